@@ -1,0 +1,1 @@
+"""Answers: reading, simulating and splitting them."""

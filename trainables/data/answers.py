@@ -1,0 +1,100 @@
+"""Answers as indices, in a form that does not remember which side an option stood on."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Query = Literal["anchored", "odd_one_out"]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+#: The plain layouts: the three objects shown, then the answer.
+ROLES: dict[Query, tuple[str, str, str, str]] = {
+    "anchored": ("anchor", "left", "right", "choice"),
+    "odd_one_out": ("a", "b", "c", "odd"),
+}
+
+#: The pairs of a triplet's columns that a worker chooses among.
+PAIRS: dict[Query, tuple[tuple[int, int], ...]] = {
+    "anchored": ((0, 1), (0, 2)),
+    "odd_one_out": ((0, 1), (0, 2), (1, 2)),
+}
+
+#: The index of a worker or object that a model does not know.
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Each row of `triplets` says that its first two objects are the most alike.
+
+    That is (anchor, chosen, rejected) for anchored answers, and (lower index, higher index, odd)
+    for odd-one-out answers. `objects` and `workers` are the sorted ids. Without a worker column
+    `workers` is empty and every `worker` is UNKNOWN.
+    """
+
+    query: Query
+    objects: tuple[str, ...]
+    workers: tuple[str, ...]
+    triplets: Indices  # (answers, 3)
+    worker: Indices  # (answers,)
+
+    @classmethod
+    def from_table(cls, query: Query, table: pd.DataFrame) -> Answers:
+        """Index a table of usable answers in the plain layout, keeping its order."""
+        cells = table[list(ROLES[query])].to_numpy(dtype=object)
+        flat, objects = pd.factorize(cells.ravel(), sort=True)
+        codes = flat.reshape(-1, 4).astype(np.int64)
+        shown, answer = codes[:, :3], codes[:, 3]
+        if query == "anchored":
+            triplets = np.column_stack([shown[:, 0], answer, shown[:, 1:].sum(axis=1) - answer])
+        else:
+            alike = shown[shown != answer[:, None]].reshape(-1, 2)
+            triplets = np.column_stack([np.sort(alike, axis=1), answer])
+        if "worker" not in table:
+            return cls(query, tuple(objects), (), triplets, np.full(len(table), UNKNOWN))
+        worker, workers = pd.factorize(table["worker"].to_numpy(dtype=object), sort=True)
+        return cls(query, tuple(objects), tuple(workers), triplets, worker.astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.triplets)
+
+    def take(self, rows: Indices | Mask) -> Answers:
+        """Some of the answers, with all ids and indices unchanged."""
+        return replace(self, triplets=self.triplets[rows], worker=self.worker[rows])
+
+    def canonical_order(self) -> Indices:
+        """An order that depends on the answers alone; equal answers keep their present order."""
+        return np.lexsort((self.worker, *self.triplets.T[::-1])).astype(np.int64)
+
+    def fingerprint(self) -> str:
+        """A hash of the answers and their ids, whatever their order."""
+        digest = hashlib.sha256(json.dumps([self.query, self.objects, self.workers]).encode())
+        rows = np.column_stack([self.triplets, self.worker])[self.canonical_order()]
+        digest.update(rows.astype("<i4").tobytes())
+        return digest.hexdigest()
+
+    def per_object(self) -> Indices:
+        """How many answers show each object."""
+        return np.bincount(self.triplets.ravel(), minlength=len(self.objects))
+
+    def per_worker(self) -> Indices:
+        """How many answers each worker gave."""
+        return np.bincount(self.worker[self.worker != UNKNOWN], minlength=len(self.workers))
+
+    def groups(self) -> Indices:
+        """Each object's group, from 0: no triplet connects objects of different groups."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        ends = (np.repeat(self.triplets[:, 0], 2), self.triplets[:, 1:].ravel())
+        links = coo_array((np.ones(2 * len(self)), ends), shape=(len(self.objects),) * 2)
+        return np.asarray(connected_components(links, directed=False)[1], dtype=np.int64)

@@ -1,0 +1,68 @@
+"""Scores of held-out answers.
+
+Log-probabilities have a row per answer and a column per pair; column 0 is the answer given.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.data.answers import Floats, Indices
+
+#: Options whose log-probabilities differ by less than this are tied: the rest is rounding error.
+TIE_TOLERANCE = 1e-12
+
+
+def most_probable(log_probabilities: Floats) -> np.ndarray:
+    """Marks each row's most probable option, and every option tied with it."""
+    best = log_probabilities.max(axis=1, keepdims=True)
+    return np.asarray(log_probabilities >= best - TIE_TOLERANCE)
+
+
+def credit(log_probabilities: Floats) -> Floats:
+    """Each answer's share of accuracy: 1/k where it is among k most probable options, else 0."""
+    best = most_probable(log_probabilities)
+    return np.asarray(best[:, 0] / best.sum(axis=1))
+
+
+def log_loss(log_probabilities: Floats) -> float:
+    """Minus the mean log-probability of the answers given, in nats."""
+    return _mean(-log_probabilities[:, 0])
+
+
+def accuracy(log_probabilities: Floats) -> float:
+    return _mean(credit(log_probabilities))
+
+
+def clustered_standard_error(values: Floats, cluster: Indices) -> float:
+    """The standard error of the mean, where only different clusters are independent.
+
+    With G clusters and N values: sqrt(G / (G - 1) * sum_g (sum_{i in g} (v_i - mean))^2) / N.
+    Not a number for a single cluster.
+    """
+    count = np.count_nonzero(np.bincount(cluster))
+    if count < 2:
+        return math.nan
+    totals = np.bincount(cluster, weights=values - values.mean())
+    return math.sqrt(count / (count - 1) * float(np.square(totals).sum())) / len(values)
+
+
+@dataclass(frozen=True)
+class Score:
+    log_loss: float
+    log_loss_se: float
+    accuracy: float
+
+
+def score(log_probabilities: Floats, cluster: Indices) -> Score:
+    return Score(
+        log_loss(log_probabilities),
+        clustered_standard_error(-log_probabilities[:, 0], cluster),
+        accuracy(log_probabilities),
+    )
+
+
+def _mean(values: Floats) -> float:
+    """The mean, exact where all values are equal, so that chance is exactly chance."""
+    return float(values[0] + (values - values[0]).mean())
