@@ -1,0 +1,75 @@
+"""The settings of Crowd-(t)STE: twelve variants are one model with three switches."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from trainables.settings import Configuration, Setting
+
+
+def has_ability(switches: Configuration) -> bool:
+    return switches["ability"] != "none"
+
+
+def has_difficulty(switches: Configuration) -> bool:
+    return bool(switches["difficulty"])
+
+
+SETTINGS = (
+    Setting("kernel", "gaussian", ("gaussian", "student_t"), switch=True),
+    Setting("ability", "none", ("none", "scalar", "matrix"), switch=True),
+    Setting("difficulty", False, (False, True), switch=True),
+    Setting("dim", 4, number=int, least=1, most=1000),
+    Setting("lambda0", 1.0, number=float),
+    Setting("lambda1", 1.0, number=float, applies=has_ability),
+    Setting("lambda2", 10.0, number=float, applies=has_difficulty),
+    Setting(
+        "alpha",
+        "auto",
+        ("auto",),
+        number=float,
+        least=1e-6,
+        most=1e6,
+        applies=lambda switches: switches["kernel"] == "student_t",
+    ),
+    Setting(
+        "prior",
+        "neutral",
+        ("neutral", "paper"),
+        applies=lambda switches: has_ability(switches) or has_difficulty(switches),
+    ),
+    Setting("max_iterations", 1000, number=int, least=1),
+)
+
+
+def variant_name(switches: Configuration) -> str:
+    """The paper's name: -s for scalar ability, -m for matrix ability, -d for difficulty."""
+    base = "ste" if switches["kernel"] == "gaussian" else "tste"
+    suffix = {"none": "", "scalar": "-s", "matrix": "-m"}[str(switches["ability"])]
+    suffix += "-d" if has_difficulty(switches) else ""
+    return f"crowd-{base}{suffix}" if suffix else base
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One configuration, with a value for every setting whether its variant uses it or not."""
+
+    kernel: str
+    ability: str
+    difficulty: bool
+    dim: int
+    lambda0: float
+    lambda1: float
+    lambda2: float
+    alpha: float
+    prior: str
+    max_iterations: int
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> Settings:
+        values: dict[str, Any] = {setting.name: setting.default for setting in SETTINGS}
+        values.update(configuration)
+        if values["alpha"] == "auto":  # The paper's d - 1, which would be 0 in one dimension.
+            values["alpha"] = float(max(values["dim"] - 1, 1))
+        return cls(**values)

@@ -1,0 +1,59 @@
+"""Where a fit starts. Few dimensions leave many poor local minima, so the start matters."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from trainables.data.answers import PAIRS, Answers, Floats
+
+_LARGEST_DENSE_GROUP = 1000
+
+
+class SpectralStart:
+    """Classical scaling of how much more often than by chance each pair was chosen.
+
+    Each group of connected objects is laid out on its own, so that all of them get every dimension.
+    """
+
+    def __init__(self, answers: Answers) -> None:
+        objects, options = len(answers.objects), len(PAIRS[answers.query])
+        ends = answers.triplets[:, PAIRS[answers.query]].reshape(-1, 2)
+        ends = np.concatenate([ends, ends[:, ::-1]])
+        surplus = np.tile(np.eye(options)[0] - 1 / options, 2 * len(answers))
+        # The real part sums the surplus and the imaginary part counts, over one sparsity pattern.
+        sums = coo_array((surplus + 1j, tuple(ends.T)), shape=(objects, objects)).tocsr()
+        self._similarity = sums.real.copy()
+        self._similarity.data = sums.data.real / (sums.data.imag + 2)
+        group = answers.groups()
+        self._groups = np.split(
+            np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1]
+        )
+        self._dense: dict[int, tuple[Floats, Floats]] = {}
+
+    def embedding(self, dim: int) -> Floats:
+        """(objects, dim); in each group the mean squared length of a row is at most 1."""
+        result = np.zeros((self._similarity.shape[0], dim))
+        for group, members in enumerate(self._groups):
+            values, vectors = self._axes(group, dim)
+            points = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1][:, :dim]
+            spread = np.sqrt((points**2).sum() / len(members))
+            result[members, : points.shape[1]] = points / max(spread, 1e-6)
+        return result
+
+    def _axes(self, group: int, dim: int) -> tuple[Floats, Floats]:
+        """Eigenvalues, ascending, and eigenvectors of the group's doubly centred similarities."""
+        if group in self._dense:
+            return self._dense[group]
+        members = self._groups[group]
+        block = self._similarity[members][:, members]
+        if len(members) <= max(_LARGEST_DENSE_GROUP, 2 * dim):
+            self._dense[group] = np.linalg.eigh(_centred(_centred(block.toarray()).T))
+            return self._dense[group]
+        operator = LinearOperator(block.shape, lambda v: _centred(block @ _centred(v)), dtype=float)
+        guess = np.random.default_rng(0).normal(size=len(members))
+        values, vectors = eigsh(operator, k=dim, which="LA", v0=guess, tol=1e-4)
+        return values, vectors
+
+
+def _centred(values: Floats) -> Floats:
+    return np.asarray(values - values.mean(axis=0))

@@ -1,0 +1,6 @@
+"""The model families, by their key in a space. No other module names one."""
+
+from trainables.contract import Family
+from trainables.crowdste.family import CrowdSTE
+
+FAMILIES: dict[str, Family] = {family.name: family for family in (CrowdSTE(),)}

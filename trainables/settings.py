@@ -1,0 +1,52 @@
+"""How a family declares its settings: legal values, defaults, and which variants have them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+Value = bool | int | float | str
+Configuration = Mapping[str, Value]
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A setting is one of `words`, or a `number` from `least` to `most`.
+
+    The `switch` settings together decide the variant. `applies` receives their values and says
+    whether that variant has this setting.
+    """
+
+    name: str
+    default: Value
+    words: tuple[Value, ...] = ()
+    number: type[int] | type[float] | None = None
+    least: float = 0
+    most: float = math.inf
+    switch: bool = False
+    applies: Callable[[Configuration], bool] = lambda switches: True
+
+    def parse(self, given: Value) -> Value:
+        """The legal value that `given` spells. A ValueError completes "<key> ..."."""
+        text = str(given)
+        for word in self.words:
+            if word == (_TRUTH.get(text.lower()) if isinstance(word, bool) else text):
+                return word
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if not self.number or not math.isfinite(number) or number != self.number(number):
+            raise ValueError(f'must be {self._legal()}, got "{text}"')
+        if number < self.least:
+            raise ValueError(f"must be at least {self.least:g}, got {text}")
+        if number > self.most:
+            raise ValueError(f"must be at most {self.most:g}, got {text}")
+        return self.number(number)
+
+    def _legal(self) -> str:
+        legal = [str(word).lower() for word in self.words]
+        if self.number:
+            legal.insert(0, "a whole number" if self.number is int else "a number")
+        return " or ".join(legal)
