@@ -1,0 +1,1 @@
+"""How models are searched: spaces, the study, Ray, and the run folder."""

@@ -1,0 +1,28 @@
+"""Which variant gets the next trial."""
+
+from collections.abc import Mapping, Sequence
+
+#: The share of the budget that is spread evenly, so that no variant is written off early.
+FAIR_SHARE = 0.6
+
+
+def fair_minimum(budget: int, variants: int) -> int:
+    return max(int(FAIR_SHARE * budget / variants), 1)
+
+
+def next_variant(
+    sizes: Mapping[str, float], asked: Mapping[str, int], leaders: Sequence[str], budget: int
+) -> str:
+    """Take turns up to the fair minimum, then favour the leaders: rank r in proportion to 1/r^2.
+
+    `sizes` gives each variant's number of configurations, `asked` its trials so far, and `leaders`
+    the variants that have a score, best first. At least one variant must have room.
+    """
+    room = [name for name, size in sizes.items() if asked[name] < size]
+    behind = min(room, key=asked.__getitem__)
+    minimum = fair_minimum(budget, len(sizes))
+    leaders = [name for name in leaders if name in room]
+    if asked[behind] < minimum or not leaders or budget >= sum(sizes.values()):
+        return behind
+    waits = {name: (asked[name] - minimum + 1) * rank**2 for rank, name in enumerate(leaders, 1)}
+    return min(waits, key=waits.__getitem__)

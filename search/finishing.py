@@ -1,0 +1,113 @@
+"""After the selection: score each leaderboard row on the test split, and refit the winner."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from search.command import RunError
+from search.kept import KeptTrials
+from search.packs import Losses, Pack, checked
+from search.records import Record
+from trainables.contract import Fit, Folds, Report
+from trainables.data.answers import Answers, Floats
+from trainables.data.splits import TEST, Split
+from trainables.registry import FAMILIES
+
+# The two "folds" of the final fits: the test answers held out, and nothing held out.
+_WITHOUT_TEST, _ALL = 0, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Finished:
+    test: dict[int, Floats]  # log-probabilities of the test answers, by trial
+    model: bytes
+    converged: bool
+    notices: list[str]
+
+
+class Finishing:
+    """A `packs.Work` for the final fits of `leaders`, whose first is the winner."""
+
+    def __init__(
+        self,
+        leaders: Sequence[Record],
+        answers: Answers,
+        split: Split,
+        kept: KeptTrials,
+        refit: bool,
+    ) -> None:
+        test = split.fold == TEST
+        self.folds = Folds(answers, [test, np.zeros_like(test)])
+        self._leaders, self._has_test = leaders, bool(test.any())
+        self._saved = (leaders[0].proposal.trial, _ALL if refit else _WITHOUT_TEST)
+        self._reports: dict[tuple[int, int], Report] = {}
+        self._waiting: deque[Pack] = deque()
+        self._losses = Losses()
+        wanted = [(record, _WITHOUT_TEST) for record in leaders if self._has_test]
+        for record, fold in [(leaders[0], self._saved[1]), *wanted[0 if refit else 1 :]]:
+            proposal = record.proposal
+            key = (proposal.trial, fold)
+            if split.folds == 1 and fold == _WITHOUT_TEST:
+                self._reports[key] = _validated(record, kept, answers.take(test))
+            else:
+                fit = Fit(*key, proposal.configuration, proposal.seed, key == self._saved)
+                self._waiting.append(Pack(proposal.family, (fit,)))
+
+    @property
+    def remaining(self) -> int:
+        return len(self._waiting)
+
+    def next_pack(self, slots: int) -> Pack | None:
+        return self._waiting.popleft() if self._waiting else None
+
+    def receive(self, reports: Sequence[Report], node: str) -> list[int]:
+        for report in map(checked, reports):
+            if report.done or report.error:
+                self._reports[report.trial, report.fold] = report
+        return []
+
+    def lost(self, pack: Pack, reason: str) -> None:
+        key = (pack.fits[0].trial, pack.fits[0].fold)
+        if key in self._reports:
+            return
+        if self._losses.give_up(key):
+            self._reports[key] = Report(*key, seconds=0, error=reason)
+        else:
+            self._waiting.append(pack)
+
+    def result(self) -> Finished:
+        saved = self._reports[self._saved]
+        if saved.error or saved.state is None:
+            winner = self._leaders[0].proposal
+            raise RunError(
+                f"The final fit of {winner.variant} (trial {winner.trial}) failed: {saved.error}"
+            )
+        test, notices = {}, []
+        for record in self._leaders if self._has_test else ():
+            report, name = (
+                self._reports[record.proposal.trial, _WITHOUT_TEST],
+                record.proposal.variant,
+            )
+            if report.log_probabilities is None:
+                notices.append(f"{name} has no test score, as its fit failed: {report.error}")
+                continue
+            test[report.trial] = report.log_probabilities
+            if not report.converged:
+                notices.append(f"The fit of {name} that scored the test split did not converge.")
+        if not saved.converged:
+            notices.append("The fit of the saved model did not converge.")
+        return Finished(test, saved.state, saved.converged, notices)
+
+
+def _validated(record: Record, kept: KeptTrials, test: Answers) -> Report:
+    """The test answers under the model that a single hold-out validated."""
+    trial = record.proposal.trial
+    report = Report(trial, _WITHOUT_TEST, 0, converged=bool(record.outcome.converged))
+    if (state := kept.load(trial).state) is None:
+        return replace(report, error="its family returned no model")
+    scored = (
+        FAMILIES[record.proposal.family].load(state).log_probabilities(test.triplets, test.worker)
+    )
+    return checked(replace(report, log_probabilities=scored, state=state))

@@ -1,0 +1,35 @@
+"""Stopping between two writes, and not in the middle of one."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupts:
+    """The first Ctrl-C or SIGTERM is only noted; a second raises KeyboardInterrupt at once."""
+
+    def __init__(self) -> None:
+        self._seen = False
+
+    def seen(self) -> bool:
+        return self._seen
+
+    def check(self) -> None:
+        if self._seen:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        before = [signal.signal(each, self._note) for each in _SIGNALS]
+        try:
+            yield
+        finally:
+            for each, handler in zip(_SIGNALS, before, strict=True):
+                signal.signal(each, handler)
+
+    def _note(self, number: int, frame: FrameType | None) -> None:
+        self.check()
+        self._seen = True

@@ -1,0 +1,88 @@
+"""The content of run.json, and the identity of a run that it fixes."""
+
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from search.plan import Plan
+from search.space import parse_space, space_document
+from search.spec import SearchSpec, SplitSpec
+from search.stored import FORMAT
+from search.summary import data_summary, unseen
+
+Manifest = dict[str, Any]
+
+_PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas", "torch")
+
+
+def describe(plan: Plan) -> Manifest:
+    """A run that has not scored its test split yet."""
+    data = plan.data.model_dump(exclude_none=True)
+    if plan.data.path:
+        data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
+    credit = (
+        "Simulated by tripletune; no person gave these answers." if plan.data.simulate else None
+    )
+    spec = {
+        "data": data,
+        "split": plan.split_spec.model_dump(),
+        "space": space_document(plan.space),
+        "search": plan.search.model_dump() | {"trials": plan.budget},
+        "resources": plan.resources.model_dump(),
+    }
+    return {
+        "format": FORMAT,
+        "status": "running",
+        "spec": spec,
+        "data": data_summary(plan) | {"credit": credit},
+        "split": {"fingerprint": plan.split.fingerprint(), "unseen": unseen(plan)},
+        "seed": plan.search.seed,
+        "versions": {"python": platform.python_version()} | _versions(),
+        "test_scorings": 0,
+        "tested_trials": [],
+        "notices": [],
+    }
+
+
+def differences(stored: Manifest, wanted: Manifest) -> list[str]:
+    """How two runs differ in identity, a phrase for each part."""
+    old, new = _identity(stored), _identity(wanted)
+    found = [
+        f"{key} is {_text(new.get(key))} here and {_text(old.get(key))} there"
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+    if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
+        found.insert(0, "the answers differ")
+    elif not found and stored["split"]["fingerprint"] != wanted["split"]["fingerprint"]:
+        found.append("the columns that the split uses differ")
+    return found
+
+
+def _identity(manifest: Manifest) -> dict[str, Any]:
+    """Read through today's parsers, so that a key added since then stands at its default."""
+    spec = manifest["spec"]
+    search = SearchSpec.model_validate(spec["search"])
+    sections = {
+        "split": SplitSpec.model_validate(spec["split"]).model_dump(),
+        "search": {"metric": search.metric, "seed": search.seed},
+    }
+    for family, settings in space_document(parse_space(spec["space"], [])).items():
+        sections[f"space.{family}"] = settings
+    return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
+
+
+def _text(value: Any) -> str:
+    return "absent" if value is None else json.dumps(value, ensure_ascii=False).replace('"', "")
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for package in _PACKAGES:
+        try:
+            found[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            found[package] = "not installed"
+    return found

@@ -1,0 +1,168 @@
+"""A run from start to end: search, select, score the test split, save."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+
+from search import files
+from search.cluster import capacity, local_cluster
+from search.command import RunError
+from search.finishing import Finished, Finishing
+from search.interrupts import Interrupts
+from search.leaderboard import predictions_table
+from search.packs import Work
+from search.plan import Plan
+from search.run_folder import RunFolder
+from search.saved_model import BEST, save_model
+from search.searching import Searching, validation_folds
+from search.study import Study
+from search.summary import notices, overview, trial_notices
+from search.terminal import Terminal
+from trainables.contract import Folds
+from trainables.data.answers import PAIRS
+from trainables.data.faults import InputError, counted
+
+Runner = Callable[[Work, Folds], None]
+
+#: The tables on disk follow a running search this closely.
+_TABLE_SECONDS = 5
+
+
+def run_search(plan: Plan, out: Path) -> None:
+    """Start, resume or extend the run in `out`."""
+    _require_resources(plan)
+    terminal = Terminal()
+    with RunFolder.claim(out, plan) as folder:
+        terminal.say(*overview(plan))
+        terminal.note(notices(plan))
+        study = Study(folder.journal, plan.variants, plan.search, plan.split.folds)
+        run = _Run(plan, folder, study, terminal)
+        if folder.stored and folder.is_finished() and not run.searching.remaining:
+            terminal.say(
+                f"Resume  this run has finished, with {counted(len(study.records), 'trial')}"
+            )
+            folder.manifest = folder.stored
+        else:
+            if study.records:
+                terminal.say(f"Resume  after {counted(len(study.records), 'finished trial')}")
+            run.complete()
+        options = len(PAIRS[plan.dataset.answers.query])
+        terminal.result(folder.read_leaderboard(), study.leaders[0], options)
+        terminal.note(folder.manifest["notices"])
+        if plan.data.simulate:
+            terminal.note(["These answers are simulated. Pass your own with --data FILE."])
+        terminal.files(out)
+
+
+class _Run:
+    def __init__(self, plan: Plan, folder: RunFolder, study: Study, terminal: Terminal) -> None:
+        self._plan, self._folder, self._study, self._terminal = plan, folder, study, terminal
+        self._total = len(study.records.keys() | range(plan.budget))
+        self._written = -math.inf
+        self.searching = Searching(study, plan.split, plan.budget, folder.kept, self._on_record)
+
+    def complete(self) -> None:
+        plan, folder, study = self._plan, self._folder, self._study
+        for record in study.leaders:
+            folder.kept.load(record.proposal.trial)  # Better to miss it now than after the search.
+        folder.manifest["spec"]["search"]["trials"] = self._total
+        folder.write_manifest()
+        try:
+            with self._terminal.progress(len(study.records), self._total), self._ray() as run:
+                if self.searching.remaining:
+                    run(self.searching, validation_folds(plan.dataset.answers, plan.split))
+                folder.write_tables(study)
+                if not study.leaders:
+                    raise RunError(self._why_none())
+                finishing = Finishing(
+                    study.leaders, plan.dataset.answers, plan.split, folder.kept, plan.search.refit
+                )
+                if finishing.remaining:
+                    run(finishing, finishing.folds)
+        except KeyboardInterrupt:
+            folder.write_tables(study)
+            self._terminal.say(
+                f"Stopped with {len(study.records):,} of {self._total:,} trials saved in "
+                f"{folder.path}. The same command resumes."
+            )
+            raise
+        self._save(finishing.result())
+
+    @contextmanager
+    def _ray(self) -> Iterator[Runner]:
+        """A local Ray whose messages go to the run's log."""
+        plan, interrupts = self._plan, Interrupts()
+        families = {variant.family.name: variant.family for variant in plan.variants}
+        with (
+            self._folder.ray_log.open("w", encoding="utf-8") as log,
+            redirect_stdout(log),
+            redirect_stderr(log),
+            interrupts.deferred(),
+            local_cluster(threads=max(int(plan.resources.cpus), 1)) as cluster,
+            interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
+        ):
+            from search.tuner import run_packs
+
+            def run(work: Work, folds: Folds) -> None:
+                interrupts.check()
+                run_packs(work, folds, families, plan.resources, cluster, interrupts.seen)
+                interrupts.check()
+
+            yield run
+
+    def _on_record(self) -> None:
+        study = self._study
+        self._terminal.advance(len(study.records), self._total, next(iter(study.leaders), None))
+        if time.monotonic() - self._written >= _TABLE_SECONDS:
+            self._folder.write_tables(study)
+            self._written = time.monotonic()
+
+    def _why_none(self) -> str:
+        records = self._study.records
+        errors = (records[trial].outcome.error for trial in sorted(records))
+        return (
+            f"No trial completed. The first error: {next(filter(None, errors), 'none')}. "
+            f"All are in {self._folder.path / 'trials.csv'}."
+        )
+
+    def _save(self, finished: Finished) -> None:
+        plan, folder, study = self._plan, self._folder, self._study
+        manifest, tested = folder.manifest, sorted(finished.test)
+        if tested != manifest["tested_trials"]:  # Counted before anyone can read the scores.
+            manifest.update(test_scorings=manifest["test_scorings"] + 1, tested_trials=tested)
+            folder.write_manifest()
+        trials = [record.proposal.trial for record in study.leaders]
+        validation = {trial: folder.kept.load(trial).log_probabilities for trial in trials}
+        predictions = predictions_table(study.leaders, plan.split, validation, finished.test)
+        files.write_parquet(folder.path / "predictions.parquet", predictions)
+        details = {
+            "refitted": plan.search.refit,
+            "converged": finished.converged,
+            "columns": plan.data.columns,
+        }
+        winner = study.leaders[0].proposal
+        save_model(folder.path / BEST, winner, finished.model, plan.dataset.answers, details)
+        folder.write_tables(study, finished.test)
+        said = trial_notices(study.records.values(), study.leaders) + finished.notices
+        if manifest["test_scorings"] > 1:
+            said.append(
+                f"This run has scored its test split {manifest['test_scorings']} times. Searching "
+                "on until the test score pleases would flatter it."
+            )
+        manifest.update(status="finished", notices=said)
+        folder.write_manifest()
+
+
+def _require_resources(plan: Plan) -> None:
+    """Ray would wait for ever for what this machine does not have."""
+    asked = {"cpus": plan.resources.cpus, "gpus": plan.resources.gpus}
+    faults = [
+        f"{plan.source}: resources.{key} asks for {amount:g} per trial, and this machine has "
+        f"{present:g}. Lower it."
+        for (key, amount), present in zip(asked.items(), capacity(), strict=True)
+        if not isinstance(amount, str) and amount > present
+    ]
+    if faults:
+        raise InputError(*faults)

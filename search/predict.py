@@ -1,0 +1,52 @@
+"""Write the selected model's prediction for each row of a file of triplets."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from search.command import exit_status
+from trainables.data.faults import InputError, counted
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m search.predict", description=__doc__, allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("run", metavar="RUN", type=Path, help="a run folder, or its best/")
+    add("file", metavar="FILE", type=Path, help="triplets, with or without answers and workers")
+    add(
+        "--out", metavar="CSV", type=Path, required=True, help="a .csv, or a .parquet for exact ids"
+    )
+    arguments = parser.parse_args(argv)
+    return exit_status(lambda: _predict(arguments.run, arguments.file, arguments.out))
+
+
+def _predict(run: Path, file: Path, out: Path) -> None:
+    from search import files
+    from search.predicting import predict, unknown_ids
+    from search.saved_model import SavedModel
+    from trainables.data.reading import describe_skipped, read_questions
+
+    if out.exists() and file.exists() and out.samefile(file):
+        raise InputError(f"{out}: is the input, which would be lost. Choose another --out.")
+    if out.exists() and not out.is_file():
+        raise InputError(f"{out}: is not a regular file. Give --out a file name.")
+    saved = SavedModel.load(run)
+    rows = read_questions(file, saved.query, saved.columns)
+    write = files.write_parquet if out.suffix == ".parquet" else files.write_csv
+    try:
+        write(out, predict(saved, rows.table))
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(
+            f"{out}: cannot be written ({error.strerror}). Choose another --out."
+        ) from None
+    skipped = [f"Rows skipped: {describe_skipped(rows.skipped)}."] if rows.skipped else []
+    for notice in [*skipped, *unknown_ids(saved, rows.table)]:
+        print(f"Note    {notice}")
+    print(f"Wrote {counted(len(rows.table), 'prediction')} of {saved.variant} to {out}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

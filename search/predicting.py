@@ -1,0 +1,48 @@
+"""A saved model's predictions for rows in the plain layout."""
+
+import numpy as np
+import pandas as pd
+
+from search.saved_model import SavedModel
+from trainables.data.answers import ROLES, UNKNOWN
+from trainables.data.faults import counted, listing
+from trainables.metrics import most_probable
+
+
+def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows with `predicted`, and `p_answer` if any has an answer.
+
+    Options are put in the order of their ids first, so that neither their sides nor the answer can
+    sway a prediction. Of tied options, the id that sorts first is predicted.
+    """
+    *shown, answer = ROLES[saved.query]
+    ids = table[shown].to_numpy(dtype=object, copy=True)
+    first = 1 if saved.query == "anchored" else 0
+    options = ids[:, first:] = np.sort(ids[:, first:], axis=1)
+    triplets = pd.Index(saved.objects).get_indexer(pd.Index(ids.ravel())).reshape(-1, 3)
+    worker = np.full(len(table), UNKNOWN)
+    if "worker" in table:
+        worker = pd.Index(saved.workers, dtype=object).get_indexer(pd.Index(table["worker"]))
+
+    scored = saved.model.log_probabilities(triplets, worker)
+    if saved.query == "odd_one_out":  # The first pair leaves out the last object, and so on.
+        scored = scored[:, ::-1]
+    rows = np.arange(len(table))
+    result = table.assign(predicted=options[rows, most_probable(scored).argmax(axis=1)])
+    given = options == table[answer].to_numpy(dtype=object)[:, None]
+    if not given.any():
+        return result.drop(columns=answer)
+    probability = np.exp(scored[rows, given.argmax(axis=1)])
+    return result.assign(p_answer=np.where(given.any(axis=1), probability, np.nan))
+
+
+def unknown_ids(saved: SavedModel, table: pd.DataFrame) -> list[str]:
+    """A notice for each kind of id that the model has to replace by its average."""
+    objects = set(table[list(ROLES[saved.query][:3])].to_numpy().ravel()) - set(saved.objects)
+    workers = set(table["worker"]) - {"", *saved.workers} if "worker" in table else set()
+    return [
+        f"Not in the run's answers, and so taken as the average: {counted(len(ids), kind)} "
+        f"({listing(sorted(ids), most=5)})."
+        for kind, ids in (("object", objects), ("worker", workers))
+        if ids
+    ]

@@ -1,0 +1,132 @@
+"""A run's folder: claiming it, and where things are in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from search import files
+from search.kept import KeptTrials
+from search.leaderboard import leaderboard_table, trials_table
+from search.manifest import Manifest, describe, differences
+from search.plan import Plan
+from search.saved_model import BEST, DESCRIPTION
+from search.stored import damaged, read_stored
+from search.study import Study
+from trainables.data.answers import Floats
+from trainables.data.faults import InputError
+
+_LOCK = ".lock"
+_RESULTS = (
+    "leaderboard.csv",
+    "leaderboard.parquet",
+    "trials.csv",
+    "trials.parquet",
+    "predictions.parquet",
+    f"{BEST}/{DESCRIPTION}",
+)
+
+
+def default_folder(plan: Plan, own_data: bool) -> Path:
+    """runs/<space>, and for `--data` also the file's name and the start of its fingerprint."""
+    name = plan.source.stem
+    if own_data and plan.data.path:
+        stem = Path(plan.data.path[0]).name.partition(".")[0]
+        name += f"-{stem}-{plan.dataset.answers.fingerprint()[:8]}"
+    return Path("runs", name)
+
+
+class RunFolder:
+    """Use `claim`. `stored` is the run.json that was found, and `manifest` the one for this run."""
+
+    def __init__(self, path: Path, plan: Plan, stored: Manifest | None, manifest: Manifest) -> None:
+        self.path, self.stored, self.manifest = path, stored, manifest
+        self.journal = path / "state" / "study.journal"
+        self.ray_log = path / "state" / "ray.log"
+        self.kept = KeptTrials(path / "state")
+        self._plan = plan
+
+    @classmethod
+    @contextmanager
+    def claim(cls, path: Path, plan: Plan) -> Iterator[RunFolder]:
+        """Lock a new folder, or one that holds this run. Any other is refused and left as it is."""
+        manifest = describe(plan)
+        try:
+            _stored_run(path, manifest)
+            path.mkdir(parents=True, exist_ok=True)
+            # The system releases this lock when its process ends, however that happens.
+            lock = FileLock(path / _LOCK, blocking=False)
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"{path}: in use by another search. Wait for it, stop it, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"{path}: cannot hold a run ({error.strerror}). Choose another --out."
+            ) from None
+        try:
+            folder = cls(path, plan, _stored_run(path, manifest), manifest)
+            if folder.stored:
+                manifest.update(
+                    {key: folder.stored[key] for key in ("test_scorings", "tested_trials")}
+                )
+            else:
+                folder.write_manifest()
+            folder.journal.parent.mkdir(exist_ok=True)
+            if not (path / "answers.parquet").exists():
+                folder._write_answers()
+            yield folder
+        finally:
+            lock.release()
+
+    def is_finished(self) -> bool:
+        """Whether the results on disk are those that this plan would write, trials apart."""
+        return (
+            self.stored is not None
+            and self.stored["status"] == "finished"
+            and self.stored["spec"]["search"]["refit"] == self._plan.search.refit
+            and all((self.path / name).exists() for name in _RESULTS)
+        )
+
+    def write_manifest(self) -> None:
+        files.write_json(self.path / "run.json", self.manifest)
+
+    def write_tables(self, study: Study, test: Mapping[int, Floats] | None = None) -> None:
+        records = study.records.values()
+        files.write_table(self.path, "trials", trials_table(records))
+        files.write_table(
+            self.path, "leaderboard", leaderboard_table(study.leaders, records, test or {})
+        )
+
+    def read_leaderboard(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path / "leaderboard.parquet")
+
+    def _write_answers(self) -> None:
+        table = self._plan.dataset.rows.table.assign(fold=self._plan.split.labels())
+        files.write_parquet(
+            self.path / "answers.parquet", table.rename_axis("answer").reset_index()
+        )
+
+
+def _stored_run(path: Path, manifest: Manifest) -> Manifest | None:
+    if not (path / "run.json").exists():
+        entries = path.iterdir() if path.exists() else ()
+        if any(each.name != _LOCK and not each.name.endswith(files.PARTIAL) for each in entries):
+            raise InputError(f"{path}: holds other files and no run. Choose a new or empty --out.")
+        return None
+    stored = read_stored(path / "run.json", ("spec", "data", "split", "status", "test_scorings"))
+    try:
+        found = differences(stored, manifest)
+    except (ValueError, KeyError, TypeError):
+        raise damaged(path / "run.json") from None
+    if found:
+        raise InputError(
+            f"{path}: holds another run ({'; '.join(found)}). "
+            "It is left as it is. Choose another --out."
+        )
+    return stored

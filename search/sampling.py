@@ -1,0 +1,125 @@
+"""Optuna's samplers, kept from repeating a point and seeded anew for every trial."""
+
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
+
+from optuna import Study, Trial
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.samplers import BaseSampler, GridSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial
+
+from search.domains import Choices, Range
+from search.space import Variant
+from trainables.settings import Configuration, Value
+
+STARTUP_TRIALS = 8
+
+Key = frozenset[tuple[str, Value]]
+
+
+def key_of(point: Configuration) -> Key:
+    return frozenset(point.items())
+
+
+def suggest_point(trial: Trial, variant: Variant) -> Configuration:
+    """Have the trial's sampler choose, and record, a value for each sampled setting."""
+    point: dict[str, Any] = {}
+    for name, domain in variant.sampled.items():
+        if isinstance(domain, Choices):
+            point[name] = trial.suggest_categorical(name, domain.values)
+        elif isinstance(domain.low, int):
+            point[name] = trial.suggest_int(name, domain.low, int(domain.high), log=domain.log)
+        else:
+            point[name] = trial.suggest_float(name, domain.low, domain.high, log=domain.log)
+    return point
+
+
+class FreshSampler(BaseSampler):
+    """Samples one variant's untried points. Call `prepare` before each trial.
+
+    A sampler that kept its generator would start over with the same points when a run is resumed.
+    """
+
+    def __init__(self, kind: str, variant: Variant, tried: Container[Key], run_seed: int) -> None:
+        self._kind, self._tried = kind, tried
+        self._space = {name: _distribution(domain) for name, domain in variant.sampled.items()}
+        self._grid = None
+        if kind == "grid":
+            values = {name: domain.extremes for name, domain in variant.sampled.items()}
+            self._grid = GridSampler(values, seed=run_seed)
+        self.prepare(run_seed)
+
+    def prepare(self, seed: int, hints: Iterable[Configuration] = ()) -> None:
+        """The first hint that leads to an untried point overrides the sampler, where it speaks."""
+        self._hints, self._random = hints, RandomSampler(seed)
+        self._inner: BaseSampler = self._grid or self._random
+        if self._kind == "tpe":
+            self._inner = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, multivariate=True)
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        self._inner.before_trial(study, trial)
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return self._space
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        if self._grid:  # Its place in the grid was stored after `trial` was read.
+            trial = study.get_trials(deepcopy=False)[trial.number]
+        point = self._sample(self._inner, study, trial)
+        for hint in self._hints:
+            if key_of(hinted := point | dict(hint)) not in self._tried:
+                return hinted
+        while key_of(point) in self._tried:
+            point = self._sample(self._random, study, trial)
+        return point
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        return self._random.sample_independent(study, trial, param_name, param_distribution)
+
+    def _sample(self, sampler: BaseSampler, study: Study, trial: FrozenTrial) -> dict[str, Any]:
+        point = sampler.sample_relative(study, trial, self._space if self._kind == "tpe" else {})
+        for name, distribution in self._space.items():
+            if name not in point:
+                point[name] = sampler.sample_independent(study, trial, name, distribution)
+        return point
+
+
+def _distribution(domain: Choices | Range) -> BaseDistribution:
+    if isinstance(domain, Choices):
+        return CategoricalDistribution(domain.values)
+    if isinstance(domain.low, int):
+        return IntDistribution(domain.low, int(domain.high), log=domain.log)
+    return FloatDistribution(domain.low, domain.high, log=domain.log)
+
+
+def borrowed_points(
+    variant: Variant, leaders: Iterable[tuple[Variant, Configuration]]
+) -> list[Configuration]:
+    """The best points of the variants one switch away, best first, as hints for this variant.
+
+    A good dimension or lambda for STE is a good guess for Crowd-STE, and the other way round.
+    Settings that the neighbour lacks keep this variant's own best values.
+    """
+    points: Mapping[Variant, Configuration] = dict(leaders)
+    own = dict(points.get(variant, {}))
+    hints: list[Configuration] = []
+    for other, point in points.items():
+        apart = other.switches.items() - variant.switches.items()
+        if other.family is variant.family and len(apart) == 1:
+            hints.append(own | {name: point[name] for name in variant.sampled if name in point})
+    return hints

@@ -1,0 +1,75 @@
+"""best/: a model with its ids and tables, in formats that load without unpickling."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from search import files
+from search.records import Proposal
+from search.stored import FORMAT, damaged, read_stored
+from trainables.contract import Model
+from trainables.data.answers import Answers, Query
+from trainables.data.faults import InputError
+from trainables.registry import FAMILIES
+
+BEST = "best"
+DESCRIPTION = "model.json"
+TENSORS = "model.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """`columns` are the run's `data.columns`, so that its own files can be predicted for."""
+
+    model: Model
+    variant: str
+    query: Query
+    objects: list[str]
+    workers: list[str]
+    columns: Mapping[str, str]
+
+    @classmethod
+    def load(cls, run: Path) -> SavedModel:
+        """From a run folder, or from a folder laid out as best/."""
+        folder = run if (run / DESCRIPTION).is_file() else run / BEST
+        if not (folder / DESCRIPTION).is_file():
+            if (run / "run.json").is_file():
+                raise InputError(
+                    f"{run}: has no model yet. Repeat its search command to finish it."
+                )
+            raise InputError(f"{run}: not a run folder. Give the folder that search.run wrote.")
+        keys = ("variant", "query", "objects", "workers", "columns")
+        description = read_stored(folder / DESCRIPTION, ("family", *keys))
+        if description["family"] not in FAMILIES:
+            raise InputError(
+                f'{folder}: unknown model family "{description["family"]}". Upgrade tripletune.'
+            )
+        try:
+            model = FAMILIES[description["family"]].load((folder / TENSORS).read_bytes())
+        except (OSError, SafetensorError, KeyError):
+            raise damaged(folder / TENSORS) from None
+        return cls(model, *(description[key] for key in keys))
+
+
+def save_model(
+    folder: Path, proposal: Proposal, state: bytes, answers: Answers, details: Mapping[str, Any]
+) -> None:
+    """Write the model and its tables in place of those of an earlier winner.
+
+    The description goes first and comes back last, so a mixture of two models never loads.
+    """
+    tables = FAMILIES[proposal.family].load(state).tables(answers)
+    (folder / DESCRIPTION).unlink(missing_ok=True)
+    for name in {"embedding", "workers", "objects"} - tables.keys():
+        for suffix in ("csv", "parquet"):
+            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+    for name, table in tables.items():
+        files.write_table(folder, name, table)
+    files.write_bytes(folder / TENSORS, state)
+    ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
+    files.write_json(folder / DESCRIPTION, {"format": FORMAT, **asdict(proposal), **details, **ids})

@@ -1,0 +1,139 @@
+"""The search itself: proposals go out in packs, and reports come back as records."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from search.kept import Kept, KeptTrials
+from search.packs import PACK_SECONDS, Losses, Pack, checked, pack_size
+from search.records import Outcome, Proposal, Record, State
+from search.study import Study
+from trainables import metrics
+from trainables.contract import Fit, Folds, Report
+from trainables.data.answers import Answers, Floats
+from trainables.data.splits import TEST, Split
+
+
+def validation_folds(answers: Answers, split: Split) -> Folds:
+    """What search trials are sent: the test answers are not in it."""
+    rest = split.fold != TEST
+    return Folds(answers.take(rest), [split.fold[rest] == fold for fold in range(split.folds)])
+
+
+@dataclass
+class _Running:
+    """A trial's reports so far: the latest of each fold."""
+
+    latest: dict[int, Report] = field(default_factory=dict)
+    steps: int = 0
+    seconds: float = 0.0
+
+    def log_probabilities(self) -> Floats:
+        parts = (self.latest[fold].log_probabilities for fold in sorted(self.latest))
+        return np.concatenate([part for part in parts if part is not None])
+
+
+class Searching:
+    """A `packs.Work` that finishes trials 0 to `budget` - 1, and calls `on_record` after each."""
+
+    def __init__(
+        self,
+        study: Study,
+        split: Split,
+        budget: int,
+        kept: KeptTrials,
+        on_record: Callable[[], None],
+    ) -> None:
+        self._study, self._budget, self._kept, self._on_record = study, budget, kept, on_record
+        self._clusters = [split.cluster[split.fold == fold] for fold in range(split.folds)]
+        self._waiting = deque(study.unfinished[n] for n in sorted(study.unfinished) if n < budget)
+        self._running: dict[int, _Running] = {}
+        self._losses = Losses()
+        self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=10))
+        for record in study.records.values():
+            self._seconds[record.proposal.variant].append(record.outcome.seconds)
+
+    @property
+    def remaining(self) -> int:
+        """Trials that are still to be handed out."""
+        return len(self._waiting) + max(self._budget - self._study.asked, 0)
+
+    def next_pack(self, slots: int) -> Pack | None:
+        most = pack_size(len(self._study.records), self.remaining, slots)
+        members: list[Proposal] = []
+        seconds = 0.0
+        while self.remaining and len(members) < most and seconds < PACK_SECONDS:
+            proposal = self._waiting.popleft() if self._waiting else self._study.ask(self._budget)
+            # A trial that may have killed its process goes alone, and takes no other with it.
+            alone = proposal.trial in self._losses
+            if members and (alone or proposal.family != members[0].family):
+                self._waiting.appendleft(proposal)
+                break
+            members.append(proposal)
+            self._running[proposal.trial] = _Running()
+            known = self._seconds[proposal.variant]
+            seconds += sum(known) / len(known) if known and not alone else PACK_SECONDS
+        if not members:
+            return None
+        folds = len(self._clusters)
+        fits = (
+            # A single hold-out's validated model is the one that the test split will score.
+            Fit(each.trial, fold, each.configuration, each.seed, keep_model=folds == 1)
+            for each in members
+            for fold in range(folds)
+        )
+        return Pack(members[0].family, tuple(fits))
+
+    def receive(self, reports: Sequence[Report], node: str) -> list[int]:
+        ended = []
+        for report in map(checked, reports):
+            if report.trial in self._running and (state := self._advance(report)):
+                self._finish(report.trial, state, node, report.error)
+                ended.append(report.trial)
+        return ended
+
+    def lost(self, pack: Pack, reason: str) -> None:
+        for trial in sorted({fit.trial for fit in pack.fits} & self._running.keys()):
+            if self._losses.give_up(trial):
+                self._finish(trial, "failed", "", reason)
+            else:
+                del self._running[trial]
+                self._waiting.append(self._study.unfinished[trial])
+
+    def _advance(self, report: Report) -> State | None:
+        running = self._running[report.trial]
+        running.latest[report.fold] = report
+        running.steps += 1
+        running.seconds += report.seconds
+        if report.error:
+            return "failed"
+        if sum(each.done for each in running.latest.values()) == len(self._clusters):
+            return "complete"
+        so_far = metrics.log_loss(running.log_probabilities())
+        return "pruned" if self._study.should_prune(report.trial, running.steps, so_far) else None
+
+    def _finish(self, trial: int, state: State, node: str, error: str | None) -> None:
+        running, proposal = self._running.pop(trial), self._study.unfinished[trial]
+        outcome = Outcome(state, len(running.latest), running.seconds, node, error=error)
+        if state != "failed":
+            held_out = running.log_probabilities()
+            cluster = np.concatenate([self._clusters[fold] for fold in sorted(running.latest)])
+            score = metrics.score(held_out, cluster)
+            outcome = replace(
+                outcome,
+                val_log_loss=score.log_loss,
+                val_log_loss_se=score.log_loss_se,
+                val_accuracy=score.accuracy,
+                converged=all(each.converged for each in running.latest.values()),
+            )
+            record = Record(proposal, outcome)
+            if record in self._study.leaders_with(record):  # On disk before the study names it.
+                self._kept.save(trial, Kept(held_out, running.latest[0].state))
+        before = self._study.leaders
+        self._study.tell(trial, outcome)
+        if self._study.leaders != before:
+            self._kept.drop_all_but([each.proposal.trial for each in self._study.leaders])
+        self._seconds[proposal.variant].append(running.seconds)
+        self._on_record()

@@ -1,0 +1,170 @@
+"""The keys of a space file other than `space` itself: their types, limits and defaults."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from trainables.data.answers import ROLES
+from trainables.data.faults import listing, suggest
+from trainables.data.simulate import Simulation
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class Section(BaseModel):
+    """A block of keys. A validator's ValueError completes the sentence "<key> ..."."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class DataSpec(Section):
+    path: Texts | None = None
+    simulate: Simulation | None = None
+    columns: dict[str, str] = {}
+    where: dict[str, Texts] = {}
+
+    @field_validator("columns")
+    @classmethod
+    def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
+        if not any(columns.keys() <= {*roles, "worker"} for roles in ROLES.values()):
+            legal = " or ".join(f"({listing(roles)}, worker)" for roles in ROLES.values())
+            raise ValueError(f"must take its keys from {legal}, got {listing(columns)}")
+        return columns
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.path and self.simulate:
+            raise ValueError("has both path and simulate. Keep one, or replace both with --data")
+        if not self.path and not self.simulate:
+            raise ValueError("names no answers. Set data.path or data.simulate, or pass --data")
+        if self.simulate and (self.columns or self.where):
+            raise ValueError("has columns or where, which need a file. Pass one with --data")
+        return self
+
+
+class OwnRows(Section):
+    column: str
+    values: Texts
+
+
+class SplitSpec(Section):
+    by: Literal["triplet", "worker"] | list[str] = "triplet"
+    test: float | OwnRows = 0.2
+    folds: int = Field(default=5, ge=1, le=1000)
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _unit(cls, by: Any) -> Any:
+        if by in ("triplet", "worker"):
+            return by
+        if not (isinstance(by, list) and by and all(isinstance(name, str) for name in by)):
+            raise ValueError(
+                f"must be triplet, worker or a list of columns such as [rater], got {shown(by)}"
+            )
+        return sorted(set(by))
+
+    @field_validator("test", mode="before")
+    @classmethod
+    def _share_or_rows(cls, test: Any) -> Any:
+        try:
+            if isinstance(test, dict):
+                return OwnRows.model_validate(test)
+            if 0 <= float(test) < 1:
+                return float(test)
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(
+            "must be a share from 0 to below 1, or rows as in "
+            f"{{column: sampleSet, values: [test]}}, got {shown(test)}"
+        )
+
+
+class SearchSpec(Section):
+    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    pruner: Literal["none", "median", "hyperband"] = "hyperband"
+    trials: int | None = Field(default=None, ge=1)
+    metric: Literal["log_loss"] = "log_loss"
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    refit: bool = True
+
+
+class Resources(Section):
+    cpus: float = Field(default=1, ge=0.01)
+    gpus: Literal["auto"] | float = "auto"
+    slots: int | None = Field(default=None, ge=1)
+
+    @field_validator("gpus", mode="before")
+    @classmethod
+    def _auto_or_share(cls, gpus: Any) -> Any:
+        try:
+            if gpus == "auto" or float(gpus) == 0 or 0.01 <= float(gpus) <= 1:
+                return gpus
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"must be auto, 0, or a share of a GPU from 0.01 to 1, got {shown(gpus)}")
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -> Model | None:
+    """The section, or None with a sentence per fault added to `faults`."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        faults += [_sentence(model, key, details) for details in error.errors()]
+        return None
+
+
+def shown(value: Any) -> str:
+    """A value from a document, about as the user wrote it."""
+    if isinstance(value, dict):
+        return "{" + listing(f"{key}: {shown(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{listing(map(shown, value))}]"
+    return "nothing" if value in (None, "") else str(value)
+
+
+_RULES = {
+    "greater_than_equal": "must be at least {ge:,}",
+    "less_than_equal": "must be at most {le:,}",
+    "less_than": "must be below {lt:,}",
+    "literal_error": "must be {expected}",
+    "too_short": "must have at least one value",
+    "finite_number": "must be a finite number",
+    "int": "must be a whole number",
+    "float": "must be a number",
+    "bool": "must be true or false",
+    "string": "must be a single value",
+    "list": "must be a value or a list of values",
+    "dict": "must be a mapping of keys to values",
+    "model": "must be a mapping of keys to values",
+}
+
+
+def _sentence(model: type[BaseModel], section: str, details: ErrorDetails) -> str:
+    path, kind = [str(part) for part in details["loc"]], details["type"]
+    key = ".".join([section, *path])
+    if kind == "value_error":
+        return f"{key} {details['ctx']['error']}."
+    if kind == "extra_forbidden":
+        for name in path[:-1]:  # Nested sections are optional: `Section | None`.
+            model = get_args(model.model_fields[name].annotation)[0]
+        return f"{key} is not a known key. {suggest(path[-1], model.model_fields)}"
+    rule = _RULES.get(kind) or _RULES.get(kind.partition("_")[0])
+    rule = rule.format(**details.get("ctx", {})).replace("'", "") if rule else "is not valid"
+    return f"{key} {rule}, got {shown(details['input'])}."

@@ -1,0 +1,149 @@
+"""Optuna's side of a run: ask, prune, tell, and the durable record.
+
+Each variant is a study of its own, all in one journal. A single study would stop sampling the
+variants that began badly, and would prune a simple model for not being a richer one.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import optuna
+from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
+from optuna.trial import TrialState
+
+from search.allocation import next_variant
+from search.journal import open_journal
+from search.records import Outcome, Proposal, Record
+from search.sampling import FreshSampler, Key, borrowed_points, key_of, suggest_point
+from search.selector import ranking
+from search.space import Variant
+from search.spec import SearchSpec
+from trainables.settings import Configuration
+
+#: Under TPE, one trial in this many may start from a neighbouring variant's best settings.
+BORROW_EVERY = 4
+
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+class Study:
+    """All trials of a run. `unfinished` have been asked for, perhaps by an earlier process."""
+
+    def __init__(
+        self, journal: Path, variants: Sequence[Variant], search: SearchSpec, folds: int
+    ) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self.variants = {variant.name: variant for variant in variants}
+        self.records: dict[int, Record] = {}
+        self.unfinished: dict[int, Proposal] = {}
+        self.leaders: list[Record] = []
+        self._search, self._storage = search, open_journal(journal)
+        self._steps = {each.name: folds * each.most_steps() for each in variants}
+        self._pruners = {name: _pruner(search.pruner, steps) for name, steps in self._steps.items()}
+        self._tried: dict[str, set[Key]] = {name: set() for name in self.variants}
+        self._samplers = {
+            name: FreshSampler(search.sampler, variant, self._tried[name], search.seed)
+            for name, variant in self.variants.items()
+        }
+        self._studies = {name: self._open(name) for name in self.variants}
+        self._places: dict[int, tuple[str, int]] = {}  # trial to variant and Optuna's number in it
+        self._points: dict[int, Configuration] = {}
+        self._read_back()
+
+    @property
+    def asked(self) -> int:
+        return len(self._places)
+
+    def ask(self, budget: int) -> Proposal:
+        """A new trial, on disk before it is returned. Call only while `asked` is below `budget`."""
+        name = next_variant(
+            {name: variant.size for name, variant in self.variants.items()},
+            {name: len(tried) for name, tried in self._tried.items()},
+            [record.proposal.variant for record in self.leaders],
+            budget,
+        )
+        variant, index = self.variants[name], len(self._tried[name])
+        # The same for a variant's n-th trial however the variants interleave.
+        seed = zlib.crc32(f"{self._search.seed} {name} {index}".encode())
+        borrow = self._search.sampler == "tpe" and index % BORROW_EVERY == BORROW_EVERY - 1
+        self._samplers[name].prepare(seed, self._borrowed(variant) if borrow else ())
+        trial = self._studies[name].ask()
+        point = suggest_point(trial, variant)
+        proposal = Proposal(
+            self.asked, name, variant.family.name, variant.configuration(point), seed
+        )
+        trial.set_user_attr("proposal", asdict(proposal))
+        self._remember(proposal, trial.number, point)
+        self.unfinished[proposal.trial] = proposal
+        return proposal
+
+    def should_prune(self, trial: int, step: int, value: float) -> bool:
+        """Record a running trial's score after `step` steps, and ask its variant's pruner."""
+        name, identity = self._places[trial][0], self._identity(trial)
+        self._storage.set_trial_intermediate_value(identity, step, value)
+        return self._pruners[name].prune(self._studies[name], self._storage.get_trial(identity))
+
+    def tell(self, trial: int, outcome: Outcome) -> None:
+        """End a trial. Its state is the last write, so a finished trial always has its outcome."""
+        identity = self._identity(trial)
+        values = None if outcome.val_log_loss is None else [outcome.val_log_loss]
+        self._storage.set_trial_user_attr(identity, "outcome", asdict(outcome))
+        self._storage.set_trial_state_values(identity, _STATES[outcome.state], values)
+        self.records[trial] = Record(self.unfinished.pop(trial), outcome)
+        self.leaders = self.leaders_with(self.records[trial])
+
+    def leaders_with(self, record: Record) -> list[Record]:
+        return ranking([*self.leaders, record], list(self.variants))
+
+    def _open(self, name: str) -> optuna.Study:
+        # The pruner is consulted apart: given to the study, Hyperband would hide from the sampler
+        # every trial of another bracket. It hashes the study's name, which therefore never varies.
+        return optuna.create_study(
+            storage=self._storage,
+            study_name=name,
+            sampler=self._samplers[name],
+            pruner=NopPruner(),
+            direction="minimize",
+            load_if_exists=True,
+        )
+
+    def _read_back(self) -> None:
+        for study in self._studies.values():
+            for trial in study.get_trials(deepcopy=False):
+                if "proposal" not in trial.user_attrs:  # Killed while it was being sampled.
+                    study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
+                    continue
+                proposal = Proposal(**trial.user_attrs["proposal"])
+                self._remember(proposal, trial.number, trial.params)
+                if trial.state.is_finished():
+                    outcome = Outcome(**trial.user_attrs["outcome"])
+                    self.records[proposal.trial] = Record(proposal, outcome)
+                else:
+                    self.unfinished[proposal.trial] = proposal
+        self.leaders = ranking(self.records.values(), list(self.variants))
+
+    def _remember(self, proposal: Proposal, number: int, point: Configuration) -> None:
+        self._places[proposal.trial] = (proposal.variant, number)
+        self._points[proposal.trial] = point
+        self._tried[proposal.variant].add(key_of(point))
+
+    def _identity(self, trial: int) -> int:
+        name, number = self._places[trial]
+        study = self._storage.get_study_id_from_name(name)
+        return self._storage.get_trial_id_from_study_id_trial_number(study, number)
+
+    def _borrowed(self, variant: Variant) -> list[Configuration]:
+        best = (record.proposal for record in self.leaders)
+        return borrowed_points(
+            variant, [(self.variants[each.variant], self._points[each.trial]) for each in best]
+        )
+
+
+def _pruner(kind: str, steps: int) -> BasePruner:
+    if kind == "median":
+        return MedianPruner(n_startup_trials=3)
+    if kind == "hyperband":
+        return HyperbandPruner(min_resource=1, max_resource=steps, reduction_factor=3)
+    return NopPruner()

@@ -1,0 +1,139 @@
+"""What a plan amounts to: counts for programs, and sentences for people."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from search.plan import Plan
+from search.records import Record
+from search.spec import OwnRows
+from trainables.data.faults import counted, listing
+from trainables.data.reading import describe_skipped
+from trainables.data.splits import TEST
+
+
+def data_summary(plan: Plan) -> dict[str, Any]:
+    answers, rows = plan.dataset.answers, plan.dataset.rows
+    return {
+        "query": answers.query,
+        "answers": len(answers),
+        "objects": len(answers.objects),
+        "workers": len(answers.workers),
+        "skipped": rows.skipped,
+        "filtered": rows.filtered,
+        "simulated": plan.data.simulate is not None,
+        "fingerprint": answers.fingerprint(),
+    }
+
+
+def unseen(plan: Plan) -> dict[str, dict[str, int]]:
+    """How many workers and objects are scored by a fit whose training answers lack them."""
+    answers, fold = plan.dataset.answers, plan.split.fold
+
+    def count(parts: list[int]) -> dict[str, int]:
+        workers, objects = (
+            np.zeros(len(answers.workers), bool),
+            np.zeros(len(answers.objects), bool),
+        )
+        for part in parts:
+            trained = (fold != part) & (fold != TEST)
+            if part == TEST and plan.split.folds == 1:
+                trained &= fold != 0
+            scored, training = answers.take(fold == part), answers.take(trained)
+            workers |= (scored.per_worker() > 0) & (training.per_worker() == 0)
+            objects |= (scored.per_object() > 0) & (training.per_object() == 0)
+        return {"workers": int(workers.sum()), "objects": int(objects.sum())}
+
+    return {"validation": count(list(range(plan.split.folds))), "test": count([TEST])}
+
+
+def overview(plan: Plan) -> list[str]:
+    answers, split, search = plan.dataset.answers, plan.split, plan.search
+    source = listing(plan.data.path) if plan.data.path else "a simulated crowd, not real people"
+    by = plan.split_spec.by
+    folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
+    return [
+        f"Data    {source}",
+        f"        {counted(len(answers), answers.query.replace('_', '-') + ' answer')}, "
+        f"{counted(len(answers.objects), 'object')}, {counted(len(answers.workers), 'worker')}",
+        f"Split   by {by if isinstance(by, str) else listing(by)}: {folds}, "
+        f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
+        f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}; "
+        f"sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
+    ]
+
+
+def notices(plan: Plan) -> list[str]:
+    """What the user should know before trusting the result."""
+    return [*_about_data(plan), *_about_split(plan), *_about_budget(plan)]
+
+
+def _about_data(plan: Plan) -> list[str]:
+    rows, found = plan.dataset.rows, []
+    if rows.filtered:
+        found.append(f"data.where left out {counted(rows.filtered, 'row')}.")
+    if rows.skipped:
+        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
+    if plan.left_out:
+        found.append(
+            "The answers have no worker column (data.columns.worker names one), so these variants "
+            f"are left out: {listing(variant.name for variant in plan.left_out)}."
+        )
+    if (groups := int(plan.dataset.answers.groups().max()) + 1) > 1:
+        found.append(
+            f"The objects fall into {groups:,} groups that no triplet connects. "
+            "Distances between groups mean nothing."
+        )
+    return found
+
+
+def _about_split(plan: Plan) -> list[str]:
+    split, found = plan.split, []
+    for part, counts in unseen(plan).items():
+        if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
+            found.append(
+                f"In {part} answers but not in training, and so scored as the average: "
+                f"{' and '.join(missing)}."
+            )
+    if isinstance(plan.split_spec.test, OwnRows):
+        test, by = split.fold == TEST, plan.split_spec.by
+        if shared := int(np.isin(split.cluster[test], split.cluster[~test]).sum()):
+            found.append(
+                f"{shared:,} of your test rows share their "
+                f"{by if isinstance(by, str) else listing(by)} with rows that are trained on."
+            )
+    return found
+
+
+def _about_budget(plan: Plan) -> list[str]:
+    if plan.budget < len(plan.variants):
+        return [
+            f"{counted(plan.budget, 'trial')} cannot cover {len(plan.variants)} variants. "
+            "Raise --trials to rank them all."
+        ]
+    if plan.budget < (plan.search.trials or 0):
+        return [f"The space has only {counted(plan.budget, 'configuration')}; each is tried once."]
+    if plan.search.sampler == "grid" and plan.budget < plan.configurations:
+        return [f"The trials cover {plan.budget:,} of the grid's {plan.configurations:,} points."]
+    return []
+
+
+def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> list[str]:
+    """What went wrong in a finished search."""
+    found = []
+    failed = sorted(
+        (each for each in records if each.outcome.state == "failed"), key=lambda r: r.proposal.trial
+    )
+    if failed:
+        found.append(
+            f"{counted(len(failed), 'trial')} failed; the first: {failed[0].outcome.error}."
+        )
+    tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
+    if tried - ranked:
+        found.append(f"No trial completed, and so no row, for: {listing(sorted(tried - ranked))}.")
+    if unsettled := [each.proposal.variant for each in leaders if not each.outcome.converged]:
+        found.append(
+            f"A validation fit reached its limit before it converged, for: {listing(unsettled)}."
+        )
+    return found

@@ -1,0 +1,102 @@
+"""What a search shows. Ids and paths are printed as plain text, never as markup."""
+
+import math
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from search.records import Record
+
+#: In a log file, where a bar cannot move, a line is printed this often.
+_LOG_SECONDS = 10
+_COLUMNS = {
+    "rank": ("", "d"),
+    "variant": ("variant", "s"),
+    "trials": ("trials", "d"),
+    "val_log_loss": ("val\nlog loss", ".4f"),
+    "val_log_loss_se": ("± s.e.", ".4f"),
+    "val_accuracy": ("val\naccuracy", ".4f"),
+    "test_log_loss": ("test\nlog loss", ".4f"),
+    "test_accuracy": ("test\naccuracy", ".4f"),
+}
+
+
+class Terminal:
+    """Holds on to the real standard output, which Ray's messages are diverted from."""
+
+    def __init__(self) -> None:
+        self._console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
+        self._bar = Progress(
+            TextColumn("Trials"),
+            BarColumn(bar_width=20),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            refresh_per_second=4,
+            disable=not self._console.is_interactive,
+        )
+        self._logged = -math.inf
+
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            self._console.print(line, soft_wrap=True)
+
+    def note(self, notices: Iterable[str]) -> None:
+        self.say(*(f"Note    {notice}" for notice in notices))
+
+    @contextmanager
+    def progress(self, finished: int, budget: int) -> Iterator[None]:
+        self._task = self._bar.add_task("starting Ray", total=budget, completed=finished)
+        with self._bar:
+            yield
+
+    def advance(self, finished: int, budget: int, best: Record | None) -> None:
+        text = f"best {best.outcome.val_log_loss:.4f} {best.proposal.variant}" if best else ""
+        self._bar.update(self._task, completed=finished, description=text)
+        due = time.monotonic() - self._logged >= _LOG_SECONDS or finished == budget
+        if self._bar.disable and due:
+            self._logged = time.monotonic()
+            self.say(f"Trials  {finished}/{budget}  {text}")
+
+    def result(self, leaderboard: pd.DataFrame, winner: Record, options: int) -> None:
+        """`options` is the number of possible answers to a question."""
+        columns = (
+            Column(title, justify="left" if name == "variant" else "right", no_wrap=True)
+            for name, (title, _) in _COLUMNS.items()
+        )
+        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for row in leaderboard.to_dict("records"):
+            cells = (
+                "" if pd.isna(row[name]) else format(row[name], form)
+                for name, (_, form) in _COLUMNS.items()
+            )
+            table.add_row(*cells, style="bold" if row["selected"] else None)
+        self._console.print(table, width=max(self._console.width, 80), crop=False)
+        settings = ", ".join(
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {str(value).lower()}"
+            for name, value in winner.proposal.configuration.items()
+        )
+        self.say(
+            f"Chance  log loss {math.log(options):.4f}, accuracy {1 / options:.4f}",
+            f"Winner  {winner.proposal.variant}, trial {winner.proposal.trial}, "
+            "chosen on validation log loss",
+            f"        {settings}",
+        )
+
+    def files(self, folder: Path) -> None:
+        self.say(
+            f"Files   {folder / 'leaderboard.csv'}",
+            f"        {folder / 'trials.csv'}",
+            f"        {folder / 'best'}  (the model and its tables)",
+        )
