@@ -6,7 +6,7 @@ import secrets
 import site
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,35 +74,54 @@ def capacity() -> tuple[float, float]:
 
 
 @contextmanager
-def local_cluster(threads: int = 1) -> Iterator[Cluster]:
+def local_cluster(log: Path, threads: int = 1) -> Iterator[Cluster]:
     """Start Ray, and end its processes afterwards. `threads` is for each worker's libraries."""
     cpus, gpus = capacity()
     import ray
 
-    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER or not Path("/tmp").is_dir()
-    with tempfile.TemporaryDirectory(
-        prefix="tt-", dir=None if short else "/tmp", ignore_cleanup_errors=True
-    ) as scratch:
+    with (
+        _scratch_folder() as scratch,
+        _messages_to(log),
+        environment(_GUARD | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}),
+    ):
         # Without this file in its home folder, Ray asks cloud metadata addresses where it runs.
         Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
-        cluster = Cluster(Path(scratch), str(Path.home()), cpus, gpus)
         inherited = {
             "HOME": scratch,
             "PYTHONUSERBASE": site.getuserbase(),  # Packages from `pip install --user`.
             "OMP_NUM_THREADS": str(threads),
         }
-        with environment(_GUARD | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}):
-            try:
-                with environment(inherited):
-                    ray.init(
-                        address="local",
-                        num_cpus=int(cpus),
-                        num_gpus=int(gpus),
-                        include_dashboard=False,
-                        log_to_driver=False,
-                        logging_level=logging.WARNING,
-                        _temp_dir=scratch,
-                    )
-                yield cluster
-            finally:
-                ray.shutdown()
+        try:
+            with environment(inherited):
+                ray.init(
+                    address="local",
+                    num_cpus=int(cpus),
+                    num_gpus=int(gpus),
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.WARNING,
+                    _temp_dir=scratch,
+                )
+            yield Cluster(Path(scratch), str(Path.home()), cpus, gpus)
+        finally:
+            ray.shutdown()
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER or not Path("/tmp").is_dir()
+    return tempfile.TemporaryDirectory(
+        prefix="tt-", dir=None if short else "/tmp", ignore_cleanup_errors=True
+    )
+
+
+@contextmanager
+def _messages_to(log: Path) -> Iterator[None]:
+    """Divert all that Ray logs or prints in this process to a file."""
+    logger = logging.getLogger("ray")
+    handlers = logger.handlers
+    with log.open("a", 1, "utf-8") as file, redirect_stdout(file), redirect_stderr(file):
+        logger.handlers = [logging.StreamHandler(file)]
+        try:
+            yield
+        finally:
+            logger.handlers = handlers

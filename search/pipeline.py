@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 
 from search import files
@@ -92,15 +92,14 @@ class _Run:
 
     @contextmanager
     def _ray(self) -> Iterator[Runner]:
-        """A local Ray whose messages go to the run's log."""
+        """A local Ray, on which a Ctrl-C stops the work between two reports."""
         plan, interrupts = self._plan, Interrupts()
         families = {variant.family.name: variant.family for variant in plan.variants}
         with (
-            self._folder.ray_log.open("w", encoding="utf-8") as log,
-            redirect_stdout(log),
-            redirect_stderr(log),
             interrupts.deferred(),
-            local_cluster(threads=max(int(plan.resources.cpus), 1)) as cluster,
+            local_cluster(
+                self._folder.ray_log, threads=max(int(plan.resources.cpus), 1)
+            ) as cluster,
             interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
         ):
             from search.tuner import run_packs

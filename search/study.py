@@ -100,13 +100,10 @@ class Study:
     def _open(self, name: str) -> optuna.Study:
         # The pruner is consulted apart: given to the study, Hyperband would hide from the sampler
         # every trial of another bracket. It hashes the study's name, which therefore never varies.
-        return optuna.create_study(
-            storage=self._storage,
-            study_name=name,
-            sampler=self._samplers[name],
-            pruner=NopPruner(),
-            direction="minimize",
-            load_if_exists=True,
+        if name not in optuna.get_all_study_names(self._storage):
+            optuna.create_study(storage=self._storage, study_name=name, direction="minimize")
+        return optuna.load_study(
+            storage=self._storage, study_name=name, sampler=self._samplers[name], pruner=NopPruner()
         )
 
     def _read_back(self) -> None:
