@@ -1,0 +1,101 @@
+"""Small builders that many tests share."""
+
+import itertools
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from search.kept import KeptTrials
+from search.searching import Searching, validation_folds
+from search.study import Study
+from trainables.data.dataset import Dataset
+from trainables.data.simulate import Simulation, simulate
+from trainables.registry import FAMILIES
+
+ROOT = Path(__file__).resolve().parents[1]
+QUERIES = ("anchored", "odd_one_out")
+SWITCHES = [
+    {"kernel": kernel, "ability": ability, "difficulty": difficulty}
+    for kernel, ability, difficulty in itertools.product(
+        ("gaussian", "student_t"), ("none", "scalar", "matrix"), (False, True)
+    )
+]
+VARIANTS = {
+    "ste",
+    "tste",
+    *(f"crowd-{base}-{end}" for base in ("ste", "tste") for end in ("s", "m", "d", "s-d", "m-d")),
+}
+#: Generous, as Ray's workers run at low priority on a busy machine.
+PATIENCE = 400
+
+
+def variant_id(switches):
+    return FAMILIES["crowdste"].variant(switches)
+
+
+def simulated_answers(**simulation):
+    return Dataset.from_rows(simulate(Simulation(**simulation)).rows).answers
+
+
+def run_here(work, folds, slots=2):
+    """Run a source of packs in this process, a pack at a time. Returns every report."""
+    seen = []
+    while pack := work.next_pack(slots):
+        stopped = set()
+        for reports in FAMILIES[pack.family].fit(pack.fits, folds, stopped, "cpu"):
+            stopped.update(work.receive(reports, "here"))
+            seen += reports
+        work.lost(pack, "ended")
+    return seen
+
+
+def open_search(plan, folder, budget=None):
+    folder.mkdir(exist_ok=True)
+    study = Study(folder / "journal", plan.variants, plan.search, plan.split.folds)
+    budget = budget or plan.budget
+    return study, Searching(study, plan.split, budget, KeptTrials(folder), lambda: None)
+
+
+def search_here(plan, folder, budget=None):
+    """The plan's search without Ray. Returns the study."""
+    study, searching = open_search(plan, folder, budget)
+    run_here(searching, validation_folds(plan.dataset.answers, plan.split))
+    return study
+
+
+def start(module, *arguments, cwd, env=None):
+    """Start a command as a shell would, in a process group of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", module, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process):
+    try:
+        stdout, stderr = process.communicate(timeout=PATIENCE)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def command(module, *arguments, cwd, env=None):
+    return finish(start(module, *arguments, cwd=cwd, env=env))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,0 +1,170 @@
+"""Real Ray with a toy family: stop decisions, dying workers, signals and the guarded start-up."""
+
+import ipaddress
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from tests.helpers import ROOT, command, finish, start, wait_until
+from tests.search.conftest import SMALL
+
+SLOW = "space: {toy: {skill: {low: 0.1, high: 0.9}, sleep: 0.04}}\n"
+SLOW += "search: {sampler: random, pruner: none, trials: 30}\n"
+
+
+class Search:
+    """A toy search in its own folder, with a log of every step that a worker took."""
+
+    def __init__(self, folder, space):
+        (folder / "toy.yaml").write_text(SMALL + space)
+        (folder / "home").mkdir()
+        self.folder, self.run, self.log = folder, folder / "runs" / "toy", folder / "log"
+        self.log.touch()
+        self.options = {
+            "cwd": folder,
+            "env": {"TOY_LOG": str(self.log), "HOME": str(folder / "home")},
+        }
+
+    def start(self):
+        return start("tests.toy", "toy.yaml", **self.options)
+
+    def complete(self, *more):
+        return command("tests.toy", "toy.yaml", *more, **self.options)
+
+    def steps(self):
+        return [line.split() for line in self.log.read_text().splitlines()]
+
+    def trials(self):
+        return pd.read_parquet(self.run / "trials.parquet")
+
+    def wait_for_finished(self, count, process):
+        journal = self.run / "state" / "study.journal"
+
+        def enough():
+            assert process.poll() is None, process.communicate()
+            return journal.exists() and journal.read_text().count('"outcome"') > count
+
+        wait_until(enough)
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_pruned_trials_really_stop_inside_their_packs(tmp_path):
+    search = Search(tmp_path, SLOW.replace("0.04", "0"))
+    done = search.complete("--trials=80", "--set=search.pruner=median", "--set=split.test=0")
+    assert done.returncode == 0, done.stderr
+    trials, steps = search.trials(), search.steps()[:-1]  # The last is the winner's refit.
+    assert Counter(int(step[0]) for step in steps) == trials["fits"].to_dict()
+    assert (trials["fits"][trials["state"] == "pruned"] < 5).sum() >= 20
+    assert len({step[3] for step in steps}) <= os.cpu_count(), "workers were not reused"
+
+
+def test_dead_workers_cost_only_the_trial_that_kills_them(tmp_path):
+    moods = "space: {toy: {mood: {choices: [calm, dies, dies_once, raises]}}, crowdste: {}}"
+    search = Search(tmp_path, moods)
+    done = search.complete()
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "raylet" not in done.stdout
+    assert "2 trials failed" in done.stdout
+    trials = search.trials().set_index("variant")
+    assert set(trials.index[trials["state"] == "complete"]) == {"ste", "toy-calm", "toy-dies_once"}
+    assert "process died" in trials["error"]["toy-dies"]
+    assert trials["error"]["toy-raises"] == "ValueError: as asked"
+    assert set(pd.read_csv(search.run / "leaderboard.csv")["family"]) == {"crowdste", "toy"}
+
+
+def test_status_1_when_no_trial_completes(tmp_path):
+    search = Search(tmp_path, "space: {toy: {mood: raises}}")
+    done = search.complete()
+    assert done.returncode == 1
+    assert done.stderr.startswith("No trial completed. The first error: ValueError: as asked")
+    assert search.trials()["state"].tolist() == ["failed"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_search_loses_no_finished_trial_and_resumes(tmp_path, stop):
+    search = Search(tmp_path, SLOW)
+    process = search.start()
+    search.wait_for_finished(5, process)
+    children = psutil.Process(process.pid).children(recursive=True)
+    agents = [each for each in children if "Agent" in "".join(each.cmdline())]
+    # A terminal sends Ctrl-C to the whole process group.
+    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+    done = finish(process)
+    assert (done.returncode, done.stderr) == (-9 if stop == signal.SIGKILL else 130, "")
+    for agent in filter(alive, agents) if stop == signal.SIGKILL else ():
+        agent.kill()  # These two would take a minute to notice.
+    wait_until(lambda: not any(map(alive, children)))
+    before, taken = search.trials().set_index("trial"), len(search.steps())
+    assert 0 < len(before) < 30
+    assert pd.read_csv(search.run / "leaderboard.csv")["test_log_loss"].isna().all()
+
+    done = search.complete()
+    assert done.returncode == 0, done.stderr
+    after = search.trials().set_index("trial")
+    assert after.index.tolist() == list(range(30))
+    assert set(after["state"]) == {"complete"}
+    assert after["params_skill"].is_unique
+    pd.testing.assert_frame_equal(after.loc[before.index], before)
+    again = {int(step[0]) for step in search.steps()[taken:] if int(step[4]) < 600}
+    assert len(again) <= 25
+    assert not again & set(before.index)
+
+
+def test_a_running_search_is_guarded_and_keeps_its_folder_to_itself(tmp_path):
+    search = Search(tmp_path, SLOW.replace("30", "100000"))
+    process = search.start()
+    try:
+        search.wait_for_finished(1, process)
+        second = search.complete()
+        assert second.returncode == 2
+        assert "in use by another search" in second.stderr
+
+        driver = psutil.Process(process.pid)
+        addresses, homes = [], set()
+        for each in [driver, *driver.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                for connection in each.net_connections("inet"):
+                    addresses += [
+                        (each.name(), end.ip) for end in (connection.laddr, connection.raddr) if end
+                    ]
+                if "dashboard.py" in " ".join(each.cmdline()):  # The process that would ask.
+                    homes.add(Path(each.environ()["HOME"]))
+        assert len(addresses) > 10
+        assert [each for each in addresses if not is_loopback(each[1])] == []
+        (home,) = homes
+        assert (home / "ray_bootstrap_config.yaml").is_file()
+        assert {step[5] for step in search.steps()} == {str(tmp_path / "home")}
+    finally:
+        process.terminate()
+        finish(process)
+    assert not home.exists()
+    assert list((tmp_path / "home").iterdir()) == []
+
+
+def is_loopback(address):
+    return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
+
+
+def test_ray_imported_without_the_guard_is_not_started():
+    program = "import ray; from search.cluster import import_guarded; import_guarded()"
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        cwd=ROOT,
+        env=os.environ | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert "before tripletune could confine it" in done.stderr

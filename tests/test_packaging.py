@@ -1,0 +1,42 @@
+"""Installed away from the checkout, the package finds its code and its spaces."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT, command
+
+
+def call(*arguments, cwd):
+    subprocess.run([str(each) for each in arguments], cwd=cwd, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
+    project, installed = tmp_path / "project", tmp_path / "installed"
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "runs", "tests")
+    shutil.copytree(ROOT, project, ignore=left_out)
+    pip, offline = (
+        [sys.executable, "-m", "pip"],
+        ["--no-deps", "--no-build-isolation", "--no-index"],
+    )
+    if source == "wheel":
+        call(*pip, "wheel", *offline, project, cwd=tmp_path)
+        (requirement,) = tmp_path.glob("tripletune-*.whl")
+    else:
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+            call(*git, *step, cwd=project)
+        requirement = f"git+{project.as_uri()}"
+    call(*pip, "install", *offline, "--target", installed, requirement, cwd=tmp_path)
+    shutil.rmtree(project)
+
+    env = {"PYTHONPATH": str(installed)}
+    done = command("search.run", "crowdste", "--trials", "2", cwd=tmp_path, env=env)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "runs" / "crowdste" / "best" / "embedding.csv").is_file()
+    assert list(installed.rglob("choice.likelihood*.nbi")), "the workers ran another copy"
+    done = command("search.run", "crowdste", "--set", "x=1", cwd=tmp_path, env=env)
+    assert done.stderr.startswith(str(installed / "search" / "spaces" / "crowdste.yaml"))

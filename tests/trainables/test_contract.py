@@ -1,0 +1,72 @@
+"""What `trainables.contract` promises, held against every registered family."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from tests.helpers import QUERIES, simulated_answers
+from trainables.contract import Fit, Folds
+from trainables.data.answers import PAIRS
+from trainables.registry import FAMILIES
+
+
+@pytest.fixture(params=FAMILIES)
+def family(request):
+    return pickle.loads(pickle.dumps(FAMILIES[request.param]))
+
+
+@pytest.fixture(params=QUERIES)
+def folds(request):
+    answers = simulated_answers(query=request.param, objects=10, workers=5, answers=400)
+    return Folds(answers, [np.arange(400) % 3 == fold for fold in range(3)])
+
+
+def pack_of(family, trials):
+    defaults = family.resolve({setting.name: setting.default for setting in family.settings})
+    return [Fit(trial, fold, defaults, trial, True) for trial in trials for fold in range(3)]
+
+
+def last_reports(family, pack, folds):
+    batches = family.fit(pack, folds, set(), "cpu")
+    return {(each.trial, each.fold): each for batch in batches for each in batch if each.done}
+
+
+def test_defaults_are_legal(family):
+    assert all(setting.parse(setting.default) == setting.default for setting in family.settings)
+
+
+def test_a_saved_state_gives_the_reported_probabilities(family, folds):
+    reports = last_reports(family, pack_of(family, [0]), folds)
+    assert len(reports) == 3
+    for (_, fold), report in reports.items():
+        held_out = folds.validation(fold)
+        again = family.load(report.state).log_probabilities(held_out.triplets, held_out.worker)
+        assert again.shape == (len(held_out), len(PAIRS[held_out.query]))
+        np.testing.assert_allclose(np.exp(again).sum(axis=1), 1)
+        np.testing.assert_array_equal(again, report.log_probabilities)
+
+
+def test_a_fit_does_not_depend_on_its_pack(family, folds):
+    alone = last_reports(family, pack_of(family, [1])[2:], folds)
+    packed = last_reports(family, pack_of(family, [0, 1, 2]), folds)
+    np.testing.assert_array_equal(alone[1, 2].log_probabilities, packed[1, 2].log_probabilities)
+
+
+def test_held_out_answers_do_not_reach_the_model(family, folds):
+    changed = folds.answers.take(np.arange(400))
+    changed.triplets[folds.held_out[0]] = changed.triplets[folds.held_out[0]][:, [0, 2, 1]]
+    one, other = (
+        last_reports(family, pack_of(family, [0])[:1], each)[0, 0].state
+        for each in (folds, Folds(changed, folds.held_out))
+    )
+    assert one == other
+
+
+def test_a_stopped_trial_gets_no_further_work(family, folds):
+    stopped, seen = set(), []
+    for batch in family.fit(pack_of(family, [0, 1]), folds, stopped, "cpu"):
+        seen += [report.trial for report in batch]
+        stopped |= {0} & set(seen)
+    assert seen.count(0) == 1
+    assert seen.count(1) >= 3
