@@ -165,6 +165,12 @@ def test_all_faults_come_together_with_status_2_and_no_ray(write, tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
+def test_unseen_characters_are_spelt_out_in_a_fault(write, capsys):
+    path = write('anchor,left,right,choice\na,b,c,"b\u200b\nb"\n')
+    assert main(["crowdste", "--data", str(path)]) == 2
+    assert r'choice "b\u200b\nb" is neither' in capsys.readouterr().err
+
+
 def test_more_than_the_machine_has_is_refused_at_once(tmp_path, capsys):
     assert main(["crowdste", "--set", "resources.cpus=9999", "--out", str(tmp_path / "run")]) == 2
     assert "resources.cpus asks for 9999" in capsys.readouterr().err

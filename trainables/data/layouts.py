@@ -57,10 +57,10 @@ def layout_of_answers(header: Sequence[str], columns: Mapping[str, str]) -> Layo
         raise InputError(*faults)
     if not fitting:
         raise InputError(
-            f"the header ({listing(header)}) fits no known layout. Use "
-            "anchor,left,right,choice,worker or a,b,c,odd,worker, or name the columns in the "
-            "space, as in data.columns: {anchor: Center, left: Left, right: Right, choice: Answer, "
-            "worker: Participant}."
+            f"the header ({listing(header)}) fits no known layout. Begin the file with "
+            "anchor,left,right,choice,worker or a,b,c,odd,worker, or name the columns of its first "
+            "line, as in --set 'data.columns={anchor: Center, left: Left, right: Right, "
+            "choice: Answer, worker: Participant}'."
         )
     return fitting[0]
 

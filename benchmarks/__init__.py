@@ -1,0 +1,1 @@
+"""Long measurements. docs/benchmarks.md holds their current figures."""

@@ -1,0 +1,133 @@
+"""The default search on real answers: its time, and its winner against baselines and cblearn.
+
+    python -m benchmarks.accuracy
+
+cblearn is installed into .venv-cblearn, and its results are kept per split, as they take longest.
+"""
+
+import math
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.real_data import ANCHORED, ROOT, plain_file
+from benchmarks.tables import print_table
+from search.plan import make_plan
+from trainables.data.splits import TEST
+from trainables.metrics import clustered_standard_error
+
+OUT = ROOT / "runs" / "benchmarks"
+SPACE = str(ROOT / "spaces" / "crowdste.yaml")
+BASELINES_ONLY = ("--set=space.crowdste.ability=none", "--set=space.crowdste.difficulty=false")
+
+
+def search(name: str, label: str, *options: str) -> tuple[pd.DataFrame, float]:
+    """A fresh run of the command as a user types it: its leaderboard, and its seconds."""
+    folder = OUT / f"{name}-{label}"
+    shutil.rmtree(folder, ignore_errors=True)
+    command = [sys.executable, "-m", "search.run", SPACE, "--data", plain_file(name, OUT)]
+    began = time.perf_counter()
+    subprocess.run([*command, "--out", folder, *options], check=True, stdout=sys.stderr)
+    return pd.read_parquet(folder / "leaderboard.parquet"), time.perf_counter() - began
+
+
+def peer_python() -> Path:
+    folder = ROOT / ".venv-cblearn"
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        install = [folder / "bin" / "python", "-m", "pip", "install", "--quiet"]
+        subprocess.run([*install, "cblearn==0.4.0", "torch"], check=True)
+        (folder / "installed").touch()
+    return folder / "bin" / "python"
+
+
+def peer(name: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """cblearn's results on the search's own split, and the triplet of each test answer."""
+    plan = make_plan(SPACE, [str(plain_file(name, OUT))])
+    answers, split = plan.dataset.answers, plan.split
+    result = OUT / f"cblearn-{name}-{answers.fingerprint()[:8]}-{split.fingerprint()[:8]}.npz"
+    if not result.exists():
+        np.savez(OUT / f"{name}.npz", triplets=answers.triplets, fold=split.fold)
+        script = ROOT / "benchmarks" / "cblearn_peer.py"
+        subprocess.run(
+            [peer_python(), script, OUT / f"{name}.npz", result],
+            check=True,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+        )
+    return dict(np.load(result)), split.cluster[split.fold == TEST]
+
+
+def against_peer(name: str, variant: str) -> list[dict[str, str]]:
+    results, cluster = peer(name)
+    predictions = pd.read_parquet(OUT / f"{name}-default" / "predictions.parquet")
+    tested = (predictions["variant"] == variant) & (predictions["fold"] == "test")
+    ours, rows = predictions["accuracy"][tested].to_numpy(), []
+    for basis, scores in (("validation", results["validation"]), ("test", results["test"].mean(1))):
+        best = int(np.nanargmax(scores))
+        difference = ours - results["test"][best]
+        error = clustered_standard_error(difference, cluster)
+        rows.append(
+            {
+                "Set": name,
+                "cblearn's best on": basis,
+                "Method, dim": f"{results['method'][best]}, {results['dim'][best]}",
+                "Its test accuracy": f"{results['test'][best].mean():.4f}",
+                "Ours": f"{ours.mean():.4f}",
+                "Difference ± s.e.": f"{difference.mean():+.4f} ± {error:.4f}",
+                "Within 2 s.e. or above": "yes" if difference.mean() >= -2 * error else "NO",
+            }
+        )
+    return rows
+
+
+def main() -> None:
+    OUT.mkdir(parents=True, exist_ok=True)
+    peer_python()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(peer, ANCHORED))
+
+    losses, accuracies, gains = [], [], []
+    for name in (*ANCHORED, "glyphs"):
+        board, seconds = search(name, "default")
+        # The default search gives a losing baseline few trials, so they also get one of their own.
+        apart, _ = search(name, "baselines", "--trials=240", *BASELINES_ONLY)
+        winner, chance = board.iloc[0], math.log(2 if name in ANCHORED else 3)
+        baseline = board[board["variant"].isin(["ste", "tste"])]["test_log_loss"].min()
+        references = [baseline, apart["test_log_loss"].min(), chance]
+        below = [1 - winner["test_log_loss"] / reference for reference in references]
+        cells = [f"{share:.1%} ({loss:.4f})" for share, loss in zip(below, references, strict=True)]
+        losses.append(
+            {
+                "Set": name,
+                "Seconds": f"{seconds:.0f}",
+                "Variants": str(len(board)),
+                "Winner, dim": f"{winner['variant']}, {winner['params_dim']}",
+                "Test log loss": f"{winner['test_log_loss']:.4f}",
+                "Below (t)STE rows": cells[0],
+                "Below (t)STE tuned apart": cells[1],
+                "Below chance": cells[2],
+            }
+        )
+        if name in ANCHORED:
+            gains.append(below[:2])
+            accuracies += against_peer(name, winner["variant"])
+
+    collapsed, _ = search("eggs", "collapsed", "--trials=12", "--set=space.crowdste.lambda0=1e6")
+    print_table(losses)
+    rows, apart = np.mean(gains, axis=0)
+    print(f"Mean of the anchored sets: {rows:.1%} below the rows, {apart:.1%} below those apart.\n")
+    print_table(accuracies)
+    for metric, chance in (("accuracy", 0.5), ("log_loss", math.log(2))):
+        worst = (collapsed[[f"val_{metric}", f"test_{metric}"]] - chance).abs().to_numpy().max()
+        print(f"Collapsed on eggs, {len(collapsed)} variants: {metric} is off chance by {worst}")
+
+
+if __name__ == "__main__":
+    main()
