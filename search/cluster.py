@@ -100,7 +100,7 @@ def local_cluster(log: Path, threads: int = 1) -> Iterator[Cluster]:
                     include_dashboard=False,
                     log_to_driver=False,
                     logging_level=logging.WARNING,
-                    _temp_dir=scratch,
+                    _temp_dir=f"{scratch}/r",  # Ray opens it to all users; its parent stays shut.
                 )
             yield Cluster(Path(scratch), str(Path.home()), cpus, gpus)
         finally:

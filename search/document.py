@@ -4,6 +4,7 @@ Scalars stay text until their key gives them a type. YAML's own guesses would tu
 into 7, `no` into false and `1e-3` into a word.
 """
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def locate(space: str) -> Path:
     package = Path(__file__).parent
     folder = package / "spaces" if (package / "spaces").is_dir() else package.parent / "spaces"
     shipped = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
-    if Path(space).is_file():
+    if os.path.isfile(space):
         return Path(space)
     if space in shipped:
         return shipped[space]
@@ -47,9 +48,9 @@ def load(path: Path, faults: list[str]) -> Document:
 
 def apply(document: Document, assignment: str, faults: list[str]) -> None:
     """Carry out one `--set KEY=VALUE`, or add to `faults` why not."""
-    key, equals, text = assignment.partition("=")
+    key, _, text = assignment.partition("=")
     names = key.strip().split(".")
-    if not equals or not all(names):
+    if not text.strip() or not all(names):
         faults.append(f"--set {assignment}: write KEY=VALUE, as in space.crowdste.dim=3.")
         return
     try:
@@ -67,11 +68,8 @@ def put(document: Document, names: list[str], value: Any) -> None:
     document[names[-1]] = value
 
 
-def without_empty(value: Any) -> Any:
-    """A key that is null or has no value counts as absent."""
-    if isinstance(value, dict):
-        return {key: without_empty(item) for key, item in value.items() if item is not None}
-    return value
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.tag.endswith(":null")
 
 
 def _parse(content: str | bytes, source: str, faults: list[str]) -> Any:
@@ -81,9 +79,9 @@ def _parse(content: str | bytes, source: str, faults: list[str]) -> Any:
         if next(budget, None) is None:
             raise RecursionError
         if isinstance(node, yaml.SequenceNode):
-            return [build(item) for item in node.value]
+            return [item.value if _is_null(item) else build(item) for item in node.value]
         if not isinstance(node, yaml.MappingNode):
-            return None if node.tag.endswith(":null") else node.value
+            return None if _is_null(node) else node.value
         mapping: Document = {}
         for key, value in node.value:
             place = f"{source}, line {key.start_mark.line + 1}"

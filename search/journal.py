@@ -31,7 +31,7 @@ def open_journal(path: Path) -> JournalStorage:
             except ValueError:
                 raise InputError(
                     f"{path}, line {number}: this record is damaged. Restore the file from a "
-                    "copy, or delete this line and all after it to keep the earlier trials."
+                    "copy, or search again with another --out."
                 ) from None
         if torn:
             os.truncate(path, len(content) - len(torn))

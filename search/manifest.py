@@ -40,10 +40,24 @@ def describe(plan: Plan) -> Manifest:
         "split": {"fingerprint": plan.split.fingerprint(), "unseen": unseen(plan)},
         "seed": plan.search.seed,
         "versions": {"python": platform.python_version()} | _versions(),
+        "earlier": [],
         "test_scorings": 0,
         "tested_trials": [],
         "notices": [],
     }
+
+
+def earlier(stored: Manifest, current: Manifest, asked: int) -> list[dict[str, Any]]:
+    """How the `asked` trials so far were searched, where that is not how the next ones will be."""
+
+    def method(manifest: Manifest) -> dict[str, Any]:
+        search = manifest["spec"]["search"]
+        return {key: search[key] for key in ("sampler", "pruner")} | {
+            "versions": manifest["versions"]
+        }
+
+    changed = asked and method(stored) != method(current)
+    return [*stored["earlier"], *([{"before_trial": asked} | method(stored)] if changed else [])]
 
 
 def differences(stored: Manifest, wanted: Manifest) -> list[str]:

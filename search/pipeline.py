@@ -12,6 +12,7 @@ from search.command import RunError
 from search.finishing import Finished, Finishing
 from search.interrupts import Interrupts
 from search.leaderboard import predictions_table
+from search.manifest import earlier
 from search.packs import Work
 from search.plan import Plan
 from search.run_folder import RunFolder
@@ -35,10 +36,12 @@ def run_search(plan: Plan, out: Path) -> None:
     _require_resources(plan)
     terminal = Terminal()
     with RunFolder.claim(out, plan) as folder:
-        terminal.say(*overview(plan))
-        terminal.note(notices(plan))
         study = Study(folder.journal, plan.variants, plan.search, plan.split.folds)
         run = _Run(plan, folder, study, terminal)
+        # Trials beyond a lowered budget stay in the run.
+        shown = plan.with_trials(run.total) if run.total > plan.budget else plan
+        terminal.say(*overview(shown))
+        terminal.note(notices(shown))
         if folder.stored and folder.is_finished() and not run.searching.remaining:
             terminal.say(
                 f"Resume  this run has finished, with {counted(len(study.records), 'trial')}"
@@ -59,7 +62,7 @@ def run_search(plan: Plan, out: Path) -> None:
 class _Run:
     def __init__(self, plan: Plan, folder: RunFolder, study: Study, terminal: Terminal) -> None:
         self._plan, self._folder, self._study, self._terminal = plan, folder, study, terminal
-        self._total = len(study.records.keys() | range(plan.budget))
+        self.total = plan.budget + sum(trial >= plan.budget for trial in study.records)
         self._written = -math.inf
         self.searching = Searching(study, plan.split, plan.budget, folder.kept, self._on_record)
 
@@ -67,10 +70,12 @@ class _Run:
         plan, folder, study = self._plan, self._folder, self._study
         for record in study.leaders:
             folder.kept.load(record.proposal.trial)  # Better to miss it now than after the search.
-        folder.manifest["spec"]["search"]["trials"] = self._total
+        folder.manifest["spec"]["search"]["trials"] = self.total
+        if folder.stored:
+            folder.manifest["earlier"] = earlier(folder.stored, folder.manifest, study.asked)
         folder.write_manifest()
         try:
-            with self._terminal.progress(len(study.records), self._total), self._ray() as run:
+            with self._terminal.progress(len(study.records), self.total), self._ray() as run:
                 if self.searching.remaining:
                     run(self.searching, validation_folds(plan.dataset.answers, plan.split))
                 folder.write_tables(study)
@@ -84,7 +89,7 @@ class _Run:
         except KeyboardInterrupt:
             folder.write_tables(study)
             self._terminal.say(
-                f"Stopped with {len(study.records):,} of {self._total:,} trials saved in "
+                f"Stopped with {len(study.records):,} of {self.total:,} trials saved in "
                 f"{folder.path}. The same command resumes."
             )
             raise
@@ -113,7 +118,7 @@ class _Run:
 
     def _on_record(self) -> None:
         study = self._study
-        self._terminal.advance(len(study.records), self._total, next(iter(study.leaders), None))
+        self._terminal.advance(len(study.records), self.total, next(iter(study.leaders), None))
         if time.monotonic() - self._written >= _TABLE_SECONDS:
             self._folder.write_tables(study)
             self._written = time.monotonic()

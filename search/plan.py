@@ -1,8 +1,10 @@
 """From a command line to a checked plan. All bad input is found here, before Ray starts."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from search import document
 from search.space import Space, Variant, parse_space, variants_of
@@ -10,7 +12,8 @@ from search.spec import DataSpec, OwnRows, Resources, SearchSpec, SplitSpec, par
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
 from trainables.data.faults import InputError, listing, suggest
-from trainables.data.reading import matches, read_answers
+from trainables.data.ids import matches
+from trainables.data.reading import read_answers
 from trainables.data.simulate import simulate
 from trainables.data.splits import Split, make_split
 
@@ -44,6 +47,9 @@ class Plan:
         default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
         return int(min(self.search.trials or default, self.configurations))
 
+    def with_trials(self, trials: int) -> Self:
+        return replace(self, search=self.search.model_copy(update={"trials": trials}))
+
 
 def make_plan(space: str, files: Sequence[str] = (), assignments: Sequence[str] = ()) -> Plan:
     """Raises InputError with the faults of the space and of the answers together."""
@@ -64,6 +70,8 @@ def make_plan(space: str, files: Sequence[str] = (), assignments: Sequence[str] 
     domains = parse_space(given.get("space"), keys, grid)
     faults += [f"{source}{' with the options given' * bool(assignments)}: {key}" for key in keys]
 
+    if not data:  # The answers cannot be read, but their absence can be told.
+        faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
     try:
         dataset = data and _load(data, split_spec or SplitSpec(), source)
         split = dataset and split_spec and _split(dataset, split_spec, search, source)
@@ -111,7 +119,8 @@ def _gather(
     if files:
         document.put(given, ["data", "simulate"], None)
         document.put(given, ["data", "path"], list(files))
-    return dict(document.without_empty(given))
+    # A block with nothing under it is an empty block.
+    return {key: {} if block is None else block for key, block in given.items()}
 
 
 def _home(path: str) -> Path:

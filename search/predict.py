@@ -25,16 +25,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _predict(run: Path, file: Path, out: Path) -> None:
     from search import files
-    from search.predicting import predict, unknown_ids
+    from search.predicting import notices, predict
     from search.saved_model import SavedModel
-    from trainables.data.reading import describe_skipped, read_questions
+    from trainables.data.reading import read_questions
 
     if out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"{out}: is the input, which would be lost. Choose another --out.")
     if out.exists() and not out.is_file():
         raise InputError(f"{out}: is not a regular file. Give --out a file name.")
     saved = SavedModel.load(run)
-    rows = read_questions(file, saved.query, saved.columns)
+    rows = read_questions(file, saved.query, saved.columns, saved.objects, saved.workers)
     write = files.write_parquet if out.suffix == ".parquet" else files.write_csv
     try:
         write(out, predict(saved, rows.table))
@@ -42,8 +42,7 @@ def _predict(run: Path, file: Path, out: Path) -> None:
         raise InputError(
             f"{out}: cannot be written ({error.strerror}). Choose another --out."
         ) from None
-    skipped = [f"Rows skipped: {describe_skipped(rows.skipped)}."] if rows.skipped else []
-    for notice in [*skipped, *unknown_ids(saved, rows.table)]:
+    for notice in notices(saved, rows):
         print(f"Note    {notice}")
     print(f"Wrote {counted(len(rows.table), 'prediction')} of {saved.variant} to {out}")
 

@@ -6,6 +6,7 @@ import pandas as pd
 from search.saved_model import SavedModel
 from trainables.data.answers import ROLES, UNKNOWN
 from trainables.data.faults import counted, listing
+from trainables.data.reading import Rows, describe_skipped
 from trainables.metrics import most_probable
 
 
@@ -36,11 +37,21 @@ def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
     return result.assign(p_answer=np.where(given.any(axis=1), probability, np.nan))
 
 
-def unknown_ids(saved: SavedModel, table: pd.DataFrame) -> list[str]:
-    """A notice for each kind of id that the model has to replace by its average."""
-    objects = set(table[list(ROLES[saved.query][:3])].to_numpy().ravel()) - set(saved.objects)
+def notices(saved: SavedModel, rows: Rows) -> list[str]:
+    """Where the predictions rest on less than the user may think."""
+    table, found = rows.table, []
+    if saved.outdated:
+        found.append("The run is being extended and has not finished; this is its earlier winner.")
+    if rows.skipped:
+        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
+    *shown, answer = ROLES[saved.query]
+    if (table[answer] == "").all():
+        found.append(f"The file has no answers (column {answer}), so there is no p_answer.")
+    if saved.workers and "worker" not in table:
+        found.append("The file has no workers (column worker), so the average worker answers.")
+    objects = set(table[shown].to_numpy().ravel()) - set(saved.objects)
     workers = set(table["worker"]) - {"", *saved.workers} if "worker" in table else set()
-    return [
+    return found + [
         f"Not in the run's answers, and so taken as the average: {counted(len(ids), kind)} "
         f"({listing(sorted(ids), most=5)})."
         for kind, ids in (("object", objects), ("worker", workers))

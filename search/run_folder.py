@@ -21,6 +21,15 @@ from trainables.data.answers import Floats
 from trainables.data.faults import InputError
 
 _LOCK = ".lock"
+_MANIFEST_KEYS = (
+    "status",
+    "spec",
+    "versions",
+    "earlier",
+    "test_scorings",
+    "tested_trials",
+    "notices",
+)
 _RESULTS = (
     "leaderboard.csv",
     "leaderboard.parquet",
@@ -119,7 +128,7 @@ def _stored_run(path: Path, manifest: Manifest) -> Manifest | None:
         if any(each.name != _LOCK and not each.name.endswith(files.PARTIAL) for each in entries):
             raise InputError(f"{path}: holds other files and no run. Choose a new or empty --out.")
         return None
-    stored = read_stored(path / "run.json", ("spec", "data", "split", "status", "test_scorings"))
+    stored = read_stored(path / "run.json", _MANIFEST_KEYS)
     try:
         found = differences(stored, manifest)
     except (ValueError, KeyError, TypeError):

@@ -24,7 +24,10 @@ TENSORS = "model.safetensors"
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
-    """`columns` are the run's `data.columns`, so that its own files can be predicted for."""
+    """`columns` are the run's `data.columns`, so that its own files can be predicted for.
+
+    `outdated` says that the run has been extended since, and has not finished again.
+    """
 
     model: Model
     variant: str
@@ -32,6 +35,7 @@ class SavedModel:
     objects: list[str]
     workers: list[str]
     columns: Mapping[str, str]
+    outdated: bool
 
     @classmethod
     def load(cls, run: Path) -> SavedModel:
@@ -53,7 +57,9 @@ class SavedModel:
             model = FAMILIES[description["family"]].load((folder / TENSORS).read_bytes())
         except (OSError, SafetensorError, KeyError):
             raise damaged(folder / TENSORS) from None
-        return cls(model, *(description[key] for key in keys))
+        manifest = run / "run.json"
+        outdated = manifest.is_file() and read_stored(manifest, ["status"])["status"] != "finished"
+        return cls(model, **{key: description[key] for key in keys}, outdated=outdated)
 
 
 def save_model(

@@ -63,10 +63,10 @@ def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
     for name, block in given.items():
         if name not in FAMILIES:
             faults.append(f"space.{name} is not a model family. {suggest(name, FAMILIES)}")
-        elif not isinstance(block, dict):
+        elif not isinstance(block, dict | None):
             faults.append(f"space.{name} must map settings to values, got {shown(block)}.")
         else:
-            space[name] = _parse_family(FAMILIES[name], block, faults, grid)
+            space[name] = _parse_family(FAMILIES[name], block or {}, faults, grid)
     return {name: space[name] for name in FAMILIES if name in space}
 
 

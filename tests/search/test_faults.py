@@ -124,7 +124,7 @@ def test_a_stopped_search_loses_no_finished_trial_and_resumes(tmp_path, stop):
 
 
 def test_a_running_search_is_guarded_and_keeps_its_folder_to_itself(tmp_path):
-    search = Search(tmp_path, SLOW.replace("30", "100000"))
+    search = Search(tmp_path, SLOW.replace("30", "1000000000"))
     process = search.start()
     try:
         search.wait_for_finished(1, process)
@@ -146,6 +146,7 @@ def test_a_running_search_is_guarded_and_keeps_its_folder_to_itself(tmp_path):
         assert [each for each in addresses if not is_loopback(each[1])] == []
         (home,) = homes
         assert (home / "ray_bootstrap_config.yaml").is_file()
+        assert home.stat().st_mode & 0o077 == 0
         assert {step[5] for step in search.steps()} == {str(tmp_path / "home")}
     finally:
         process.terminate()

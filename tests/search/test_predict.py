@@ -17,9 +17,9 @@ PLACES = {"=lo": 0.0, "far": 4.0, "hi": 2.0, "mid": 1.0}
 
 @pytest.fixture
 def predict(write, tmp_path):
-    def predict(text, query="anchored", columns=None, out="out.parquet"):
+    def predict(text, query="anchored", columns=None, out="out.parquet", ids=tuple(PLACES)):
         triplets = np.array([[0, 1, 2], [1, 2, 3]])
-        answers = Answers(query, tuple(PLACES), ("keen", "lax"), triplets, np.array([0, 1]))
+        answers = Answers(query, ids, ("keen", "lax"), triplets, np.array([0, 1]))
         embedding = np.array([*PLACES.values(), 1.0])[:, None]
         model = Fitted(len(PAIRS[query]), None, embedding, np.array([2, 0.5, 1]), None)
         proposal = Proposal(0, "crowd-ste-s", "crowdste", {}, 0)
@@ -52,6 +52,19 @@ def test_an_unknown_object_is_the_average_with_a_notice(predict, capsys):
     found = predict("anchor,left,right,choice\n=lo,new,hi,new\n")
     assert found["p_answer"].item() == pytest.approx(logistic(3))
     assert "1 object (new)" in capsys.readouterr().out
+
+
+def test_an_id_is_read_as_the_model_spells_it(predict):
+    text = "anchor,left,right\n1.0,2.0,3.0\n"
+    assert predict(text, ids=("1.0", "2.0", "2.5", "3.0"))["predicted"].item() == "3.0"
+    assert predict(text, ids=("1", "2", "25", "3"))["predicted"].item() == "3"
+
+
+def test_columns_that_were_not_understood_get_a_notice(predict, capsys):
+    predict("anchor,left,right,Answer,Participant\nhi,mid,far,far,keen\n")
+    said = capsys.readouterr().out
+    assert "no answers" in said
+    assert "no workers" in said
 
 
 def test_a_tie_follows_neither_side_nor_answer(predict):
@@ -88,6 +101,7 @@ def test_the_csv_holds_no_formula(predict, tmp_path):
     ("text", "out", "message"),
     [
         ("a,b,c,odd\nhi,mid,far,far\n", "out.csv", "fitted to anchored answers"),
+        ("a,b,c\nhi,mid,far\n", "out.csv", "fitted to anchored answers"),
         ("anchor,left,right,choice\nhi,mid,far,hi\n", "out.csv", "line 2"),
         ("anchor,left,right\nhi,mid,far\n", "answers.csv", "would be lost"),
         ("anchor,left,right\nhi,mid,far\n", "run", "not a regular file"),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from search import predict
 from search.run import main
 from search.saved_model import SavedModel
 from tests.helpers import VARIANTS, command, snapshot
@@ -132,6 +133,21 @@ def test_csv_is_safe_in_a_spreadsheet_and_parquet_is_exact(finished):
     assert all(path.with_suffix(".parquet").exists() for path in finished[1].rglob("*.csv"))
 
 
+def test_a_lower_budget_keeps_and_shows_every_trial(finished, copy, capsys):
+    assert main(arguments(finished[0], "--out", str(copy), "--trials", "3")) == 0
+    assert "60 trials of 12 variants" in capsys.readouterr().out
+
+
+def test_predict_says_when_the_run_has_gone_on_since_its_model(finished, copy, capsys):
+    manifest = json.loads((copy / "run.json").read_text())
+    for status in ("finished", "running"):
+        (copy / "run.json").write_text(json.dumps(manifest | {"status": status}))
+        file, out = finished[0] / "answers.csv", copy.parent / "out.csv"
+        assert predict.main([str(copy), str(file), "--out", str(out)]) == 0
+        assert ("has not finished" in capsys.readouterr().out) == (status == "running")
+        assert len(pd.read_csv(out)) == len(TABLE)
+
+
 def test_the_same_command_again_changes_nothing(finished, copy, capsys):
     before = snapshot(copy)
     same_run = ["--set", "resources.cpus=0.5", "--set", "space.crowdste.max_iterations=1000"]
@@ -177,6 +193,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(write, tmp_path, capsys, name, 
 def test_more_trials_extend_the_run_and_count_the_second_look_at_the_test_split(finished, copy):
     before = pd.read_parquet(copy / "trials.parquet")
     more = ["--out", copy, "--trials", "130", "--set", "search.refit=false"]
+    more += ["--set", "search.pruner=median"]
     done = command("search.run", *arguments(finished[0], *more), cwd=copy.parent)
     assert done.returncode == 0, done.stderr
     after = pd.read_parquet(copy / "trials.parquet")
@@ -184,7 +201,11 @@ def test_more_trials_extend_the_run_and_count_the_second_look_at_the_test_split(
     assert after["trial"].tolist() == list(range(130))
     assert not after.filter(like="params_").duplicated().any()
     assert json.loads((finished[1] / "run.json").read_text())["test_scorings"] == 1
-    assert json.loads((copy / "run.json").read_text())["test_scorings"] == 2
+    manifest = json.loads((copy / "run.json").read_text())
+    assert manifest["test_scorings"] == 2
+    assert [(each["before_trial"], each["pruner"]) for each in manifest["earlier"]] == [
+        (60, "hyperband")
+    ]
     assert "test split 2 times" in done.stdout
     winner = pd.read_parquet(copy / "leaderboard.parquet").iloc[0]
     without_test, _ = refit(copy, winner, list("01234"))

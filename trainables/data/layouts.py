@@ -18,11 +18,9 @@ class Layout:
     codes: Mapping[str, int] = field(default_factory=dict)
 
 
-LAYOUTS = (
-    *(Layout(query, roles[:3], roles[3]) for query, roles in ROLES.items()),
-    # The Crowd-STE paper's files: A is the anchor, and eval is 1 where B was chosen.
-    Layout("anchored", ("A", "B", "C"), "eval", codes={"1": 1, "0": 2}),
-)
+# The Crowd-STE paper's files: A is the anchor, and eval is 1 where B was chosen.
+_PAPER = Layout("anchored", ("A", "B", "C"), "eval", codes={"1": 1, "0": 2})
+LAYOUTS = (*(Layout(query, roles[:3], roles[3]) for query, roles in ROLES.items()), _PAPER)
 
 
 def find_column(header: Sequence[str], name: str) -> str | None:
@@ -70,8 +68,10 @@ def layout_of_questions(header: Sequence[str], columns: Mapping[str, str], query
     fitting = [
         found for layout in (*_candidates(columns), *LAYOUTS) if (found := _locate(header, layout))
     ]
-    # An answer column settles the kind of query, which A,B,C alone leaves open.
-    fitting = [layout for layout in fitting if layout.answer] or fitting
+    # An answer column settles the kind of query. Without one, a,b,c is not the paper's A,B,C.
+    fitting = [layout for layout in fitting if layout.answer] or [
+        layout for layout in fitting if not layout.codes or layout.shown == _PAPER.shown
+    ]
     fitting.sort(key=lambda layout: layout.worker is None)
     for layout in fitting:
         if layout.query == query:

@@ -21,19 +21,19 @@ _OTHER_FORMATS = {
 }
 
 
-def read_text_table(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The file's rows, without spaces around cells, and a fault for each row that does not fit.
+def read_text_table(path: Path, faults: list[str]) -> pd.DataFrame:
+    """The file's rows, without spaces around cells. A row that does not fit is added to `faults`.
 
     Rows with nothing in them are not rows. Raises InputError where no table can be read at all.
     """
     text = _decode(path, _content(path))
     first_line = text.lstrip().replace("\r", "\n").partition("\n")[0]
-    records = _records(path, text, max(SEPARATORS, key=first_line.count))
+    records = _records(path, text, max(SEPARATORS, key=first_line.count), faults)
     _, header = next(records, (0, []))
     if not header:
-        raise InputError(f"{path}: the file is empty. It needs a header and a row per answer.")
+        raise InputError(f"{path}: no header found. The file needs one, and a row per answer.")
     named = max(position for position, name in enumerate(header, 1) if name)
-    lines, rows, faults = [], [], []
+    lines, rows = [], []
     for line, cells in records:
         if len(cells) < named or any(cells[len(header) :]):
             faults.append(
@@ -43,13 +43,13 @@ def read_text_table(path: Path) -> tuple[pd.DataFrame, list[str]]:
         else:
             lines.append(line)
             rows.append(cells[:named])
-    return pd.DataFrame(rows, index=lines, columns=header[:named], dtype=object), faults
+    return pd.DataFrame(rows, index=lines, columns=header[:named], dtype=object)
 
 
 def _content(path: Path) -> bytes:
     try:
         content = path.read_bytes()
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError):
         raise InputError(f"{path}: no such file. Check the path of the answers.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Name a CSV file.") from None
@@ -79,8 +79,10 @@ def _decode(path: Path, content: bytes) -> str:
     return text
 
 
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record that has any content, with the line it starts on."""
+def _records(
+    path: Path, text: str, separator: str, faults: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each record that has any content, with the line it starts on, up to any broken quote."""
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -92,6 +94,6 @@ def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
+        faults.append(
             f"{path}, line {line}: not valid CSV ({error}). Look for a stray quotation mark."
-        ) from None
+        )

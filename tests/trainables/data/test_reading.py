@@ -84,6 +84,22 @@ def test_point_zero_goes_where_the_whole_column_has_it(write):
     assert named(answers) == [("1", "2", "3", "10"), ("2", "3", "1", "11")]
 
 
+def test_an_id_that_is_meant_to_end_in_point_zero_keeps_it_in_every_column_and_file(write):
+    mixed = write(HEADER + "0.5,2.0,4.0,2.0,w\n1.0,1.5,4.0,4.0,w\n4.0,2.0,1.0,1.0,w\n", "1.csv")
+    short = write(HEADER + "1.0,2.0,4.0,2.0,w\n", "2.csv")
+    assert answers_of(mixed, short).objects == ("0.5", "1.0", "1.5", "2.0", "4.0")
+    assert answers_of(write(HEADER + "1,2,4,4,w\n"), short).objects == ("1", "2", "4")
+
+
+def test_where_may_keep_nothing_of_one_file(write):
+    paths = write(CLEAN), write(HEADER + "a,b,c,b,w9\n", "practice.csv")
+    assert len(answers_of(*paths, where={"worker": ["w1"]})) == 2
+
+
+def test_a_broken_quote_does_not_hide_the_faults_before_it(write):
+    assert len(faults_of(write(HEADER + 'a,b,c,x,w\na,"b,c,b,w\n'))) == 2
+
+
 def test_a_skipped_row_counts_once_under_its_first_reason(write):
     rows = ["a,a,c,,w", "a,b,c,b,", "a,a,a,a,w", "a,b,a,tie,w", "a,b,b,b,w", "a,b,c,TIE,w"]
     read = read_answers([write(HEADER + "\n".join([*rows, "a,b,c,b,w", "a,b,c,b,w"]))])
@@ -117,7 +133,7 @@ def test_every_bad_row_is_named_by_its_line(write):
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
-        ("", {}, "empty"),
+        ("", {}, "no header"),
         (HEADER, {}, "a header and nothing else"),
         (HEADER + "a,a,b,a,w\n", {}, "1 attention check"),
         ("x,y,z\n1,2,3\n", {}, "data.columns"),
@@ -146,7 +162,9 @@ def test_several_files_are_one_study(write, tmp_path):
     assert answers_of(*parts).fingerprint() == answers_of(write(CLEAN)).fingerprint()
     assert "twice" in faults_of(parts[0], parts[0])[0]
     assert "same kind of query" in faults_of(parts[0], write("a,b,c,odd\nx,y,z,x\n", "3.csv"))[0]
-    assert len(faults_of(tmp_path / "absent.csv", tmp_path)) == 2
+    (tmp_path / "loop").symlink_to("loop")
+    unreadable = [tmp_path / name for name in ("absent.csv", ".", "loop", "nul\0", "x" * 999)]
+    assert len(faults_of(*unreadable)) == 5
 
 
 @pytest.mark.parametrize(
