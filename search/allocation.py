@@ -1,13 +1,15 @@
 """Which variant gets the next trial."""
 
+import math
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 
 #: The share of the budget that is spread evenly, so that no variant is written off early.
-FAIR_SHARE = 0.6
+FAIR_SHARE = Fraction(3, 5)
 
 
 def fair_minimum(budget: int, variants: int) -> int:
-    return max(int(FAIR_SHARE * budget / variants), 1)
+    return math.ceil(FAIR_SHARE * budget / variants)
 
 
 def next_variant(

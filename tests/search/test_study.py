@@ -88,6 +88,7 @@ def test_every_variant_gets_its_minimum_and_the_leader_most(tmp_path):
     study = search_here(plan, tmp_path, 100)
     order = [study.records[trial].proposal.variant for trial in range(100)]
     assert set(Counter(order[:60]).values()) == {fair_minimum(100, 12)} == {5}
+    assert [fair_minimum(budget, 12) for budget in (3, 12, 24, 36)] == [1, 1, 2, 2]
     favourite, trials = Counter(order).most_common(1)[0]
     assert trials >= 12
     assert favourite in [record.proposal.variant for record in study.leaders[:3]]
