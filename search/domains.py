@@ -29,6 +29,9 @@ class Choices:
     def extremes(self) -> tuple[Value, ...]:
         return self.values
 
+    def __contains__(self, value: Value) -> bool:
+        return value in self.values
+
     def document(self) -> Any:
         return self.values[0] if len(self.values) == 1 else {"choices": list(self.values)}
 
@@ -48,6 +51,9 @@ class Range:
     @property
     def extremes(self) -> tuple[Value, ...]:
         return self.low, self.high
+
+    def __contains__(self, value: Value) -> bool:
+        return not isinstance(value, str) and self.low <= value <= self.high
 
     def document(self) -> Any:
         return {"low": self.low, "high": self.high, "log": self.log}

@@ -107,6 +107,14 @@ def _distribution(domain: Choices | Range) -> BaseDistribution:
     return FloatDistribution(domain.low, domain.high, log=domain.log)
 
 
+def default_point(variant: Variant) -> Configuration:
+    """The family's defaults, as far as they lie in the space, as a hint for a first trial."""
+    defaults = {setting.name: setting.default for setting in variant.family.settings}
+    return {
+        name: defaults[name] for name, each in variant.sampled.items() if defaults[name] in each
+    }
+
+
 def borrowed_points(
     variant: Variant, leaders: Iterable[tuple[Variant, Configuration]]
 ) -> list[Configuration]:

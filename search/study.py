@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 from search.allocation import next_variant
 from search.journal import open_journal
 from search.records import Outcome, Proposal, Record
-from search.sampling import FreshSampler, Key, borrowed_points, key_of, suggest_point
+from search.sampling import FreshSampler, Key, borrowed_points, default_point, key_of, suggest_point
 from search.selector import ranking
 from search.space import Variant
 from search.spec import SearchSpec
@@ -67,8 +67,7 @@ class Study:
         variant, index = self.variants[name], len(self._tried[name])
         # The same for a variant's n-th trial however the variants interleave.
         seed = zlib.crc32(f"{self._search.seed} {name} {index}".encode())
-        borrow = self._search.sampler == "tpe" and index % BORROW_EVERY == BORROW_EVERY - 1
-        self._samplers[name].prepare(seed, self._borrowed(variant) if borrow else ())
+        self._samplers[name].prepare(seed, self._hints(variant, index))
         trial = self._studies[name].ask()
         point = suggest_point(trial, variant)
         proposal = Proposal(
@@ -131,7 +130,14 @@ class Study:
         study = self._storage.get_study_id_from_name(name)
         return self._storage.get_trial_id_from_study_id_trial_number(study, number)
 
-    def _borrowed(self, variant: Variant) -> list[Configuration]:
+    def _hints(self, variant: Variant, index: int) -> list[Configuration]:
+        """Good guesses for a variant's index-th trial, since TPE begins at random."""
+        if self._search.sampler != "tpe":
+            return []
+        if index == 0:
+            return [default_point(variant)]
+        if index % BORROW_EVERY != 1:
+            return []
         best = (record.proposal for record in self.leaders)
         return borrowed_points(
             variant, [(self.variants[each.variant], self._points[each.trial]) for each in best]

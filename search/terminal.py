@@ -2,6 +2,7 @@
 
 import math
 import sys
+import textwrap
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -83,15 +84,15 @@ class Terminal:
             )
             table.add_row(*cells, style="bold" if row["selected"] else None)
         self._console.print(table, width=max(self._console.width, 80), crop=False)
-        settings = ", ".join(
-            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {str(value).lower()}"
+        settings = " ".join(
+            f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={str(value).lower()}"
             for name, value in winner.proposal.configuration.items()
         )
         self.say(
             f"Chance  log loss {math.log(options):.4f}, accuracy {1 / options:.4f}",
             f"Winner  {winner.proposal.variant}, trial {winner.proposal.trial}, "
             "chosen on validation log loss",
-            f"        {settings}",
+            textwrap.fill(settings, 79, initial_indent=" " * 8, subsequent_indent=" " * 8),
         )
 
     def files(self, folder: Path) -> None:

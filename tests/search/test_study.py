@@ -83,6 +83,18 @@ def test_pruners_save_the_work_of_weak_trials(plan_of, tmp_path, pruner, folds, 
     assert best.outcome.val_log_loss == pytest.approx(-math.log(max(values(study, "skill"))))
 
 
+def test_tpe_begins_at_the_defaults_and_then_borrows_from_a_neighbour(plan_of, tmp_path):
+    plan = plan_of(
+        "space: {crowdste: {difficulty: {choices: [no, yes]}, dim: {low: 1, high: 9},"
+        " lambda0: {low: 2, high: 50}, lambda2: {low: 1, high: 99}}}"
+    )
+    study, searching = open_search(plan, tmp_path, 4)
+    run_here(searching, validation_folds(plan.dataset.answers, plan.split), slots=1)
+    plain, crowd, plain_again, _ = (study.records[n].proposal.configuration for n in range(4))
+    assert (plain["dim"], crowd["dim"], crowd["lambda2"]) == (4, 4, 10)
+    assert 2 < plain["lambda0"] != crowd["lambda0"] == plain_again["lambda0"]
+
+
 def test_every_variant_gets_its_minimum_and_the_leader_most(tmp_path):
     plan = make_plan("crowdste", (), ["data.simulate.answers=1500", "space.crowdste.dim=2"])
     study = search_here(plan, tmp_path, 100)
