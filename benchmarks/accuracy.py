@@ -95,7 +95,7 @@ def main() -> None:
 
     losses, accuracies, gains = [], [], []
     for name in (*ANCHORED, "glyphs"):
-        board, seconds = search(name, "default")
+        board, seconds = search(name, "default", *([] if name in ANCHORED else ["--trials=240"]))
         # The default search gives a losing baseline few trials, so they also get one of their own.
         apart, _ = search(name, "baselines", "--trials=240", *BASELINES_ONLY)
         winner, chance = board.iloc[0], math.log(2 if name in ANCHORED else 3)
@@ -107,7 +107,7 @@ def main() -> None:
             {
                 "Set": name,
                 "Seconds": f"{seconds:.0f}",
-                "Variants": str(len(board)),
+                "Trials, variants": f"{board['trials'].sum()}, {len(board)}",
                 "Winner, dim": f"{winner['variant']}, {winner['params_dim']}",
                 "Test log loss": f"{winner['test_log_loss']:.4f}",
                 "Below (t)STE rows": cells[0],

@@ -38,7 +38,7 @@ def seconds(problem: Problem, settings: Settings) -> tuple[float, float]:
     vector = np.random.default_rng(0).normal(0, 0.3, problem.shapes(settings).size)
     objective = problem.objective(settings)
     calls = (lambda: objective(vector), autograd(problem, settings, vector))
-    rounds = [[timeit.timeit(call, number=3) / 3 for call in calls] for _ in range(12)]
+    rounds = [[timeit.timeit(call, number=10) / 10 for call in calls] for _ in range(10)]
     return tuple(np.median(rounds[1:], axis=0))
 
 

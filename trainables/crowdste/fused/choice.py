@@ -14,7 +14,9 @@ from numba.extending import intrinsic
 
 from trainables.data.answers import Floats
 
-_BLOCK = 512  # Answers at a time, so that the scratch rows stay in the first-level cache.
+# Answers at a time: the scratch rows stay in the first-level cache, and a product of as many
+# normalisers, each at most 3, stays finite, so that one logarithm serves them all.
+_BLOCK = 512
 _LN2 = math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
@@ -74,26 +76,28 @@ def _student(energy: Floats, slope: Floats, count: int, alpha: float) -> None:
 @njit(fastmath=True, error_model="numpy", cache=True)
 def _choose_of_two(chosen: Floats, other: Floats, count: int) -> float:
     """The summed loss; the energies become its derivatives."""
-    total = 0.0
+    total, product = 0.0, 1.0
     for n in range(count):
         margin = chosen[n] - other[n]
         odds = exp(-abs(margin))
-        total += max(margin, 0.0) + log(1 + odds)
+        total += max(margin, 0.0)
+        product *= 1 + odds
         miss = (1.0 if margin > 0 else odds) / (1 + odds)
         chosen[n], other[n] = miss, -miss
-    return total
+    return total + log(product)
 
 
 @njit(fastmath=True, error_model="numpy", cache=True)
 def _choose_of_three(chosen: Floats, second: Floats, third: Floats, count: int) -> float:
-    total = 0.0
+    total, product = 0.0, 1.0
     for n in range(count):
         least = min(chosen[n], min(second[n], third[n]))
         odds2, odds3 = exp(least - second[n]), exp(least - third[n])
         odds = exp(least - chosen[n]) + odds2 + odds3
-        total += chosen[n] - least + log(odds)
+        total += chosen[n] - least
+        product *= odds
         chosen[n], second[n], third[n] = (odds2 + odds3) / odds, -odds2 / odds, -odds3 / odds
-    return total
+    return total + log(product)
 
 
 @njit(fastmath=True, error_model="numpy", cache=True)

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from trainables.crowdste.fused import geometry
 from trainables.crowdste.fused.choice import likelihood
 from trainables.crowdste.fused.factors import Ability, Clarity
+from trainables.crowdste.fused.geometry import PairForm
 from trainables.crowdste.fused.pairs import PairIndex
+from trainables.crowdste.fused.projection import project, project_gradient
 from trainables.crowdste.parameters import Shapes
 from trainables.data.answers import Floats
 
@@ -33,13 +34,14 @@ class FusedObjective:
 
         points, pairs = free.embedding, index.objects
         if ability and sights:
-            points = geometry.project(free.embedding, ability.roots, sights.seen, sights.bounds)
+            points = project(free.embedding, ability.roots, sights.seen, sights.bounds)
             pairs = sights.pairs
-        distance = plain = geometry.squared_distances(points, pairs.ends)
+        plain = PairForm(points, pairs.ends, distance=True)
+        distance = plain.values
         if clarity:
-            product = geometry.inner_products(clarity.vectors, index.objects.ends)
-            product = product.take(sights.object_pair) if sights else product
-            distance = plain * product
+            inner = PairForm(clarity.vectors, index.objects.ends, distance=False)
+            product = inner.values.take(sights.object_pair) if sights else inner.values
+            distance = distance * product
 
         scale = ability.scale if ability else self._equal_ability
         if not distance.max() * scale.max() < _LARGEST_DISTANCE:
@@ -49,18 +51,14 @@ class FusedObjective:
         )
 
         if clarity:
-            by_product = by_distance * plain
+            by_product = by_distance * plain.values
             if sights:
                 by_product = np.asarray(np.bincount(sights.object_pair, by_product), dtype=float)
-            by_vectors = geometry.inner_products_gradient(
-                clarity.vectors, index.objects.ends, by_product
-            )
-            loss += clarity.backward(by_vectors, gradient)
+            loss += clarity.backward(inner.backward(by_product), gradient)
             by_distance *= product
-        by_points = geometry.squared_distances_gradient(points, pairs.ends, by_distance)
-        by_roots = None
+        by_points, by_roots = plain.backward(by_distance), None
         if ability and sights:
-            by_points, by_roots = geometry.project_gradient(
+            by_points, by_roots = project_gradient(
                 free.embedding, ability.roots, sights.seen, sights.bounds, by_points
             )
         if ability:

@@ -1,6 +1,8 @@
 """The pairs that occur in some answers, so that each distance is computed once.
 
-Indices are unsigned, which spares the compiled loops a test for negative ones.
+Indices are unsigned, which spares the compiled loops a test for negative ones. Answers and pairs
+are mixed within stretches that fit the cache: in sorted order neighbours would add to the same
+gradient, and each would have to wait for the one before.
 """
 
 from functools import cached_property
@@ -9,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trainables.data.answers import PAIRS, Answers, Indices
+
+_ANSWER_STRETCH, _POINT_STRETCH = 4096, 512
 
 
 class Pairs(NamedTuple):
@@ -29,6 +33,8 @@ class PairIndex:
     """Built once for a set of training answers, and shared by all fits on them."""
 
     def __init__(self, answers: Answers) -> None:
+        lots = np.random.default_rng(0).random(len(answers))
+        answers = answers.take(np.argsort(np.arange(len(answers)) // _ANSWER_STRETCH + lots))
         self._answers = answers
         self.worker = np.maximum(answers.worker, 0).astype(np.uint32)
         self.objects = self._pairs(answers.triplets, len(answers.objects))
@@ -48,7 +54,9 @@ class PairIndex:
         ends = np.sort(triplets[:, PAIRS[self._answers.query]], axis=2)
         keys = (ends[..., 0] * points + ends[..., 1]).T
         distinct, of_answer = np.unique(keys.ravel(), return_inverse=True)
+        first, second = np.divmod(distinct, points)
+        order = np.lexsort((second - first, first // _POINT_STRETCH))
         return Pairs(
-            np.column_stack(np.divmod(distinct, points)).astype(np.uint32),
-            of_answer.reshape(keys.shape).astype(np.uint32),
+            np.column_stack([first, second])[order].astype(np.uint32),
+            np.argsort(order)[of_answer].reshape(keys.shape).astype(np.uint32),
         )
