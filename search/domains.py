@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from search.spec import shown
-from trainables.data.faults import InputError, suggest
+from trainables.data.faults import InputError, unknown_keys
 from trainables.settings import Setting, Value
 
 _FORMS = "a value, {choices: [...]}, {low: ..., high: ...} or {same_as: ...}"
@@ -77,11 +77,7 @@ def parse_domain(setting: Setting, key: str, given: Any) -> Domain:
     if not isinstance(given, dict):
         return _choices(setting, _values([(setting, key, given)]))
     known = ("choices", "low", "high", "log", "points", "same_as")
-    faults = [
-        f"{key}.{name} is not a known key. {suggest(name, known)}"
-        for name in given
-        if name not in known
-    ]
+    faults = unknown_keys(f"{key}.", given, known)
     try:
         domain = _parse_form(setting, key, {name: given[name] for name in known if name in given})
     except InputError as error:

@@ -45,11 +45,12 @@ class Finishing:
         self._reports: dict[tuple[int, int], Report] = {}
         self._waiting: deque[Pack] = deque()
         self._losses = Losses()
-        wanted = [(record, _WITHOUT_TEST) for record in leaders if self._has_test]
-        for record, fold in [(leaders[0], self._saved[1]), *wanted[0 if refit else 1 :]]:
+        wanted = {self._saved: leaders[0]}
+        if self._has_test:
+            wanted |= {(record.proposal.trial, _WITHOUT_TEST): record for record in leaders}
+        for key, record in wanted.items():
             proposal = record.proposal
-            key = (proposal.trial, fold)
-            if split.folds == 1 and fold == _WITHOUT_TEST:
+            if split.folds == 1 and key[1] == _WITHOUT_TEST:
                 self._reports[key] = _validated(record, kept, answers.take(test))
             else:
                 fit = Fit(*key, proposal.configuration, proposal.seed, key == self._saved)

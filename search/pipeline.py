@@ -19,7 +19,7 @@ from search.run_folder import RunFolder
 from search.saved_model import BEST, save_model
 from search.searching import Searching, validation_folds
 from search.study import Study
-from search.summary import notices, overview, trial_notices
+from search.summary import errors, notices, overview, trial_notices
 from search.terminal import Terminal
 from trainables.contract import Folds
 from trainables.data.answers import PAIRS
@@ -124,10 +124,9 @@ class _Run:
             self._written = time.monotonic()
 
     def _why_none(self) -> str:
-        records = self._study.records
-        errors = (records[trial].outcome.error for trial in sorted(records))
+        first = next(iter(errors(self._study.records.values())), "none")
         return (
-            f"No trial completed. The first error: {next(filter(None, errors), 'none')}. "
+            f"No trial completed. The first error: {first}. "
             f"All are in {self._folder.path / 'trials.csv'}."
         )
 

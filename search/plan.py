@@ -11,7 +11,7 @@ from search.space import Space, Variant, parse_space, variants_of
 from search.spec import DataSpec, OwnRows, Resources, SearchSpec, SplitSpec, parse_section
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
-from trainables.data.faults import InputError, listing, suggest
+from trainables.data.faults import InputError, listing, unknown_keys
 from trainables.data.ids import matches
 from trainables.data.reading import read_answers
 from trainables.data.simulate import simulate
@@ -57,11 +57,7 @@ def make_plan(space: str, files: Sequence[str] = (), assignments: Sequence[str] 
     faults: list[str] = []
     given = _gather(source, files, assignments, faults)
 
-    keys = [
-        f"{key} is not a known key. {suggest(key, _SECTIONS)}"
-        for key in given
-        if key not in _SECTIONS
-    ]
+    keys = unknown_keys("", given, _SECTIONS)
     data = parse_section(DataSpec, "data", given.get("data", {}), keys)
     split_spec = parse_section(SplitSpec, "split", given.get("split", {}), keys)
     search = parse_section(SearchSpec, "search", given.get("search", {}), keys)

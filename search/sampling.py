@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-from optuna import Study, Trial
+from optuna import Study
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -26,19 +26,6 @@ def key_of(point: Configuration) -> Key:
     return frozenset(point.items())
 
 
-def suggest_point(trial: Trial, variant: Variant) -> Configuration:
-    """Have the trial's sampler choose, and record, a value for each sampled setting."""
-    point: dict[str, Any] = {}
-    for name, domain in variant.sampled.items():
-        if isinstance(domain, Choices):
-            point[name] = trial.suggest_categorical(name, domain.values)
-        elif isinstance(domain.low, int):
-            point[name] = trial.suggest_int(name, domain.low, int(domain.high), log=domain.log)
-        else:
-            point[name] = trial.suggest_float(name, domain.low, domain.high, log=domain.log)
-    return point
-
-
 class FreshSampler(BaseSampler):
     """Samples one variant's untried points. Call `prepare` before each trial.
 
@@ -47,7 +34,7 @@ class FreshSampler(BaseSampler):
 
     def __init__(self, kind: str, variant: Variant, tried: Container[Key], run_seed: int) -> None:
         self._kind, self._tried = kind, tried
-        self._space = {name: _distribution(domain) for name, domain in variant.sampled.items()}
+        self.space = {name: _distribution(domain) for name, domain in variant.sampled.items()}
         self._grid = None
         if kind == "grid":
             values = {name: domain.extremes for name, domain in variant.sampled.items()}
@@ -67,7 +54,7 @@ class FreshSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return self._space
+        return self.space
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -92,8 +79,8 @@ class FreshSampler(BaseSampler):
         return self._random.sample_independent(study, trial, param_name, param_distribution)
 
     def _sample(self, sampler: BaseSampler, study: Study, trial: FrozenTrial) -> dict[str, Any]:
-        point = sampler.sample_relative(study, trial, self._space if self._kind == "tpe" else {})
-        for name, distribution in self._space.items():
+        point = sampler.sample_relative(study, trial, self.space if self._kind == "tpe" else {})
+        for name, distribution in self.space.items():
             if name not in point:
                 point[name] = sampler.sample_independent(study, trial, name, distribution)
         return point

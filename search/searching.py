@@ -118,9 +118,8 @@ class Searching:
         running, proposal = self._running.pop(trial), self._study.unfinished[trial]
         outcome = Outcome(state, len(running.latest), running.seconds, node, error=error)
         if state != "failed":
-            held_out = running.log_probabilities()
             cluster = np.concatenate([self._clusters[fold] for fold in sorted(running.latest)])
-            score = metrics.score(held_out, cluster)
+            score = metrics.score(running.log_probabilities(), cluster)
             outcome = replace(
                 outcome,
                 val_log_loss=score.log_loss,
@@ -128,12 +127,12 @@ class Searching:
                 val_accuracy=score.accuracy,
                 converged=all(each.converged for each in running.latest.values()),
             )
-            record = Record(proposal, outcome)
-            if record in self._study.leaders_with(record):  # On disk before the study names it.
-                self._kept.save(trial, Kept(held_out, running.latest[0].state))
-        before = self._study.leaders
+        record = Record(proposal, outcome)
+        leads = record in self._study.leaders_with(record)
+        if leads:  # On disk before the study names it.
+            self._kept.save(trial, Kept(running.log_probabilities(), running.latest[0].state))
         self._study.tell(trial, outcome)
-        if self._study.leaders != before:
+        if leads:
             self._kept.drop_all_but([each.proposal.trial for each in self._study.leaders])
         self._seconds[proposal.variant].append(running.seconds)
         self._on_record()

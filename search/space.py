@@ -9,7 +9,7 @@ from typing import Any
 from search.domains import Choices, Domain, Range, SameAs, parse_domain
 from search.spec import shown
 from trainables.contract import Family
-from trainables.data.faults import InputError, listing, suggest
+from trainables.data.faults import InputError, listing, suggest, unknown_keys
 from trainables.registry import FAMILIES
 from trainables.settings import Configuration, Setting
 
@@ -120,11 +120,7 @@ def _parse_family(
 ) -> dict[str, Domain]:
     settings = {setting.name: setting for setting in family.settings}
     prefix = f"space.{family.name}"
-    faults += [
-        f"{prefix}.{name} is not a known key. {suggest(name, settings)}"
-        for name in block
-        if name not in settings
-    ]
+    faults += unknown_keys(f"{prefix}.", block, settings)
     domains = {}
     for name, setting in settings.items():
         try:

@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 from search.allocation import next_variant
 from search.journal import open_journal
 from search.records import Outcome, Proposal, Record
-from search.sampling import FreshSampler, Key, borrowed_points, default_point, key_of, suggest_point
+from search.sampling import FreshSampler, Key, borrowed_points, default_point, key_of
 from search.selector import ranking
 from search.space import Variant
 from search.spec import SearchSpec
@@ -40,8 +40,9 @@ class Study:
         self.unfinished: dict[int, Proposal] = {}
         self.leaders: list[Record] = []
         self._search, self._storage = search, open_journal(journal)
-        self._steps = {each.name: folds * each.most_steps() for each in variants}
-        self._pruners = {name: _pruner(search.pruner, steps) for name, steps in self._steps.items()}
+        self._pruners = {
+            each.name: _pruner(search.pruner, folds * each.most_steps()) for each in variants
+        }
         self._tried: dict[str, set[Key]] = {name: set() for name in self.variants}
         self._samplers = {
             name: FreshSampler(search.sampler, variant, self._tried[name], search.seed)
@@ -68,8 +69,8 @@ class Study:
         # The same for a variant's n-th trial however the variants interleave.
         seed = zlib.crc32(f"{self._search.seed} {name} {index}".encode())
         self._samplers[name].prepare(seed, self._hints(variant, index))
-        trial = self._studies[name].ask()
-        point = suggest_point(trial, variant)
+        trial = self._studies[name].ask(self._samplers[name].space)
+        point = trial.params
         proposal = Proposal(
             self.asked, name, variant.family.name, variant.configuration(point), seed
         )

@@ -119,16 +119,17 @@ def _about_budget(plan: Plan) -> list[str]:
     return []
 
 
+def errors(records: Collection[Record]) -> list[str]:
+    """Why each failed trial failed, in the order of their numbers."""
+    ordered = sorted(records, key=lambda record: record.proposal.trial)
+    return [record.outcome.error for record in ordered if record.outcome.error]
+
+
 def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> list[str]:
     """What went wrong in a finished search."""
     found = []
-    failed = sorted(
-        (each for each in records if each.outcome.state == "failed"), key=lambda r: r.proposal.trial
-    )
-    if failed:
-        found.append(
-            f"{counted(len(failed), 'trial')} failed; the first: {failed[0].outcome.error}."
-        )
+    if failed := errors(records):
+        found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
     tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
     if tried - ranked:
         found.append(f"No trial completed, and so no row, for: {listing(sorted(tried - ranked))}.")

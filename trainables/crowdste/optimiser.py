@@ -1,7 +1,4 @@
-"""Preconditioned L-BFGS (Nocedal and Wright, Numerical Optimization, algorithms 7.4 and 7.5).
-
-SciPy's L-BFGS-B spends longer on its own bookkeeping than the fused kernel does on a gradient.
-"""
+"""L-BFGS with a diagonal preconditioner, which SciPy's does not take, and a compiled recursion."""
 
 import math
 from collections import deque

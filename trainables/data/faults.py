@@ -1,7 +1,7 @@
 """The one error that means "the user's input is at fault", and wording shared by its messages."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(Exception):
@@ -28,6 +28,15 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name, known, n=1, cutoff=0.7):
         return f'Did you mean "{close[0]}"?'
     return f"Use one of: {listing(known)}."
+
+
+def unknown_keys(prefix: str, given: Iterable[str], known: Collection[str]) -> list[str]:
+    """A fault for each given key that is not known. `prefix` is the path to them, with its dot."""
+    return [
+        f"{prefix}{name} is not a known key. {suggest(name, known)}"
+        for name in given
+        if name not in known
+    ]
 
 
 def counted(number: int, noun: str) -> str:
