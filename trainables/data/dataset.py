@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from trainables.data.answers import Answers
+from trainables.data.images import Images
 from trainables.data.reading import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Row i of `rows.table` and `rows.extra` is answer i of `answers`."""
+    """Row i of `rows.table` and `rows.extra` is answer i of `answers`.
+
+    `images` and `labels` follow `answers.objects`; an empty label is none. `names` maps the ids in
+    the file to the names that stand for them in `answers` and `rows`.
+    """
 
     answers: Answers
     rows: Rows
+    images: Images | None = None
+    labels: tuple[str, ...] | None = None
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> set[str]:
+        return set(self.labels or ()) - {""}
 
     @classmethod
     def from_rows(cls, rows: Rows) -> Dataset:

@@ -1,6 +1,7 @@
 """A simulated crowd, with the planted truth that a fit should recover."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ class Simulation(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    kind: Literal["crowd"] = "crowd"
     query: Query = "anchored"
     objects: int = Field(default=30, ge=3, le=100_000)
     workers: int = Field(default=40, ge=1, le=1_000_000)

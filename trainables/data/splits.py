@@ -17,16 +17,28 @@ TEST = -1
 TRAIN = -2
 HOLD_OUT_SHARE = 0.2
 
-By = Literal["triplet", "worker"] | Sequence[str]
+By = Literal["triplet", "worker", "object"] | Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Each answer's fold (from 0, or TEST, or TRAIN) and the cluster that it stays with."""
+    """Each answer's fold (from 0, or TEST, or TRAIN) and the cluster that it stays with.
+
+    `left_out` marks, for each fold, other folds' answers that its fit may not train on either.
+    """
 
     folds: int
     fold: Indices
     cluster: Indices
+    left_out: Sequence[Mask] | None = None
+
+    def training(self, fold: int) -> Mask:
+        """The answers behind the model that scores a fold, or the test split."""
+        if fold == TEST and self.folds > 1:
+            return np.asarray(self.fold != TEST)
+        fold = max(fold, 0)  # A single hold-out's model scores the test split too.
+        left_out = self.left_out[fold] if self.left_out else False
+        return np.asarray(~((self.fold == fold) | (self.fold == TEST) | left_out))
 
     def labels(self) -> list[str]:
         """Each answer's fold as text."""
@@ -40,14 +52,24 @@ class Split:
 def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: int) -> Split:
     """Deal whole clusters to the test split and the folds, at random and evenly by answers.
 
-    `test` is a share of the answers, or marks the user's own test rows.
+    `test` is a share of the answers, or marks the user's own test rows. By object, the objects
+    are shuffled and an answer stays with the first of its three. Parts are cut from the front, so
+    that no answer of a later part shows an object of an earlier one.
     """
-    cluster = clusters(dataset, by)
+    # RandomState's streams are frozen across NumPy releases, so a run can always be resumed.
+    random = np.random.RandomState(seed)
+    if by == "object":
+        places = random.permutation(len(dataset.answers.objects))[dataset.answers.triplets]
+        cluster = places.min(axis=1)
+    else:
+        cluster = clusters(dataset, by)
     own_rows = isinstance(test, np.ndarray)
     dealt = ~test if isinstance(test, np.ndarray) else np.ones(len(cluster), dtype=bool)
     share = 0.0 if isinstance(test, np.ndarray) else test
 
     shares = {TRAIN: 1 - HOLD_OUT_SHARE, 0: HOLD_OUT_SHARE}
+    if by == "object":
+        shares = dict(reversed(shares.items()))
     if folds > 1:
         shares = dict.fromkeys(range(folds), 1 / folds)
     shares = {part: (1 - share) * size for part, size in shares.items()}
@@ -55,8 +77,7 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
         shares = {TEST: share} | shares
 
     sizes = np.bincount(cluster[dealt], minlength=cluster.max() + 1)
-    # RandomState's streams are frozen across NumPy releases, so a run can always be resumed.
-    order = np.random.RandomState(seed).permutation(np.flatnonzero(sizes))
+    order = np.flatnonzero(sizes) if by == "object" else random.permutation(np.flatnonzero(sizes))
     if len(order) < len(shares):
         unit = by if isinstance(by, str) else f"({listing(by)}) value"
         raise InputError(
@@ -68,7 +89,24 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
     part_of = np.full(len(sizes), TEST)
     for part, members in zip(shares, _cut(order, sizes, list(shares.values())), strict=True):
         part_of[members] = part
-    return Split(folds, np.where(dealt, part_of[cluster], TEST), cluster)
+    if by != "object" or folds == 1:
+        return Split(folds, np.where(dealt, part_of[cluster], TEST), cluster)
+    rest = order[part_of[order] != TEST]
+    fold_of = np.full(len(dataset.answers.objects), TEST)
+    fold_of[rest] = np.arange(len(rest)) % folds
+    return _object_folds(folds, np.where(dealt, fold_of[cluster], TEST), cluster, fold_of[places])
+
+
+def _object_folds(folds: int, fold: Indices, cluster: Indices, shown: Indices) -> Split:
+    """`shown` has the folds of each answer's objects. It is scored in one, and trains none."""
+    left_out = [(shown == each).any(axis=1) & (fold != each) for each in range(folds)]
+    split = Split(folds, fold, cluster, left_out)
+    if not all(split.training(each).any() for each in range(folds)):
+        raise InputError(
+            f"split: by object with {folds} folds, every answer shows an object of one fold, "
+            "which leaves it nothing to train on. Use more folds, or split.folds: 1."
+        )
+    return split
 
 
 def clusters(dataset: Dataset, by: By) -> Indices:

@@ -21,17 +21,18 @@ _OTHER_FORMATS = {
 }
 
 
-def read_text_table(path: Path, faults: list[str]) -> pd.DataFrame:
+def read_text_table(path: Path, faults: list[str], noun: str = "answer") -> pd.DataFrame:
     """The file's rows, without spaces around cells. A row that does not fit is added to `faults`.
 
     Rows with nothing in them are not rows. Raises InputError where no table can be read at all.
+    `noun` is what a row stands for.
     """
-    text = _decode(path, _content(path))
+    text = _decode(path, _content(path, noun), noun)
     first_line = text.lstrip().replace("\r", "\n").partition("\n")[0]
     records = _records(path, text, max(SEPARATORS, key=first_line.count), faults)
     _, header = next(records, (0, []))
     if not header:
-        raise InputError(f"{path}: no header found. The file needs one, and a row per answer.")
+        raise InputError(f"{path}: no header found. The file needs one, and a row per {noun}.")
     named = max(position for position, name in enumerate(header, 1) if name)
     lines, rows = [], []
     for line, cells in records:
@@ -46,11 +47,11 @@ def read_text_table(path: Path, faults: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, index=lines, columns=header[:named], dtype=object)
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path, noun: str) -> bytes:
     try:
         content = path.read_bytes()
     except (FileNotFoundError, ValueError):
-        raise InputError(f"{path}: no such file. Check the path of the answers.") from None
+        raise InputError(f"{path}: no such file. Check the path of the {noun}s.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Name a CSV file.") from None
     if content.startswith(_GZIP):
@@ -60,11 +61,11 @@ def _content(path: Path) -> bytes:
             raise InputError(f"{path}: damaged gzip file ({error}). Copy it again.") from None
     for mark, name in _OTHER_FORMATS.items():
         if content.startswith(mark):
-            raise InputError(f"{path}: this is {name}. Save the answers as CSV.")
+            raise InputError(f"{path}: this is {name}. Save the {noun}s as CSV.")
     return content
 
 
-def _decode(path: Path, content: bytes) -> str:
+def _decode(path: Path, content: bytes, noun: str) -> str:
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = content.decode("utf-16" if wide else "utf-8").removeprefix("\ufeff")
@@ -75,7 +76,7 @@ def _decode(path: Path, content: bytes) -> str:
             f"{error.encoding.upper()}. Save the file as CSV in UTF-8."
         ) from None
     if "\0" in text:
-        raise InputError(f"{path}: this is not text. Save the answers as CSV in UTF-8.")
+        raise InputError(f"{path}: this is not text. Save the {noun}s as CSV in UTF-8.")
     return text
 
 

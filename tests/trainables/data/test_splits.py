@@ -68,3 +68,22 @@ def test_no_part_is_empty_even_beside_a_giant_cluster():
         assert set(make_split(dataset, "worker", 0.2, 5, seed).fold) == {TEST, 0, 1, 2, 3, 4}
     with pytest.raises(InputError, match="6 workers, too few for 6 folds"):
         make_split(dataset, "worker", 0.2, 6, 0)
+
+
+@given(folds=st.sampled_from([1, 3, 5]), test=st.sampled_from([0, 0.2]), seed=st.integers(0, 99))
+def test_by_object_every_scored_answer_shows_an_object_that_its_model_never_saw(folds, test, seed):
+    dataset = Dataset.from_rows(rows_with_blocks(objects=100))
+    split, triplets = make_split(dataset, "object", test, folds, seed), dataset.answers.triplets
+    assert np.mean(split.fold == TEST) == pytest.approx(test, abs=0.03)
+    for part in [*range(folds), *([TEST] if test else [])]:
+        scored, trained = triplets[split.fold == part], triplets[split.training(part)]
+        assert len(scored) > 150
+        assert len(trained) > 300
+        assert not np.isin(scored, trained).all(axis=1).any()
+    assert not np.isin(triplets[split.fold == TEST], triplets[split.fold != TEST]).all(axis=1).any()
+
+
+def test_by_object_a_fold_with_nothing_to_train_on_is_refused():
+    dataset = Dataset.from_rows(rows_with_blocks(objects=5, answers=3))
+    with pytest.raises(InputError, match="nothing to train on"):
+        make_split(dataset, "object", 0, 2, 0)

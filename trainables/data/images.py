@@ -1,0 +1,98 @@
+"""Image files as squares of RGB pixels, as a worker would have seen them on a white page."""
+
+import hashlib
+import io
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from trainables.data.faults import InputError
+
+#: (images, side, side, 3)
+Pixels = NDArray[np.uint8]
+
+FORMATS = ("PNG", "JPEG", "WEBP")
+#: Larger images are shrunk to this side unless the user asks for more, to keep a CPU fit short.
+USUAL_SIZE = 64
+SMALLEST_SIZE, LARGEST_SIZE = 8, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """`fingerprint` is of the files and the side, as decoders change pixels from time to time."""
+
+    pixels: Pixels
+    fingerprint: str
+
+    @property
+    def size(self) -> int:
+        return int(self.pixels.shape[1])
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "Images":
+        return cls(pixels, hashlib.sha256(pixels.tobytes()).hexdigest())
+
+
+def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
+    """Raises InputError that names every file which cannot be read.
+
+    Without `size`, the side is that of the largest image, up to USUAL_SIZE.
+    """
+    with warnings.catch_warnings(), ThreadPoolExecutor() as pool:
+        warnings.simplefilter("ignore")  # Of odd metadata, which changes no pixel.
+        warnings.simplefilter("error", Image.DecompressionBombWarning)
+        results = list(pool.map(lambda path: _decode(path, size or USUAL_SIZE), paths))
+    if faults := [result for result in results if isinstance(result, str)]:
+        raise InputError(*dict.fromkeys(faults))
+    images, digests = zip(*(each for each in results if not isinstance(each, str)), strict=True)
+    size = size or max(SMALLEST_SIZE, *(max(image.size) for image in images))
+    pixels = np.stack([_square(image, size) for image in images])
+    return Images(pixels, hashlib.sha256(b"".join([*digests, b"%d" % size])).hexdigest())
+
+
+def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
+    """The image upright, in RGB and at most `size` long, and its file's hash; or else the fault."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        return f"{path}: cannot be read ({error.strerror}). Check the path of the image."
+    try:
+        image = _on_white(ImageOps.exif_transpose(Image.open(io.BytesIO(content), formats=FORMATS)))
+    except UnidentifiedImageError:
+        return f"{path}: not a PNG, JPEG or WebP image. Save it as one."
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        return f"{path}: has more than {Image.MAX_IMAGE_PIXELS:,} pixels. Save a smaller copy."
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        return f"{path}: damaged image ({error}). Copy it again."
+    if max(image.size) > size:
+        image = _scaled(image, size)
+    return image, hashlib.sha256(content).digest()
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale.
+        levels = np.asarray(image)
+        levels = np.where(levels == image.info.get("transparency", -1), 65535, levels)
+        image = Image.fromarray((levels / 257).round().astype(np.uint8))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    page = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(page, image.convert("RGBA")).convert("RGB")
+
+
+def _scaled(image: Image.Image, size: int) -> Image.Image:
+    width, height = (max(round(side * size / max(image.size)), 1) for side in image.size)
+    return image.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def _square(image: Image.Image, size: int) -> Pixels:
+    """Scaled to fit, and centred. Stretching would change shapes, and cropping would lose parts."""
+    image, page = _scaled(image, size), Image.new("RGB", (size, size), "white")
+    page.paste(image, ((size - image.width) // 2, (size - image.height) // 2))
+    return np.asarray(page)
