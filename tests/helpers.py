@@ -6,10 +6,15 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
 
 from search.kept import KeptTrials
 from search.searching import Searching, validation_folds
 from search.study import Study
+from trainables.data.answers import PAIRS, ROLES, Answers
 from trainables.data.dataset import Dataset
 from trainables.data.simulate import Simulation, simulate
 from trainables.registry import FAMILIES
@@ -39,6 +44,27 @@ def simulated_answers(**simulation):
     return Dataset.from_rows(simulate(Simulation(**simulation)).rows).answers
 
 
+def planted_views(query, objects=24, attributes=2, workers=6, count=3000, seed=0):
+    """A crowd in which each worker judges by one attribute. Attributes are an image's colours."""
+    random = np.random.default_rng(seed)
+    values = random.random((objects, attributes))
+    shown = np.argsort(random.random((count, objects)), axis=1)[:, :3]
+    worker, preferred = random.integers(workers, size=count), np.arange(workers) % attributes
+    seen = values[shown, preferred[worker, None]][:, PAIRS[query]]
+    distance = 30 * np.abs(seen[..., 0] - seen[..., 1])
+    pair = (random.gumbel(size=distance.shape) - distance).argmax(axis=1)
+    answer = shown[np.arange(count), pair + 1 if query == "anchored" else 2 - pair]
+    ids = np.array([f"o{number:02}" for number in range(objects)])
+    table = pd.DataFrame(ids[np.column_stack([shown, answer])], columns=list(ROLES[query]))
+    table["worker"] = [f"w{each:02}" for each in worker]
+    images = np.zeros((objects, 8, 8, 3), np.uint8)
+    images[..., :attributes] = 255 * values[:, None, None]
+    answers = Answers.from_table(query, table)
+    return SimpleNamespace(
+        table=table, answers=answers, attributes=values, preferred=preferred, images=images
+    )
+
+
 def run_here(work, folds, slots=2):
     """Run a source of packs in this process, a pack at a time. Returns every report."""
     seen = []
@@ -61,7 +87,7 @@ def open_search(plan, folder, budget=None):
 def search_here(plan, folder, budget=None):
     """The plan's search without Ray. Returns the study."""
     study, searching = open_search(plan, folder, budget)
-    run_here(searching, validation_folds(plan.dataset.answers, plan.split))
+    run_here(searching, plan.with_inputs(validation_folds(plan.dataset.answers, plan.split)))
     return study
 
 

@@ -1,24 +1,33 @@
 """What a model family provides to a search, and all that it learns about one."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 import pandas as pd
 
 from trainables.data.answers import Answers, Floats, Indices, Mask
+from trainables.data.images import Pixels
 from trainables.settings import Configuration, Setting
 
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Answers, and for each fold which of them are held out. A fit trains on all the others."""
+    """All that fits work on: answers, and for each fold which of them are held out.
+
+    A fit trains on all the others, except those that are `left_out` of its fold. `images` follow
+    `answers.objects`, and `files` has what each `Setting.fetch` returned, by the setting's value.
+    """
 
     answers: Answers
     held_out: Sequence[Mask]
+    left_out: Sequence[Mask] | None = None
+    images: Pixels | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
     def training(self, fold: int) -> Answers:
-        return self.answers.take(~self.held_out[fold])
+        unused = self.held_out[fold] | (self.left_out[fold] if self.left_out else False)
+        return self.answers.take(~unused)
 
     def validation(self, fold: int) -> Answers:
         return self.answers.take(self.held_out[fold])
@@ -26,13 +35,17 @@ class Folds:
 
 @dataclass(frozen=True)
 class Fit:
-    """One trial on one fold. `keep_model` asks for the fitted model's state in the last report."""
+    """One trial on one fold. `keep_model` asks for the fitted model's state in the last report.
+
+    With the `checkpoint` of one of its own reports, the fit goes on from the step after that one.
+    """
 
     trial: int
     fold: int
     configuration: Configuration
     seed: int
     keep_model: bool = False
+    checkpoint: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +53,8 @@ class Report:
     """A step of a fit, or its failure.
 
     `log_probabilities` are the fold's held-out answers under the model as it now stands. A fit that
-    takes several steps, such as epochs, sets `done` on the last one only.
+    takes several steps, such as epochs, sets `done` on the last one only, and may add a
+    `checkpoint` to any other. A `warning` is a sentence about the finished model.
     """
 
     trial: int
@@ -51,6 +65,8 @@ class Report:
     converged: bool = True
     state: bytes | None = None
     error: str | None = None
+    checkpoint: bytes | None = None
+    warning: str | None = None
 
 
 class Model(Protocol):
@@ -61,6 +77,18 @@ class Model(Protocol):
 
     def tables(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
         """What the model learnt, by file name, under the ids of `answers`."""
+
+
+@runtime_checkable
+class ImageModel(Model, Protocol):
+    """A fitted model that also places images which it has never seen."""
+
+    @property
+    def image_size(self) -> int:
+        """The side, in pixels, of the squares that it reads."""
+
+    def embed(self, images: Pixels) -> Floats:
+        """(images, views, dim)."""
 
 
 class Family(Protocol):

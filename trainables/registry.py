@@ -2,5 +2,6 @@
 
 from trainables.contract import Family
 from trainables.crowdste.family import CrowdSTE
+from trainables.multiview.family import Multiview
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (CrowdSTE(),)}
+FAMILIES: dict[str, Family] = {family.name: family for family in (CrowdSTE(), Multiview())}

@@ -1,8 +1,9 @@
 """How a family declares its settings: legal values, defaults, and which variants have them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 Value = bool | int | float | str
 Configuration = Mapping[str, Value]
@@ -12,10 +13,14 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 @dataclass(frozen=True)
 class Setting:
-    """A setting is one of `words`, or a `number` from `least` to `most`.
+    """A setting is one of `words`, a `number` from `least` to `most`, or any text if it fetches.
 
-    The `switch` settings together decide the variant. `applies` receives their values and says
-    whether that variant has this setting.
+    The `switch` settings together decide the variant. `applies` receives their values, and those
+    of the settings that the space holds constant, and says whether the variant has this setting.
+
+    With a value among `reads_images`, the model embeds objects by their images. `fetch` gets the
+    content of the file that a value names, if it names one, looking in the given folders. It runs
+    once before any fit, and its InputError completes "<key> ...".
     """
 
     name: str
@@ -26,6 +31,8 @@ class Setting:
     most: float = math.inf
     switch: bool = False
     applies: Callable[[Configuration], bool] = lambda switches: True
+    reads_images: tuple[Value, ...] = ()
+    fetch: Callable[[str, Sequence[Path]], bytes | None] | None = None
 
     def parse(self, given: Value) -> Value:
         """The legal value that `given` spells. A ValueError completes "<key> ..."."""
@@ -33,6 +40,8 @@ class Setting:
         for word in self.words:
             if word == (_TRUTH.get(text.lower()) if isinstance(word, bool) else text):
                 return word
+        if self.fetch:
+            return text
         try:
             number = float(text)
         except ValueError:

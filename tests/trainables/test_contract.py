@@ -1,6 +1,7 @@
 """What `trainables.contract` promises, held against every registered family."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,21 +11,41 @@ from trainables.contract import Fit, Folds
 from trainables.data.answers import PAIRS
 from trainables.registry import FAMILIES
 
+#: Each family at its defaults, but brief; and again wherever a setting takes quite another path.
+CASES = [
+    *((name, {}) for name in FAMILIES),
+    ("multiview", {"encoder": "table"}),
+]
+BRIEF = {"epochs": 2}
 
-@pytest.fixture(params=FAMILIES)
-def family(request):
-    return pickle.loads(pickle.dumps(FAMILIES[request.param]))
+
+@pytest.fixture(params=CASES, ids=str)
+def case(request, monkeypatch):
+    monkeypatch.setattr("trainables.multiview.training.FEWEST_STEPS", 1)
+    return request.param
+
+
+@pytest.fixture
+def family(case):
+    return pickle.loads(pickle.dumps(FAMILIES[case[0]]))
 
 
 @pytest.fixture(params=QUERIES)
 def folds(request):
     answers = simulated_answers(query=request.param, objects=10, workers=5, answers=400)
-    return Folds(answers, [np.arange(400) % 3 == fold for fold in range(3)])
+    images = np.random.default_rng(0).integers(256, size=(10, 8, 8, 3), dtype=np.uint8)
+    return Folds(answers, [np.arange(400) % 3 == fold for fold in range(2)], images=images)
 
 
-def pack_of(family, trials):
-    defaults = family.resolve({setting.name: setting.default for setting in family.settings})
-    return [Fit(trial, fold, defaults, trial, True) for trial in trials for fold in range(3)]
+@pytest.fixture
+def pack_of(family, case):
+    given = BRIEF | case[1]
+    settings = family.resolve(
+        {each.name: given.get(each.name, each.default) for each in family.settings}
+    )
+    return lambda trials: [
+        Fit(trial, fold, settings, trial, True) for trial in trials for fold in (0, 1)
+    ]
 
 
 def last_reports(family, pack, folds):
@@ -36,9 +57,9 @@ def test_defaults_are_legal(family):
     assert all(setting.parse(setting.default) == setting.default for setting in family.settings)
 
 
-def test_a_saved_state_gives_the_reported_probabilities(family, folds):
-    reports = last_reports(family, pack_of(family, [0]), folds)
-    assert len(reports) == 3
+def test_a_saved_state_gives_the_reported_probabilities(family, folds, pack_of):
+    reports = last_reports(family, pack_of([0]), folds)
+    assert len(reports) == 2
     for (_, fold), report in reports.items():
         held_out = folds.validation(fold)
         again = family.load(report.state).log_probabilities(held_out.triplets, held_out.worker)
@@ -47,26 +68,26 @@ def test_a_saved_state_gives_the_reported_probabilities(family, folds):
         np.testing.assert_array_equal(again, report.log_probabilities)
 
 
-def test_a_fit_does_not_depend_on_its_pack(family, folds):
-    alone = last_reports(family, pack_of(family, [1])[2:], folds)
-    packed = last_reports(family, pack_of(family, [0, 1, 2]), folds)
-    np.testing.assert_array_equal(alone[1, 2].log_probabilities, packed[1, 2].log_probabilities)
+def test_a_fit_does_not_depend_on_its_pack(family, folds, pack_of):
+    alone = last_reports(family, pack_of([1])[1:], folds)
+    packed = last_reports(family, pack_of([0, 1]), folds)
+    np.testing.assert_array_equal(alone[1, 1].log_probabilities, packed[1, 1].log_probabilities)
 
 
-def test_held_out_answers_do_not_reach_the_model(family, folds):
+def test_held_out_answers_do_not_reach_the_model(family, folds, pack_of):
     changed = folds.answers.take(np.arange(400))
     changed.triplets[folds.held_out[0]] = changed.triplets[folds.held_out[0]][:, [0, 2, 1]]
     one, other = (
-        last_reports(family, pack_of(family, [0])[:1], each)[0, 0].state
-        for each in (folds, Folds(changed, folds.held_out))
+        last_reports(family, pack_of([0])[:1], each)[0, 0].state
+        for each in (folds, replace(folds, answers=changed))
     )
     assert one == other
 
 
-def test_a_stopped_trial_gets_no_further_work(family, folds):
+def test_a_stopped_trial_gets_no_further_work(family, folds, pack_of):
     stopped, seen = set(), []
-    for batch in family.fit(pack_of(family, [0, 1]), folds, stopped, "cpu"):
+    for batch in family.fit(pack_of([0, 1]), folds, stopped, "cpu"):
         seen += [report.trial for report in batch]
         stopped |= {0} & set(seen)
     assert seen.count(0) == 1
-    assert seen.count(1) >= 3
+    assert seen.count(1) >= 2

@@ -1,0 +1,1 @@
+"""The multiview network of Lu, Li, Takeuchi and Kashima, WWW 2023."""

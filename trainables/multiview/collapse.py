@@ -1,0 +1,57 @@
+"""Whether a model has fewer real views than it was given."""
+
+import itertools
+import math
+
+import torch
+
+from trainables.data.answers import Answers
+from trainables.multiview.fitted import Fitted
+
+#: Two views are one where the probabilities that each gives to the answers correlate this much.
+SAME = 0.6
+#: A view is idle below this share of the answers, relative to an equal share,
+IDLE = 0.05
+#: and blank below this mean inherent weight (equation 12), which is 0 at chance.
+BLANK = 0.01
+#: Workers are alike where no view's share of their preference has a standard deviation above this,
+#: relative to an equal share.
+ALIKE = 0.2
+_MOST_ANSWERS = 20_000
+
+
+def collapse_warning(model: Fitted, answers: Answers) -> str | None:
+    """Judged on the answers that the model was fitted to."""
+    views, likelihood = model.embedding.shape[1], model.likelihood
+    if views == 1:
+        return None
+    step = math.ceil(len(answers) / _MOST_ANSWERS)
+    triplets, worker = (torch.tensor(each[::step]) for each in (answers.triplets, answers.worker))
+    similarities = likelihood.log_similarities(model.embedding.double(), triplets)
+    weighted = similarities + likelihood.log_weights(similarities, model.preferences[worker])
+    share = weighted[0].softmax(dim=0).mean(dim=1)  # Each view's part in equation 15.
+    inherent = likelihood.inherent_weights(similarities).mean(dim=1)
+    agreement = similarities.softmax(dim=0).transpose(0, 1).flatten(1).corrcoef()
+
+    found, working = [], []
+    for view in range(views):
+        if share[view] < IDLE / views:
+            found.append(f"view {view + 1} explains {share[view]:.1%} of the answers")
+        elif inherent[view] < BLANK:
+            found.append(f"view {view + 1} tells no objects apart")
+        else:
+            working.append(view)
+    found += [
+        f"views {one + 1} and {other + 1} answer alike (correlation {agreement[one, other]:.2f})"
+        for one, other in itertools.combinations(working, 2)
+        if agreement[one, other] >= SAME
+    ]
+    if found:
+        return f"Views collapsed: {'; '.join(found)}. They are not {views} separate attributes."
+    spread = model.preferences[worker].softmax(dim=1).std(dim=0, correction=0).max()
+    if len(worker.unique()) > 1 and spread < ALIKE / views:
+        return (
+            "Views may have collapsed into one mixture: all workers weigh them alike, so each "
+            "view may hold parts of several attributes."
+        )
+    return None

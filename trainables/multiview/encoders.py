@@ -1,0 +1,106 @@
+"""What gives each object its embeddings, (objects, views, dim): a network, or a table."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from trainables.multiview.convolutions import shortened
+
+if TYPE_CHECKING:
+    from torchvision.models import ResNet
+
+_SHARED = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3")
+# ImageNet's, which pretrained weights expect.
+_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Network(nn.Module):
+    """Equation 4. ResNet18 through layer3 is shared; each view has a layer4 and a linear map.
+
+    It reads squares of `size` pixels and no others. Its tensors have torchvision's names, below
+    `trunk` and `heads.<view>`.
+    """
+
+    def __init__(
+        self, views: int, dim: int, size: int, pretrained: Mapping[str, Tensor] | None = None
+    ) -> None:
+        super().__init__()
+        self.size = size
+        stock = [_resnet18(dim) for _ in range(views)]
+        for each in stock if pretrained else ():
+            weights = {name: (pretrained or {})[name] for name in _pretrainable(each)}
+            each.load_state_dict(weights, strict=False)
+        self.trunk = nn.Sequential(OrderedDict((name, getattr(stock[0], name)) for name in _SHARED))
+        self.heads = nn.ModuleList(
+            nn.Sequential(
+                OrderedDict(layer4=each.layer4, pool=each.avgpool, flat=nn.Flatten(), fc=each.fc)
+            )
+            for each in stock
+        )
+        self.trunk.conv1 = shortened(stock[0].conv1, size)
+        for number, layer in enumerate(self.trunk[-3:], 1):
+            _shorten(layer, size, number)
+        for each in stock:
+            _shorten(each.layer4, size, 4)
+
+    def features(self, images: Tensor) -> Tensor:
+        """The shared layers' output for (images, 3, size, size), from 0 to 255."""
+        mean, deviation = (
+            255 * torch.tensor(each, device=images.device)[:, None, None]
+            for each in (_MEAN, _DEVIATION)
+        )
+        scaled = ((images - mean) / deviation).contiguous(memory_format=torch.channels_last)
+        return torch.as_tensor(self.trunk(scaled))
+
+    def views(self, features: Tensor) -> Tensor:
+        return torch.stack([head(features) for head in self.heads], dim=1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.views(self.features(images))
+
+
+class Table(nn.Module):
+    """Free vectors, stored at a scale that suits the learning rates of a network."""
+
+    _SCALE, _SPREAD = 25.0, 0.1
+
+    def __init__(self, views: int, dim: int, objects: int) -> None:
+        super().__init__()
+        self.vectors = nn.Parameter(torch.randn(objects, views, dim) * self._SPREAD / self._SCALE)
+
+    def forward(self, objects: Tensor) -> Tensor:
+        return self._SCALE * self.vectors.index_select(0, objects)
+
+
+def pretrained_shapes() -> dict[str, torch.Size]:
+    """The tensors that a file of weights must hold."""
+    with torch.random.fork_rng(devices=[]):
+        return {name: tensor.shape for name, tensor in _pretrainable(_resnet18(1)).items()}
+
+
+def _resnet18(dim: int) -> "ResNet":
+    from torchvision.models import resnet18  # It takes seconds, and a table does without.
+
+    # Each block starts as the identity, which shortens the slow start of a fit from scratch.
+    return resnet18(num_classes=dim, zero_init_residual=True)
+
+
+def _pretrainable(stock: "ResNet") -> dict[str, Tensor]:
+    return {
+        name: tensor
+        for name, tensor in stock.state_dict().items()
+        if not name.startswith("fc.") and not name.endswith("num_batches_tracked")
+    }
+
+
+def _shorten(layer: nn.Module, size: int, number: int) -> None:
+    """Layer n gives maps of size / 2^(n + 1), rounded up. Only a strided convolution gets more."""
+    for name, module in list(layer.named_modules()):
+        if isinstance(module, nn.Conv2d):
+            side = math.ceil(size * module.stride[0] / 2 ** (number + 1))
+            parent, _, child = name.rpartition(".")
+            setattr(layer.get_submodule(parent), child, shortened(module, side))

@@ -1,0 +1,107 @@
+"""The multiview network as a family that a search can use."""
+
+import time
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+
+from trainables.contract import Fit, Folds, Model, Report
+from trainables.multiview.settings import SETTINGS, Settings, has_preferences
+from trainables.settings import Configuration, Setting
+
+#: A checkpoint follows the first epoch that ends this long after the last one, and a large one
+#: waits longer, so that storing them takes a few percent of the time.
+CHECKPOINT_SECONDS, CHECKPOINT_SECONDS_PER_BYTE = 2.0, 2e-7
+
+
+class Multiview:
+    """See `trainables.contract.Family`. A step is an epoch, and fits run one after another."""
+
+    name = "multiview"
+    settings: Sequence[Setting] = SETTINGS
+    wants_gpu = True
+
+    def variant(self, switches: Configuration) -> str:
+        return f"multiview-{switches['views']}"
+
+    def models_workers(self, switches: Configuration) -> bool:
+        return has_preferences(switches)
+
+    def resolve(self, configuration: Configuration) -> Configuration:
+        """Without the settings that have no effect beside the others."""
+        settings = Settings.of(configuration)
+        return {
+            each.name: getattr(settings, each.name)
+            for each in SETTINGS
+            if each.name in configuration and each.applies(vars(settings))
+        }
+
+    def steps(self, configuration: Configuration) -> int:
+        return Settings.of(configuration).epochs
+
+    def fit(
+        self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
+    ) -> Iterator[list[Report]]:
+        failed: set[int] = set()
+        clock = _CheckpointClock()
+        for fit in pack:
+            reports = _reports(fit, folds, device, clock)
+            while fit.trial not in stopped and fit.trial not in failed:
+                began = time.perf_counter()
+                try:
+                    report = next(reports, None)
+                except Exception as error:  # Whatever it is, it must cost only this trial.
+                    report = Report(fit.trial, fit.fold, 0, error=_reason(error))
+                    failed.add(fit.trial)
+                if report is None:
+                    break
+                yield [replace(report, seconds=time.perf_counter() - began)]
+
+    def load(self, state: bytes) -> Model:
+        from trainables.multiview.fitted import from_bytes
+
+        return from_bytes(state)
+
+
+class _CheckpointClock:
+    def __init__(self) -> None:
+        self.taken(0)
+
+    def due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def taken(self, size: int) -> None:
+        self._due = time.monotonic() + max(CHECKPOINT_SECONDS, size * CHECKPOINT_SECONDS_PER_BYTE)
+
+
+def _reports(fit: Fit, folds: Folds, device: str, clock: _CheckpointClock) -> Iterator[Report]:
+    from trainables.multiview.collapse import collapse_warning
+    from trainables.multiview.training import Training
+
+    settings, held_out = Settings.of(fit.configuration), folds.validation(fit.fold)
+    training = Training(settings, folds, fit.fold, fit.seed, device)
+    if fit.checkpoint:
+        training.restore(fit.checkpoint)
+    while training.epoch < settings.epochs - 1:
+        training.run_epoch()
+        checkpoint = training.checkpoint() if clock.due() else None
+        if checkpoint:
+            clock.taken(len(checkpoint))
+        scored = training.log_probabilities(held_out)
+        yield Report(fit.trial, fit.fold, 0, scored, done=False, checkpoint=checkpoint)
+    training.run_epoch()
+    model = training.model()
+    yield Report(
+        fit.trial,
+        fit.fold,
+        0,
+        model.log_probabilities(held_out.triplets, held_out.worker),
+        state=model.to_bytes() if fit.keep_model else None,
+        warning=collapse_warning(model, folds.training(fit.fold)),
+    )
+
+
+def _reason(error: Exception) -> str:
+    reason = f"{type(error).__name__}: {error}"
+    if "out of memory" in reason or "can't allocate memory" in reason:
+        return "out of memory. Lower batch, views or data.image_size"
+    return reason

@@ -1,0 +1,51 @@
+"""From embeddings and preferences to the probability of each answer.
+
+Equation numbers are the paper's. All is in log space, since similarities underflow.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from trainables.data.answers import PAIRS
+
+_TINY = 1e-12  # Keeps the gradient of a distance finite where two objects coincide.
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    options: int  # pairs to choose among: 2 or 3
+    squared: bool
+    alpha: float | None  # None for the Gaussian kernel
+    entropy: bool
+
+    def log_similarities(self, embedding: Tensor, triplets: Tensor) -> Tensor:
+        """Equations 5 to 7: (pairs, views, answers), from (objects, views, dim)."""
+        points = [embedding.index_select(0, objects) for objects in triplets.T]
+        pairs = PAIRS["odd_one_out"][: self.options]
+        distance = torch.stack([(points[i] - points[j]).square().sum(dim=2).T for i, j in pairs])
+        if not self.squared:
+            distance = (distance + _TINY).sqrt()
+        if self.alpha is None:
+            return -distance
+        return -(self.alpha + 1) / 2 * torch.log1p(distance / self.alpha)
+
+    def inherent_weights(self, log_similarities: Tensor) -> Tensor:
+        """Equations 8 to 12: (views, answers)."""
+        within = log_similarities.log_softmax(dim=0)
+        return 1 + (within.exp() * within).sum(dim=0) / math.log(self.options)
+
+    def log_weights(self, log_similarities: Tensor, preferences: Tensor) -> Tensor:
+        """Equations 13 and 14: (views, answers), from the w of each answer's worker."""
+        weights = preferences.T
+        if self.entropy:
+            weights = weights + self.inherent_weights(log_similarities)
+        return weights.log_softmax(dim=0)
+
+    def log_probabilities(self, embedding: Tensor, preferences: Tensor, triplets: Tensor) -> Tensor:
+        """Equations 15 to 18: (answers, pairs). Equation 19 is minus the mean of column 0."""
+        similarities = self.log_similarities(embedding, triplets)
+        weighted = similarities + self.log_weights(similarities, preferences)
+        return weighted.logsumexp(dim=1).log_softmax(dim=0).T

@@ -1,0 +1,87 @@
+"""The settings of the multiview network. Its variants differ in their number of views."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from trainables.multiview.weights import fetch_weights
+from trainables.settings import Configuration, Setting
+
+
+def has_preferences(known: Configuration) -> bool:
+    return known["views"] != 1
+
+
+def _network(known: Configuration) -> bool:
+    return known.get("encoder") != "table"
+
+
+def _pretrained(known: Configuration) -> bool:
+    return _network(known) and known.get("weights") != "none"
+
+
+def _trunk_sees_images(known: Configuration) -> bool:
+    frozen = known.get("freeze") is True and known.get("weights", "none") != "none"
+    return _network(known) and not frozen
+
+
+SETTINGS = (
+    Setting("views", 2, number=int, least=1, most=64, switch=True),
+    Setting("encoder", "resnet18", ("resnet18", "table"), reads_images=("resnet18",)),
+    Setting("dim", 10, number=int, least=1, most=1000),
+    Setting("distance", "plain", ("plain", "squared")),
+    Setting("kernel", "gaussian", ("gaussian", "student_t")),
+    Setting(
+        "alpha",
+        "auto",
+        ("auto",),
+        number=float,
+        least=1e-6,
+        most=1e6,
+        applies=lambda known: known.get("kernel") != "gaussian",
+    ),
+    Setting("entropy", True, (False, True), applies=has_preferences),
+    Setting("learning_rate", 0.002, number=float, least=1e-9, most=10),
+    Setting("preference_rate", 0.03, number=float, most=10, applies=has_preferences),
+    Setting("weight_decay", 1e-4, number=float, applies=_network),
+    Setting("embedding_penalty", 0.0, number=float),
+    Setting("preference_penalty", 3.0, number=float, applies=has_preferences),
+    Setting("weights", "none", ("none", "imagenet"), applies=_network, fetch=fetch_weights),
+    Setting("freeze", False, (False, True), applies=_pretrained),
+    Setting("augment", 1.0, number=float, most=4, applies=_trunk_sees_images),
+    Setting("batch", 100, number=int, least=4, applies=_network),
+    Setting("epochs", 40, number=int, least=1),
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One configuration, with a value for every setting whether it has any effect or not."""
+
+    views: int
+    encoder: str
+    dim: int
+    distance: str
+    kernel: str
+    alpha: float
+    entropy: bool
+    learning_rate: float
+    preference_rate: float
+    weight_decay: float
+    embedding_penalty: float
+    preference_penalty: float
+    weights: str
+    freeze: bool
+    augment: float
+    batch: int
+    epochs: int
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> Settings:
+        values: dict[str, Any] = {setting.name: setting.default for setting in SETTINGS}
+        values.update(configuration)
+        if values["alpha"] == "auto":
+            values["alpha"] = float(max(values["dim"] - 1, 1))
+        values["freeze"] &= values["weights"] != "none"
+        return cls(**values)

@@ -1,0 +1,67 @@
+"""Pretrained weights of ResNet18, from the Hugging Face hub or a safetensors file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from trainables.data.faults import InputError, listing
+
+REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"
+
+
+def fetch_weights(value: str, folders: Sequence[Path]) -> bytes | None:
+    """See `Setting.fetch`."""
+    if value == "none":
+        return None
+    path = _download() if value == "imagenet" else _find(value, folders)
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"names {path}, which cannot be read ({error.strerror}).") from None
+    _check(path, content)
+    return content
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(REPOSITORY, FILE))
+    except Exception as error:  # The hub's client passes on those of its HTTP library.
+        raise InputError(
+            f"is imagenet, and {FILE} of {REPOSITORY} could not be fetched from the Hugging Face "
+            f"hub ({type(error).__name__}). Connect once, or copy that file here and give its "
+            "path, or use none."
+        ) from None
+
+
+def _find(value: str, folders: Sequence[Path]) -> Path:
+    for folder in folders:
+        path = Path.home() / value[2:] if value.startswith("~/") else folder / value
+        if path.is_file():
+            return path
+    raise InputError(f'must be none, imagenet or a safetensors file, and there is no "{value}".')
+
+
+def _check(path: Path, content: bytes) -> None:
+    import safetensors.torch
+
+    from trainables.multiview.encoders import pretrained_shapes
+
+    try:
+        tensors = safetensors.torch.load(content)
+    except safetensors.SafetensorError:
+        raise InputError(
+            f"names {path}, which is not a whole safetensors file. Pickled files such as .pth are "
+            "not read: save the state dict with safetensors.torch.save_file."
+        ) from None
+    if wrong := [
+        name
+        for name, shape in pretrained_shapes().items()
+        if name not in tensors or tensors[name].shape != shape
+    ]:
+        raise InputError(
+            f"names {path}, which does not hold a ResNet18 under torchvision's names. Missing or "
+            f"of another shape: {listing(wrong, most=3)}."
+        )
