@@ -3,10 +3,13 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from trainables.data.faults import InputError
 
 PARTIAL = ".partial"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -47,6 +50,29 @@ def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
     """A CSV for people, and its Parquet twin with exact ids."""
     write_parquet(folder / f"{name}.parquet", table)
     write_csv(folder / f"{name}.csv", table)
+
+
+def remove_table(folder: Path, name: str) -> None:
+    for suffix in ("csv", "parquet"):
+        (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
+def check_output(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an `--out` file that would replace what it must not."""
+    if out.exists() and any(each.exists() and out.samefile(each) for each in inputs):
+        raise InputError(f"{out}: is the input, which would be lost. Choose another --out.")
+    if out.exists() and not out.is_file():
+        raise InputError(f"{out}: is not a regular file. Give --out a file name.")
+
+
+def write_output(out: Path, table: pd.DataFrame) -> None:
+    """An `--out` file: Parquet if its name says so, and otherwise CSV."""
+    try:
+        (write_parquet if out.suffix == ".parquet" else write_csv)(out, table)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(
+            f"{out}: cannot be written ({error.strerror}). Choose another --out."
+        ) from None
 
 
 def _harmless(cell: Any) -> Any:

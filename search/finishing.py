@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from search.checkpoints import Progress
 from search.command import RunError
 from search.kept import KeptTrials
 from search.packs import Losses, Pack, checked
@@ -25,10 +26,14 @@ class Finished:
     model: bytes
     converged: bool
     notices: list[str]
+    tested_models: dict[int, bytes]  # by trial; all of them only with `keep_models`
 
 
 class Finishing:
-    """A `packs.Work` for the final fits of `leaders`, whose first is the winner."""
+    """A `packs.Work` for the final fits of `leaders`, whose first is the winner.
+
+    `keep_models` asks for every leader's model of the answers outside the test split.
+    """
 
     def __init__(
         self,
@@ -37,6 +42,7 @@ class Finishing:
         split: Split,
         kept: KeptTrials,
         refit: bool,
+        keep_models: bool = False,
     ) -> None:
         test = split.fold == TEST
         self.folds = Folds(answers, [test, np.zeros_like(test)])
@@ -44,16 +50,18 @@ class Finishing:
         self._saved = (leaders[0].proposal.trial, _ALL if refit else _WITHOUT_TEST)
         self._reports: dict[tuple[int, int], Report] = {}
         self._waiting: deque[Pack] = deque()
+        self._checkpoints = kept.checkpoints
         self._losses = Losses()
         wanted = {self._saved: leaders[0]}
-        if self._has_test:
+        if self._has_test or keep_models:
             wanted |= {(record.proposal.trial, _WITHOUT_TEST): record for record in leaders}
         for key, record in wanted.items():
             proposal = record.proposal
             if split.folds == 1 and key[1] == _WITHOUT_TEST:
                 self._reports[key] = _validated(record, kept, answers.take(test))
             else:
-                fit = Fit(*key, proposal.configuration, proposal.seed, key == self._saved)
+                keep = keep_models or key == self._saved
+                fit = Fit(*key, proposal.configuration, proposal.seed, keep)
                 self._waiting.append(Pack(proposal.family, (fit,)))
 
     @property
@@ -61,12 +69,18 @@ class Finishing:
         return len(self._waiting)
 
     def next_pack(self, slots: int) -> Pack | None:
-        return self._waiting.popleft() if self._waiting else None
+        if not self._waiting:
+            return None
+        pack = self._waiting.popleft()
+        progress = self._checkpoints.load(_name(pack.fits[0]))
+        return replace(pack, fits=tuple(progress.rest(pack.fits)))
 
     def receive(self, reports: Sequence[Report], node: str) -> list[int]:
         for report in map(checked, reports):
             if report.done or report.error:
                 self._reports[report.trial, report.fold] = report
+            elif report.checkpoint:
+                self._checkpoints.save(_name(report), Progress({report.fold: report}))
         return []
 
     def lost(self, pack: Pack, reason: str) -> None:
@@ -99,7 +113,21 @@ class Finishing:
                 notices.append(f"The fit of {name} that scored the test split did not converge.")
         if not saved.converged:
             notices.append("The fit of the saved model did not converge.")
-        return Finished(test, saved.state, saved.converged, notices)
+        if saved.warning and saved.warning != self._leaders[0].outcome.warning:
+            notices.append(f"The saved model: {saved.warning}")
+        models = {
+            trial: report.state
+            for (trial, fold), report in self._reports.items()
+            if fold == _WITHOUT_TEST and report.state
+        }
+        return Finished(test, saved.state, saved.converged, notices, models)
+
+    def drop_checkpoints(self) -> None:
+        self._checkpoints.drop("final-*")
+
+
+def _name(fit: Fit | Report) -> str:
+    return f"final-{fit.trial}-{fit.fold}"
 
 
 def _validated(record: Record, kept: KeptTrials, test: Answers) -> Report:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from search.checkpoints import Checkpoints
 from search.files import write_bytes
 from trainables.data.answers import Floats
 from trainables.data.faults import InputError
@@ -21,8 +22,11 @@ class Kept:
 
 
 class KeptTrials:
+    """The best finished trials, and in `checkpoints` those under way."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.checkpoints = Checkpoints(folder)
 
     def save(self, trial: int, kept: Kept) -> None:
         arrays: dict[str, np.ndarray] = {

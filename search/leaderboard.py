@@ -24,6 +24,7 @@ TRIALS = {
     "seed": "int64",
     **dict.fromkeys(["node", "error"], "string"),
     "converged": "boolean",
+    "warning": "string",
 }
 LEADERBOARD = {
     "rank": "int64",
@@ -33,6 +34,7 @@ LEADERBOARD = {
     **_VALIDATION,
     **dict.fromkeys(["test_log_loss", "test_accuracy", "seconds"], "float64"),
     "converged": "boolean",
+    "warning": "string",
 }
 
 

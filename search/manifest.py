@@ -1,5 +1,6 @@
 """The content of run.json, and the identity of a run that it fixes."""
 
+import hashlib
 import json
 import platform
 from importlib import metadata
@@ -11,10 +12,12 @@ from search.space import parse_space, space_document
 from search.spec import SearchSpec, SplitSpec
 from search.stored import FORMAT
 from search.summary import data_summary, unseen
+from trainables.data import colour_mnist
 
 Manifest = dict[str, Any]
 
 _PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas", "torch")
+_IMAGE_PACKAGES = ("torchvision", "pillow")
 
 
 def describe(plan: Plan) -> Manifest:
@@ -22,9 +25,8 @@ def describe(plan: Plan) -> Manifest:
     data = plan.data.model_dump(exclude_none=True)
     if plan.data.path:
         data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
-    credit = (
-        "Simulated by tripletune; no person gave these answers." if plan.data.simulate else None
-    )
+    for key in {"objects", "images"} & data.keys():
+        data[key] = str(Path(data[key]).absolute())
     spec = {
         "data": data,
         "split": plan.split_spec.model_dump(),
@@ -32,14 +34,18 @@ def describe(plan: Plan) -> Manifest:
         "search": plan.search.model_dump() | {"trials": plan.budget},
         "resources": plan.resources.model_dump(),
     }
+    packages = _PACKAGES + (_IMAGE_PACKAGES if plan.dataset.images else ())
     return {
         "format": FORMAT,
         "status": "running",
         "spec": spec,
-        "data": data_summary(plan) | {"credit": credit},
+        "data": data_summary(plan) | {"credit": _credit(plan)},
+        "files": {
+            name: hashlib.sha256(content).hexdigest() for name, content in plan.files.items()
+        },
         "split": {"fingerprint": plan.split.fingerprint(), "unseen": unseen(plan)},
         "seed": plan.search.seed,
-        "versions": {"python": platform.python_version()} | _versions(),
+        "versions": {"python": platform.python_version()} | _versions(packages),
         "earlier": [],
         "test_scorings": 0,
         "tested_trials": [],
@@ -68,11 +74,21 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
         for key in old | new
         if old.get(key) != new.get(key)
     ]
+    if not found and stored.get("files", {}) != wanted["files"]:
+        found.append("a file that the space names has changed")
+    if stored["data"].get("images") != wanted["data"].get("images"):
+        found.insert(0, "the images or their size differ")
     if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
         found.insert(0, "the answers differ")
     elif not found and stored["split"]["fingerprint"] != wanted["split"]["fingerprint"]:
         found.append("the columns that the split uses differ")
     return found
+
+
+def _credit(plan: Plan) -> str | None:
+    if isinstance(plan.data.simulate, colour_mnist.ColourMnist):
+        return colour_mnist.CREDIT
+    return "Simulated by tripletune; no person gave these answers." if plan.data.simulate else None
 
 
 def _identity(manifest: Manifest) -> dict[str, Any]:
@@ -92,9 +108,9 @@ def _text(value: Any) -> str:
     return "absent" if value is None else json.dumps(value, ensure_ascii=False).replace('"', "")
 
 
-def _versions() -> dict[str, str]:
+def _versions(packages: tuple[str, ...]) -> dict[str, str]:
     found = {}
-    for package in _PACKAGES:
+    for package in packages:
         try:
             found[package] = metadata.version(package)
         except metadata.PackageNotFoundError:

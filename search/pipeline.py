@@ -53,10 +53,12 @@ def run_search(plan: Plan, out: Path) -> None:
             run.complete()
         options = len(PAIRS[plan.dataset.answers.query])
         terminal.result(folder.read_leaderboard(), study.leaders[0], options)
+        if plan.has_classes:
+            terminal.evaluation(folder.read_evaluation())
         terminal.note(folder.manifest["notices"])
         if plan.data.simulate:
             terminal.note(["These answers are simulated. Pass your own with --data FILE."])
-        terminal.files(out)
+        terminal.files(out, plan.has_classes)
 
 
 class _Run:
@@ -77,15 +79,23 @@ class _Run:
         try:
             with self._terminal.progress(len(study.records), self.total), self._ray() as run:
                 if self.searching.remaining:
-                    run(self.searching, validation_folds(plan.dataset.answers, plan.split))
+                    self._terminal.phase("fitting")
+                    folds = validation_folds(plan.dataset.answers, plan.split)
+                    run(self.searching, plan.with_inputs(folds))
                 folder.write_tables(study)
                 if not study.leaders:
                     raise RunError(self._why_none())
                 finishing = Finishing(
-                    study.leaders, plan.dataset.answers, plan.split, folder.kept, plan.search.refit
+                    study.leaders,
+                    plan.dataset.answers,
+                    plan.split,
+                    folder.kept,
+                    plan.search.refit,
+                    keep_models=plan.has_classes,
                 )
                 if finishing.remaining:
-                    run(finishing, finishing.folds)
+                    self._terminal.phase("final fits")
+                    run(finishing, plan.with_inputs(finishing.folds))
         except KeyboardInterrupt:
             folder.write_tables(study)
             self._terminal.say(
@@ -94,6 +104,7 @@ class _Run:
             )
             raise
         self._save(finishing.result())
+        finishing.drop_checkpoints()
 
     @contextmanager
     def _ray(self) -> Iterator[Runner]:
@@ -144,10 +155,18 @@ class _Run:
             "refitted": plan.search.refit,
             "converged": finished.converged,
             "columns": plan.data.columns,
+            "names": plan.dataset.names,
         }
         winner = study.leaders[0].proposal
         save_model(folder.path / BEST, winner, finished.model, plan.dataset.answers, details)
         folder.write_tables(study, finished.test)
+        if plan.has_classes:
+            from search.evaluating import evaluation_table  # scikit-learn is slow to import.
+
+            evaluation = evaluation_table(plan, study.leaders, finished.tested_models)
+            files.write_table(folder.path, "evaluation", evaluation)
+        else:
+            files.remove_table(folder.path, "evaluation")
         said = trial_notices(study.records.values(), study.leaders) + finished.notices
         if manifest["test_scorings"] > 1:
             said.append(

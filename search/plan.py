@@ -1,30 +1,34 @@
 """From a command line to a checked plan. All bad input is found here, before Ray starts."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from search import document
+from search.sources import fetch_files, home, load_dataset, own_test_rows
 from search.space import Space, Variant, parse_space, variants_of
 from search.spec import DataSpec, OwnRows, Resources, SearchSpec, SplitSpec, parse_section
+from trainables.contract import Folds
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
 from trainables.data.faults import InputError, listing, unknown_keys
 from trainables.data.ids import matches
-from trainables.data.reading import read_answers
-from trainables.data.simulate import simulate
 from trainables.data.splits import Split, make_split
 
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
 _SECTIONS = ("data", "split", "space", "search", "resources")
+_PATHS = {"path", "objects", "images"}
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Everything that a run needs. `left_out` are variants that lack a worker column to run on."""
+    """Everything that a run needs. `left_out` are variants that lack a worker column to run on.
+
+    `files` holds the content of the files that settings name.
+    """
 
     source: Path
     data: DataSpec
@@ -36,6 +40,17 @@ class Plan:
     split: Split
     variants: Sequence[Variant]
     left_out: Sequence[Variant]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+    @property
+    def reads_images(self) -> set[bool]:
+        """Whether its models read images: both answers if some do and some do not."""
+        return {each for variant in self.variants for each in variant.reads_images}
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the objects have at least two different labels."""
+        return len(self.dataset.classes) > 1
 
     @property
     def configurations(self) -> float:
@@ -47,15 +62,25 @@ class Plan:
         default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
         return int(min(self.search.trials or default, self.configurations))
 
+    def with_inputs(self, folds: Folds) -> Folds:
+        """The folds with the images and files that this plan's fits read."""
+        images = self.dataset.images if True in self.reads_images else None
+        return replace(folds, images=images.pixels if images else None, files=self.files)
+
     def with_trials(self, trials: int) -> Self:
         return replace(self, search=self.search.model_copy(update={"trials": trials}))
 
 
-def make_plan(space: str, files: Sequence[str] = (), assignments: Sequence[str] = ()) -> Plan:
+def make_plan(
+    space: str,
+    files: Sequence[str] = (),
+    assignments: Sequence[str] = (),
+    images: str | None = None,
+) -> Plan:
     """Raises InputError with the faults of the space and of the answers together."""
     source = document.locate(space)
     faults: list[str] = []
-    given = _gather(source, files, assignments, faults)
+    given = _gather(source, files, images, assignments, faults)
 
     keys = unknown_keys("", given, _SECTIONS)
     data = parse_section(DataSpec, "data", given.get("data", {}), keys)
@@ -63,20 +88,26 @@ def make_plan(space: str, files: Sequence[str] = (), assignments: Sequence[str] 
     search = parse_section(SearchSpec, "search", given.get("search", {}), keys)
     resources = parse_section(Resources, "resources", given.get("resources", {}), keys)
     grid = isinstance(given.get("search"), dict) and given["search"].get("sampler") == "grid"
-    domains = parse_space(given.get("space"), keys, grid)
+    in_space: list[str] = []
+    domains = parse_space(given.get("space"), in_space, grid)
+    keys += in_space
+    variants = [] if in_space else variants_of(domains)
+    any_images = any(True in variant.reads_images for variant in variants)
+    split_spec = split_spec and _with_defaults(split_spec, data, any_images)
     faults += [f"{source}{' with the options given' * bool(assignments)}: {key}" for key in keys]
 
     if not data:  # The answers cannot be read, but their absence can be told.
         faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
     try:
-        dataset = data and _load(data, split_spec or SplitSpec(), source)
+        dataset = data and load_dataset(data, split_spec or SplitSpec(), source)
         split = dataset and split_spec and _split(dataset, split_spec, search, source)
     except InputError as error:
         raise InputError(*faults, *error.faults) from None
+    if dataset and split_spec:
+        faults += [f"{source}: {fault}" for fault in _image_faults(variants, dataset, split_spec)]
     if faults or not (data and split_spec and search and resources and dataset and split):
         raise InputError(*faults)
 
-    variants = variants_of(domains)
     left_out = [
         variant
         for variant in variants
@@ -96,46 +127,60 @@ def make_plan(space: str, files: Sequence[str] = (), assignments: Sequence[str] 
             f"{source}: the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is the "
             "most. Use fewer values, or search.sampler: tpe."
         )
-    return plan
+    return replace(plan, files=fetch_files(kept, source))
 
 
 def _gather(
-    source: Path, files: Sequence[str], assignments: Sequence[str], faults: list[str]
+    source: Path,
+    files: Sequence[str],
+    images: str | None,
+    assignments: Sequence[str],
+    faults: list[str],
 ) -> document.Document:
     given = document.load(source, faults)
     data = given.get("data")
     # A path in the file is relative to the file; one on the command line, to the working folder.
-    if isinstance(data, dict) and data.get("path"):
-        paths = data["path"] if isinstance(data["path"], list) else [data["path"]]
-        data["path"] = [
-            str(source.parent / _home(path)) if isinstance(path, str) else path for path in paths
-        ]
+    for key in _PATHS & data.keys() if isinstance(data, dict) else ():
+        given["data"][key] = _beside(source, given["data"][key])
     for assignment in assignments:
         document.apply(given, assignment, faults)
     if files:
         document.put(given, ["data", "simulate"], None)
         document.put(given, ["data", "path"], list(files))
+    if images is not None:
+        document.put(given, ["data", "images"], images)
     # A block with nothing under it is an empty block.
     return {key: {} if block is None else block for key, block in given.items()}
 
 
-def _home(path: str) -> Path:
-    return Path(path).expanduser() if path.startswith("~/") else Path(path)
+def _beside(source: Path, given: Any) -> Any:
+    if isinstance(given, list):
+        return [_beside(source, each) for each in given]
+    return str(source.parent / home(given)) if given and isinstance(given, str) else given
 
 
-def _load(data: DataSpec, split: SplitSpec, source: Path) -> Dataset:
-    keep = dict.fromkeys(split.by if isinstance(split.by, list) else [], "split.by")
-    if isinstance(split.test, OwnRows):
-        keep[split.test.column] = "split.test.column"
-    if data.simulate:
-        if keep:
-            raise InputError(
-                f"{source}: split names columns ({listing(keep)}), and simulated answers have "
-                "none. Pass a file with --data."
-            )
-        return Dataset.from_rows(simulate(data.simulate).rows)
-    paths = [_home(path) for path in data.path or ()]
-    return Dataset.from_rows(read_answers(paths, data.columns, data.where, keep))
+def _with_defaults(split: SplitSpec, data: DataSpec | None, any_images: bool) -> SplitSpec:
+    """Fill in the keys whose default depends on the rest of the space."""
+    defaults = {"test": data and own_test_rows(data), "folds": 1 if any_images else None}
+    unset = defaults.keys() - split.model_fields_set
+    return split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
+
+
+def _image_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec) -> list[str]:
+    faults = []
+    readers = [variant.name for variant in variants if True in variant.reads_images]
+    if readers and not dataset.images:
+        faults.append(
+            f"these variants read images, and there are none: {listing(readers)}. Pass a folder "
+            "with --images or data.images, or choose an encoder that needs none, such as table."
+        )
+    others = [variant.name for variant in variants if False in variant.reads_images]
+    if others and split.by == "object":
+        faults.append(
+            'split.by is "object", which scores objects that training never saw. Without an image '
+            f"encoder these variants cannot place them: {listing(others)}. Split by triplet."
+        )
+    return faults
 
 
 def _split(dataset: Dataset, spec: SplitSpec, search: SearchSpec | None, source: Path) -> Split:

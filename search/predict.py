@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from search.command import exit_status
-from trainables.data.faults import InputError, counted
+from trainables.data.faults import counted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,23 +25,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _predict(run: Path, file: Path, out: Path) -> None:
     from search import files
-    from search.predicting import notices, predict
+    from search.predicting import named, notices, predict
     from search.saved_model import SavedModel
     from trainables.data.reading import read_questions
 
-    if out.exists() and file.exists() and out.samefile(file):
-        raise InputError(f"{out}: is the input, which would be lost. Choose another --out.")
-    if out.exists() and not out.is_file():
-        raise InputError(f"{out}: is not a regular file. Give --out a file name.")
+    files.check_output(out, [file])
     saved = SavedModel.load(run)
-    rows = read_questions(file, saved.query, saved.columns, saved.objects, saved.workers)
-    write = files.write_parquet if out.suffix == ".parquet" else files.write_csv
-    try:
-        write(out, predict(saved, rows.table))
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise InputError(
-            f"{out}: cannot be written ({error.strerror}). Choose another --out."
-        ) from None
+    objects = [*saved.objects, *saved.names]
+    rows = named(saved, read_questions(file, saved.query, saved.columns, objects, saved.workers))
+    files.write_output(out, predict(saved, rows.table))
     for notice in notices(saved, rows):
         print(f"Note    {notice}")
     print(f"Wrote {counted(len(rows.table), 'prediction')} of {saved.variant} to {out}")

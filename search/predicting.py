@@ -1,13 +1,25 @@
 """A saved model's predictions for rows in the plain layout."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from search.saved_model import SavedModel
+from search.saved_model import OUTDATED, SavedModel
 from trainables.data.answers import ROLES, UNKNOWN
 from trainables.data.faults import counted, listing
+from trainables.data.objects import renamed
 from trainables.data.reading import Rows, describe_skipped
 from trainables.metrics import most_probable
+
+
+def named(saved: SavedModel, rows: Rows) -> Rows:
+    """The rows under the model's names, whether the file has those or the ids they stand for."""
+    cells = set(rows.table[list(ROLES[rows.query][:3])].to_numpy().ravel())
+    ids = set(saved.objects) - set(saved.names.values()) | saved.names.keys()
+    if len(cells & set(saved.objects)) > len(cells & ids):  # A name may be another object's id.
+        return rows
+    return replace(rows, table=renamed(rows.table, rows.query, saved.names))
 
 
 def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +53,7 @@ def notices(saved: SavedModel, rows: Rows) -> list[str]:
     """Where the predictions rest on less than the user may think."""
     table, found = rows.table, []
     if saved.outdated:
-        found.append("The run is being extended and has not finished; this is its earlier winner.")
+        found.append(OUTDATED)
     if rows.skipped:
         found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
     *shown, answer = ROLES[saved.query]

@@ -32,6 +32,7 @@ class Outcome:
     val_accuracy: float | None = None
     converged: bool | None = None
     error: str | None = None
+    warning: str | None = None
 
 
 @dataclass(frozen=True)

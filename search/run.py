@@ -17,8 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("space", metavar="SPACE", help="a YAML file, or the name of a shipped space: crowdste")
+    add("space", metavar="SPACE", help="a YAML file, or a shipped space: crowdste, multiview, both")
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
+    add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
     add("--trials", metavar="N", help="how many configurations to try")
     add("--seed", metavar="N", help="the seed of the split, the sampler and the fits")
@@ -38,7 +39,8 @@ def _run(arguments: argparse.Namespace) -> None:
 
     options = {"search.trials": arguments.trials, "search.seed": arguments.seed}
     assignments = [f"{key}={value}" for key, value in options.items() if value is not None]
-    plan = make_plan(arguments.space, arguments.data, [*arguments.set, *assignments])
+    assignments = [*arguments.set, *assignments]
+    plan = make_plan(arguments.space, arguments.data, assignments, arguments.images)
     if arguments.json:
         print(json.dumps(data_summary(plan)))
     elif arguments.check:

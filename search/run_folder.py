@@ -41,11 +41,13 @@ _RESULTS = (
 
 
 def default_folder(plan: Plan, own_data: bool) -> Path:
-    """runs/<space>, and for `--data` also the file's name and the start of its fingerprint."""
+    """runs/<space>, and for `--data` also the file's name and the start of each fingerprint."""
     name = plan.source.stem
     if own_data and plan.data.path:
         stem = Path(plan.data.path[0]).name.partition(".")[0]
         name += f"-{stem}-{plan.dataset.answers.fingerprint()[:8]}"
+        if plan.dataset.images:
+            name += f"-{plan.dataset.images.fingerprint[:4]}"
     return Path("runs", name)
 
 
@@ -95,11 +97,13 @@ class RunFolder:
 
     def is_finished(self) -> bool:
         """Whether the results on disk are those that this plan would write, trials apart."""
+        evaluation = ("evaluation.csv", "evaluation.parquet") if self._plan.has_classes else ()
         return (
             self.stored is not None
             and self.stored["status"] == "finished"
             and self.stored["spec"]["search"]["refit"] == self._plan.search.refit
-            and all((self.path / name).exists() for name in _RESULTS)
+            and self.stored["data"].get("labels") == self.manifest["data"].get("labels")
+            and all((self.path / name).exists() for name in (*_RESULTS, *evaluation))
         )
 
     def write_manifest(self) -> None:
@@ -114,6 +118,9 @@ class RunFolder:
 
     def read_leaderboard(self) -> pd.DataFrame:
         return pd.read_parquet(self.path / "leaderboard.parquet")
+
+    def read_evaluation(self) -> pd.DataFrame:
+        return pd.read_parquet(self.path / "evaluation.parquet")
 
     def _write_answers(self) -> None:
         table = self._plan.dataset.rows.table.assign(fold=self._plan.split.labels())

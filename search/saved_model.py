@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,15 @@ from trainables.registry import FAMILIES
 BEST = "best"
 DESCRIPTION = "model.json"
 TENSORS = "model.safetensors"
+OUTDATED = "The run is being extended and has not finished; this is its earlier winner."
 
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
     """`columns` are the run's `data.columns`, so that its own files can be predicted for.
 
-    `outdated` says that the run has been extended since, and has not finished again.
+    `outdated` says that the run has been extended since, and has not finished again. `names` maps
+    ids to the names that `data.objects` gave them.
     """
 
     model: Model
@@ -36,6 +38,7 @@ class SavedModel:
     workers: list[str]
     columns: Mapping[str, str]
     outdated: bool
+    names: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, run: Path) -> SavedModel:
@@ -59,7 +62,8 @@ class SavedModel:
             raise damaged(folder / TENSORS) from None
         manifest = run / "run.json"
         outdated = manifest.is_file() and read_stored(manifest, ["status"])["status"] != "finished"
-        return cls(model, **{key: description[key] for key in keys}, outdated=outdated)
+        described = {key: description[key] for key in keys}
+        return cls(model, **described, outdated=outdated, names=description.get("names", {}))
 
 
 def save_model(
@@ -72,8 +76,7 @@ def save_model(
     tables = FAMILIES[proposal.family].load(state).tables(answers)
     (folder / DESCRIPTION).unlink(missing_ok=True)
     for name in {"embedding", "workers", "objects"} - tables.keys():
-        for suffix in ("csv", "parquet"):
-            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+        files.remove_table(folder, name)
     for name, table in tables.items():
         files.write_table(folder, name, table)
     files.write_bytes(folder / TENSORS, state)

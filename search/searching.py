@@ -2,37 +2,26 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
+from search.checkpoints import Progress
 from search.kept import Kept, KeptTrials
 from search.packs import PACK_SECONDS, Losses, Pack, checked, pack_size
 from search.records import Outcome, Proposal, Record, State
 from search.study import Study
 from trainables import metrics
 from trainables.contract import Fit, Folds, Report
-from trainables.data.answers import Answers, Floats
+from trainables.data.answers import Answers
 from trainables.data.splits import TEST, Split
 
 
 def validation_folds(answers: Answers, split: Split) -> Folds:
     """What search trials are sent: the test answers are not in it."""
     rest = split.fold != TEST
-    return Folds(answers.take(rest), [split.fold[rest] == fold for fold in range(split.folds)])
-
-
-@dataclass
-class _Running:
-    """A trial's reports so far: the latest of each fold."""
-
-    latest: dict[int, Report] = field(default_factory=dict)
-    steps: int = 0
-    seconds: float = 0.0
-
-    def log_probabilities(self) -> Floats:
-        parts = (self.latest[fold].log_probabilities for fold in sorted(self.latest))
-        return np.concatenate([part for part in parts if part is not None])
+    held_out = [split.fold[rest] == fold for fold in range(split.folds)]
+    return Folds(answers.take(rest), held_out, [each[rest] for each in split.left_out or ()])
 
 
 class Searching:
@@ -49,7 +38,7 @@ class Searching:
         self._study, self._budget, self._kept, self._on_record = study, budget, kept, on_record
         self._clusters = [split.cluster[split.fold == fold] for fold in range(split.folds)]
         self._waiting = deque(study.unfinished[n] for n in sorted(study.unfinished) if n < budget)
-        self._running: dict[int, _Running] = {}
+        self._running: dict[int, Progress] = {}
         self._losses = Losses()
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=10))
         for record in study.records.values():
@@ -72,19 +61,12 @@ class Searching:
                 self._waiting.appendleft(proposal)
                 break
             members.append(proposal)
-            self._running[proposal.trial] = _Running()
+            self._running[proposal.trial] = self._kept.checkpoints.load(str(proposal.trial))
             known = self._seconds[proposal.variant]
             seconds += sum(known) / len(known) if known and not alone else PACK_SECONDS
         if not members:
             return None
-        folds = len(self._clusters)
-        fits = (
-            # A single hold-out's validated model is the one that the test split will score.
-            Fit(each.trial, fold, each.configuration, each.seed, keep_model=folds == 1)
-            for each in members
-            for fold in range(folds)
-        )
-        return Pack(members[0].family, tuple(fits))
+        return Pack(members[0].family, tuple(fit for each in members for fit in self._fits(each)))
 
     def receive(self, reports: Sequence[Report], node: str) -> list[int]:
         ended = []
@@ -102,17 +84,27 @@ class Searching:
                 del self._running[trial]
                 self._waiting.append(self._study.unfinished[trial])
 
+    def _fits(self, proposal: Proposal) -> list[Fit]:
+        folds = len(self._clusters)
+        return self._running[proposal.trial].rest(
+            # A single hold-out's validated model is the one that the test split will score.
+            Fit(proposal.trial, fold, proposal.configuration, proposal.seed, keep_model=folds == 1)
+            for fold in range(folds)
+        )
+
     def _advance(self, report: Report) -> State | None:
         running = self._running[report.trial]
-        running.latest[report.fold] = report
-        running.steps += 1
-        running.seconds += report.seconds
+        running.add(report)
         if report.error:
             return "failed"
         if sum(each.done for each in running.latest.values()) == len(self._clusters):
             return "complete"
         so_far = metrics.log_loss(running.log_probabilities())
-        return "pruned" if self._study.should_prune(report.trial, running.steps, so_far) else None
+        if self._study.should_prune(report.trial, running.steps, so_far):
+            return "pruned"
+        if report.checkpoint:
+            self._kept.checkpoints.save(str(report.trial), running)
+        return None
 
     def _finish(self, trial: int, state: State, node: str, error: str | None) -> None:
         running, proposal = self._running.pop(trial), self._study.unfinished[trial]
@@ -126,12 +118,16 @@ class Searching:
                 val_log_loss_se=score.log_loss_se,
                 val_accuracy=score.accuracy,
                 converged=all(each.converged for each in running.latest.values()),
+                warning=next(
+                    filter(None, (each.warning for each in running.latest.values())), None
+                ),
             )
         record = Record(proposal, outcome)
         leads = record in self._study.leaders_with(record)
         if leads:  # On disk before the study names it.
             self._kept.save(trial, Kept(running.log_probabilities(), running.latest[0].state))
         self._study.tell(trial, outcome)
+        self._kept.checkpoints.drop(str(trial))
         if leads:
             self._kept.drop_all_but([each.proposal.trial for each in self._study.leaders])
         self._seconds[proposal.variant].append(running.seconds)

@@ -11,7 +11,7 @@ from search.spec import shown
 from trainables.contract import Family
 from trainables.data.faults import InputError, listing, suggest, unknown_keys
 from trainables.registry import FAMILIES
-from trainables.settings import Configuration, Setting
+from trainables.settings import Configuration, Setting, Value
 
 #: Family to setting to domain. Settings that the file leaves out are there, at their defaults.
 Space = dict[str, dict[str, Domain]]
@@ -38,6 +38,21 @@ class Variant:
     def size(self) -> float:
         """How many different configurations it has."""
         return math.prod(domain.size for domain in self.domains.values())
+
+    @property
+    def reads_images(self) -> set[bool]:
+        """Whether its models read images: both answers if some do and some do not."""
+        return {
+            value in setting.reads_images
+            for setting in self.family.settings
+            if setting.reads_images
+            for value in self.values(setting.name)
+        } or {False}
+
+    def values(self, name: str) -> tuple[Value, ...]:
+        """A setting's choices or bounds; nothing if the variant lacks it."""
+        domain = self.domains.get(self.ties.get(name, name))
+        return domain.extremes if domain else ()
 
     def configuration(self, point: Configuration) -> Configuration:
         """The whole configuration at a point, which has a value for each sampled setting."""
@@ -91,7 +106,12 @@ def variants_of(space: Space) -> list[Variant]:
 
 
 def _variant(family: Family, given: Mapping[str, Domain], switches: Configuration) -> Variant:
-    present = [setting.name for setting in family.settings if setting.applies(switches)]
+    known = {
+        name: domain.values[0]
+        for name, domain in given.items()
+        if isinstance(domain, Choices) and domain.size == 1
+    } | dict(switches)
+    present = [setting.name for setting in family.settings if setting.applies(known)]
     domains: dict[str, Choices | Range] = {}
     ties: dict[str, str] = {}
     # A setting that copies one that this variant lacks is sampled in that one's place.

@@ -1,6 +1,6 @@
 """The keys of a space file other than `space` itself: their types, limits and defaults."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -14,7 +14,9 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from trainables.data.answers import ROLES
+from trainables.data.colour_mnist import ColourMnist
 from trainables.data.faults import listing, suggest
+from trainables.data.images import LARGEST_SIZE, SMALLEST_SIZE
 from trainables.data.simulate import Simulation
 
 
@@ -31,11 +33,29 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+def _simulation(given: Any) -> type[Simulation] | type[ColourMnist]:
+    """The model of a `data.simulate` block, by its kind."""
+    kind = given.get("kind", "crowd") if isinstance(given, dict) else "crowd"
+    if kind not in ("crowd", "colour_mnist"):
+        raise ValueError(f"must have the kind crowd or colour_mnist, got {shown(kind)}")
+    return Simulation if kind == "crowd" else ColourMnist
+
+
 class DataSpec(Section):
     path: Texts | None = None
-    simulate: Simulation | None = None
+    simulate: Simulation | ColourMnist | None = None
     columns: dict[str, str] = {}
     where: dict[str, Texts] = {}
+    objects: str | None = None
+    images: str | None = None
+    image_size: int | None = Field(default=None, ge=SMALLEST_SIZE, le=LARGEST_SIZE)
+
+    @field_validator("simulate", mode="before")
+    @classmethod
+    def _of_its_kind(cls, given: Any) -> Any:
+        if given is None or isinstance(given, Simulation | ColourMnist):
+            return given
+        return _simulation(given).model_validate(given)
 
     @field_validator("columns")
     @classmethod
@@ -53,6 +73,12 @@ class DataSpec(Section):
             raise ValueError("names no answers. Set data.path or data.simulate, or pass --data")
         if self.simulate and (self.columns or self.where):
             raise ValueError("has columns or where, which need a file. Pass one with --data")
+        own = self.objects or self.images or self.image_size
+        if own and isinstance(self.simulate, ColourMnist):
+            raise ValueError(
+                "has objects, images or image_size, and colour_mnist brings its own. "
+                "Pass your answers with --data"
+            )
         return self
 
 
@@ -62,18 +88,19 @@ class OwnRows(Section):
 
 
 class SplitSpec(Section):
-    by: Literal["triplet", "worker"] | list[str] = "triplet"
+    by: Literal["triplet", "worker", "object"] | list[str] = "triplet"
     test: float | OwnRows = 0.2
     folds: int = Field(default=5, ge=1, le=1000)
 
     @field_validator("by", mode="before")
     @classmethod
     def _unit(cls, by: Any) -> Any:
-        if by in ("triplet", "worker"):
+        if by in ("triplet", "worker", "object"):
             return by
         if not (isinstance(by, list) and by and all(isinstance(name, str) for name in by)):
             raise ValueError(
-                f"must be triplet, worker or a list of columns such as [rater], got {shown(by)}"
+                "must be triplet, worker, object or a list of columns such as [rater], "
+                f"got {shown(by)}"
             )
         return sorted(set(by))
 
@@ -126,7 +153,7 @@ def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        faults += [_sentence(model, key, details) for details in error.errors()]
+        faults += [_sentence(model, key, given, details) for details in error.errors()]
         return None
 
 
@@ -143,6 +170,7 @@ _RULES = {
     "greater_than_equal": "must be at least {ge:,}",
     "less_than_equal": "must be at most {le:,}",
     "less_than": "must be below {lt:,}",
+    "multiple_of": "must be a multiple of {multiple_of}",
     "literal_error": "must be {expected}",
     "too_short": "must have at least one value",
     "finite_number": "must be a finite number",
@@ -156,14 +184,14 @@ _RULES = {
 }
 
 
-def _sentence(model: type[BaseModel], section: str, details: ErrorDetails) -> str:
+def _sentence(model: type[BaseModel], section: str, given: Any, details: ErrorDetails) -> str:
     path, kind = [str(part) for part in details["loc"]], details["type"]
     key = ".".join([section, *path])
     if kind == "value_error":
         return f"{key} {details['ctx']['error']}."
     if kind == "extra_forbidden":
-        for name in path[:-1]:  # Nested sections are optional: `Section | None`.
-            model = get_args(model.model_fields[name].annotation)[0]
+        if path[:-1] == ["simulate"]:
+            model = _simulation(given["simulate"])
         return f"{key} is not a known key. {suggest(path[-1], model.model_fields)}"
     rule = _RULES.get(kind) or _RULES.get(kind.partition("_")[0])
     rule = rule.format(**details.get("ctx", {})).replace("'", "") if rule else "is not valid"

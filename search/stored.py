@@ -8,7 +8,8 @@ from typing import Any
 from trainables.data.faults import InputError
 
 #: Raise it only together with a migration, and a stored run of the old format among the tests.
-FORMAT = 1
+#: Format 2 only adds to format 1, which is read as it is: images, labels, names, files, warnings.
+FORMAT = 2
 
 
 def read_stored(path: Path, keys: Collection[str]) -> dict[str, Any]:

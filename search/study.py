@@ -146,8 +146,10 @@ class Study:
 
 
 def _pruner(kind: str, steps: int) -> BasePruner:
+    # A network's first few epochs say little about its last.
+    earliest = max(steps // 9, 1)
     if kind == "median":
-        return MedianPruner(n_startup_trials=3)
+        return MedianPruner(n_startup_trials=3, n_warmup_steps=earliest)
     if kind == "hyperband":
-        return HyperbandPruner(min_resource=1, max_resource=steps, reduction_factor=3)
+        return HyperbandPruner(min_resource=earliest, max_resource=steps, reduction_factor=3)
     return NopPruner()

@@ -1,5 +1,7 @@
 """What a plan amounts to: counts for programs, and sentences for people."""
 
+import hashlib
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -15,7 +17,7 @@ from trainables.data.splits import TEST
 
 def data_summary(plan: Plan) -> dict[str, Any]:
     answers, rows = plan.dataset.answers, plan.dataset.rows
-    return {
+    summary: dict[str, Any] = {
         "query": answers.query,
         "answers": len(answers),
         "objects": len(answers.objects),
@@ -25,6 +27,12 @@ def data_summary(plan: Plan) -> dict[str, Any]:
         "simulated": plan.data.simulate is not None,
         "fingerprint": answers.fingerprint(),
     }
+    if images := plan.dataset.images:
+        summary["images"] = {"size": images.size, "fingerprint": images.fingerprint}
+    if labels := plan.dataset.labels:
+        fingerprint = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
+        summary["labels"] = {"classes": len(plan.dataset.classes), "fingerprint": fingerprint}
+    return summary
 
 
 def unseen(plan: Plan) -> dict[str, dict[str, int]]:
@@ -37,10 +45,7 @@ def unseen(plan: Plan) -> dict[str, dict[str, int]]:
             np.zeros(len(answers.objects), bool),
         )
         for part in parts:
-            trained = (fold != part) & (fold != TEST)
-            if part == TEST and plan.split.folds == 1:
-                trained &= fold != 0
-            scored, training = answers.take(fold == part), answers.take(trained)
+            scored, training = answers.take(fold == part), answers.take(plan.split.training(part))
             workers |= (scored.per_worker() > 0) & (training.per_worker() == 0)
             objects |= (scored.per_object() > 0) & (training.per_object() == 0)
         return {"workers": int(workers.sum()), "objects": int(objects.sum())}
@@ -51,12 +56,16 @@ def unseen(plan: Plan) -> dict[str, dict[str, int]]:
 def overview(plan: Plan) -> list[str]:
     answers, split, search = plan.dataset.answers, plan.split, plan.search
     source = listing(plan.data.path) if plan.data.path else "a simulated crowd, not real people"
+    images, labels = plan.dataset.images, plan.dataset.classes
+    known = [f"images at {images.size} x {images.size} pixels"] if images else []
+    known += [counted(len(labels), "label")] if labels else []
     by = plan.split_spec.by
     folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
     return [
         f"Data    {source}",
         f"        {counted(len(answers), answers.query.replace('_', '-') + ' answer')}, "
         f"{counted(len(answers.objects), 'object')}, {counted(len(answers.workers), 'worker')}",
+        *([f"        {listing(known)}"] if known else []),
         f"Split   by {by if isinstance(by, str) else listing(by)}: {folds}, "
         f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
         f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}; "
@@ -80,7 +89,10 @@ def _about_data(plan: Plan) -> list[str]:
             "The answers have no worker column (data.columns.worker names one), so these variants "
             f"are left out: {listing(variant.name for variant in plan.left_out)}."
         )
-    if (groups := int(plan.dataset.answers.groups().max()) + 1) > 1:
+    if plan.dataset.labels and not plan.has_classes:
+        found.append("All labels are the same, so there is no evaluation against them.")
+    groups = int(plan.dataset.answers.groups().max()) + 1
+    if groups > 1 and False in plan.reads_images:
         found.append(
             f"The objects fall into {groups:,} groups that no triplet connects. "
             "Distances between groups mean nothing."
@@ -91,14 +103,21 @@ def _about_data(plan: Plan) -> list[str]:
 def _about_split(plan: Plan) -> list[str]:
     split, found = plan.split, []
     for part, counts in unseen(plan).items():
+        if plan.reads_images == {True}:  # Which place an unseen object by its image.
+            del counts["objects"]
         if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
+            but = counts.get("objects") and True in plan.reads_images
             found.append(
                 f"In {part} answers but not in training, and so scored as the average: "
-                f"{' and '.join(missing)}."
+                f"{' and '.join(missing)}.{' Image encoders do place the objects.' if but else ''}"
             )
     if isinstance(plan.split_spec.test, OwnRows):
         test, by = split.fold == TEST, plan.split_spec.by
-        if shared := int(np.isin(split.cluster[test], split.cluster[~test]).sum()):
+        known = np.isin(split.cluster[test], split.cluster[~test])
+        if by == "object":
+            triplets, by = plan.dataset.answers.triplets, ["three objects"]
+            known = np.asarray(np.isin(triplets[test], triplets[~test]).all(axis=1))
+        if shared := int(known.sum()):
             found.append(
                 f"{shared:,} of your test rows share their "
                 f"{by if isinstance(by, str) else listing(by)} with rows that are trained on."
@@ -137,4 +156,8 @@ def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> lis
         found.append(
             f"A validation fit reached its limit before it converged, for: {listing(unsettled)}."
         )
-    return found
+    return found + [
+        f"{each.proposal.variant}: {each.outcome.warning}"
+        for each in leaders
+        if each.outcome.warning
+    ]

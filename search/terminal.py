@@ -4,7 +4,7 @@ import math
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +27,16 @@ _COLUMNS = {
     "val_accuracy": ("val\naccuracy", ".4f"),
     "test_log_loss": ("test\nlog loss", ".4f"),
     "test_accuracy": ("test\naccuracy", ".4f"),
+}
+_EVALUATION = {
+    "rank": ("", "d"),
+    "variant": ("variant", "s"),
+    "kmeans_purity": ("K-means\npurity", ".4f"),
+    "kmeans_nmi": ("NMI", ".4f"),
+    "agglomerative_purity": ("agglom.\npurity", ".4f"),
+    "agglomerative_nmi": ("NMI", ".4f"),
+    "linear": ("linear", ".4f"),
+    "anchors_2": ("2-anchors", ".4f"),
 }
 
 
@@ -62,6 +72,9 @@ class Terminal:
         with self._bar:
             yield
 
+    def phase(self, text: str) -> None:
+        self._bar.update(self._task, description=text)
+
     def advance(self, finished: int, budget: int, best: Record | None) -> None:
         text = f"best {best.outcome.val_log_loss:.4f} {best.proposal.variant}" if best else ""
         self._bar.update(self._task, completed=finished, description=text)
@@ -72,18 +85,7 @@ class Terminal:
 
     def result(self, leaderboard: pd.DataFrame, winner: Record, options: int) -> None:
         """`options` is the number of possible answers to a question."""
-        columns = (
-            Column(title, justify="left" if name == "variant" else "right", no_wrap=True)
-            for name, (title, _) in _COLUMNS.items()
-        )
-        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for row in leaderboard.to_dict("records"):
-            cells = (
-                "" if pd.isna(row[name]) else format(row[name], form)
-                for name, (_, form) in _COLUMNS.items()
-            )
-            table.add_row(*cells, style="bold" if row["selected"] else None)
-        self._console.print(table, width=max(self._console.width, 80), crop=False)
+        self._table(leaderboard, _COLUMNS)
         settings = " ".join(
             f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={str(value).lower()}"
             for name, value in winner.proposal.configuration.items()
@@ -95,9 +97,35 @@ class Terminal:
             textwrap.fill(settings, 79, initial_indent=" " * 8, subsequent_indent=" " * 8),
         )
 
-    def files(self, folder: Path) -> None:
+    def evaluation(self, table: pd.DataFrame) -> None:
+        if table.empty:
+            return
+        first = table.iloc[0]
+        objects = "objects that training never saw" if first["scope"] == "unseen" else "objects"
+        self.say(
+            f"Labels  {first['classes']:,} classes of {first['objects']:,} {objects}; "
+            "no part of the selection"
+        )
+        self._table(table, _EVALUATION)
+
+    def files(self, folder: Path, evaluated: bool = False) -> None:
         self.say(
             f"Files   {folder / 'leaderboard.csv'}",
             f"        {folder / 'trials.csv'}",
+            *([f"        {folder / 'evaluation.csv'}"] if evaluated else []),
             f"        {folder / 'best'}  (the model and its tables)",
         )
+
+    def _table(self, rows: pd.DataFrame, shown: Mapping[str, tuple[str, str]]) -> None:
+        columns = (
+            Column(title, justify="left" if name == "variant" else "right", no_wrap=True)
+            for name, (title, _) in shown.items()
+        )
+        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for row in rows.to_dict("records"):
+            cells = (
+                "" if pd.isna(row[name]) else format(row[name], form)
+                for name, (_, form) in shown.items()
+            )
+            table.add_row(*cells, style="bold" if row["rank"] == 1 else None)
+        self._console.print(table, width=max(self._console.width, 80), crop=False)

@@ -25,7 +25,8 @@ class PackTrainable(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        pack = new_config["pack"]
+        # Tune sends the config back with every result, and a pack may hold a large checkpoint.
+        pack = new_config.pop("pack")
         device = "cuda" if "GPU" in new_config["resources"] else "cpu"
         self._stopped: set[int] = set()
         self._reports = self._families[pack.family].fit(

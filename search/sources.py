@@ -1,0 +1,77 @@
+"""What a plan reads: the answers with their objects and images, and files that settings name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from search.space import Variant
+from search.spec import DataSpec, OwnRows, SplitSpec
+from trainables.data.colour_mnist import PART, ColourMnist, colour_mnist
+from trainables.data.dataset import Dataset
+from trainables.data.faults import InputError, listing
+from trainables.data.images import Images
+from trainables.data.objects import with_objects
+from trainables.data.reading import read_answers
+from trainables.data.simulate import simulate
+
+
+def home(path: str) -> Path:
+    return Path(path).expanduser() if path.startswith("~/") else Path(path)
+
+
+def own_test_rows(data: DataSpec) -> OwnRows | None:
+    """The test split that the source itself brings, if it has one."""
+    if isinstance(data.simulate, ColourMnist) and data.simulate.test_images:
+        return OwnRows(column=PART, values=["test"])
+    return None
+
+
+def load_dataset(data: DataSpec, split: SplitSpec, source: Path) -> Dataset:
+    keep = dict.fromkeys(split.by if isinstance(split.by, list) else [], "split.by")
+    if isinstance(split.test, OwnRows):
+        keep[split.test.column] = "split.test.column"
+    digits = data.simulate if isinstance(data.simulate, ColourMnist) else None
+    if data.simulate and (unknown := [name for name in keep if not (digits and name == PART)]):
+        raise InputError(
+            f"{source}: split names columns ({listing(unknown)}), and simulated answers have "
+            f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
+        )
+    if isinstance(data.simulate, ColourMnist):
+        return _digits(data.simulate)
+    if data.simulate:
+        rows = simulate(data.simulate).rows
+    else:
+        rows = read_answers([*map(home, data.path or ())], data.columns, data.where, keep)
+    objects, images = (home(path) if path else None for path in (data.objects, data.images))
+    return with_objects(rows, objects, images, data.image_size)
+
+
+def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
+    """See `Folds.files`. A path is looked for beside the space, then in the working folder."""
+    wanted = {
+        str(value): (f"space.{variant.family.name}.{setting.name}", setting.fetch)
+        for variant in variants
+        for setting in variant.family.settings
+        if setting.fetch
+        for value in variant.values(setting.name)
+    }
+    files, faults = {}, []
+    for value, (key, fetch) in wanted.items():
+        try:
+            if (content := fetch(value, [source.parent, Path()])) is not None:
+                files[value] = content
+        except InputError as error:
+            faults += [f"{source}: {key} {fault}" for fault in error.faults]
+    if faults:
+        raise InputError(*faults)
+    return files
+
+
+def _digits(simulation: ColourMnist) -> Dataset:
+    digits = colour_mnist(simulation)
+    dataset = Dataset.from_rows(digits.rows)
+    shown = pd.Index(digits.ids).get_indexer(pd.Index(dataset.answers.objects))
+    labels = tuple(digits.labels[index] for index in shown)
+    return replace(dataset, images=Images.of(digits.pixels[shown]), labels=labels)

@@ -1,0 +1,28 @@
+# Both families on one split and one leaderboard. docs/spaces.md explains every key.
+
+# 300 images of 10-colour MNIST with two simulated workers. `--data FILE --images DIR` replaces it.
+data:
+  simulate: {kind: colour_mnist, setting: 2, objects: 300, answers: 8000, test_images: false}
+
+split: {by: triplet, test: 0.2, folds: 1}
+
+space:
+  crowdste:
+    kernel: {choices: [gaussian, student_t]}
+    ability: {choices: [none, scalar, matrix]}
+    difficulty: {choices: [false, true]}
+    dim: {low: 1, high: 16, log: true}
+    lambda0: {low: 1e-3, high: 100, log: true}
+    lambda1: {low: 0.1, high: 100, log: true}
+    lambda2: {low: 0.3, high: 1000, log: true}
+    alpha: {low: 0.3, high: 100, log: true}
+  # A network costs as much as a thousand of the fits above. With only a few configurations, each
+  # is tried once and the other trials go to Crowd-(t)STE.
+  multiview:
+    views: {low: 1, high: 3}
+    embedding_penalty: {choices: [0, 0.3]}
+    epochs: 15
+
+search: {sampler: tpe, pruner: hyperband, trials: 480, metric: log_loss, seed: 0}
+
+resources: {cpus: 1, gpus: auto}
