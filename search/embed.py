@@ -45,7 +45,7 @@ def _embed(run: Path, images: Path, out: Path) -> None:
     _, views, dim = points.shape
     columns = [f"view{view + 1}_x{axis + 1}" for view, axis in np.ndindex(views, dim)]
     table = pd.DataFrame(points.reshape(len(paths), -1), columns=columns)
-    objects = [saved.names.get(path.stem, path.stem) for path in paths]
+    objects = [path.stem for path in paths]
     if len(set(objects)) < len(objects):
         print("Note    Several files have the same stem, so objects go by their paths.")
         objects = [path.relative_to(images).as_posix() for path in paths]

@@ -49,8 +49,8 @@ class Plan:
 
     @property
     def has_classes(self) -> bool:
-        """Whether the objects have at least two different labels."""
-        return len(self.dataset.classes) > 1
+        """Whether the labels group the objects: neither all in one class, nor each in its own."""
+        return 1 < len(self.dataset.classes) < sum(map(bool, self.dataset.labels or ()))
 
     @property
     def configurations(self) -> float:
@@ -92,28 +92,23 @@ def make_plan(
     domains = parse_space(given.get("space"), in_space, grid)
     keys += in_space
     variants = [] if in_space else variants_of(domains)
-    any_images = any(True in variant.reads_images for variant in variants)
-    split_spec = split_spec and _with_defaults(split_spec, data, any_images)
     faults += [f"{source}{' with the options given' * bool(assignments)}: {key}" for key in keys]
 
     if not data:  # The answers cannot be read, but their absence can be told.
         faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
     try:
         dataset = data and load_dataset(data, split_spec or SplitSpec(), source)
+        kept = [each for each in variants if not dataset or _can_fit(each, dataset)]
+        split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
         split = dataset and split_spec and _split(dataset, split_spec, search, source)
     except InputError as error:
         raise InputError(*faults, *error.faults) from None
     if dataset and split_spec:
-        faults += [f"{source}: {fault}" for fault in _image_faults(variants, dataset, split_spec)]
+        faults += [f"{source}: {fault}" for fault in _image_faults(kept, dataset, split_spec)]
     if faults or not (data and split_spec and search and resources and dataset and split):
         raise InputError(*faults)
 
-    left_out = [
-        variant
-        for variant in variants
-        if variant.family.models_workers(variant.switches) and not dataset.answers.workers
-    ]
-    kept = [variant for variant in variants if variant not in left_out]
+    left_out = [variant for variant in variants if variant not in kept]
     if not kept:
         raise InputError(
             f"{source}: every variant of the space models workers, and the answers have no worker "
@@ -159,9 +154,14 @@ def _beside(source: Path, given: Any) -> Any:
     return str(source.parent / home(given)) if given and isinstance(given, str) else given
 
 
-def _with_defaults(split: SplitSpec, data: DataSpec | None, any_images: bool) -> SplitSpec:
+def _can_fit(variant: Variant, dataset: Dataset) -> bool:
+    return bool(dataset.answers.workers) or not variant.family.models_workers(variant.switches)
+
+
+def _with_defaults(split: SplitSpec, data: DataSpec, variants: Sequence[Variant]) -> SplitSpec:
     """Fill in the keys whose default depends on the rest of the space."""
-    defaults = {"test": data and own_test_rows(data), "folds": 1 if any_images else None}
+    any_images = any(True in variant.reads_images for variant in variants)
+    defaults = {"test": own_test_rows(data), "folds": 1 if any_images else None}
     unset = defaults.keys() - split.model_fields_set
     return split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
 

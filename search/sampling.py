@@ -14,16 +14,10 @@ from optuna.samplers import BaseSampler, GridSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from search.domains import Choices, Range
-from search.space import Variant
-from trainables.settings import Configuration, Value
+from search.space import Key, Variant
+from trainables.settings import Configuration
 
 STARTUP_TRIALS = 8
-
-Key = frozenset[tuple[str, Value]]
-
-
-def key_of(point: Configuration) -> Key:
-    return frozenset(point.items())
 
 
 class FreshSampler(BaseSampler):
@@ -33,7 +27,7 @@ class FreshSampler(BaseSampler):
     """
 
     def __init__(self, kind: str, variant: Variant, tried: Container[Key], run_seed: int) -> None:
-        self._kind, self._tried = kind, tried
+        self._kind, self._tried, self._key = kind, tried, variant.key
         self.space = {name: _distribution(domain) for name, domain in variant.sampled.items()}
         self._grid = None
         if kind == "grid":
@@ -63,9 +57,9 @@ class FreshSampler(BaseSampler):
             trial = study.get_trials(deepcopy=False)[trial.number]
         point = self._sample(self._inner, study, trial)
         for hint in self._hints:
-            if key_of(hinted := point | dict(hint)) not in self._tried:
+            if self._key(hinted := point | dict(hint)) not in self._tried:
                 return hinted
-        while key_of(point) in self._tried:
+        while self._key(point) in self._tried:
             point = self._sample(self._random, study, trial)
         return point
 

@@ -14,7 +14,7 @@ from trainables.data.faults import InputError, listing
 from trainables.data.images import Images
 from trainables.data.objects import with_objects
 from trainables.data.reading import read_answers
-from trainables.data.simulate import simulate
+from trainables.data.simulate import Simulation, simulate
 
 
 def home(path: str) -> Path:
@@ -38,9 +38,9 @@ def load_dataset(data: DataSpec, split: SplitSpec, source: Path) -> Dataset:
             f"{source}: split names columns ({listing(unknown)}), and simulated answers have "
             f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
         )
-    if isinstance(data.simulate, ColourMnist):
-        return _digits(data.simulate)
-    if data.simulate:
+    if digits:
+        return _digits(digits)
+    if isinstance(data.simulate, Simulation):
         rows = simulate(data.simulate).rows
     else:
         rows = read_answers([*map(home, data.path or ())], data.columns, data.where, keep)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from search.domains import Choices, Domain, Range, SameAs, parse_domain
@@ -15,6 +16,7 @@ from trainables.settings import Configuration, Setting, Value
 
 #: Family to setting to domain. Settings that the file leaves out are there, at their defaults.
 Space = dict[str, dict[str, Domain]]
+Key = frozenset[tuple[str, Value]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +36,21 @@ class Variant:
     def sampled(self) -> dict[str, Choices | Range]:
         return {name: domain for name, domain in self.domains.items() if domain.size > 1}
 
-    @property
+    @cached_property
     def size(self) -> float:
-        """How many different configurations it has."""
-        return math.prod(domain.size for domain in self.domains.values())
+        """How many different configurations it has. Words decide which other settings count."""
+        sampled = self.sampled
+        words = [
+            each.name for each in self.family.settings if each.name in sampled and not each.number
+        ]
+        numbers = {name: sampled[name].extremes[0] for name in sampled.keys() - words}
+        keys = {
+            self.key(numbers | dict(zip(words, values, strict=True)))
+            for values in itertools.product(*map(self.values, words))
+        }
+        return sum(
+            math.prod(sampled[name].size for name, _ in key if name in numbers) for key in keys
+        )
 
     @property
     def reads_images(self) -> set[bool]:
@@ -54,10 +67,16 @@ class Variant:
         domain = self.domains.get(self.ties.get(name, name))
         return domain.extremes if domain else ()
 
+    def key(self, point: Configuration) -> Key:
+        """The values of a point that have an effect: points with one key are one configuration."""
+        values = self._filled(point)
+        present = (each.name for each in self.family.settings if each.applies(values))
+        counting = {self.ties.get(name, name) for name in present}
+        return frozenset(item for item in point.items() if item[0] in counting)
+
     def configuration(self, point: Configuration) -> Configuration:
         """The whole configuration at a point, which has a value for each sampled setting."""
-        values = {name: domain.extremes[0] for name, domain in self.domains.items()} | dict(point)
-        values |= {name: values[other] for name, other in self.ties.items()}
+        values = self._filled(point)
         settings = (setting for setting in self.family.settings if setting.name in values)
         return self.family.resolve({each.name: each.parse(values[each.name]) for each in settings})
 
@@ -65,6 +84,10 @@ class Variant:
         """The most reports that one of its fits makes."""
         highest = {name: domain.extremes[-1] for name, domain in self.sampled.items()}
         return self.family.steps(self.configuration(highest))
+
+    def _filled(self, point: Configuration) -> Configuration:
+        values = {name: domain.extremes[0] for name, domain in self.domains.items()} | dict(point)
+        return values | {name: values[other] for name, other in self.ties.items()}
 
 
 def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:

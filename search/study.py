@@ -16,9 +16,9 @@ from optuna.trial import TrialState
 from search.allocation import next_variant
 from search.journal import open_journal
 from search.records import Outcome, Proposal, Record
-from search.sampling import FreshSampler, Key, borrowed_points, default_point, key_of
+from search.sampling import FreshSampler, borrowed_points, default_point
 from search.selector import ranking
-from search.space import Variant
+from search.space import Key, Variant
 from search.spec import SearchSpec
 from trainables.settings import Configuration
 
@@ -124,7 +124,7 @@ class Study:
     def _remember(self, proposal: Proposal, number: int, point: Configuration) -> None:
         self._places[proposal.trial] = (proposal.variant, number)
         self._points[proposal.trial] = point
-        self._tried[proposal.variant].add(key_of(point))
+        self._tried[proposal.variant].add(self.variants[proposal.variant].key(point))
 
     def _identity(self, trial: int) -> int:
         name, number = self._places[trial]

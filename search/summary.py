@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from search.domains import Choices, SameAs
 from search.plan import Plan
 from search.records import Record
 from search.spec import OwnRows
 from trainables.data.faults import counted, listing
 from trainables.data.reading import describe_skipped
 from trainables.data.splits import TEST
+from trainables.registry import FAMILIES
 
 
 def data_summary(plan: Plan) -> dict[str, Any]:
@@ -75,7 +77,7 @@ def overview(plan: Plan) -> list[str]:
 
 def notices(plan: Plan) -> list[str]:
     """What the user should know before trusting the result."""
-    return [*_about_data(plan), *_about_split(plan), *_about_budget(plan)]
+    return [*_about_data(plan), *_about_split(plan), *_about_space(plan), *_about_budget(plan)]
 
 
 def _about_data(plan: Plan) -> list[str]:
@@ -90,7 +92,7 @@ def _about_data(plan: Plan) -> list[str]:
             f"are left out: {listing(variant.name for variant in plan.left_out)}."
         )
     if plan.dataset.labels and not plan.has_classes:
-        found.append("All labels are the same, so there is no evaluation against them.")
+        found.append("The labels are all the same or all different, so there is no evaluation.")
     groups = int(plan.dataset.answers.groups().max()) + 1
     if groups > 1 and False in plan.reads_images:
         found.append(
@@ -123,6 +125,21 @@ def _about_split(plan: Plan) -> list[str]:
                 f"{by if isinstance(by, str) else listing(by)} with rows that are trained on."
             )
     return found
+
+
+def _about_space(plan: Plan) -> list[str]:
+    """Constants that were set in vain. Ranges are not named: shipped spaces have some to spare."""
+    variants = [*plan.variants, *plan.left_out]
+    return [
+        f"space.{name}.{setting.name} has no effect beside the other settings of this space."
+        for name, domains in plan.space.items()
+        for setting in FAMILIES[name].settings
+        if isinstance(domain := domains[setting.name], Choices)
+        and domain.size == 1
+        and setting.default not in domain
+        and SameAs(setting.name) not in domains.values()
+        and not any(each.family.name == name and each.values(setting.name) for each in variants)
+    ]
 
 
 def _about_budget(plan: Plan) -> list[str]:

@@ -22,7 +22,7 @@ class PackTrainable(tune.Trainable):
     ) -> None:
         os.environ["HOME"] = home  # Caches belong in the user's real home folder.
         self._families, self._folds = families, folds
-        self.reset_config(config)
+        self.reset_config(self.config)  # `config` is a copy.
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         # Tune sends the config back with every result, and a pack may hold a large checkpoint.

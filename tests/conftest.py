@@ -1,10 +1,12 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.helpers import ROOT
+from search import pipeline
+from tests.helpers import ROOT, run_here
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -16,6 +18,12 @@ def real_data():
     if not (folder / "fruit").is_dir():
         pytest.skip("the real sets are absent; set TRIPLETUNE_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """Commands run their packs in this process, which saves ten seconds of starting Ray."""
+    monkeypatch.setattr(pipeline._Run, "_ray", lambda self: nullcontext(run_here))
 
 
 @pytest.fixture

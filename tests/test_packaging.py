@@ -34,9 +34,12 @@ def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
     shutil.rmtree(project)
 
     env = {"PYTHONPATH": str(installed)}
-    done = command("search.run", "crowdste", "--trials", "2", cwd=tmp_path, env=env)
+    if source == "wheel":  # pip builds the same wheel from git, so one search serves for both.
+        done = command("search.run", "crowdste", "--trials", "2", cwd=tmp_path, env=env)
+        assert done.returncode == 0, done.stderr
+        assert (tmp_path / "runs" / "crowdste" / "best" / "embedding.csv").is_file()
+        assert list(installed.rglob("choice.likelihood*.nbi")), "the workers ran another copy"
+    done = command("search.run", "both", "--check", cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "runs" / "crowdste" / "best" / "embedding.csv").is_file()
-    assert list(installed.rglob("choice.likelihood*.nbi")), "the workers ran another copy"
     done = command("search.run", "crowdste", "--set", "x=1", cwd=tmp_path, env=env)
     assert done.stderr.startswith(str(installed / "search" / "spaces" / "crowdste.yaml"))

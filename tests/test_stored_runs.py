@@ -1,13 +1,18 @@
 """Run folders exactly as each released format wrote them. They must open in every later release."""
 
+import json
 import shutil
+import zlib
 
+import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 
 from search import predict, run
 from search.stored import FORMAT
-from tests.helpers import ROOT, command, snapshot
+from tests.helpers import ROOT, snapshot
+from trainables.registry import FAMILIES
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -29,10 +34,33 @@ def test_it_is_recognised_as_finished(stored, capsys):
     assert before.items() <= snapshot(stored).items()
 
 
+@pytest.mark.usefixtures("without_ray")
 def test_it_can_be_extended(stored):
     before = pd.read_parquet(stored / "run" / "trials.parquet")
-    done = command("search.run", "space.yaml", "--out", "run", "--trials", "6", cwd=stored)
-    assert done.returncode == 0, done.stderr
+    assert run.main([str(stored / "space.yaml"), "--out", str(stored / "run"), "--trials=6"]) == 0
     after = pd.read_parquet(stored / "run" / "trials.parquet")
     assert len(after) == 6
     pd.testing.assert_frame_equal(after[before.columns][:4], before)
+
+
+def network_state(shapes):
+    """A saved network with these tensors, whose values follow from their names."""
+    tensors = {}
+    for name, shape in shapes.items():
+        values = np.random.RandomState(zlib.crc32(name.encode())).normal(size=shape)
+        if len(shape) > 1:
+            values /= np.sqrt(np.prod(shape[1:]))
+        elif name.endswith(("running_var", "weight")):
+            values = np.exp(values / 4)
+        tensors[name] = np.array(values, dtype=np.float32)
+    return tensors
+
+
+@pytest.mark.parametrize("size", [28, 64])
+def test_a_network_of_format_2_embeds_as_it_did(size):
+    stored = json.loads((ROOT / "tests" / "stored" / "network-2.json").read_text())[str(size)]
+    tensors = network_state(stored["shapes"])
+    tensors |= {name: np.array(value) for name, value in stored["values"].items()}
+    images = np.random.RandomState(0).randint(256, size=(2, size, size, 3)).astype(np.uint8)
+    found = FAMILIES["multiview"].load(safetensors.numpy.save(tensors)).embed(images)
+    np.testing.assert_allclose(found, stored["embedding"], atol=2e-3)

@@ -1,10 +1,6 @@
-from contextlib import nullcontext
-
 import pytest
 
-from search import pipeline
 from search.plan import make_plan
-from tests.helpers import run_here
 from tests.toy import Toy
 from trainables.registry import FAMILIES
 
@@ -14,12 +10,6 @@ SMALL = "data: {simulate: {objects: 10, workers: 6, answers: 600}}\n"
 @pytest.fixture
 def toy(monkeypatch):
     monkeypatch.setitem(FAMILIES, "toy", Toy())
-
-
-@pytest.fixture
-def without_ray(monkeypatch):
-    """Commands run their packs in this process."""
-    monkeypatch.setattr(pipeline._Run, "_ray", lambda self: nullcontext(run_here))
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ from torchvision.models import resnet18
 from search import embed, predict, run
 from search.plan import make_plan
 from search.searching import validation_folds
-from tests.helpers import command, planted_views, snapshot
+from search.summary import notices
+from tests.helpers import command, open_search, planted_views, snapshot
 from trainables.data.faults import InputError
 
 PLANTED = planted_views("anchored")
@@ -93,7 +94,7 @@ def test_embed_places_new_images_like_the_known_ones(finished, tmp_path, capsys)
     arguments = [str(folder), str(tmp_path / "new"), "--out", str(tmp_path / "out.csv")]
     assert embed.main(arguments) == 0
     found = pd.read_csv(tmp_path / "out.csv", index_col="object")
-    assert found.index.tolist() == ["'=other", "tile 3"]
+    assert found.index.tolist() == ["'=other", "o03"]
     assert found.columns[[0, -1]].tolist() == ["view1_x1", "view2_x10"]
     known = pd.read_csv(folder / "best" / "embedding.csv", index_col="object").filter(like="x")
     expected = [known.loc[name].to_numpy().ravel() for name in ("tile 5", "tile 3")]
@@ -209,6 +210,40 @@ def test_a_table_has_five_folds_and_none_of_a_networks_settings(plan_of):
     assert not {"augment", "weights", "entropy", "alpha"} & set(plan.variants[0].configuration({}))
 
 
+@pytest.mark.parametrize("sampler", ["grid", "tpe"])
+def test_a_setting_without_effect_makes_no_second_trial(tmp_path, sampler):
+    space = """space:
+      multiview:
+        encoder: {choices: [resnet18, table]}
+        augment: {choices: [0, 1, 2]}
+        kernel: {choices: [gaussian, student_t]}
+        alpha: {choices: [1, 2, 3]}"""
+    plan = make_plan(lay_out(tmp_path, space), (), [f"search.sampler={sampler}"])
+    assert plan.budget == (3 + 1) * (1 + 3)
+    study, _ = open_search(plan, tmp_path / "state")
+    assert len({str(study.ask(plan.budget).configuration) for _ in range(16)}) == 16
+
+
+def test_a_value_that_no_variant_can_use_is_pointed_out(tmp_path):
+    plan = make_plan(lay_out(tmp_path, "space: {multiview: {freeze: true}}"))
+    assert any("space.multiview.freeze has no effect" in notice for notice in notices(plan))
+
+
+@pytest.mark.parametrize("label", ["same", IDS], ids=["one class", "a class each"])
+def test_labels_that_group_nothing_are_not_evaluated_against(tmp_path, label):
+    space = lay_out(tmp_path, QUICK)
+    OBJECTS.assign(label=label).to_csv(tmp_path / "objects.csv", index=False)
+    assert not make_plan(space).has_classes
+    assert any("no evaluation" in notice for notice in notices(make_plan(space)))
+
+
+def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
+    space = lay_out(tmp_path, "space: {crowdste: {}, multiview: {views: 2}}")
+    PLANTED.table.drop(columns="worker").to_csv(tmp_path / "answers.csv", index=False)
+    plan = make_plan(space, (), ["data.images=null"])
+    assert ([variant.name for variant in plan.variants], plan.split.folds) == (["ste"], 5)
+
+
 @pytest.mark.parametrize(
     ("assignments", "message"),
     [
@@ -218,6 +253,7 @@ def test_a_table_has_five_folds_and_none_of_a_networks_settings(plan_of):
         (["data.image_size=4"], "data.image_size must be at least 8, got 4"),
         (["split.by=object"], "cannot place them: ste. Split by triplet"),
         (["space.multiview.weights=absent"], "space.multiview.weights must be none, imagenet or"),
+        (["space.multiview.weights=" + "x" * 300], "there is no"),
         (["data={simulate: {kind: digits}}"], "kind crowd or colour_mnist, got digits"),
         (["data={simulate: {kind: colour_mnist, seting: 1}}"], 'seting .* mean "setting"'),
         (["data={simulate: {kind: colour_mnist, objects: 150}}"], "multiple of 100, got 150"),

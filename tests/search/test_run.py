@@ -226,14 +226,14 @@ def test_a_single_hold_out_tests_the_validated_model_and_one_slot_is_repeatable(
         assert row["test_log_loss"] == pytest.approx(-scored[fold == "test", 0].mean(), abs=1e-5)
 
 
-def test_a_run_says_what_is_simulated_unconverged_and_untested(tmp_path):
+@pytest.mark.usefixtures("without_ray")
+def test_a_run_says_what_is_simulated_unconverged_and_untested(tmp_path, monkeypatch, capsys):
     options = ["space.crowdste.max_iterations=2", "split.test=0", "data.simulate.query=odd_one_out"]
-    done = command(
-        "search.run", "crowdste", "--trials=2", *(f"--set={each}" for each in options), cwd=tmp_path
-    )
-    assert done.returncode == 0, done.stderr
+    monkeypatch.chdir(tmp_path)
+    assert main(["crowdste", "--trials=2", *(f"--set={each}" for each in options)]) == 0
+    said = capsys.readouterr().out
     for phrase in ("simulated", "saved model did not converge", "cannot cover 12", "1.0986"):
-        assert phrase in done.stdout
+        assert phrase in said
     board = pd.read_csv(tmp_path / "runs" / "crowdste" / "leaderboard.csv")
     assert not board["converged"].any()
     assert board["test_log_loss"].isna().all()

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
     except OSError as error:
         return f"{path}: cannot be read ({error.strerror}). Check the path of the image."
     try:
-        image = _on_white(ImageOps.exif_transpose(Image.open(io.BytesIO(content), formats=FORMATS)))
+        image = _on_white(_upright(Image.open(io.BytesIO(content), formats=FORMATS)))
     except UnidentifiedImageError:
         return f"{path}: not a PNG, JPEG or WebP image. Save it as one."
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -73,6 +74,13 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
     if max(image.size) > size:
         image = _scaled(image, size)
     return image, hashlib.sha256(content).digest()
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    with suppress(Exception):  # Damaged EXIF data leave the pixels as good as they were.
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _on_white(image: Image.Image) -> Image.Image:

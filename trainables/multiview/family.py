@@ -90,6 +90,8 @@ def _reports(fit: Fit, folds: Folds, device: str, clock: _CheckpointClock) -> It
         yield Report(fit.trial, fit.fold, 0, scored, done=False, checkpoint=checkpoint)
     training.run_epoch()
     model = training.model()
+    if not (model.embedding.isfinite().all() and model.preferences.isfinite().all()):
+        raise FloatingPointError("the fit diverged. Lower its learning rates")
     yield Report(
         fit.trial,
         fit.fold,

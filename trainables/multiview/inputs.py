@@ -1,7 +1,6 @@
 """An encoder together with what it reads: object numbers, images, or a frozen trunk's features."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from weakref import WeakKeyDictionary
 
 import safetensors.torch
@@ -47,7 +46,7 @@ class Encoding:
         known, key = _FEATURES.setdefault(folds, {}), (settings.weights, device)
         if key not in known:
             self.network.eval()
-            with torch.no_grad(), self._precision():
+            with torch.no_grad():
                 chunks = as_tensor(folds.images).split(self._chunk)
                 known[key] = torch.cat([self.network.features(each.to(device)) for each in chunks])
         self._inputs = known[key]
@@ -57,21 +56,14 @@ class Encoding:
         inputs = self._inputs[objects]
         if self.trained is self.network:
             inputs = augmented(inputs.float(), self._settings.augment, generator)
-        with self._precision():
+        with mixed_precision(self._device):
             return self._forward(inputs).float()
 
     @torch.no_grad()
     def for_scoring(self, objects: Tensor) -> Tensor:
-        """In full precision on any device, so that `search.embed` gives the same."""
+        """Without mixed precision, like `search.embed`."""
         self.trained.eval()
-        return torch.cat([self._forward(self._read(each)) for each in objects.split(self._chunk)])
-
-    def _read(self, objects: Tensor) -> Tensor:
-        inputs = self._inputs[objects]
-        return inputs.float() if self.network else inputs
-
-    def _precision(self) -> AbstractContextManager[object]:
-        return mixed_precision(self._device)
+        return torch.cat([self._forward(self._inputs[each]) for each in objects.split(self._chunk)])
 
 
 def mixed_precision(device: str) -> torch.autocast:

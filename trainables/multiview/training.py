@@ -41,7 +41,7 @@ def _without_denormals() -> Iterator[None]:
 
 
 class Training:
-    """Its results follow from the settings, the fold and the seed, interrupted or not."""
+    """On a CPU its results follow from the settings, the fold and the seed, interrupted or not."""
 
     def __init__(self, settings: Settings, folds: Folds, fold: int, seed: int, device: str) -> None:
         self.epoch = 0

@@ -1,5 +1,6 @@
 """Pretrained weights of ResNet18, from the Hugging Face hub or a safetensors file."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,8 +39,7 @@ def _download() -> Path:
 
 def _find(value: str, folders: Sequence[Path]) -> Path:
     for folder in folders:
-        path = Path.home() / value[2:] if value.startswith("~/") else folder / value
-        if path.is_file():
+        if os.path.isfile(path := folder / os.path.expanduser(value)):
             return path
     raise InputError(f'must be none, imagenet or a safetensors file, and there is no "{value}".')
 

@@ -50,6 +50,7 @@ FILES = [
     ("sideways.jpg", SIDEWAYS, turned(6), RED, BLUE),
     ("sideways.png", SIDEWAYS, turned(6), RED, BLUE),
     ("mirrored.webp", halves(BLUE, RED), turned(2) | {"lossless": True}, RED, BLUE),
+    ("bad-exif.png", halves(RED, BLUE), {"exif": b"Exif\0\0garbagegarbage"}, RED, BLUE),
     ("really-a-png.jpg", halves(RED, BLUE), {"format": "PNG"}, RED, BLUE),
 ]
 

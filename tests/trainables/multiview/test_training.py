@@ -1,5 +1,6 @@
 """Fits against planted views, and what a fit promises about checkpoints, images and devices."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from trainables.contract import Fit, Folds, ImageModel
 from trainables.data.answers import UNKNOWN
 from trainables.multiview import family, inputs, training
 from trainables.multiview.collapse import collapse_warning
-from trainables.multiview.encoders import Network
+from trainables.multiview.encoders import Network, Table
 from trainables.multiview.fitted import Fitted
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
@@ -189,6 +190,12 @@ def test_a_fit_that_raises_ends_its_own_trial_only(pictured):
     batches = FAMILY.fit(pack, replace(pictured, images=None), set(), "cpu")
     errors = [(report.trial, report.error) for batch in batches for report in batch]
     assert errors == [(0, "ValueError: the encoder resnet18 needs images"), (1, None)]
+
+
+def test_a_fit_that_diverges_fails_also_with_nothing_held_out(pictured, monkeypatch):
+    monkeypatch.setattr(Table, "_SPREAD", math.nan)
+    folds = replace(pictured, held_out=[np.zeros(300, bool)])
+    assert "diverged" in reports(folds, TABLE | {"epochs": 2})[-1].error
 
 
 @GPU
