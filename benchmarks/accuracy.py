@@ -7,35 +7,23 @@ cblearn is installed into .venv-cblearn, and its results are kept per split, as 
 
 import math
 import os
-import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.real_data import ANCHORED, ROOT, plain_file
+from benchmarks.real_data import ANCHORED, OUT, ROOT, plain_file
+from benchmarks.searches import search
 from benchmarks.tables import print_table
 from search.plan import make_plan
 from trainables.data.splits import TEST
 from trainables.metrics import clustered_standard_error
 
-OUT = ROOT / "runs" / "benchmarks"
 SPACE = str(ROOT / "spaces" / "crowdste.yaml")
 BASELINES_ONLY = ("--set=space.crowdste.ability=none", "--set=space.crowdste.difficulty=false")
-
-
-def search(name: str, label: str, *options: str) -> tuple[pd.DataFrame, float]:
-    """A fresh run of the command as a user types it: its leaderboard, and its seconds."""
-    folder = OUT / f"{name}-{label}"
-    shutil.rmtree(folder, ignore_errors=True)
-    command = [sys.executable, "-m", "search.run", SPACE, "--data", plain_file(name, OUT)]
-    began = time.perf_counter()
-    subprocess.run([*command, "--out", folder, *options], check=True, stdout=sys.stderr)
-    return pd.read_parquet(folder / "leaderboard.parquet"), time.perf_counter() - began
 
 
 def peer_python() -> Path:
@@ -95,9 +83,11 @@ def main() -> None:
 
     losses, accuracies, gains = [], [], []
     for name in (*ANCHORED, "glyphs"):
-        board, seconds = search(name, "default", *([] if name in ANCHORED else ["--trials=240"]))
+        board, seconds = search(
+            SPACE, name, "default", *([] if name in ANCHORED else ["--trials=240"])
+        )
         # The default search gives a losing baseline few trials, so they also get one of their own.
-        apart, _ = search(name, "baselines", "--trials=240", *BASELINES_ONLY)
+        apart, _ = search(SPACE, name, "baselines", "--trials=240", *BASELINES_ONLY)
         winner, chance = board.iloc[0], math.log(2 if name in ANCHORED else 3)
         baseline = board[board["variant"].isin(["ste", "tste"])]["test_log_loss"].min()
         references = [baseline, apart["test_log_loss"].min(), chance]
@@ -119,7 +109,9 @@ def main() -> None:
             gains.append(below[:2])
             accuracies += against_peer(name, winner["variant"])
 
-    collapsed, _ = search("eggs", "collapsed", "--trials=12", "--set=space.crowdste.lambda0=1e6")
+    collapsed, _ = search(
+        SPACE, "eggs", "collapsed", "--trials=12", "--set=space.crowdste.lambda0=1e6"
+    )
     print_table(losses)
     rows, apart = np.mean(gains, axis=0)
     print(f"Mean of the anchored sets: {rows:.1%} below the rows, {apart:.1%} below those apart.\n")

@@ -9,6 +9,7 @@ import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = Path(os.environ.get("TRIPLETUNE_DATA", ROOT.parent / "shared" / "data"))
+OUT = ROOT / "runs" / "benchmarks"
 PLAIN = ["anchor", "left", "right", "choice", "worker"]
 
 ANCHORED = {

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -93,6 +94,9 @@ def _about_data(plan: Plan) -> list[str]:
         )
     if plan.dataset.labels and not plan.has_classes:
         found.append("The labels are all the same or all different, so there is no evaluation.")
+    spellings = Counter(label.casefold() for label in plan.dataset.classes)
+    if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
+        found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
     groups = int(plan.dataset.answers.groups().max()) + 1
     if groups > 1 and False in plan.reads_images:
         found.append(

@@ -16,11 +16,11 @@ space:
     lambda1: {low: 0.1, high: 100, log: true}
     lambda2: {low: 0.3, high: 1000, log: true}
     alpha: {low: 0.3, high: 100, log: true}
-  # A network costs as much as a thousand of the fits above. With only a few configurations, each
-  # is tried once and the other trials go to Crowd-(t)STE.
+  # A network takes minutes where the fits above take a second or less. With only a few
+  # configurations, each is tried once and the other trials go to Crowd-(t)STE.
   multiview:
     views: {low: 1, high: 3}
-    embedding_penalty: {choices: [0, 0.3]}
+    embedding_penalty: {choices: [0.02, 0.5]}
     epochs: 15
 
 search: {sampler: tpe, pruner: hyperband, trials: 480, metric: log_loss, seed: 0}

@@ -237,6 +237,12 @@ def test_labels_that_group_nothing_are_not_evaluated_against(tmp_path, label):
     assert any("no evaluation" in notice for notice in notices(make_plan(space)))
 
 
+def test_labels_that_differ_in_case_only_are_pointed_out(tmp_path):
+    space = lay_out(tmp_path, QUICK)
+    OBJECTS.assign(label=["red", "Red", "dark"] * 8).to_csv(tmp_path / "objects.csv", index=False)
+    assert any(notice.endswith("apart: Red, red.") for notice in notices(make_plan(space)))
+
+
 def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
     space = lay_out(tmp_path, "space: {crowdste: {}, multiview: {views: 2}}")
     PLANTED.table.drop(columns="worker").to_csv(tmp_path / "answers.csv", index=False)

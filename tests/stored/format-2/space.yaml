@@ -9,5 +9,6 @@ space:
     dim: 3
     kernel: student_t
     embedding_penalty: {low: 0.01, high: 0.1, log: true}
+    preference_penalty: 3
     epochs: 10
 search: {trials: 4}

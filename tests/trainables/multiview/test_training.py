@@ -22,7 +22,7 @@ from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training
 
 FAMILY = family.Multiview()
-TABLE = {"encoder": "table", "dim": 4, "epochs": 20}
+TABLE = {"encoder": "table", "dim": 4, "epochs": 20, "embedding_penalty": 0.01}
 NETWORK = {"dim": 2, "epochs": 2, "batch": 8}
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
