@@ -1,18 +1,17 @@
 """Trials of many epochs: stopping weak ones early, and going on after an interruption."""
 
 import json
-import os
-import signal
 from collections import Counter
 
 import pandas as pd
+import psutil
 import pytest
 
 from search.finishing import Finishing
 from search.kept import KeptTrials
 from search.plan import make_plan
 from search.searching import validation_folds
-from tests.helpers import command, finish, open_search, run_here, search_here, start, wait_until
+from tests.helpers import finish, open_search, run_here, search_here, start, wait_until
 from tests.search.conftest import SMALL
 from trainables.multiview import family
 from trainables.registry import FAMILIES
@@ -94,24 +93,20 @@ def test_weak_trials_stop_after_a_few_epochs_and_not_after_one(
     assert all(2 <= epochs[trial] < 18 for trial in pruned)
 
 
-def test_on_ray_an_interrupted_trial_does_not_start_again(write, tmp_path):
+def test_on_ray_a_trial_whose_process_is_killed_does_not_start_again(write, tmp_path):
     space = write(SMALL + SPACE.replace("4}", "80}").replace("folds: 2", "folds: 1"), "long.yaml")
-    arguments = ("search.run", space, "--out=run", "--set=search.refit=false")
-    process = start(*arguments, cwd=tmp_path)
+    process = start("search.run", space, "--out=run", "--set=search.refit=false", cwd=tmp_path)
     state = tmp_path / "run" / "state"
-
-    def steps():
-        records = map(json.loads, (state / "study.journal").read_text().splitlines())
-        return [record["step"] for record in records if "step" in record]
-
     wait_until(lambda: process.poll() is not None or any(state.glob("checkpoint-*")))
-    os.killpg(process.pid, signal.SIGINT)
-    assert finish(process).returncode == 130
-    before, reached = len(steps()), KeptTrials(state).checkpoints.load("0").steps
-    assert reached > 0
-    done = command(*arguments, cwd=tmp_path)
+    children = psutil.Process(process.pid).children(recursive=True)
+    (worker,) = [each for each in children if "PackTrainable" in "".join(each.cmdline())]
+    worker.kill()
+    done = finish(process)
     assert (done.returncode, done.stderr) == (0, "")
-    assert steps()[before:] == list(range(reached + 1, 80))
+
+    records = map(json.loads, (state / "study.journal").read_text().splitlines())
+    reported = Counter(record["step"] for record in records if "step" in record)
+    assert (reported[1], set(reported)) == (1, set(range(1, 80)))
     whole = search_here(make_plan(str(space)), tmp_path / "whole").records[0].outcome
     found = pd.read_parquet(tmp_path / "run" / "trials.parquet")["val_log_loss"].tolist()
     assert found == pytest.approx([whole.val_log_loss], abs=1e-4)

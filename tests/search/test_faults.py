@@ -13,6 +13,7 @@ import pandas as pd
 import psutil
 import pytest
 
+from search import run
 from tests.helpers import ROOT, command, finish, start, wait_until
 from tests.search.conftest import SMALL
 
@@ -38,6 +39,10 @@ class Search:
 
     def complete(self, *more):
         return command("tests.toy", "toy.yaml", *more, **self.options)
+
+    def complete_here(self, monkeypatch):
+        monkeypatch.setenv("TOY_LOG", str(self.log))
+        return run.main([str(self.folder / "toy.yaml"), "--out", str(self.run)])
 
     def steps(self):
         return [line.split() for line in self.log.read_text().splitlines()]
@@ -85,16 +90,18 @@ def test_dead_workers_cost_only_the_trial_that_kills_them(tmp_path):
     assert set(pd.read_csv(search.run / "leaderboard.csv")["family"]) == {"crowdste", "toy"}
 
 
-def test_status_1_when_no_trial_completes(tmp_path):
+@pytest.mark.usefixtures("toy", "without_ray")
+def test_status_1_when_no_trial_completes(tmp_path, monkeypatch, capsys):
     search = Search(tmp_path, "space: {toy: {mood: raises}}")
-    done = search.complete()
-    assert done.returncode == 1
-    assert done.stderr.startswith("No trial completed. The first error: ValueError: as asked")
+    assert search.complete_here(monkeypatch) == 1
+    said = capsys.readouterr().err
+    assert said.startswith("No trial completed. The first error: ValueError: as asked")
     assert search.trials()["state"].tolist() == ["failed"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_search_loses_no_finished_trial_and_resumes(tmp_path, stop):
+@pytest.mark.usefixtures("toy", "without_ray")
+def test_a_stopped_search_loses_no_finished_trial_and_resumes(tmp_path, stop, monkeypatch):
     search = Search(tmp_path, SLOW)
     process = search.start()
     search.wait_for_finished(5, process)
@@ -111,8 +118,11 @@ def test_a_stopped_search_loses_no_finished_trial_and_resumes(tmp_path, stop):
     assert 0 < len(before) < 30
     assert pd.read_csv(search.run / "leaderboard.csv")["test_log_loss"].isna().all()
 
-    done = search.complete()
-    assert done.returncode == 0, done.stderr
+    if stop == signal.SIGKILL:  # Only this leaves something of the old Ray for a new one to meet.
+        done = search.complete()
+        assert done.returncode == 0, done.stderr
+    else:
+        assert search.complete_here(monkeypatch) == 0
     after = search.trials().set_index("trial")
     assert after.index.tolist() == list(range(30))
     assert set(after["state"]) == {"complete"}

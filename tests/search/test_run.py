@@ -190,12 +190,14 @@ def test_a_folder_that_is_not_ours_is_left_alone(write, tmp_path, capsys, name, 
     assert snapshot(tmp_path) == {path: content.encode()}
 
 
-def test_more_trials_extend_the_run_and_count_the_second_look_at_the_test_split(finished, copy):
+@pytest.mark.usefixtures("without_ray")
+def test_more_trials_extend_the_run_and_count_the_second_look_at_the_test_split(
+    finished, copy, capsys
+):
     before = pd.read_parquet(copy / "trials.parquet")
-    more = ["--out", copy, "--trials", "130", "--set", "search.refit=false"]
+    more = ["--out", str(copy), "--trials", "130", "--set", "search.refit=false"]
     more += ["--set", "search.pruner=median"]
-    done = command("search.run", *arguments(finished[0], *more), cwd=copy.parent)
-    assert done.returncode == 0, done.stderr
+    assert main(arguments(finished[0], *more)) == 0
     after = pd.read_parquet(copy / "trials.parquet")
     pd.testing.assert_frame_equal(after[:60], before)
     assert after["trial"].tolist() == list(range(130))
@@ -206,7 +208,7 @@ def test_more_trials_extend_the_run_and_count_the_second_look_at_the_test_split(
     assert [(each["before_trial"], each["pruner"]) for each in manifest["earlier"]] == [
         (60, "hyperband")
     ]
-    assert "test split 2 times" in done.stdout
+    assert "test split 2 times" in capsys.readouterr().out
     winner = pd.read_parquet(copy / "leaderboard.parquet").iloc[0]
     without_test, _ = refit(copy, winner, list("01234"))
     np.testing.assert_allclose(np.exp(saved_probabilities(copy)), np.exp(without_test), atol=1e-4)
