@@ -48,7 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--validation", action="store_true", help="two views only, and no test")
     parser.add_argument("--seeds", type=int, default=3, help="for two views")
-    parser.add_argument("--one-view-seeds", type=int, default=1)
+    parser.add_argument("--other-seeds", type=int, default=1, help="for one view and no entropy")
     parser.add_argument("--set", action="append", default=[], metavar="SETTING=VALUE")
     arguments = parser.parse_args()
     parsers = {setting.name: setting.parse for setting in SETTINGS}
@@ -56,9 +56,7 @@ def main() -> None:
     changed = {name: parsers[name](value) for name, value in given.items()}
     part, models = ("validation", ["2"]) if arguments.validation else ("test", MODELS)
 
-    seeds = {
-        model: arguments.one_view_seeds if model == "1" else arguments.seeds for model in models
-    }
+    seeds = {model: arguments.seeds if model == "2" else arguments.other_seeds for model in models}
     keys = [(model, *rest) for model in models for rest in product(range(seeds[model]), CHOSEN)]
     jobs = [
         (setting, seed, CHOSEN[setting] | changed | MODELS[model], part)
@@ -98,14 +96,16 @@ def table_6_rows(setting: int, results: list[dict]) -> list[dict[str, str]]:
 
 
 def ablation_row(setting: int, model: str, results: list[dict]) -> dict[str, str]:
-    row = {"Setting": str(setting), "Entropy": "on" if model == "2" else "off"}
+    entropy = "on" if model == "2" else "off"
+    row = {"Setting": str(setting), "Entropy": entropy, "Seeds": str(len(results))}
     for name, title in (
         ("log_loss", "Log loss"),
         ("accuracy", "Accuracy"),
         ("kmeans_nmi", "K-means NMI"),
     ):
         values = [each[name] for each in results]
-        row[title] = f"{np.mean(values):.4f} ({min(values):.3f} to {max(values):.3f})"
+        spread = f" ({min(values):.3f} to {max(values):.3f})" if len(values) > 1 else ""
+        row[title] = f"{np.mean(values):.4f}{spread}"
     return row | {"Collapsed": str(sum(each["collapsed"] for each in results))}
 
 

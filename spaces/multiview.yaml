@@ -25,6 +25,6 @@ space:
     entropy: true
     weight_decay: 1e-4
 
-search: {sampler: tpe, pruner: hyperband, trials: 15, metric: log_loss, seed: 0}
+search: {sampler: tpe, pruner: hyperband, trials: 14, metric: log_loss, seed: 0}
 
 resources: {cpus: 1, gpus: auto}

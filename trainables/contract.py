@@ -60,12 +60,13 @@ class Report:
     trial: int
     fold: int
     seconds: float
-    log_probabilities: Floats | None = None
+    # Tune formats every result for a log that nobody reads, so all that is large has no repr.
+    log_probabilities: Floats | None = field(default=None, repr=False)
     done: bool = True
     converged: bool = True
-    state: bytes | None = None
+    state: bytes | None = field(default=None, repr=False)
     error: str | None = None
-    checkpoint: bytes | None = None
+    checkpoint: bytes | None = field(default=None, repr=False)
     warning: str | None = None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import QUERIES, simulated_answers
-from trainables.contract import Fit, Folds
+from trainables.contract import Fit, Folds, Report
 from trainables.data.answers import PAIRS
 from trainables.registry import FAMILIES
 
@@ -51,6 +51,13 @@ def pack_of(family, case):
 def last_reports(family, pack, folds):
     batches = family.fit(pack, folds, set(), "cpu")
     return {(each.trial, each.fold): each for batch in batches for each in batch if each.done}
+
+
+def test_printing_a_fit_or_a_report_costs_nothing_however_large_it_is():
+    large = bytes(10_000)
+    fit = Fit(0, 0, {}, 0, checkpoint=large)
+    report = Report(0, 0, 0, np.zeros((400, 2)), state=large, checkpoint=large)
+    assert len(repr((fit, report))) < 200
 
 
 def test_defaults_are_legal(family):
