@@ -64,9 +64,9 @@ class _FewProducts(nn.Module):
 
     def __init__(self, weight: Tensor, side: int) -> None:
         super().__init__()
-        # In memory each tap is one matrix.
+        # In memory each tap is one matrix, from inputs to outputs, and so is its gradient.
         self.weight = nn.Parameter(
-            weight.detach().permute(2, 3, 0, 1).contiguous().permute(2, 3, 0, 1)
+            weight.detach().permute(2, 3, 1, 0).contiguous().permute(3, 2, 0, 1)
         )
         along_axis = (torch.tensor(each, dtype=torch.float64) for each in _SHORT_ALGORITHMS[side])
         self._matrices = [torch.kron(each, each) for each in along_axis]
@@ -77,7 +77,7 @@ class _FewProducts(nn.Module):
         count, channels, side, _ = maps.shape
         of_inputs, of_taps, to_outputs = (each.to(maps) for each in self._matrices)
         inputs = of_inputs @ maps.permute(2, 3, 0, 1).reshape(side * side, -1)
-        taps = of_taps @ self.weight.permute(2, 3, 0, 1).reshape(9, -1)
-        products = inputs.view(-1, count, channels) @ taps.view(len(taps), -1, channels).mT
+        taps = of_taps @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)
+        products = inputs.view(-1, count, channels) @ taps.view(len(taps), channels, -1)
         outputs = (to_outputs @ products.flatten(1)).view(side, side, count, -1)
         return outputs.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
