@@ -94,19 +94,20 @@ def test_weak_trials_stop_after_a_few_epochs_and_not_after_one(
 
 
 def test_on_ray_a_trial_whose_process_is_killed_does_not_start_again(write, tmp_path):
-    space = write(SMALL + SPACE.replace("4}", "80}").replace("folds: 2", "folds: 1"), "long.yaml")
+    space = write(SMALL + SPACE.replace("4}", "250}").replace("folds: 2", "folds: 1"), "long.yaml")
     process = start("search.run", space, "--out=run", "--set=search.refit=false", cwd=tmp_path)
     state = tmp_path / "run" / "state"
     wait_until(lambda: process.poll() is not None or any(state.glob("checkpoint-*")))
     children = psutil.Process(process.pid).children(recursive=True)
-    (worker,) = [each for each in children if "PackTrainable" in "".join(each.cmdline())]
+    # That is the name which `tune.with_parameters` gives a trainable's process.
+    (worker,) = [each for each in children if "ray::_Inner" in "".join(each.cmdline())]
     worker.kill()
     done = finish(process)
     assert (done.returncode, done.stderr) == (0, "")
 
     records = map(json.loads, (state / "study.journal").read_text().splitlines())
     reported = Counter(record["step"] for record in records if "step" in record)
-    assert (reported[1], set(reported)) == (1, set(range(1, 80)))
+    assert (reported[1], set(reported)) == (1, set(range(1, 250)))
     whole = search_here(make_plan(str(space)), tmp_path / "whole").records[0].outcome
     found = pd.read_parquet(tmp_path / "run" / "trials.parquet")["val_log_loss"].tolist()
     assert found == pytest.approx([whole.val_log_loss], abs=1e-4)
