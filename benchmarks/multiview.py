@@ -48,7 +48,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--validation", action="store_true", help="two views only, and no test")
     parser.add_argument("--seeds", type=int, default=3, help="for two views")
-    parser.add_argument("--other-seeds", type=int, default=1, help="for one view and no entropy")
+    parser.add_argument("--one-view-seeds", type=int, default=1)
+    parser.add_argument("--ablation-seeds", type=int, default=2)
     parser.add_argument("--set", action="append", default=[], metavar="SETTING=VALUE")
     arguments = parser.parse_args()
     parsers = {setting.name: setting.parse for setting in SETTINGS}
@@ -56,7 +57,8 @@ def main() -> None:
     changed = {name: parsers[name](value) for name, value in given.items()}
     part, models = ("validation", ["2"]) if arguments.validation else ("test", MODELS)
 
-    seeds = {model: arguments.seeds if model == "2" else arguments.other_seeds for model in models}
+    counts = (arguments.one_view_seeds, arguments.seeds, arguments.ablation_seeds)
+    seeds = dict(zip(MODELS, counts, strict=True))
     keys = [(model, *rest) for model in models for rest in product(range(seeds[model]), CHOSEN)]
     jobs = [
         (setting, seed, CHOSEN[setting] | changed | MODELS[model], part)
