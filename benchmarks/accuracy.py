@@ -18,9 +18,9 @@ import pandas as pd
 from benchmarks.real_data import ANCHORED, OUT, ROOT, answers_file
 from benchmarks.searches import search
 from benchmarks.tables import print_table
-from search.plan import make_plan
+from search.config.plan import make_plan
 from trainables.data.splits import TEST
-from trainables.metrics import clustered_standard_error
+from trainables.stats.metrics import clustered_standard_error
 
 SPACE = str(ROOT / "spaces" / "crowdste.yaml")
 BASELINES_ONLY = ("--set=space.crowdste.ability=none", "--set=space.crowdste.difficulty=false")

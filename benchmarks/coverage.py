@@ -13,15 +13,15 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import print_table
-from search.leaderboard import scores_table
-from search.standings import Judge
-from trainables import metrics
+from search.ranking.comparisons import HeldOutSet
+from search.ranking.leaderboard import scores_table
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import UNKNOWN, Answers
 from trainables.data.dataset import Dataset
-from trainables.data.reading import Rows
+from trainables.data.readers.reading import Rows
 from trainables.data.splits import TEST, make_split
+from trainables.stats import metrics
 
 OBJECTS, FRESH, STUDIES = 30, 100_000, 200
 #: The first is compared with each of the others.
@@ -90,7 +90,7 @@ def study(design: Design, seed: int) -> list[dict[str, object]]:
     truths = [model.log_probabilities(fresh.triplets, fresh.worker) for model in models]
     rows = []
     for metric in ("log_loss", "accuracy"):
-        judge = Judge(test, split.cluster[split.fold == TEST], design.by, metric)
+        judge = HeldOutSet(test, split.cluster[split.fold == TEST], design.by, metric)
         scored = (model.log_probabilities(test.triplets, test.worker) for model in models)
         first, *others = (scores_table(each) for each in scored)
         true_first, *true_others = map(getattr(metrics, metric), truths)

@@ -13,13 +13,13 @@ import pandas as pd
 import torch
 
 from benchmarks.real_data import OUT
-from trainables import metrics
 from trainables.contract import Fit, Folds
 from trainables.data.answers import Answers
-from trainables.data.colour_mnist import COLOURS, ColourMnist, colour_mnist
-from trainables.evaluation import measures
+from trainables.data.sources.colour_mnist import COLOURS, ColourMnist, colour_mnist
 from trainables.multiview.family import Multiview
 from trainables.multiview.settings import Settings
+from trainables.stats import metrics
+from trainables.stats.evaluation import measures
 
 KEPT = OUT / "digits"
 

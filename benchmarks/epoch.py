@@ -16,9 +16,9 @@ from benchmarks.digits import part_of
 from benchmarks.real_data import FOLDER, answers_file
 from benchmarks.tables import print_table
 from trainables.contract import Folds
-from trainables.data.colour_mnist import ColourMnist
 from trainables.data.objects import with_objects
-from trainables.data.reading import read_answers
+from trainables.data.readers.reading import read_answers
+from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.multiview.augment import augmented
 from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training

@@ -20,7 +20,7 @@ from torchvision.models import resnet18
 from benchmarks import rig
 from tests.helpers import ROOT, wait_until
 from tests.searches import outcomes
-from trainables.data.colour_mnist import ColourMnist, colour_mnist
+from trainables.data.sources.colour_mnist import ColourMnist, colour_mnist
 
 BUDGET, MORE = 400, 700
 SPACE = """

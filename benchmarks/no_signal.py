@@ -16,10 +16,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import print_table
-from search import pipeline, results, run, saving
-from search.packs import run_here
+from search import results, run
+from search.execution import pipeline, saving
+from search.execution.packs import run_here
 from trainables.data.answers import ROLES
-from trainables.data.simulate import Simulation, simulate
+from trainables.data.sources.simulate import Simulation, simulate
 
 #: Apart from those of the tests.
 SEEDS, TRIALS = range(2000, 2100), 120
@@ -65,7 +66,7 @@ def claims(folder: Path, said: str) -> bool:
 def searched(table: pd.DataFrame, options: list[str]) -> bool:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(pipeline._Run, "_ray", lambda self: nullcontext(run_here)),
+        patch.object(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here)),
         patch.object(saving, "report"),
         redirect_stdout(io.StringIO()) as said,
         threadpool_limits(1),

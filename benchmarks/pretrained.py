@@ -17,12 +17,12 @@ import torch
 
 from benchmarks.real_data import FOLDER, answers_file
 from benchmarks.tables import print_table
-from search.plan import Plan, make_plan
-from trainables import metrics
+from search.config.plan import Plan, make_plan
 from trainables.contract import Fit, Folds
 from trainables.data.splits import TEST
 from trainables.multiview.family import Multiview
 from trainables.multiview.weights import fetch_weights
+from trainables.stats import metrics
 
 SEEDS, UNSEEN = (0, 1), 0.2
 #: Simulated workers never err, so the digits want a weaker penalty than the default.

@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.real_data import OUT
 from benchmarks.tables import print_table
 from trainables.data.dataset import Dataset
-from trainables.data.reading import read_answers
+from trainables.data.readers.reading import read_answers
 
 MILLION, RUNS = 1_000_000, 5
 KINDS = ("plain", "ids as numbers", "all cells quoted", "Salmon's, with times", "ragged rows")

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from search.command import exit_status
-from trainables.data.faults import InputError, counted
+from search.cli.exits import exit_status
+from trainables.errors import InputError, counted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,12 +27,10 @@ def _embed(run: Path, images: Path, out: Path) -> None:
     import numpy as np
     import pandas as pd
 
-    from search.outputs import check_output, write_output
-    from search.saved_model import OUTDATED, SavedModel
-    from search.sources import sources_of
+    from search.store.outputs import check_output, sources_of, write_output
+    from search.store.saved_model import OUTDATED, SavedModel
     from trainables.contract import ImageModel
-    from trainables.data.image_folder import image_files
-    from trainables.data.images import decode_images
+    from trainables.data.images import decode_images, image_files
 
     paths = [images] if images.is_file() else image_files(images)
     check_output(out, [*paths, *sources_of(run)])

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from search.command import exit_status
+from search.cli.exits import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from search.exporting import export
+    from search.execution.exporting import export
 
     export(arguments.run, arguments.variant, arguments.trial, arguments.out)
 

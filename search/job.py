@@ -5,10 +5,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from search import options
-from search.address import require_jobs
-from search.command import exit_status
-from trainables.data.faults import InputError
+from search.cli import options
+from search.cli.exits import exit_status
+from search.remote.address import require_jobs
+from trainables.errors import InputError
 
 _ACTIONS = {
     "submit": "send a search with its data to the cluster; a run folder as SPACE resumes",
@@ -66,7 +66,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def _submit(arguments: argparse.Namespace) -> None:
     from search.remote import service
     from search.remote.jobs import connect
-    from search.run_folder import stored_plan
+    from search.store.writer import stored_plan
 
     folder = Path(arguments.space)
     if arguments.action == "resume" or (folder / "run.json").exists():

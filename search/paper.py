@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from search.command import exit_status
+from search.cli.exits import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,8 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    from search.experiment import run_experiment
-    from search.plan import make_plan
+    from search.config.plan import make_plan
+    from search.replication.experiment import run_experiment
 
     plan = make_plan(arguments.space, arguments.data, [*arguments.set, "search.sampler=grid"])
     run_experiment(plan, arguments.repeats, arguments.out)

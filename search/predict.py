@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from search.command import exit_status
-from trainables.data.faults import counted
+from search.cli.exits import exit_status
+from trainables.errors import counted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,11 +24,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _predict(run: Path, file: Path, out: Path) -> None:
-    from search.outputs import check_output, write_output
-    from search.predicting import named, notices, predict
-    from search.saved_model import SavedModel
-    from search.sources import sources_of
-    from trainables.data.reading import read_questions
+    from search.store.outputs import check_output, sources_of, write_output
+    from search.store.predictions import named, notices, predict
+    from search.store.saved_model import SavedModel
+    from trainables.data.readers.reading import read_questions
 
     check_output(out, [file, *sources_of(run)])
     saved = SavedModel.load(run)

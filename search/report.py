@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from search.command import exit_status
+from search.cli.exits import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,21 +18,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _report(path: Path) -> None:
-    from search import files, views
-    from search.manifest import read_manifest
-    from search.run_folder import locked_if_free
-    from search.sentences import verdict
-    from search.stored import REPORT
-    from search.stored_run import StoredRun
+    from search.reporting import derived_files
+    from search.reporting.sentences import verdict
+    from search.store import files
+    from search.store.formats import REPORT
+    from search.store.manifest import read_manifest
+    from search.store.reader import StoredRun
+    from search.store.writer import locked_if_free
 
     read_manifest(path)  # Or the lock would make a folder.
     with locked_if_free(path) as alone:
         run = StoredRun(path)
         if alone:  # A search that is under way keeps its tables itself.
-            views.write_tables(run)
-        unwritten = views.write_report(run)
+            derived_files.write_tables(run)
+        unwritten = derived_files.write_report(run)
         if alone:
-            views.vouch_for(run, ["tables"] if unwritten else ["tables", "report"])
+            derived_files.vouch_for(run, ["tables"] if unwritten else ["tables", "report"])
         notices = [*unwritten, *(files.catch_up(path) if alone else ())]
     print(*verdict(run), *(f"Note    {notice}" for notice in notices), sep="\n")
     print(f"Wrote the tables of {path}" if unwritten else f"Wrote {path / REPORT}")

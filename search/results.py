@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from search.learnt import Learnt
-from search.saved_model import OUTDATED
-from search.stored_run import StoredRun
-from trainables.data.faults import InputError, listing
+from search.findings.tables import Findings
+from search.store.reader import StoredRun
+from search.store.saved_model import OUTDATED
+from trainables.errors import InputError, listing
 
 __all__ = ["InputError", "Results", "load"]
 
@@ -63,7 +63,7 @@ class Results:
         return self._learnt.aggregated()
 
     @cached_property
-    def _learnt(self) -> Learnt:
+    def _learnt(self) -> Findings:
         if not (learnt := self._run.learnt(self._model)):
             raise InputError(f"{self._run.path}: its model has no map of the objects.")
         if not self._run.finished and not self._model:

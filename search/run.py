@@ -10,12 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from search import options
-from search.address import takes_jobs
-from search.command import exit_status, one_line
+from search.cli import options
+from search.cli.exits import exit_status
+from search.errors import one_line
+from search.remote.address import takes_jobs
 
 if TYPE_CHECKING:
-    from search.plan import Plan
+    from search.config.plan import Plan
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,14 +44,14 @@ def _run(arguments: argparse.Namespace) -> None:
     as_job = arguments.address is not None and takes_jobs(arguments.address)
     plan = options.plan_of(arguments)
     # Imported late, so that --help answers at once and --check loads neither Optuna nor Ray.
-    from search import checking
+    from search.cli import check
 
-    written = arguments.workers and checking.write_workers(plan, arguments.workers)
+    written = arguments.workers and check.write_workers(plan, arguments.workers)
     if arguments.json:
         notices = _check_the_rest(arguments, plan)
-        print(json.dumps(checking.as_json(plan, notices)))
+        print(json.dumps(check.as_json(plan, notices)))
     elif arguments.check:
-        print(*map(one_line, checking.as_lines(plan)), sep="\n")
+        print(*map(one_line, check.as_lines(plan)), sep="\n")
         if written:
             print(f"Wrote   {written:,} workers to {arguments.workers}")
         for notice in _check_the_rest(arguments, plan):
@@ -63,13 +64,13 @@ def _run(arguments: argparse.Namespace) -> None:
         with connect(arguments.address) as jobs:
             submit(jobs, plan, options.folder_of(arguments, plan), wait=True)
     else:
-        from search.pipeline import run_search
+        from search.execution.pipeline import run_search
 
         run_search(plan, options.folder_of(arguments, plan), arguments.address)
 
 
 def _check_the_rest(arguments: argparse.Namespace, plan: Plan) -> list[str]:
-    from search.checking import check_folder_and_machine
+    from search.cli.check import check_folder_and_machine
 
     folder = options.folder_of(arguments, plan)
     return check_folder_and_machine(plan, folder, bool(arguments.out), not arguments.address)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from search import pipeline, saving
-from search.cluster import import_guarded
+from search.execution import pipeline, saving
+from search.execution.ray.local import import_guarded
 from tests.helpers import ROOT, run_here
 from trainables.data.cache import cache_folder
 
@@ -29,7 +29,7 @@ def real_data():
 def without_ray(monkeypatch):
     """Commands run their packs in this process and draw no report, which saves fifteen seconds."""
     monkeypatch.setattr(saving, "report", lambda stored, said: None)
-    monkeypatch.setattr(pipeline._Run, "_ray", lambda self: nullcontext(run_here))
+    monkeypatch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from search import export, predict, report, results, run
-from search.command import exit_status
-from search.stored import REPEAT
+from search.cli.exits import exit_status
+from search.errors import REPEAT
 
 COMMANDS = ("predict", "export", "load", "check", "report", "search", "extend")
 DAMAGES = ("deleted", "emptied", "cut", "of a twin", "of other answers", "of another name")

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from search.kept import KeptTrials
-from search.searching import Searching, validation_folds
-from search.study import Study
+from search.execution.trials import SearchTrials, validation_folds
+from search.store.checkpoints import KeptTrials
+from search.study.study import Study
 from trainables.data.answers import PAIRS, ROLES, Answers
 from trainables.data.dataset import Dataset
-from trainables.data.simulate import Simulation, simulate
+from trainables.data.sources.simulate import Simulation, simulate
 from trainables.registry import FAMILIES
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -81,7 +81,7 @@ def open_search(plan, folder, budget=None):
     folder.mkdir(exist_ok=True)
     study = Study(folder / "journal", plan.variants, plan.search, plan.split.folds)
     budget = budget or plan.budget
-    return study, Searching(study, plan.split, budget, KeptTrials(folder), lambda: None)
+    return study, SearchTrials(study, plan.split, budget, KeptTrials(folder), lambda: None)
 
 
 def search_here(plan, folder, budget=None):

@@ -3,7 +3,7 @@
 import re
 
 from benchmarks.speed import gpu
-from search.plan import make_plan
+from search.config.plan import make_plan
 from tests.helpers import planted_views
 
 

@@ -13,7 +13,7 @@ from ray.autoscaler._private.aws import config as bootstrap
 from ray.autoscaler._private.aws.node_provider import AWSNodeProvider
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from search.nodes import Node, worker_nodes
+from search.execution.nodes import Node, worker_nodes
 from search.remote.tunnel import find_head
 from tests.helpers import ROOT
 

@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 
 from search import export, predict, report, results, run
-from search.stored import FORMAT
+from search.store.formats import FORMAT
 from tests.helpers import ROOT, snapshot
 from trainables.registry import FAMILIES
 

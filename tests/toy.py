@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from trainables.contract import Report
+from trainables.contract import Family, Model, Report
 from trainables.settings import Setting
 
 MOODS = ("calm", "raises", "nan", "dies", "dies_once", "eats")
@@ -25,7 +25,7 @@ def read_steps(log):
     return pd.read_csv(log, sep=" ", names=STEP, dtype={"devices": str})
 
 
-class ToyModel:
+class ToyModel(Model):
     """Gives every answer the probability `skill`."""
 
     def __init__(self, skill):
@@ -38,7 +38,7 @@ class ToyModel:
         return {"embedding": pd.DataFrame({"object": answers.objects, "x1": self.skill})}
 
 
-class Toy:
+class Toy(Family):
     """Each step appends a line of `STEP` to the file that TOY_LOG names for the driver."""
 
     settings = (
@@ -53,12 +53,6 @@ class Toy:
 
     def variant(self, switches):
         return f"{self.name}-{switches['mood']}"
-
-    def models_workers(self, switches):
-        return False
-
-    def resolve(self, configuration):
-        return configuration
 
     def steps(self, configuration):
         return configuration["epochs"]
@@ -110,7 +104,7 @@ class Toy:
 
 
 if __name__ == "__main__":
-    from search import slots
+    from search.execution import slots
     from search.run import main
     from tests import toy
     from trainables.registry import FAMILIES

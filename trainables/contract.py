@@ -1,8 +1,13 @@
-"""What a model family provides to a search, and all that it learns about one."""
+"""What a model family provides to a search, and all that a search knows about one.
 
+A `Family` turns a pack of `Fit`s on some `Folds` into `Report`s, and loads the `Model` in a report.
+A model declares what it can do by its base class, and by overriding the members that have defaults.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, runtime_checkable
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,11 +19,11 @@ from trainables.settings import Configuration, Setting
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """All that fits work on: answers, and for each fold which of them are held out.
+    """The answers that fits work on, and for each fold a mask of those that are held out.
 
-    A fit trains on all the others, except those that are `left_out` of its fold. `images` follow
+    A fit trains on all other answers, except those that are `left_out` of its fold. `images` follow
     `answers.objects`, and `files` has what each `Setting.fetch` returned, by the setting's value.
-    With `twice`, the held-out answers are followed by themselves as the average worker's.
+    `with_average_worker` scores each held-out answer again, as if the average worker had given it.
     """
 
     answers: Answers
@@ -26,7 +31,7 @@ class Folds:
     left_out: Sequence[Mask] | None = None
     images: Pixels | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)
-    twice: bool = False
+    with_average_worker: bool = False
 
     def trains(self, fold: int) -> Mask:
         return ~(self.held_out[fold] | (self.left_out[fold] if self.left_out else False))
@@ -36,7 +41,7 @@ class Folds:
 
     def validation(self, fold: int) -> Answers:
         held_out = self.answers.take(self.held_out[fold])
-        if not self.twice:
+        if not self.with_average_worker:
             return held_out
         worker = np.concatenate([held_out.worker, np.full(len(held_out), UNKNOWN)])
         return replace(held_out, triplets=np.tile(held_out.triplets, (2, 1)), worker=worker)
@@ -59,7 +64,7 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A step of a fit, or its failure.
+    """The result of one step of a fit, or the reason why the fit failed.
 
     `log_probabilities` are the fold's held-out answers under the model as it now stands. A fit that
     takes several steps, such as epochs, sets `done` on the last one only, and may add a
@@ -81,46 +86,69 @@ class Report:
     batched: bool = False
 
 
-class Model(Protocol):
-    """A fitted model. It speaks in the indices of the answers that it was fitted to."""
+@dataclass(frozen=True)
+class WorkerTrait:
+    """A number that a model learns about each worker, as a `column` of its table of workers.
 
+    `low` and `high` name the columns of its 95% interval. `heading` stands over it in a table, and
+    `title` over its figure. Traits that are shares add up to 1 for each worker. Any other is a
+    positive factor by which workers are ranked, on one scale only within a group of objects.
+    """
+
+    column: str
+    low: str
+    high: str
+    heading: str
+    title: str
+    is_share: bool = False
+
+
+class Model(ABC):
+    """A fitted model. Objects and workers go by their indices in the answers of its fit."""
+
+    @abstractmethod
     def log_probabilities(self, triplets: Indices, worker: Indices) -> Floats:
-        """A column for each of `PAIRS[query]`. UNKNOWN is the average worker or object."""
+        """Return a row for each of the (answers, 3) triplets, and a column for each of its `PAIRS`.
 
+        The index UNKNOWN stands for the average worker or object.
+        """
+
+    @abstractmethod
     def tables(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
-        """What the model learnt, by file name, under the ids of `answers`."""
+        """Return what was learnt under the ids of `answers`, by the names in `Family.tables`."""
+
+    def for_average_worker(self, triplets: Indices) -> Floats:
+        """Return the `log_probabilities` of triplets that are put to the average worker."""
+        return self.log_probabilities(triplets, np.full(len(triplets), UNKNOWN))
 
 
-@runtime_checkable
-class ImageModel(Model, Protocol):
-    """A fitted model that also places images which it has never seen."""
-
-    @property
-    def image_size(self) -> int:
-        """The side, in pixels, of the squares that it reads."""
-
-    def embed(self, images: Pixels) -> Floats:
-        """(images, views, dim)."""
-
-
-@runtime_checkable
-class MapModel(Model, Protocol):
-    """A fitted model that places objects, and so has a map and similarities to export."""
+class MapModel(Model):
+    """A fitted model that places objects, and so has a map and similarities."""
 
     @property
+    @abstractmethod
     def points(self) -> Floats:
-        """(objects, views, dim)."""
+        """The objects' coordinates, with the shape (objects, views, dim)."""
 
+    @abstractmethod
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
-        """Of pairs of objects, for the average worker. An object's own is 0."""
+        """Return how alike the average worker finds pairs of objects. An object with itself: 0."""
 
-    def turned(self) -> "MapModel":
-        """With each view centred and on its principal axes, and every prediction as it was."""
+    @abstractmethod
+    def to_bytes(self) -> bytes:
+        """Return the state that `Family.load` reads."""
 
-    def worker_intervals(
-        self, answers: Answers, configuration: Configuration
-    ) -> Mapping[str, Floats]:
-        """Further columns for its table of workers: 95% intervals, given the objects' places."""
+    def on_principal_axes(self) -> Self:
+        """Return the model with each view centred and rotated, and every prediction as it was.
+
+        A model whose axes mean something keeps this default, which leaves them as they are.
+        """
+        return self
+
+    @property
+    def scales_pairs(self) -> bool:
+        """Whether a pair's similarity also depends on its objects' difficulty, beside distance."""
+        return False
 
     @property
     def learns_viewpoints(self) -> bool:
@@ -128,31 +156,51 @@ class MapModel(Model, Protocol):
 
         Then a worker's care is judged from that viewpoint, and otherwise from the average worker's.
         """
+        return False
 
-    def to_bytes(self) -> bytes:
-        """The state that its family loads."""
+    @property
+    def worker_traits(self) -> Sequence[WorkerTrait]:
+        """The columns of its table of workers that a report shows."""
+        return ()
+
+    def worker_intervals(
+        self, answers: Answers, configuration: Configuration
+    ) -> Mapping[str, Floats]:
+        """Return the `low` and `high` columns of its traits, with the objects' places as given."""
+        return {}
 
 
-class Family(Protocol):
+class ImageModel(MapModel):
+    """A fitted model that also places new objects, by square images of `image_size` pixels."""
+
+    image_size: int
+
+    @abstractmethod
+    def embed(self, images: Pixels) -> Floats:
+        """Return the coordinates of images, with the shape (images, views, dim)."""
+
+
+class Family(ABC):
     """A family of models. It must be cheap to import and to pickle: do heavy imports in `fit`."""
 
     name: str
     settings: Sequence[Setting]
+    #: The names of all tables that one of its models may have.
+    tables: Sequence[str] = ("embedding",)
+    #: The works that a paper which uses the family should cite.
+    citations: Sequence[str] = ()
+    #: Whether its models are `MapModel`s.
+    has_map = False
     #: Whether `gpus: auto` should give its trials a GPU.
-    wants_gpu: bool
+    wants_gpu = False
+    #: Whether a GPU fits a whole pack at once, so that packs there should be large.
+    batches = False
 
+    @abstractmethod
     def variant(self, switches: Configuration) -> str:
-        """The name of the variant that these values of the switch settings select."""
+        """Return the name of the variant that these values of the switch settings select."""
 
-    def models_workers(self, switches: Configuration) -> bool:
-        """Whether that variant needs a worker column."""
-
-    def resolve(self, configuration: Configuration) -> Configuration:
-        """The configuration with values that depend on other values worked out."""
-
-    def steps(self, configuration: Configuration) -> int:
-        """The most reports that one fit makes."""
-
+    @abstractmethod
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
     ) -> Iterator[list[Report]]:
@@ -164,29 +212,55 @@ class Family(Protocol):
         except for rounding on a GPU.
         """
 
+    @abstractmethod
     def load(self, state: bytes) -> Model:
-        """The model in a report's `state`, which is a safetensors file."""
+        """Return the model in a report's `state`, which is a safetensors file."""
 
+    def fit_model(
+        self,
+        configuration: Configuration,
+        answers: Answers,
+        seed: int,
+        images: Pixels | None = None,
+        device: str = "cpu",
+    ) -> tuple[Model | None, Report]:
+        """Fit one model to all of some answers, in this process, as a search's trial would.
 
-@runtime_checkable
-class BatchFamily(Family, Protocol):
-    """A family that fits a whole pack at once on a GPU, and so wants its packs there large."""
+        Return the model and the fit's last report. If the fit fails, there is only the report.
+        """
+        folds = Folds(answers, [np.zeros(len(answers), bool)], images=images)
+        for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
+            last = reports[0]
+        return self.load(last.state) if last.state else None, last
 
-    def gains_from_gpu(self, answers: int) -> bool:
-        """Whether, with so many answers, a GPU outdoes the core that it takes to drive it."""
-
-
-@runtime_checkable
-class MapFamily(Family, Protocol):
-    """A family of `MapModel`s, which a report can weigh and cite."""
-
-    citations: Sequence[str]
+    def models_workers(self, switches: Configuration) -> bool:
+        """Say whether a variant needs a worker column."""
+        return False
 
     def is_baseline(self, switches: Configuration) -> bool:
-        """Whether the variant is one that the family's paper sets out to beat."""
+        """Say whether a variant is one that the family's paper sets out to beat."""
+        return False
+
+    def method(self, switches: Configuration) -> str:
+        """Return the name under which a paper's table shows the best of several like variants."""
+        return self.variant(switches) if self.is_baseline(switches) else self.name
+
+    def resolve(self, configuration: Configuration) -> Configuration:
+        """Return the configuration with the values that depend on other values worked out."""
+        return configuration
+
+    def steps(self, configuration: Configuration) -> int:
+        """Return the most reports that one fit makes."""
+        return 1
 
     def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
-        """About how many numbers a fit learns, by which the simpler of two models is told."""
+        """Estimate how many numbers a fit learns, which tells the simpler of two models."""
+        return 0
 
     def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
-        """About how many bytes a fit on a CPU takes for what it learns, beside its answers."""
+        """Estimate how many bytes a fit on a CPU takes for what it learns, beside its answers."""
+        return 0
+
+    def gains_from_gpu(self, answers: int) -> bool:
+        """Say whether, with so many answers, an idle GPU outdoes the core that drives it."""
+        return False

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.real_data import answers_file
-from search.pacing import LARGEST_PACK
-from search.plan import Plan, make_plan
-from search.searching import validation_folds
+from search.config.plan import Plan, make_plan
+from search.execution.pacing import LARGEST_PACK
+from search.execution.trials import validation_folds
 from trainables.contract import Fit, Folds
 from trainables.data.answers import PAIRS, Answers
-from trainables.data.colour_mnist import ColourMnist
+from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.registry import FAMILIES
 
 NO_GPU = "Not measured: no GPU"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.real_data import ANCHORED, answers_file
-from search.plan import make_plan
+from search.config.plan import make_plan
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.parameters import Shapes
 from trainables.crowdste.settings import Settings

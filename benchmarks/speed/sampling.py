@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_data import ANCHORED, answers_file
-from search.kept import KeptTrials
-from search.plan import make_plan
-from search.searching import Searching, validation_folds
-from search.study import Study
+from search.config.plan import make_plan
+from search.execution.trials import SearchTrials, validation_folds
+from search.store.checkpoints import KeptTrials
+from search.study.study import Study
 from trainables.registry import FAMILIES
 
 SEEDS, TRIALS, SLOTS = range(10), 240, 2
@@ -31,7 +31,7 @@ def progress(
     folds, fits, best = validation_folds(plan.dataset.answers, plan.split), 0, math.inf
     with tempfile.TemporaryDirectory() as folder:
         study = Study(Path(folder, "journal"), plan.variants, plan.search, plan.split.folds)
-        work = Searching(study, plan.split, plan.budget, KeptTrials(Path(folder)), lambda: None)
+        work = SearchTrials(study, plan.split, plan.budget, KeptTrials(Path(folder)), lambda: None)
         under_way: deque = deque()
         while best > goal and (under_way or work.remaining):
             while len(under_way) < SLOTS and (pack := work.next_pack(SLOTS)):

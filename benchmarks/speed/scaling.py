@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 from benchmarks.speed.apart import in_new_process, peak_bytes
-from search.kept import KeptTrials
-from search.plan import make_plan
-from search.searching import Searching, validation_folds
-from search.study import Study
+from search.config.plan import make_plan
+from search.execution.trials import SearchTrials, validation_folds
+from search.store.checkpoints import KeptTrials
+from search.study.study import Study
 from tests.helpers import run_here
 from trainables.crowdste.fitting import load_kernel
 
@@ -34,7 +34,7 @@ def cost(crowd: dict[str, int], options: tuple[str, ...]) -> tuple[float, float,
             return proposal
 
         study.ask = timed_ask
-        work = Searching(study, plan.split, plan.budget, KeptTrials(Path(folder)), lambda: None)
+        work = SearchTrials(study, plan.split, plan.budget, KeptTrials(Path(folder)), lambda: None)
         run_here(work, validation_folds(plan.dataset.answers, plan.split))
         seconds = time.perf_counter() - began
     return seconds - sum(sampling), sum(sampling), peak_bytes() - memory

@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.real_data import OUT, answers_file
-from search.cluster import Local
-from search.plan import make_plan
-from search.sampling import distribution
-from search.searching import validation_folds
+from search.config.plan import make_plan
+from search.execution.ray.local import LocalRay
+from search.execution.trials import validation_folds
+from search.study.sampling import distribution
 from trainables.contract import Folds
 from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.settings import Settings
-from trainables.metrics import log_loss
+from trainables.stats.metrics import log_loss
 
 
 def torch_fit(problem: Problem, settings: Settings) -> np.ndarray:
@@ -76,7 +76,7 @@ def main(name: str, points: str, target: str) -> None:
     # A setting that a trial's variant lacks has no effect.
     unused = {key: plan.space["crowdste"][key].extremes[0] for key in space}
     given = json.loads(Path(points).read_text())
-    with Local().running(OUT / "stock-tune.log") as ray:
+    with LocalRay().running(OUT / "stock-tune.log") as ray:
         from ray import tune
         from ray.tune.search.optuna import OptunaSearch
 

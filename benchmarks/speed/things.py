@@ -13,7 +13,7 @@ from benchmarks.speed.passes import autograd
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Answers
-from trainables.data.simulate import Simulation, simulate
+from trainables.data.sources.simulate import Simulation, simulate
 
 CROWD = Simulation(query="odd_one_out", answers=5_000_000, objects=1854, workers=12_000, dim=10)
 SETTINGS = Settings.of({"dim": 50, "ability": "scalar"})

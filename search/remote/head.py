@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
-from search.command import exit_status
+from search.cli.exits import exit_status
 from search.remote.snapshot import write_snapshot
 
 #: The exit status of `send` for a run that this head does not have.
@@ -47,7 +47,7 @@ def receive(name: str, number: str, parts: str) -> None:
 
 
 def search(name: str) -> None:
-    from search.pipeline import run_search
+    from search.execution.pipeline import run_search
     from search.remote.parcel import read_plan
 
     os.chdir(runs())

@@ -20,12 +20,12 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 
 import search
 import trainables
-from search.address import is_cluster_file
-from search.cluster import environment, messages_to
-from search.command import RunError, last_line
+from search.errors import RunError, last_line
+from search.execution.ray.local import environment, messages_to
 from search.remote import head
+from search.remote.address import is_cluster_file
 from search.remote.tunnel import tunnel
-from trainables.data.faults import InputError
+from trainables.errors import InputError
 
 #: The dashboard takes requests of up to 100 MiB.
 PART_BYTES = 64 * 2**20

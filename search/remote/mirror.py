@@ -8,12 +8,12 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from search import files, history, inventory
-from search.command import RunError
+from search.errors import DamagedError, RunError
 from search.remote.snapshot import INDEX, JOURNAL, digest, listed
-from search.run_folder import locked
-from search.stored import ANSWERS, BEST, DESCRIPTION, MANIFEST, TENSORS, DamagedError, read_stored
-from trainables.data.faults import InputError
+from search.store import files, history, inventory
+from search.store.formats import ANSWERS, BEST, DESCRIPTION, MANIFEST, TENSORS, read_stored
+from search.store.writer import locked
+from trainables.errors import InputError
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]*-[0-9a-f]{6}", re.ASCII)
 _NAME_FILE = "state/job"

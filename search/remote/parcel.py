@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from search.manifest import resolved_spec
-from search.plan import Plan, checked_plan
+from search.config.plan import Plan, checked_plan
+from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
 from trainables.data.images import Images
-from trainables.data.reading import Rows
+from trainables.data.readers.reading import Rows
 
 _EXTRA = "extra:"
 _TABLES = ("table", "extra", "conduct")

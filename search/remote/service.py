@@ -7,17 +7,18 @@ import time
 import zipfile
 from pathlib import Path
 
-from search import files
-from search.cluster import Local
-from search.command import BAD_INPUT, RunError, last_line
-from search.pipeline import run_on
-from search.plan import Plan
+from search.cli.exits import BAD_INPUT
+from search.config.plan import Plan
+from search.errors import RunError, last_line
+from search.execution.pipeline import run_on
+from search.execution.ray.local import LocalRay
 from search.remote import head, mirror
 from search.remote.jobs import ContactError, Job, Jobs
 from search.remote.parcel import write_plan
-from search.run_folder import RunFolder
-from search.terminal import CLUSTER
-from trainables.data.faults import InputError, listing
+from search.reporting.terminal import CLUSTER
+from search.store import files
+from search.store.writer import RunWriter
+from trainables.errors import InputError, listing
 
 #: A lost head costs the trials that finished in the last this many seconds.
 COPY_SECONDS = 15
@@ -26,13 +27,13 @@ _POLL_SECONDS = 1
 
 def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     """Start or resume the run as a job, unless it has one or has finished. `wait` follows it."""
-    with RunFolder.claim(folder, plan):  # Another run in this folder is refused before all else.
+    with RunWriter.claim(folder, plan):  # Another run in this folder is refused before all else.
         name = mirror.name_of(folder)
     job = jobs.searches().get(name or "")
     if job and job.active:
         print(f"Job     {job.name} is running already. Stop it first to change its options.")
     elif not (job := _start(jobs, plan, folder, name)):
-        run_on(Local(), plan, folder)  # Which has no trial to run.
+        run_on(LocalRay(), plan, folder)  # Which has no trial to run.
         return
     if wait:
         follow(jobs, job.name, folder)
@@ -53,7 +54,7 @@ def _start(jobs: Jobs, plan: Plan, folder: Path, name: str | None) -> Job | None
     except mirror.AheadError:
         print(f"Note    {folder} has gone on since {name}, which the head keeps as it was.")
         on_head = False
-    with RunFolder.claim(folder, plan) as claimed, tempfile.TemporaryDirectory() as scratch:
+    with RunWriter.claim(folder, plan) as claimed, tempfile.TemporaryDirectory() as scratch:
         finished = claimed.finished()
         if not claimed.found.has_journal or (finished and not claimed.lost(finished)):
             return None

@@ -15,9 +15,9 @@ import yaml
 from ray.autoscaler import sdk
 from ray.autoscaler._private.command_runner import SSHOptions
 
-from search.cluster import environment, messages_to
-from search.command import RunError, last_line
-from trainables.data.faults import InputError
+from search.errors import RunError, last_line
+from search.execution.ray.local import environment, messages_to
+from trainables.errors import InputError
 
 _LOOPBACK, _DASHBOARD_PORT = "127.0.0.1", 8265
 _OPEN_SECONDS = 30

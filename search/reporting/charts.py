@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from search.ranking.comparisons import NAMES, chance
 from search.reporting.drawing import (
     BLUE,
     GREY,
@@ -15,8 +16,7 @@ from search.reporting.drawing import (
     picture,
     plain_log_ticks,
 )
-from search.standings import NAMES, chance
-from search.stored_run import StoredRun
+from search.store.reader import StoredRun
 
 _MOST_POINTS = 2000
 _BINS = 10

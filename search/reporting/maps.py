@@ -11,10 +11,10 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from search.learnt import Learnt
+from search.findings.tables import Findings
 from search.reporting.drawing import BLUE, CLASSES, GREY, WIDTH, Picture, panel, picture, short
 from trainables.data.answers import Floats, Indices
-from trainables.geometry import principal_axes
+from trainables.stats.geometry import principal_axes
 
 #: Of groups, the largest are drawn until there are this many maps; of a group, the best known.
 MOST_MAPS, MOST_DRAWN = 32, 2000
@@ -29,7 +29,7 @@ class Maps:
     groups_drawn: int
 
 
-def maps(learnt: Learnt, objects: pd.DataFrame, seed: int) -> Maps:
+def maps(learnt: Findings, objects: pd.DataFrame, seed: int) -> Maps:
     groups, points = learnt.answers.groups(), learnt.model.points
     sizes, views = np.bincount(groups), points.shape[1]
     drawn = np.sort(np.argsort(-sizes, kind="stable")[: max(MOST_MAPS // views, 1)])

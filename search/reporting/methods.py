@@ -5,15 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from search import sentences
-from search.records import Record
-from search.sampling import STARTUP_TRIALS
-from search.spec import DataSpec, OwnRows
-from search.standings import NAMES
-from search.stored_run import StoredRun
-from trainables.contract import MapFamily
-from trainables.data.faults import counted, listing
-from trainables.data.reading import describe_skipped
+from search.config.spec import DataSpec, OwnRows
+from search.ranking.comparisons import NAMES
+from search.ranking.records import Record
+from search.reporting import sentences
+from search.store.reader import StoredRun
+from search.study.sampling import STARTUP_TRIALS
+from trainables.data.readers.reading import describe_skipped
+from trainables.errors import counted, listing
 
 _OPTUNA = (
     "T. Akiba, S. Sano, T. Yanase, T. Ohta and M. Koyama. Optuna: A Next-generation Hyperparameter "
@@ -117,12 +116,7 @@ def _search(run: StoredRun, cite: Cite) -> list[str]:
     """It names a sampler or a pruner only where that had a choice to make."""
     records, search = run.records.values(), run.search
     tried = [each for each in run.variants if any(r.proposal.variant == each.name for r in records)]
-    works = [
-        work
-        for each in tried
-        if isinstance(each.family, MapFamily)
-        for work in each.family.citations
-    ]
+    works = [work for each in tried for work in each.family.citations]
     began = (
         f"With tripletune {run.manifest['versions'].get('tripletune', '')} (seed {search.seed}) we"
     )

@@ -9,15 +9,15 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from search import files, inventory, sentences
-from search.command import one_line
-from search.learnt import Learnt
-from search.reporting import charts, maps, search_charts
+from search.errors import one_line
+from search.findings.tables import Findings
+from search.ranking.comparisons import NAMES, chance
+from search.reporting import charts, maps, search_charts, sentences
 from search.reporting.drawing import Picture, styled
 from search.reporting.methods import methods
-from search.standings import NAMES, chance
-from search.stored import REPORT
-from search.stored_run import StoredRun
+from search.store import files, inventory
+from search.store.formats import REPORT
+from search.store.reader import StoredRun
 from trainables.data.answers import PAIRS
 
 #: A ranking shows this many rows at either end, and folds away up to so many more.
@@ -89,7 +89,7 @@ def _content(run: StoredRun) -> tuple[dict[str, list[Picture]], dict[str, Any]]:
 
 
 def _add_learnt(
-    run: StoredRun, learnt: Learnt, pictures: dict[str, list[Picture]], facts: dict[str, Any]
+    run: StoredRun, learnt: Findings, pictures: dict[str, list[Picture]], facts: dict[str, Any]
 ) -> None:
     catalogue = pd.DataFrame() if run.catalogue is None else run.catalogue
     drawn = maps.maps(learnt, catalogue, run.search.seed)

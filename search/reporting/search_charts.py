@@ -8,8 +8,9 @@ import optuna
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from search.domains import Range
-from search.records import Record
+from search.config.domains import Range
+from search.ranking.comparisons import NAMES, chance
+from search.ranking.records import Record
 from search.reporting.drawing import (
     BLUE,
     GREY,
@@ -20,9 +21,8 @@ from search.reporting.drawing import (
     picture,
     plain_log_ticks,
 )
-from search.sampling import distribution
-from search.standings import NAMES, chance
-from search.stored_run import StoredRun
+from search.store.reader import StoredRun
+from search.study.sampling import distribution
 
 FEWEST_FOR_IMPORTANCE = 20
 _MOST_POINTS = 1500

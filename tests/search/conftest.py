@@ -1,6 +1,6 @@
 import pytest
 
-from search.plan import make_plan
+from search.config.plan import make_plan
 from tests.toy import Toy
 from trainables.registry import FAMILIES
 

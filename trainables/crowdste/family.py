@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from trainables.contract import Fit, Folds, Model, Report
+from trainables.contract import Family, Fit, Folds, Model, Report
 from trainables.crowdste.fitted import Fitted
 from trainables.crowdste.settings import (
     SETTINGS,
@@ -12,7 +12,7 @@ from trainables.crowdste.settings import (
     has_difficulty,
     variant_name,
 )
-from trainables.running import usable_device
+from trainables.devices import usable_device
 from trainables.settings import Configuration, Setting
 
 #: A cautious estimate, not measured on a GPU. At this size a core takes some 20 ms for a pass of 32
@@ -22,12 +22,13 @@ FEWEST_FOR_GPU = 200_000
 _BYTES_PER_PARAMETER = 120
 
 
-class CrowdSTE:
-    """See `trainables.contract.Family`. A fit is a single step, so trials stop between folds."""
+class CrowdSTE(Family):
+    """The twelve variants. A fit is a single step, so trials stop between folds."""
 
     name = "crowdste"
     settings: Sequence[Setting] = SETTINGS
-    wants_gpu = False
+    tables = ("embedding", "workers", "objects")
+    has_map = batches = True
     citations: Sequence[str] = (
         "J. Li, L. R. Endo and H. Kashima. Label Aggregation for Crowdsourced Triplet Similarity "
         "Comparisons. ICONIP 2021.",
@@ -43,6 +44,10 @@ class CrowdSTE:
     def is_baseline(self, switches: Configuration) -> bool:
         return not has_ability(switches) and not has_difficulty(switches)
 
+    def method(self, switches: Configuration) -> str:
+        plain = variant_name({**switches, "ability": "none", "difficulty": False})
+        return plain if self.is_baseline(switches) else f"crowd-{plain}"
+
     def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
         settings = Settings.of(configuration)
         own = {"none": 0, "scalar": 1, "matrix": 1 + settings.dim * (settings.dim + 1) // 2}
@@ -54,9 +59,6 @@ class CrowdSTE:
     def resolve(self, configuration: Configuration) -> Configuration:
         settings = Settings.of(configuration)
         return {name: getattr(settings, name) for name in configuration}
-
-    def steps(self, configuration: Configuration) -> int:
-        return 1
 
     def gains_from_gpu(self, answers: int) -> bool:
         return answers >= FEWEST_FOR_GPU

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
+from trainables.contract import MapModel, WorkerTrait
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers, Floats, Indices
-from trainables.geometry import Z_95, principal_axes, worker_information
-from trainables.metrics import mean_entropy
 from trainables.settings import Configuration
+from trainables.stats.geometry import Z_95, principal_axes, worker_information
+from trainables.stats.metrics import mean_entropy
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
 #: At this precision an interval spans eight orders of magnitude, and is left blank.
@@ -20,7 +21,7 @@ _UNKNOWN = 0.045
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class Fitted(MapModel):
     """X, W and H. Each has one row more than there are ids: the last is the average, at UNKNOWN."""
 
     options: int  # pairs to choose among: 2 or 3
@@ -48,7 +49,7 @@ class Fitted:
         """The kernel with h in it."""
         return self._log_kernels(first[:, None], second[:, None], np.array([UNKNOWN])).ravel()
 
-    def turned(self) -> Fitted:
+    def on_principal_axes(self) -> Fitted:
         """H stays: its products do not depend on the axes of X."""
         centre, turn = principal_axes(self.embedding[:-1])
         ability = self.ability
@@ -72,9 +73,14 @@ class Fitted:
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
     @property
-    def learns_viewpoints(self) -> bool:
-        """An ability near 0 would explain any answers."""
-        return False
+    def scales_pairs(self) -> bool:
+        return self.clarity is not None
+
+    @property
+    def worker_traits(self) -> list[WorkerTrait]:
+        """The ability. It is no viewpoint: an ability near 0 would explain any answers."""
+        trait = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Ability")
+        return [] if self.ability is None else [trait]
 
     @property
     def _abilities(self) -> Floats:
@@ -106,8 +112,7 @@ class Fitted:
             workers = {"worker": answers.workers, "answers": answers.per_worker()}
             tables["workers"] = pd.DataFrame(workers | {"ability": self._abilities})
         if self.clarity is not None:
-            anyone = np.full(len(answers), UNKNOWN)
-            entropy = mean_entropy(self.log_probabilities(answers.triplets, anyone), answers)
+            entropy = mean_entropy(self.for_average_worker(answers.triplets), answers)
             learnt = {"answers": answers.per_object(), "difficulty": entropy}
             tables["objects"] = pd.DataFrame(objects | learnt | _numbered("h", self.clarity))
         return tables

@@ -16,7 +16,7 @@ from trainables.crowdste.descent import DivergedError, Minimum
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Answers
-from trainables.running import failure
+from trainables.devices import failure
 
 if TYPE_CHECKING:
     from trainables.crowdste.batched.resident import Resident

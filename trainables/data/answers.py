@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trainables.data.ordering import sorting
-from trainables.data.tables.column import Column
+from trainables.data.readers.tables.column import Column
 
 Query = Literal["anchored", "odd_one_out"]
 Floats = NDArray[np.float64]

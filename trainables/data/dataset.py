@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from trainables.data.answers import Answers
 from trainables.data.images import Images
 from trainables.data.ordering import sorted_codes, sorting
-from trainables.data.reading import Rows
+from trainables.data.readers.reading import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,13 @@ import pandas as pd
 
 from trainables.data.answers import ROLES, Query
 from trainables.data.dataset import Dataset
-from trainables.data.faults import InputError, counted, listing
-from trainables.data.ids import as_ids, stems
-from trainables.data.image_folder import ImageFolder
-from trainables.data.images import Images, decode_images
-from trainables.data.reading import Rows
-from trainables.data.tables.names import Header, column_of
-from trainables.data.tables.opening import only_table
-from trainables.data.tables.table import MisfitError, Table
+from trainables.data.images import ImageFolder, Images, decode_images
+from trainables.data.readers.ids import as_ids, stems
+from trainables.data.readers.reading import Rows
+from trainables.data.readers.tables.names import Header, column_of
+from trainables.data.readers.tables.opening import only_table
+from trainables.data.readers.tables.table import MisfitError, Table
+from trainables.errors import InputError, counted, listing
 
 COLUMNS = ("id", "name", "label", "image")
 #: The columns of a table without `id`, as published beside answers that are indices.

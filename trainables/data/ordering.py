@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trainables.data.tables.column import Column
+from trainables.data.readers.tables.column import Column
 
 
 def sorting(columns: Sequence[NDArray[Any]]) -> NDArray[np.int64]:

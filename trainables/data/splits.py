@@ -1,19 +1,18 @@
 """The one split of a run: test answers, and validation folds over the rest."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from trainables.data.answers import Indices, Mask
 from trainables.data.dataset import Dataset
-from trainables.data.faults import InputError, counted, listing
-from trainables.data.masks import Masks
 from trainables.data.ordering import ranks, sorted_codes
+from trainables.errors import InputError, counted, listing
 
 TEST = -1
 #: With a single hold-out, the answers that are trained on and never validated.
@@ -152,3 +151,17 @@ def _cut(order: Indices, sizes: Indices, shares: Sequence[float]) -> list[Indice
         latest = len(order) - (len(shares) - part)
         cuts.append(int(np.clip(np.searchsorted(middles, bound), cuts[-1] + 1, latest)))
     return np.split(order, cuts[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Masks(Sequence[Mask]):
+    """`of_fold` travels to other processes, with all that it refers to."""
+
+    folds: int
+    of_fold: Callable[[int], Mask]
+
+    def __len__(self) -> int:
+        return self.folds
+
+    def __getitem__(self, fold: Any) -> Any:
+        return self.of_fold(range(self.folds)[fold])

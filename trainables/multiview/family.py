@@ -4,9 +4,9 @@ import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from trainables.contract import Fit, Folds, Model, Report
+from trainables.contract import Family, Fit, Folds, Model, Report
+from trainables.devices import failure, usable_device
 from trainables.multiview.settings import SETTINGS, Settings, has_preferences
-from trainables.running import failure, usable_device
 from trainables.settings import Configuration, Setting
 
 #: A checkpoint follows the first epoch that ends this long after the last one, and a large one
@@ -19,12 +19,13 @@ _SHARED_WEIGHTS, _VIEW_WEIGHTS = 2_782_784, 8_393_728
 _TABLE_BYTES, _NETWORK_BYTES = 120, 65
 
 
-class Multiview:
-    """See `trainables.contract.Family`. A step is an epoch, and fits run one after another."""
+class Multiview(Family):
+    """A variant for each number of views. A step is an epoch, and fits run one after another."""
 
     name = "multiview"
     settings: Sequence[Setting] = SETTINGS
-    wants_gpu = True
+    tables = ("embedding", "workers")
+    has_map = wants_gpu = True
     citations: Sequence[str] = (
         "X. Lu, J. Li, K. Takeuchi and H. Kashima. Multiview Representation Learning from "
         "Crowdsourced Triplet Comparisons. WWW 2023.",

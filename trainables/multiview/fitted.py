@@ -13,14 +13,15 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from trainables.contract import ImageModel, MapModel, WorkerTrait
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.images import Pixels
-from trainables.geometry import Z_95, principal_axes, worker_information
 from trainables.multiview.encoders import Network
 from trainables.multiview.inputs import as_tensor, chunk_of
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
 from trainables.settings import Configuration
+from trainables.stats.geometry import Z_95, principal_axes, worker_information
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that scoring takes.
 _NETWORK = "network."
@@ -28,7 +29,7 @@ _AXES = ("centre", "turn")
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class Fitted(MapModel):
     """Y and w. Each has one row more than there are ids: the last is the average, at UNKNOWN."""
 
     likelihood: Likelihood
@@ -54,7 +55,7 @@ class Fitted:
         kernels = self.likelihood.log_kernel(difference.square().sum(dim=2))
         return (kernels + weights).logsumexp(dim=1).numpy()
 
-    def turned(self) -> Self:
+    def on_principal_axes(self) -> Self:
         return replace(self, embedding=_moved(self.embedding, *self._axes()))
 
     def _axes(self) -> tuple[Tensor, Tensor]:
@@ -88,6 +89,16 @@ class Fitted:
     def learns_viewpoints(self) -> bool:
         return True
 
+    @property
+    def worker_traits(self) -> list[WorkerTrait]:
+        views = self.preferences.shape[1]
+        return [
+            WorkerTrait(
+                f"view_{n}", f"low_{n}", f"high_{n}", f"View {n}", f"Preference for view {n}", True
+            )
+            for n in (range(1, views + 1) if views > 1 else ())
+        ]
+
     def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:
         count, views, dim = self.embedding[:-1].shape
         places = pd.DataFrame(
@@ -120,17 +131,17 @@ class Fitted:
 
 
 @dataclass(frozen=True, eq=False)
-class FittedNetwork(Fitted):
-    """See `trainables.contract.ImageModel`. `axes` take the network's output to those of Y."""
+class FittedNetwork(Fitted, ImageModel):
+    """A model with its image encoder. `axes` take the network's output to those of Y."""
 
     image_size: int
     weights: Mapping[str, Tensor]
     axes: tuple[Tensor, Tensor] | None = None
 
-    def turned(self) -> Self:
+    def on_principal_axes(self) -> Self:
         if self.axes:
             return self
-        return replace(super().turned(), axes=self._axes())
+        return replace(super().on_principal_axes(), axes=self._axes())
 
     @torch.no_grad()
     def embed(self, images: Pixels) -> Floats:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from trainables.data.faults import InputError, listing
+from trainables.errors import InputError, listing
 
 REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 

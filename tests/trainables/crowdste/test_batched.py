@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from tests.helpers import QUERIES, SWITCHES, simulated_answers
-from trainables import metrics
 from trainables.contract import Fit, Folds
 from trainables.crowdste import fitting
 from trainables.crowdste.batched import batch
@@ -19,6 +18,7 @@ from trainables.crowdste.model import TorchObjective
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import UNKNOWN, Answers
 from trainables.registry import FAMILIES
+from trainables.stats import metrics
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu:0"  # Only "cpu" takes the kernel.
 

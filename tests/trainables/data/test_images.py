@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trainables.data.faults import InputError
 from trainables.data.images import decode_images
 from trainables.data.objects import with_objects
-from trainables.data.reading import read_answers
+from trainables.data.readers.reading import read_answers
+from trainables.errors import InputError
 
 RED, BLUE, WHITE, GREY = (255, 0, 0), (0, 0, 255), (255, 255, 255), (100, 100, 100)
 

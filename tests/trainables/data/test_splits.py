@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trainables.data.dataset import Dataset
-from trainables.data.faults import InputError
-from trainables.data.simulate import Simulation, simulate
+from trainables.data.sources.simulate import Simulation, simulate
 from trainables.data.splits import TEST, TRAIN, make_split
+from trainables.errors import InputError
 
 
 def rows_with_blocks(**simulation):

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torchvision.models import resnet18
 
-from trainables.data.faults import InputError
+from trainables.errors import InputError
 from trainables.multiview.augment import augmented
 from trainables.multiview.convolutions import shortened
 from trainables.multiview.encoders import Network

@@ -10,7 +10,6 @@ import torch
 from scipy.spatial.distance import pdist
 
 from tests.helpers import QUERIES, planted_views, simulated_answers
-from trainables import metrics
 from trainables.contract import Fit, Folds, ImageModel
 from trainables.data.answers import UNKNOWN
 from trainables.multiview import family, inputs, training
@@ -20,6 +19,7 @@ from trainables.multiview.fitted import Fitted
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training
+from trainables.stats import metrics
 
 FAMILY = family.Multiview()
 TABLE = {"encoder": "table", "dim": 4, "epochs": 20, "embedding_penalty": 0.01}

@@ -1,0 +1,103 @@
+"""What `--check` tells about the answers, beyond what every search begins with."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from search.config.plan import Plan
+from search.config.sources import input_paths
+from search.config.spec import Resources
+from search.config.summary import data_summary, notices, overview, room, shortfall
+from search.execution import memory
+from search.execution.nodes import requests, require
+from search.execution.ray.local import LocalRay
+from search.store.outputs import check_output, write_output
+from search.store.writer import check_folder
+from trainables.data.answers import Indices
+from trainables.errors import InputError, counted
+
+_NOTABLE_BYTES = 10**8
+
+
+def as_json(plan: Plan, further: Sequence[str] = ()) -> dict[str, Any]:
+    answers, (supported, asked) = plan.dataset.answers, room(plan)
+    return data_summary(plan) | {
+        "example": plan.dataset.rows.example,
+        "answers_per_object": _spread(answers.per_object()),
+        "answers_per_worker": _spread(answers.per_worker()) if answers.workers else None,
+        "groups": int(answers.groups().max()) + 1,
+        "enough": supported >= asked,
+        "notices": [*notices(plan), *further],
+    }
+
+
+def as_lines(plan: Plan) -> list[str]:
+    answers, rows = plan.dataset.answers, plan.dataset.rows
+    lines = [f"Objects each in {_range(answers.per_object())} answers"]
+    if answers.workers:
+        lines.append(f"Workers each gave {_range(answers.per_worker())} answers")
+    if rows.conduct is not None and len(rates := rows.conduct["pass_rate"].dropna()):
+        lines.append(
+            f"Checks  {counted(len(rates), 'worker')} met attention checks, and passed "
+            f"{rates.min():.0%} to {rates.max():.0%} of them (median {rates.median():.0%})"
+        )
+    if rows.timing:
+        lines.append(f"Time    {rows.timing}")
+    sizes = np.bincount(answers.groups())
+    lines.append(
+        f"Groups  {len(sizes):,} that no triplet connects, of {_range(sizes)} objects"
+        if len(sizes) > 1
+        else "Groups  triplets connect all objects"
+    )
+    if lack := shortfall(plan):
+        lines.append(f"Amount  too little: {lack}")
+    elif asked := room(plan)[1]:
+        lines.append(
+            f"Amount  enough for the space's largest models, of {counted(asked, 'dimension')}"
+        )
+    if (size := memory.largest_fit(plan)[0]) >= _NOTABLE_BYTES:
+        lines.append(f"Memory  about {memory.amount(size)} for the largest fit")
+    return [*overview(plan), *lines, *(f"Note    {notice}" for notice in notices(plan))]
+
+
+def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local: bool) -> list[str]:
+    """Refuse what the search would refuse. Returns notices.
+
+    A folder that the user has not given is only a notice: they may mean to give another.
+    """
+    found = []
+    if is_local:
+        found += memory.require(plan)[1]
+        if plan.resources != Resources(slots=plan.resources.slots):  # Any machine has the default.
+            layout = LocalRay().layout()
+            require(requests(plan.families, plan.resources, layout).values(), layout, plan.source)
+    try:
+        return [*found, *check_folder(folder, plan)]
+    except InputError as error:
+        if is_given:
+            raise
+        return [*found, *(f"Without --out, the search would stop: {each}" for each in error.faults)]
+
+
+def write_workers(plan: Plan, out: Path) -> int:
+    """Returns how many there are."""
+    if (conduct := plan.dataset.rows.conduct) is None:
+        raise InputError(
+            f"{out}: a table of workers needs a file of answers with a worker column. Pass one "
+            "with --data, and name the column in data.columns.worker."
+        )
+    check_output(out, [plan.source, *input_paths(plan.data)], "--workers")
+    write_output(out, conduct.round(4), "--workers")
+    return len(conduct)
+
+
+def _spread(counts: Indices) -> dict[str, float]:
+    return {"min": int(counts.min()), "median": float(np.median(counts)), "max": int(counts.max())}
+
+
+def _range(counts: Indices) -> str:
+    if counts.min() == counts.max():
+        return f"{counts.min():,}"
+    return f"{counts.min():,} to {counts.max():,} (median {np.median(counts):,.0f})"

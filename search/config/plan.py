@@ -1,0 +1,230 @@
+"""From a command line to a checked plan. All bad input is found here, before Ray starts."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from search.config import document
+from search.config.sources import fetch_files, home, load_dataset, own_test_rows
+from search.config.space import Space, Variant, parse_space, variants_of
+from search.config.spec import DataSpec, OwnRows, Resources, SearchSpec, SplitSpec, parse_section
+from trainables.contract import Family, Folds
+from trainables.data.answers import Mask
+from trainables.data.dataset import Dataset
+from trainables.data.readers.ids import matches
+from trainables.data.readers.tables.column import Column
+from trainables.data.splits import Split, make_split
+from trainables.errors import InputError, listing, unknown_keys
+
+DEFAULT_TRIALS = 240
+LARGEST_GRID = 1_000_000
+_SECTIONS = ("data", "split", "space", "search", "resources")
+_PATHS = {"path", "objects", "images"}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Everything that a run needs. `left_out` are variants that lack a worker column to run on.
+
+    `files` holds the content of the files that settings name.
+    """
+
+    source: Path
+    data: DataSpec
+    split_spec: SplitSpec
+    space: Space
+    search: SearchSpec
+    resources: Resources
+    dataset: Dataset
+    split: Split
+    variants: Sequence[Variant]
+    left_out: Sequence[Variant]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+    @property
+    def families(self) -> list[Family]:
+        return list({variant.family.name: variant.family for variant in self.variants}.values())
+
+    @property
+    def reads_images(self) -> set[bool]:
+        """Whether its models read images: both answers if some do and some do not."""
+        return {each for variant in self.variants for each in variant.reads_images}
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the labels group the objects: neither all in one class, nor each in its own."""
+        return 1 < len(self.dataset.classes) < sum(map(bool, self.dataset.labels or ()))
+
+    @property
+    def configurations(self) -> float:
+        return sum(variant.size for variant in self.variants)
+
+    @property
+    def budget(self) -> int:
+        """The number of trials. No configuration is tried twice."""
+        default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
+        return int(min(self.search.trials or default, self.configurations))
+
+    def with_inputs(self, folds: Folds) -> Folds:
+        """The folds with the images and files that this plan's fits read."""
+        images = self.dataset.images if True in self.reads_images else None
+        return replace(folds, images=images.pixels if images else None, files=self.files)
+
+    def with_trials(self, trials: int) -> Self:
+        return replace(self, search=self.search.model_copy(update={"trials": trials}))
+
+
+def make_plan(
+    space: str,
+    files: Sequence[str] = (),
+    assignments: Sequence[str] = (),
+    images: str | None = None,
+) -> Plan:
+    """Raises InputError with the faults of the space and of the answers together."""
+    source = document.locate(space)
+    faults: list[str] = []
+    given = _gather(source, files, images, assignments, faults)
+    return checked_plan(source, given, faults, files, changed=bool(assignments))
+
+
+def checked_plan(
+    source: Path,
+    given: document.Document,
+    found: Sequence[str] = (),
+    files: Sequence[str] = (),
+    changed: bool = False,
+    inputs: tuple[Dataset, Mapping[str, bytes]] | None = None,
+) -> Plan:
+    """The plan of a space that `source` held, with the faults `found` in reading it.
+
+    `files` are those of `--data`. With `inputs`, the data and `Plan.files`, no file is read.
+    """
+    faults = list(found)
+    keys = unknown_keys("", given, _SECTIONS)
+    data = parse_section(DataSpec, "data", given.get("data", {}), keys)
+    split_spec = parse_section(SplitSpec, "split", given.get("split", {}), keys)
+    search = parse_section(SearchSpec, "search", given.get("search", {}), keys)
+    resources = parse_section(Resources, "resources", given.get("resources", {}), keys)
+    grid = isinstance(given.get("search"), dict) and given["search"].get("sampler") == "grid"
+    in_space: list[str] = []
+    domains = parse_space(given.get("space"), in_space, grid)
+    keys += in_space
+    variants = [] if in_space else variants_of(domains)
+    faults += [f"{source}{' with the options given' * changed}: {key}" for key in keys]
+
+    if not data:  # The answers cannot be read, but their absence can be told.
+        faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
+    try:
+        dataset = data and (
+            inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source)
+        )
+        kept = [each for each in variants if not dataset or _can_fit(each, dataset)]
+        split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
+        split = dataset and split_spec and _split(dataset, split_spec, search, source)
+    except InputError as error:
+        raise InputError(*faults, *error.faults) from None
+    if dataset and split_spec:
+        faults += [f"{source}: {fault}" for fault in _image_faults(kept, dataset, split_spec)]
+    if faults or not (data and split_spec and search and resources and dataset and split):
+        raise InputError(*faults)
+
+    left_out = [variant for variant in variants if variant not in kept]
+    if not kept:
+        raise InputError(
+            f"{source}: every variant of the space models workers, and the answers have no worker "
+            "column. Name it in data.columns.worker, or add variants that do without."
+        )
+    plan = Plan(
+        source, data, split_spec, domains, search, resources, dataset, split, kept, left_out
+    )
+    if grid and plan.configurations > LARGEST_GRID:
+        raise InputError(
+            f"{source}: the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is the "
+            "most. Use fewer values, or search.sampler: tpe."
+        )
+    return replace(plan, files=inputs[1] if inputs else fetch_files(kept, source))
+
+
+def _gather(
+    source: Path,
+    files: Sequence[str],
+    images: str | None,
+    assignments: Sequence[str],
+    faults: list[str],
+) -> document.Document:
+    given = document.load(source, faults)
+    data = given.get("data")
+    # A path in the file is relative to the file; one on the command line, to the working folder.
+    for key in _PATHS & data.keys() if isinstance(data, dict) else ():
+        given["data"][key] = _beside(source, given["data"][key])
+    for assignment in assignments:
+        document.apply(given, assignment, faults)
+    named = any(each.partition("=")[0].strip() == "data.dataset" for each in assignments)
+    if named and isinstance(data := given.get("data"), dict) and data.get("dataset"):
+        data.update(path=None, simulate=None)  # As --data does, it replaces the source.
+    if files:
+        document.put(given, ["data", "simulate"], None)
+        document.put(given, ["data", "dataset"], None)
+        document.put(given, ["data", "path"], list(files))
+    if images is not None:
+        document.put(given, ["data", "images"], images)
+    # A block with nothing under it is an empty block.
+    return {key: {} if block is None else block for key, block in given.items()}
+
+
+def _beside(source: Path, given: Any) -> Any:
+    if isinstance(given, list):
+        return [_beside(source, each) for each in given]
+    return str(source.parent / home(given)) if given and isinstance(given, str) else given
+
+
+def _can_fit(variant: Variant, dataset: Dataset) -> bool:
+    return bool(dataset.answers.workers) or not variant.family.models_workers(variant.switches)
+
+
+def _with_defaults(split: SplitSpec, data: DataSpec, variants: Sequence[Variant]) -> SplitSpec:
+    """Fill in the keys whose default depends on the rest of the space."""
+    any_images = any(True in variant.reads_images for variant in variants)
+    defaults = {"test": own_test_rows(data), "folds": 1 if any_images else None}
+    unset = defaults.keys() - split.model_fields_set
+    return split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
+
+
+def _image_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec) -> list[str]:
+    faults = []
+    readers = [variant.name for variant in variants if True in variant.reads_images]
+    if readers and not dataset.images:
+        faults.append(
+            f"these variants read images, and there are none: {listing(readers)}. Pass a folder "
+            "with --images or data.images, or choose an encoder that needs none, such as table."
+        )
+    others = [variant.name for variant in variants if False in variant.reads_images]
+    if others and split.by == "object":
+        faults.append(
+            'split.by is "object", which scores objects that training never saw. Without an image '
+            f"encoder these variants cannot place them: {listing(others)}. Split by triplet."
+        )
+    return faults
+
+
+def _split(dataset: Dataset, spec: SplitSpec, search: SearchSpec | None, source: Path) -> Split:
+    try:
+        test = _own_rows(dataset, spec.test) if isinstance(spec.test, OwnRows) else spec.test
+        return make_split(dataset, spec.by, test, spec.folds, search.seed if search else 0)
+    except InputError as error:
+        raise InputError(*(f"{source}: {fault}" for fault in error.faults)) from None
+
+
+def _own_rows(dataset: Dataset, rows: OwnRows) -> Mask:
+    column = Column.of_series(dataset.rows.extra[rows.column])
+    faults = [
+        f'split.test.values has "{value}", which no usable row has in column "{rows.column}". '
+        f"The column holds: {listing(column.held())}."
+        for value in rows.values
+        if not matches(column, [value]).any()
+    ]
+    if faults:
+        raise InputError(*faults)
+    return matches(column, rows.values)

@@ -1,0 +1,216 @@
+"""The `space` block: a domain for every setting of every family, and the variants they span."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from search.config.domains import Choices, Domain, Range, SameAs, parse_domain
+from search.config.spec import shown
+from trainables.contract import Family
+from trainables.errors import InputError, listing, suggest, unknown_keys
+from trainables.registry import FAMILIES
+from trainables.settings import Configuration, Setting, Value
+
+#: Family to setting to domain. Settings that the file leaves out are there, at their defaults.
+Space = dict[str, dict[str, Domain]]
+Key = frozenset[tuple[str, Value]]
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One row of the leaderboard, and the part of the space that belongs to it.
+
+    Its settings are those in `domains`, and the `ties` that copy one of them. It has no others.
+    """
+
+    name: str
+    family: Family
+    switches: Configuration
+    domains: Mapping[str, Choices | Range]
+    ties: Mapping[str, str]
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.family.is_baseline(self.switches)
+
+    @property
+    def sampled(self) -> dict[str, Choices | Range]:
+        return {name: domain for name, domain in self.domains.items() if domain.size > 1}
+
+    @cached_property
+    def size(self) -> float:
+        """How many different configurations it has. Words decide which other settings count."""
+        sampled = self.sampled
+        words = [
+            each.name for each in self.family.settings if each.name in sampled and not each.number
+        ]
+        numbers = {name: sampled[name].extremes[0] for name in sampled.keys() - words}
+        keys = {
+            self.key(numbers | dict(zip(words, values, strict=True)))
+            for values in itertools.product(*map(self.values, words))
+        }
+        return sum(
+            math.prod(sampled[name].size for name, _ in key if name in numbers) for key in keys
+        )
+
+    @property
+    def reads_images(self) -> set[bool]:
+        """Whether its models read images: both answers if some do and some do not."""
+        return {
+            value in setting.reads_images
+            for setting in self.family.settings
+            if setting.reads_images
+            for value in self.values(setting.name)
+        } or {False}
+
+    def values(self, name: str) -> tuple[Value, ...]:
+        """A setting's choices or bounds; nothing if the variant lacks it."""
+        domain = self.domains.get(self.ties.get(name, name))
+        return domain.extremes if domain else ()
+
+    def key(self, point: Configuration) -> Key:
+        """The values of a point that have an effect: points with one key are one configuration."""
+        values = self._filled(point)
+        present = (each.name for each in self.family.settings if each.applies(values))
+        counting = {self.ties.get(name, name) for name in present}
+        return frozenset(item for item in point.items() if item[0] in counting)
+
+    def configuration(self, point: Configuration) -> Configuration:
+        """The whole configuration at a point, which has a value for each sampled setting."""
+        values = self._filled(point)
+        settings = (setting for setting in self.family.settings if setting.name in values)
+        return self.family.resolve({each.name: each.parse(values[each.name]) for each in settings})
+
+    def largest(self) -> list[Configuration]:
+        """Its configurations with every number at its highest, one for each choice of words."""
+        words = {each.name for each in self.family.settings if not each.number}
+        values = {
+            name: domain.extremes if name in words else domain.extremes[-1:]
+            for name, domain in self.sampled.items()
+        }
+        points = itertools.product(*values.values())
+        return [self.configuration(dict(zip(values, each, strict=True))) for each in points]
+
+    def most_steps(self) -> int:
+        """The most reports that one of its fits makes."""
+        return max(map(self.family.steps, self.largest()))
+
+    def _filled(self, point: Configuration) -> Configuration:
+        values = {name: domain.extremes[0] for name, domain in self.domains.items()} | dict(point)
+        return values | {name: values[other] for name, other in self.ties.items()}
+
+
+def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
+    """The space, complete only if no sentence was added to `faults`."""
+    if not isinstance(given, dict) or not given:
+        faults.append(
+            f"space must have a block for a model family ({listing(FAMILIES)}), got {shown(given)}."
+        )
+        return {}
+    space = {}
+    for name, block in given.items():
+        if name not in FAMILIES:
+            faults.append(f"space.{name} is not a model family. {suggest(name, FAMILIES)}")
+        elif not isinstance(block, dict | None):
+            faults.append(f"space.{name} must map settings to values, got {shown(block)}.")
+        else:
+            space[name] = _parse_family(FAMILIES[name], block or {}, faults, grid)
+    return {name: space[name] for name in FAMILIES if name in space}
+
+
+def space_document(space: Space) -> dict[str, Any]:
+    """The space as `parse_space` reads it back."""
+    return {
+        family: {name: domain.document() for name, domain in domains.items()}
+        for family, domains in space.items()
+    }
+
+
+def variants_of(space: Space) -> list[Variant]:
+    """Every variant, in the order of its family's settings."""
+    variants = []
+    for name, domains in space.items():
+        family = FAMILIES[name]
+        switches = {each.name: domains[each.name] for each in family.settings if each.switch}
+        choices = [domain.values for domain in switches.values() if isinstance(domain, Choices)]
+        for values in itertools.product(*choices):
+            variants.append(_variant(family, domains, dict(zip(switches, values, strict=True))))
+    return variants
+
+
+def _variant(family: Family, given: Mapping[str, Domain], switches: Configuration) -> Variant:
+    known = {
+        name: domain.values[0]
+        for name, domain in given.items()
+        if isinstance(domain, Choices) and domain.size == 1
+    } | dict(switches)
+    present = [setting.name for setting in family.settings if setting.applies(known)]
+    domains: dict[str, Choices | Range] = {}
+    ties: dict[str, str] = {}
+    # A setting that copies one that this variant lacks is sampled in that one's place.
+    stand_ins: dict[str, str] = {}
+    for name in present:
+        source, domain = _follow(given, name)
+        holder = source if source in present else stand_ins.setdefault(source, name)
+        if holder != name:
+            ties[name] = holder
+        elif not isinstance(domain, SameAs):
+            domains[name] = Choices((switches[name],)) if name in switches else domain
+    return Variant(family.variant(switches), family, switches, domains, ties)
+
+
+def _follow(domains: Mapping[str, Domain], name: str) -> tuple[str, Domain]:
+    """The end of a chain of `same_as`; still a SameAs if the chain is a circle or is broken."""
+    domain = domains[name]
+    for _ in domains:
+        if isinstance(domain, SameAs) and domain.other in domains:
+            name, domain = domain.other, domains[domain.other]
+    return name, domain
+
+
+def _parse_family(
+    family: Family, block: Mapping[str, Any], faults: list[str], grid: bool
+) -> dict[str, Domain]:
+    settings = {setting.name: setting for setting in family.settings}
+    prefix = f"space.{family.name}"
+    faults += unknown_keys(f"{prefix}.", block, settings)
+    domains = {}
+    for name, setting in settings.items():
+        try:
+            domains[name] = parse_domain(
+                setting, f"{prefix}.{name}", block.get(name, setting.default)
+            )
+        except InputError as error:
+            faults += error.faults
+    for name, domain in domains.items():
+        if isinstance(domain, SameAs) and (fault := _tie_fault(settings, domains, name, domain)):
+            faults.append(f"{prefix}.{name}.same_as {fault}")
+        if grid and isinstance(domain, Range):
+            faults.append(
+                f"{prefix}.{name} is a range, and search.sampler is grid. "
+                "Give it a number of points, as in points: 5, or use choices."
+            )
+    return domains
+
+
+def _tie_fault(
+    settings: Mapping[str, Setting], domains: Mapping[str, Domain], name: str, tie: SameAs
+) -> str | None:
+    if tie.other not in settings:
+        return f'names "{tie.other}", which is not a setting. {suggest(tie.other, settings)}'
+    source, domain = _follow(domains, name)
+    if isinstance(domain, SameAs):  # A broken chain has been reported where it breaks.
+        circle = domain.other in domains
+        return "leads in a circle. Give one of the settings its own values." if circle else None
+    setting, other = settings[name], settings[source]
+    if setting.switch or other.switch or (setting.number is int and other.number is float):
+        return f"names {source}, whose values {name} cannot take. Give {name} its own."
+    try:
+        for value in domain.extremes:
+            setting.parse(value)
+    except ValueError as error:
+        return f"names {source}, but {name} {error}."
+    return None

@@ -1,0 +1,281 @@
+"""The keys of a space file other than `space` itself: their types, limits and defaults."""
+
+from dataclasses import fields
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from trainables.data.answers import ROLES
+from trainables.data.images import LARGEST_SIZE, SMALLEST_SIZE
+from trainables.data.readers.form import COMMON_ROLES, MEANINGS, Choice, Form
+from trainables.data.readers.layouts import BARE, Unit
+from trainables.data.readers.workers import Screening
+from trainables.data.sources.colour_mnist import ColourMnist
+from trainables.data.sources.simulate import Simulation
+from trainables.errors import listing, suggest
+from trainables.stats.metrics import Metric
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class Section(BaseModel):
+    """A block of keys. A validator's ValueError completes the sentence "<key> ..."."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _simulation(given: Any) -> type[Simulation] | type[ColourMnist]:
+    """The model of a `data.simulate` block, by its kind."""
+    kind = given.get("kind", "crowd") if isinstance(given, dict) else "crowd"
+    if kind not in ("crowd", "colour_mnist"):
+        raise ValueError(f"must have the kind crowd or colour_mnist, got {shown(kind)}")
+    return Simulation if kind == "crowd" else ColourMnist
+
+
+class ScreenSpec(Section):
+    min_seconds: float | None = Field(default=None, ge=0)
+    min_pass_rate: float | None = Field(default=None, ge=0, le=1)
+    min_answers: int | None = Field(default=None, ge=0)
+
+
+#: The keys of `data` that concern files of answers.
+_READING = ("columns", "where", *(each.name for each in fields(Form)), "exclude_workers", "screen")
+
+
+class DataSpec(Section):
+    path: Texts | None = None
+    dataset: Literal["food", "scene"] | None = None
+    simulate: Simulation | ColourMnist | None = None
+    columns: dict[str, str] = {}
+    where: dict[str, Texts] = {}
+    layout: str | None = None
+    header: bool | None = None
+    sheet: Texts | None = None
+    choice: Choice | dict[str, str] | None = None
+    time_unit: Unit | None = None
+    exclude_workers: Annotated[list[str] | None, BeforeValidator(_as_list)] = None
+    screen: ScreenSpec | None = None
+    objects: str | None = None
+    images: str | None = None
+    image_size: int | None = Field(default=None, ge=SMALLEST_SIZE, le=LARGEST_SIZE)
+
+    @property
+    def form(self) -> Form:
+        return Form(self.layout, self.header, self.sheet, self.choice, self.time_unit)
+
+    @property
+    def screening(self) -> Screening:
+        return Screening(tuple(self.exclude_workers or ()), **dict(self.screen or {}))
+
+    @field_validator("simulate", mode="before")
+    @classmethod
+    def _of_its_kind(cls, given: Any) -> Any:
+        if given is None or isinstance(given, Simulation | ColourMnist):
+            return given
+        return _simulation(given).model_validate(given)
+
+    @field_validator("columns")
+    @classmethod
+    def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
+        if not any(columns.keys() <= {*roles, *COMMON_ROLES} for roles in ROLES.values()):
+            legal = " or ".join(f"({listing(roles + COMMON_ROLES)})" for roles in ROLES.values())
+            raise ValueError(f"must take its keys from {legal}, got {listing(columns)}")
+        return columns
+
+    @field_validator("layout")
+    @classmethod
+    def _known_layout(cls, layout: str | None) -> str | None:
+        if layout is None or layout in BARE:
+            return layout
+        raise ValueError(
+            f"must be one of {listing(BARE)}, got {layout}. A file with a header needs none"
+        )
+
+    @field_validator("choice", mode="before")
+    @classmethod
+    def _word_or_map(cls, choice: Any) -> Any:
+        meanings = list(dict.fromkeys(word for each in MEANINGS.values() for word in each))
+        mapped = (
+            isinstance(choice, dict) and choice and all(to in meanings for to in choice.values())
+        )
+        if mapped or choice in (None, *get_args(Choice)):
+            return choice
+        raise ValueError(
+            f"must be {listing(get_args(Choice))}, or a map from the file's answers to "
+            f"{listing(meanings)}, as in {{f: left, j: right}}, got {shown(choice)}"
+        )
+
+    @model_validator(mode="after")
+    def _one_way_to_read(self) -> Self:
+        roles = self.columns.keys() - set(COMMON_ROLES)
+        if self.layout and (roles or self.header):
+            raise ValueError(
+                f"has the layout {self.layout}, which stands for header: false and the columns of "
+                "the objects. Keep the layout, or header and columns"
+            )
+        if self.header is False and not (self.layout or roles):
+            raise ValueError(
+                "has header: false, and nothing says what the columns are. Set data.layout, or "
+                "number them from 1, as in columns: {anchor: 1, left: 2, right: 3, choice: 4}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        sources = [key for key in ("path", "dataset", "simulate") if getattr(self, key)]
+        if len(sources) > 1:
+            raise ValueError(
+                f"has both {sources[0]} and {sources[1]}. Keep one, or replace both with --data"
+            )
+        if not sources:
+            raise ValueError(
+                "names no answers. Set data.path, data.dataset or data.simulate, or pass --data"
+            )
+        if self.simulate and (keys := [key for key in _READING if getattr(self, key)]):
+            raise ValueError(f"has {listing(keys)}, which needs a file. Pass one with --data")
+        own = self.objects or self.images or self.image_size
+        if own and isinstance(self.simulate, ColourMnist):
+            raise ValueError(
+                "has objects, images or image_size, and colour_mnist brings its own. "
+                "Pass your answers with --data"
+            )
+        return self
+
+
+class OwnRows(Section):
+    column: str
+    values: Texts
+
+
+class SplitSpec(Section):
+    by: Literal["triplet", "worker", "object"] | list[str] = "triplet"
+    test: float | OwnRows = 0.2
+    folds: int = Field(default=5, ge=1, le=1000)
+
+    @property
+    def unit(self) -> str:
+        """What stays together, in words."""
+        return self.by if isinstance(self.by, str) else listing(self.by)
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _unit(cls, by: Any) -> Any:
+        if by in ("triplet", "worker", "object"):
+            return by
+        if not (isinstance(by, list) and by and all(isinstance(name, str) for name in by)):
+            raise ValueError(
+                "must be triplet, worker, object or a list of columns such as [rater], "
+                f"got {shown(by)}"
+            )
+        return sorted(set(by))
+
+    @field_validator("test", mode="before")
+    @classmethod
+    def _share_or_rows(cls, test: Any) -> Any:
+        try:
+            if isinstance(test, dict):
+                return OwnRows.model_validate(test)
+            if 0 <= float(test) < 1:
+                return float(test)
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(
+            "must be a share from 0 to below 1, or rows as in "
+            f"{{column: sampleSet, values: [test]}}, got {shown(test)}"
+        )
+
+
+class SearchSpec(Section):
+    sampler: Literal["tpe", "random", "grid"] = "tpe"
+    pruner: Literal["none", "median", "hyperband"] = "hyperband"
+    trials: int | None = Field(default=None, ge=1)
+    metric: Metric = "log_loss"
+    select: Literal["best", "one_se"] = "best"
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    refit: bool = True
+    diagnostics: bool = True
+
+
+class Resources(Section):
+    cpus: float = Field(default=1, ge=0.01)
+    gpus: Literal["auto"] | float = "auto"
+    slots: int | None = Field(default=None, ge=1)
+
+    @field_validator("gpus", mode="before")
+    @classmethod
+    def _auto_or_share(cls, gpus: Any) -> Any:
+        try:
+            if gpus == "auto" or float(gpus) == 0 or 0.01 <= float(gpus) <= 1:
+                return gpus
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"must be auto, 0, or a share of a GPU from 0.01 to 1, got {shown(gpus)}")
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -> Model | None:
+    """The section, or None with a sentence per fault added to `faults`."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        faults += [_sentence(model, key, given, details) for details in error.errors()]
+        return None
+
+
+def shown(value: Any) -> str:
+    """A value from a document, about as the user wrote it."""
+    if isinstance(value, dict):
+        return "{" + listing(f"{key}: {shown(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{listing(map(shown, value))}]"
+    return "nothing" if value in (None, "") else str(value)
+
+
+_RULES = {
+    "greater_than_equal": "must be at least {ge:,}",
+    "less_than_equal": "must be at most {le:,}",
+    "less_than": "must be below {lt:,}",
+    "multiple_of": "must be a multiple of {multiple_of}",
+    "literal_error": "must be {expected}",
+    "too_short": "must have at least one value",
+    "finite_number": "must be a finite number",
+    "int": "must be a whole number",
+    "float": "must be a number",
+    "bool": "must be true or false",
+    "string": "must be a single value",
+    "list": "must be a value or a list of values",
+    "dict": "must be a mapping of keys to values",
+    "model": "must be a mapping of keys to values",
+}
+
+
+def _sentence(model: type[BaseModel], section: str, given: Any, details: ErrorDetails) -> str:
+    path, kind = [str(part) for part in details["loc"]], details["type"]
+    key = ".".join([section, *path])
+    if kind == "value_error":
+        return f"{key} {details['ctx']['error']}."
+    if kind == "extra_forbidden":
+        if path[:-1] == ["simulate"]:
+            model = _simulation(given["simulate"])
+        if path[:-1] == ["screen"]:
+            model = ScreenSpec
+        return f"{key} is not a known key. {suggest(path[-1], model.model_fields)}"
+    rule = _RULES.get(kind) or _RULES.get(kind.partition("_")[0])
+    rule = rule.format(**details.get("ctx", {})).replace("'", "") if rule else "is not valid"
+    return f"{key} {rule}, got {shown(details['input'])}."

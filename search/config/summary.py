@@ -1,0 +1,222 @@
+"""What a plan amounts to: counts for programs, and sentences for people."""
+
+import hashlib
+import json
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from search.config.domains import Choices, SameAs
+from search.config.plan import Plan
+from search.config.spec import OwnRows
+from trainables.data.readers.reading import describe_skipped
+from trainables.data.sources.named_sets import CREDIT
+from trainables.data.splits import TEST
+from trainables.errors import counted, listing
+from trainables.registry import FAMILIES
+
+_MOST_WORKERS_PER_ANSWER = 0.8
+
+
+def data_summary(plan: Plan) -> dict[str, Any]:
+    answers, rows = plan.dataset.answers, plan.dataset.rows
+    summary: dict[str, Any] = {
+        "query": answers.query,
+        "answers": len(answers),
+        "objects": len(answers.objects),
+        "workers": len(answers.workers),
+        "skipped": rows.skipped,
+        "filtered": rows.filtered,
+        "excluded_workers": rows.excluded,
+        "layout": rows.layout,
+        "simulated": plan.data.simulate is not None,
+        "fingerprint": answers.fingerprint(),
+    }
+    if images := plan.dataset.images:
+        summary["images"] = {"size": images.size, "fingerprint": images.fingerprint}
+    if labels := plan.dataset.labels:
+        fingerprint = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
+        summary["labels"] = {"classes": len(plan.dataset.classes), "fingerprint": fingerprint}
+    return summary
+
+
+def unseen(plan: Plan) -> dict[str, dict[str, int]]:
+    """How many workers and objects are scored by a fit whose training answers lack them."""
+    answers, fold = plan.dataset.answers, plan.split.fold
+    per_worker, per_object = answers.per_worker(), answers.per_object()
+
+    def count(parts: list[int]) -> dict[str, int]:
+        workers, objects = np.zeros(len(per_worker), bool), np.zeros(len(per_object), bool)
+        for part in parts:
+            scored, unused = answers.take(fold == part), answers.take(~plan.split.training(part))
+            workers |= (scored.per_worker() > 0) & (unused.per_worker() == per_worker)
+            objects |= (scored.per_object() > 0) & (unused.per_object() == per_object)
+        return {"workers": int(workers.sum()), "objects": int(objects.sum())}
+
+    return {"validation": count(list(range(plan.split.folds))), "test": count([TEST])}
+
+
+def room(plan: Plan) -> tuple[int, int]:
+    """The coordinates per object that a fit's answers support, and the most that the space has.
+
+    By a rule of thumb, n connected objects take n ln n answers for each coordinate. It says
+    nothing of an image encoder, whose objects share its weights.
+    """
+    sizes = np.bincount(plan.dataset.answers.groups())
+    supported = int(plan.split.training(0).sum() / (sizes * np.log(sizes)).sum())
+    asked = (
+        math.prod(
+            max(map(int, variant.values(setting.name)), default=1)
+            for setting in variant.family.settings
+            if setting.coordinates
+        )
+        for variant in plan.variants
+        if False in variant.reads_images
+    )
+    return supported, max(asked, default=0)
+
+
+def shortfall(plan: Plan) -> str | None:
+    """Why the space's largest models are too large for the answers, if they are."""
+    supported, asked = room(plan)
+    if supported >= asked:
+        return None
+    objects = int(np.bincount(plan.dataset.answers.groups()).max())
+    most = f"the answers support about {counted(supported, 'dimension')}"
+    if supported >= objects:
+        most = f"{objects:,} connected objects span at most {objects - 1:,} dimensions"
+    return f"{most}, and the space goes up to {asked:,}"
+
+
+def source_of(plan: Plan) -> str:
+    if plan.data.dataset:
+        return f"{plan.data.dataset}, by {CREDIT.removesuffix('.')}"
+    return listing(plan.data.path, 5) if plan.data.path else "a simulated crowd, not real people"
+
+
+def overview(plan: Plan) -> list[str]:
+    answers, split, search = plan.dataset.answers, plan.split, plan.search
+    rows = plan.dataset.rows
+    images, labels = plan.dataset.images, plan.dataset.classes
+    known = [f"images at {images.size} x {images.size} pixels"] if images else []
+    known += [counted(len(labels), "label")] if labels else []
+    folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
+    return [
+        f"Data    {source_of(plan)}",
+        f"        {counted(len(answers), answers.query.replace('_', '-') + ' answer')}, "
+        f"{counted(len(answers.objects), 'object')}, {counted(len(answers.workers), 'worker')}",
+        *([f"        {listing(known)}"] if known else []),
+        *([f"Layout  {rows.layout}", f"        {rows.example}"] if rows.layout else []),
+        f"Split   by {plan.split_spec.unit}: {folds}, "
+        f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
+        f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}; "
+        f"sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
+    ]
+
+
+def notices(plan: Plan) -> list[str]:
+    """What the user should know before trusting the result."""
+    return [*_about_data(plan), *_about_split(plan), *_about_space(plan), *_about_budget(plan)]
+
+
+def _about_data(plan: Plan) -> list[str]:
+    rows = plan.dataset.rows
+    found = list(rows.notes)
+    if rows.filtered:
+        found.append(f"data.where left out {counted(rows.filtered, 'row')}.")
+    if rows.skipped:
+        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
+    if rows.excluded:
+        reasons = Counter(rows.excluded.values())
+        found.append(
+            f"Left out {counted(len(rows.excluded), 'worker')} "
+            f"({'; '.join(f'{count:,} {reason}' for reason, count in reasons.items())}): "
+            f"{listing(rows.excluded)}."
+        )
+    answers = plan.dataset.answers
+    if len(answers.workers) > _MOST_WORKERS_PER_ANSWER * len(answers):
+        found.append(
+            f"The worker column differs on nearly every row ({len(answers.workers):,} values in "
+            f"{len(answers):,} answers), so it probably names answers or tasks and not workers. "
+            "Name the right column in data.columns.worker."
+        )
+    if lack := shortfall(plan):
+        found.append(f"Too few answers for the largest models: {lack}. Expect small models to win.")
+    if plan.left_out:
+        found.append(
+            "The answers have no worker column (data.columns.worker names one), so these variants "
+            f"are left out: {listing(variant.name for variant in plan.left_out)}."
+        )
+    if plan.dataset.labels and not plan.has_classes:
+        found.append("The labels are all the same or all different, so there is no evaluation.")
+    spellings = Counter(label.casefold() for label in plan.dataset.classes)
+    if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
+        found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
+    groups = int(plan.dataset.answers.groups().max()) + 1
+    if groups > 1 and False in plan.reads_images:
+        found.append(
+            f"The objects fall into {groups:,} groups that no triplet connects. "
+            "Distances between groups mean nothing."
+        )
+    return found
+
+
+def _about_split(plan: Plan) -> list[str]:
+    split, found = plan.split, []
+    for part, counts in unseen(plan).items():
+        if plan.reads_images == {True}:  # Which place an unseen object by its image.
+            del counts["objects"]
+        if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
+            but = counts.get("objects") and True in plan.reads_images
+            found.append(
+                f"In {part} answers but not in training, and so scored as the average: "
+                f"{' and '.join(missing)}.{' Image encoders do place the objects.' if but else ''}"
+            )
+    if (whole := plan.dataset.rows.chain_split) and plan.split_spec.by == "triplet":
+        found.append(
+            "The questions come in chains: each keeps the pair that was just chosen, and so gives "
+            "that answer away. A split by triplet tears them apart, and its scores are too good. "
+            f'Keep them together with --set "split.by={whole}".'
+        )
+    if isinstance(plan.split_spec.test, OwnRows):
+        test, by = split.fold == TEST, plan.split_spec.by
+        known = np.isin(split.cluster[test], split.cluster[~test])
+        if by == "object":
+            triplets, by = plan.dataset.answers.triplets, ["three objects"]
+            known = np.asarray(np.isin(triplets[test], triplets[~test]).all(axis=1))
+        if shared := int(known.sum()):
+            found.append(
+                f"{shared:,} of your test rows share their "
+                f"{by if isinstance(by, str) else listing(by)} with rows that are trained on."
+            )
+    return found
+
+
+def _about_space(plan: Plan) -> list[str]:
+    """Constants that were set in vain. Ranges are not named: shipped spaces have some to spare."""
+    variants = [*plan.variants, *plan.left_out]
+    return [
+        f"space.{name}.{setting.name} has no effect beside the other settings of this space."
+        for name, domains in plan.space.items()
+        for setting in FAMILIES[name].settings
+        if isinstance(domain := domains[setting.name], Choices)
+        and domain.size == 1
+        and setting.default not in domain
+        and SameAs(setting.name) not in domains.values()
+        and not any(each.family.name == name and each.values(setting.name) for each in variants)
+    ]
+
+
+def _about_budget(plan: Plan) -> list[str]:
+    if plan.budget < len(plan.variants):
+        return [
+            f"{counted(plan.budget, 'trial')} cannot cover {len(plan.variants)} variants. "
+            "Raise --trials to rank them all."
+        ]
+    if plan.budget < (plan.search.trials or 0):
+        return [f"The space has only {counted(plan.budget, 'configuration')}; each is tried once."]
+    if plan.search.sampler == "grid" and plan.budget < plan.configurations:
+        return [f"The trials cover {plan.budget:,} of the grid's {plan.configurations:,} points."]
+    return []

@@ -1,0 +1,35 @@
+"""TODO."""
+
+from pathlib import Path
+
+from trainables.errors import InputError
+
+
+class RunError(Exception):
+    """A run could not deliver its result, though its input was in order."""
+
+
+def last_line(text: object) -> str:
+    """Of another program's output or traceback, to stand inside a sentence."""
+    return (str(text).strip() or "no message").splitlines()[-1].strip().rstrip(".")
+
+
+def one_line(fault: str) -> str:
+    """Spell out line breaks and other unseen characters, which may well be the fault."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in fault)
+
+
+RESTORE = "Restore it from a copy, or search again with another --out."
+REPEAT = "Repeat the search's command, which makes it again and keeps every trial."
+
+
+class DamagedError(InputError):
+    """A stored file is missing, cannot be read, or belongs to another run."""
+
+
+def damaged(path: Path, remedy: str = RESTORE, described_by: str | None = None) -> DamagedError:
+    """`described_by` names the file that it was checked against, which may be the wrong one."""
+    other = f"not the file that {described_by} describes" if described_by else "not tripletune's"
+    return DamagedError(
+        f"{path}: {f'damaged, or {other}' if path.exists() else 'missing'}. {remedy}"
+    )

@@ -1,0 +1,247 @@
+"""After the selection: score each row on the test split, and refit and examine the winner."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from search.errors import RunError
+from search.execution.packs import Crashes, NodeLost, Pack, checked, node_stays
+from search.findings.diagnostics import Subset
+from search.findings.tables import HeldOutScores
+from search.ranking.records import Record
+from search.store.checkpoints import KeptTrials, Progress
+from trainables.contract import Fit, Folds, Report
+from trainables.data.answers import Answers, Floats, Mask
+from trainables.data.splits import TEST, Masks, Split
+from trainables.registry import FAMILIES
+
+# The "folds" of the final fits: the test answers held out, nothing held out, then each `Subset`,
+# and then the search's own validation folds.
+_WITHOUT_TEST, _ALL = 0, 1
+
+Only = Literal["scores", "model"] | None
+
+
+@dataclass(frozen=True, eq=False)
+class FinalResults:
+    """What the final fits gave. Whatever was not asked for is empty."""
+
+    validation: dict[int, Floats]  # log-probabilities by trial, fold after fold
+    test: dict[int, Floats]  # log-probabilities of the test answers by trial, as `Folds.twice`
+    tested_models: dict[int, bytes]  # by trial; all of them only with `keep_models`
+    model: bytes
+    converged: bool
+    held_out: list[HeldOutScores]  # the winner's predictions for answers that it was not fitted to
+    parts: dict[str | float, Report]  # those that did not fail
+    notices: list[str]
+
+
+class FinalFits:
+    """A `packs.Work` for the final fits of `leaders`, whose first is the winner.
+
+    They give every leader's scores and the winner's model, or `only` one of the two. `keep_models`
+    asks for every leader's model of the answers outside the test split. The winner is also fitted
+    to each of the `parts`.
+    """
+
+    def __init__(
+        self,
+        leaders: Sequence[Record],
+        answers: Answers,
+        split: Split,
+        kept: KeptTrials,
+        refit: bool,
+        keep_models: bool = False,
+        parts: Mapping[str | float, Subset] | None = None,
+        only: Only = None,
+    ) -> None:
+        parts, winner = parts or {}, leaders[0]
+        self.folds = _folds(answers, split, list(parts.values()))
+        self._parts = {name: fold for fold, name in enumerate(parts, 2)}
+        self._validation = range(2 + len(parts), len(self.folds.held_out))
+        self._test = [_WITHOUT_TEST] * bool((split.fold == TEST).any())
+        self._leaders, self._scored = leaders, () if only == "model" else leaders
+        self._saved = None if only == "scores" else _ALL if refit else _WITHOUT_TEST
+        has_map = FAMILIES[winner.proposal.family].has_map
+        judges = only != "scores" and has_map and answers.workers
+        self._judging = [*self._test, *self._validation] if judges else []
+        self._keep_models, self._checkpoints = keep_models, kept.checkpoints
+        self._kept = {each.proposal.trial: kept.load(each) for each in self._scored or [winner]}
+        self._reports: dict[tuple[int, int], Report] = {}
+        self._waiting: list[Pack] = []
+        self._losses = Crashes()
+        for record in self._scored or [winner]:
+            for fold, keep in self._wanted(record).items():
+                self._plan(record, fold, keep)
+
+    def _wanted(self, record: Record) -> dict[int, bool]:
+        """The folds on which a leader is needed, each with whether its model is."""
+        wanted: dict[int, bool] = {}
+        if record is self._leaders[0]:
+            wanted |= {} if self._saved is None else {self._saved: True}
+            wanted |= {fold: not self.folds.held_out[fold].any() for fold in self._parts.values()}
+            wanted |= {fold: fold == self._saved for fold in self._judging}
+        if self._scored and (self._test or self._keep_models):
+            wanted[_WITHOUT_TEST] = self._keep_models or wanted.get(_WITHOUT_TEST, False)
+        if self._scored and not self._kept[record.proposal.trial]:
+            wanted |= dict.fromkeys(self._validation, False)
+        shared = [fold for fold in wanted if self._is_hold_outs(fold)]
+        own = {fold: keep for fold, keep in wanted.items() if fold not in shared}
+        return own | ({self._validation[0]: True} if shared else {})
+
+    def _is_hold_outs(self, fold: int) -> bool:
+        """With a single hold-out, one model scores both its answers and the test split."""
+        return len(self._validation) == 1 and fold in (_WITHOUT_TEST, *self._validation)
+
+    def _plan(self, record: Record, fold: int, keep: bool) -> None:
+        proposal, kept = record.proposal, self._kept[record.proposal.trial]
+        fit = Fit(proposal.trial, fold, proposal.configuration, proposal.seed, keep)
+        earlier = self._checkpoints.load(self._name(fit)).latest.get(fold)
+        if kept and kept.state and self._is_hold_outs(fold):
+            converged = bool(record.outcome.converged)
+            earlier = Report(fit.trial, fold, 0, converged=converged, state=kept.state)
+        if earlier and earlier.done and (earlier.state or not keep):
+            self._reports[fit.trial, fold] = earlier
+        else:
+            self._waiting.append(Pack(proposal.family, (fit,)))
+
+    @property
+    def remaining(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def seconds(self) -> float:
+        """About how long the remaining fits take, by the time that their trials took for a fold."""
+        outcomes = {record.proposal.trial: record.outcome for record in self._leaders}
+        own = (outcomes[pack.fits[0].trial] for pack in self._waiting)
+        return sum(outcome.seconds / outcome.fits for outcome in own)
+
+    def waiting(self, families: Collection[str]) -> int:
+        return sum(pack.family in families for pack in self._waiting)
+
+    def prepare(self, slots: int, families: Collection[str]) -> bool:
+        return False
+
+    def next_pack(
+        self, slots: int, families: Collection[str] = FAMILIES, batched: bool = False
+    ) -> Pack | None:
+        pack = next((each for each in self._waiting if each.family in families), None)
+        if pack is None:
+            return None
+        self._waiting.remove(pack)
+        progress = self._checkpoints.load(self._name(pack.fits[0]))
+        return replace(pack, fits=tuple(progress.rest(pack.fits)) or pack.fits)
+
+    def receive(self, reports: Sequence[Report], node: str) -> list[int]:
+        for report in map(checked, reports):
+            if report.done or report.error:
+                self._reports[report.trial, report.fold] = report
+            if not report.error and (report.done or report.checkpoint):
+                self._checkpoints.save(self._name(report), Progress({report.fold: report}))
+                self._losses.forgive((report.trial, report.fold))
+        return []
+
+    def lost(self, pack: Pack, reason: str, node_lost: NodeLost = node_stays) -> None:
+        key = (pack.fits[0].trial, pack.fits[0].fold)
+        if key in self._reports:
+            return
+        if self._losses.give_up(key, node_lost):
+            self._reports[key] = Report(*key, seconds=0, error=reason)
+        else:
+            self._waiting.append(pack)
+
+    def result(self) -> FinalResults:
+        winner, test, models, notices = self._leaders[0], {}, dict[int, bytes](), []
+        for record in self._scored if self._test or self._keep_models else ():
+            report, name = self._report(record, _WITHOUT_TEST), record.proposal.variant
+            models |= {report.trial: report.state} if report.state else {}
+            if self._test and report.log_probabilities is None:
+                notices.append(f"{name} has no test score, as its fit failed: {report.error}")
+            elif self._test and report.log_probabilities is not None:
+                test[report.trial] = report.log_probabilities
+                if not report.converged:
+                    notices.append(
+                        f"The fit of {name} that scored the test split did not converge."
+                    )
+        model, converged = b"", True
+        if self._saved is not None:
+            saved = self._report(winner, self._saved)
+            if saved.error or saved.state is None:
+                raise _failed(winner, saved)
+            model, converged = saved.state, saved.converged
+            notices += ["The fit of the saved model did not converge."] * (not converged)
+            if saved.warning and saved.warning != winner.outcome.warning:
+                notices.append(f"The saved model: {saved.warning}")
+        parts = {name: self._report(winner, fold) for name, fold in self._parts.items()}
+        judged = [self._report(winner, fold) for fold in self._judging]
+        if error := next(filter(None, (each.error for each in (*parts.values(), *judged))), None):
+            notices.append(f"A fit of the winner to a part of the answers failed: {error}")
+        held_out = [
+            HeldOutScores(np.flatnonzero(self.folds.held_out[each.fold]), *np.split(scored, 2))
+            for each in judged
+            if (scored := each.log_probabilities) is not None
+        ]
+        parts = {name: report for name, report in parts.items() if not report.error}
+        validation = {each.proposal.trial: self._validated(each) for each in self._scored}
+        return FinalResults(validation, test, models, model, converged, held_out, parts, notices)
+
+    def drop_checkpoints(self) -> None:
+        self._checkpoints.drop("final-*")
+
+    def _name(self, fit: Fit | Report) -> str:
+        """Of its checkpoint. A validation fold's number here depends on the number of parts."""
+        if fit.fold in self._validation:
+            return f"final-{fit.trial}-fold-{self._validation.index(fit.fold)}"
+        return f"final-{fit.trial}-{fit.fold}"
+
+    def _report(self, record: Record, fold: int) -> Report:
+        if not self._is_hold_outs(fold):
+            return self._reports[record.proposal.trial, fold]
+        report = replace(self._reports[record.proposal.trial, self._validation[0]], fold=fold)
+        if report.state is None:
+            error = report.error or "its family returned no model"
+            return replace(report, log_probabilities=None, error=error)
+        model, answers = (
+            FAMILIES[record.proposal.family].load(report.state),
+            self.folds.validation(fold),
+        )
+        scored = model.log_probabilities(answers.triplets, answers.worker)
+        return checked(replace(report, log_probabilities=scored))
+
+    def _validated(self, record: Record) -> Floats:
+        if kept := self._kept[record.proposal.trial]:
+            return kept.log_probabilities
+        folds = []
+        for report in (self._report(record, fold) for fold in self._validation):
+            if report.log_probabilities is None:
+                raise _failed(record, report)
+            folds.append(np.split(report.log_probabilities, 2)[0])
+        return np.concatenate(folds)
+
+
+def _folds(answers: Answers, split: Split, parts: Sequence[Subset]) -> Folds:
+    test = split.fold == TEST
+    first = [Subset(~test, test), Subset(np.ones_like(test), np.zeros_like(test)), *parts]
+    held_out, left_out = (
+        Masks(len(first) + split.folds, partial(mask, first, split))
+        for mask in (_held_out, _left_out)
+    )
+    return Folds(answers, held_out, left_out, with_average_worker=True)
+
+
+def _held_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
+    return first[fold].scored if fold < len(first) else split.fold == fold - len(first)
+
+
+def _left_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
+    return ~(first[fold].training if fold < len(first) else split.training(fold - len(first)))
+
+
+def _failed(record: Record, report: Report) -> RunError:
+    proposal = record.proposal
+    return RunError(
+        f"The final fit of {proposal.variant} (trial {proposal.trial}) failed: {report.error}"
+    )

@@ -1,0 +1,148 @@
+"""The machines that a search has or can get, and what its trials ask of them."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from search.config.spec import Resources
+from trainables.contract import Family
+from trainables.errors import InputError, counted, listing
+
+#: A node on which this Ray label is "true" takes no trial that could run without a GPU.
+GPU_TRIALS_ONLY = "tripletune/gpu-trials-only"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one worker process holds."""
+
+    cpus: float
+    gpus: float = 0
+
+    def __str__(self) -> str:
+        return _amounts(self.cpus, self.gpus)
+
+
+@dataclass(frozen=True, order=True)
+class Node:
+    cpus: float
+    gpus: float = 0
+    gpu_trials_only: bool = False
+
+    @classmethod
+    def of(cls, resources: Mapping[str, float], labels: Mapping[str, str]) -> "Node":
+        """From the names that Ray and its cluster files use."""
+        only = labels.get(GPU_TRIALS_ONLY) == "true"
+        return cls(resources.get("CPU", 0), resources.get("GPU", 0), only)
+
+    def slots(self, request: Request) -> int:
+        by_cpus = _times(request.cpus, self.cpus)
+        if not request.gpus:
+            return 0 if self.gpu_trials_only else by_cpus
+        return min(by_cpus, int(self.gpus) * _times(request.gpus, 1))  # No share spans two GPUs.
+
+    def __str__(self) -> str:
+        return _amounts(self.cpus, self.gpus) + " for GPU trials only" * self.gpu_trials_only
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Ray's nodes by their ids: all that each has (`present`), and what is not held (`free`).
+
+    `launchable` has the most nodes of each kind that the autoscaler runs, present ones included.
+    `absent` counts machines of the cluster file that have not joined, and so told what they have.
+    Only a `shared` cluster gains nodes or serves other searches.
+    """
+
+    present: Mapping[str, Node]
+    free: Mapping[str, Node]
+    launchable: Mapping[Node, int]
+    absent: int = 0
+    shared: bool = False
+
+    def slots(self, request: Request) -> int:
+        return sum(node.slots(request) for node in self.present.values())
+
+    def most_slots(self, request: Request) -> int:
+        launched = sum(node.slots(request) * count for node, count in self.launchable.items())
+        return max(self.slots(request), launched)
+
+    def __str__(self) -> str:
+        if not self.shared:
+            return listing(self.present.values())
+        text = _kinds(Counter(self.present.values()))
+        if self.launchable:
+            text += f"; its workers scale to {_kinds(self.launchable)}"
+        return text + (f"; {counted(self.absent, 'node')} yet to join" if self.absent else "")
+
+
+def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
+    """The most workers of each kind under an autoscaler's configuration.
+
+    A lab's machines are all of the kind `Node(0)`: the file does not say what they have.
+    """
+    most = config.get("max_workers", 0)
+    nodes: Counter[Node] = Counter()
+    for name, kind in config.get("available_node_types", {}).items():
+        node = Node.of(kind.get("resources") or {}, kind.get("labels") or {})
+        default = 0 if name == config.get("head_node_type") else most
+        nodes[node] += min(kind.get("max_workers", default), most)
+    return +nodes
+
+
+def requests(
+    families: Collection[Family], resources: Resources, layout: Capacity
+) -> dict[str, Request]:
+    """By family. Families that gain nothing from a GPU get a share only where no other wants it."""
+    if resources.gpus == "auto":
+        share = float(layout.most_slots(Request(resources.cpus, 1)) > 0)
+        takers = [each for each in families if each.wants_gpu]
+    else:
+        share, takers = resources.gpus, [each for each in families if each.wants_gpu] or [*families]
+    return {each.name: Request(resources.cpus, share * (each in takers)) for each in families}
+
+
+def lent_gpus(families: Collection[Family], resources: Resources, answers: int) -> list[str]:
+    """The families that use a GPU which is there anyway, beside their CPUs.
+
+    A limit on slots asks for a search that is modest or repeats, and so takes none.
+    """
+    if resources.gpus != "auto" or resources.slots or any(each.wants_gpu for each in families):
+        return []
+    return [each.name for each in families if each.gains_from_gpu(answers)]
+
+
+def require(asked: Iterable[Request], layout: Capacity, source: object) -> None:
+    """Refuse what Ray would wait for without end."""
+    nodes = [*layout.present.values(), *layout.launchable]
+    faults = []
+    for request in dict.fromkeys(asked):
+        if layout.most_slots(request):
+            continue
+        lacks_gpu = request.gpus and not any(node.gpus for node in nodes)
+        key, amount = ("gpus", request.gpus) if lacks_gpu else ("cpus", request.cpus)
+        faults.append(
+            f"{source}: resources.{key} asks for {amount:g} per trial, and no node can give a "
+            f"trial {request}. {'The cluster' if layout.shared else 'This machine'} has {layout}. "
+            f"{'Set it to auto' if lacks_gpu else 'Lower it'}"
+            f"{', or wait for them to join' if layout.absent else ''}."
+        )
+    if faults:
+        raise InputError(*faults)
+
+
+def _times(part: float, whole: float) -> int:
+    return math.floor(whole / part + 1e-9)
+
+
+def _amounts(cpus: float, gpus: float) -> str:
+    amounts = [(cpus, "CPU"), *([(gpus, "GPU")] if gpus else [])]
+    return " and ".join(
+        f"{amount:g} {name}{'s' * (not 0 < amount <= 1)}" for amount, name in amounts
+    )
+
+
+def _kinds(nodes: Mapping[Node, int]) -> str:
+    return listing(f"{counted(nodes[node], 'node')} of {node}" for node in sorted(nodes))

@@ -1,0 +1,266 @@
+"""A run from start to end: search, select, score the test split, save."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache, partial
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from search.config.plan import Plan
+from search.config.summary import notices, overview
+from search.errors import RunError
+from search.execution import memory, saving
+from search.execution.final_fits import FinalFits, Only
+from search.execution.interrupts import Interrupts
+from search.execution.nodes import lent_gpus, requests, require
+from search.execution.packs import Work, run_here
+from search.execution.ray.attached import AttachedRay, attach
+from search.execution.ray.local import LocalRay
+from search.execution.slots import Slots
+from search.execution.trials import SearchTrials, validation_folds
+from search.findings import diagnostics
+from search.ranking.leaderboard import Leaderboard
+from search.reporting import derived_files
+from search.reporting.notices import errors
+from search.reporting.terminal import CLUSTER, Terminal
+from search.store import files
+from search.store.formats import BEST, DESCRIPTION, JOURNAL, TENSORS
+from search.store.inventory import is_run
+from search.store.manifest import earlier
+from search.store.reader import StoredRun
+from search.store.writer import RunWriter
+from search.study.study import Study
+from trainables.contract import Folds
+from trainables.errors import counted, listing
+from trainables.registry import FAMILIES
+
+Runner = Callable[[Work, Folds], None]
+
+#: The tables on disk follow a running search this closely, or take this share of its time.
+_TABLE_SECONDS, _TABLE_SHARE = 5, 0.02
+#: About what it takes to start a worker process.
+_START_SECONDS = 3
+_TORN = f"The last line of {JOURNAL} was cut short, as by a kill or a full disk, and is dropped."
+
+
+def run_search(plan: Plan, out: Path, address: str | None = None) -> None:
+    """Start, resume or extend the run in `out`, on a Ray of its own or the one at `address`."""
+    threads = _threads(plan)
+    with attach(address, threads) if address else nullcontext(LocalRay(threads)) as site:
+        layout = site.layout()
+        require(requests(plan.families, plan.resources, layout).values(), layout, plan.source)
+        run_on(site, plan, out)
+
+
+def _threads(plan: Plan) -> int:
+    return max(int(plan.resources.cpus), 1)
+
+
+def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path) -> None:
+    terminal = Terminal()
+    if not (site.shared or is_run(out)):  # Before there is a folder that would need deleting.
+        memory.require(plan)
+    with RunWriter.claim(out, plan) as folder:
+        run = Pipeline(plan, folder, terminal, site)
+        # Trials beyond a lowered budget stay in the run.
+        shown = plan.with_trials(run.total) if run.total > plan.budget else plan
+        terminal.say(*overview(shown))
+        if site.shared:
+            terminal.say(f"{CLUSTER} {site.layout()}")
+        terminal.note([*notices(shown), *run.notices])
+        if stored := folder.finished():
+            terminal.say(
+                f"Resume  this run has finished, with {counted(len(run.records), 'trial')}"
+            )
+            stored = run.repair(stored)
+        else:
+            if run.records:
+                terminal.say(f"Resume  after {counted(len(run.records), 'finished trial')}")
+            stored = run.complete()
+        terminal.result(stored)
+        terminal.note([*stored.manifest["notices"], *files.catch_up(out)])
+        if plan.data.simulate:
+            terminal.note(["These answers are simulated. Pass your own with --data FILE."])
+        terminal.files(out)
+
+
+class Pipeline:
+    """A run that has finished and takes no further trial has no study, and leaves its journal."""
+
+    def __init__(
+        self, plan: Plan, folder: RunWriter, terminal: Terminal, site: LocalRay | AttachedRay
+    ) -> None:
+        self._plan, self._folder, self._terminal, self._site = plan, folder, terminal, site
+        self._study, self.notices = None, list(folder.found.notices)
+        if folder.found.records:
+            self.records = folder.found.records
+        else:
+            folder.journal.parent.mkdir(exist_ok=True)
+            self._study = Study(folder.journal, plan.variants, plan.search, plan.split.folds)
+            self.records = self._study.records
+            self.notices += [_TORN] * self._study.was_torn
+        self.total = plan.budget + sum(trial >= plan.budget for trial in self.records)
+        self._tables_due, self._resources = -math.inf, plan.resources
+
+    def complete(self) -> StoredRun:
+        """Run the trials that are left and the final fits, and save the results."""
+        plan, folder, study = self._plan, self._folder, self._study
+        folder.manifest["spec"]["search"]["trials"] = self.total
+        if stored := folder.found.manifest:
+            asked = study.asked if study else len(self.records)
+            folder.manifest["earlier"] = earlier(stored, folder.manifest, asked)
+        with self._working() as (ray, stack):
+            if study:
+                folder.write_manifest()
+                self._search(study, ray)
+                folder.write_tables(self._board())
+            if not (board := self._board()).rows:
+                raise RunError(self._why_none())
+            parts: dict[str | float, diagnostics.Subset] = {}
+            if plan.search.diagnostics and FAMILIES[board.winner.proposal.family].has_map:
+                parts = diagnostics.parts(plan.dataset.answers, plan.split, plan.search.seed)
+            finishing = self._finishing(board, parts=parts)
+            self._finish(finishing, ray, stack)
+        run = saving.save_results(plan, folder, board, finishing.result(), parts)
+        finishing.drop_checkpoints()
+        return run
+
+    def repair(self, run: StoredRun) -> StoredRun:
+        """Make again whatever a finished run has lost."""
+        if lost := self._folder.lost(run):
+            named = listing(
+                f"{BEST}/{DESCRIPTION} or {TENSORS}" if each == saving.MODEL else each
+                for each in sorted(lost)
+            )
+            self._terminal.note([f"Missing or damaged, and so made again by new fits: {named}."])
+            only: Only = (
+                "scores" if saving.MODEL not in lost else None if len(lost) > 1 else "model"
+            )
+            finishing = self._finishing(run.board, only=only)
+            with self._working() as (ray, stack):
+                self._finish(finishing, ray, stack)
+            run = saving.restore(self._plan, self._folder, run, finishing.result(), lost)
+            finishing.drop_checkpoints()
+        incomplete, said = derived_files.review(run, stale=bool(lost))
+        if "tables" in incomplete:
+            derived_files.write_tables(run)
+        if "report" in incomplete:
+            saving.report(run, said)
+        derived_files.vouch_for(run, incomplete)
+        self._terminal.note(said)
+        return run
+
+    @contextmanager
+    def _working(self) -> Iterator[tuple[Callable[[], Runner], ExitStack]]:
+        """A progress bar, with a function that starts Ray once and the stack that ends it."""
+        if self._study and not self._site.shared:  # A cluster's nodes may have more memory.
+            self._resources, said = memory.require(self._plan)
+            self._terminal.note(said)
+        try:
+            with self._terminal.progress(len(self.records), self.total), ExitStack() as stack:
+                yield cache(lambda: stack.enter_context(self._ray())), stack
+        except KeyboardInterrupt:
+            if self._study:
+                self._folder.write_tables(self._board())
+            self._terminal.say(
+                f"Stopped with {len(self.records):,} of {self.total:,} trials saved in "
+                f"{self._folder.path}. The same command resumes."
+            )
+            raise
+
+    def _search(self, study: Study, ray: Callable[[], Runner]) -> None:
+        plan, answers = self._plan, self._plan.dataset.answers
+        on_record = partial(self._on_record, study)
+        searching = SearchTrials(
+            study, plan.split, plan.budget, self._folder.kept, on_record, answers
+        )
+        if searching.remaining:
+            run = ray()
+            self._terminal.phase("fitting")
+            run(
+                searching,
+                plan.with_inputs(validation_folds(answers, plan.split, plan.search.metric)),
+            )
+
+    def _finishing(
+        self,
+        board: Leaderboard,
+        parts: Mapping[str | float, diagnostics.Subset] | None = None,
+        only: Only = None,
+    ) -> FinalFits:
+        plan, kept = self._plan, self._folder.kept
+        wanted = plan.search.refit, plan.has_classes, parts, only
+        return FinalFits(board.rows, plan.dataset.answers, plan.split, kept, *wanted)
+
+    def _finish(self, finishing: FinalFits, ray: Callable[[], Runner], stack: ExitStack) -> None:
+        if not finishing.remaining:
+            return
+        self._terminal.phase("final fits")
+        folds = self._plan.with_inputs(finishing.folds)
+        if self._is_brief(finishing):
+            stack.close()
+            with threadpool_limits(_threads(self._plan)):
+                run_here(finishing, folds)
+        else:
+            ray()(finishing, folds)
+
+    def _is_brief(self, finishing: FinalFits) -> bool:
+        """Whether this process would be done with the final fits before new workers had started."""
+        light = not any(family.wants_gpu for family in self._plan.families)
+        return light and not self._site.shared and finishing.seconds < _START_SECONDS
+
+    def _board(self) -> Leaderboard:
+        """A finished run keeps its winner."""
+        plan, found = self._plan, self._folder.found
+        if found.records:
+            return StoredRun(self._folder.path, found.manifest, found.records).board
+        return Leaderboard(
+            list(self.records.values()), plan.variants, plan.search, plan.dataset.answers
+        )
+
+    @contextmanager
+    def _ray(self) -> Iterator[Runner]:
+        """A running Ray, on which a Ctrl-C stops the work between two reports."""
+        plan, interrupts = self._plan, Interrupts()
+        with (
+            interrupts.deferred(),
+            self._site.running(self._folder.ray_log) as cluster,
+            interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
+        ):
+            from search.execution.ray.tuner import Tuner
+
+            families = {family.name: family for family in plan.families}
+            tuner = Tuner(families, cluster.scratch, cluster.home, interrupts.seen)
+            on_review = self._terminal.slots if self._site.shared else lambda state: None
+
+            def run(work: Work, folds: Folds) -> None:
+                interrupts.check()
+                families, resources = plan.families, self._resources
+                # A final fit has no others beside it, and gains nothing from a GPU.
+                size = len(folds.answers) * isinstance(work, SearchTrials)
+                lent = lent_gpus(families, resources, size)
+                tuner.run(Slots(work, families, resources, cluster, on_review, lent=lent), folds)
+                interrupts.check()
+
+            yield run
+        interrupts.check()
+
+    def _on_record(self, study: Study) -> None:
+        best = next(iter(study.leaders), None)
+        self._terminal.advance(len(study.records), self.total, best, study.search.metric)
+        if (began := time.monotonic()) >= self._tables_due:
+            self._folder.write_tables(self._board())
+            took = time.monotonic() - began
+            self._tables_due = began + max(_TABLE_SECONDS, took / _TABLE_SHARE)
+
+    def _why_none(self) -> str:
+        first = next(iter(errors(self.records.values())), "none")
+        tried = len(self.records)
+        early = f" The search stopped after {tried:,} of {self.total:,}." * (tried < self.total)
+        return (
+            f"No trial completed. The first error: {first}.{early} "
+            f"All are in {self._folder.path / 'trials.csv'}."
+        )

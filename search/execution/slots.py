@@ -1,0 +1,268 @@
+"""Which worker processes a search asks Ray for, and which pack each takes next.
+
+A slot is a Tune trial that holds a `Request` and runs pack after pack. A slot that waits for a node
+holds no trial, so the autoscaler sees the demand, the sampler does not run ahead of its results,
+and a node that never comes delays nothing.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from search.config.spec import Resources
+from search.errors import RunError
+from search.execution.nodes import Capacity, Node, Request, requests
+from search.execution.packs import UNREPORTED, Pack, Work
+from trainables.contract import Family, Report
+from trainables.errors import counted
+
+#: Tune's own limit; each waiting slot costs its event loop a little.
+MOST_WAITING = 200
+#: Asked for beyond all known nodes of a shared cluster, for those that join it.
+SPARE = 8
+#: After this long a slot goes back to Ray between two packs, if another search is waiting.
+TURN_SECONDS = 60.0
+#: For this long a search then asks for no such slot, so that the other gets it.
+_HOLD_BACK_SECONDS = 2.0
+_REVIEW_SECONDS = 1.0
+#: Failed starts this far apart count separately: a lost node fails all of its own at once.
+_START_SECONDS, _MOST_FAILED_STARTS = 2.0, 5
+
+
+class Site(Protocol):
+    """What slots need to know of a running Ray."""
+
+    def layout(self) -> Capacity: ...
+
+    def waiting(self) -> Counter[Request]:
+        """The slots that wait for a node, those of other searches included."""
+
+
+@dataclass
+class _Slot:
+    """`node` is empty until its process has started."""
+
+    request: Request
+    node: str = ""
+    since: float = 0.0
+    pack: Pack | None = None
+
+
+class Slots:
+    """Slots go by Tune's trial ids. `on_review` gets a line on the state of them, every second.
+
+    The `lent` families also get slots on GPUs that are idle, and no node is rented for those.
+    """
+
+    def __init__(
+        self,
+        work: Work,
+        families: Collection[Family],
+        resources: Resources,
+        site: Site,
+        on_review: Callable[[str], None],
+        clock: Callable[[], float] = time.monotonic,
+        lent: Collection[str] = (),
+    ) -> None:
+        self._work, self._families, self._resources = work, families, resources
+        self._site, self._on_review, self._clock = site, on_review, clock
+        self._lent, self._lent_request = lent, Request(resources.cpus, 1)
+        self._batching = {each.name for each in families if each.batches}
+        self._slots: dict[str, _Slot] = {}
+        self._failed_starts: list[float] = []
+        self._blocked: set[str] = set()
+        self._others: Counter[Request] | None = None  # Asked at most once a review.
+        self._held_back: dict[Request, float] = {}
+        self._review()
+
+    @property
+    def done(self) -> bool:
+        busy = any(slot.pack for slot in self._slots.values())
+        return not busy and not self._work.waiting([each.name for each in self._families])
+
+    def open(self, name: str) -> Request | None:
+        """What one more slot should ask for, if one is wanted."""
+        if not self._slots or self._clock() >= self._due:
+            self._review()
+        if len(self._slots) < (self._resources.slots or len(self._slots) + 1):
+            held = Counter(slot.request for slot in self._slots.values())
+            for request, wanted in self._wanted.items():
+                if held[request] < wanted:
+                    self._slots[name] = _Slot(request, since=self._clock())
+                    return request
+        return None
+
+    def close_surplus(self) -> list[str]:
+        """Waiting slots that are no longer wanted, and for which no node should be rented."""
+        if self._clock() >= self._due:
+            self._review()
+        extra = Counter(slot.request for slot in self._slots.values())
+        extra.subtract(self._wanted)
+        closed = []
+        for name, slot in reversed([*self._slots.items()]):  # The oldest may be starting.
+            if not slot.node and extra[slot.request] > 0:
+                extra[slot.request] -= 1
+                closed.append(name)
+                del self._slots[name]
+        return closed
+
+    def next_pack(self, name: str, node: str) -> Pack | None:
+        """The slot has started, or ended a pack. None closes it."""
+        slot = self._slots[name]
+        if not slot.node:
+            slot.node, slot.since = node, self._clock()
+            self._failed_starts.clear()
+        if slot.pack:
+            self._work.lost(slot.pack, UNREPORTED)
+        if slot.pack and self._gives_way(slot):
+            slot.pack = None
+        else:
+            families = self._pools.get(slot.request, ())
+            batched = bool(slot.request.gpus) and self._batching.issuperset(families)
+            slot.pack = self._work.next_pack(self._size(slot.request), families, batched)
+        if not slot.pack:
+            del self._slots[name]
+            self._share_out()
+        return slot.pack
+
+    def prepare(self) -> bool:
+        """Use a moment in which no slot needs an answer. False if there is nothing to do."""
+        busy = {slot.request for slot in self._slots.values() if slot.pack}
+        return any(
+            self._work.prepare(self._size(request), families)
+            for request, families in self._pools.items()
+            if request in busy
+        )
+
+    def receive(self, reports: Sequence[Report], address: str) -> list[int]:
+        return self._work.receive(reports, address)
+
+    def died(self, name: str, reason: str) -> None:
+        if not (slot := self._slots.pop(name, None)):
+            return
+        if slot.pack:
+            # Ray may take a minute to know that a node is gone, so this is asked at later losses.
+            self._work.lost(slot.pack, reason, lambda: slot.node not in self._layout.present)
+        elif not slot.node:
+            self._count_failed_start(reason)
+        self._review()
+
+    def _count_failed_start(self, reason: str) -> None:
+        failed, now = self._failed_starts, self._clock()
+        if not failed or now - failed[-1] >= _START_SECONDS:
+            failed.append(now)
+        if len(failed) >= _MOST_FAILED_STARTS and not self._running():
+            raise RunError(
+                f"No worker process could start: {reason}. Every node needs the same versions of "
+                "tripletune, Ray and Python. The same command resumes."
+            )
+
+    def _size(self, request: Request) -> int:
+        size = max(self._layout.slots(request), 1)
+        return min(size, self._resources.slots or size)
+
+    def _running(self) -> list[_Slot]:
+        return [slot for slot in self._slots.values() if slot.node]
+
+    def _gives_way(self, slot: _Slot) -> bool:
+        if not slot.request.gpus and slot.node in self._blocked:
+            return True
+        if owed := self._is_owed(slot):
+            self._held_back[slot.request] = self._clock() + _HOLD_BACK_SECONDS
+        return owed
+
+    def _is_owed(self, slot: _Slot) -> bool:
+        """Whether its turn is over, and another search waits for what it holds."""
+        if not self._layout.shared or self._clock() - slot.since < TURN_SECONDS:
+            return False
+        if self._others is None:
+            own = Counter(each.request for each in self._slots.values() if not each.node)
+            self._others = self._site.waiting() - own
+        rivals = {bool(each.gpus) for each in self._others}
+        free = self._layout.free.get(slot.node, Node(0))
+        return bool(slot.request.gpus) in rivals or (True in rivals and free.gpus > 0)
+
+    def _holds_back(self, request: Request) -> bool:
+        """It lasts while more slots are to give way: the other search may need them all at once."""
+        until = self._held_back.pop(request, None)
+        if until and any(
+            each.request == request and self._is_owed(each) for each in self._running()
+        ):
+            until = self._clock() + _HOLD_BACK_SECONDS
+        if until and until > self._clock():
+            self._held_back[request] = until
+        return request in self._held_back
+
+    def _review(self) -> None:
+        self._layout, self._due = self._site.layout(), self._clock() + _REVIEW_SECONDS
+        self._others = None
+        asked = requests(self._families, self._resources, self._layout)
+        # GPU slots come first, or the others would take the cores that they need.
+        lends = self._lent and self._layout.slots(self._lent_request)
+        self._pools = ({self._lent_request: [*self._lent]} if lends else {}) | {
+            request: [name for name in asked if asked[name] == request]
+            for request in sorted(set(asked.values()), key=lambda each: -each.gpus)
+        }
+        self._share_out()
+        self._on_review(self._state())
+
+    def _share_out(self) -> None:
+        layout, running = self._layout, Counter(slot.request for slot in self._running())
+        wanted = {}
+        for request, families in self._pools.items():
+            most = max(layout.most_slots(request), running[request]) + SPARE * layout.shared
+            if self._lent and request.gpus:
+                most = self._lendable(request)
+            waiting = min(self._work.waiting(families), MOST_WAITING // len(self._pools))
+            waiting *= not self._holds_back(request)
+            wanted[request] = min(running[request] + waiting, most)
+        self._wanted = _within(self._resources.slots, wanted, layout)
+        short = [each for each in wanted if each.gpus and self._wanted[each] > running[each]]
+        self._blocked = {node for each in short for node in self._lacking_cores(each)}
+        if self._blocked:
+            self._wanted |= {each: 0 for each in wanted if not each.gpus}
+
+    def _lendable(self, request: Request) -> int:
+        """The GPUs that are idle or this search's. A slot holds one while its process starts."""
+        held = sum(
+            slot.request == request and bool(slot.node or self._clock() - slot.since < TURN_SECONDS)
+            for slot in self._slots.values()
+        )
+        idle = sum(int(node.gpus) for node in self._layout.free.values())
+        return min(held + idle, self._layout.slots(request))
+
+    def _lacking_cores(self, request: Request) -> list[str]:
+        """The nodes on which a GPU lies idle because this search's CPU slots hold the cores."""
+        held = Counter((slot.node, bool(slot.request.gpus)) for slot in self._running())
+        return [
+            name
+            for name, free in self._layout.free.items()
+            if held[name, False]
+            and held[name, True] < self._layout.present[name].slots(request)
+            and free.gpus >= request.gpus
+            and free.cpus < request.cpus
+        ]
+
+    def _state(self) -> str:
+        running = self._running()
+        nodes = counted(len({slot.node for slot in running}), "node")
+        parts = [f"{counted(len(running), 'slot')} on {nodes}"] if running else []
+        served = {slot.request for slot in running}
+        if unserved := [each for each, n in self._wanted.items() if n and each not in served]:
+            parts.append(f"waiting for a slot of {' and one of '.join(map(str, unserved))}")
+        return "; ".join(parts)
+
+
+def _within(
+    limit: int | None, wanted: Mapping[Request, int], layout: Capacity
+) -> dict[Request, int]:
+    """At most `limit` slots, dealt in turn: first those that fit now, then on launched nodes."""
+    turns = sorted(
+        (number >= layout.slots(request), number >= layout.most_slots(request), number, place)
+        for place, (request, count) in enumerate(wanted.items())
+        for number in range(count)
+    )
+    dealt = Counter(turn[-1] for turn in turns[:limit])
+    return {request: dealt[place] for place, request in enumerate(wanted)}

@@ -1,0 +1,104 @@
+"""Further fits of the winner: to two halves of the crowd, and to parts of the training answers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from search.ranking.comparisons import HeldOutSet
+from trainables.contract import MapModel
+from trainables.data.answers import Answers, Mask
+from trainables.data.splits import TEST, Split
+
+HALVES = ("first half", "second half")
+SHARES = (0.125, 0.25, 0.5)
+#: Of more objects, the distances among an even sample are compared.
+_MOST_OBJECTS = 1000
+_FEWEST_WORKERS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """The answers of one further fit."""
+
+    training: Mask
+    scored: Mask
+
+
+def curve_fold(split: Split) -> int:
+    """The answers that score the learning curve."""
+    return TEST if (split.fold == TEST).any() else 0
+
+
+def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset]:
+    """By half and by share. Whole clusters of the split make a share."""
+    random, found = np.random.RandomState(seed), dict[str | float, Subset]()
+    nothing, fold = np.zeros(len(answers), dtype=bool), curve_fold(split)
+    unit = answers.worker if _by_worker(answers) else np.arange(len(answers))
+    first = _places(unit, ~nothing, random, answers.groups()[answers.triplets[:, 0]]) < 0.5
+    if first.any() and not first.all():
+        found |= zip(HALVES, (Subset(first, nothing), Subset(~first, nothing)), strict=True)
+    places = _places(split.cluster, split.training(fold), random, np.zeros(len(answers), np.int64))
+    for share in (*SHARES, *[1.0] * (fold != TEST)):  # The test has its whole already.
+        if (training := split.training(fold) & (places < share)).any():
+            found[share] = Subset(training, split.fold == fold)
+    return found
+
+
+def _by_worker(answers: Answers) -> bool:
+    """Halves of a handful of workers would differ in their viewpoints, however good the map."""
+    return len(answers.workers) >= _FEWEST_WORKERS
+
+
+def _places(
+    unit: np.ndarray, rows: Mask, random: np.random.RandomState, groups: np.ndarray
+) -> np.ndarray:
+    """For each answer, where its unit stands from 0 to 1 when each group's are shuffled."""
+    units = pd.DataFrame({"size": np.bincount(unit, rows), "group": 0})
+    units.loc[unit, "group"] = groups
+    shuffled = units.take(random.permutation(len(units)))
+    by_group = shuffled.groupby("group")["size"]
+    places = (by_group.cumsum() - shuffled["size"] / 2) / by_group.transform("sum")
+    return np.asarray(places.sort_index().to_numpy()[unit])
+
+
+def stability(
+    answers: Answers, halves: Mapping[str | float, Subset], models: Mapping[str, MapModel]
+) -> dict[str, Any]:
+    """Spearman's correlation of the two fits' dissimilarities, ranked group by group.
+
+    A pair counts if the triplets of each half connect it.
+    """
+    seen = [answers.take(halves[name].training) for name in HALVES]
+    sample = np.arange(len(answers.objects))[:: math.ceil(len(answers.objects) / _MOST_OBJECTS)]
+    first, second = sample[np.array(np.triu_indices(len(sample), 1))]
+    known = np.logical_and(*(each.groups()[first] == each.groups()[second] for each in seen))
+    first, second = first[known], second[known]
+    values = pd.DataFrame({name: models[name].log_similarities(first, second) for name in HALVES})
+    grouped = values.groupby(answers.groups()[first])
+    one, other = (
+        (grouped.rank() - 0.5) / grouped.transform("size").to_numpy()[:, None] - 0.5
+    ).T.to_numpy()
+    scale = math.sqrt(float(one @ one) * float(other @ other))
+    return {
+        "halves": "workers" if _by_worker(answers) else "answers",
+        "pairs": len(first),
+        "correlation": float(one @ other) / scale if len(first) > 2 and scale else None,
+    }
+
+
+def learning_curve(
+    judge: HeldOutSet, scores: Mapping[int, pd.DataFrame], fold: int
+) -> dict[str, Any]:
+    """`scores` are by the number of training answers. `gain` is that of the last doubling."""
+    sizes = sorted(scores)
+    gain = judge.difference(scores[sizes[-1]], scores[sizes[-2]])
+    return {
+        "scored_on": "test" if fold == TEST else "validation",
+        "answers": sizes,
+        "scores": [float(judge.values(scores[size]).mean()) for size in sizes],
+        "gain": {key: None if math.isnan(value) else value for key, value in vars(gain).items()},
+    }

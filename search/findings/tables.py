@@ -1,0 +1,168 @@
+"""What a model says about the objects, the workers and the triplets, as tables under their ids."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from trainables.contract import MapModel, Model
+from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Mask
+from trainables.data.questions import Questions
+from trainables.settings import Configuration
+from trainables.stats import metrics
+from trainables.stats.care import careless_probability
+
+#: Beyond this many objects, their two million pairs are not written out.
+MOST_PAIRED = 2000
+_CHUNK = 2**16
+
+#: Each worker's `agreement` and `p_careless`, which are None for one who could not be judged.
+Care = Mapping[str, list[float | None]]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutScores:
+    """Log-probabilities of some answers under a fit that never saw them."""
+
+    rows: Indices
+    own: Floats  # as their workers'
+    for_anyone: Floats  # as the average worker's
+
+
+class Findings:
+    """The model was `fitted` to some of the answers, or by default to all.
+
+    Formats 1 to 3 have no held-out `care`, so their workers are judged on the model's own answers.
+    Where no model `beats_chance`, nothing tells a careful worker from a careless one.
+    """
+
+    def __init__(
+        self,
+        model: MapModel,
+        answers: Answers,
+        configuration: Configuration,
+        fitted: Mask | None = None,
+        care: Care | None = None,
+        beats_chance: bool = True,
+    ) -> None:
+        self.model, self.answers, self._configuration = model, answers, configuration
+        self.fitted = answers if fitted is None else answers.take(fitted)
+        self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
+        self._objects = pd.Index(answers.objects, dtype=object)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        tables = dict(self.own) | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
+        if self.answers.workers:
+            tables["care"] = self.care
+        if "workers" in tables:
+            tables["workers"] = self.workers()
+        if len(self._objects) <= MOST_PAIRED:
+            tables["similarities"] = self.similarities(range(len(self._objects)))
+        return tables
+
+    @cached_property
+    def own(self) -> dict[str, pd.DataFrame]:
+        return dict(self.model.tables(self.answers))
+
+    def similarities(self, objects: Sequence[int]) -> pd.DataFrame:
+        """Each pair once. Nothing is known of a pair that no chain of triplets connects."""
+        first, second = np.array(objects, np.int64)[np.array(np.triu_indices(len(objects), 1))]
+        groups, points = self.answers.groups(), self.model.points.reshape(len(self._objects), -1)
+        known = np.flatnonzero(groups[first] == groups[second])
+        log, distance = np.full((2, len(first)), np.nan)
+        for rows in np.split(known, range(_CHUNK, len(known), _CHUNK)):
+            log[rows] = self.model.log_similarities(first[rows], second[rows])
+            distance[rows] = np.linalg.norm(points[first[rows]] - points[second[rows]], axis=1)
+        group = pd.Series(groups[first] + 1, dtype="Int64").where(~np.isnan(log))
+        return pd.DataFrame(
+            {"object_1": self._ids(first), "object_2": self._ids(second), "group": group}
+            | {"similarity": np.exp(log), "log_similarity": log, "distance": distance}
+        )
+
+    def aggregated(self) -> pd.DataFrame:
+        """The average worker's most probable answer to each question; of tied ones, the first."""
+        questions = Questions.of(self.answers)
+        rows, votes = np.arange(len(questions)), questions.votes()
+        scored = questions.by_option(for_anyone(self.model, questions.asked))
+        best = metrics.most_probable(scored).argmax(axis=1)
+        cells = (*questions.asked.T, questions.options[rows, best])
+        return pd.DataFrame(
+            dict(zip(ROLES[self.answers.query], map(self._ids, cells), strict=True))
+            | {"probability": np.exp(scored[rows, best]), "answers": votes.sum(axis=1)}
+            | {"agreement": votes[rows, best] / votes.sum(axis=1)}
+        )
+
+    @cached_property
+    def difficulty(self) -> pd.DataFrame:
+        entropy = metrics.mean_entropy(for_anyone(self.model, self.answers.triplets), self.answers)
+        table = pd.DataFrame({"object": self._objects, "group": self.answers.groups() + 1})
+        table = table.assign(answers=self.answers.per_object(), difficulty=entropy)
+        return table.assign(rank=_ranks(table, "difficulty"))
+
+    @cached_property
+    def care(self) -> pd.DataFrame:
+        answers, model, care = self.answers, self.model, self._care
+        if care is None:
+            worker = answers.worker if model.learns_viewpoints else np.full(len(answers), UNKNOWN)
+            care = _care(model.log_probabilities(answers.triplets, worker), answers)
+        groups = pd.Series(answers.groups()[answers.triplets[:, 0]] + 1).groupby(answers.worker)
+        careless = np.array(care["p_careless"], float) * (1 if self._beats_chance else np.nan)
+        table = pd.DataFrame(
+            {
+                "worker": pd.Series(answers.workers, dtype=object),
+                "group": groups.min().astype("Int64").where(groups.min() == groups.max()),
+                "answers": answers.per_worker(),
+                "agreement": np.array(care["agreement"], float),
+                "p_careless": careless,
+                "careless": careless > 0.5,
+            }
+        )
+        return table.assign(rank=_ranks(table, "agreement").where(~np.isnan(careless)))
+
+    def workers(self) -> pd.DataFrame:
+        """`care`, after the model's own columns where it has any, and then ranked by ability."""
+        if "workers" not in self.own:
+            return self.care
+        intervals = self.model.worker_intervals(self.fitted, self._configuration)
+        table = self.own["workers"].assign(**intervals)
+        table = table.join(self.care.drop(columns=["worker", "answers"]))
+        by_ability = "ability" in table and self._beats_chance
+        return table.assign(rank=_ranks(table, "ability")) if by_ability else table
+
+    def _ids(self, indices: Indices) -> "pd.Series[str]":
+        return pd.Series(self._objects.astype(str).take(indices))
+
+
+def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutScores]) -> Care:
+    """A fit can bend to a worker's own answers, even to random clicks. These it has not seen."""
+    if not held_out:
+        return dict.fromkeys(["agreement", "p_careless"], [None] * len(answers.workers))
+    scored = [each.own if model.learns_viewpoints else each.for_anyone for each in held_out]
+    rows = np.concatenate([each.rows for each in held_out])
+    return _care(np.concatenate(scored), answers.take(rows))
+
+
+def _care(scored: Floats, answers: Answers) -> Care:
+    counts = answers.per_worker()
+    agreed = np.bincount(answers.worker, metrics.credit(scored), len(counts))
+    columns = {
+        "agreement": agreed / np.maximum(counts, 1),
+        "p_careless": careless_probability(scored, answers),
+    }
+    return {
+        name: [float(value) if count else None for value, count in zip(values, counts, strict=True)]
+        for name, values in columns.items()
+    }
+
+
+def for_anyone(model: Model, triplets: Indices) -> Floats:
+    return model.log_probabilities(triplets, np.full(len(triplets), UNKNOWN))
+
+
+def _ranks(table: pd.DataFrame, column: str) -> "pd.Series[int]":
+    """1 is the highest of its group. Workers who answered in several groups are ranked together."""
+    rounded = table.assign(**{column: table[column].round(12)})  # Beyond that it is rounding error.
+    ranked = rounded.groupby("group", dropna=False)[column].rank(ascending=False, method="min")
+    return ranked.astype("Int64")

@@ -1,0 +1,220 @@
+"""The tables of a run, as pure functions of its records."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from search.config.space import Variant
+from search.config.spec import SearchSpec
+from search.ranking import selection
+from search.ranking.comparisons import HeldOutSet, chance, standings
+from search.ranking.records import Record
+from trainables.data.answers import Answers, Floats
+from trainables.data.questions import Questions
+from trainables.data.splits import TEST, Split
+from trainables.registry import FAMILIES
+from trainables.stats import metrics
+
+
+def _numbers(*names: str) -> dict[str, str]:
+    return dict.fromkeys(names, "float64")
+
+
+def _against(name: str) -> dict[str, str]:
+    return _numbers(f"diff_{name}", f"diff_{name}_low", f"diff_{name}_high") | {
+        f"tie_{name}": "boolean"
+    }
+
+
+def _ceiling(name: str) -> dict[str, str]:
+    return _numbers(f"repeated_{name}", f"ceiling_{name}_low", f"ceiling_{name}_high")
+
+
+_VALIDATION = _numbers("val_log_loss", "val_log_loss_se", "val_accuracy")
+TRIALS = {
+    "trial": "int64",
+    **dict.fromkeys(["state", "variant", "family"], "string"),
+    **_VALIDATION,
+    "fits": "int64",
+    "seconds": "float64",
+    "seed": "int64",
+    **dict.fromkeys(["node", "error"], "string"),
+    "converged": "boolean",
+    "warning": "string",
+}
+LEADERBOARD = {
+    "rank": "int64",
+    "selected": "bool",
+    **dict.fromkeys(["variant", "family"], "string"),
+    **dict.fromkeys(["trial", "trials"], "int64"),
+    **_VALIDATION,
+    **_numbers("test_log_loss", "test_accuracy", "seconds"),
+    "converged": "boolean",
+    "warning": "string",
+    **_against("winner"),
+    "baseline": "string",
+    **_against("baseline"),
+    **_numbers("chance_log_loss", "chance_accuracy"),
+    **_ceiling("log_loss"),
+    **_ceiling("accuracy"),
+    **_numbers("test_aggregation_accuracy"),
+}
+
+
+def trials_table(records: Collection[Record]) -> pd.DataFrame:
+    return _table(TRIALS, [_row(each) for each in sorted(records, key=lambda r: r.proposal.trial)])
+
+
+def leaderboard_table(
+    ranked: Sequence[Record],
+    records: Collection[Record],
+    further: Mapping[int, Mapping[str, Any]],
+) -> pd.DataFrame:
+    """`further` has each row's other columns, by trial."""
+    trials = Counter(record.proposal.variant for record in records)
+    rows = [
+        _row(record)
+        | {
+            "rank": rank,
+            "trials": trials[record.proposal.variant],
+            **further[record.proposal.trial],
+        }
+        for rank, record in enumerate(ranked, 1)
+    ]
+    return _table(LEADERBOARD, rows)
+
+
+def scores_table(log_probabilities: Floats, questions: Questions | None = None) -> pd.DataFrame:
+    """A row per answer. With `Folds.twice` each has its question's aggregation-based accuracy."""
+    own, for_anyone = np.split(
+        log_probabilities, [len(questions.given if questions else log_probabilities)]
+    )
+    majority: Floats | float = np.nan
+    if questions and len(for_anyone):
+        majority = metrics.aggregation_credit(for_anyone, questions)[questions.question]
+    return pd.DataFrame(
+        {"p_answer": np.exp(own[:, 0]), "log_loss": -own[:, 0], "accuracy": metrics.credit(own)}
+        | {"aggregation_accuracy": majority, "p_predicted": np.exp(own.max(axis=1))}
+    )
+
+
+def predictions_table(
+    leaders: Sequence[Record],
+    answers: Answers,
+    split: Split,
+    validation: Mapping[int, Floats],
+    test: Mapping[int, Floats],
+) -> pd.DataFrame:
+    """A row per leaderboard row and held-out answer; `answer` is its row in answers.parquet."""
+    labels, tested, tables = np.array(split.labels()), np.flatnonzero(split.fold == TEST), []
+    validated, questions = split.validated(), Questions.of(answers.take(tested)) if test else None
+    for proposal in (record.proposal for record in leaders):
+        rows, scores = [validated], [scores_table(validation[proposal.trial])]
+        if proposal.trial in test:
+            rows.append(tested)
+            scores.append(scores_table(test[proposal.trial], questions))
+        answer = np.concatenate(rows)
+        about = {"variant": proposal.variant, "trial": proposal.trial}
+        table = pd.DataFrame(about | {"answer": answer, "fold": labels[answer]})
+        tables.append(table.join(pd.concat(scores, ignore_index=True)).sort_values("answer"))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _row(record: Record) -> dict[str, Any]:
+    settings = {f"params_{name}": value for name, value in record.proposal.configuration.items()}
+    return vars(record.proposal) | asdict(record.outcome) | settings
+
+
+def _table(columns: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """The fixed columns, then a column for each setting that some row has."""
+    if any(row["val_aggregation_accuracy"] is not None for row in rows):
+        columns = {**columns, **_numbers("val_aggregation_accuracy")}
+    table = {
+        name: pd.Series([row.get(name) for row in rows], dtype=kind)
+        for name, kind in columns.items()
+    }
+    for family in FAMILIES.values():
+        for name in (f"params_{setting.name}" for setting in family.settings):
+            values = [row.get(name) for row in rows]
+            if kinds := {type(value) for value in values if value is not None}:
+                table[name] = pd.Series(values, dtype=_column_type(kinds))
+    return pd.DataFrame(table)
+
+
+def _column_type(kinds: set[type]) -> str:
+    if kinds <= {int, float}:
+        return "float64" if float in kinds else "Int64"
+    return "boolean" if kinds == {bool} else "string"
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    """A run that has finished gives the trial that it `selected`."""
+
+    records: Collection[Record]
+    variants: Sequence[Variant]
+    search: SearchSpec
+    answers: Answers
+    selected: int | None = None
+
+    @cached_property
+    def ordered(self) -> list[Record]:
+        """All complete trials, the best on validation first."""
+        return self._in_order(self.records)
+
+    @cached_property
+    def rows(self) -> list[Record]:
+        """A trial for each variant, the winner first."""
+        first = self.ordered[:1]
+        if chosen := [each for each in self.ordered if each.proposal.trial == self.selected]:
+            first = chosen
+        elif first and self.search.select == "one_se":
+            size = selection.size_on(self.answers)
+            first = [selection.within_one_error(self.ordered, size, self.search.metric)]
+        return selection.first_of_each([*first, *self.ordered])
+
+    @property
+    def ranked(self) -> list[Record]:
+        return self._in_order(self.rows)
+
+    @property
+    def winner(self) -> Record:
+        return self.rows[0]
+
+    @cached_property
+    def baseline(self) -> Record | None:
+        """The best on validation, so that the test split chooses nothing."""
+        names = {variant.name for variant in self.variants if variant.is_baseline}
+        return next((each for each in self.ranked if each.proposal.variant in names), None)
+
+    def table(
+        self, judge: HeldOutSet | None = None, scores: Mapping[int, pd.DataFrame] | None = None
+    ) -> pd.DataFrame:
+        """`scores` are those on the test answers, by trial. There are none mid-run."""
+        baseline = self.baseline.proposal if self.baseline else None
+        tested: dict[int, dict[str, Any]] = {}
+        if judge and scores:
+            tested = standings(
+                judge, scores, self.winner.proposal.trial, baseline.trial if baseline else None
+            )
+        shared = {
+            "baseline": baseline and baseline.variant,
+            "chance_log_loss": chance(self.answers, "log_loss"),
+            "chance_accuracy": chance(self.answers, "accuracy"),
+        }
+        further = {
+            (trial := each.proposal.trial): shared
+            | {"selected": each is self.winner}
+            | tested.get(trial, {})
+            for each in self.rows
+        }
+        return leaderboard_table(self.ranked, self.records, further)
+
+    def _in_order(self, records: Collection[Record]) -> list[Record]:
+        names = [variant.name for variant in self.variants]
+        return selection.in_order(records, names, self.search.metric)

@@ -1,0 +1,71 @@
+"""Which trial stands for each variant, and which variant wins. It sees validation scores only."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from search.ranking.records import Record
+from trainables.data.answers import Answers
+from trainables.registry import FAMILIES
+from trainables.stats.metrics import Metric
+
+#: A trial's number of parameters.
+Size = Callable[[Record], int]
+
+
+def ranking(
+    records: Iterable[Record], variants: Sequence[str], metric: Metric = "log_loss"
+) -> list[Record]:
+    """Each variant's best complete trial, the best first."""
+    return first_of_each(in_order(records, variants, metric))
+
+
+def first_of_each(records: Iterable[Record]) -> list[Record]:
+    """Of each variant."""
+    best: dict[str, Record] = {}
+    for record in records:
+        best.setdefault(record.proposal.variant, record)
+    return list(best.values())
+
+
+def in_order(records: Iterable[Record], variants: Sequence[str], metric: Metric) -> list[Record]:
+    """The complete trials, the best first.
+
+    Of equal scores the lower log loss wins, then the earlier of `variants`, then the earlier trial.
+    """
+    order = {variant: position for position, variant in enumerate(variants)}
+    return sorted(
+        (record for record in records if record.outcome.state == "complete"),
+        key=lambda each: (
+            each.outcome.loss(metric),
+            each.outcome.val_log_loss,
+            order[each.proposal.variant],
+            each.proposal.trial,
+        ),
+    )
+
+
+def front(ordered: Sequence[Record], size: Size) -> list[Record]:
+    """The trials that are simpler than every better one. Only these can win by simplicity."""
+    found: list[Record] = []
+    for record in ordered:
+        if not found or size(record) < size(found[-1]):
+            found.append(record)
+    return found
+
+
+def within_one_error(ordered: Sequence[Record], size: Size, metric: Metric) -> Record:
+    """The simplest trial that is no worse than the best by more than the best's standard error."""
+    best = ordered[0].outcome
+    error = best.standard_error(metric)
+    limit = best.loss(metric) + (0 if math.isnan(error) else error)
+    return front([each for each in ordered if each.outcome.loss(metric) <= limit], size)[-1]
+
+
+def size_on(answers: Answers) -> Size:
+    """A family that does not count its parameters has none."""
+
+    def size(record: Record) -> int:
+        family, configuration = FAMILIES[record.proposal.family], record.proposal.configuration
+        return family.parameters(configuration, len(answers.objects), len(answers.workers))
+
+    return size

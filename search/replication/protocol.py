@@ -1,0 +1,104 @@
+"""Section 3.3 of the Crowd-STE paper: one repeat of one cell of its Tables 2 and 3."""
+
+import itertools
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from search.config.domains import Choices
+from search.config.space import Variant
+from search.findings.tables import for_anyone
+from trainables.contract import Fit, Folds
+from trainables.data.answers import Answers, Indices
+from trainables.data.ordering import sorting
+from trainables.data.questions import Questions
+from trainables.registry import FAMILIES
+from trainables.settings import Configuration
+from trainables.stats import metrics
+from trainables.stats.categories import category_triplets
+
+#: (u, r): the answers kept of each triplet, and the share of the triplets.
+TABLE_2 = ((5, 0.05), (5, 0.1), (5, 0.2))
+TABLE_3 = ((3, 0.1), (5, 0.1), (10, 0.1))
+CELLS = tuple(dict.fromkeys(TABLE_2 + TABLE_3))
+
+
+@dataclass(frozen=True)
+class Point:
+    variant: str
+    family: str
+    configuration: Configuration
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`truth` are the category triplets, where the objects have labels."""
+
+    answers: Answers
+    truth: Indices | None
+    grid: Sequence[Point]
+    seed: int
+
+
+def grid_of(variants: Sequence[Variant]) -> list[Point]:
+    """The variants' domains must all be `Choices`."""
+    points = []
+    for variant in variants:
+        sampled = {
+            name: each.values for name, each in variant.sampled.items() if isinstance(each, Choices)
+        }
+        for values in itertools.product(*sampled.values()):
+            configuration = variant.configuration(dict(zip(sampled, values, strict=True)))
+            points.append(Point(variant.name, variant.family.name, configuration))
+    return points
+
+
+def truth_of(objects: Sequence[str], labels: Sequence[str]) -> Indices:
+    """In the paper's files the anchor is a pair's lower index, so numbers sort as numbers."""
+    order = sorted(range(len(objects)), key=lambda at: (len(objects[at]), objects[at]))
+    return np.array(order)[category_triplets([labels[at] for at in order])]
+
+
+def subsets(answers: Answers, u: int, r: float, seed: int) -> tuple[Answers, Answers]:
+    """Training and validation answers: a share r of the triplets each, with u answers at most."""
+    random, questions = np.random.RandomState(seed), Questions.of(answers)
+    order = sorting([questions.question, random.permutation(len(answers))])
+    question = questions.question[order]
+    kept = order[np.arange(len(order)) - np.searchsorted(question, question) < u]
+    part = random.permutation(len(questions)) // max(round(r * len(questions)), 1)
+    training, validation = (kept[part[questions.question[kept]] == each] for each in (0, 1))
+    return answers.take(training), answers.take(validation)
+
+
+def repeat(experiment: Experiment, u: int, r: float, number: int) -> list[dict[str, Any]]:
+    """A row for each point of the grid. All scores are of the average worker's answers."""
+    seed = zlib.crc32(f"{experiment.seed} {u} {r} {number}".encode())
+    training, validation = subsets(experiment.answers, u, r, seed)
+    judges = {"val_accuracy": validation, "aggregation_accuracy": experiment.answers}
+    asked = {name: Questions.of(answers) for name, answers in judges.items()}
+    votes = {name: questions.votes() for name, questions in asked.items()}
+    rows = []
+    for point, model, about in _fits(experiment.grid, training, seed):
+        row = {"u": u, "r": r, "repeat": number, "variant": point.variant} | about
+        for name, questions in asked.items() if model else ():
+            scored = questions.by_option(for_anyone(model, questions.asked))
+            row[name] = float(metrics.majority_credit(scored, votes[name]).mean())
+        if model and experiment.truth is not None:
+            # Of an odd-one-out model's three pairs, the first two are the anchor's.
+            row["category_accuracy"] = metrics.accuracy(for_anyone(model, experiment.truth)[:, :2])
+        rows.append(row | {f"params_{key}": value for key, value in point.configuration.items()})
+    return rows
+
+
+def _fits(
+    grid: Sequence[Point], training: Answers, seed: int
+) -> Iterator[tuple[Point, Any, dict[str, Any]]]:
+    folds = Folds(training, [np.zeros(len(training), dtype=bool)])
+    for point in grid:
+        family, fit = FAMILIES[point.family], Fit(0, 0, point.configuration, seed, keep_model=True)
+        *_, (report,) = family.fit([fit], folds, (), "cpu")
+        about = {"converged": report.converged, "seconds": report.seconds, "error": report.error}
+        yield point, report.state and family.load(report.state), about

@@ -1,0 +1,96 @@
+"""The files that follow from a run's record: its tables, and its report with the figures."""
+
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+
+from search.errors import REPEAT
+from search.store import files, history, inventory
+from search.store.formats import BEST, CATALOGUE, MANIFEST, REPORT, checksum
+from search.store.inventory import Kind
+from search.store.reader import StoredRun
+from search.store.saved_model import write_model_tables
+from trainables.errors import listing
+
+
+def write_tables(run: StoredRun, of_model: bool = True) -> None:
+    """All are made before any is written, so that a damaged source costs no table."""
+    tables = {"trials": run.trials, "leaderboard": run.leaderboard}
+    evaluation, learnt = run.evaluation, None
+    if of_model and run.finished:
+        learnt = run.winner.tables() if run.winner else run.saved.model.tables(run.answers)
+    for name, table in tables.items():
+        files.write_table(run.path, name, table)
+    # Without a checksum, the twin is no more to be trusted than the CSV.
+    if evaluation is not None and (
+        "checksums" in run.manifest or not _has(run.path, "evaluation.csv")
+    ):
+        files.write_csv(run.path / "evaluation.csv", evaluation, may_wait=True)
+    if learnt:
+        write_model_tables(run.path / BEST, learnt)
+
+
+def write_report(run: StoredRun) -> list[str]:
+    """Returns notices. A report with labels or images is not replaced by one without."""
+    from search.reporting import page  # Matplotlib is slow to import.
+
+    shows = run.data.keys() & {"labels", "images"} and run.manifest["format"] >= 3
+    if not shows or run.catalogue is not None:
+        page.write_report(run)
+        return []
+    lost = f"{run.path / CATALOGUE}, with the objects' labels and images, is missing or damaged"
+    if (run.path / REPORT).exists():
+        return [f"{lost}, so {REPORT} is left as it was. {REPEAT}"]
+    page.write_report(run)
+    return [f"{lost}, so {REPORT} does without them. {REPEAT}"]
+
+
+def vouch_for(run: StoredRun, kinds: Collection[Kind]) -> None:
+    """Note in run.json, if it has checksums, that these views have been written again."""
+    if run.finished and (old := run.manifest.get("checksums")):
+        new = old | {kind: inventory.checksums(run.path, kind) for kind in kinds}
+        if new != old:
+            files.write_json(run.path / MANIFEST, run.manifest | {"checksums": new})
+
+
+def review(run: StoredRun, stale: bool = False) -> tuple[list[Kind], list[str]]:
+    """The kinds of views of a finished run that should be written again, and notices.
+
+    All are `stale` once a source has been made again. A changed file may hold the user's own
+    edits. It is only named, and its kind is left alone.
+    """
+    incomplete, faulty = [], []
+    for kind in inventory.VIEWS:
+        recorded = inventory.recorded(run.manifest, kind)
+        missing = [name for name in recorded or _expected(run, kind) if not _has(run.path, name)]
+        changed = [
+            name
+            for name, then in recorded.items()
+            if checksum(files.newest(run.path / name)) not in (then, None)
+        ]
+        if changed:
+            faulty += [*changed, *missing]
+        elif stale or missing or (kind == "tables" and not history.from_table(run.path)):
+            incomplete.append(kind)
+    if not faulty:
+        return incomplete, []
+    command = shlex.join(["python", "-m", "search.report", str(run.path)])
+    return incomplete, [
+        f"Changed or damaged since the search wrote them: {listing(faulty)}. "
+        f"To write them again: {command}"
+    ]
+
+
+def _expected(run: StoredRun, kind: Kind) -> list[str]:
+    """What a run without checksums should have."""
+    if kind == "report":
+        return [REPORT]
+    tables = ["trials", "leaderboard", f"{BEST}/embedding"]
+    tables += ["evaluation"] * (run.evaluation is not None)
+    of_model = (f"{BEST}/{name}" for name in inventory.MODEL_TABLES)
+    tables += [name for name in of_model if _has(run.path, f"{name}.parquet")]
+    return [f"{name}.{ending}" for name in tables for ending in ("csv", "parquet")]
+
+
+def _has(folder: Path, name: str) -> bool:
+    return files.newest(folder / name).exists()

@@ -1,0 +1,80 @@
+"""Settings whose best value lies where its range ends, so that a better one may lie beyond."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+from search.config.domains import Choices, Domain, Range
+from search.config.plan import Plan
+from search.config.space import Variant
+from search.ranking.comparisons import NAMES
+from search.ranking.leaderboard import Leaderboard
+from search.ranking.records import Record
+from trainables.errors import counted, listing
+from trainables.settings import Configuration
+
+#: Of a range of real numbers, this share at either end is its edge.
+_EDGE = 0.05
+
+
+def edge_notices(
+    variant: Variant, configuration: Configuration, block: Mapping[str, Domain]
+) -> list[str]:
+    """`block` has the domains of the variant's family. A bound of what is legal is no edge."""
+    found = []
+    for setting in variant.family.settings:
+        domain = block[setting.name] if setting.switch else variant.domains.get(setting.name)
+        value = configuration.get(setting.name)
+        if not isinstance(domain, Choices | Range) or isinstance(value, str | bool | None):
+            continue
+        numbers = [each for each in domain.extremes if not isinstance(each, str)]
+        if domain.size < 3 or len(numbers) < 2:
+            continue
+        low, high, margin = float(numbers[0]), float(numbers[-1]), 0.0
+        scale = math.log if isinstance(domain, Range) and domain.log else float
+        if math.isinf(domain.size):
+            margin = _EDGE * (scale(high) - scale(low))
+        for end, bound, legal in (("lower", low, setting.least), ("upper", high, setting.most)):
+            if bound != legal and abs(scale(value) - scale(bound)) <= margin:
+                found.append(
+                    f"The winner's {setting.name}, {value:.3g}, is at the {end} edge of its range "
+                    f"({low:g} to {high:g}). A wider range may hold a better model."
+                )
+    return found
+
+
+def errors(records: Collection[Record]) -> list[str]:
+    """Why each failed trial failed, in the order of their numbers."""
+    ordered = sorted(records, key=lambda record: record.proposal.trial)
+    return [record.outcome.error for record in ordered if record.outcome.error]
+
+
+def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> list[str]:
+    """What went wrong in a finished search."""
+    found = []
+    if failed := errors(records):
+        found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
+    tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
+    if tried - ranked:
+        found.append(f"No trial completed, and so no row, for: {listing(sorted(tried - ranked))}.")
+    if unsettled := [each.proposal.variant for each in leaders if not each.outcome.converged]:
+        found.append(
+            f"A validation fit reached its limit before it converged, for: {listing(unsettled)}."
+        )
+    warned: dict[str, list[str]] = {}
+    for each in leaders:
+        if each.outcome.warning:
+            warned.setdefault(each.outcome.warning, []).append(each.proposal.variant)
+    return found + [f"{listing(variants)}: {warning}" for warning, variants in warned.items()]
+
+
+def selection_notices(plan: Plan, board: Leaderboard) -> list[str]:
+    winner, best, metric = board.winner, board.ordered[0], plan.search.metric
+    variant = next(each for each in plan.variants if each.name == winner.proposal.variant)
+    found = edge_notices(variant, winner.proposal.configuration, plan.space[variant.family.name])
+    if winner is not best:
+        found.append(
+            "The winner is the simplest trial within one standard error of the best on validation. "
+            f"The best is trial {best.proposal.trial} ({best.proposal.variant}), whose "
+            f"{NAMES[metric]} is {best.outcome.score(metric):.4f}."
+        )
+    return found

@@ -1,0 +1,134 @@
+"""How far an unfinished trial has come, in memory and on disk."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from search.ranking.records import Record
+from search.store.files import write_bytes
+from trainables.contract import Fit, Report
+from trainables.data.answers import Floats
+from trainables.stats.metrics import log_loss
+
+_SMALL_FIELDS = ("trial", "fold", "seconds", "done", "converged", "warning")
+
+
+@dataclass
+class Progress:
+    """A trial's reports so far: the latest of each fold."""
+
+    latest: dict[int, Report] = field(default_factory=dict)
+    steps: int = 0
+    seconds: float = 0.0
+
+    def add(self, report: Report) -> None:
+        self.latest[report.fold] = report
+        self.steps += 1
+        self.seconds += report.seconds
+
+    def rest(self, fits: Iterable[Fit]) -> list[Fit]:
+        """The fits that are not done, each from where it was."""
+        reached = ((fit, self.latest.get(fit.fold)) for fit in fits)
+        return [
+            replace(fit, checkpoint=report.checkpoint) if report else fit
+            for fit, report in reached
+            if not (report and report.done)
+        ]
+
+
+class Checkpoints:
+    """Progress by name, as of the last report that had a checkpoint."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def save(self, name: str, progress: Progress) -> None:
+        reports = progress.latest.values()
+        small = [{key: getattr(report, key) for key in _SMALL_FIELDS} for report in reports]
+        described = {"steps": progress.steps, "seconds": progress.seconds, "reports": small}
+        arrays: dict[str, np.ndarray] = {"progress": _array(json.dumps(described).encode())}
+        for report in reports:
+            arrays[f"scored.{report.fold}"] = np.ascontiguousarray(report.log_probabilities)
+            arrays[f"checkpoint.{report.fold}"] = _array(report.checkpoint or b"")
+            arrays[f"state.{report.fold}"] = _array(report.state or b"")
+        write_bytes(self._path(name), safetensors.numpy.save(arrays))
+
+    def load(self, name: str) -> Progress:
+        """No progress where the file is missing or damaged: the work can be done again."""
+        try:
+            arrays = safetensors.numpy.load(self._path(name).read_bytes())
+            described = json.loads(arrays["progress"].tobytes())
+        except (FileNotFoundError, safetensors.SafetensorError, KeyError, ValueError):
+            return Progress()
+        latest = {
+            each["fold"]: Report(
+                **each,
+                log_probabilities=arrays[f"scored.{each['fold']}"],
+                checkpoint=arrays[f"checkpoint.{each['fold']}"].tobytes() or None,
+                state=arrays.get(f"state.{each['fold']}", _array(b"")).tobytes() or None,
+            )
+            for each in described["reports"]
+        }
+        return Progress(latest, described["steps"], described["seconds"])
+
+    def drop(self, pattern: str) -> None:
+        """Delete those whose name matches."""
+        for path in self._folder.glob(self._path(pattern).name):
+            path.unlink()
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"checkpoint-{name}.safetensors"
+
+
+def _array(content: bytes) -> np.ndarray:
+    return np.frombuffer(content, dtype=np.uint8)
+
+
+_NAME = re.compile(r"trial-(\d+)\.safetensors")
+
+
+@dataclass(frozen=True, eq=False)
+class KeptTrial:
+    """Validation log-probabilities, fold after fold, and a single hold-out's model."""
+
+    log_probabilities: Floats
+    state: bytes | None
+
+
+class KeptTrials:
+    """The best finished trials, and in `checkpoints` those under way, by default beside them."""
+
+    def __init__(self, folder: Path, checkpoints: Path | None = None) -> None:
+        self._folder = folder
+        self.checkpoints = Checkpoints(checkpoints or folder)
+
+    def save(self, trial: int, kept: KeptTrial) -> None:
+        arrays: dict[str, np.ndarray] = {
+            "log_probabilities": np.ascontiguousarray(kept.log_probabilities),
+            "state": np.frombuffer(kept.state or b"", dtype=np.uint8),
+        }
+        write_bytes(self._path(trial), safetensors.numpy.save(arrays))
+
+    def load(self, record: Record) -> KeptTrial | None:
+        """None where the file is missing, damaged or another trial's: it can be fitted again."""
+        try:
+            arrays = safetensors.numpy.load(self._path(record.proposal.trial).read_bytes())
+            kept = KeptTrial(arrays["log_probabilities"], arrays["state"].tobytes() or None)
+        except (FileNotFoundError, safetensors.SafetensorError, KeyError):
+            return None
+        own = math.isclose(log_loss(kept.log_probabilities), record.outcome.score("log_loss"))
+        return kept if own else None
+
+    def drop_all_but(self, trials: Collection[int]) -> None:
+        for path in self._folder.glob("trial-*"):
+            if (name := _NAME.fullmatch(path.name)) and int(name[1]) not in trials:
+                path.unlink()
+
+    def _path(self, trial: int) -> Path:
+        return self._folder / f"trial-{trial}.safetensors"

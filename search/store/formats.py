@@ -1,0 +1,52 @@
+"""What a run stores: its format's version, its files' names, and what to say of a damaged one."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from search.errors import RESTORE, damaged
+from trainables.errors import InputError
+
+#: Raise it only together with a migration, and a stored run of the old format among the tests.
+#: Format 2 only adds to format 1, which is read as it is: images, labels, names, files, warnings.
+#: Format 3 only adds as well: other metrics, diagnostics, clusters, forms, and a network's axes.
+#: Format 4 adds checksums, the winner's number, and a model's groups and held-out care. It keeps
+#: the catalogue outside state/.
+FORMAT = 4
+
+MANIFEST = "run.json"
+ANSWERS = "answers.parquet"
+#: The objects' ids, labels and thumbnails, and where format 3 has them.
+CATALOGUE, OLD_CATALOGUE = "catalogue.parquet", "state/objects.parquet"
+JOURNAL = "state/study.journal"
+TRIALS = "trials.parquet"
+PREDICTIONS = "predictions.parquet"
+EVALUATION = "evaluation.parquet"
+REPORT = "report.html"
+BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
+
+
+def read_stored(path: Path, keys: Collection[str], remedy: str = RESTORE) -> dict[str, Any]:
+    """The content of run.json or model.json, which must have `keys`."""
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise InputError(
+                f"{path}: has format {content['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade tripletune."
+            )
+        if content.keys() >= set(keys):
+            return dict(content)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        pass
+    raise damaged(path, remedy)
+
+
+def checksum(path: Path) -> str | None:
+    """None for a file that is missing."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

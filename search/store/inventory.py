@@ -1,0 +1,119 @@
+"""Which files in a run's folder are tripletune's own, and whether they are as it wrote them.
+
+A finished run.json has their checksums, by kind. Sources take the user's data or a fit to make
+again. The tables and the report follow from the sources, and `search.report` writes them again.
+"""
+
+import base64
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from search.store import files
+from search.store.formats import (
+    ANSWERS,
+    BEST,
+    CATALOGUE,
+    DESCRIPTION,
+    EVALUATION,
+    MANIFEST,
+    PREDICTIONS,
+    REPORT,
+    TENSORS,
+    checksum,
+)
+
+Kind = Literal["sources", "tables", "report"]
+VIEWS: tuple[Kind, ...] = ("tables", "report")
+KINDS: tuple[Kind, ...] = ("sources", *VIEWS)
+
+#: Every table that a model may have.
+MODEL_TABLES = (
+    "embedding",
+    "workers",
+    "objects",
+    "similarities",
+    "aggregated",
+    "difficulty",
+    "care",
+)
+_FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
+_SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, f"{BEST}/{TENSORS}")
+_TABLES = ("trials", "leaderboard", "evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))
+
+
+def checksums(folder: Path, kind: Kind) -> dict[str, str]:
+    """Of the files of that kind which the folder has, by name."""
+    if kind == "sources":
+        names = list(_SOURCES)
+    elif kind == "tables":
+        names = [name for name in _with_twins(folder, _TABLES) if name not in _SOURCES]
+    else:
+        names = [REPORT, *own_figures(folder)]
+    return {name: found for name in names if (found := checksum(files.newest(folder / name)))}
+
+
+def recorded(manifest: Mapping[str, Any], kind: Kind) -> Mapping[str, str]:
+    """The checksums that run.json vouches for. Unfinished runs and formats 1 to 3 have none."""
+    finished = manifest["status"] == "finished"
+    return dict(manifest.get("checksums", {}).get(kind, {})) if finished else {}
+
+
+def is_as_recorded(folder: Path, name: str, manifest: Mapping[str, Any]) -> bool:
+    """True as well for a source of which there is no checksum."""
+    wanted = recorded(manifest, "sources").get(name)
+    return wanted is None or checksum(folder / name) == wanted
+
+
+def own_figures(folder: Path) -> list[str]:
+    """The figures that the report shows, by name and byte for byte. Any other is the user's."""
+    report = files.newest(folder / REPORT)
+    page = report.read_text("utf-8", "replace") if report.is_file() else ""
+    return [
+        name
+        for content, name in _FIGURE.findall(page)
+        if (path := files.newest(folder / name)).is_file()
+        and base64.b64encode(path.read_bytes()).decode() == content
+    ]
+
+
+def optional_tables(folder: Path) -> list[str]:
+    """The files of the folder's tables that another winner, or other labels, may not have."""
+    names = ("evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))
+    return _with_twins(folder, names)
+
+
+def owner_of(path: Path) -> Path | None:
+    """The run or exported model that keeps this path for itself, whether the file exists or not.
+
+    Letter case does not count, as it does not on Windows and macOS.
+    """
+    of_model = {DESCRIPTION, TENSORS, *(each for name in MODEL_TABLES for each in _twins(name))}
+    of_run = {MANIFEST, ANSWERS, REPORT, BEST, "figures", *_SOURCES}
+    of_run |= {each for name in _TABLES for each in _twins(name)}
+    of_run |= {f"{BEST}/{name}" for name in of_model}
+    path = path.resolve()
+    for folder in path.parents:
+        name = path.relative_to(folder).as_posix().casefold()
+        if (name in of_run or name.partition("/")[0] == "state") and is_run(folder):
+            return folder
+        if name in of_model and (folder / DESCRIPTION).is_file():
+            return folder
+    return None
+
+
+def is_run(folder: Path) -> bool:
+    """Also one that has lost its run.json."""
+    rest = (folder / ANSWERS).is_file() and (folder / PREDICTIONS).is_file()
+    return rest or (folder / MANIFEST).is_file()
+
+
+def _with_twins(folder: Path, tables: Iterable[str]) -> list[str]:
+    """A CSV without its Parquet twin is the user's own."""
+    present = (name for name in tables if (folder / f"{name}.parquet").exists())
+    return [each for name in present for each in _twins(name)]
+
+
+def _twins(table: str) -> tuple[str, str]:
+    return f"{table}.csv", f"{table}.parquet"

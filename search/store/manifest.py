@@ -1,0 +1,144 @@
+"""The content of run.json, and the identity of a run that it fixes."""
+
+import hashlib
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from search.config.plan import Plan
+from search.config.space import parse_space, space_document
+from search.config.spec import SearchSpec, SplitSpec
+from search.config.summary import data_summary, unseen
+from search.store.formats import FORMAT, MANIFEST, read_stored
+from search.store.inventory import is_run
+from trainables.data.sources import colour_mnist, named_sets
+from trainables.errors import InputError
+
+Manifest = dict[str, Any]
+
+_PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas", "torch")
+_IMAGE_PACKAGES = ("torchvision", "pillow")
+_KEYS = (
+    "status",
+    "spec",
+    "data",
+    "versions",
+    "earlier",
+    "test_scorings",
+    "tested_trials",
+    "notices",
+)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Of the run in the folder `path`."""
+    if not is_run(path):
+        raise InputError(f"{path}: not a run folder. Give the folder that a search wrote.")
+    return read_stored(path / MANIFEST, _KEYS)
+
+
+def resolved_spec(plan: Plan) -> dict[str, Any]:
+    """The space with every default and whole paths, from which the plan can be made again."""
+    data = plan.data.model_dump(exclude_none=True)
+    if plan.data.path:
+        data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
+    for key in {"objects", "images"} & data.keys():
+        data[key] = str(Path(data[key]).absolute())
+    return {
+        "data": data,
+        "split": plan.split_spec.model_dump(),
+        "space": space_document(plan.space),
+        "search": plan.search.model_dump() | {"trials": plan.budget},
+        "resources": plan.resources.model_dump(),
+    }
+
+
+def describe(plan: Plan) -> Manifest:
+    """A run that has not scored its test split yet."""
+    packages = _PACKAGES + (_IMAGE_PACKAGES if plan.dataset.images else ())
+    return {
+        "format": FORMAT,
+        "status": "running",
+        "source": str(plan.source.absolute()),
+        "spec": resolved_spec(plan),
+        "data": data_summary(plan) | {"credit": _credit(plan)},
+        "files": {
+            name: hashlib.sha256(content).hexdigest() for name, content in plan.files.items()
+        },
+        "split": {"fingerprint": plan.split.fingerprint(), "unseen": unseen(plan)},
+        "seed": plan.search.seed,
+        "versions": {"python": platform.python_version()} | _versions(packages),
+        "earlier": [],
+        "test_scorings": 0,
+        "tested_trials": [],
+        "notices": [],
+    }
+
+
+def earlier(stored: Manifest, current: Manifest, asked: int) -> list[dict[str, Any]]:
+    """How the `asked` trials so far were searched, where that is not how the next ones will be."""
+
+    def method(manifest: Manifest) -> dict[str, Any]:
+        search = manifest["spec"]["search"]
+        return {key: search[key] for key in ("sampler", "pruner")} | {
+            "versions": manifest["versions"]
+        }
+
+    changed = asked and method(stored) != method(current)
+    return [*stored["earlier"], *([{"before_trial": asked} | method(stored)] if changed else [])]
+
+
+def differences(stored: Manifest, wanted: Manifest) -> list[str]:
+    """How two runs differ in identity, a phrase for each part."""
+    old, new = _identity(stored), _identity(wanted)
+    found = [
+        f"{key} is {_text(new.get(key))} here and {_text(old.get(key))} there"
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+    if not found and stored.get("files", {}) != wanted["files"]:
+        found.append("a file that the space names has changed")
+    if stored["data"].get("images") != wanted["data"].get("images"):
+        found.insert(0, "the images or their size differ")
+    if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
+        found.insert(0, "the answers differ")
+    elif not found and stored["split"]["fingerprint"] != wanted["split"]["fingerprint"]:
+        found.append("the columns that the split uses differ")
+    return found
+
+
+def _credit(plan: Plan) -> str | None:
+    if plan.data.dataset:
+        return named_sets.CREDIT
+    if isinstance(plan.data.simulate, colour_mnist.ColourMnist):
+        return colour_mnist.CREDIT
+    return "Simulated by tripletune; no person gave these answers." if plan.data.simulate else None
+
+
+def _identity(manifest: Manifest) -> dict[str, Any]:
+    """Read through today's parsers, so that a key added since then stands at its default."""
+    spec = manifest["spec"]
+    search = SearchSpec.model_validate(spec["search"])
+    sections = {
+        "split": SplitSpec.model_validate(spec["split"]).model_dump(),
+        "search": {"metric": search.metric, "select": search.select, "seed": search.seed},
+    }
+    for family, settings in space_document(parse_space(spec["space"], [])).items():
+        sections[f"space.{family}"] = settings
+    return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
+
+
+def _text(value: Any) -> str:
+    return "absent" if value is None else json.dumps(value, ensure_ascii=False).replace('"', "")
+
+
+def _versions(packages: tuple[str, ...]) -> dict[str, str]:
+    found = {}
+    for package in packages:
+        try:
+            found[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            found[package] = "not installed"
+    return found

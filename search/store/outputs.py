@@ -1,0 +1,76 @@
+"""A table that the user asked for under a name of their choice."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from search.config.sources import input_paths
+from search.config.spec import DataSpec
+from search.store import files
+from search.store.formats import MANIFEST, read_stored
+from search.store.inventory import owner_of
+from trainables.errors import InputError
+
+#: Endings that promise something other than a CSV's plain text. Any other name gets CSV.
+_OTHER_FORMATS = (
+    ".xlsx .xlsm .xlsb .xls .ods .numbers .tsv .tab .json .jsonl .ndjson .yaml .yml .xml .html "
+    ".htm .md .tex .pdf .docx .npy .npz .mat .rds .rda .rdata .sav .dta .pq .feather .arrow .h5 "
+    ".hdf5 .pkl .pickle .db .sqlite .safetensors .zip .gz .bz2 .xz .zst .tar .png .jpg .jpeg .svg"
+)
+
+
+def check_output(out: Path, inputs: Iterable[Path], flag: str = "--out") -> None:
+    """Refuse an output file that would replace what it must not, or belie its name."""
+    inputs = list(inputs)
+    if out.exists() and any(each.exists() and _same(out, each) for each in inputs):
+        raise InputError(f"{out}: is the input, which would be lost. Choose another {flag}.")
+    if out.is_file() and any(out.resolve().is_relative_to(each.resolve()) for each in inputs):
+        raise InputError(
+            f"{out}: is in the input's folder, and may be part of it. Choose another {flag}."
+        )
+    if out.exists() and not out.is_file():
+        raise InputError(f"{out}: is not a regular file. Give {flag} a file name.")
+    check_not_reserved(out, flag)
+    if out.suffix.lower() in _OTHER_FORMATS.split():
+        raise InputError(
+            f"{out}: tables are written as CSV or Parquet, and not as {out.suffix}. "
+            f"End {flag} in .csv, which a spreadsheet opens, or in .parquet."
+        )
+
+
+def check_not_reserved(out: Path, flag: str = "--out") -> None:
+    if owner := owner_of(out):
+        raise InputError(
+            f"{out}: {owner.name} keeps its own results under that name, and they would be lost. "
+            f"Choose another {flag}."
+        )
+
+
+def write_output(out: Path, table: pd.DataFrame, flag: str = "--out") -> None:
+    """Parquet if its name says so, and otherwise CSV."""
+    try:
+        (files.write_parquet if out.suffix.lower() == ".parquet" else files.write_csv)(out, table)
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        remedy = "Close it in other programs, or choose" if out.is_file() else "Choose"
+        raise InputError(
+            f"{out}: cannot be written ({error.strerror}). {remedy} another {flag}."
+        ) from None
+
+
+def _same(one: Path, other: Path) -> bool:
+    """Some network drives give every file the number 0."""
+    return one.samefile(other) if one.stat().st_ino else one.resolve() == other.resolve()
+
+
+def sources_of(run: Path) -> list[Path]:
+    """The files that a run was made from, as far as its run.json, or that of its best/, says."""
+    for folder in (run, run.resolve().parent):
+        with suppress(InputError, OSError, LookupError, TypeError, ValueError):
+            manifest = read_stored(folder / MANIFEST, ())
+            data = DataSpec.model_validate(manifest["spec"]["data"])
+            return list(
+                filter(Path.is_file, [Path(manifest.get("source", "")), *input_paths(data)])
+            )
+    return []

@@ -1,0 +1,102 @@
+"""A saved model's predictions for rows in the plain layout."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from search.store.saved_model import OUTDATED, SavedModel
+from trainables.contract import ImageModel, MapModel
+from trainables.data.answers import ROLES, UNKNOWN, Mask
+from trainables.data.objects import renamed
+from trainables.data.readers.reading import Rows, describe_skipped
+from trainables.errors import counted, listing
+from trainables.stats.metrics import most_probable
+
+
+def named(saved: SavedModel, rows: Rows) -> Rows:
+    """The rows under the model's names, whether the file has those or the ids they stand for."""
+    cells = set(rows.table[list(ROLES[rows.query][:3])].to_numpy().ravel())
+    ids = set(saved.objects) - set(saved.names.values()) | saved.names.keys()
+    if len(cells & set(saved.objects)) > len(cells & ids):  # A name may be another object's id.
+        return rows
+    return replace(rows, table=renamed(rows.table, rows.query, saved.names))
+
+
+def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows with `predicted`, `p_answer` if any has an answer, and `p_predicted`.
+
+    They are blank for a row whose objects the model cannot relate.
+
+    Options are put in the order of their ids first, so that neither their sides nor the answer can
+    sway a prediction. Of tied options, the id that sorts first is predicted.
+    """
+    *shown, answer = ROLES[saved.query]
+    ids = table[shown].to_numpy(dtype=object, copy=True)
+    first = 1 if saved.query == "anchored" else 0
+    options = ids[:, first:] = np.sort(ids[:, first:], axis=1)
+    triplets = pd.Index(saved.objects).get_indexer(pd.Index(ids.ravel())).reshape(-1, 3)
+    worker = np.full(len(table), UNKNOWN)
+    if "worker" in table:
+        worker = pd.Index(saved.workers, dtype=object).get_indexer(pd.Index(table["worker"]))
+
+    scored = saved.model.log_probabilities(triplets, worker)
+    if saved.query == "odd_one_out":  # The first pair leaves out the last object, and so on.
+        scored = scored[:, ::-1]
+    rows, best = np.arange(len(table)), most_probable(scored).argmax(axis=1)
+    blank = _across_groups(saved, table) & (not isinstance(saved.model, ImageModel))
+    probabilities = np.where(blank[:, None], np.nan, np.exp(scored))
+    result = table.assign(
+        predicted=pd.Series(options[rows, best], table.index, object).mask(blank, None)
+    )
+    given = options == table[answer].to_numpy(dtype=object)[:, None]
+    if given.any():
+        own = probabilities[rows, given.argmax(axis=1)]
+        result = result.assign(p_answer=np.where(given.any(axis=1), own, np.nan))
+    else:
+        result = result.drop(columns=answer)
+    return result.assign(p_predicted=probabilities[rows, best])
+
+
+def _across_groups(saved: SavedModel, table: pd.DataFrame) -> Mask:
+    """The rows with objects of groups that none of the model's answers connects."""
+    group = pd.Series(saved.groups or 0, pd.Index(saved.objects, dtype=object))
+    groups = table[list(ROLES[saved.query][:3])].apply(lambda ids: ids.map(group)).astype(float)
+    return np.asarray(groups.min(axis=1) < groups.max(axis=1))
+
+
+def notices(saved: SavedModel, rows: Rows) -> list[str]:
+    """Where the predictions rest on less than the user may think."""
+    table, found = rows.table, list(rows.notes)
+    if saved.beats_chance is False:
+        found.append("No model of this run is shown to beat chance, so these are only guesses.")
+    if across := int(_across_groups(saved, table).sum()):
+        what = (
+            "rest on the images alone" if isinstance(saved.model, ImageModel) else "are left blank"
+        )
+        found.append(
+            f"In {counted(across, 'row')} the objects are from groups that no triplet connects. "
+            f"Distances between groups are not known, so the predictions there {what}."
+        )
+    if saved.groups is None and isinstance(saved.model, MapModel):
+        found.append(
+            "The model's embedding table is missing, and with it which objects the triplets "
+            "connect. Predictions across groups that none connects mean nothing."
+        )
+    if saved.outdated:
+        found.append(OUTDATED)
+    if rows.skipped:
+        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
+    *shown, answer = ROLES[saved.query]
+    if (table[answer] == "").all():
+        found.append(f"The file has no answers (column {answer}), so there is no p_answer.")
+    if saved.workers and "worker" not in table:
+        found.append("The file has no workers (column worker), so the average worker answers.")
+    objects = set(table[shown].to_numpy().ravel()) - set(saved.objects)
+    workers = set(table["worker"]) - {"", *saved.workers} if "worker" in table else set()
+    return found + [
+        f"Not in the run's answers, and so taken as the average: {counted(len(ids), kind)} "
+        f"({listing(sorted(ids), most=5)})."
+        for kind, ids in (("object", objects), ("worker", workers))
+        if ids
+    ]

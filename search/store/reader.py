@@ -1,0 +1,277 @@
+"""A run as its folder has it, finished or not. Reading it changes nothing.
+
+Each file is checked against run.json before it is used, and raises DamagedError if it fails.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from search.config.space import Variant, parse_space, variants_of
+from search.config.spec import SearchSpec, SplitSpec
+from search.errors import REPEAT, DamagedError, damaged
+from search.findings.tables import Findings
+from search.ranking import evidence
+from search.ranking.comparisons import HeldOutSet
+from search.ranking.leaderboard import Leaderboard, trials_table
+from search.store import files, history, inventory
+from search.store.formats import (
+    ANSWERS,
+    BEST,
+    CATALOGUE,
+    DESCRIPTION,
+    EVALUATION,
+    JOURNAL,
+    MANIFEST,
+    OLD_CATALOGUE,
+    PREDICTIONS,
+    TENSORS,
+)
+from search.store.manifest import Manifest, read_manifest
+from search.store.saved_model import SavedModel
+from trainables.contract import MapModel
+from trainables.data.answers import Answers, Indices, Mask
+from trainables.data.ordering import ranks
+from trainables.data.splits import Split, fold_numbers
+from trainables.errors import InputError
+
+
+class StoredRun:
+    """A search gives the `manifest` that it is about to write, and its `records`."""
+
+    def __init__(
+        self, path: Path, manifest: Manifest | None = None, records: history.Records | None = None
+    ) -> None:
+        self.path, self.manifest, self._given = path, manifest or read_manifest(path), records
+        try:
+            spec = self.manifest["spec"]
+            self.search = SearchSpec.model_validate(spec["search"])
+            self.split = SplitSpec.model_validate(spec["split"])
+            self.space = parse_space(spec["space"], [])
+            self.variants: list[Variant] = variants_of(self.space)
+            self.data: dict[str, Any] = self.manifest["data"]
+        except (ValueError, KeyError, TypeError):
+            raise damaged(path / MANIFEST) from None
+        self.finished = self.manifest["status"] == "finished"
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self._answers[0]
+
+    @property
+    def answers(self) -> Answers:
+        return self._answers[1]
+
+    @cached_property
+    def _answers(self) -> tuple[pd.DataFrame, Answers]:
+        with self._reading(ANSWERS):
+            rows = files.read_parquet(self.path / ANSWERS)
+            answers = Answers.from_table(self.data["query"], rows)
+            split = Split(self.split.folds, fold_numbers(rows["fold"]), answers.worker)
+            _require(answers.fingerprint() == self.data["fingerprint"])
+            _require(split.fingerprint() == self.manifest["split"]["fingerprint"])
+        return rows, answers
+
+    @cached_property
+    def records(self) -> history.Records:
+        records = self._given or history.read_trials(self.path, self.manifest)
+        if {each.proposal.variant for each in records.values()} - {v.name for v in self.variants}:
+            raise damaged(self.path / JOURNAL, described_by=MANIFEST)
+        return records
+
+    @cached_property
+    def board(self) -> Leaderboard:
+        records = self.records.values()
+        return Leaderboard(records, self.variants, self.search, self.answers, self._selected())
+
+    def _selected(self) -> int | None:
+        """trials.parquet lacks the standard errors of an accuracy, by which `one_se` chooses."""
+        if self.finished and "winner" in self.manifest:
+            return int(self.manifest["winner"])
+        metric = self.search.metric
+        errors = (each.outcome.standard_error(metric) for each in self.records.values())
+        if self.search.select == "one_se" and all(map(math.isnan, errors)):
+            with suppress(OSError, ValueError, KeyError):
+                table = files.read_parquet(self.path / "leaderboard.parquet")
+                return int(table["trial"][table["selected"]].item())
+        return None
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return trials_table(self.records.values())
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        table = self.board.table(self.judge, self.test_scores)
+        ceilings = dict.fromkeys(table.filter(regex="^(ceiling|repeated)_").columns, np.nan)
+        return table.assign(**ceilings) if self.doubt else table
+
+    @cached_property
+    def doubt(self) -> Literal["chance", "layout"] | None:
+        """Why nothing may be claimed, if that is so: see `evidence`."""
+        if evidence.follows_the_layout(self.rows, self.answers, self.board.ordered):
+            return "layout"
+        scores = self.test_scores.get(self.board.winner.proposal.trial) if self.board.rows else None
+        if self.judge and scores is not None and evidence.beats_chance_on_test(self.judge, scores):
+            return None
+        clusters = len(np.unique(self.clusters[0][~self.rows["fold"].isin(["test", "train"])]))
+        shown = evidence.beats_chance_on_validation(self.board.ordered, self.answers, clusters)
+        return None if shown else "chance"
+
+    @cached_property
+    def clusters(self) -> tuple[Indices, str]:
+        """Each answer's, and what they are. Formats 1 and 2 have lost them, and go by triplet."""
+        if "cluster" in self.rows:
+            return self.rows["cluster"].to_numpy(), self.split.unit
+        if self.split.unit == "worker":
+            return self.answers.worker, "worker"
+        return ranks(list(np.sort(self.answers.triplets, axis=1).T)), "triplet"
+
+    @cached_property
+    def judge(self) -> HeldOutSet | None:
+        """The test answers."""
+        test, (cluster, by) = np.flatnonzero(self.rows["fold"] == "test"), self.clusters
+        if not len(test):
+            return None
+        return HeldOutSet(self.answers.take(test), cluster[test], by, self.search.metric)
+
+    @cached_property
+    def test_scores(self) -> dict[int, pd.DataFrame]:
+        """By trial. There are none until the run finishes."""
+        if not self.finished:
+            return {}
+        table = self.predictions(("fold", "==", "test"))
+        return {int(rows["trial"].iloc[0]): rows for _, rows in table.groupby("trial")}
+
+    def predictions(self, only: tuple[str, str, object]) -> pd.DataFrame:
+        with self._reading(PREDICTIONS):
+            _require(self._has_own_predictions)
+            return files.read_parquet(self.path / PREDICTIONS, filters=[only])
+
+    @cached_property
+    def _has_own_predictions(self) -> bool:
+        """Without a checksum, they must give the validation losses of the leaderboard's trials."""
+        if PREDICTIONS in inventory.recorded(self.manifest, "sources"):
+            return inventory.is_as_recorded(self.path, PREDICTIONS, self.manifest)
+        wanted = {"columns": ["trial", "log_loss"], "filters": [("fold", "!=", "test")]}
+        losses = files.read_parquet(self.path / PREDICTIONS, **wanted).groupby("trial").mean()
+        return all(
+            math.isclose(losses["log_loss"][each.proposal.trial], each.outcome.score("log_loss"))
+            for each in self.board.rows
+        )
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        return dict(self.manifest.get("diagnostics", {}))
+
+    @cached_property
+    def catalogue(self) -> pd.DataFrame | None:
+        """Each object's `id`, and any `label` and `thumbnail`. None if the folder has lost it."""
+        name = CATALOGUE if (self.path / CATALOGUE).exists() else OLD_CATALOGUE
+        with suppress(OSError, ValueError):
+            table = files.read_parquet(self.path / name)
+            whole = "id" in table and len(table) == self.data["objects"]
+            if whole and inventory.is_as_recorded(self.path, CATALOGUE, self.manifest):
+                return table
+        return None
+
+    @cached_property
+    def evaluation(self) -> pd.DataFrame | None:
+        """Only a finished run with classes of objects has one."""
+        path = self.path / EVALUATION
+        expected = EVALUATION in inventory.recorded(self.manifest, "sources")
+        if "checksums" not in self.manifest:
+            twins = (path, path.with_suffix(".csv"))
+            expected = self.data.get("labels", {}).get("classes", 0) > 1 and any(
+                map(Path.exists, twins)
+            )
+        if not (self.finished and expected):
+            return None
+        with self._reading(EVALUATION):
+            _require(inventory.is_as_recorded(self.path, EVALUATION, self.manifest))
+            table = files.read_parquet(path)
+            own = {(each.proposal.trial, each.proposal.variant) for each in self.board.rows}
+            rows = zip(table["trial"], table["variant"], strict=True) if len(table) else ()
+            _require(table.empty or ("scope" in table and set(rows) <= own))
+        return table
+
+    @cached_property
+    def fitted(self) -> Mask:
+        """The answers behind a saved model. Without a refit, it is the one that was tested."""
+        fold = self.rows["fold"]
+        tested = fold == "train" if self.split.folds == 1 else fold != "test"
+        return np.asarray(tested | self.search.refit)
+
+    @cached_property
+    def saved(self) -> SavedModel:
+        """The model in best/. Until the run finishes, that is an earlier winner's."""
+        if not self.finished:
+            return SavedModel.load(self.path)
+        winner, saved = self.board.winner.proposal, SavedModel.read(self.path / BEST, REPEAT)
+        with self._reading(f"{BEST}/{TENSORS}"):
+            _require(inventory.is_as_recorded(self.path, f"{BEST}/{TENSORS}", self.manifest))
+        with self._reading(f"{BEST}/{DESCRIPTION}"):
+            _require((saved.variant, saved.configuration) == (winner.variant, winner.configuration))
+            _require(self._has_the_ids(saved))
+        return saved
+
+    @cached_property
+    def winner(self) -> Findings | None:
+        """What the saved model has learnt, once the run has finished."""
+        return self.learnt() if self.finished else None
+
+    def learnt(self, folder: Path | None = None) -> Findings | None:
+        """Of the saved model, or of one that was exported. None for a model without a map."""
+        saved = SavedModel.load(folder) if folder else self.saved
+        if not self._has_the_ids(saved):
+            raise InputError(
+                f"{folder or self.path}: its model is not one of {self.path}'s answers."
+            )
+        if not isinstance(saved.model, MapModel):
+            return None
+        shown = not self.doubt if saved.beats_chance is None else saved.beats_chance
+        return Findings(
+            saved.model, self.answers, saved.configuration, self.fitted, saved.care, shown
+        )
+
+    def _has_the_ids(self, saved: SavedModel) -> bool:
+        ids = list(self.answers.objects), list(self.answers.workers)
+        return (saved.objects, saved.workers) == ids
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError):
+            _ = self.records  # Which says so if run.json is the file at fault.
+            raise damaged(self.path / name, REPEAT, MANIFEST) from None
+
+    def lost(self) -> set[str]:
+        """The files of a finished run that only a fit can make again, and that need it."""
+        found = set()
+        for name, reading in (
+            (PREDICTIONS, "test_scores"),
+            (EVALUATION, "evaluation"),
+            (f"{BEST}/{TENSORS}", "saved"),
+        ):
+            try:
+                getattr(self, reading)
+            except DamagedError:
+                found.add(name)
+        return found
+
+
+def _require(condition: bool) -> None:
+    """For use inside `_reading`, which names the file."""
+    if not condition:
+        raise ValueError

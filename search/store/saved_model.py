@@ -1,0 +1,192 @@
+"""best/: a model with its ids and tables, in formats that load without unpickling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+
+from search.errors import REPEAT, DamagedError, damaged
+from search.findings.tables import MOST_PAIRED, Care, Findings, HeldOutScores, held_out_care
+from search.ranking.records import Proposal
+from search.store import files, inventory
+from search.store.formats import BEST, DESCRIPTION, FORMAT, MANIFEST, TENSORS, checksum, read_stored
+from trainables.contract import MapModel, Model
+from trainables.data.answers import Answers, Mask, Query
+from trainables.data.readers.form import Form
+from trainables.errors import InputError
+from trainables.registry import FAMILIES
+from trainables.settings import Configuration
+
+OUTDATED = "The run is being extended and has not finished; this is its earlier winner."
+_TOO_MANY_PAIRS = (
+    f"With more than {MOST_PAIRED:,} objects no similarities.csv is written. In Python, "
+    "search.results.load(RUN).similarities(objects) gives those of any objects."
+)
+_EMBEDDINGS = ("embedding.parquet", "embedding.csv")
+_REQUIRED = ("variant", "query", "objects", "workers", "columns")
+_OPTIONAL = ("names", "configuration", "groups", "care", "beats_chance")
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """`columns` and `form` say how the run's files were read, so that they can be predicted for.
+
+    `outdated` says that the run has been extended since, and has not finished again. `names` maps
+    ids to the names that `data.objects` gave them. `groups` has a number for each object: no
+    answer that the model was fitted to connects two groups. What is None was not stored.
+    """
+
+    model: Model
+    variant: str
+    query: Query
+    objects: list[str]
+    workers: list[str]
+    columns: Mapping[str, str]
+    outdated: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    form: Form = field(default_factory=Form)
+    configuration: Configuration = field(default_factory=dict)
+    groups: list[int] | None = None
+    care: Care | None = None
+    beats_chance: bool | None = None
+
+    @classmethod
+    def load(cls, run: Path) -> SavedModel:
+        """From a run folder, or from a folder laid out as best/."""
+        if any((run / name).is_file() for name in (DESCRIPTION, TENSORS)):
+            return cls.read(run, REPEAT if run.resolve().name == BEST else "Export it again.")
+        if not (run / MANIFEST).is_file():
+            if not (run / BEST).is_dir():
+                raise InputError(f"{run}: not a run folder. Give the folder that search.run wrote.")
+            return cls.read(run / BEST, REPEAT)
+        alone = f"Restore it from a copy, or give {run / BEST}, which needs no {MANIFEST}."
+        manifest = read_stored(run / MANIFEST, ["status"], alone)
+        if manifest["status"] != "finished" and not (run / BEST / DESCRIPTION).is_file():
+            raise InputError(f"{run}: has no model yet. Repeat its search command to finish it.")
+        saved = cls.read(run / BEST, REPEAT)
+        if not inventory.is_as_recorded(run, f"{BEST}/{TENSORS}", manifest):
+            raise DamagedError(
+                f"{run / MANIFEST}: describes another model than {BEST}/{TENSORS}, so one of the "
+                f"two is from another run. If the model is right, give {run / BEST}. If not, "
+                "repeat the search's command, which fits it again."
+            )
+        return replace(saved, outdated=manifest["status"] != "finished")
+
+    @classmethod
+    def read(cls, folder: Path, remedy: str) -> SavedModel:
+        """From the folder of its two files. `remedy` says how to make them again."""
+        description = read_stored(folder / DESCRIPTION, ("family", *_REQUIRED), remedy)
+        if description["family"] not in FAMILIES:
+            raise InputError(
+                f'{folder}: unknown model family "{description["family"]}". Upgrade tripletune.'
+            )
+        described = {key: description[key] for key in description.keys() & {*_REQUIRED, *_OPTIONAL}}
+        witness = DESCRIPTION
+        try:
+            if "checksum" in description and description["checksum"] != checksum(folder / TENSORS):
+                raise ValueError
+            model = FAMILIES[description["family"]].load((folder / TENSORS).read_bytes())
+            if "checksum" not in description and isinstance(model, MapModel):
+                _require_sizes(model, description)
+                witness, tables = _EMBEDDINGS[0], _embedding_tables(folder)
+                # A CSV may have been rounded in a spreadsheet, and so can only speak for them.
+                if witness in tables and not any(_shows(each, model) for each in tables.values()):
+                    raise ValueError
+                described["groups"] = _groups(tables.values(), model)
+        except (FileNotFoundError, SafetensorError, LookupError, ValueError):
+            raise damaged(folder / TENSORS, remedy, witness) from None
+        return cls(model, **described, form=Form(**description.get("form", {})))
+
+
+def _require_sizes(model: MapModel, ids: Mapping[str, Any]) -> None:
+    """Raises ValueError or IndexError for a model of other objects, or of fewer workers."""
+    if len(model.points) != len(ids["objects"]):
+        raise ValueError
+    model.log_probabilities(np.array([[0, 1, 2]]), np.array([len(ids["workers"]) - 1]))
+
+
+def _embedding_tables(folder: Path) -> dict[str, pd.DataFrame]:
+    """Formats 1 to 3 have no checksum and no groups, so these stand in for both."""
+    tables = {}
+    for path in (folder / name for name in _EMBEDDINGS):
+        with suppress(OSError, ValueError, KeyError):
+            table = pd.read_csv(path) if path.suffix == ".csv" else files.read_parquet(path)
+            tables[path.name] = table.filter(regex=r"^(group|x\d+)$").set_index("group")
+    return tables
+
+
+def _shows(table: pd.DataFrame, model: MapModel) -> bool:
+    points = np.concatenate(model.points.swapaxes(0, 1))
+    return table.shape == points.shape and np.allclose(table.astype(float), points, atol=0.01)
+
+
+def _groups(tables: Iterable[pd.DataFrame], model: MapModel) -> list[int] | None:
+    own = (each for each in tables if _shows(each, model))
+    return next((each.index[: len(model.points)].tolist() for each in own), None)
+
+
+def surviving_tensors(run: Path, manifest: Mapping[str, Any], family: str) -> bytes | None:
+    """The tensors in best/, if something other than their lost description vouches for them."""
+    name = f"{BEST}/{TENSORS}"
+    with suppress(FileNotFoundError, SafetensorError, LookupError, ValueError):
+        state = (run / name).read_bytes()
+        if name in inventory.recorded(manifest, "sources"):
+            return state if inventory.is_as_recorded(run, name, manifest) else None
+        model = FAMILIES[family].load(state)
+        if isinstance(model, MapModel) and _groups(_embedding_tables(run / BEST).values(), model):
+            return state
+    return None
+
+
+def turned(family: str, state: bytes) -> bytes:
+    """A fit's model as it is saved: on its principal axes, if it has a map."""
+    model = FAMILIES[family].load(state)
+    return model.on_principal_axes().to_bytes() if isinstance(model, MapModel) else state
+
+
+def save_model(
+    folder: Path,
+    proposal: Proposal,
+    state: bytes,
+    answers: Answers,
+    details: Mapping[str, Any],
+    fitted: Mask | None = None,
+    held_out: Sequence[HeldOutScores] = (),
+    beats_chance: bool = True,
+    restoring: bool = False,
+) -> list[str]:
+    """Write the model and its tables in place of those of an earlier winner. Returns notices.
+
+    When `restoring` a lost model, the state is `turned` already and the tables are left alone.
+    The description goes first and comes back last, so a mixture of two models never loads.
+    """
+    state = state if restoring else turned(proposal.family, state)
+    model, learnt = FAMILIES[proposal.family].load(state), None
+    found: dict[str, Any] = {"beats_chance": beats_chance}
+    if isinstance(model, MapModel):
+        care = held_out_care(model, answers, held_out) if answers.workers else None
+        learnt = Findings(model, answers, proposal.configuration, fitted, care, beats_chance)
+        found |= {"groups": learnt.fitted.groups().tolist(), "care": care}
+    tables = {} if restoring else learnt.tables() if learnt else model.tables(answers)
+    (folder / DESCRIPTION).unlink(missing_ok=True)
+    if tables:
+        write_model_tables(folder, tables)
+    files.write_bytes(folder / TENSORS, state)
+    head = {"format": FORMAT, **asdict(proposal), "checksum": checksum(folder / TENSORS)}
+    ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
+    files.write_json(folder / DESCRIPTION, {**head, **details, **ids, **found})
+    return [_TOO_MANY_PAIRS] if learnt and tables and "similarities" not in tables else []
+
+
+def write_model_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+    for name in set(inventory.MODEL_TABLES) - tables.keys():
+        files.remove_table(folder, name)
+    for name, table in tables.items():
+        files.write_table(folder, name, table)

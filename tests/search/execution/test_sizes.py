@@ -1,0 +1,98 @@
+"""What cannot fit is refused before the search, and more folds take no more memory."""
+
+import pickle
+import re
+import tracemalloc
+
+import pytest
+
+from search import paper, run
+from search.config.plan import make_plan
+from search.config.summary import notices
+from search.execution import memory
+from search.execution.final_fits import FinalFits
+from search.execution.trials import validation_folds
+from search.ranking.records import Outcome, Proposal, Record
+from search.store.checkpoints import KeptTrials
+from tests.helpers import simulated_answers
+from trainables.contract import Fit, Folds
+from trainables.crowdste.fitting import load_kernel
+from trainables.data.sources.simulate import Simulation, simulate
+from trainables.registry import FAMILIES
+
+CROWD = "--set=data.simulate={objects: 30, workers: 400, answers: 20000}"
+
+
+@pytest.fixture
+def laptop(monkeypatch):
+    monkeypatch.setattr(memory, "total_memory", lambda: 8 * 10**9)
+    monkeypatch.setattr(memory, "capacity", lambda: (8, 0))
+
+
+def peak(action):
+    load_kernel()
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.usefixtures("laptop")
+def test_a_fit_without_room_is_refused_with_a_value_that_has(tmp_path, capsys):
+    arguments = [CROWD, "--out", str(tmp_path / "run"), "--set=space.crowdste.dim=1000"]
+    assert run.main(["crowdste", *arguments]) == run.main(["crowdste", *arguments, "--check"]) == 2
+    assert paper.main(["paper", *arguments]) == 2
+    assert not (tmp_path / "run").exists()
+    (most,) = set(re.findall(r"Lower space\.crowdste\.dim to (\d+) ", capsys.readouterr().err)[:2])
+    for dim, status in ((int(most) + 1, 2), (int(most), 0)):
+        assert run.main(["crowdste", CROWD, "--check", f"--set=space.crowdste.dim={dim}"]) == status
+    assert "runs at most 1 fit at once" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("laptop")
+def test_fewer_fits_run_at_once_where_all_would_not_fit():
+    def slots(dim):
+        plan = make_plan("crowdste", (), [CROWD[6:], f"space.crowdste.dim={dim}"])
+        return memory.require(plan)[0].slots
+
+    assert (slots(16), slots(150), slots(300)) == (None, None, 2)
+
+
+@pytest.mark.parametrize(
+    "configuration",
+    [{"ability": "matrix", "dim": 60}, {"difficulty": True, "dim": 400}],
+    ids=["matrix", "difficulty"],
+)
+def test_the_estimate_is_near_what_a_fit_takes(configuration):
+    answers = simulated_answers(objects=400, workers=200, answers=8000)
+    family, folds = FAMILIES["crowdste"], Folds(answers, [answers.worker == 0])
+    fit = Fit(0, 0, configuration | {"max_iterations": 3}, 0)
+    taken = peak(lambda: list(family.fit([fit], folds, (), "cpu")))
+    assert 0.5 < family.memory(configuration, 400, len(answers.workers)) / taken < 2
+
+
+def test_memory_does_not_grow_with_the_folds(tmp_path):
+    def taken(folds):
+        data = "data.simulate={objects: 100, answers: 20000}"
+        plan = make_plan("crowdste", (), [data, f"split.folds={folds}"])
+        answers, configuration = plan.dataset.answers, {"dim": 2, "max_iterations": 1}
+        sent = validation_folds(answers, plan.split)
+        record = Record(
+            Proposal(0, "ste", "crowdste", configuration, 0), Outcome("complete", 1, 0, "")
+        )
+        final = FinalFits([record], answers, plan.split, KeptTrials(tmp_path), True).folds
+        pack = [Fit(0, fold, configuration, 0) for fold in range(folds)]
+        fitting = peak(lambda: list(FAMILIES["crowdste"].fit(pack, sent, (), "cpu")))
+        return fitting, len(pickle.dumps(sent)), len(pickle.dumps(final))
+
+    assert taken(60) == pytest.approx(taken(12), rel=0.15)
+
+
+def test_a_worker_column_that_differs_on_nearly_every_row_is_doubted(write):
+    table = simulate(Simulation(objects=8, workers=60, answers=200)).rows.table
+    for workers, doubted in ((table["worker"], False), ([n % 190 for n in range(200)], True)):
+        file = write(table.assign(worker=workers).to_csv(index=False))
+        said = " ".join(notices(make_plan("crowdste", [str(file)])))
+        assert ("probably names answers or tasks" in said) == doubted

@@ -1,0 +1,267 @@
+"""report.html and its figures, also in a real browser; and the tutorial that leads to it."""
+
+import base64
+import importlib
+import json
+import os
+import re
+import shlex
+import shutil
+from contextlib import nullcontext
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from search import report, results, run
+from search.execution import pipeline
+from search.reporting import charts, search_charts
+from search.store.reader import StoredRun
+from search.store.writer import locked
+from tests.helpers import ROOT, planted_views, run_here, snapshot
+
+HOSTILE = {
+    "o00": "<script>x</script>",
+    "o01": "$a_1$ & $\\bad{$",
+    "o02": '"><img src=x.png>',
+    "o03": "猫\x1b]]>",
+    "w00": "<b id=bold>{{7*7}}",
+}
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    """Two views of two groups, with ids and labels that are markup."""
+    folder = tmp_path_factory.mktemp("hostile")
+    table = planted_views("odd_one_out", objects=10, count=1500).table
+    small = planted_views("odd_one_out", objects=4, count=200).table + "'"
+    table = pd.concat([table.replace(HOSTILE), small])
+    table.to_csv(folder / "answers.csv", index=False)
+    ids = sorted(set(table["a"]))
+    pd.DataFrame({"id": ids, "label": np.resize(["_<i>", "$x$"], 14)}).to_csv(
+        folder / "objects.csv", index=False
+    )
+    (folder / "space.yaml").write_text(
+        "data: {path: answers.csv, objects: objects.csv}\nsplit: {folds: 1}\n"
+        "search: {pruner: none}\n"
+        "space: {multiview: {encoder: table, views: {low: 1, high: 2}, dim: 1, epochs: 8,"
+        " learning_rate: 0.1, preference_rate: 0.3}}"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        assert run.main([str(folder / "space.yaml"), "--out", str(folder / "<u>run")]) == 0
+    return folder / "<u>run"
+
+
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    """Every command and line of Python on its page, without Ray."""
+    folder, page = tmp_path_factory.mktemp("tutorial"), (ROOT / "docs" / "tutorial.md").read_text()
+    (folder / "docs").symlink_to(ROOT / "docs")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.chdir(folder)
+        for kind, text in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
+            if kind == "python":
+                exec(text, {})
+            else:
+                python, option, module, *arguments = shlex.split(text)
+                assert (python, option) == ("python", "-m")
+                assert importlib.import_module(module).main(arguments) == 0
+    return folder / "runs" / "colours"
+
+
+def texts(path):
+    return ["".join(each.itertext()) for each in ElementTree.parse(path).findall(".//{*}text")]
+
+
+def test_the_tutorial_shows_what_it_promises(tutorial):
+    timed = pd.read_csv(tutorial.parent / "colour-workers.csv")
+    workers, board = (
+        pd.read_csv(tutorial / name) for name in ("best/workers.csv", "leaderboard.csv")
+    )
+    hasty = set(timed["worker"][timed["mean_time"] < 1])
+    assert (len(hasty), set(workers["worker"][workers["careless"]])) == (4, hasty)
+    assert board["diff_baseline_high"][0] < 0
+    assert board["tie_winner"].sum() > 1
+    assert (tutorial.parent / "colours-tste" / "similarities.csv").exists()
+    assert b"data:image/png" in (tutorial / "figures" / "map-t-sne.svg").read_bytes()
+
+
+def test_the_page_has_this_runs_figures_and_every_picture(tutorial):
+    page, winner = (
+        (tutorial / "report.html").read_text(),
+        pd.read_csv(tutorial / "leaderboard.csv").iloc[0],
+    )
+    methods = re.search(r'id="methods">(.*?)</p>', page, re.DOTALL)[1]
+    for said in (
+        "3,200 anchored",
+        "18 objects by 40 workers",
+        "96 configurations",
+        f"{winner['test_log_loss']:.4f}",
+    ):
+        assert said in methods
+    cited = {
+        int(each) for group in re.findall(r"\[([\d, ]+)\]", methods) for each in group.split(",")
+    }
+    assert cited == set(range(1, page.rpartition("<ol>")[2].count("<li>") + 1))
+    inside = {base64.b64decode(each) for each in re.findall(r"svg\+xml;base64,([^\"]+)", page)}
+    assert inside == {path.read_bytes() for path in tutorial.glob("figures/*.svg")}
+    names = {path.stem for path in tutorial.glob("figures/*")}
+    assert names >= {
+        "leaderboard",
+        "calibration",
+        "learning-curve",
+        "progress",
+        "objects",
+        "workers-ability",
+    }
+    assert names >= {"setting-crowdste-dim", "setting-crowdste-lambda1", "map-principal-axes"}
+    assert not any(
+        "mathdefault" in each for path in tutorial.glob("figures/*") for each in texts(path)
+    )
+
+
+def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):
+    assert json.loads((hostile / "run.json").read_text())["notices"] == []
+    maps = sorted(hostile.glob("figures/map-*"))
+    assert [path.stem.removeprefix("map-group-") for path in maps] == [
+        *(f"1-view-{view}-{how}" for view in (1, 2) for how in ("principal-axes", "t-sne")),
+        *(f"2-view-{view}-principal-axes" for view in (1, 2)),
+    ]
+    shown = {each for path in maps[:4] for each in texts(path)}
+    assert shown >= {*(HOSTILE[f"o0{at}"] for at in range(3)), "猫\\x1b]]>", "_<i>", "$x$"}
+    assert not any("'" in each for each in shown)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("TRIPLETUNE_BROWSER") or next(
+        filter(None, map(shutil.which, names)), None
+    )
+    if not path:
+        pytest.skip("no Chromium on the path; install one, or set TRIPLETUNE_BROWSER")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which(path) or path, args=quiet)
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+@pytest.mark.parametrize("which", ["hostile", "tutorial"])
+def test_a_browser_shows_it_without_an_error_or_a_request(request, browser, tmp_path, which, width):
+    alone = shutil.copy(request.getfixturevalue(which) / "report.html", tmp_path)
+    # Without the page's own policy, which would hide a request by blocking it.
+    page, seen = (
+        browser.new_page(viewport={"width": width, "height": 800}, bypass_csp=width > 999),
+        [],
+    )
+    for event in ("console", "pageerror", "dialog", "requestfailed"):
+        page.on(event, lambda what: seen.append(what))
+    page.on("request", lambda each: each.url.startswith("data:") or seen.append(each.url))
+    page.goto(f"file://{alone}")
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert (
+        page.evaluate("[...document.images].filter(each => each.naturalWidth).length")
+        == page.locator("img").count()
+        > 8
+    )
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("script, #bold, i, u, img:not([src^='data:'])").count() == 0
+    if which == "hostile":
+        assert all(HOSTILE[key] in page.inner_text("body") for key in ("o00", "o01", "o02", "w00"))
+    assert seen == [f"file://{alone}"]
+
+
+def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_search(
+    tutorial, tmp_path, capsys
+):
+    copy = shutil.copytree(tutorial, tmp_path / "colours")
+    (copy / "figures" / "mine.svg").write_text("mine")
+    before = snapshot(copy)
+    for name in ("report.html", "leaderboard.csv", "trials.parquet", "best/similarities.csv"):
+        (copy / name).unlink()
+    assert report.main([str(copy)]) == 0
+    assert snapshot(copy) == before
+
+    manifest = json.loads((copy / "run.json").read_text())
+    (copy / "run.json").write_text(json.dumps(manifest | {"status": "running"}))
+    with (copy / "state" / "study.journal").open("a") as journal:
+        journal.write('{"op_code": 4, "wor')
+    tables = {
+        path: content for path, content in snapshot(copy).items() if "fig" not in str(path.parent)
+    }
+    with locked(copy):
+        assert report.main([str(copy)]) == 0
+    assert "leads so far" in capsys.readouterr().out
+    assert [path.name for path, content in tables.items() if path.read_bytes() != content] == [
+        "report.html"
+    ]
+    with pytest.warns(UserWarning, match="earlier winner"):
+        results.load(copy).embedding()
+    assert "has not finished" in (copy / "report.html").read_text()
+    assert [path.name for path in copy.glob("figures/m*")] == ["mine.svg"]
+    assert report.main([str(copy)]) == 0
+    assert pd.read_csv(copy / "leaderboard.csv")["diff_winner"].isna().all()
+
+    (copy / "state" / "study.journal").unlink()
+    assert report.main([str(copy)]) == 0
+    assert len(pd.read_csv(copy / "trials.csv")) == 96
+    (copy / "trials.parquet").unlink()
+    assert report.main([str(copy)]) == 0
+    assert "No trial has completed" in (copy / "report.html").read_text()
+    (copy / "answers.parquet").write_bytes(b"junk")
+    assert report.main([str(copy)]) == report.main([str(tmp_path / "nowhere")]) == 2
+    assert not (tmp_path / "nowhere").exists()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--trials=1", "--set=search.metric=accuracy", "--set=split.test=0"],
+        ["--set=space.crowdste={lambda0: 1e9}", "--set=search.metric=aggregation_accuracy"],
+    ],
+)
+def test_a_single_trial_without_workers_or_with_a_collapsed_map(
+    write, tmp_path, monkeypatch, options
+):
+    monkeypatch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+    table = planted_views("anchored", objects=6, count=100).table.drop(columns="worker")
+    out = tmp_path / "run"
+    assert (
+        run.main(["crowdste", "--data", str(write(table.to_csv())), "--out", str(out), *options])
+        == 0
+    )
+    page = (out / "report.html").read_text()
+    assert "Not estimable" in page
+    assert not re.search(r"\b(nan|None|NA|Workers)\b", re.sub(r'src="[^"]*"', "", page))
+
+
+def test_calibration_is_the_identity_for_true_probabilities_and_blind_to_order():
+    random = np.random.default_rng(0)
+    said = random.uniform(0.5, 1, 50_000)
+    bins = charts.calibration_bins(
+        pd.DataFrame({"p_predicted": said, "accuracy": random.random(50_000) < said})
+    )
+    np.testing.assert_allclose(bins["seen"], bins["said"], atol=0.02)
+    equal = pd.DataFrame({"p_predicted": 0.5, "accuracy": [0] * 500 + [1] * 500})
+    assert charts.calibration_bins(equal)["seen"].tolist() == [0.5]
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_the_setting_that_decides_is_the_most_important(tmp_path):
+    space = "space.crowdste={dim: 2, lambda0: {low: 0.1, high: 1e4, log: true}, "
+    space += "max_iterations: {low: 500, high: 999}}"
+    options = [
+        space,
+        "search={sampler: random, pruner: none, trials: 60}",
+        "split.folds=1",
+        "data.simulate.answers=1000",
+    ]
+    assert (
+        run.main(["crowdste", "--out", str(tmp_path), *(f"--set={each}" for each in options)]) == 0
+    )
+    assert search_charts.importances(StoredRun(tmp_path))["lambda0"] > 0.7

@@ -1,0 +1,114 @@
+"""A finished run with one file deleted, cut short, or swapped for another."""
+
+import os
+import random
+import shutil
+from contextlib import nullcontext
+
+import pytest
+
+from search import run
+from search.execution import pipeline
+from search.reporting import page
+from search.reporting.drawing import Picture
+from tests.damage import DAMAGES, Bench
+from tests.helpers import ROOT, run_here
+
+SPACE = """
+data: {simulate: {objects: 8, workers: 6, answers: 480, repeats: 3, categories: 2}}
+split: {folds: 2}
+space: {crowdste: {ability: {choices: [scalar, matrix]}, dim: {low: 1, high: 4}}}
+search: {trials: 4, metric: accuracy, select: one_se}
+"""
+#: The files from which others are made. Each gets every damage.
+SOURCES = (
+    "run.json",
+    "answers.parquet",
+    "trials.parquet",
+    "predictions.parquet",
+    "evaluation.parquet",
+    "catalogue.parquet",
+    "best/model.json",
+    "best/model.safetensors",
+    "state/study.journal",
+)
+#: Of the other pairs of a file and a damage, so many are drawn. Set it higher to try them all.
+DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 14))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick():
+    """No Ray, and in place of each figure a line of text: drawing would take ten times as long."""
+
+    def maps(learnt, objects, seed):
+        svg = f"<svg>{learnt.model.points.round(3)} {list(objects)}</svg>".encode()
+        return page.maps.Maps([Picture("map-principal-axes", "A map", svg)], 1)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr("os.fsync", lambda descriptor: None)
+        patch.setattr(page.maps, "maps", maps)
+        for name in ("leaderboard", "workers", "objects", "calibration", "learning_curve"):
+            patch.setattr(page.charts, name, lambda *arguments: [])
+        for name in ("settings", "progress", "importance"):
+            patch.setattr(page.search_charts, name, lambda *arguments: [])
+        yield
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    def searched(*options):
+        folder = tmp_path_factory.mktemp("source")
+        (folder / "space.yaml").write_text(SPACE)
+        shutil.copy(ROOT / "tests" / "stored" / "format-3" / "questions.csv", folder)
+        assert run.main([str(folder / "space.yaml"), "--out", str(folder / "run"), *options]) == 0
+        return folder
+
+    twin, other = searched("--seed=1"), searched("--set=data.simulate.seed=1")
+    return searched(), {"of a twin": twin / "run", "of other answers": other / "run"}
+
+
+@pytest.fixture(scope="module")
+def bench(runs, tmp_path_factory):
+    return Bench(*runs, tmp_path_factory.mktemp("bench"), trials=4)
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_every_damage_to_a_source(bench, name):
+    for damage in DAMAGES:
+        bench.check(name, damage, random.Random(f"{name} {damage}"))
+
+
+def drawn(names, seed):
+    pairs = [(name, damage) for name in sorted(names) for damage in DAMAGES]
+    return random.Random(seed).sample(pairs, min(DRAWN, len(pairs)))
+
+
+def test_any_damage_to_any_other_file(bench):
+    for name, damage in drawn(bench.intact.keys() - set(SOURCES), seed=0):
+        bench.check(name, damage, random.Random(f"{name} {damage}"))
+
+
+class Released(Bench):
+    """A run without checksums, whose tables and report today's code writes a little differently."""
+
+    refits_differ = True  # In the fifth digit, as its kernel rounded in another way.
+
+    def may_change(self, command, name, worse, found):
+        refitted = "made again" in found.said
+        sources = {*SOURCES, "state/objects.parquet"} - ({"run.json"} if refitted else set())
+        sources -= (
+            {"best/model.json", "best/model.safetensors"} if name.endswith("tensors") else set()
+        )
+        rewrites = command in ("report", "search") and (refitted or name not in found.said)
+        return not worse or (rewrites and not sources & set(worse) - {"trials.parquet"})
+
+    def may_stay(self, command, name):
+        """Nothing tells the search that a view has changed, and the report writes them anew."""
+        return name not in SOURCES or name == "trials.parquet"
+
+
+def test_any_damage_to_a_run_of_format_3(runs, tmp_path):
+    bench = Released(ROOT / "tests" / "stored" / "format-3", runs[1], tmp_path, trials=4)
+    for name, damage in drawn(bench.intact.keys() & set(SOURCES), seed=1):
+        bench.check(name, damage, random.Random(f"{name} {damage}"))

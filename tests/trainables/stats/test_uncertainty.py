@@ -1,0 +1,142 @@
+"""Intervals, the noise ceiling, aggregated answers and careless workers, against plain formulas."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from benchmarks import coverage
+from tests.helpers import QUERIES, simulated_answers
+from trainables.crowdste.fitted import Fitted
+from trainables.data.answers import Answers
+from trainables.data.questions import Questions
+from trainables.stats import metrics
+from trainables.stats.care import careless_probability
+from trainables.stats.categories import category_accuracy, category_triplets
+from trainables.stats.ceiling import noise_ceiling
+from trainables.stats.intervals import Clustering
+
+
+def test_without_shared_clusters_the_interval_is_students():
+    values = np.random.default_rng(0).normal(size=12)
+    found = Clustering([np.arange(12)]).interval(values)
+    assert (found.low, found.high) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval()
+    )
+
+
+def test_copies_within_a_cluster_add_no_certainty_and_one_cluster_gives_none():
+    values, cluster = np.random.default_rng(0).normal(size=12), np.arange(12)
+    once, often = (Clustering([cluster.repeat(n)]).interval(values.repeat(n)) for n in (1, 9))
+    assert vars(often) == pytest.approx(vars(once))
+    assert Clustering([cluster * 0]).interval(values).holds_zero is None
+    assert Clustering([cluster]).interval(values * 0).holds_zero is True
+
+
+def test_two_kinds_of_cluster_cover_where_one_kind_does_not():
+    random, held = np.random.default_rng(0), Counter()
+    triplet, worker = random.integers(60, size=600), random.integers(25, size=600)
+    kinds = {"both": Clustering([triplet, worker]), "triplet": Clustering([triplet])}
+    for _ in range(1000):
+        values = (
+            random.normal(size=60)[triplet]
+            + random.normal(size=25)[worker]
+            + random.normal(size=600)
+        )
+        held.update(name for name, each in kinds.items() if each.interval(values).holds_zero)
+    assert 930 <= held["both"] <= 975
+    assert held["triplet"] < 850
+
+
+def test_intervals_of_fitted_models_cover_their_true_difference(monkeypatch):
+    monkeypatch.setattr(coverage, "FRESH", 30_000)
+    design = coverage.Design("triplet", 10, 2000, 5)
+    rows = pd.DataFrame(row for seed in range(40) for row in coverage.study(design, seed))
+    assert 0.88 <= rows["held"].mean() < 1
+
+
+def question_of(query, triplet):
+    """The question and the option given, by the definition."""
+    first, second, third = map(int, triplet)
+    if query == "anchored":
+        return (first, *sorted([second, third])), second
+    return tuple(sorted([first, second, third])), third
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_aggregation_based_accuracy_compares_the_models_answer_with_the_majoritys(query):
+    answers = simulated_answers(query=query, objects=6, answers=200)
+    count, places = 2 if query == "anchored" else 3, np.random.default_rng(0).normal(size=(7, 1))
+    votes = defaultdict(Counter)
+    for triplet in answers.triplets:
+        question, given = question_of(query, triplet)
+        votes[question][given] += 1
+    credits = []
+    for question in sorted(votes):
+        apart = {
+            each: np.ptp(places[list(set(question) - {each})]) for each in question[3 - count :]
+        }
+        answer = (max if query == "anchored" else min)(apart, key=apart.get)
+        most = [each for each, n in votes[question].items() if n == max(votes[question].values())]
+        credits.append((answer in most) / len(most))
+    questions = Questions.of(answers)
+    assert questions.asked.tolist() == list(map(list, sorted(votes)))
+    scored = Fitted(count, None, places, None, None).log_probabilities(
+        answers.triplets, answers.worker
+    )
+    np.testing.assert_allclose(metrics.aggregation_credit(scored, questions), credits)
+    guess = metrics.aggregation_credit(np.zeros((200, count)), questions)
+    np.testing.assert_allclose(guess, 1 / count)
+
+
+def repeated(chosen):
+    """`chosen` says for each question and repeat whether the first option won."""
+    rows = [(q + 2, 1 - c, int(c)) for q, row in enumerate(chosen) for c in row]
+    return Answers("anchored", (), (), np.array(rows), np.full(len(rows), -1))
+
+
+def test_the_ceiling_by_hand():
+    ceiling = noise_ceiling(Questions.of(repeated([[1, 1, 0]] * 30 + [[1]] * 5)))
+    assert (ceiling.questions, ceiling.repeated.sum()) == (30, 90)
+    assert ceiling.accuracy == pytest.approx((1 / 3, 2 / 3))
+    upper = -(2 * math.log(1.5 / 3) + math.log(0.5 / 3)) / 3
+    assert ceiling.log_loss == pytest.approx((stats.entropy([2, 1]), upper))
+    assert noise_ceiling(Questions.of(repeated([[1, 0]] * 29 + [[1]] * 500))) is None
+
+
+@pytest.mark.parametrize("repeats", [2, 5, 20])
+def test_the_ceiling_holds_the_true_one(repeats):
+    random = np.random.default_rng(repeats)
+    truth = random.beta(1, 1, size=(3000, 1))
+    ceiling = noise_ceiling(Questions.of(repeated(random.random((3000, repeats)) < truth)))
+    assert ceiling.accuracy[0] < np.maximum(truth, 1 - truth).mean() < ceiling.accuracy[1]
+    assert ceiling.log_loss[0] < stats.bernoulli(truth).entropy().mean() < ceiling.log_loss[1]
+
+
+def test_clickers_are_found_and_one_unlucky_answer_condemns_nobody():
+    random = np.random.default_rng(0)
+    worker = np.array([*np.arange(100).repeat(80), 100])
+    agrees = random.random(len(worker)) < np.where(worker < 10, 0.5, 0.85)
+    agrees[-1] = False
+    given = np.where(agrees, 0.85, 0.15)
+    answers = Answers("anchored", (), ("",) * 101, np.zeros((len(worker), 3)), worker)
+    found = careless_probability(np.log(np.column_stack([given, 1 - given])), answers)
+    assert (found[:10] > 0.5).sum() >= 8
+    assert found[10:].max() < 0.5
+
+
+def test_category_accuracy_counts_every_triplet_within_a_group():
+    labels, groups = [*"aabbbc", "", *"abc"], np.array([0] * 7 + [1] * 3)
+    places = np.random.default_rng(0).integers(4, size=(11, 1)).astype(float)
+    credits = [
+        (1 + np.sign(abs(places[i] - places[k]) - abs(places[i] - places[j]))) / 2
+        for i, j, k in itertools.permutations(range(6), 3)
+        if labels[i] == labels[j] != labels[k]
+    ]
+    model = Fitted(2, None, places, None, None)
+    assert category_accuracy(model, labels, groups) == pytest.approx(np.mean(credits))
+    assert category_triplets(["a", "", "b", "a"]).tolist() == [[0, 3, 2]]

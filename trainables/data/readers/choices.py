@@ -1,0 +1,139 @@
+"""Which of a row's objects its answer names, and which rows are answers at all."""
+
+from collections.abc import Container, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainables.data.answers import Mask, Query
+from trainables.data.readers.form import SIDES, codes_of
+from trainables.data.readers.ids import MISSING
+from trainables.data.readers.layouts import BLANK, NEITHER, TIE, Layout
+from trainables.data.readers.tables.column import Column
+
+Positions = NDArray[np.int8]
+Codes = Mapping[str, int]
+
+USABLE = 0
+#: A row is skipped under the first of these that applies, and marked by its number from 1.
+REASONS = ("blank", "attention_check", "tie")
+
+
+def positions(
+    layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str], lenient: bool
+) -> tuple[Positions, Codes]:
+    """Each answer as a position, BLANK, TIE or NEITHER, and the codes by which it was read.
+
+    The `shown` share their values. `lenient` takes ids where the layout's codes do not fit.
+    """
+    if layout.codes:
+        coded = _by_codes(answer, layout.codes)
+        if not lenient or NEITHER not in coded:
+            return coded, layout.codes
+    named = _by_id(layout, shown, answer, objects)
+    wrong = named == NEITHER
+    if layout.codes:
+        return (coded, layout.codes) if wrong.any() else (named, {})
+    open_to_codes = layout.codes is None and wrong.sum() > (named >= 0).sum()
+    if open_to_codes and (codes := _evident(layout, {cell.casefold() for cell in said(answer)})):
+        return _by_codes(answer, codes), codes
+    return named, {}
+
+
+def said(answer: Column) -> list[str]:
+    """The distinct answers, without those that mean a blank or a tie."""
+    return sorted(cell for cell in answer.held() if _word(cell) == NEITHER)
+
+
+def without_options(shown: Sequence[Column]) -> Mask:
+    """Rows as R writes them for a question that was not asked: NA on both sides."""
+    _, second, third = shown
+    return np.asarray(
+        second.each(lambda cell: cell.casefold() in MISSING) & (second.codes == third.codes)
+    )
+
+
+def reasons(query: Query, shown: Sequence[Column], position: Positions, blank: Mask) -> Positions:
+    """USABLE, or the number of the row's reason. `blank` marks rows that lack something else."""
+    first, second, third = (column.codes for column in shown)
+    blank = blank | without_options(shown)
+    for column in shown:
+        blank = blank | column.each(lambda cell: not cell)
+    same_options = second == third
+    check = (first == second) | (first == third) | (same_options & (query == "odd_one_out"))
+    found = np.zeros(len(position), np.int8)
+    for number, applies in ((3, same_options | (position == TIE)), (2, check), (1, blank)):
+        found[applies] = number
+    return found
+
+
+def passes(query: Query, shown: Sequence[Column], position: Positions) -> tuple[Mask, Mask]:
+    """Of attention checks: which have a right answer, and which got it.
+
+    The right option is the anchor itself, and the odd one is the object that is not repeated.
+    """
+    ids = np.column_stack([column.codes for column in shown])
+    chosen = np.take_along_axis(ids, np.maximum(position, 0)[:, None], axis=1)
+    times_shown = (ids == chosen).sum(axis=1)
+    right = times_shown == (2 if query == "anchored" else 1)
+    return times_shown < 3, right & (position >= 0)
+
+
+def contradiction(layout: Layout, codes: Codes, names: Sequence[str], row: Sequence[str]) -> str:
+    """Why a row's answer names none of its options."""
+    first, second, third = (
+        f'{name} ("{cell}")' for name, cell in zip(names, row[:3], strict=False)
+    )
+    answer = f'{names[3]} "{row[3]}"'
+    if codes:
+        words = {BLANK: "a blank", TIE: "a tie", **dict(enumerate(names[:3]))}
+        meanings = (f"{key} for {words[at]}" for key, at in codes.items())
+        return f"{answer} must be {' or '.join(meanings)}."
+    if row[3] in (row[at] for at in layout.options):
+        return f'{answer} and {names[4]} "{row[4]}" are not {second} and {third}.'
+    if layout.query == "anchored":
+        return f"{answer} is neither {second} nor {third}."
+    return f"{answer} is none of {first}, {second} and {third}."
+
+
+def _word(cell: str) -> int:
+    folded = cell.casefold()
+    return TIE if folded == "tie" else BLANK if not cell or folded in MISSING else NEITHER
+
+
+def _by_codes(answer: Column, codes: Codes) -> Positions:
+    """jsPsych's versions differ in a key's letter case, so case counts only where codes need it."""
+    folded = {key.casefold(): at for key, at in codes.items()}
+    known = (folded if len(folded) == len(codes) else {}) | dict(codes)
+
+    def position(cell: str) -> int:
+        spellings = (cell, cell.casefold(), cell.removesuffix(".0"))
+        return next((known[each] for each in spellings if each in known), _word(cell))
+
+    return answer.each(position, np.int8)
+
+
+def _by_id(
+    layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str]
+) -> Positions:
+    """Where an object is called "tie" or "NA", the word is that object."""
+    code = {value: number for number, value in enumerate(shown[0].values) if value}
+    chosen = answer.each(lambda cell: code.get(cell, -1), np.int32)
+    found: Positions = answer.each(
+        lambda cell: NEITHER if cell and cell in objects else _word(cell), np.int8
+    )
+    for at in reversed(layout.options):
+        np.putmask(found, chosen == shown[at].codes, at)
+    return found
+
+
+def _evident(layout: Layout, cells: set[str]) -> Codes | None:
+    """Sides say what they are. So do an odd one's positions, once a 0 or a 3 is among them."""
+    if cells <= SIDES[layout.query].keys():
+        return SIDES[layout.query]
+    fitting = [
+        codes
+        for codes in (codes_of(layout, "from_0"), codes_of(layout, "from_1"))
+        if cells <= codes.keys() and cells != {"0", "1"}
+    ]
+    return fitting[0] if layout.query == "odd_one_out" and len(fitting) == 1 else None

@@ -1,0 +1,100 @@
+"""Ids are text. The exceptions: whole numbers saved as floats, and Salmon's file names."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Sequence
+from decimal import Decimal
+
+from trainables.data.answers import Mask
+from trainables.data.readers.tables.column import Column
+from trainables.errors import listing
+
+#: How programs write a missing value. As an id, each is a name like any other.
+MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "undefined"})
+
+_POINT_ZERO = re.compile(r"-?\d+\.0")
+_SAVETXT = re.compile(r"-?\d+\.0+|-?\d\.\d{6,}e[+-]\d\d")
+_MEDIA_FILE = re.compile(
+    r"(?:.*/)?(.+)\.(?:png|jpe?g|gif|bmp|webp|svg|tiff?|mp4|mov|webm)", re.I | re.S
+)
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]\d\d)?", re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")
+_NO_VALUE = re.compile("|".join([*MISSING, "#[A-Z/0]+[!?]"]), re.I)
+
+
+def is_word(cell: str) -> bool:
+    """Whether an answer says that there is none."""
+    return cell.casefold() == "tie" or cell.casefold() in MISSING
+
+
+def as_ids(column: Column, meant: Container[str] = (), answers: bool = False) -> Column:
+    """Drop `.0` where the whole column has it, except from the ids that are `meant` to have it.
+
+    Among `answers`, the words for a tie or a blank do not count.
+    """
+    if not _saved_as_floats(column, answers):
+        return column
+    return column.mapped(lambda cell: cell if cell in meant else cell.removesuffix(".0"))
+
+
+def meant_as_written(columns: Iterable[Column], answers: bool = False) -> set[str]:
+    """The ids in columns that were not saved as floats, such as `2.0` beside `2.5`.
+
+    A short column may hold only such ids by chance, and must not make other objects of them.
+    """
+    written = (each.held() for each in columns if not _saved_as_floats(each, answers))
+    return {cell for cells in written for cell in cells if cell.endswith(".0")}
+
+
+def from_savetxt(columns: Sequence[Column]) -> list[Column]:
+    """NumPy writes 7 as 7.000000000000000000e+00, in every column."""
+    cells = {cell for column in columns for cell in column.held() if cell not in ("", "nan")}
+    if not all(_SAVETXT.fullmatch(cell) and float(cell).is_integer() for cell in cells):
+        return list(columns)
+    whole = {cell: str(int(float(cell))) for cell in cells}
+    return [column.mapped(lambda cell: whole.get(cell, "")) for column in columns]
+
+
+def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
+    """File names without folder and suffix, unless they are `known` whole or two would be equal."""
+    found = {
+        name: match[1] if (match := _MEDIA_FILE.fullmatch(name)) and name not in known else name
+        for name in names
+    }
+    uses = Counter(found.values())
+    return {name: stem if uses[stem] == 1 else name for name, stem in found.items()}
+
+
+def matches(column: Column, values: Sequence[str]) -> Mask:
+    """Which cells are among the values that a space names. Whole numbers may carry a `.0`."""
+    ids = as_ids(column)
+    if all(cell.removeprefix("-").isdecimal() for cell in ids.held() if cell):
+        values = [value.removesuffix(".0") for value in values]
+    return ids.each(set(values).__contains__)
+
+
+def doubts(ids: Sequence[str], noun: str) -> list[str]:
+    """Ids that are taken as they are, and that their owner may not have meant."""
+    folded = (unicodedata.normalize("NFKC", each).casefold() for each in ids)
+    keys = [Decimal(each) if _NUMBER.fullmatch(each) else each for each in folded]
+    uses, spellings = Counter(keys), defaultdict(list)
+    for key, each in zip(keys, ids, strict=True) if len(uses) < len(ids) else ():
+        if uses[key] > 1:
+            spellings[key].append(ascii(each))
+    alike = [" and ".join(same) for same in spellings.values()]
+    missing, dates = (list(filter(each.fullmatch, ids)) for each in (_NO_VALUE, _DATE))
+    return [
+        sentence.format(noun=noun, ids=listing(found, 5))
+        for found, sentence in (
+            (alike, "These {noun} ids look alike, and count apart: {ids}."),
+            (missing, "These {noun} ids look like missing values, and are read as names: {ids}."),
+            (dates, "These {noun} ids are dates, as a spreadsheet makes of 1-3-2: {ids}."),
+        )
+        if found
+    ]
+
+
+def _saved_as_floats(column: Column, answers: bool = False) -> bool:
+    cells = (cell for cell in column.held() if cell and not (answers and is_word(cell)))
+    return all(map(_POINT_ZERO.fullmatch, cells))

@@ -1,0 +1,21 @@
+"""The most that is read for one study. THINGS, the largest known, has 4.7 million answers."""
+
+from trainables.errors import InputError
+
+ROWS = 50_000_000
+COLUMNS = 100_000
+WORKBOOK_CELLS = 100_000_000
+BYTES = 4_000_000_000
+FILES = 100_000
+#: Archives within archives.
+PACKINGS = 4
+#: Lists and objects within each other, in JSON.
+NESTING = 100
+
+
+def refuse_above(most: int, found: int, source: str, what: str) -> None:
+    if found > most:
+        raise InputError(
+            f"{source}: more than {most:,} {what}, which is the limit. Check that this is the "
+            "right file, or keep only the rows and columns that the study needs."
+        )

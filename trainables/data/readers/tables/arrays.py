@@ -1,0 +1,98 @@
+"""Parquet files and NumPy arrays, whose columns have types."""
+
+import io
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from trainables.data.readers import limits
+from trainables.data.readers.tables.column import Cells, is_plain, text_cells
+from trainables.data.readers.tables.table import MisfitError, Table, Wanted, named_table, numbered
+from trainables.errors import InputError
+
+PARQUET = b"PAR1"
+NUMPY = b"\x93NUMPY"
+
+
+def parquet_table(source: str, content: bytes, wanted: Wanted) -> Table:
+    import pyarrow.parquet
+
+    with _damage_refused(source, "Parquet file"):
+        described = pyarrow.parquet.read_metadata(pa.BufferReader(content))
+        names = described.schema.to_arrow_schema().names
+        size = sum(
+            described.row_group(at).total_byte_size for at in range(described.num_row_groups)
+        )
+        # Text stays coded as it is stored: a long cell in every row would not fit in memory.
+        file = pyarrow.parquet.ParquetFile(
+            pa.BufferReader(content),
+            read_dictionary=[
+                described.schema.column(at).path for at in range(described.num_columns)
+            ],
+            page_checksum_verification=True,
+        )
+    limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
+    one_at_a_time = threading.Lock()
+
+    def cells(position: int) -> Cells:
+        with one_at_a_time, _damage_refused(source, "Parquet file"):
+            column = file.read([names[position]]).column(names[position])
+            column.validate(full=True)
+            if len(column) != described.num_rows:
+                raise ValueError(f"{len(column)} of {described.num_rows} rows")
+            kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+            return column if is_plain(kind) else text_cells(column.to_pylist())
+
+    header = [name.strip() for name in names]
+    return named_table(Table(source, header, described.num_rows, cells, _places), wanted)
+
+
+def numpy_table(source: str, content: bytes, wanted: Wanted) -> Table:
+    with _damage_refused(source, "NumPy file"):
+        stream = io.BytesIO(content)
+        first = np.lib.format.read_magic(stream) == (1, 0)
+        read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+        shape, _, dtype = read(stream)
+        if dtype.hasobject:
+            raise InputError(
+                f"{source}: holds pickled objects, which are never opened as they can run code. "
+                "Save the array as numbers or text, as with np.save(path, array.astype(str))."
+            )
+        if len(shape) != (1 if dtype.names else 2):
+            raise InputError(
+                f"{source}: the array has the shape {shape}. Save one array with a row per answer, "
+                "as with np.column_stack([triplets, responses])."
+            )
+        limits.refuse_above(limits.ROWS, shape[0], source, "rows")
+        limits.refuse_above(limits.COLUMNS, shape[-1] * (not dtype.names), source, "columns")
+        array = np.load(io.BytesIO(content), allow_pickle=False)
+
+    def cells(position: int) -> Cells:
+        with _damage_refused(source, "NumPy file"):
+            column = array[dtype.names[position]] if dtype.names else array[:, position]
+            native = np.float32 if column.dtype == np.float16 else column.dtype.newbyteorder("=")
+            cells = pa.array(column.astype(native))
+            return cells if is_plain(cells.type) else text_cells(cells.to_pylist())
+
+    table = Table(source, dtype.names or numbered(shape[1]), len(array), cells, _places)
+    if wanted and not dtype.names:
+        raise MisfitError(source, table.header, bare=True)
+    return named_table(table, wanted)
+
+
+def _places(rows: Sequence[int]) -> list[str]:
+    return [f"row {row + 1}" for row in rows]
+
+
+@contextmanager
+def _damage_refused(source: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Both libraries raise many kinds.
+        said = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"{source}: damaged {kind} ({said}). Copy or save it again.") from None

@@ -1,0 +1,188 @@
+"""The files behind some paths: those in folders and zip archives too, and gzipped ones unpacked."""
+
+import gzip
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from trainables.data.readers import limits
+from trainables.errors import InputError, listing
+
+#: In a folder or an archive, only these are opened. A file that is named itself goes by content.
+SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".json", ".jsonl", ".ndjson"),
+    *(".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".npy", ".npz", ".zip", ".gz"),
+)
+_MEDIA = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg", ".mp3", ".mp4", ".wav")
+ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_GZIP = b"\x1f\x8b"
+_CHUNK = 2**24
+#: Beyond this, unpacked bytes are counted before they are kept.
+_KEPT_UNCOUNTED = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """`source` is for messages. `within` is the folder or archive that was named, if one was."""
+
+    source: str
+    content: bytes
+    within: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.source.lower().removesuffix(".gz")).suffix
+
+
+@dataclass
+class Unpacker:
+    """One study's files, which share the limits. What is not opened is listed in `passed_over`."""
+
+    noun: str
+    faults: list[str]
+    passed_over: list[str] = field(default_factory=list)
+    _bytes: int = 0
+    _files: int = 0
+    _seen: set[tuple[int, int | Path]] = field(default_factory=set)
+
+    def files(self, paths: Sequence[Path]) -> Iterator[File]:
+        """Stops at the first file beyond a limit that the files share."""
+        for path in paths:
+            folder = os.path.isdir(path)
+            for each in self._in_folder(path) if folder else [path]:
+                try:
+                    file = File(str(each), self._read(each), str(path) if folder else None)
+                    yield from self._unpacked(file, 0)
+                except InputError as error:
+                    self.faults += error.faults
+                if self._bytes > limits.BYTES or self._files > limits.FILES:
+                    return
+
+    def _in_folder(self, folder: Path) -> list[Path]:
+        def unreadable(error: OSError) -> None:
+            self.faults.append(f"{error.filename}: cannot be read ({error.strerror}).")
+
+        names = []
+        for parent, folders, files in os.walk(folder, onerror=unreadable):
+            folders[:] = [name for name in folders if not _hidden(name)]
+            self.passed_over += filter(os.path.islink, (f"{parent}/{name}" for name in folders))
+            is_run = "run.json" in files and ("state" in folders or "answers.parquet" in files)
+            if is_run:  # Its copy would double the answers.
+                folders.clear()
+                self.passed_over.append(parent)
+                continue
+            names += [Path(parent, name).relative_to(folder).as_posix() for name in files]
+        return [folder / name for name in self._tables_among(str(folder), names)]
+
+    def _tables_among(self, source: str, names: Sequence[str]) -> list[str]:
+        names = sorted(name for name in names if not any(map(_hidden, name.split("/"))))
+        others = {name for name in names if not name.lower().endswith(SUFFIXES)}
+        unknown = [name for name in sorted(others) if not name.lower().endswith(_MEDIA)]
+        if len(names) == len(unknown) == 1:
+            return names
+        self.passed_over += [f"{source}/{name}" for name in unknown]
+        if len(others) == len(names):
+            only = f", only {listing(names, 5)}" if names else ""
+            self.faults.append(
+                f"{source}: holds no file of {self.noun}s{only}. "
+                "Give CSV, Excel, Parquet, JSON or NumPy files."
+            )
+        return [name for name in names if name not in others]
+
+    def _read(self, path: Path) -> bytes:
+        try:
+            with path.open("rb") as file:
+                status = os.fstat(file.fileno())
+                # Some network drives give every file the number 0.
+                identity = (status.st_dev, status.st_ino or path.resolve())
+                if identity in self._seen:
+                    raise InputError(f"{path}: given twice, which would double its {self.noun}s.")
+                self._seen.add(identity)
+                self._count(str(path), status.st_size)
+                return file.read() if status.st_size else self._drained(str(path), file)
+        except (FileNotFoundError, ValueError):
+            raise InputError(f"{path}: no such file. Check the path of the {self.noun}s.") from None
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read ({error.strerror}). Name a file.") from None
+
+    def _count(self, source: str, size: int, files: int = 1) -> None:
+        self._bytes += size
+        self._files += files
+        limits.refuse_above(limits.BYTES, self._bytes, source, "bytes in all, unpacked")
+        limits.refuse_above(limits.FILES, self._files, source, "files in all")
+
+    def _drained(self, source: str, stream: IO[bytes] | gzip.GzipFile) -> bytes:
+        """A stream whose length is not known, such as a pipe."""
+        chunks: list[bytes] = []
+        size, again = 0, isinstance(stream, gzip.GzipFile)
+        while chunk := stream.read(_CHUNK):
+            self._count(source, len(chunk), files=0)
+            size += len(chunk)
+            if size <= _KEPT_UNCOUNTED or not again:
+                chunks.append(chunk)
+        if size <= _KEPT_UNCOUNTED or not again:
+            return b"".join(chunks)
+        stream.seek(0)
+        return stream.read(size)
+
+    def _unpacked(self, file: File, depth: int) -> Iterator[File]:
+        if not file.content.startswith((_GZIP, *ZIP)):
+            yield file
+            return
+        limits.refuse_above(limits.PACKINGS, depth + 1, file.source, "archives within each other")
+        self._bytes -= len(file.content)
+        if not file.content.startswith(_GZIP):
+            yield from self._in_archive(file, depth)
+            return
+        try:
+            content = self._drained(file.source, gzip.GzipFile(fileobj=io.BytesIO(file.content)))
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{file.source}: damaged gzip file ({error}). Copy it again."
+            ) from None
+        yield from self._unpacked(replace(file, content=content), depth + 1)
+
+    def _in_archive(self, file: File, depth: int) -> Iterator[File]:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(file.content))
+        except Exception as error:  # zipfile raises many kinds.
+            raise InputError(
+                f"{file.source}: damaged zip archive or workbook ({error}). Copy it again."
+            ) from None
+        listed = [each for each in archive.infolist() if not each.filename.endswith("/")]
+        entries = {each.filename: each for each in listed}
+        if len(entries) < len(listed):
+            raise InputError(f"{file.source}: holds two files of one name. Pack it again.")
+        is_workbook = "xl/workbook.xml" in entries
+        if not is_workbook and entries.keys() & {"mimetype", "[Content_Types].xml"}:
+            raise InputError(f"{file.source}: this document is not read. Save it as .xlsx or CSV.")
+        names = list(entries) if is_workbook else self._tables_among(file.source, list(entries))
+        self._count(file.source, sum(entries[name].file_size for name in names), len(names))
+        if is_workbook:
+            yield file
+            return
+        for name in names:
+            source = f"{file.source}/{name}"
+            content = _member(archive, entries[name], source)
+            yield from self._unpacked(File(source, content, file.within or file.source), depth + 1)
+
+
+def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> bytes:
+    # Python unpacks the other methods without a bound, whatever size an entry declares.
+    if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{source}: encrypted, or packed in an unusual way. Unpack it first.")
+    try:
+        with archive.open(entry) as member:
+            return member.read(entry.file_size + 1)
+    except Exception as error:
+        raise InputError(f"{source}: damaged in its archive ({error}). Copy it again.") from None
+
+
+def _hidden(name: str) -> bool:
+    """Also what macOS adds to an archive, and Excel beside a workbook that is open."""
+    return name != "." and name.startswith((".", "~$", "__MACOSX"))

@@ -1,0 +1,137 @@
+"""How each worker went about the task, and who is left out for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from trainables.data.answers import ROLES, Indices, Mask
+from trainables.data.readers import choices
+from trainables.data.readers.choices import REASONS, USABLE
+from trainables.data.readers.ids import matches
+from trainables.data.readers.marking import Sheet
+from trainables.data.readers.tables.column import Column
+from trainables.data.readers.timing import Timing
+from trainables.errors import InputError, listing, suggest
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Whom to leave out. A worker without times, or without checks, passes that test."""
+
+    exclude: Sequence[str] = ()
+    min_seconds: float | None = None
+    min_pass_rate: float | None = None
+    min_answers: int | None = None
+
+
+def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
+    """The rows of workers who are excluded by name, whose faults do not count."""
+    if worker is None:
+        if screening == Screening():
+            return False
+        raise InputError(
+            "data.exclude_workers and data.screen need a worker column, and there is none. "
+            "Name it in data.columns.worker."
+        )
+    if not screening.exclude:
+        return False
+    known = set(worker.values)
+    # A misspelt worker would stay in.
+    if faults := [
+        f'data.exclude_workers has "{name}", who is not in the answers. '
+        + suggest(name, worker.values)
+        for name in screening.exclude
+        if name not in known and not _listed(worker.values, [name]).any()
+    ]:
+        raise InputError(*faults)
+    return _listed(worker.values, screening.exclude)[worker.codes]
+
+
+def screen(
+    sheet: Sheet, worker: Column, screening: Screening, timing: Timing
+) -> tuple[pd.DataFrame, Mask]:
+    """The table of workers, and the usable rows of those who stay."""
+    table = _conduct(sheet, worker, timing)
+    reasons = _left_out(table, screening, timing)
+    usable = sheet.reason == USABLE
+    if reasons.any():
+        usable &= (reasons == "")[worker.codes]
+    if not usable.any():
+        raise InputError(
+            "no usable rows: all workers with answers are left out "
+            f"({listing(sorted(set(reasons) - {''}))}). Loosen data.screen or data.exclude_workers."
+        )
+    rows = table["answers"] + table["blank"] + table["ties"] + table["checks"]
+    present = (rows > 0) & (table["worker"] != "")
+    return table.assign(left_out=reasons)[present].reset_index(drop=True), usable
+
+
+def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
+    if not exclude:
+        return np.zeros(len(names), dtype=bool)
+    return matches(Column(names, np.arange(len(names), dtype=np.int32)), exclude)
+
+
+def _conduct(sheet: Sheet, worker: Column, timing: Timing) -> pd.DataFrame:
+    """A row per value of `worker`. Times are over all of a worker's rows that are not blank."""
+    query, count = sheet.files[0].layout.query, len(worker.values)
+
+    def tally(kind: Indices | choices.Positions, kinds: int, rows: Mask | slice) -> Indices:
+        cells = (worker.codes * kinds + kind)[rows]
+        return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
+
+    answers, blank, checks, ties = tally(sheet.reason, len(REASONS) + 1, slice(None)).T
+    table = pd.DataFrame({"worker": pd.Series(worker.values, dtype=object), "answers": answers})
+    table = table.assign(blank=blank, ties=ties, checks=checks)
+
+    rows = np.flatnonzero(sheet.reason == REASONS.index("attention_check") + 1)
+    telling, passed = choices.passes(
+        query, [each.take(rows) for each in sheet.shown], sheet.position[rows]
+    )
+    asked, right = (np.bincount(worker.codes[rows], each, count) for each in (telling, passed))
+    table["pass_rate"] = right / np.where(asked, asked, np.nan)
+
+    table = table.assign(mean_time=np.nan, median_time=np.nan, time_unit="")
+    if timing.values is not None:
+        grouped = pd.Series(timing.values).groupby(pd.Series(worker.categorical()), observed=False)
+        table["mean_time"], table["median_time"] = grouped.mean().array, grouped.median().array
+        table["time_unit"] = "s" if timing.known else "unknown"
+
+    sided = (sheet.reason == USABLE) & (sheet.position >= 0)
+    if not all(file.layout.has_sides for file in sheet.files):
+        sided &= sheet.of_files([file.layout.has_sides for file in sheet.files])
+    options = list(sheet.files[0].layout.options)
+    sides = tally(sheet.position, 3, sided)[:, options]
+    # Where one column holds every answer of every worker, the file was sorted by the answer.
+    total = sides.sum(axis=1) * (np.count_nonzero(sides.sum(axis=0)) > 1)
+    table["side"] = np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], "")
+    table["side_bias"] = sides.max(axis=1) / np.where(total, total, np.nan) - 1 / len(options)
+    return table
+
+
+def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDArray[np.object_]:
+    """For each worker of `_conduct`, every reason to leave them out; empty for none."""
+    faults = []
+    if screening.min_seconds is not None and not timing.known:
+        faults.append(f"data.screen.min_seconds needs times in a known unit: {timing.said}.")
+    if screening.min_pass_rate is not None and table["pass_rate"].isna().all():
+        faults.append(
+            "data.screen.min_pass_rate needs attention checks (rows that show an object twice), "
+            "and there are none. Remove it, or let data.where keep them."
+        )
+    if faults:
+        raise InputError(*faults)
+    tests = {
+        "listed": _listed(table["worker"].tolist(), screening.exclude),
+        "too fast": table["mean_time"] < (screening.min_seconds or 0),
+        "failed checks": table["pass_rate"] < (screening.min_pass_rate or 0),
+        "too few answers": table["answers"] < (screening.min_answers or 0),
+    }
+    reasons = np.full(len(table), "", dtype=object)
+    for name, fails in tests.items():
+        rows = np.flatnonzero(np.asarray(fails))
+        reasons[rows] = [f"{before}, {name}" if before else name for before in reasons[rows]]
+    return reasons
