@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 Value = bool | int | float | str
 Configuration = Mapping[str, Value]
@@ -76,9 +76,23 @@ ALPHA = Setting(
 )
 
 
-def alpha_of(values: Mapping[str, Any]) -> float:
-    """`auto` is the paper's d - 1, which would be 0 in one dimension."""
-    alpha: float = (
-        float(max(values["dim"] - 1, 1)) if values["alpha"] == "auto" else values["alpha"]
-    )
-    return alpha
+class KernelSettings:
+    """A base for a dataclass that has a family's settings as fields, a kernel's among them."""
+
+    declared: ClassVar[Sequence[Setting]]
+    kernel: str
+    alpha: float
+
+    @classmethod
+    def of(cls, configuration: Configuration) -> Self:
+        """Return a configuration's settings, with the default for each that it lacks."""
+        values: dict[str, Any] = {each.name: each.default for each in cls.declared}
+        values.update(configuration)
+        if values["alpha"] == "auto":  # The paper's dim - 1 would be 0 in one dimension.
+            values["alpha"] = float(max(values["dim"] - 1, 1))
+        return cls(**values)
+
+    @property
+    def kernel_alpha(self) -> float | None:
+        """The Student-t kernel's degrees of freedom, or None for the Gaussian kernel."""
+        return self.alpha if self.kernel == "student_t" else None

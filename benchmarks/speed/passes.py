@@ -19,14 +19,12 @@ def autograd(problem: Problem, shapes: Shapes, vector: np.ndarray) -> Callable[[
     """The definition, in float32 like the kernel."""
     import torch
 
-    from trainables.crowdste import model
+    from benchmarks.autograd import loss
 
     answers = problem.answers
     triplets, worker = torch.tensor(answers.triplets), torch.tensor(answers.worker)
     point = torch.tensor(vector, dtype=torch.float32, requires_grad=True)
-    return lambda: torch.autograd.grad(
-        model.loss(point, shapes, answers.query, triplets, worker), point
-    )
+    return lambda: torch.autograd.grad(loss(point, shapes, answers.query, triplets, worker), point)
 
 
 def seconds(problem: Problem, settings: Settings) -> tuple[float, float]:

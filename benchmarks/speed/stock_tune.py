@@ -27,7 +27,7 @@ from trainables.stats.metrics import log_loss
 def torch_fit(problem: Problem, settings: Settings) -> np.ndarray:
     import torch
 
-    from trainables.crowdste import model
+    from benchmarks import autograd
 
     shapes, answers = problem.shapes(settings), problem.answers
     triplets, worker = torch.tensor(answers.triplets), torch.tensor(answers.worker)
@@ -43,7 +43,7 @@ def torch_fit(problem: Problem, settings: Settings) -> np.ndarray:
 
     def closure() -> torch.Tensor:
         optimiser.zero_grad()
-        loss = model.loss(point, shapes, answers.query, triplets, worker)
+        loss = autograd.loss(point, shapes, answers.query, triplets, worker)
         loss.backward()
         losses.append(loss.item())
         return loss.detach()

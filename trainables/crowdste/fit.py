@@ -10,7 +10,7 @@ from trainables.crowdste.fitted import Fitted
 from trainables.crowdste.fused.index import Indexes
 from trainables.crowdste.fused.kernel import Kernel
 from trainables.crowdste.pairs import Pairs, distinct, pairs_of
-from trainables.crowdste.parameters import Parameters, Shapes, triangle
+from trainables.crowdste.parameters import Shapes, abilities, clarities, mean_eigenvalues, triangle
 from trainables.crowdste.settings import Settings
 from trainables.crowdste.start import SpectralStart
 from trainables.data.answers import PAIRS, Answers, Floats, Indices
@@ -92,44 +92,17 @@ class Problem:
 
     def model(self, vector: Floats, settings: Settings) -> Fitted:
         """The model at a point, for all ids: those that training never saw get the average."""
-        shapes, (objects, workers) = self.shapes(settings), self._ids
-        free, ability, clarity = shapes.split(vector), None, None
-        if settings.ability != "none":
-            scale, seen = _abilities(free, shapes)
+        free, (objects, workers) = self.shapes(settings).split(vector), self._ids
+        ability, clarity = abilities(free, settings), clarities(free, settings)
+        if ability is not None:
             # The neutral prior averages abilities by their logarithms, which it has pinned at 0.
-            mean = scale.mean() if settings.prior == "neutral" else 1.0
-            ability = _with_average(seen, self.workers, workers, 1 / mean)
-        if settings.difficulty:
-            clarity = _with_average(_clarities(free, settings), self.objects, objects)
-        return Fitted(
-            options=len(PAIRS[self.answers.query]),
-            alpha=settings.alpha if settings.kernel == "student_t" else None,
-            embedding=_with_average(free.embedding, self.objects, objects),
-            ability=ability,
-            clarity=clarity,
-        )
-
-
-def _abilities(free: Parameters[Floats], shapes: Shapes) -> tuple[Floats, Floats]:
-    """Each worker's mean eigenvalue, and W as `model.abilities` has it."""
-    settings = shapes.settings
-
-    def centred(values: Floats) -> Floats:
-        return values - values.mean(axis=0) if settings.prior == "neutral" else values
-
-    scale = np.exp(centred(free.log_ability))
-    if settings.ability == "scalar":
-        return scale, scale
-    roots = centred(free.distortion).take(shapes.symmetric, axis=1) + np.eye(settings.dim)
-    squares = roots @ roots
-    return scale, squares * (scale * settings.dim / np.trace(squares, 0, 1, 2))[:, None, None]
-
-
-def _clarities(free: Parameters[Floats], settings: Settings) -> Floats:
-    clarity: Floats = np.exp(free.log_clarity) / np.sqrt(settings.dim)
-    if settings.prior == "neutral":
-        clarity /= np.exp(np.log((clarity**2).sum(axis=1)).mean() / 2)
-    return clarity
+            mean = mean_eigenvalues(free, settings).mean() if settings.prior == "neutral" else 1.0
+            ability = _with_average(ability, self.workers, workers, 1 / mean)
+        if clarity is not None:
+            clarity = _with_average(clarity, self.objects, objects)
+        embedding = _with_average(free.embedding, self.objects, objects)
+        options = len(PAIRS[self.answers.query])
+        return Fitted(options, settings.kernel_alpha, embedding, ability, clarity)
 
 
 def _with_average(rows: Floats, seen: Indices, count: int, scale: float = 1.0) -> Floats:

@@ -1,18 +1,20 @@
 """A fitted Crowd-(t)STE model: its predictions, its tables and its file."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
 
 from trainables.contract import MapModel, WorkerTrait
+from trainables.crowdste.prior import log_ability_precision
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers, Floats, Indices
+from trainables.likelihood import Likelihood
 from trainables.settings import Configuration
-from trainables.stats.geometry import Z_95, principal_axes, worker_information
+from trainables.stats.geometry import embedding_table, numbered_columns, principal_axes
+from trainables.stats.intervals import Z_95, worker_information
 from trainables.stats.metrics import mean_entropy
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
@@ -36,9 +38,7 @@ class Fitted(MapModel):
         for start in range(0, len(triplets), rows):
             chunk = slice(start, start + rows)
             i, j = triplets[chunk].T[np.transpose(PAIRS["odd_one_out"][: self.options])]
-            logits = self._log_kernels(i, j, worker[chunk])
-            logits -= logits.max(axis=0)
-            result[chunk] = (logits - np.log(np.exp(logits).sum(axis=0))).T
+            result[chunk] = self._likelihood.log_probabilities(i, j, worker[chunk]).T
         return result
 
     @property
@@ -47,9 +47,10 @@ class Fitted(MapModel):
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         """The kernel with h in it."""
-        return self._log_kernels(first[:, None], second[:, None], np.array([UNKNOWN])).ravel()
+        kernels = self._likelihood.log_kernels(first[:, None], second[:, None], [UNKNOWN])
+        return np.ravel(kernels)
 
-    def on_principal_axes(self) -> Fitted:
+    def on_principal_axes(self) -> Self:
         """H stays: its products do not depend on the axes of X."""
         centre, turn = principal_axes(self.embedding[:-1])
         ability = self.ability
@@ -66,9 +67,8 @@ class Fitted(MapModel):
             model = replace(self, ability=ability * np.exp(shift[0]))
             return model.log_probabilities(answers.triplets, answers.worker)
 
-        settings, own = Settings.of(configuration), ability[:-1].reshape(len(ability) - 1, -1)
-        prior = 2 * np.square(own).sum(axis=1) if settings.prior == "paper" else 1
-        precision = worker_information(shifted, 1, answers)[:, 0, 0] + 2 * settings.lambda1 * prior
+        prior = log_ability_precision(Settings.of(configuration), ability[:-1])
+        precision = worker_information(shifted, 1, answers)[:, 0, 0] + prior
         factor = np.exp(Z_95 / np.sqrt(np.where(precision > _UNKNOWN, precision, np.nan)))
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
@@ -88,56 +88,30 @@ class Fitted(MapModel):
         ability = np.empty(0) if self.ability is None else self.ability[:-1]
         return ability if ability.ndim == 1 else np.trace(ability, 0, 1, 2) / ability.shape[1]
 
-    def _log_kernels(self, i: Indices, j: Indices, worker: Indices) -> Floats:
-        """Of pairs (pairs, answers), each column as its worker sees them."""
-        difference = weighted = self.embedding.take(i, axis=0) - self.embedding.take(j, axis=0)
-        if self.ability is not None and self.ability.ndim == 3:
-            weighted = (difference.swapaxes(0, 1) @ self.ability.take(worker, axis=0)).swapaxes(
-                0, 1
-            )
-        distance = np.maximum(_products(weighted, difference), 0)
-        if self.ability is not None and self.ability.ndim == 1:
-            distance *= self.ability.take(worker)
-        if self.clarity is not None:
-            distance *= _products(self.clarity.take(i, axis=0), self.clarity.take(j, axis=0))
-        if self.alpha is None:
-            return np.asarray(-distance)
-        return np.asarray(-(self.alpha + 1) / 2 * np.log1p(distance / self.alpha))
+    @property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self.alpha, self.embedding, self.ability, self.clarity)
 
     def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:
-        objects = {"object": answers.objects}
-        place = {"view": 1, "group": answers.groups() + 1}
-        tables = {"embedding": pd.DataFrame(objects | place | _numbered("x", self.embedding))}
+        tables = {"embedding": embedding_table(self.points, answers)}
         if self.ability is not None:
             workers = {"worker": answers.workers, "answers": answers.per_worker()}
             tables["workers"] = pd.DataFrame(workers | {"ability": self._abilities})
         if self.clarity is not None:
             entropy = mean_entropy(self.for_average_worker(answers.triplets), answers)
-            learnt = {"answers": answers.per_object(), "difficulty": entropy}
-            tables["objects"] = pd.DataFrame(objects | learnt | _numbered("h", self.clarity))
+            objects = {"object": answers.objects, "answers": answers.per_object()}
+            learnt = {"difficulty": entropy} | numbered_columns("h", self.clarity[:-1])
+            tables["objects"] = pd.DataFrame(objects | learnt)
         return tables
 
     def to_bytes(self) -> bytes:
         values: dict[str, object] = {"options": self.options, "alpha": self.alpha}
         values |= {"X": self.embedding, "W": self.ability, "H": self.clarity}
-        return safetensors.numpy.save(
-            {
-                name: np.array(value, order="C")
-                for name, value in values.items()
-                if value is not None
-            }
-        )
+        arrays = {name: np.array(x, order="C") for name, x in values.items() if x is not None}
+        return safetensors.numpy.save(arrays)
 
     @classmethod
-    def from_bytes(cls, state: bytes) -> Fitted:
+    def from_bytes(cls, state: bytes) -> Self:
         arrays = safetensors.numpy.load(state)
         alpha = arrays["alpha"].item() if "alpha" in arrays else None
         return cls(arrays["options"].item(), alpha, arrays["X"], arrays.get("W"), arrays.get("H"))
-
-
-def _products(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.einsum("pad,pad->pa", first, second))
-
-
-def _numbered(prefix: str, rows: Floats) -> dict[str, Floats]:
-    return {f"{prefix}{axis}": column for axis, column in enumerate(rows[:-1].T, 1)}

@@ -4,23 +4,24 @@ import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Indices
+from trainables.likelihood import Array
 
-Array = TypeVar("Array")
+Block = TypeVar("Block")
 
 
-class Parameters(NamedTuple, Generic[Array]):
+class Parameters(NamedTuple, Generic[Block]):
     """Views of the vector. Those that the variant lacks have no rows. All but X start at 0."""
 
-    embedding: Array  # X: (objects, dim)
-    log_ability: Array  # a: (workers,)
-    distortion: Array  # B, symmetric, its upper triangle: (workers, dim (dim + 1) / 2)
-    log_clarity: Array  # G: (objects, dim)
+    embedding: Block  # X: (objects, dim)
+    log_ability: Block  # a: (workers,)
+    distortion: Block  # B, symmetric, its upper triangle: (workers, dim (dim + 1) / 2)
+    log_clarity: Block  # G: (objects, dim)
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,46 @@ class Shapes:
     def split(self, vector: Array) -> Parameters[Array]:
         """Views of a NumPy or torch vector."""
         placed = zip(self._spans, self.blocks, strict=True)
-        return Parameters(*(vector[span].reshape(shape) for span, shape in placed))  # type: ignore[index]
+        return Parameters(*(vector[span].reshape(shape) for span, shape in placed))
 
-    @cached_property
-    def symmetric(self) -> Indices:
-        return symmetric(self.settings.dim)
+
+def mean_eigenvalues(free: Parameters[Array], settings: Settings, xp: Any = np) -> Array:
+    """Return exp(a), which is each worker's scalar ability or the mean eigenvalue of their W."""
+    return xp.exp(_centred(free.log_ability, settings))
+
+
+def abilities(free: Parameters[Array], settings: Settings, xp: Any = np) -> Array | None:
+    """Return W, as (workers,) or (workers, dim, dim), or None for a variant without ability.
+
+    A matrix is exp(a) M^2 over the mean eigenvalue of M^2, with M = I + B.
+    """
+    if settings.ability == "none":
+        return None
+    scale, dim = mean_eigenvalues(free, settings, xp), settings.dim
+    if settings.ability == "scalar":
+        return scale
+    identity = xp.eye(dim, dtype=scale.dtype, device=scale.device)
+    roots = xp.take(_centred(free.distortion, settings), symmetric(dim), 1) + identity
+    squares = roots @ roots
+    return squares * (scale * dim / squares.diagonal(0, 1, 2).sum(1))[:, None, None]
+
+
+def clarities(free: Parameters[Array], settings: Settings, xp: Any = np) -> Array | None:
+    """Return H = exp(G) / sqrt(dim), as (objects, dim), or None for a variant without difficulty.
+
+    The neutral prior scales H so that the logarithms of the lengths of its rows average 0.
+    """
+    if not settings.difficulty:
+        return None
+    clarity = xp.exp(free.log_clarity) / math.sqrt(settings.dim)
+    if settings.prior == "neutral":
+        return clarity / xp.exp(xp.log((clarity**2).sum(1)).mean() / 2)
+    return clarity
+
+
+def _centred(values: Array, settings: Settings) -> Array:
+    """Centre a or B over workers under the neutral prior, so that W cannot trade scale with X."""
+    return values - values.mean(0) if settings.prior == "neutral" else values
 
 
 @lru_cache(maxsize=64)

@@ -1,11 +1,8 @@
 """The settings of Crowd-(t)STE: twelve variants are one model with three switches."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
 
-from trainables.settings import ALPHA, Configuration, Setting, alpha_of
+from trainables.settings import ALPHA, Configuration, KernelSettings, Setting
 
 
 def has_ability(switches: Configuration) -> bool:
@@ -44,9 +41,10 @@ def variant_name(switches: Configuration) -> str:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(KernelSettings):
     """One configuration, with a value for every setting whether its variant uses it or not."""
 
+    declared = SETTINGS
     kernel: str
     ability: str
     difficulty: bool
@@ -57,10 +55,3 @@ class Settings:
     alpha: float
     prior: str
     max_iterations: int
-
-    @classmethod
-    def of(cls, configuration: Configuration) -> Settings:
-        values: dict[str, Any] = {setting.name: setting.default for setting in SETTINGS}
-        values.update(configuration)
-        values["alpha"] = alpha_of(values)
-        return cls(**values)

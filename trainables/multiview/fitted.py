@@ -1,7 +1,5 @@
 """A fitted multiview model: its predictions, its tables and its file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -21,7 +19,8 @@ from trainables.multiview.inputs import as_tensor, chunk_of
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
 from trainables.settings import Configuration
-from trainables.stats.geometry import Z_95, principal_axes, worker_information
+from trainables.stats.geometry import embedding_table, numbered_columns, principal_axes
+from trainables.stats.intervals import Z_95, worker_information
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that scoring takes.
 _NETWORK = "network."
@@ -100,20 +99,11 @@ class Fitted(MapModel):
         ]
 
     def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:
-        count, views, dim = self.embedding[:-1].shape
-        places = pd.DataFrame(
-            {
-                "object": np.tile(np.array(answers.objects, dtype=object), views),
-                "view": np.repeat(np.arange(1, views + 1), count),
-                "group": np.tile(answers.groups() + 1, views),
-            }
-        )
-        points = _numbered("x", self.embedding[:-1].transpose(0, 1).reshape(-1, dim))
-        tables = {"embedding": places.join(points)}
-        if views > 1:
-            workers = pd.DataFrame({"worker": answers.workers, "answers": answers.per_worker()})
-            shares = self.preferences[:-1].double().softmax(dim=1)
-            tables["workers"] = workers.join(_numbered("view_", shares))
+        tables = {"embedding": embedding_table(self.points, answers)}
+        if self.preferences.shape[1] > 1:
+            workers = {"worker": answers.workers, "answers": answers.per_worker()}
+            shares = self.preferences[:-1].double().softmax(dim=1).numpy()
+            tables["workers"] = pd.DataFrame(workers | numbered_columns("view_", shares))
         return tables
 
     def to_bytes(self) -> bytes:
@@ -185,8 +175,3 @@ def from_bytes(state: bytes) -> Fitted:
 def _moved(points: Tensor, centres: Tensor, turns: Tensor) -> Tensor:
     """In double precision, so that no probability changes."""
     return torch.einsum("ovd,vde->ove", points.double() - centres, turns)
-
-
-def _numbered(prefix: str, rows: Tensor) -> pd.DataFrame:
-    names = [f"{prefix}{number}" for number in range(1, rows.shape[1] + 1)]
-    return pd.DataFrame(rows.double().numpy(), columns=names)

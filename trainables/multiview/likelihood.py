@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from trainables.data.answers import PAIRS
+from trainables.likelihood import log_kernel
 
 _TINY = 1e-12  # Keeps the gradient of a distance finite where two objects coincide.
 
@@ -33,9 +34,7 @@ class Likelihood:
         """Of squared distances."""
         if not self.squared:
             distance = (distance + _TINY).sqrt()
-        if self.alpha is None:
-            return -distance
-        return -(self.alpha + 1) / 2 * torch.log1p(distance / self.alpha)
+        return torch.as_tensor(log_kernel(distance, self.alpha, torch))
 
     def inherent_weights(self, log_similarities: Tensor) -> Tensor:
         """Equations 8 to 12: (views, answers)."""

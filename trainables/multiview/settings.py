@@ -1,12 +1,10 @@
 """The settings of the multiview network. Its variants differ in their number of views."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 from trainables.multiview.weights import fetch_weights
-from trainables.settings import ALPHA, Configuration, Setting, alpha_of
+from trainables.settings import ALPHA, Configuration, KernelSettings, Setting
 
 
 def has_preferences(known: Configuration) -> bool:
@@ -48,9 +46,10 @@ SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(KernelSettings):
     """One configuration, with a value for every setting whether it has any effect or not."""
 
+    declared = SETTINGS
     views: int
     encoder: str
     dim: int
@@ -70,9 +69,6 @@ class Settings:
     epochs: int
 
     @classmethod
-    def of(cls, configuration: Configuration) -> Settings:
-        values: dict[str, Any] = {setting.name: setting.default for setting in SETTINGS}
-        values.update(configuration)
-        values["alpha"] = alpha_of(values)
-        values["freeze"] &= values["weights"] != "none"
-        return cls(**values)
+    def of(cls, configuration: Configuration) -> Self:
+        settings = super().of(configuration)  # Only pretrained weights can be frozen.
+        return replace(settings, freeze=settings.freeze and settings.weights != "none")

@@ -56,7 +56,7 @@ class Training:
         self._likelihood = Likelihood(
             len(PAIRS[answers.query]),
             squared=settings.distance == "squared",
-            alpha=settings.alpha if settings.kernel == "student_t" else None,
+            alpha=settings.kernel_alpha,
             entropy=settings.entropy and settings.views > 1,
         )
         with torch.random.fork_rng(devices=[]):

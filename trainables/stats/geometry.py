@@ -1,14 +1,9 @@
 """What the families' fitted models share: principal axes, and the uncertainty of a worker."""
 
-from collections.abc import Callable
-
 import numpy as np
+import pandas as pd
 
 from trainables.data.answers import Answers, Floats
-
-#: Of a normal distribution's 95% interval, in standard deviations.
-Z_95 = 1.959964
-_STEP = 1e-4
 
 
 def principal_axes(points: Floats) -> tuple[Floats, Floats]:
@@ -24,15 +19,16 @@ def principal_axes(points: Floats) -> tuple[Floats, Floats]:
     return centre, turn * np.where(farthest < 0, -1, 1)
 
 
-def worker_information(shifted: Callable[[Floats], Floats], count: int, answers: Answers) -> Floats:
-    """Each worker's Fisher information on `count` parameters of their own: (workers, count, count).
+def embedding_table(points: Floats, answers: Answers) -> pd.DataFrame:
+    """Return the (objects, views, dim) points as a row for each object, view after view."""
+    count, views, dim = points.shape
+    rows = {
+        "object": answers.objects * views,
+        "view": np.repeat(np.arange(1, views + 1), count),
+        "group": np.tile(answers.groups() + 1, views),
+    }
+    return pd.DataFrame(rows | numbered_columns("x", points.swapaxes(0, 1).reshape(-1, dim)))
 
-    `shifted` gives the answers' log-probabilities with a vector added to every worker's parameters.
-    """
-    probabilities = np.exp(shifted(np.zeros(count)))
-    slopes = [(shifted(step) - shifted(-step)) / (2 * _STEP) for step in _STEP * np.eye(count)]
-    information = np.empty((len(answers.workers), count, count))
-    for one, other in np.ndindex(count, count):
-        each = (probabilities * slopes[one] * slopes[other]).sum(axis=1)
-        information[:, one, other] = np.bincount(answers.worker, each, len(answers.workers))
-    return information
+
+def numbered_columns(prefix: str, rows: Floats) -> dict[str, Floats]:
+    return {f"{prefix}{number}": column for number, column in enumerate(rows.T, 1)}

@@ -1,18 +1,20 @@
 """95% intervals for a mean over answers that are not independent."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtrit
 
-from trainables.data.answers import Floats, Indices
+from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.ordering import ranks
 
 #: With fewer, the workers are taken as given: their spread would be little more than a guess.
 ENOUGH_WORKERS = 20
+#: Of a normal distribution's 95% interval, in standard deviations.
+Z_95 = 1.959964
+_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Clustering:
 
         One cluster gives no bounds.
         """
+        from scipy.special import stdtrit  # It is slow to import, and loading a model does without.
+
         mean = float(values.mean())
         if self.clusters < 2:
             return Interval(mean)
@@ -60,3 +64,17 @@ def _variance(residuals: Floats, cluster: Indices) -> float:
     sizes = np.bincount(cluster)
     shifts = np.bincount(cluster, residuals) / (len(residuals) - sizes)
     return float((len(sizes) - 1) / len(sizes) * np.square(shifts).sum())
+
+
+def worker_information(shifted: Callable[[Floats], Floats], count: int, answers: Answers) -> Floats:
+    """Each worker's Fisher information on `count` parameters of their own: (workers, count, count).
+
+    `shifted` gives the answers' log-probabilities with a vector added to every worker's parameters.
+    """
+    probabilities = np.exp(shifted(np.zeros(count)))
+    slopes = [(shifted(step) - shifted(-step)) / (2 * _STEP) for step in _STEP * np.eye(count)]
+    information = np.empty((len(answers.workers), count, count))
+    for one, other in np.ndindex(count, count):
+        each = (probabilities * slopes[one] * slopes[other]).sum(axis=1)
+        information[:, one, other] = np.bincount(answers.worker, each, len(answers.workers))
+    return information

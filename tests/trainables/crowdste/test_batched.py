@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.autograd import TorchObjective
 from tests.helpers import QUERIES, SWITCHES, simulated_answers
 from trainables.contract import Fit, Folds
 from trainables.crowdste import fitting
@@ -14,7 +15,6 @@ from trainables.crowdste.batched.objective import BatchObjective, Member, common
 from trainables.crowdste.batched.optimiser import Walks
 from trainables.crowdste.batched.resident import Resident
 from trainables.crowdste.fit import Problem
-from trainables.crowdste.model import TorchObjective
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import UNKNOWN, Answers
 from trainables.registry import FAMILIES

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numba import njit
 
+from benchmarks.autograd import TorchObjective
 from tests.helpers import QUERIES, ROOT, SWITCHES, simulated_answers, variant_id
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.fused import compiling, functions, lanes, room
 from trainables.crowdste.fused.index import Indexes
-from trainables.crowdste.model import TorchObjective
 from trainables.crowdste.pairs import pairs_of
 from trainables.crowdste.settings import Settings
 

@@ -1,4 +1,4 @@
-"""The torch definition and the saved model, against the paper's equations written out plainly."""
+"""The formulas, in torch and in a model, against the paper's equations written out plainly."""
 
 import math
 
@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks import autograd
 from tests.helpers import QUERIES, SWITCHES, VARIANTS, simulated_answers, variant_id
-from trainables.crowdste import model
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.settings import Settings
 
@@ -45,17 +45,14 @@ class Case:
         self.free = shapes.split(self.vector)
         self.x = self.free.embedding
         self.x[:] = random.normal(0, 0.6, self.x.shape)
-        free = shapes.split(torch.tensor(self.vector))
-        self.ability, self.clarity = (
-            model.abilities(free, shapes),
-            model.clarities(free, self.settings),
-        )
+        factors = autograd.likelihood_of(shapes.split(torch.tensor(self.vector)), self.settings)
+        self.ability, self.clarity = factors.ability, factors.clarity
         w = np.ones(4) if self.ability is None else self.ability.numpy()
         self.w = w if w.ndim == 3 else w[:, None, None] * np.eye(DIM)
         self.h = np.full((6, DIM), DIM**-0.5) if self.clarity is None else self.clarity.numpy()
 
     def loss(self, vector=None):
-        return model.TorchObjective(self.problem.answers, self.problem.shapes(self.settings))(
+        return autograd.TorchObjective(self.problem.answers, self.problem.shapes(self.settings))(
             self.vector if vector is None else vector
         )
 
@@ -141,14 +138,14 @@ def test_the_definition_follows_its_parameters_to_another_device():
         for array in (case.vector, case.answers.triplets, case.answers.worker)
     )
     shapes = case.problem.shapes(case.settings)
-    assert model.loss(vector, shapes, "anchored", triplets, worker).device.type == "meta"
+    assert autograd.loss(vector, shapes, "anchored", triplets, worker).device.type == "meta"
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @every_variant
 def test_a_gpu_agrees_with_the_cpu(switches):
     case = Case(switches, "neutral")
-    loss, gradient = model.TorchObjective(
+    loss, gradient = autograd.TorchObjective(
         case.problem.answers, case.problem.shapes(case.settings), "cuda"
     )(case.vector)
     assert loss == pytest.approx(case.loss()[0])

@@ -4,12 +4,12 @@ import torch
 from numba import njit
 from scipy import optimize
 
+from benchmarks.autograd import TorchObjective
 from tests.helpers import SWITCHES, simulated_answers, variant_id
 from trainables.crowdste import descent
 from trainables.crowdste.batched.optimiser import Walks
 from trainables.crowdste.fit import Problem
 from trainables.crowdste.fused.optimiser import Walk, advance
-from trainables.crowdste.model import TorchObjective
 from trainables.crowdste.settings import Settings
 
 

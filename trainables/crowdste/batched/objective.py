@@ -16,6 +16,7 @@ from trainables.crowdste.fit import Problem
 from trainables.crowdste.parameters import Parameters, Shapes, symmetric, triangle
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Indices
+from trainables.likelihood import log_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class BatchObjective:
         for number, member in enumerate(members):
             objects[member.problem.objects, number] = workers[member.problem.workers, number] = 1
         self._objects, self._workers = sent(objects), sent(workers)
-        self._symmetric = sent(shapes.symmetric.ravel())
+        self._symmetric = sent(symmetric(dim).ravel())
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
         points = points.detach().requires_grad_()
@@ -149,5 +150,5 @@ class BatchObjective:
     def _log_kernel(self, distance: Tensor) -> Tensor:
         if self._kernels == {"gaussian"}:
             return -distance
-        student = -(self._alpha + 1) / 2 * torch.log1p(distance / self._alpha)
+        student: Tensor = log_kernel(distance, self._alpha, torch)
         return torch.where(self._student, student, -distance) if len(self._kernels) > 1 else student

@@ -69,7 +69,7 @@ class Terms(NamedTuple):
             {"none": NONE, "scalar": SCALAR, "matrix": MATRIX}[settings.ability],
             bool(settings.difficulty),
             settings.prior == "neutral",
-            float(settings.alpha) if settings.kernel == "student_t" else 0.0,
+            float(settings.kernel_alpha or 0),
             *map(float, (settings.lambda0, settings.lambda1, settings.lambda2)),
         )
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trainables.data.answers import PAIRS, ROLES, Floats, Indices, Query
 from trainables.data.readers.reading import Rows
+from trainables.likelihood import Likelihood
 
 #: The spread of objects about their category's centre, against that of the centres.
 _WITHIN = 0.6
@@ -84,10 +85,9 @@ def simulate(simulation: Simulation) -> Crowd:
         shown = _triplets(objects, count, random)
         worker = random.randint(simulation.workers, size=count)
 
-    ends = shown[:, PAIRS[simulation.query]]
-    i, j = ends[..., 0], ends[..., 1]
-    distance = ((embedding[i] - embedding[j]) ** 2).sum(axis=-1) / (difficulty[i] * difficulty[j])
-    pair = (random.gumbel(size=distance.shape) - ability[worker, None] * distance).argmax(axis=1)
+    i, j = shown.T[np.transpose(PAIRS[simulation.query])]
+    logits = Likelihood(None, embedding, ability, 1 / difficulty[:, None]).log_kernels(i, j, worker)
+    pair = (random.gumbel(size=logits.T.shape) + logits.T).argmax(axis=1)
     answer = shown[np.arange(count), pair + 1 if simulation.query == "anchored" else 2 - pair]
 
     ids = _ids("object", objects)[np.column_stack([shown, answer])]
