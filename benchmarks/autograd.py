@@ -13,7 +13,7 @@ from trainables.crowdste.parameters import Parameters, Shapes, abilities, clarit
 from trainables.crowdste.prior import penalty
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, Answers, Floats, Query
-from trainables.likelihood import Likelihood
+from trainables.likelihood import CrowdLikelihood
 
 
 def take(values: Tensor, index: Tensor | np.ndarray, axis: int) -> Tensor:
@@ -27,7 +27,7 @@ TORCH = SimpleNamespace(
 )
 
 
-class TorchLikelihood(Likelihood):
+class TorchLikelihood(CrowdLikelihood):
     xp = TORCH
 
     def dot(self, first: Tensor, second: Tensor) -> Tensor:

@@ -15,12 +15,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import print_table
 from search.ranking.comparisons import HeldOutSet
 from search.ranking.leaderboard import scores_table
-from trainables.crowdste.fit import Problem
-from trainables.crowdste.settings import Settings
 from trainables.data.answers import UNKNOWN, Answers
 from trainables.data.dataset import Dataset
 from trainables.data.readers.reading import Rows
 from trainables.data.splits import TEST, make_split
+from trainables.registry import FAMILIES
 from trainables.stats import metrics
 
 OBJECTS, FRESH, STUDIES = 30, 100_000, 200
@@ -82,11 +81,11 @@ def study(design: Design, seed: int) -> list[dict[str, object]]:
     answers = world.answers(ability, design.answers, design.repeats)
     dataset = Dataset(answers, Rows("anchored", pd.DataFrame(), pd.DataFrame()))
     split = make_split(dataset, design.by, 0.2, 5, seed)
-    test, problem = answers.take(split.fold == TEST), Problem(answers.take(split.fold != TEST))
+    test, training = answers.take(split.fold == TEST), answers.take(split.fold != TEST)
     fresh = world.answers(ability if design.by == "triplet" else world.abilities(FRESH), FRESH)
     if design.by == "worker":
         fresh = replace(fresh, worker=np.full(FRESH, UNKNOWN))
-    models = [problem.fit(Settings.of(each), seed)[0] for each in MODELS]
+    models = [FAMILIES["crowdste"].fit_model(each, training, seed)[0] for each in MODELS]
     truths = [model.log_probabilities(fresh.triplets, fresh.worker) for model in models]
     rows = []
     for metric in ("log_loss", "accuracy"):

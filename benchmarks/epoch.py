@@ -19,7 +19,7 @@ from trainables.contract import Folds
 from trainables.data.objects import with_objects
 from trainables.data.readers.reading import read_answers
 from trainables.data.sources.colour_mnist import ColourMnist
-from trainables.multiview.augment import augmented
+from trainables.multiview.inputs import augmented
 from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training
 

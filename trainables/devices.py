@@ -1,10 +1,10 @@
-"""What every family does about the machine that it runs on."""
+"""The choice of a device to fit on, and the wording of a fit's failure there."""
 
 NO_GPU = "It was given a GPU that this build of torch cannot use, and ran on a CPU."
 
 
 def usable_device(device: str) -> tuple[str, str | None]:
-    """The device to fit on, and a warning if that is not the one given."""
+    """Return the device to fit on, and a warning if that is not the one given."""
     if device == "cuda":
         import torch
 
@@ -14,7 +14,7 @@ def usable_device(device: str) -> tuple[str, str | None]:
 
 
 def failure(error: Exception, device: str, smaller: str) -> str:
-    """Why a fit failed. `smaller` names the settings that lower its need for memory."""
+    """Say why a fit failed. `smaller` names the settings that lower its need for memory."""
     reason = f"{type(error).__name__}: {error}"
     if isinstance(error, MemoryError) or "out of memory" in reason or "allocate memory" in reason:
         share = "cpus" if device == "cpu" else "gpus"

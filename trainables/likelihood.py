@@ -23,7 +23,7 @@ def log_kernel(distance: Array, alpha: Array | None, xp: Any = np) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
+class CrowdLikelihood:
     """The probability of each answer under Crowd-(t)STE. Without W and H it is plain (t)STE."""
 
     alpha: float | None  # None for the Gaussian kernel

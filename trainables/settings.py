@@ -38,7 +38,7 @@ class Setting:
     coordinates: bool = False
 
     def parse(self, given: Value) -> Value:
-        """The legal value that `given` spells. A ValueError completes "<key> ..."."""
+        """Return the legal value that `given` spells. A ValueError's text completes "<key> ..."."""
         text = str(given)
         for word in self.words:
             if word == (_TRUTH.get(text.lower()) if isinstance(word, bool) else text):

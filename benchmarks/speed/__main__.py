@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks.real_data import OUT
 from benchmarks.speed import commands, gpu, passes, sampling, scaling, things
 from benchmarks.tables import print_table
-from trainables.crowdste.fitting import load_kernel
+from trainables.crowdste.packs import load_kernel
 
 
 class Part(NamedTuple):

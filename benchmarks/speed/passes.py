@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.real_data import ANCHORED, answers_file
 from search.config.plan import make_plan
-from trainables.crowdste.fit import Problem
 from trainables.crowdste.parameters import Shapes
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 
 DIM = 10

@@ -10,7 +10,7 @@ from search.execution.trials import SearchTrials, validation_folds
 from search.store.checkpoints import KeptTrials
 from search.study.study import Study
 from tests.helpers import run_here
-from trainables.crowdste.fitting import load_kernel
+from trainables.crowdste.packs import load_kernel
 
 CROWD = {"answers": 20_000, "objects": 30, "workers": 40}
 #: Two random trials of each variant, which are the same at every size.

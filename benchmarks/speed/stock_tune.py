@@ -19,7 +19,7 @@ from search.execution.trials import validation_folds
 from search.study.sampling import distribution
 from trainables.contract import Folds
 from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
-from trainables.crowdste.fit import Problem
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 from trainables.stats.metrics import log_loss
 

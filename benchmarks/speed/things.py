@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.real_data import OUT
 from benchmarks.speed.apart import in_new_process, peak_bytes
 from benchmarks.speed.passes import autograd
-from trainables.crowdste.fit import Problem
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Answers
 from trainables.data.sources.simulate import Simulation, simulate
@@ -31,7 +31,7 @@ def draw(path: Path) -> Answers:
 def fit(ids: Answers, path: Path) -> str:
     answers, began = replace(ids, **np.load(path)), time.perf_counter()
     problem = Problem(answers)
-    minimum = problem.fit(SETTINGS, seed=0)[1]
+    minimum = problem.minimum(SETTINGS, seed=0)
     seconds, memory = time.perf_counter() - began, peak_bytes()
     assert minimum.converged
     shapes = problem.shapes(SETTINGS)

@@ -1,5 +1,6 @@
 """What `trainables.contract` promises, held against every registered family."""
 
+import itertools
 import pickle
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.helpers import QUERIES, simulated_answers
-from trainables.contract import Fit, Folds, Report
+from trainables.contract import Fit, Folds, MapModel, Report
 from trainables.data.answers import PAIRS
 from trainables.registry import FAMILIES
 
@@ -73,6 +74,48 @@ def test_a_saved_state_gives_the_reported_probabilities(family, folds, pack_of):
         assert again.shape == (len(held_out), len(PAIRS[held_out.query]))
         np.testing.assert_allclose(np.exp(again).sum(axis=1), 1)
         np.testing.assert_array_equal(again, report.log_probabilities)
+
+
+def test_one_model_is_fitted_as_a_trial_would_fit_it(family, folds, pack_of):
+    fit = pack_of([3])[0]
+    trial, held_out = last_reports(family, [fit], folds)[3, 0], folds.validation(0)
+    model, report = family.fit_model(fit.configuration, folds.training(0), fit.seed, folds.images)
+    assert (report.done, report.error) == (True, None)
+    assert report.state == trial.state
+    scored = model.log_probabilities(held_out.triplets, held_out.worker)
+    np.testing.assert_array_equal(scored, trial.log_probabilities)
+
+
+def test_one_model_that_fails_gives_only_its_report(family, folds, pack_of):
+    broken = pack_of([0])[0].configuration | {"dim": -1}
+    model, report = family.fit_model(broken, folds.answers, 0, folds.images)
+    assert model is None
+    assert report.error
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_variant_declares_its_tables_and_the_columns_of_its_traits(name, folds, monkeypatch):
+    monkeypatch.setattr("trainables.multiview.training.FEWEST_STEPS", 1)
+    family, answers, seen = FAMILIES[name], folds.answers, set()
+    given = BRIEF | {"encoder": "table"}
+    values = {
+        each.name: (each.words or (each.least, each.default))
+        if each.switch
+        else [given.get(each.name, each.default)]
+        for each in family.settings
+    }
+    for chosen in itertools.product(*values.values()):
+        configuration = family.resolve(dict(zip(values, chosen, strict=True)))
+        model, _ = family.fit_model(configuration, answers, 0)
+        tables = model.tables(answers)
+        seen |= set(tables)
+        assert isinstance(model, MapModel) == family.has_map
+        if family.has_map:
+            assert bool(model.worker_traits) == family.models_workers(configuration)
+            bounds = {end for trait in model.worker_traits for end in (trait.low, trait.high)}
+            assert set(model.worker_intervals(answers, configuration)) == bounds
+            assert all(trait.column in tables["workers"] for trait in model.worker_traits)
+    assert seen == set(family.tables)
 
 
 def test_a_fit_does_not_depend_on_its_pack(family, folds, pack_of):

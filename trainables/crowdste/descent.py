@@ -1,7 +1,7 @@
 """The rules of L-BFGS, which the compiled and the batched optimiser both follow.
 
-It has a diagonal preconditioner. A step that lowers the loss enough is taken, and else tried again
-shorter. Where no step helps, it starts once more without its memory.
+It has a diagonal preconditioner. A step that lowers the loss enough is taken, and any other is
+tried again shorter. Where no step helps, the optimiser starts once more without its memory.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from trainables.data.answers import Floats
 
 #: A fit has converged once its loss falls by less than this share over WINDOW iterations.
 TOLERANCE, WINDOW = 1e-5, 10
-MEMORY = 8
-#: Of the fall that the slope promises, this share is enough.
+MEMORY = 8  # steps
+#: A step is taken if it gives this share of the fall that the slope promises (Armijo's rule).
 ENOUGH = 1e-4
 #: A step that fails is cut by this factor, and one that finds no curvature is followed by a longer.
 STRIDE = 3.0
@@ -22,8 +22,10 @@ RUNNING, CONVERGED, UNCONVERGED, DIVERGED = range(4)
 
 
 def collapses(loss: float, collapsed: float) -> bool:
-    """A strong penalty draws all objects into one point, which descent only approaches. That point
-    is the result if its loss is no higher, rounding apart."""
+    """Say whether the loss with all objects on one point is, rounding apart, at most `loss`.
+
+    A strong penalty draws them to that point, which descent only approaches.
+    """
     return collapsed <= loss * (1 + 1e-6)
 
 
@@ -34,10 +36,9 @@ class DivergedError(ArithmeticError):
 
 @dataclass(frozen=True, eq=False)
 class Minimum:
-    """`passes` counts the evaluations of the loss."""
+    """Where a fit ended. `passes` counts the evaluations of the loss."""
 
     point: Floats
     loss: float
-    iterations: int
     passes: int
     converged: bool

@@ -1,10 +1,10 @@
 """Crowd-(t)STE as a family that a search can use."""
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
 
 from trainables.contract import Family, Fit, Folds, Model, Report
-from trainables.crowdste.fitted import Fitted
+from trainables.crowdste.model import CrowdSTEModel
+from trainables.crowdste.parameters import Shapes
 from trainables.crowdste.settings import (
     SETTINGS,
     Settings,
@@ -12,7 +12,6 @@ from trainables.crowdste.settings import (
     has_difficulty,
     variant_name,
 )
-from trainables.devices import usable_device
 from trainables.settings import Configuration, Setting
 
 #: A cautious estimate, not measured on a GPU. At this size a core takes some 20 ms for a pass of 32
@@ -23,7 +22,7 @@ _BYTES_PER_PARAMETER = 120
 
 
 class CrowdSTE(Family):
-    """The twelve variants. A fit is a single step, so trials stop between folds."""
+    """The twelve variants. A fit is a single step, so a trial can stop only between folds."""
 
     name = "crowdste"
     settings: Sequence[Setting] = SETTINGS
@@ -49,9 +48,7 @@ class CrowdSTE(Family):
         return plain if self.is_baseline(switches) else f"crowd-{plain}"
 
     def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
-        settings = Settings.of(configuration)
-        own = {"none": 0, "scalar": 1, "matrix": 1 + settings.dim * (settings.dim + 1) // 2}
-        return objects * settings.dim * (1 + settings.difficulty) + workers * own[settings.ability]
+        return Shapes(Settings.of(configuration), objects, workers).size
 
     def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
         return _BYTES_PER_PARAMETER * self.parameters(configuration, objects, workers)
@@ -66,28 +63,9 @@ class CrowdSTE(Family):
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
     ) -> Iterator[list[Report]]:
-        from trainables.crowdste import fitting
+        from trainables.crowdste.packs import fit_pack
 
-        device, warning = usable_device(device)
-        queues: dict[int, list[Fit]] = {}
-        for fit in pack:
-            queues.setdefault(fit.trial, []).append(fit)
-        ready: dict[tuple[int, int], Report] = {}
-        while going := [queue for trial, queue in queues.items() if queue and trial not in stopped]:
-            fits = [queue.pop(0) for queue in going]
-            missing = [fit for fit in fits if (fit.trial, fit.fold) not in ready]
-            if device == "cpu":
-                found = [fitting.alone(fit, folds) for fit in missing]
-            else:
-                ahead = (fit for each in going for fit in each[: fitting.MOST_PREPARED - 1])
-                later = [fit for fit in ahead if (fit.trial, fit.fold) not in ready]
-                found = fitting.together(missing, later, folds, device) if missing else []
-            ready |= {(each.trial, each.fold): each for each in found}
-            reports = [ready.pop((fit.trial, fit.fold)) for fit in fits]
-            for report in reports:
-                if report.error:
-                    del queues[report.trial]
-            yield [replace(each, warning=warning) for each in reports] if warning else reports
+        return fit_pack(pack, folds, stopped, device)
 
     def load(self, state: bytes) -> Model:
-        return Fitted.from_bytes(state)
+        return CrowdSTEModel.from_bytes(state)

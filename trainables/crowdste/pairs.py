@@ -1,6 +1,6 @@
 """The pairs that occur in some answers, so that each distance is computed once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ class Pairs(NamedTuple):
 
 
 def pairs_of(triplets: Indices, query: Query, points: int) -> Pairs:
+    """Return the distinct pairs that (answers, 3) triplets of so many points choose among."""
     keys = np.empty((len(PAIRS[query]), len(triplets)), np.int64)
     for row, (i, j) in zip(keys, PAIRS[query], strict=True):
         one, other = triplets[:, i], triplets[:, j]
@@ -21,17 +22,23 @@ def pairs_of(triplets: Indices, query: Query, points: int) -> Pairs:
     return Pairs(np.column_stack(np.divmod(found, points)), of_answer)
 
 
-def answers_by_sight(answers: Answers) -> tuple[Indices, Indices, Indices]:
-    """A sight is an object as one worker sees it. Gives each one's object and worker, worker after
-    worker, and the triplets in terms of sights."""
+def worker_points(answers: Answers, of_answer: np.ndarray) -> tuple[Indices, Indices, Pairs, Any]:
+    """Return the points under matrix ability, where each worker sees each object at their own.
+
+    The results are each point's object, each point's worker (ascending), the pairs of points, and
+    for each such pair the number that `of_answer` gives to the same pair of objects.
+    """
     objects = len(answers.objects)
     keys = answers.worker[:, None] * objects + answers.triplets
     found, triplets = distinct(keys, objects * len(answers.workers))
-    return found % objects, found // objects, triplets
+    pairs = pairs_of(triplets, answers.query, len(found))
+    object_pair = np.empty(len(pairs.ends), of_answer.dtype)
+    object_pair[pairs.of_answer] = of_answer
+    return found % objects, found // objects, pairs, object_pair
 
 
 def distinct(keys: Indices, limit: int) -> tuple[Indices, Indices]:
-    """The sorted values among `keys`, which lie from 0 to below `limit`, and each key's place."""
+    """Return what `np.unique` with its inverse does, but faster, for keys in `range(limit)`."""
     if limit > 8 * keys.size:
         found, places = np.unique(keys.ravel(), return_inverse=True)
         return found, places.reshape(keys.shape)
@@ -40,16 +47,18 @@ def distinct(keys: Indices, limit: int) -> tuple[Indices, Indices]:
     return np.flatnonzero(occurs), (np.cumsum(occurs) - 1)[keys]
 
 
-class Runs(NamedTuple):
-    source: Indices  # Of each padded place: the place before padding.
-    real: Mask
-    run: Indices
-    bounds: Indices
+class Segments(NamedTuple):
+    source: Indices  # for each place after padding, the place before it
+    real: Mask  # which places are not padding
+    segment: Indices  # the segment of each place
+    bounds: Indices  # (segments + 1,): where each segment begins
 
 
-def padded_runs(sizes: Indices, multiple: int) -> Runs:
-    """Runs of these sizes, one after another, each starting over until it has a `multiple`."""
+def padded_segments(sizes: Indices, multiple: int) -> Segments:
+    """Pad consecutive segments of these sizes to a `multiple`, by repeating each from its start."""
     padded = -(-sizes // multiple) * multiple
-    bounds, run = np.append(0, np.cumsum(padded)), np.repeat(np.arange(len(sizes)), padded)
-    within, size = np.arange(len(run)) - bounds[run], sizes[run]
-    return Runs((np.cumsum(sizes) - sizes)[run] + within % size, within < size, run, bounds)
+    bounds, segment = np.append(0, np.cumsum(padded)), np.repeat(np.arange(len(sizes)), padded)
+    within, size = np.arange(len(segment)) - bounds[segment], sizes[segment]
+    return Segments(
+        (np.cumsum(sizes) - sizes)[segment] + within % size, within < size, segment, bounds
+    )

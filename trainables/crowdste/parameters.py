@@ -1,4 +1,8 @@
-"""The free parameters of a fit, as one vector that the optimiser can move anywhere."""
+"""The free parameters of a fit, as one vector, and the map from them to W and H.
+
+The optimiser can move (a, B, G) anywhere, and W stays positive semi-definite and H positive. Where
+they are 0, the model is plain (t)STE.
+"""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ Block = TypeVar("Block")
 
 
 class Parameters(NamedTuple, Generic[Block]):
-    """Views of the vector. Those that the variant lacks have no rows. All but X start at 0."""
+    """The blocks of the vector. Those that the variant lacks have no rows."""
 
     embedding: Block  # X: (objects, dim)
     log_ability: Block  # a: (workers,)
@@ -26,7 +30,7 @@ class Parameters(NamedTuple, Generic[Block]):
 
 @dataclass(frozen=True)
 class Shapes:
-    """Where each parameter lies in the vector."""
+    """Where each block of parameters lies in the vector."""
 
     settings: Settings
     objects: int
@@ -52,7 +56,7 @@ class Shapes:
         return int(self._spans[-1].stop)
 
     def split(self, vector: Array) -> Parameters[Array]:
-        """Views of a NumPy or torch vector."""
+        """Return the blocks of a NumPy or torch vector, as views of it."""
         placed = zip(self._spans, self.blocks, strict=True)
         return Parameters(*(vector[span].reshape(shape) for span, shape in placed))
 
@@ -98,13 +102,13 @@ def _centred(values: Array, settings: Settings) -> Array:
 
 @lru_cache(maxsize=64)
 def triangle(dim: int) -> tuple[Indices, Indices, Indices]:
-    """For each position in a row of `distortion`: its row and column, and how often B has it."""
+    """Return the row and column of each entry of B's upper triangle, and how often B has it."""
     row, column = np.triu_indices(dim)
     return row, column, np.where(row == column, 1, 2)
 
 
 def symmetric(dim: int) -> Indices:
-    """For each entry of a (dim, dim) matrix, its position in a row of `distortion`."""
+    """Return each entry's position in the upper triangle of a symmetric (dim, dim) matrix."""
     row, column, _ = triangle(dim)
     positions = np.zeros((dim, dim), dtype=np.int64)
     positions[row, column] = positions[column, row] = np.arange(len(row))

@@ -7,10 +7,10 @@ lambda's meaning as dim changes: the eigenvalues of a W_l vary about as much as 
 
 from trainables.crowdste.parameters import Parameters, symmetric
 from trainables.crowdste.settings import Settings
-from trainables.likelihood import Array, Likelihood
+from trainables.likelihood import Array, CrowdLikelihood
 
 
-def penalty(settings: Settings, free: Parameters[Array], model: Likelihood) -> Array:
+def penalty(settings: Settings, free: Parameters[Array], model: CrowdLikelihood) -> Array:
     """Return the sum of the penalties on some free parameters and on the `model` that they give."""
     total = settings.lambda0 * _squares(free.embedding).sum()
     neutral = settings.prior == "neutral"

@@ -33,7 +33,7 @@ SETTINGS = (
 
 
 def variant_name(switches: Configuration) -> str:
-    """The paper's name: -s for scalar ability, -m for matrix ability, -d for difficulty."""
+    """Return the paper's name, with -s or -m for scalar or matrix ability, -d for difficulty."""
     base = "ste" if switches["kernel"] == "gaussian" else "tste"
     suffix = {"none": "", "scalar": "-s", "matrix": "-m"}[str(switches["ability"])]
     suffix += "-d" if has_difficulty(switches) else ""

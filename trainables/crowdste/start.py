@@ -30,7 +30,7 @@ class SpectralStart:
         self._embeddings: dict[int, Floats] = {}
 
     def embedding(self, dim: int) -> Floats:
-        """(objects, dim); in each group the mean squared length of a row is at most 1."""
+        """Return (objects, dim) points, whose mean squared length in each group is at most 1."""
         if dim > _LARGEST_KEPT_DIM:
             return self._embedding(dim)
         if dim not in self._embeddings:
@@ -47,7 +47,7 @@ class SpectralStart:
         return result
 
     def _axes(self, group: int, dim: int) -> tuple[Floats, Floats]:
-        """Eigenvalues, ascending, and eigenvectors of the group's doubly centred similarities."""
+        """Return ascending eigenvalues, and eigenvectors, of a group's centred similarities."""
         if group in self._dense:
             return self._dense[group]
         members = self._groups[group]

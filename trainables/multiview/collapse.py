@@ -1,4 +1,4 @@
-"""Whether a model has fewer real views than it was given."""
+"""The check of whether a model has fewer real views than it was given."""
 
 import itertools
 import math
@@ -6,13 +6,13 @@ import math
 import torch
 
 from trainables.data.answers import Answers
-from trainables.multiview.fitted import Fitted
+from trainables.multiview.model import MultiviewModel
 
 #: Two views are one where the probabilities that each gives to the answers correlate this much.
 SAME = 0.6
-#: A view is idle below this share of the answers, relative to an equal share,
+#: A view is idle below this share of the answers, relative to an equal share.
 IDLE = 0.05
-#: and blank below this mean inherent weight (equation 12), which is 0 at chance.
+#: A view is blank below this mean inherent weight (equation 12), which is 0 at chance.
 BLANK = 0.01
 #: Workers are alike where no view's share of their preference has a standard deviation above this,
 #: relative to an equal share.
@@ -20,8 +20,8 @@ ALIKE = 0.2
 _MOST_ANSWERS = 20_000
 
 
-def collapse_warning(model: Fitted, answers: Answers) -> str | None:
-    """Judged on the answers that the model was fitted to."""
+def collapse_warning(model: MultiviewModel, answers: Answers) -> str | None:
+    """Say how the views collapsed on the answers that the model was fitted to, or return None."""
     views, likelihood = model.embedding.shape[1], model.likelihood
     if views == 1:
         return None

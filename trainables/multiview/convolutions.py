@@ -35,7 +35,7 @@ _SHORT_ALGORITHMS = {
 
 
 def shortened(convolution: nn.Conv2d, side: int) -> nn.Module:
-    """A module that computes the same on square maps of this side."""
+    """Return a module that computes the same as a convolution, on square maps of this side."""
     taps, stride = convolution.kernel_size[0], convolution.stride[0]
     if side <= stride and taps <= 3:  # A single output, whose window starts in the padding.
         used = slice(taps // 2, taps // 2 + side)
@@ -46,7 +46,7 @@ def shortened(convolution: nn.Conv2d, side: int) -> nn.Module:
 
 
 class _WholeMap(nn.Module):
-    """A linear map. Weights that would only ever meet padding are left out."""
+    """A convolution with one output, as a linear map without the weights that meet only padding."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ class _WholeMap(nn.Module):
 
 
 class _FewProducts(nn.Module):
-    """9 matrix products in place of 36 on a 2 x 2 map, and 36 in place of 144 on a 4 x 4 map."""
+    """A convolution by 9 matrix products for 36 on a 2 x 2 map, or 36 for 144 on a 4 x 4 map."""
 
     def __init__(self, weight: Tensor, side: int) -> None:
         super().__init__()

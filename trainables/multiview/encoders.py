@@ -1,4 +1,4 @@
-"""What gives each object its embeddings, (objects, views, dim): a network, or a table."""
+"""The encoders that give objects their (objects, views, dim) points: a network, or a table."""
 
 import math
 from collections import OrderedDict
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from torchvision.models import ResNet
 
 _SHARED = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3")
-# ImageNet's, which pretrained weights expect.
+# Pretrained weights expect the colours to be standardised as ImageNet's were.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Network(nn.Module):
-    """Equation 4. ResNet18 through layer3 is shared; each view has a layer4 and a linear map.
+    """A shared ResNet18 through layer3, and for each view a layer4 and a linear map (equation 4).
 
     It reads squares of `size` pixels and no others. Its tensors have torchvision's names, below
     `trunk` and `heads.<view>`.
@@ -51,7 +51,7 @@ class Network(nn.Module):
             _shorten(each.layer4, size, 4)
 
     def features(self, images: Tensor) -> Tensor:
-        """The shared layers' output for (images, 3, size, size), from 0 to 255."""
+        """Return the shared layers' output for (images, 3, size, size) pixels from 0 to 255."""
         mean, deviation = self.colours
         scaled = ((images - mean) / deviation).contiguous(memory_format=torch.channels_last)
         return torch.as_tensor(self.trunk(scaled))
@@ -64,7 +64,7 @@ class Network(nn.Module):
 
 
 class Table(nn.Module):
-    """Free vectors, stored at a scale that suits the learning rates of a network."""
+    """A free vector for each object and view, at a scale that suits a network's learning rates."""
 
     _SCALE, _SPREAD = 25.0, 0.1
 
@@ -77,7 +77,7 @@ class Table(nn.Module):
 
 
 def pretrained_shapes() -> dict[str, torch.Size]:
-    """The tensors that a file of weights must hold."""
+    """Return the shape of each tensor that a file of pretrained weights must hold."""
     with torch.random.fork_rng(devices=[]):
         return {name: tensor.shape for name, tensor in _pretrainable(_resnet18(1)).items()}
 
@@ -98,7 +98,7 @@ def _pretrainable(stock: "ResNet") -> dict[str, Tensor]:
 
 
 def _shorten(layer: nn.Module, size: int, number: int) -> None:
-    """Layer n gives maps of size / 2^(n + 1), rounded up. Only a strided convolution gets more."""
+    """Shorten the convolutions of layer n, which gives maps of size / 2^(n + 1), rounded up."""
     for name, module in list(layer.named_modules()):
         if isinstance(module, nn.Conv2d):
             side = math.ceil(size * module.stride[0] / 2 ** (number + 1))

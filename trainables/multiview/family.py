@@ -13,9 +13,9 @@ from trainables.settings import Configuration, Setting
 #: waits longer, so that storing them takes a few percent of the time.
 CHECKPOINT_SECONDS, CHECKPOINT_SECONDS_PER_BYTE = 2.0, 2e-7
 
-#: Of ResNet18: through layer3, and in layer4.
+#: ResNet18 has this many weights through layer3, and in layer4.
 _SHARED_WEIGHTS, _VIEW_WEIGHTS = 2_782_784, 8_393_728
-#: Measured for each further parameter of a fit on a CPU, with its checkpoints and 64-pixel images.
+#: A parameter takes this many bytes on a CPU, as measured with checkpoints and 64-pixel images.
 _TABLE_BYTES, _NETWORK_BYTES = 120, 65
 
 
@@ -52,7 +52,7 @@ class Multiview(Family):
         return each * self.parameters(configuration, objects, workers)
 
     def resolve(self, configuration: Configuration) -> Configuration:
-        """Without the settings that have no effect beside the others."""
+        """Work out the dependent values, and drop the settings that have no effect."""
         settings = Settings.of(configuration)
         return {
             each.name: getattr(settings, each.name)
@@ -85,7 +85,7 @@ class Multiview(Family):
                 yield [replace(report, seconds=time.perf_counter() - began, warning=said)]
 
     def load(self, state: bytes) -> Model:
-        from trainables.multiview.fitted import from_bytes
+        from trainables.multiview.model import from_bytes
 
         return from_bytes(state)
 

@@ -1,26 +1,29 @@
-"""An encoder together with what it reads: object numbers, images, or a frozen trunk's features."""
+"""What an encoder reads: object numbers, augmented images, or a frozen trunk's features."""
 
+import math
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import affine_grid, grid_sample
 
 from trainables.contract import Folds
 from trainables.data.images import Pixels
-from trainables.multiview.augment import augmented
 from trainables.multiview.encoders import Network, Table
 from trainables.multiview.settings import Settings
 
 _CHUNK_PIXELS = 2**17  # Bounds the memory of a pass that needs no gradient.
+# The largest changes at a strength of 1. The scale is a logarithm, the shift a share of the side.
+_ROTATION, _SCALE, _SHEAR, _SHIFT = math.radians(12), 0.12, 0.12, 0.07
 
-# A worker process runs fit after fit on the same folds. By the weights' name and the device.
+# A process runs fit after fit on the same folds, so it keeps features by weights and device.
 _FEATURES: WeakKeyDictionary[Folds, dict[tuple[str, str], Tensor]] = WeakKeyDictionary()
 
 
 class Encoding:
-    """Embeds objects by their numbers. `trained` is the part of the encoder that learns."""
+    """An encoder with its inputs, which embeds objects by number. `trained` is what learns."""
 
     def __init__(self, settings: Settings, folds: Folds, device: str) -> None:
         self._settings, self._device = settings, device
@@ -37,7 +40,7 @@ class Encoding:
         size, file = folds.images.shape[1], folds.files.get(settings.weights)
         pretrained = None if settings.weights == "none" else safetensors.torch.load(file or b"")
         self.network = Network(settings.views, settings.dim, size, pretrained).to(device)
-        self._chunk = chunk_of(size)
+        self._chunk = images_per_chunk(size)
         if not settings.freeze:
             self.trained = self._forward = self.network
             self._inputs = as_tensor(folds.images).to(device)
@@ -61,13 +64,13 @@ class Encoding:
 
     @torch.no_grad()
     def for_scoring(self, objects: Tensor) -> Tensor:
-        """Without mixed precision, like `search.embed`."""
+        """Embed objects without augmentation or mixed precision, as a saved model does."""
         self.trained.eval()
         return torch.cat([self._forward(self._inputs[each]) for each in objects.split(self._chunk)])
 
 
 def mixed_precision(device: str) -> torch.autocast:
-    """On a GPU, bfloat16 where it is native and else float16. A CPU keeps to float32."""
+    """Return a context of bfloat16 on a GPU that has it, float16 on others, float32 on a CPU."""
     if device != "cuda":
         return torch.autocast("cpu", enabled=False)
     native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -75,9 +78,33 @@ def mixed_precision(device: str) -> torch.autocast:
 
 
 def as_tensor(images: Pixels) -> Tensor:
-    """(images, 3, side, side), in bytes. A copy, as arrays from Ray's store are read-only."""
+    """Return (images, 3, side, side) bytes, copied as arrays from Ray's store are read-only."""
     return torch.tensor(images).permute(0, 3, 1, 2)
 
 
-def chunk_of(size: int) -> int:
+def images_per_chunk(size: int) -> int:
     return max(_CHUNK_PIXELS // size**2, 1)
+
+
+def augmented(images: Tensor, strength: float, generator: torch.Generator) -> Tensor:
+    """Return (images, 3, side, side) pixels, each image under a small random affine change.
+
+    Edges are extended outwards. Colours are never changed, since workers judge by them.
+    """
+    if not strength:
+        return images
+    draws = strength * (2 * torch.rand(6, len(images), generator=generator) - 1)
+    rotation, shear = _ROTATION * draws[0], _SHEAR * draws[1]
+    (wide, tall), (right, down) = (_SCALE * draws[2:4]).exp(), 2 * _SHIFT * draws[4:]
+    rows = [wide * rotation.cos(), shear - tall * rotation.sin(), right]
+    rows += [wide * rotation.sin(), tall * rotation.cos(), down]
+    matrices = to_device(torch.stack(rows, dim=1).view(-1, 2, 3), images.device).to(images.dtype)
+    grid = affine_grid(matrices, list(images.shape), align_corners=False)
+    return grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def to_device(values: Tensor, device: str | torch.device) -> Tensor:
+    """Copy values to a device without waiting for its queued work, which needs pinned memory."""
+    if torch.device(device).type == "cuda":
+        values = values.pin_memory()
+    return values.to(device, non_blocking=True)

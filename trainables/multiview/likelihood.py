@@ -1,4 +1,4 @@
-"""From embeddings and preferences to the probability of each answer.
+"""The multiview likelihood: from embeddings and preferences to the probability of each answer.
 
 Equation numbers are the paper's. All is in log space, since similarities underflow.
 """
@@ -23,7 +23,7 @@ class Likelihood:
     entropy: bool
 
     def log_similarities(self, embedding: Tensor, triplets: Tensor) -> Tensor:
-        """Equations 5 to 7: (pairs, views, answers), from (objects, views, dim)."""
+        """Return (pairs, views, answers) from (objects, views, dim) points, by equations 5 to 7."""
         points = [embedding.index_select(0, objects) for objects in triplets.T]
         pairs = PAIRS["odd_one_out"][: self.options]
         return self.log_kernel(
@@ -31,25 +31,25 @@ class Likelihood:
         )
 
     def log_kernel(self, distance: Tensor) -> Tensor:
-        """Of squared distances."""
+        """Return the log similarity at these squared distances."""
         if not self.squared:
             distance = (distance + _TINY).sqrt()
         return torch.as_tensor(log_kernel(distance, self.alpha, torch))
 
     def inherent_weights(self, log_similarities: Tensor) -> Tensor:
-        """Equations 8 to 12: (views, answers)."""
+        """Return how decisive each view is, as (views, answers), by equations 8 to 12."""
         within = log_similarities.log_softmax(dim=0)
         return 1 + (within.exp() * within).sum(dim=0) / math.log(self.options)
 
     def log_weights(self, log_similarities: Tensor, preferences: Tensor) -> Tensor:
-        """Equations 13 and 14: (views, answers), from the w of each answer's worker."""
+        """Return (views, answers) log weights from each answer's w, by equations 13 and 14."""
         weights = preferences.T
         if self.entropy:
             weights = weights + self.inherent_weights(log_similarities)
         return weights.log_softmax(dim=0)
 
     def log_probabilities(self, embedding: Tensor, preferences: Tensor, triplets: Tensor) -> Tensor:
-        """Equations 15 to 18: (answers, pairs). Equation 19 is minus the mean of column 0."""
+        """Return (answers, pairs) by equations 15 to 18. Equation 19 is minus column 0's mean."""
         similarities = self.log_similarities(embedding, triplets)
         weighted = similarities + self.log_weights(similarities, preferences)
         return weighted.logsumexp(dim=1).log_softmax(dim=0).T

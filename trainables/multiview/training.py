@@ -15,11 +15,10 @@ from torch import Tensor
 
 from trainables.contract import Folds
 from trainables.data.answers import PAIRS, Answers, Floats
-from trainables.multiview.fitted import Fitted, FittedNetwork
-from trainables.multiview.inputs import Encoding, mixed_precision
+from trainables.multiview.inputs import Encoding, mixed_precision, to_device
 from trainables.multiview.likelihood import Likelihood
+from trainables.multiview.model import MultiviewModel, NetworkModel
 from trainables.multiview.settings import Settings
-from trainables.multiview.transfer import sent
 
 #: An epoch passes over the objects as often as it takes to make this many steps.
 FEWEST_STEPS = 10
@@ -33,7 +32,7 @@ _WARM_UP = 0.03  # The share of the steps over which the learning rates rise.
 
 @contextmanager
 def _without_denormals() -> Iterator[None]:
-    """Weight decay takes unused weights into a range where a CPU's arithmetic is very slow."""
+    """Flush tiny floats to 0, as weight decay takes unused weights to where a CPU is very slow."""
     torch.set_flush_denormal(True)
     try:
         yield
@@ -42,7 +41,7 @@ def _without_denormals() -> Iterator[None]:
 
 
 class Training:
-    """On a CPU its results follow from the settings, the fold and the seed, interrupted or not."""
+    """A fit in progress. On a CPU its settings, fold and seed fix the result, even if resumed."""
 
     def __init__(self, settings: Settings, folds: Folds, fold: int, seed: int, device: str) -> None:
         self.epoch = 0
@@ -84,7 +83,7 @@ class Training:
         )
         if not self.epoch and self._batches > 1:
             with torch.no_grad():
-                for batch in (sent(each, self._device) for each in self._shuffled(generator)):
+                for batch in (to_device(each, self._device) for each in self._shuffled(generator)):
                     self._latest[batch] = self._encoding.for_training(batch, generator)
         batches = [batch for _ in range(self._passes) for batch in self._shuffled(generator)]
         for step, batch in enumerate(batches):
@@ -96,12 +95,12 @@ class Training:
         self.epoch += 1
 
     def loss(self, batch: Tensor, generator: torch.Generator) -> Tensor:
-        """Equation 19 over the answers that touch the batch, and the penalties in proportion.
+        """Return equation 19 over the answers that touch the batch, and the penalties' share.
 
         Both penalties stand against the log likelihood summed over all answers. That on the
         preferences draws each worker towards the average worker, and that one towards no view.
         """
-        settings, objects = self._settings, sent(batch, self._device)
+        settings, objects = self._settings, to_device(batch, self._device)
         fresh = self._encoding.for_training(objects, generator)
         embedding = self._latest.index_copy(0, objects, fresh)
         self._latest = embedding.detach()
@@ -113,9 +112,8 @@ class Training:
         scored = self._likelihood.log_probabilities(embedding, preferences, triplets)
         known = self._preferences[self._workers]
         average = known.mean(dim=0)
-        spread = (known - average).square().sum() + _ANCHOR * len(average) * average.var(
-            correction=0
-        )
+        spread = (known - average).square().sum()
+        spread = spread + _ANCHOR * len(average) * average.var(correction=0)
         return (
             -scored[:, 0].mean()
             + settings.embedding_penalty * fresh.square().sum() / touched
@@ -123,7 +121,7 @@ class Training:
         )
 
     def _touching(self, batch: Tensor, generator: torch.Generator) -> tuple[int, Tensor | None]:
-        """How many answers touch the batch, and which to take if not all.
+        """Return how many answers touch the batch, and which of all to take, or None for all.
 
         The host picks them, as it would have to wait for a device to learn their number.
         """
@@ -136,22 +134,21 @@ class Training:
         if touched > MOST_ANSWERS:
             sample = torch.randint(touched, (MOST_ANSWERS,), generator=generator)
             rows = sample if rows is None else rows[sample]
-        return touched, None if rows is None else sent(rows, self._device)
+        return touched, None if rows is None else to_device(rows, self._device)
 
     def log_probabilities(self, answers: Answers) -> Floats:
-        """Under the model as it stands. A network encodes only the objects that they show."""
+        """Score answers by the model as it stands. A network encodes only the objects shown."""
         if not len(answers):
             return np.empty((0, self._likelihood.options))
-        parameters = self._placed(torch.tensor(answers.triplets).unique())
-        return Fitted(self._likelihood, *parameters).log_probabilities(
-            answers.triplets, answers.worker
-        )
+        shown = torch.tensor(answers.triplets).unique()
+        model = MultiviewModel(self._likelihood, *self._placed(shown))
+        return model.log_probabilities(answers.triplets, answers.worker)
 
-    def model(self) -> Fitted:
+    def model(self) -> MultiviewModel:
         parameters = self._placed(torch.arange(len(self._latest)))
         if (network := self._encoding.network) is None:
-            return Fitted(self._likelihood, *parameters)
-        return FittedNetwork(self._likelihood, *parameters, network.size, network.state_dict())
+            return MultiviewModel(self._likelihood, *parameters)
+        return NetworkModel(self._likelihood, *parameters, network.size, network.state_dict())
 
     def checkpoint(self) -> bytes:
         tensors = self._live() | {"epoch": torch.tensor(self.epoch)}
@@ -178,7 +175,7 @@ class Training:
 
     @_without_denormals()
     def _placed(self, objects: Tensor) -> tuple[Tensor, Tensor]:
-        """Y and w as `Fitted` has them: the average for all but `objects` and the known workers."""
+        """Return Y and w, with the average for all but `objects` and the known workers."""
         if self._encoding.network is None:  # A table knows what it trained on, and no more.
             objects = self._objects
         found = self._encoding.for_scoring(objects.to(self._device)).cpu()
@@ -189,7 +186,7 @@ class Training:
         return embedding, preferences
 
     def _live(self) -> dict[str, Tensor]:
-        """Every tensor that training changes."""
+        """Return every tensor that training changes, by its name in a checkpoint."""
         encoder = self._encoding.trained.state_dict(prefix="encoder.")
         adam = {
             f"adam.{number}.{name}": tensor

@@ -10,7 +10,7 @@ REPOSITORY, FILE = "timm/resnet18.a1_in1k", "model.safetensors"
 
 
 def fetch_weights(value: str, folders: Sequence[Path]) -> bytes | None:
-    """See `Setting.fetch`."""
+    """Return the checked content of the file that `weights` names, as `Setting.fetch` describes."""
     if value == "none":
         return None
     path = _download() if value == "imagenet" else _find(value, folders)

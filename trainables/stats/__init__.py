@@ -1,1 +1,6 @@
-"""TODO."""
+"""Scores of fitted models and their uncertainty, for any family.
+
+`metrics.score` scores held-out answers, `intervals.Clustering` gives intervals, and
+`ceiling.noise_ceiling` bounds the best score. `care.careless_probability` judges workers, and
+`evaluation.measures` and `categories.category_accuracy` judge a map by its objects' labels.
+"""

@@ -12,10 +12,11 @@ _ROUNDS = 200
 
 
 def careless_probability(log_probabilities: Floats, answers: Answers) -> Floats:
-    """Each answer is the model's, or with the worker's own share a click at random.
+    """Return each worker's probability of being careless, from their answers' log-probabilities.
 
-    How the shares are spread over the crowd is learnt from all workers (empirical Bayes, by EM),
-    so that one with few answers is judged mostly by the crowd.
+    An answer follows the model, except for the worker's own share of random clicks. How the shares
+    are spread over the crowd is learnt from all workers (empirical Bayes, by EM), so that one with
+    few answers is judged mostly by the crowd.
     """
     given, chance = np.exp(log_probabilities[:, 0]), 1 / log_probabilities.shape[1]
     evidence = np.column_stack(

@@ -13,7 +13,7 @@ MOST_ANCHORS = 1000
 
 
 def category_triplets(labels: Sequence[str]) -> Indices:
-    """The paper's truth: (i, j, k) with i < j of one category and k of another. Blank is none."""
+    """Return every (i, j, k) with i < j of one category and k of another. A blank label is none."""
     given = np.array(labels, dtype=object)
     labelled = np.flatnonzero(given != "")
     same = given[labelled, None] == given[labelled]
@@ -23,7 +23,7 @@ def category_triplets(labels: Sequence[str]) -> Indices:
 
 
 def category_accuracy(model: MapModel, labels: Sequence[str], groups: Indices) -> float:
-    """Over those triplets within a group, with either object of a pair as the anchor."""
+    """Return the accuracy on category triplets within a group, with i or j as the anchor."""
     given = np.array(labels, dtype=object)
     labelled = np.flatnonzero(given != "")
     right = total = 0.0

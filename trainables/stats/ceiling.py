@@ -6,8 +6,9 @@ import numpy as np
 
 from trainables.data.answers import Mask
 from trainables.data.questions import Questions
+from trainables.stats.metrics import majority_credit
 
-#: Of questions with two answers or more.
+#: A ceiling needs this many questions with two answers or more.
 ENOUGH_REPEATS = 30
 
 
@@ -22,9 +23,10 @@ class Ceiling:
 
 
 def noise_ceiling(questions: Questions) -> Ceiling | None:
-    """An answer is predicted from all of its question's votes, which flatters, and from the others.
+    """Return the noise ceiling, or None if too few questions were answered more than once.
 
-    Without itself, each option gets half a vote more, so that none is impossible.
+    One bound predicts an answer from all of its question's votes, which flatters, and the other
+    from the rest of them. There each option gets half a vote more, so that none is impossible.
     """
     votes = questions.votes()
     several = votes.sum(axis=1) > 1
@@ -36,8 +38,7 @@ def noise_ceiling(questions: Questions) -> Ceiling | None:
     without = with_own - own
 
     def accuracy(counts: np.ndarray) -> float:
-        most = counts == counts.max(axis=1, keepdims=True)
-        return float((most[own] / most.sum(axis=1)).mean())
+        return float(majority_credit(counts, own).mean())
 
     def log_loss(counts: np.ndarray) -> float:
         return float(-np.log(counts[own] / counts.sum(axis=1)).mean())

@@ -20,7 +20,7 @@ _DRAWS, _LINEAR_FOLDS = 20, 5
 def measures(
     points: Floats, labels: Indices, seed: int, training: tuple[Floats, Indices] | None = None
 ) -> dict[str, float]:
-    """Every measure of points whose labels number at least two classes, from 0.
+    """Return every measure for (points, dim) with labels from 0, of at least two classes.
 
     The linear classifier learns from `training`, or without that is cross-validated on the points.
     """
@@ -44,14 +44,14 @@ def measures(
 
 
 def purity(labels: Indices, clusters: Indices) -> float:
-    """The share of points that have their cluster's most common label."""
+    """Return the share of points that have their cluster's most common label."""
     return float(contingency_matrix(labels, clusters).max(axis=0).sum() / len(labels))
 
 
 def anchors_accuracy(points: Floats, labels: Indices, k: int, random: np.random.Generator) -> float:
-    """How often the nearest of k random anchors of each class has the right label, over draws.
+    """Return how often the nearest of k random anchors of each class has a point's label.
 
-    Anchors are not scored themselves. Not a number where no class has more than k points.
+    Anchors are not scored themselves. The result is NaN where no class has more than k points.
     """
     if np.bincount(labels).max() <= k:
         return math.nan
@@ -66,7 +66,7 @@ def anchors_accuracy(points: Floats, labels: Indices, k: int, random: np.random.
 
 
 def _by_class(labels: Indices, random: np.random.Generator) -> Indices:
-    """The points sorted by class, and at random within each."""
+    """Return an order that sorts the points by class, and at random within each."""
     return np.lexsort((random.random(len(labels)), labels))
 
 
@@ -80,7 +80,7 @@ def _cross_validated(points: Floats, labels: Indices, random: np.random.Generato
 
 
 def _classify(known: Floats, labels: Indices, points: Floats) -> Indices:
-    """Logistic regression, with a weak penalty at a scale that ignores the embedding's own."""
+    """Predict labels by logistic regression, whose weak penalty ignores the embedding's scale."""
     if len(np.unique(labels)) == 1:
         return np.full(len(points), labels[0])
     centre = known.mean(axis=0)

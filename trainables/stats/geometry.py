@@ -1,4 +1,4 @@
-"""What the families' fitted models share: principal axes, and the uncertainty of a worker."""
+"""The coordinates of a map: their principal axes, and their table."""
 
 import numpy as np
 import pandas as pd
@@ -7,16 +7,16 @@ from trainables.data.answers import Answers, Floats
 
 
 def principal_axes(points: Floats) -> tuple[Floats, Floats]:
-    """The centre, and the orthogonal matrix that turns `points - centre` to its principal axes.
+    """Return the centre of (points, dim), and the rotation from there to their principal axes.
 
     The widest axis is first, and along each the point farthest out is on the positive side.
     """
     centre = points.mean(axis=0)
     centred = points - centre
-    turn = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
-    turned = centred @ turn
-    farthest = turned[np.abs(turned).argmax(axis=0), np.arange(len(turn))]
-    return centre, turn * np.where(farthest < 0, -1, 1)
+    rotation = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+    rotated = centred @ rotation
+    farthest = rotated[np.abs(rotated).argmax(axis=0), np.arange(len(rotation))]
+    return centre, rotation * np.where(farthest < 0, -1, 1)
 
 
 def embedding_table(points: Floats, answers: Answers) -> pd.DataFrame:

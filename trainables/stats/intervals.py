@@ -1,4 +1,4 @@
-"""95% intervals for a mean over answers that are not independent."""
+"""95% intervals: for a mean over answers that are not independent, and for a worker's traits."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,9 +10,9 @@ import numpy as np
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.ordering import ranks
 
-#: With fewer, the workers are taken as given: their spread would be little more than a guess.
+#: Fewer workers than this are taken as given, as their spread would be little more than a guess.
 ENOUGH_WORKERS = 20
-#: Of a normal distribution's 95% interval, in standard deviations.
+#: A normal distribution's 95% interval reaches this many standard deviations to each side.
 Z_95 = 1.959964
 _STEP = 1e-4
 
@@ -29,7 +29,7 @@ class Interval:
 
 
 class Clustering:
-    """Answers may depend on each other where they share a cluster of any kind."""
+    """Clusters of several kinds. Answers may depend on each other where they share any."""
 
     def __init__(self, kinds: Sequence[Indices]) -> None:
         self._kinds = [ranks([each]) for each in kinds]
@@ -37,13 +37,13 @@ class Clustering:
             (one, other): ranks([kinds[one], kinds[other]])
             for one, other in combinations(range(len(kinds)), 2)
         }
-        #: Of the kind that has the fewest.
+        #: The number of clusters of the kind that has the fewest.
         self.clusters = min(int(each.max()) + 1 for each in self._kinds)
 
     def interval(self, values: Floats) -> Interval:
-        """By the largest variance of any kind, or of any two (Cameron, Gelbach and Miller, 2011).
+        """Return the interval for the mean of a value per answer, without bounds for one cluster.
 
-        One cluster gives no bounds.
+        It takes the largest variance of any one or two kinds (Cameron, Gelbach and Miller, 2011).
         """
         from scipy.special import stdtrit  # It is slow to import, and loading a model does without.
 
@@ -60,14 +60,14 @@ class Clustering:
 
 
 def _variance(residuals: Floats, cluster: Indices) -> float:
-    """Of the mean, by leaving out one cluster at a time: which bears few and unequal ones."""
+    """Return the mean's jackknife variance, which holds up with few and unequal clusters."""
     sizes = np.bincount(cluster)
     shifts = np.bincount(cluster, residuals) / (len(residuals) - sizes)
     return float((len(sizes) - 1) / len(sizes) * np.square(shifts).sum())
 
 
 def worker_information(shifted: Callable[[Floats], Floats], count: int, answers: Answers) -> Floats:
-    """Each worker's Fisher information on `count` parameters of their own: (workers, count, count).
+    """Return the Fisher information on each worker's parameters, as (workers, count, count).
 
     `shifted` gives the answers' log-probabilities with a vector added to every worker's parameters.
     """

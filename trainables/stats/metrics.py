@@ -20,30 +20,30 @@ TIE_TOLERANCE = 1e-12
 
 
 def most_probable(log_probabilities: Floats) -> np.ndarray:
-    """Marks each row's most probable option, and every option tied with it."""
+    """Return a mask of each row's most probable option, and of every option tied with it."""
     best = reduce(np.maximum, log_probabilities.T)[:, None]  # NumPy is slow along short rows.
     return np.asarray(log_probabilities >= best - TIE_TOLERANCE)
 
 
 def credit(log_probabilities: Floats) -> Floats:
-    """Each answer's share of accuracy: 1/k where it is among k most probable options, else 0."""
+    """Return each answer's accuracy: 1/k if it is among k most probable options, and else 0."""
     best = most_probable(log_probabilities)
     return np.asarray(best[:, 0] / sum(best.T))
 
 
 def majority_credit(log_probabilities: Floats, votes: Indices) -> Floats:
-    """Each question's share of aggregation-based accuracy. Ties on either side share it out."""
+    """Return whether each row's most probable option has the most votes. Ties share the credit."""
     best, most = most_probable(log_probabilities), votes == votes.max(axis=1, keepdims=True)
     return np.asarray((best & most).sum(axis=1) / best.sum(axis=1) / most.sum(axis=1))
 
 
 def aggregation_credit(log_probabilities: Floats, questions: Questions) -> Floats:
-    """By question: whether the average worker, whose these are, gives the majority's answer."""
+    """Return each question's `majority_credit`, from the average worker's log-probabilities."""
     return majority_credit(questions.of_firsts(log_probabilities), questions.votes())
 
 
 def mean_entropy(log_probabilities: Floats, answers: Answers) -> Floats:
-    """In nats, over the answers that show each object."""
+    """Return each object's entropy in nats, averaged over the answers that show it."""
     entropy = -(np.exp(log_probabilities) * log_probabilities).sum(axis=1)
     total = np.bincount(answers.triplets.ravel(), np.repeat(entropy, 3), len(answers.objects))
     shown = answers.per_object()
@@ -51,7 +51,7 @@ def mean_entropy(log_probabilities: Floats, answers: Answers) -> Floats:
 
 
 def log_loss(log_probabilities: Floats) -> float:
-    """Minus the mean log-probability of the answers given, in nats."""
+    """Return minus the mean log-probability of the answers given, in nats."""
     return exact_mean(-log_probabilities[:, 0])
 
 
@@ -60,10 +60,10 @@ def accuracy(log_probabilities: Floats) -> float:
 
 
 def clustered_standard_error(values: Floats, cluster: Indices) -> float:
-    """The standard error of the mean, where only different clusters are independent.
+    """Return the standard error of a mean, where only different clusters are independent.
 
-    With G clusters and N values: sqrt(G / (G - 1) * sum_g (sum_{i in g} (v_i - mean))^2) / N.
-    Not a number for a single cluster.
+    With G clusters and N values it is sqrt(G / (G - 1) * sum_g (sum_{i in g} (v_i - mean))^2) / N,
+    and NaN for a single cluster.
     """
     count = np.count_nonzero(np.bincount(cluster))
     if count < 2:
@@ -88,5 +88,5 @@ def score(log_probabilities: Floats, cluster: Indices) -> Score:
 
 
 def exact_mean(values: Floats) -> float:
-    """The mean, exact where all values are equal, so that chance is exactly chance."""
+    """Return the mean, exactly where all values are equal, so that chance is exactly chance."""
     return float(values[0] + (values - values[0]).mean())

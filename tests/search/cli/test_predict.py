@@ -8,7 +8,7 @@ import pytest
 from search.predict import main
 from search.ranking.records import Proposal
 from search.store.saved_model import save_model
-from trainables.crowdste.fitted import Fitted
+from trainables.crowdste.model import CrowdSTEModel
 from trainables.data.answers import PAIRS, Answers
 
 #: Objects on a line; `mid` is as far from `=lo` as from `hi`. The average lies at 1.
@@ -21,7 +21,7 @@ def predict(write, tmp_path):
         triplets = np.array([[0, 1, 2], [1, 2, 3]])
         answers = Answers(query, ids, ("keen", "lax"), triplets, np.array([0, 1]))
         embedding = np.array([*PLACES.values(), 1.0])[:, None]
-        model = Fitted(len(PAIRS[query]), None, embedding, np.array([2, 0.5, 1]), None)
+        model = CrowdSTEModel(len(PAIRS[query]), None, embedding, np.array([2, 0.5, 1]), None)
         proposal = Proposal(0, "crowd-ste-s", "crowdste", {}, 0)
         details = {"columns": columns or {}}
         save_model(tmp_path / "run" / "best", proposal, model.to_bytes(), answers, details)

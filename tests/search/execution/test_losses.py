@@ -156,7 +156,7 @@ def test_quick_failures_do_not_stop_a_search_whose_slow_trial_succeeds(plan_of, 
 @pytest.mark.parametrize(
     ("space", "patched", "remedy"),
     [
-        ("crowdste: {}", "crowdste.fit.Problem.__init__", "Lower dim"),
+        ("crowdste: {}", "crowdste.problem.Problem.__init__", "Lower dim"),
         ("multiview: {encoder: table}", "multiview.training.Training.run_epoch", "Lower batch"),
     ],
 )
@@ -166,9 +166,9 @@ def test_out_of_memory_is_a_failed_row_with_the_remedy(
     import numpy as np
     import torch
 
-    from trainables.crowdste import fitting
+    from trainables.crowdste import packs
 
-    fitting.load_kernel()
+    packs.load_kernel()
     allocate = np.empty if "crowdste" in space else torch.empty
     monkeypatch.setattr(f"trainables.{patched}", lambda *_: allocate(2**50))
     assert search(f"{{{space}, toy: {{}}}}") == 0

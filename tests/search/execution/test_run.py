@@ -14,10 +14,9 @@ from search.execution import pipeline
 from search.run import main
 from search.store.saved_model import SavedModel
 from tests.helpers import VARIANTS, command, run_here, snapshot
-from trainables.crowdste.fit import Problem
-from trainables.crowdste.settings import Settings
 from trainables.data.answers import Answers
 from trainables.data.sources.simulate import Simulation, simulate
+from trainables.registry import FAMILIES
 
 ODD_IDS = {
     "object01": "=1+1",
@@ -57,7 +56,7 @@ def refit(run, row, folds):
         key[7:]: value for key, value in trial.items() if "params_" in key and pd.notna(value)
     }
     training = answers.take(table["fold"].isin(folds).to_numpy())
-    model, _ = Problem(training).fit(Settings.of(settings), trial["seed"])
+    model, _ = FAMILIES["crowdste"].fit_model(settings, training, trial["seed"])
     return model.log_probabilities(answers.triplets, answers.worker), table["fold"].to_numpy()
 
 

@@ -16,7 +16,7 @@ from search.ranking.records import Outcome, Proposal, Record
 from search.store.checkpoints import KeptTrials
 from tests.helpers import simulated_answers
 from trainables.contract import Fit, Folds
-from trainables.crowdste.fitting import load_kernel
+from trainables.crowdste.packs import load_kernel
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.registry import FAMILIES
 

@@ -20,9 +20,8 @@ from search.ranking.evidence import follows_the_layout
 from search.reporting.methods import methods
 from search.store.reader import StoredRun
 from tests.helpers import run_here
-from trainables.crowdste.fit import Problem
-from trainables.crowdste.settings import Settings
 from trainables.data.answers import ROLES, UNKNOWN, Answers
+from trainables.registry import FAMILIES
 
 ONE = "space.crowdste={ability: scalar, dim: 2}"
 
@@ -109,8 +108,8 @@ def test_workers_are_judged_on_answers_that_the_fit_has_not_seen(search):
     )
     answers, agrees = Answers.from_table("anchored", rows), np.zeros(len(rows))
     for fold, training in (("0", ["1"]), ("1", ["0"]), ("test", ["0", "1"])):
-        problem = Problem(answers.take(rows["fold"].isin(training).to_numpy()))
-        model, _ = problem.fit(Settings.of({"ability": "scalar", "dim": 2}), seed)
+        seen = answers.take(rows["fold"].isin(training).to_numpy())
+        model, _ = FAMILIES["crowdste"].fit_model({"ability": "scalar", "dim": 2}, seen, seed)
         scored = model.log_probabilities(answers.triplets, np.full(len(rows), UNKNOWN))
         agrees += (rows["fold"] == fold) & (scored[:, 0] > scored[:, 1])
     expected = pd.Series(agrees).groupby(rows["worker"]).mean()

@@ -16,22 +16,20 @@ from search.ranking.records import Proposal
 from search.store.saved_model import SavedModel, save_model
 from tests.helpers import QUERIES, SWITCHES, planted_views, simulated_answers, variant_id
 from trainables.contract import Fit, Folds
-from trainables.crowdste.fit import Problem
-from trainables.crowdste.settings import Settings
 from trainables.data.answers import ROLES, Answers
 from trainables.data.sources.simulate import Simulation, simulate
-from trainables.multiview.fitted import Fitted as Views
 from trainables.multiview.likelihood import Likelihood
+from trainables.multiview.model import MultiviewModel
 from trainables.registry import FAMILIES
 
 
 def fitted(answers, **settings):
-    return Problem(answers).fit(Settings.of(settings), 0)[0]
+    return FAMILIES["crowdste"].fit_model(settings, answers, 0)[0]
 
 
 def assert_turned(model, answers):
     """Also for the unknown object and worker, and once stored."""
-    turned = FAMILIES["multiview" if isinstance(model, Views) else "crowdste"].load(
+    turned = FAMILIES["multiview" if isinstance(model, MultiviewModel) else "crowdste"].load(
         model.on_principal_axes().to_bytes()
     )
     triplets, worker = answers.triplets.copy(), answers.worker.copy()
@@ -132,7 +130,7 @@ def test_preference_intervals_are_laplaces():
     )
     likelihood = Likelihood(2, False, None, True)
     table = Findings(
-        Views(likelihood, points, liking), answers, {"preference_penalty": 0.5}
+        MultiviewModel(likelihood, points, liking), answers, {"preference_penalty": 0.5}
     ).workers()
     own = torch.tensor(answers.triplets[answers.worker == 0])
     weights = likelihood.log_probabilities(points, liking[0].expand(len(own), 2), own).exp()

@@ -18,7 +18,7 @@ from search.run import main
 from search.store.reader import StoredRun
 from search.store.saved_model import SavedModel
 from tests.helpers import planted_views, simulated_answers, snapshot
-from trainables.crowdste.fitted import Fitted
+from trainables.crowdste.model import CrowdSTEModel
 from trainables.data.dataset import Dataset
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.data.splits import TEST, Split, make_split
@@ -207,7 +207,7 @@ def test_stability_is_spearmans_correlation_of_the_distances():
     answers = simulated_answers(objects=9, answers=600)
     halves = diagnostics.parts(answers, Split(1, np.zeros(600, int), np.arange(600)), 0)
     places = np.random.default_rng(0).normal(size=(2, 10, 2))
-    models = [Fitted(2, None, each, None, None) for each in places]
+    models = [CrowdSTEModel(2, None, each, None, None) for each in places]
     found = diagnostics.stability(
         answers, halves, dict(zip(diagnostics.HALVES, models, strict=True))
     )

@@ -9,12 +9,12 @@ import torch
 from benchmarks.autograd import TorchObjective
 from tests.helpers import QUERIES, SWITCHES, simulated_answers
 from trainables.contract import Fit, Folds
-from trainables.crowdste import fitting
+from trainables.crowdste import packs
 from trainables.crowdste.batched import batch
-from trainables.crowdste.batched.objective import BatchObjective, Member, common_shapes
-from trainables.crowdste.batched.optimiser import Walks
-from trainables.crowdste.batched.resident import Resident
-from trainables.crowdste.fit import Problem
+from trainables.crowdste.batched.folds import DeviceFolds
+from trainables.crowdste.batched.objective import BatchItem, BatchObjective, common_shapes
+from trainables.crowdste.batched.optimiser import BatchLBFGS
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import UNKNOWN, Answers
 from trainables.registry import FAMILIES
@@ -42,10 +42,10 @@ def configurations():
     ]
 
 
-def members_of(folds):
+def items_of(folds):
     problems = [Problem(folds.training(fold)) for fold in (0, 1)]
     return [
-        Member(problems[fold], fold, Settings.of(each), 0)
+        BatchItem(problems[fold], fold, Settings.of(each), 0)
         for each in configurations()
         for fold in (0, 1)
     ]
@@ -59,18 +59,18 @@ def reports(pack, folds, device, stopped=()):
 @pytest.mark.parametrize("query", QUERIES)
 def test_each_loss_and_gradient_of_a_mixed_batch_is_the_definition(query):
     folds, random = folds_of(query), np.random.default_rng(0)
-    resident, every = Resident(folds, DEVICE), members_of(folds)
-    parted = [[every[n] for n in numbers] for numbers in batch.batches(resident, every)]
+    data, every = DeviceFolds(folds, DEVICE), items_of(folds)
+    parted = [[every[n] for n in numbers] for numbers in batch.batches(data, every)]
     assert sorted(map(len, parted)) == [16, 32]
-    for members in (*parted, every[:1], every[-1:]):
-        shapes = common_shapes(resident, members)
-        points = np.zeros((len(members), shapes.size))
-        for point, member in zip(points, members, strict=True):
-            point[member.places(shapes)] = random.normal(0, 0.5, len(member.places(shapes)))
-        losses, gradients = BatchObjective(resident, members, shapes)(resident.sent(points))
-        for row, member in enumerate(members):
-            places, problem = member.places(shapes), member.problem
-            definition = TorchObjective(problem.answers, problem.shapes(member.settings))
+    for items in (*parted, every[:1], every[-1:]):
+        shapes = common_shapes(data, items)
+        points = np.zeros((len(items), shapes.size))
+        for point, item in zip(points, items, strict=True):
+            point[item.places(shapes)] = random.normal(0, 0.5, len(item.places(shapes)))
+        losses, gradients = BatchObjective(data, items, shapes)(data.tensor(points))
+        for row, item in enumerate(items):
+            places, problem = item.places(shapes), item.problem
+            definition = TorchObjective(problem.answers, problem.shapes(item.settings))
             loss, gradient = definition(points[row, places])
             assert losses[row].item() == pytest.approx(loss, rel=1e-5)
             found = gradients[row].cpu().numpy()[places]
@@ -121,14 +121,14 @@ def test_later_folds_join_where_there_is_room_and_else_wait_for_the_pruner(
 def test_a_fit_that_the_device_cannot_make_goes_to_the_cpu_alone(monkeypatch):
     minimise = batch.minimise
 
-    def cramped(resident, members):
-        if len(members) > 2 or any(each.settings.dim > 2 for each in members):
+    def cramped(data, items):
+        if len(items) > 2 or any(each.settings.dim > 2 for each in items):
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return minimise(resident, members)
+        return minimise(data, items)
 
     monkeypatch.setattr(batch, "minimise", cramped)
     fits = [Fit(trial, 0, {"dim": dim}, 0) for trial, dim in enumerate([1, 2, 3, 2, 1])]
-    found = {each.trial: each for each in fitting.together(fits, [], folds_of(), "cpu:0")}
+    found = {each.trial: each for each in packs.fit_in_batches(fits, [], folds_of(), "cpu:0")}
     assert {trial: each.error for trial, each in found.items()} == dict.fromkeys(range(5))
     assert [trial for trial, each in found.items() if each.warning or not each.batched] == [2]
     assert found[2].warning.startswith("It ran on a CPU, as its GPU failed: out of memory")
@@ -137,9 +137,9 @@ def test_a_fit_that_the_device_cannot_make_goes_to_the_cpu_alone(monkeypatch):
 def test_a_pass_never_waits_for_the_device():
     """Torch's meta device holds no values, so whatever would read one on the host fails."""
     folds = folds_of()
-    resident, members = Resident(folds, "meta"), members_of(folds)[-6:]
-    shapes = common_shapes(resident, members)
+    data, items = DeviceFolds(folds, "meta"), items_of(folds)[-6:]
+    shapes = common_shapes(data, items)
     start = torch.empty(6, shapes.size, device="meta")
-    walks = Walks.of(start, start, torch.ones(6, dtype=torch.int64, device="meta"))
-    walks.advance(*BatchObjective(resident, members, shapes)(walks.trial))
-    assert (walks.trial.shape, walks.trial.dtype) == (start.shape, torch.float32)
+    lbfgs = BatchLBFGS(start, start, torch.ones(6, dtype=torch.int64, device="meta"))
+    lbfgs.advance(*BatchObjective(data, items, shapes)(lbfgs.trial))
+    assert (lbfgs.trial.shape, lbfgs.trial.dtype) == (start.shape, torch.float32)

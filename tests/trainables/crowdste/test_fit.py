@@ -9,18 +9,17 @@ from scipy.stats import spearmanr
 from benchmarks.real_data import answers_file
 from tests.helpers import QUERIES, SWITCHES, simulated_answers, variant_id
 from trainables.crowdste import start
-from trainables.crowdste.fit import Problem
 from trainables.crowdste.pairs import pairs_of
-from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers
 from trainables.data.dataset import Dataset
 from trainables.data.readers.reading import read_answers
 from trainables.data.sources.simulate import Simulation, simulate
+from trainables.registry import FAMILIES
 from trainables.stats import metrics
 
 
 def fit(answers, **settings):
-    return Problem(answers).fit(Settings.of({"dim": 2} | settings), seed=0)[0]
+    return FAMILIES["crowdste"].fit_model({"dim": 2} | settings, answers, seed=0)[0]
 
 
 def planted(**simulation):

@@ -14,10 +14,10 @@ from numba import njit
 
 from benchmarks.autograd import TorchObjective
 from tests.helpers import QUERIES, ROOT, SWITCHES, simulated_answers, variant_id
-from trainables.crowdste.fit import Problem
-from trainables.crowdste.fused import compiling, functions, lanes, room
+from trainables.crowdste.fused import compiling, lanes, vectors, workspace
 from trainables.crowdste.fused.index import Indexes
 from trainables.crowdste.pairs import pairs_of
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 
 
@@ -98,7 +98,7 @@ def test_no_pass_strays_from_its_arrays(monkeypatch, ability, dim, objects):
             fences.extend([block[:64], block[-64:]])
         return [block[64:-64] for block in blocks]
 
-    monkeypatch.setattr(room, "_carved", fenced)
+    monkeypatch.setattr(workspace, "_carved", fenced)
     answers = simulated_answers(query="odd_one_out", objects=objects, workers=19, answers=333)
     chosen = {"ability": ability, "difficulty": True, "prior": "paper", "dim": dim}
     assert_equal_to_torch(answers, chosen, 0.5)
@@ -106,7 +106,7 @@ def test_no_pass_strays_from_its_arrays(monkeypatch, ability, dim, objects):
 
 
 def test_polynomial_exp_and_log_match_the_c_library():
-    exp, log1p, store, wide = functions.exp, functions.log1p, lanes.store, lanes.wide
+    exp, log1p, store, wide = vectors.exp, vectors.log1p, lanes.store, lanes.wide
 
     @njit
     def apply(exponents, positives):
@@ -141,14 +141,14 @@ def test_another_copy_of_the_package_loads_the_kernel_unless_a_part_of_it_differ
             [
                 sys.executable,
                 "-c",
-                f"{code}; from trainables.crowdste.fitting import *; load_kernel()",
+                f"{code}; from trainables.crowdste.packs import *; load_kernel()",
             ],
             cwd=tmp_path,
             env=os.environ | {"PYTHONPATH": str(tmp_path)},
         )
         return {0: "loaded", 3: "compiles"}[done.returncode]
 
-    Problem(simulated_answers(answers=20)).fit(Settings.of({}), 0)
+    Problem(simulated_answers(answers=20)).minimum(Settings.of({}), 0)
     shutil.copytree(ROOT / "trainables", tmp_path / "trainables", copy_function=shutil.copy)
     assert start() == "loaded"
     with (tmp_path / "trainables" / "crowdste" / "fused" / "choice.py").open("a") as file:

@@ -8,7 +8,7 @@ import torch
 
 from benchmarks import autograd
 from tests.helpers import QUERIES, SWITCHES, VARIANTS, simulated_answers, variant_id
-from trainables.crowdste.fit import Problem
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 
 DIM, ALPHA, LAMBDAS = 3, 2.5, (0.3, 0.7, 1.9)

@@ -7,33 +7,33 @@ from scipy import optimize
 from benchmarks.autograd import TorchObjective
 from tests.helpers import SWITCHES, simulated_answers, variant_id
 from trainables.crowdste import descent
-from trainables.crowdste.batched.optimiser import Walks
-from trainables.crowdste.fit import Problem
-from trainables.crowdste.fused.optimiser import Walk, advance
+from trainables.crowdste.batched.optimiser import BatchLBFGS
+from trainables.crowdste.fused.optimiser import LBFGS, advance
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 
 
 @njit
-def advance_compiled(walk, loss):
-    advance(walk, loss)
+def advance_compiled(lbfgs, loss):
+    advance(lbfgs, loss)
 
 
 def compiled(objective, start, most):
-    walk, size = Walk.of(16, most), len(start)
-    walk.trial[:size], walk.inverse[:size], state = start, 1, walk.state[0]
+    lbfgs, size = LBFGS.of(16, most), len(start)
+    lbfgs.trial[:size], lbfgs.inverse[:size], state = start, 1, lbfgs.state[0]
     while state["status"] == descent.RUNNING:
-        loss, walk.trial_gradient[:size] = objective(walk.trial[:size].astype(float))
-        advance_compiled(walk, float(loss))
-    return state["status"], state["iterations"], walk.point[:size]
+        loss, lbfgs.trial_gradient[:size] = objective(lbfgs.trial[:size].astype(float))
+        advance_compiled(lbfgs, float(loss))
+    return state["status"], state["iterations"], lbfgs.point[:size]
 
 
 def batched(objective, start, most):
     start = torch.tensor(start, dtype=torch.float32)[None]
-    walks = Walks.of(start, torch.ones_like(start), torch.tensor([most]))
+    lbfgs = BatchLBFGS(start, torch.ones_like(start), torch.tensor([most]))
     for _ in range(150):  # It goes on after the end, as beside slower fits.
-        loss, gradient = objective(walks.trial[0].double().numpy())
-        walks.advance(torch.tensor([float(loss)]).double(), torch.tensor(gradient).float()[None])
-    return walks.status.item(), walks.iterations.item(), walks.point[0].numpy()
+        loss, gradient = objective(lbfgs.trial[0].double().numpy())
+        lbfgs.advance(torch.tensor([float(loss)]).double(), torch.tensor(gradient).float()[None])
+    return lbfgs.status.item(), lbfgs.iterations.item(), lbfgs.point[0].numpy()
 
 
 @pytest.fixture(params=[compiled, batched])

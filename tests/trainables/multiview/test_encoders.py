@@ -9,9 +9,9 @@ from torch import nn
 from torchvision.models import resnet18
 
 from trainables.errors import InputError
-from trainables.multiview.augment import augmented
 from trainables.multiview.convolutions import shortened
 from trainables.multiview.encoders import Network
+from trainables.multiview.inputs import augmented
 from trainables.multiview.weights import fetch_weights
 
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]

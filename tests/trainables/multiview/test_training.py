@@ -15,8 +15,8 @@ from trainables.data.answers import UNKNOWN
 from trainables.multiview import family, inputs, training
 from trainables.multiview.collapse import collapse_warning
 from trainables.multiview.encoders import Network, Table
-from trainables.multiview.fitted import Fitted
 from trainables.multiview.likelihood import Likelihood
+from trainables.multiview.model import MultiviewModel
 from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training
 from trainables.stats import metrics
@@ -79,7 +79,7 @@ def test_each_way_to_collapse_is_named():
 
     def warning(views, preferences, own=2):
         w = torch.tensor(preferences) + own * torch.eye(len(views))[planted.preferred]
-        model = Fitted(Likelihood(3, False, None, True), torch.stack(views, dim=1), w)
+        model = MultiviewModel(Likelihood(3, False, None, True), torch.stack(views, dim=1), w)
         return collapse_warning(model, planted.answers)
 
     assert warning([first, second], [0.0, 0]) is None

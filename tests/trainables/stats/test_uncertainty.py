@@ -11,7 +11,7 @@ from scipy import stats
 
 from benchmarks import coverage
 from tests.helpers import QUERIES, simulated_answers
-from trainables.crowdste.fitted import Fitted
+from trainables.crowdste.model import CrowdSTEModel
 from trainables.data.answers import Answers
 from trainables.data.questions import Questions
 from trainables.stats import metrics
@@ -85,7 +85,7 @@ def test_aggregation_based_accuracy_compares_the_models_answer_with_the_majority
         credits.append((answer in most) / len(most))
     questions = Questions.of(answers)
     assert questions.asked.tolist() == list(map(list, sorted(votes)))
-    scored = Fitted(count, None, places, None, None).log_probabilities(
+    scored = CrowdSTEModel(count, None, places, None, None).log_probabilities(
         answers.triplets, answers.worker
     )
     np.testing.assert_allclose(metrics.aggregation_credit(scored, questions), credits)
@@ -137,6 +137,6 @@ def test_category_accuracy_counts_every_triplet_within_a_group():
         for i, j, k in itertools.permutations(range(6), 3)
         if labels[i] == labels[j] != labels[k]
     ]
-    model = Fitted(2, None, places, None, None)
+    model = CrowdSTEModel(2, None, places, None, None)
     assert category_accuracy(model, labels, groups) == pytest.approx(np.mean(credits))
     assert category_triplets(["a", "", "b", "a"]).tolist() == [[0, 3, 2]]

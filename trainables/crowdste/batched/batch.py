@@ -1,4 +1,4 @@
-"""Which fits go side by side, and their way from start to minimum."""
+"""The grouping of fits into batches, and the minimisation of a batch."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,70 +6,72 @@ import numpy as np
 import torch
 
 from trainables.crowdste import descent
-from trainables.crowdste.batched.objective import BatchObjective, Member, common_shapes
-from trainables.crowdste.batched.optimiser import Walks
-from trainables.crowdste.batched.resident import Resident
+from trainables.crowdste.batched.folds import DeviceFolds
+from trainables.crowdste.batched.objective import BatchItem, BatchObjective, common_shapes
+from trainables.crowdste.batched.optimiser import BatchLBFGS
 from trainables.crowdste.descent import Minimum
 from trainables.crowdste.parameters import Shapes
 
 #: About how many floats a batch may hold at once: 2 GB.
 MOST_FLOATS = 2**29
-#: Passes between two looks from the host, each of which waits for the device.
-_PASSES_A_LOOK = 8
+#: The host checks which fits have ended after this many passes, as a check waits for the device.
+_PASSES_PER_CHECK = 8
 
 
-def batches(resident: Resident, members: Sequence[Member]) -> Iterator[list[int]]:
-    """Members by their numbers. Matrices go apart, and the like in dimension go together."""
-    order = sorted(range(len(members)), key=lambda number: -members[number].settings.dim)
+def batches(data: DeviceFolds, items: Sequence[BatchItem]) -> Iterator[list[int]]:
+    """Yield the item numbers of each batch. Matrix ability goes apart, and like dims together."""
+    order = sorted(range(len(items)), key=lambda number: -items[number].settings.dim)
     for matrix in (False, True):
-        rest = [n for n in order if (members[n].settings.ability == "matrix") == matrix]
+        rest = [n for n in order if (items[n].settings.ability == "matrix") == matrix]
         while rest:
-            each = _floats(resident, common_shapes(resident, [members[n] for n in rest]))
+            each = _floats(data, common_shapes(data, [items[n] for n in rest]))
             count = max(MOST_FLOATS // each, 1)
             yield rest[:count]
             rest = rest[count:]
 
 
-def _floats(resident: Resident, shapes: Shapes) -> int:
-    """What autograd and the optimiser keep for one fit, roughly."""
-    dim, pairs = shapes.settings.dim, resident.pairs
+def _floats(data: DeviceFolds, shapes: Shapes) -> int:
+    """Estimate how many floats autograd and the optimiser keep for one fit."""
+    dim, pairs = shapes.settings.dim, data.pairs
     floats = 10 * pairs.of_answer.numel() + (4 * descent.MEMORY + 16) * shapes.size
     if shapes.settings.ability == "matrix":
-        seen, worker, pairs, _ = resident.sights
+        seen, worker, pairs, _ = data.worker_points
         floats += 6 * seen.numel() * dim + 3 * len(worker) * dim**2
     return floats + 5 * pairs.ends.numel() * dim
 
 
 @np.errstate(over="ignore")
-def minimise(resident: Resident, members: Sequence[Member]) -> list[Minimum | None]:
-    """None for a fit that diverged. Fits that have ended leave once they are half of the batch."""
-    shapes = common_shapes(resident, members)
-    places = [member.places(shapes) for member in members]
-    start, inverse = np.zeros((2, len(members), shapes.size), np.float32)
-    for row, member in enumerate(members):
-        problem, own = member.problem, member.problem.shapes(member.settings)
-        start[row, places[row]] = problem.start(own, member.seed)
+def minimise(data: DeviceFolds, items: Sequence[BatchItem]) -> list[Minimum | None]:
+    """Return each fit's minimum, or None if it diverged. Ended fits leave once they are half."""
+    shapes = common_shapes(data, items)
+    places = [item.places(shapes) for item in items]
+    start, inverse = np.zeros((2, len(items), shapes.size), np.float32)
+    for row, item in enumerate(items):
+        problem, own = item.problem, item.problem.shapes(item.settings)
+        start[row, places[row]] = problem.start(own, item.seed)
         inverse[row, places[row]] = 1 / problem.curvature(own)
-    most = np.array([min(each.settings.max_iterations, 2**62) for each in members])
-    walks, left = Walks.of(*map(resident.sent, (start, inverse, most))), np.arange(len(members))
-    found: list[Minimum | None] = [None] * len(members)
+    most = np.array([min(each.settings.max_iterations, 2**62) for each in items])
+    lbfgs = BatchLBFGS(*map(data.tensor, (start, inverse, most)))
+    left = np.arange(len(items))
+    found: list[Minimum | None] = [None] * len(items)
     while len(left):
-        objective = BatchObjective(resident, [members[number] for number in left.tolist()], shapes)
+        objective = BatchObjective(data, [items[number] for number in left.tolist()], shapes)
         running = np.ones(len(left), bool)
         while running.sum() > len(left) // 2:
-            for _ in range(_PASSES_A_LOOK):
-                walks.advance(*objective(walks.trial))
-            running = (walks.status == descent.RUNNING).cpu().numpy()
-        collapsed = walks.point.clone()
+            for _ in range(_PASSES_PER_CHECK):
+                lbfgs.advance(*objective(lbfgs.trial))
+            running = (lbfgs.status == descent.RUNNING).cpu().numpy()
+        collapsed = lbfgs.point.clone()
         collapsed[:, : shapes.objects * shapes.settings.dim] = 0
-        losses = torch.stack([walks.recent[:, 0], objective(collapsed)[0]], dim=1).tolist()
-        counts = torch.stack([walks.iterations, walks.passes, walks.status], dim=1).tolist()
+        losses = torch.stack([lbfgs.recent[:, 0], objective(collapsed)[0]], dim=1).tolist()
+        counts = torch.stack([lbfgs.passes, lbfgs.status], dim=1).tolist()
         for row in np.flatnonzero(~running).tolist():
-            (iterations, passes, status), number = counts[row], left[row]
-            point = (collapsed if descent.collapses(*losses[row]) else walks.point)[row]
+            (passes, status), number = counts[row], left[row]
+            point = (collapsed if descent.collapses(*losses[row]) else lbfgs.point)[row]
             vector = point.cpu().numpy()[places[number]].astype(float)
             if status != descent.DIVERGED:
                 converged = status == descent.CONVERGED
-                found[number] = Minimum(vector, min(losses[row]), iterations, passes, converged)
-        walks, left = walks.take(resident.sent(np.flatnonzero(running))), left[running]
+                found[number] = Minimum(vector, min(losses[row]), passes, converged)
+        lbfgs.keep(data.tensor(np.flatnonzero(running)))
+        left = left[running]
     return found

@@ -1,7 +1,7 @@
-"""`model.loss` for many fits at once, each with its own settings and fold.
+"""The loss of many fits at once, each with its own settings and fold, restated for speed.
 
-All share the vector of `shapes`, the most general of them. What a fit lacks of it stays at 0.
-Fits lie along the second axis, so that whatever an answer looks up is one run of memory.
+All share the vector of the most general of them, and what a fit lacks of it stays at 0. Fits lie
+along the second axis, so that whatever an answer looks up is contiguous in memory.
 """
 
 from collections.abc import Sequence
@@ -11,23 +11,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.crowdste.batched.resident import Resident
-from trainables.crowdste.fit import Problem
+from trainables.crowdste.batched.folds import DeviceFolds
 from trainables.crowdste.parameters import Parameters, Shapes, symmetric, triangle
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Indices
 from trainables.likelihood import log_kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class BatchItem:
     problem: Problem
     fold: int
     settings: Settings
     seed: int
 
     def places(self, common: Shapes) -> Indices:
-        """Where its own vector lies in the common one."""
+        """Return where the fit's own vector lies in the batch's common one."""
         dim, own = self.settings.dim, self.problem.shapes(self.settings).blocks
         objects, workers = self.problem.objects, self.problem.workers
         every = common.split(np.arange(common.size))
@@ -41,27 +41,27 @@ class Member:
         return np.concatenate(blocks, axis=None)
 
 
-def common_shapes(resident: Resident, members: Sequence[Member]) -> Shapes:
-    every = [member.settings for member in members]
+def common_shapes(data: DeviceFolds, items: Sequence[BatchItem]) -> Shapes:
+    every = [item.settings for item in items]
     general = replace(
         every[0],
         ability=max((each.ability for each in every), key=("none", "scalar", "matrix").index),
         difficulty=any(each.difficulty for each in every),
         dim=max(each.dim for each in every),
     )
-    return Shapes(general, len(resident.answers.objects), len(resident.answers.workers))
+    return Shapes(general, len(data.answers.objects), len(data.answers.workers))
 
 
 class BatchObjective:
-    """Maps points (fits, size) to losses and gradients, with no wait for the device."""
+    """A function from (fits, size) points to losses and gradients, with no wait for the device."""
 
-    def __init__(self, resident: Resident, members: Sequence[Member], shapes: Shapes) -> None:
-        self._resident, self._shapes, sent = resident, shapes, resident.sent
-        every, dim = [member.settings for member in members], shapes.settings.dim
+    def __init__(self, data: DeviceFolds, items: Sequence[BatchItem], shapes: Shapes) -> None:
+        self._data, self._shapes, tensor = data, shapes, data.tensor
+        every, dim = [item.settings for item in items], shapes.settings.dim
         self._kernels = {each.kernel for each in every}
         self._has_paper = any(each.prior == "paper" for each in every)
-        self._student = sent(np.array([each.kernel == "student_t" for each in every]))
-        self._neutral = sent(np.array([each.prior == "neutral" for each in every]))
+        self._student = tensor(np.array([each.kernel == "student_t" for each in every]))
+        self._neutral = tensor(np.array([each.prior == "neutral" for each in every]))
         numbers = [
             (
                 each.dim,
@@ -72,14 +72,14 @@ class BatchObjective:
             )
             for each in every
         ]
-        self._dim, self._alpha, *self._lambdas = sent(np.array(numbers, float).T)
-        self._axes = (torch.arange(dim, device=resident.device) < self._dim[:, None]).float()
-        self._weights = resident.trains([each.fold for each in members]).float()
-        objects, workers = (np.zeros((n, len(members))) for n in (shapes.objects, shapes.workers))
-        for number, member in enumerate(members):
-            objects[member.problem.objects, number] = workers[member.problem.workers, number] = 1
-        self._objects, self._workers = sent(objects), sent(workers)
-        self._symmetric = sent(symmetric(dim).ravel())
+        self._dim, self._alpha, *self._lambdas = tensor(np.array(numbers, float).T)
+        self._axes = (torch.arange(dim, device=data.device) < self._dim[:, None]).float()
+        self._weights = data.trains([each.fold for each in items]).float()
+        objects, workers = (np.zeros((n, len(items))) for n in (shapes.objects, shapes.workers))
+        for number, item in enumerate(items):
+            objects[item.problem.objects, number] = workers[item.problem.workers, number] = 1
+        self._objects, self._workers = tensor(objects), tensor(workers)
+        self._symmetric = tensor(symmetric(dim).ravel())
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
         points = points.detach().requires_grad_()
@@ -88,14 +88,14 @@ class BatchObjective:
         return losses.detach(), gradients
 
     def _losses(self, points: Tensor) -> Tensor:
-        resident, settings, free = self._resident, self._shapes.settings, self._split(points)
-        places, pairs, scale = free.embedding, resident.pairs, None
+        data, settings, free = self._data, self._shapes.settings, self._split(points)
+        places, pairs, scale = free.embedding, data.pairs, None
         penalty = self._lambdas[0] * places.square().sum(dim=(0, 2))
         if settings.ability != "none":
             scale, roots, size = self._abilities(free)
             penalty = penalty + self._lambdas[1] * size
         if settings.ability == "matrix":
-            seen, worker, pairs, _ = resident.sights
+            seen, worker, pairs, _ = data.worker_points
             rows = places.index_select(0, seen.flatten()).unflatten(0, seen.shape).transpose(1, 2)
             places = (rows @ roots.index_select(0, worker)).transpose(1, 2).flatten(0, 1)
         first, second = (places.index_select(0, ends) for ends in pairs.ends)
@@ -103,15 +103,15 @@ class BatchObjective:
         if settings.difficulty:
             clarity, size = self._clarities(free)
             penalty = penalty + self._lambdas[2] * size
-            first, second = (clarity.index_select(0, ends) for ends in resident.pairs.ends)
+            first, second = (clarity.index_select(0, ends) for ends in data.pairs.ends)
             product = (first * second).sum(dim=2)
             if settings.ability == "matrix":
-                product = product.index_select(0, resident.sights.object_pair)
+                product = product.index_select(0, data.worker_points.object_pair)
             distance = distance * product
         distance = distance.index_select(0, pairs.of_answer.flatten())
         distance = distance.unflatten(0, pairs.of_answer.shape)
         if scale is not None:
-            distance = distance * scale.index_select(0, resident.worker)
+            distance = distance * scale.index_select(0, data.worker)
         held = self._log_kernel(distance).log_softmax(dim=0)[0]
         return torch.sub(penalty, (held * self._weights).sum(dim=0, dtype=torch.float64))
 
@@ -122,7 +122,7 @@ class BatchObjective:
         return Parameters(*(each.transpose(0, 1).contiguous() for each in shaped))
 
     def _abilities(self, free: Parameters[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """s and M of W = s M^2, and what lambda1 weighs."""
+        """Return s and M of W = s M^2, and each fit's sum of squares that lambda1 multiplies."""
         shares = self._workers / self._workers.sum(dim=0) * self._neutral
         scale = (free.log_ability - (shares * free.log_ability).sum(dim=0)).exp()
         size, roots = free.log_ability.square(), free.distortion
@@ -139,7 +139,7 @@ class BatchObjective:
         return scale, roots, (torch.where(self._neutral, size, of_paper) * self._workers).sum(dim=0)
 
     def _clarities(self, free: Parameters[Tensor]) -> tuple[Tensor, Tensor]:
-        """H, and what lambda2 weighs."""
+        """Return H, and each fit's sum of squares that lambda2 multiplies."""
         clarity = free.log_clarity.exp() * (self._axes / self._dim.sqrt()[:, None])
         squares = clarity.square().sum(dim=2)
         shares = self._objects / self._objects.sum(dim=0) * self._neutral

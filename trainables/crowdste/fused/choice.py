@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from trainables.crowdste.fused.compiling import compiled, inlined
-from trainables.crowdste.fused.functions import exp, log1p
 from trainables.crowdste.fused.index import Index
 from trainables.crowdste.fused.lanes import (
     STRIP,
@@ -21,16 +20,17 @@ from trainables.crowdste.fused.lanes import (
     wide,
     wide_of,
 )
+from trainables.crowdste.fused.vectors import exp, log1p
 
-#: Answers at a time. Short loops over rows of this length overlap better than one long loop would.
+#: So many answers are taken at a time, as several short loops overlap better than one long one.
 BLOCK = 256
 # The scratch rows. An option's distances become their gradient, in place.
 _SECOND, _THIRD, _WEIGHT, _GAP, _SLOPE = (BLOCK * row for row in (1, 2, 3, 4, 7))
 SCRATCH = 10 * BLOCK
 
 
-class Run(NamedTuple):
-    """Some neighbouring answers of an `Index`, whose options lie `apart`."""
+class Span(NamedTuple):
+    """Some consecutive answers of an `Index`. In `pair`, an answer's options lie `apart`."""
 
     options: int
     apart: int
@@ -41,18 +41,18 @@ class Run(NamedTuple):
 
 
 @inlined
-def run_of(index: Index, start: int | np.int64, stop: int | np.int64) -> Run:
+def span_of(index: Index, start: int | np.int64, stop: int | np.int64) -> Span:
     pair, times, worker = (
         at(index.pair, start),
         at(index.times, start),
         at(index.worker, start // STRIP),
     )
-    return Run(index.options, len(index.times), int(stop - start), pair, times, worker)
+    return Span(index.options, len(index.times), int(stop - start), pair, times, worker)
 
 
 @compiled
 def likelihood(
-    answers: Run,
+    answers: Span,
     alpha: float,
     distance: Pointer,
     by_distance: Pointer,
@@ -60,10 +60,10 @@ def likelihood(
     by_log_ability: Pointer,
     rows: Pointer,
 ) -> float:
-    """The negative log likelihood of these answers. Adds to the two gradients.
+    """Return the negative log likelihood of these answers, and add to the two gradients.
 
-    `by_log_ability` has a strip for each worker, which is to be summed. An `alpha` of 0 stands
-    for the Gaussian kernel.
+    `by_log_ability` has a strip for each worker, which the caller sums. An `alpha` of 0 stands for
+    the Gaussian kernel.
     """
     loss = 0.0
     for first in range(0, answers.size, BLOCK):
@@ -107,7 +107,10 @@ def scatter(target: Pointer, which: Pointer, size: int, source: Pointer) -> None
 
 @compiled
 def _choose_of_two(rows: Pointer, count: Pointer, size: int, alpha: float) -> float:
-    """The gap is -log K of the chosen pair less that of the other, and the slopes are of each."""
+    """Return the loss of a block of anchored answers, and turn its distances into gradients.
+
+    The gap is -log K of the chosen pair less that of the other. A slope is -log K's derivative.
+    """
     half = (alpha + 1) / 2
     for n in range(0, size, WIDE):
         weight = wide(rows, _WEIGHT + n)
@@ -138,7 +141,7 @@ def _choose_of_two(rows: Pointer, count: Pointer, size: int, alpha: float) -> fl
 
 @compiled
 def _choose_of_three(rows: Pointer, count: Pointer, size: int, alpha: float) -> float:
-    """A gap is -log K of a pair less that of the nearest pair."""
+    """Do the same for odd-one-out answers. A gap is -log K of a pair less the nearest pair's."""
     half = (alpha + 1) / 2
     for n in range(0, size, WIDE):
         weight, least = wide(rows, _WEIGHT + n), wide(rows, n)
@@ -172,5 +175,5 @@ def _choose_of_three(rows: Pointer, count: Pointer, size: int, alpha: float) -> 
 
 @inlined
 def _nan_unless_finite(values: Lanes) -> Lanes:
-    """Else 0. An overflow must not pass for a small loss."""
+    """Return 0 where a value is finite and NaN elsewhere, so that overflow shows in the loss."""
     return 0 * values

@@ -26,17 +26,17 @@ _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapp
 
 
 def compiled(function: Function) -> Function:
-    """A function that only compiled code calls."""
+    """Compile a function that only compiled code calls."""
     return cast(Function, njit(**_INNER)(function))
 
 
 def inlined(function: Function) -> Function:
-    """One whose vectors should stay in its caller's registers."""
+    """Compile a function into its callers, so that its vectors stay in their registers."""
     return cast(Function, njit(**_INNER, forceinline=True)(function))
 
 
 def entry(function: Function) -> Function:
-    """One that Python calls, always with the same types. A machine compiles it once."""
+    """Compile a function that Python calls, always with the same types, once for each machine."""
     loaded: list[Callable[..., Any]] = []
 
     def call(*arguments: Any) -> Any:
@@ -48,7 +48,7 @@ def entry(function: Function) -> Function:
 
 
 def _loaded(function: Function, signature: tuple[Any, ...]) -> Any:
-    """Whatever is wrong with the cache costs one compilation, and no fit."""
+    """Load or compile a function. A damaged cache costs one compilation, and fails no fit."""
     folder = None
     try:
         dispatcher = njit(**_OPTIONS, cache=True)(function)
@@ -66,10 +66,11 @@ def _loaded(function: Function, signature: tuple[Any, ...]) -> Any:
 
 
 def _filed_by_content(function: Function) -> Function:
-    """numba keeps code beside a function's file, under its name, until that one file changes.
+    """Make numba's cache of a function depend on the content of all of the kernel's sources.
 
-    It would miss a change in another file, and compile anew for every copy of the package, such as
-    a cluster's job brings. So the name gets a checksum, and the file is one in the user's cache.
+    numba keeps code beside a function's file, under its name, until that one file changes. It would
+    miss a change in another file, and compile anew for every copy of the package, such as a
+    cluster's job brings. So the name gets a checksum, and the file is one in the user's cache.
     """
     here = Path(__file__).parent
     sources = [

@@ -1,9 +1,13 @@
-"""From points to one number per pair, and gradients back again.
+"""The squared distance or the dot product of each pair of points, and the gradients back.
 
-A point is a row of `width` floats: its coordinates, and zeros up to a whole number of strips.
+A point is a row of `width` floats: its coordinates, and zeros up to a whole number of strips. Where
+most pairs occur, it is several times as fast to work on tiles: all pairs between two blocks of WIDE
+objects. For those the points are `packed` as (blocks, depth, WIDE), with ones after the last axis.
 """
 
+from trainables.crowdste.fused import vectors
 from trainables.crowdste.fused.compiling import compiled, inlined
+from trainables.crowdste.fused.index import ROWS, TILE, Index
 from trainables.crowdste.fused.lanes import (
     STRIP,
     WIDE,
@@ -15,19 +19,49 @@ from trainables.crowdste.fused.lanes import (
     strip,
     strip_of,
     totals,
+    transpose,
+    wide,
     wide_of,
 )
+from trainables.crowdste.fused.workspace import Sizes
 
-#: `multiply` works on this many rows at a time.
-ROWS = 4
 DISTANCE, PRODUCT = True, False
 
 
-@compiled
+@inlined
 def forward(
+    sizes: Sizes, index: Index, points: Pointer, packed: Pointer, values: Pointer, distance: bool
+) -> None:
+    ends, count = at(index.ends, 0), len(index.ends) // 2
+    if index.tiled:
+        _forward_tiles(sizes, points, packed, ends, count, values, distance)
+    else:
+        forward_pairs(points, sizes.width, ends, count, values, distance)
+
+
+@inlined
+def backward(
+    sizes: Sizes,
+    index: Index,
+    points: Pointer,
+    packed: Pointer,
+    sums: Pointer,
+    by_values: Pointer,
+    by_points: Pointer,
+    distance: bool,
+) -> None:
+    ends, count = at(index.ends, 0), len(index.ends) // 2
+    if index.tiled:
+        _backward_tiles(sizes, packed, sums, ends, count, by_values, by_points, distance)
+    else:
+        backward_pairs(points, sizes.width, ends, count, by_values, by_points, distance)
+
+
+@compiled
+def forward_pairs(
     points: Pointer, width: int, ends: Pointer, pairs: int, values: Pointer, distance: bool
 ) -> None:
-    """|p_i - p_j|^2, or else p_i . p_j, for each pair (i, j) of `ends`."""
+    """Set `values` to |p_i - p_j|^2 or to p_i . p_j, for each pair (i, j) of `ends`."""
     for first in range(0, pairs, STRIP):
         own = at(ends, 2 * first)
         a = b = c = d = e = f = g = h = strip_of(0)
@@ -51,7 +85,7 @@ def _term(points: Pointer, i: int, j: int, distance: bool) -> Lanes:
 
 
 @compiled
-def backward(
+def backward_pairs(
     points: Pointer,
     width: int,
     ends: Pointer,
@@ -60,7 +94,7 @@ def backward(
     by_points: Pointer,
     distance: bool,
 ) -> None:
-    """Adds to `by_points`."""
+    """Add to `by_points` the gradient that `by_values` gives through `forward_pairs`."""
     for column in range(width // STRIP):
         part, by_part = at(points, column * STRIP), at(by_points, column * STRIP)
         for block in range(pairs // STRIP):
@@ -83,7 +117,7 @@ def multiply(
     width: int,
     result: Pointer,
 ) -> None:
-    """result = left @ right, where `left` has this shape and these steps down and across."""
+    """Set `result` to left @ right, where `left` has this shape and these steps down and across."""
     for column in range(width // WIDE):
         place = column * WIDE
         columns(wide_of(0), left, shape, steps, at(right, place), width, at(result, place), False)
@@ -103,7 +137,7 @@ def columns(
     result: Pointer,
     adding: bool,
 ) -> None:
-    """`multiply` for as many columns as `zero` has lanes, perhaps `adding` to the result."""
+    """Do `multiply` for as many columns as `zero` has lanes, perhaps `adding` to the result."""
     down, across = steps
     for block in range((shape[0] + ROWS - 1) // ROWS):
         a = b = c = d = zero
@@ -122,3 +156,78 @@ def columns(
         store(target, width, b)
         store(target, 2 * width, c)
         store(target, 3 * width, d)
+
+
+@compiled
+def _forward_tiles(
+    sizes: Sizes,
+    points: Pointer,
+    packed: Pointer,
+    ends: Pointer,
+    tiles: int,
+    values: Pointer,
+    distance: bool,
+) -> None:
+    """Pack the points, and set every tile's `values`. `ends` has the two blocks of each tile."""
+    for point in range(sizes.objects):
+        own = at(packed, _place(sizes, point))
+        for axis in range(sizes.dim):
+            own[axis * WIDE] = points[point * sizes.width + axis]
+        own[sizes.dim * WIDE] = 1
+    size = sizes.depth * WIDE
+    for tile in range(tiles):
+        down, across = at(packed, ends[2 * tile] * size), at(packed, ends[2 * tile + 1] * size)
+        for row in range(0, WIDE, ROWS):
+            a = b = c = d = wide_of(0)
+            for axis in range(sizes.dim):
+                own, others = at(down, axis * WIDE + row), wide(across, axis * WIDE)
+                a += _tile_term(own[0], others, distance)
+                b += _tile_term(own[1], others, distance)
+                c += _tile_term(own[2], others, distance)
+                d += _tile_term(own[3], others, distance)
+            target = at(values, tile * TILE + row * WIDE)
+            store(target, 0, a)
+            store(target, WIDE, b)
+            store(target, 2 * WIDE, c)
+            store(target, 3 * WIDE, d)
+
+
+@compiled
+def _backward_tiles(
+    sizes: Sizes,
+    packed: Pointer,
+    sums: Pointer,
+    ends: Pointer,
+    tiles: int,
+    by_values: Pointer,
+    by_points: Pointer,
+    distance: bool,
+) -> None:
+    """Add 2 (diag(G 1) P - G P) for distances, or G P for products, to `by_points`.
+
+    G is `by_values` as a symmetric matrix, whose tiles end transposed. `sums` is like `packed`.
+    """
+    size, shape = sizes.depth * WIDE, (sizes.depth, WIDE)
+    vectors.clear(sums, (sizes.objects + WIDE - 1) // WIDE * size)
+    for tile in range(tiles):
+        one, other = ends[2 * tile] * size, ends[2 * tile + 1] * size
+        weights = at(by_values, tile * TILE)
+        columns(wide_of(0), at(packed, one), shape, (WIDE, 1), weights, WIDE, at(sums, other), True)
+        transpose(weights)
+        columns(wide_of(0), at(packed, other), shape, (WIDE, 1), weights, WIDE, at(sums, one), True)
+    for point in range(sizes.objects):
+        own, pulls = at(packed, _place(sizes, point)), at(sums, _place(sizes, point))
+        target, weight = at(by_points, point * sizes.width), pulls[sizes.dim * WIDE]
+        for axis in range(sizes.dim):
+            pull = pulls[axis * WIDE]
+            target[axis] += 2 * (weight * own[axis * WIDE] - pull) if distance else pull
+
+
+@inlined
+def _place(sizes: Sizes, point: int) -> int:
+    return point // WIDE * sizes.depth * WIDE + point % WIDE
+
+
+@inlined
+def _tile_term(own: float, others: Lanes, distance: bool) -> Lanes:
+    return (others - own) * (others - own) if distance else others * own

@@ -1,6 +1,6 @@
 """Answers as the kernel reads them: each distinct one once, with its count, and each pair once.
 
-Runs are padded to whole vectors with repeats that count 0. Answers and pairs are mixed within
+Arrays are padded to whole vectors with repeats that count 0. Answers and pairs are shuffled within
 stretches that fit the cache: in sorted order neighbours would add to the same gradient, and each
 would have to wait for the one before.
 """
@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainables.crowdste.fused.geometry import ROWS
 from trainables.crowdste.fused.lanes import STRIP, WIDE, Singles
-from trainables.crowdste.pairs import Pairs, Runs, answers_by_sight, distinct, padded_runs, pairs_of
+from trainables.crowdste.pairs import Pairs, Segments, distinct, padded_segments, worker_points
 from trainables.data.answers import PAIRS, Answers, Indices
 from trainables.data.ordering import ranks, sorting
 
 Places = NDArray[np.uint32]
 
+#: Matrix products work on this many rows at a time.
+ROWS = 4
 TILE = WIDE * WIDE
 #: Tiles are faster than single pairs if one in this many of their pairs occurs.
 SPARSEST_TILES = 4
@@ -27,26 +28,26 @@ _NONE = np.zeros(0, np.uint32)
 
 
 class Index(NamedTuple):
-    """Under matrix ability a point is a sight: an object as one worker sees it.
+    """The answers for one kind of ability. The fields with defaults are for matrix ability.
 
-    `pair` then counts among the pairs of that worker's sights, and `sight_ends` among the sights.
+    There each worker has points of their own, and `pair` and `point_ends` count within the worker.
     """
 
     options: int
     tiled: bool
-    pairs: int  # of objects, with those that only fill a tile
+    pairs: int  # how many pairs of objects, with those that only fill a tile
     ends: Places  # flat: the two objects of each pair, or the two blocks of each tile
     pair: Places  # (options, answers), flat: the pairs of each answer, the chosen one first
     times: Singles  # (answers,): how often each was given
     worker: Places  # (answers / STRIP,): whose each strip of answers is
-    bounds: Places = _NONE  # (workers + 1, 3), flat: each worker's first sight, pair and answer
-    seen: Places = _NONE  # (sights,): the object
-    sight_ends: Places = _NONE  # (pairs of sights, 2), flat
-    object_pair: Places = _NONE  # (pairs of sights,): the same pair of objects
+    bounds: Places = _NONE  # (workers + 1, 3), flat: each worker's first point, pair and answer
+    seen: Places = _NONE  # (points,): each point's object
+    point_ends: Places = _NONE  # (pairs of points, 2), flat
+    object_pair: Places = _NONE  # (pairs of points,): the same pair of objects
 
 
 class Indexes:
-    """Built once for a set of training answers, and shared by all fits on them."""
+    """An `Index` of some answers for each kind of ability, built once and shared by all fits."""
 
     def __init__(self, answers: Answers, pairs: Pairs) -> None:
         self._answers, self._options = answers, len(PAIRS[answers.query])
@@ -59,7 +60,7 @@ class Indexes:
         else:
             order = np.lexsort((second - first, first // _POINT_STRETCH))
             place = np.argsort(order)
-            ends = pairs.ends[order[padded_runs(np.array([len(order)]), STRIP).source]]
+            ends = pairs.ends[order[padded_segments(np.array([len(order)]), STRIP).source]]
         self._pair = place.astype(np.uint32)[pairs.of_answer]
         self._of_objects = tiled, len(ends) * (TILE if tiled else 1), _places(ends)
 
@@ -70,41 +71,39 @@ class Indexes:
     @cached_property
     def _none(self) -> Index:
         rows, count = self._distinct(by_worker=False)
-        order = _mixed(np.arange(len(rows)) // _ANSWER_STRETCH)
-        runs = padded_runs(np.array([len(rows)]), WIDE)
-        taken = order[runs.source]
-        nobody = np.arange(len(taken) // STRIP) % STRIP  # Several, for the reason above.
-        return self._index(self._pair, rows[taken], count[taken] * runs.real, nobody)
+        order = _shuffled(np.arange(len(rows)) // _ANSWER_STRETCH)
+        segments = padded_segments(np.array([len(rows)]), WIDE)
+        taken = order[segments.source]
+        nobody = np.arange(len(taken) // STRIP) % STRIP  # Several, so that no sum waits.
+        return self._index(self._pair, rows[taken], count[taken] * segments.real, nobody)
 
     @cached_property
     def _scalar(self) -> Index:
-        rows, count, runs = self._by_worker(STRIP)
-        strips = _mixed(np.arange(len(rows) // STRIP) * STRIP // _ANSWER_STRETCH)
-        whole = padded_runs(np.array([len(strips)]), WIDE // STRIP)
+        rows, count, segments = self._by_worker(STRIP)
+        strips = _shuffled(np.arange(len(rows) // STRIP) * STRIP // _ANSWER_STRETCH)
+        whole = padded_segments(np.array([len(strips)]), WIDE // STRIP)
         strips = strips[whole.source]
         rows, count = rows.reshape(-1, STRIP)[strips], count.reshape(-1, STRIP)[strips]
-        worker = runs.run[::STRIP][strips]
+        worker = segments.segment[::STRIP][strips]
         return self._index(self._pair, rows.ravel(), count * whole.real[:, None], worker)
 
     @cached_property
     def _matrix(self) -> Index:
         answers = self._answers
-        seen, owner, triplets = answers_by_sight(answers)
-        pairs = pairs_of(triplets, answers.query, len(seen))
+        seen, owner, pairs, object_pair = worker_points(answers, self._pair)
         pair_owner = owner[pairs.ends[:, 0]]
-        object_pair = np.empty(len(pairs.ends), np.uint32)
-        object_pair[pairs.of_answer] = self._pair
 
-        order, workers = _mixed(pair_owner), len(answers.workers)
-        sights = padded_runs(np.bincount(owner, minlength=workers), ROWS)
-        kept = padded_runs(np.bincount(pair_owner, minlength=workers), STRIP)
+        order, workers = _shuffled(pair_owner), len(answers.workers)
+        points = padded_segments(np.bincount(owner, minlength=workers), ROWS)
+        kept = padded_segments(np.bincount(pair_owner, minlength=workers), STRIP)
         own_place = np.argsort(order) - np.searchsorted(pair_owner, pair_owner)
         own_ends = pairs.ends - np.searchsorted(owner, pair_owner)[:, None]
-        rows, count, runs = self._by_worker(WIDE)
-        return self._index(own_place[pairs.of_answer], rows, count, runs.run[::STRIP])._replace(
-            bounds=_places(np.column_stack([sights.bounds, kept.bounds, runs.bounds])),
-            seen=_places(seen[sights.source]),
-            sight_ends=_places(own_ends[order[kept.source]]),
+        rows, count, segments = self._by_worker(WIDE)
+        index = self._index(own_place[pairs.of_answer], rows, count, segments.segment[::STRIP])
+        return index._replace(
+            bounds=_places(np.column_stack([points.bounds, kept.bounds, segments.bounds])),
+            seen=_places(seen[points.source]),
+            point_ends=_places(own_ends[order[kept.source]]),
             object_pair=object_pair[order[kept.source]],
         )
 
@@ -113,7 +112,7 @@ class Indexes:
         return Index(self._options, *self._of_objects, pairs, counts, _places(worker))
 
     def _distinct(self, by_worker: bool) -> tuple[Indices, Indices]:
-        """A row for each distinct answer, in sorted order, and how often it was given."""
+        """Return a row of each distinct answer, in sorted order, and how often it was given."""
         answers = self._answers
         rank = ranks([*[answers.worker] * by_worker, *answers.triplets.T])
         count = np.bincount(rank)
@@ -121,16 +120,16 @@ class Indexes:
         rows[rank] = np.arange(len(rank))
         return rows, count
 
-    def _by_worker(self, multiple: int) -> tuple[Indices, Indices, Runs]:
+    def _by_worker(self, multiple: int) -> tuple[Indices, Indices, Segments]:
         rows, count = self._distinct(by_worker=True)
         worker = self._answers.worker[rows]
-        runs = padded_runs(np.bincount(worker), multiple)
-        taken = _mixed(worker)[runs.source]
-        return rows[taken], count[taken] * runs.real, runs
+        segments = padded_segments(np.bincount(worker), multiple)
+        taken = _shuffled(worker)[segments.source]
+        return rows[taken], count[taken] * segments.real, segments
 
 
-def _mixed(stretch: Indices) -> Indices:
-    """An order that shuffles each stretch."""
+def _shuffled(stretch: Indices) -> Indices:
+    """Return an order that shuffles the places within each stretch."""
     return sorting([stretch, np.random.default_rng(0).integers(2**12, size=len(stretch))])
 
 

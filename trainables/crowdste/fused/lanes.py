@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-#: Lanes of a vector of answers or parameters, and of a strip of one point's coordinates.
+#: How many lanes a vector of answers or parameters has, and a strip of one point's coordinates.
 WIDE, STRIP = 16, 8
 
 Singles = NDArray[np.float32]
@@ -32,7 +32,7 @@ def rounded_up(count: Any, multiple: int) -> Any:
 
 
 def aligned(count: int) -> Singles:
-    """Zeros, at least `count` and whole vectors of them, none of which straddles a cache line."""
+    """Return at least `count` zeros, in whole vectors of which none straddles a cache line."""
     count = rounded_up(count, WIDE)
     block = np.zeros(count + WIDE, np.float32)
     start = -block.ctypes.data // 4 % WIDE
@@ -55,7 +55,7 @@ def _integers(values: Any) -> ir.Constant:
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
-    """A number goes into every lane."""
+    """Return a value as lanes. A number goes into every lane."""
     if isinstance(kind, _Lanes):
         return value
     single = context.cast(builder, value, kind, types.float32)
@@ -90,7 +90,7 @@ _arithmetic("fdiv", operator.truediv)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """The first two values are an array or a pointer, and a place in it."""
+    """Emit the address that the first two values give: an array or pointer, and a place in it."""
     base, kind = values[0], signature.args[0]
     if isinstance(kind, types.Array):
         base = context.make_array(kind)(context, builder, base).data
@@ -99,7 +99,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @_operation
 def at(typing: Any, memory: Any, place: Any) -> Any:
-    """A pointer, which is indexed without the test for a negative index."""
+    """Return a pointer to a place, which is indexed without the test for a negative index."""
     return types.CPointer(memory.dtype)(memory, place), _address
 
 
@@ -149,7 +149,7 @@ def if_less(typing: Any, first: Any, second: Any, then: Any, otherwise: Any) -> 
 
 @_operation
 def two_to(typing: Any, whole: Any) -> Any:
-    """2^k, for whole k from -126 to 127."""
+    """Return 2^k, for whole k from -126 to 127."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         width = lanes.type.count
@@ -163,7 +163,7 @@ def two_to(typing: Any, whole: Any) -> Any:
 
 @_operation
 def nearest_exponent(typing: Any, positive: Any) -> Any:
-    """The k for which x / 2^k lies between the square roots of 1/2 and 2."""
+    """Return the k for which x / 2^k lies between the square roots of 1/2 and 2."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         width, root_half = lanes.type.count, int(np.float32(0.5**0.5).view(np.int32))
@@ -176,7 +176,7 @@ def nearest_exponent(typing: Any, positive: Any) -> Any:
 
 @_operation
 def total(typing: Any, lanes: Any) -> Any:
-    """The sum of the lanes, as a float64."""
+    """Return the sum of the lanes, as a float64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(_FLOAT, [_FLOAT, values[0].type])
@@ -190,7 +190,7 @@ def total(typing: Any, lanes: Any) -> Any:
 
 @_operation
 def totals(typing: Any, strips: Any) -> Any:
-    """The sums of a tuple of eight strips, as one strip."""
+    """Return the sums of a tuple of eight strips, as one strip."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rows = cgutils.unpack_tuple(builder, values[0])
@@ -208,7 +208,7 @@ def totals(typing: Any, strips: Any) -> Any:
 
 @_operation
 def transpose(typing: Any, square: Any) -> Any:
-    """WIDE rows of WIDE, in place."""
+    """Transpose a square of WIDE rows of WIDE floats, in place."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         first, half = (

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trainables.data.answers import PAIRS, ROLES, Floats, Indices, Query
 from trainables.data.readers.reading import Rows
-from trainables.likelihood import Likelihood
+from trainables.likelihood import CrowdLikelihood
 
 #: The spread of objects about their category's centre, against that of the centres.
 _WITHIN = 0.6
-#: Triplets in a task, as in the Crowd-STE paper.
+#: A task has this many triplets, as in the Crowd-STE paper.
 _TASK = 50
 
 
@@ -86,8 +86,9 @@ def simulate(simulation: Simulation) -> Crowd:
         worker = random.randint(simulation.workers, size=count)
 
     i, j = shown.T[np.transpose(PAIRS[simulation.query])]
-    logits = Likelihood(None, embedding, ability, 1 / difficulty[:, None]).log_kernels(i, j, worker)
-    pair = (random.gumbel(size=logits.T.shape) + logits.T).argmax(axis=1)
+    truth = CrowdLikelihood(None, embedding, ability, clarity=1 / difficulty[:, None])
+    logits = truth.log_kernels(i, j, worker).T
+    pair = (random.gumbel(size=logits.shape) + logits).argmax(axis=1)
     answer = shown[np.arange(count), pair + 1 if simulation.query == "anchored" else 2 - pair]
 
     ids = _ids("object", objects)[np.column_stack([shown, answer])]
@@ -101,6 +102,7 @@ def simulate(simulation: Simulation) -> Crowd:
 
 
 def _triplets(objects: int, count: int, random: np.random.RandomState) -> Indices:
+    """Draw (count, 3) uniform triplets of different objects."""
     first, second, third = (random.randint(objects - taken, size=count) for taken in range(3))
     second += second >= first
     third += third >= np.minimum(first, second)
@@ -109,7 +111,7 @@ def _triplets(objects: int, count: int, random: np.random.RandomState) -> Indice
 
 
 def _repeated(simulation: Simulation, random: np.random.RandomState) -> tuple[Indices, Indices]:
-    """Different triplets, handed out in tasks, each of which goes to different workers."""
+    """Draw different triplets and their workers, in tasks that each go to several workers."""
     count, sides = simulation.answers // simulation.repeats, int(simulation.query == "anchored")
     shown = np.empty((0, 3), np.int64)
     while len(shown) < count:

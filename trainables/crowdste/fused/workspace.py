@@ -7,22 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from trainables.crowdste.fused.choice import SCRATCH
-from trainables.crowdste.fused.geometry import ROWS
-from trainables.crowdste.fused.index import Index, Places
+from trainables.crowdste.fused.index import ROWS, Index, Places
 from trainables.crowdste.fused.lanes import STRIP, WIDE, Singles, aligned, rounded_up
 from trainables.crowdste.parameters import Parameters, Shapes, triangle
 
 NONE, SCALAR, MATRIX = range(3)
 
 
-class Layout(NamedTuple):
-    """The kernel's vector is that of `Shapes` with every row and block padded by zeros."""
+class Sizes(NamedTuple):
+    """The sizes in the kernel's vector: that of `Shapes`, with rows and blocks padded by zeros."""
 
     objects: int
     workers: int
     dim: int
     width: int  # of a row of X or G
-    depth: int  # of a block of `tiles`
+    depth: int  # of a packed block of points
     entries: int  # of a row of B
     log_ability: int  # where each block begins
     distortion: int
@@ -30,11 +29,11 @@ class Layout(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, shapes: Shapes) -> "Layout":
+    def of(cls, shapes: Shapes) -> "Sizes":
         embedding, ability, distortion, clarity = shapes.blocks
         width, entries = rounded_up(embedding[1], STRIP), rounded_up(distortion[1], STRIP)
-        sizes = [embedding[0] * width, ability[0], distortion[0] * entries, clarity[0] * width]
-        bounds = np.cumsum([rounded_up(size, WIDE) for size in sizes]).tolist()
+        lengths = [embedding[0] * width, ability[0], distortion[0] * entries, clarity[0] * width]
+        bounds = np.cumsum([rounded_up(size, WIDE) for size in lengths]).tolist()
         depth = rounded_up(embedding[1] + 1, ROWS)
         return cls(shapes.objects, shapes.workers, embedding[1], width, depth, entries, *bounds)
 
@@ -74,19 +73,19 @@ class Terms(NamedTuple):
         )
 
 
-class Room(NamedTuple):
-    """`by_x` is the gradient by x. Under matrix ability the first four are one worker's."""
+class Workspace(NamedTuple):
+    """The arrays of a pass. Under matrix ability the first four hold one worker at a time."""
 
     plain: Singles  # squared distances
-    factor: Singles
-    distance: Singles  # and with difficulty
+    factor: Singles  # one worker's share of `product`
+    distance: Singles  # `plain` times the products
     by_distance: Singles
     product: Singles  # h_i . h_j
     by_product: Singles
     clarity: Singles
     by_clarity: Singles
-    turned: Singles  # these three are for `tiles`
-    turned_clarity: Singles
+    packed: Singles  # these three are for tiles
+    packed_clarity: Singles
     sums: Singles
     axes: Singles  # 1 for a coordinate, 0 for padding
     ability: Singles
@@ -94,18 +93,18 @@ class Room(NamedTuple):
     rows: Singles
 
     @classmethod
-    def of(cls, layout: Layout, terms: Terms, index: Index) -> "Room":
-        pairs, workers = index.pairs, max(layout.workers, STRIP)
+    def of(cls, sizes: Sizes, terms: Terms, index: Index) -> "Workspace":
+        pairs, workers = index.pairs, max(sizes.workers, STRIP)
         own = _most(index, 1) if terms.ability == MATRIX else pairs
-        sizes = [own] * 4 + [pairs * terms.difficulty] * 2 + [layout.objects * layout.width] * 2
-        sizes += [rounded_up(layout.objects, WIDE) * layout.depth * index.tiled] * 3
-        room = cls(*_carved([*sizes, layout.width, workers, workers * STRIP, SCRATCH]))
-        room.axes[: layout.dim] = room.ability[:] = 1
-        return room
+        lengths = [own] * 4 + [pairs * terms.difficulty] * 2 + [sizes.objects * sizes.width] * 2
+        lengths += [rounded_up(sizes.objects, WIDE) * sizes.depth * index.tiled] * 3
+        work = cls(*_carved([*lengths, sizes.width, workers, workers * STRIP, SCRATCH]))
+        work.axes[: sizes.dim] = work.ability[:] = 1
+        return work
 
 
-class MatrixRoom(NamedTuple):
-    """For one worker at a time. M is I + B, and its entries are those of its upper triangle."""
+class MatrixWorkspace(NamedTuple):
+    """The arrays for one worker's M = I + B, whose `entries` are those of its upper triangle."""
 
     mean: Singles  # of B
     by_mean: Singles
@@ -123,12 +122,12 @@ class MatrixRoom(NamedTuple):
     lower: Places
 
     @classmethod
-    def of(cls, layout: Layout, terms: Terms, index: Index) -> "MatrixRoom":
-        dim, width, entries = (layout.dim, layout.width, layout.entries)
+    def of(cls, sizes: Sizes, terms: Terms, index: Index) -> "MatrixWorkspace":
+        dim, width, entries = (sizes.dim, sizes.width, sizes.entries)
         if terms.ability != MATRIX:
             dim = width = entries = 0
-        sizes = [entries, entries, entries + 1, *[width**2] * 4, *[_most(index, 0) * width] * 3]
-        return cls._make([*_carved(sizes), *_tables(dim, width, entries)])
+        lengths = [entries, entries, entries + 1, *[width**2] * 4, *[_most(index, 0) * width] * 3]
+        return cls._make([*_carved(lengths), *_tables(dim, width, entries)])
 
 
 @lru_cache(maxsize=64)
@@ -143,11 +142,12 @@ def _tables(dim: int, width: int, entries: int) -> tuple[Singles, Places, Places
 
 
 def _most(index: Index, column: int) -> int:
-    """Of a worker's sights, or pairs of them."""
+    """Return the most points (column 0) or pairs (column 1) that any one worker has."""
     return int(np.diff(index.bounds[column::3]).max()) if len(index.bounds) else 0
 
 
-def _carved(sizes: list[int]) -> list[Singles]:
-    bounds = np.cumsum([0, *(rounded_up(size, WIDE) for size in sizes)]).tolist()
+def _carved(lengths: list[int]) -> list[Singles]:
+    """Return arrays of zeros of at least these lengths, cut from one aligned block."""
+    bounds = np.cumsum([0, *(rounded_up(size, WIDE) for size in lengths)]).tolist()
     block = aligned(bounds[-1])
     return [block[start:stop] for start, stop in itertools.pairwise(bounds)]

@@ -1,42 +1,61 @@
-"""From a search's fits to their reports: one at a time on a CPU, or side by side in torch."""
-
-from __future__ import annotations
+"""The fitting of a pack: one fit at a time on a CPU, or side by side on a GPU."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from trainables.contract import Fit, Folds, Report
 from trainables.crowdste.descent import DivergedError, Minimum
-from trainables.crowdste.fit import Problem
+from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Answers
-from trainables.devices import failure
-
-if TYPE_CHECKING:
-    from trainables.crowdste.batched.resident import Resident
+from trainables.devices import failure, usable_device
 
 #: A fold's training answers with their indexes, and its held-out answers.
 Prepared = tuple[Problem, Answers]
 #: A worker process fits pack after pack on the same folds, and keeps this many prepared.
 MOST_PREPARED = 5
 _PREPARED: WeakKeyDictionary[Folds, dict[int, Prepared]] = WeakKeyDictionary()
-_RESIDENT: WeakKeyDictionary[Folds, dict[str, Resident]] = WeakKeyDictionary()
 
 
 @cache
 def load_kernel() -> None:
-    """Load or compile it now, so that no trial's time includes that."""
+    """Load or compile the kernel now, so that no trial's time includes that."""
     one = Answers("anchored", ("a", "b", "c"), ("w",), np.array([[0, 1, 2]]), np.array([0]))
-    Problem(one).fit(Settings.of({}), seed=0)
+    Problem(one).minimum(Settings.of({}), seed=0)
 
 
-def alone(fit: Fit, folds: Folds) -> Report:
+def fit_pack(
+    pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
+) -> Iterator[list[Report]]:
+    """Yield a report of every trial's next fold, round after round, as `Family.fit` describes."""
+    device, warning = usable_device(device)
+    queues: dict[int, list[Fit]] = {}
+    for fit in pack:
+        queues.setdefault(fit.trial, []).append(fit)
+    ready: dict[tuple[int, int], Report] = {}
+    while going := [queue for trial, queue in queues.items() if queue and trial not in stopped]:
+        fits = [queue.pop(0) for queue in going]
+        missing = [fit for fit in fits if (fit.trial, fit.fold) not in ready]
+        if device == "cpu":
+            found = [fit_on_cpu(fit, folds) for fit in missing]
+        else:
+            ahead = (fit for each in going for fit in each[: MOST_PREPARED - 1])
+            later = [fit for fit in ahead if (fit.trial, fit.fold) not in ready]
+            found = fit_in_batches(missing, later, folds, device) if missing else []
+        ready |= {(each.trial, each.fold): each for each in found}
+        reports = [ready.pop((fit.trial, fit.fold)) for fit in fits]
+        for report in reports:
+            if report.error:
+                del queues[report.trial]
+        yield [replace(each, warning=warning) for each in reports] if warning else reports
+
+
+def fit_on_cpu(fit: Fit, folds: Folds) -> Report:
     load_kernel()
     began = time.perf_counter()
     try:
@@ -47,10 +66,12 @@ def alone(fit: Fit, folds: Folds) -> Report:
     return replace(report, seconds=time.perf_counter() - began)
 
 
-def together(fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: str) -> list[Report]:
-    """Also of the `later` fits, if they need no batch of their own. All share the time evenly.
+def fit_in_batches(
+    fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: str
+) -> list[Report]:
+    """Run fits side by side, and the `later` ones too if those need no batch of their own.
 
-    Where the device fails it gets half as many, and a single fit goes to the CPU.
+    All share the time evenly. After a failure the fits are halved, and a single one goes to a CPU.
     """
     began = time.perf_counter()
     try:
@@ -61,26 +82,25 @@ def together(fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: st
         seconds = (time.perf_counter() - began) / len(reports)
         return [replace(report, seconds=seconds, batched=True) for report in reports]
     if len(fits) + len(later) == 1:
-        return [replace(alone(fits[0], folds), warning=warning)]
+        return [replace(fit_on_cpu(fits[0], folds), warning=warning)]
     halves = filter(None, (fits[: len(fits) // 2], fits[len(fits) // 2 :]))
-    return [report for half in halves for report in together(half, (), folds, device)]
+    return [report for half in halves for report in fit_in_batches(half, (), folds, device)]
 
 
 def _batched(fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: str) -> list[Report]:
     from trainables.crowdste.batched import batch
-    from trainables.crowdste.batched.objective import Member
-    from trainables.crowdste.batched.resident import Resident
+    from trainables.crowdste.batched.folds import on_device
+    from trainables.crowdste.batched.objective import BatchItem
 
-    known, every, reports = _RESIDENT.setdefault(folds, {}), [*fits, *later], []
-    resident = known[device] = known.get(device) or Resident(folds, device)
+    data, every, reports = on_device(folds, device), [*fits, *later], []
     prepared = {fold: _prepared(folds, fold) for fold in sorted({fit.fold for fit in every})}
-    members = [
-        Member(prepared[fit.fold][0], fit.fold, Settings.of(fit.configuration), fit.seed)
+    items = [
+        BatchItem(prepared[fit.fold][0], fit.fold, Settings.of(fit.configuration), fit.seed)
         for fit in every
     ]
-    needed, wider = ([*batch.batches(resident, some)] for some in (members[: len(fits)], members))
+    needed, wider = ([*batch.batches(data, some)] for some in (items[: len(fits)], items))
     for numbers in wider if len(wider) == len(needed) else needed:
-        found = batch.minimise(resident, [members[number] for number in numbers])
+        found = batch.minimise(data, [items[number] for number in numbers])
         reports += [
             _report(every[n], prepared[every[n].fold], one)
             if one
@@ -91,7 +111,7 @@ def _batched(fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: st
 
 
 def _prepared(folds: Folds, fold: int) -> Prepared:
-    """The first folds stay, as every trial begins with them. The later ones take turns."""
+    """Return a fold from the cache, which keeps the first ones as every trial begins with them."""
     known = _PREPARED.setdefault(folds, {})
     if fold not in known:
         if len(known) == MOST_PREPARED:

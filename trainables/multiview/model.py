@@ -15,7 +15,7 @@ from trainables.contract import ImageModel, MapModel, WorkerTrait
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.images import Pixels
 from trainables.multiview.encoders import Network
-from trainables.multiview.inputs import as_tensor, chunk_of
+from trainables.multiview.inputs import as_tensor, images_per_chunk
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
 from trainables.settings import Configuration
@@ -28,8 +28,8 @@ _AXES = ("centre", "turn")
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(MapModel):
-    """Y and w. Each has one row more than there are ids: the last is the average, at UNKNOWN."""
+class MultiviewModel(MapModel):
+    """A fitted Y and w. Each has a last row for the average object or worker, at UNKNOWN."""
 
     likelihood: Likelihood
     embedding: Tensor  # (objects + 1, views, dim)
@@ -48,7 +48,7 @@ class Fitted(MapModel):
         return self.embedding[:-1].double().numpy()
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
-        """The views' kernels, weighted by the average worker's preferences."""
+        """Return the log of the views' kernels, weighted by the average worker's preferences."""
         embedding, weights = self.embedding.double(), self.preferences[-1].double().log_softmax(0)
         difference = embedding[torch.tensor(first)] - embedding[torch.tensor(second)]
         kernels = self.likelihood.log_kernel(difference.square().sum(dim=2))
@@ -58,18 +58,18 @@ class Fitted(MapModel):
         return replace(self, embedding=_moved(self.embedding, *self._axes()))
 
     def _axes(self) -> tuple[Tensor, Tensor]:
-        """Each view's centre and turn."""
-        centres, turns = zip(*map(principal_axes, self.points.swapaxes(0, 1)), strict=True)
-        return torch.tensor(np.stack(centres)), torch.tensor(np.stack(turns))
+        """Return each view's centre and rotation, as (views, dim) and (views, dim, dim)."""
+        centres, rotations = zip(*map(principal_axes, self.points.swapaxes(0, 1)), strict=True)
+        return torch.tensor(np.stack(centres)), torch.tensor(np.stack(rotations))
 
     def worker_intervals(self, answers: Answers, configuration: Configuration) -> dict[str, Floats]:
-        """Laplace's approximation for w, carried over to the log odds of each view's share."""
+        """Return 95% intervals for the shares, from Laplace's approximation for their log odds."""
         preferences, views = self.preferences.double(), self.preferences.shape[1]
         if views == 1:
             return {}
 
         def shifted(shift: Floats) -> Floats:
-            model = Fitted(self.likelihood, self.embedding, preferences + torch.tensor(shift))
+            model = replace(self, preferences=preferences + torch.tensor(shift))
             return model.log_probabilities(answers.triplets, answers.worker)
 
         prior = max(2 * Settings.of(configuration).preference_penalty, 1e-4) * np.eye(views)
@@ -121,7 +121,7 @@ class Fitted(MapModel):
 
 
 @dataclass(frozen=True, eq=False)
-class FittedNetwork(Fitted, ImageModel):
+class NetworkModel(MultiviewModel, ImageModel):
     """A model with its image encoder. `axes` take the network's output to those of Y."""
 
     image_size: int
@@ -135,7 +135,7 @@ class FittedNetwork(Fitted, ImageModel):
 
     @torch.no_grad()
     def embed(self, images: Pixels) -> Floats:
-        chunks = as_tensor(images).split(chunk_of(self.image_size))
+        chunks = as_tensor(images).split(images_per_chunk(self.image_size))
         points = torch.cat([self._network(each.float()) for each in chunks]).double()
         return (_moved(points, *self.axes) if self.axes else points).numpy()
 
@@ -152,7 +152,7 @@ class FittedNetwork(Fitted, ImageModel):
         return super()._tensors() | weights | {"image_size": torch.tensor(self.image_size)}
 
 
-def from_bytes(state: bytes) -> Fitted:
+def from_bytes(state: bytes) -> MultiviewModel:
     tensors = safetensors.torch.load(state)
     likelihood = Likelihood(
         int(tensors["options"]),
@@ -161,7 +161,7 @@ def from_bytes(state: bytes) -> Fitted:
         bool(tensors["entropy"]),
     )
     if "image_size" not in tensors:
-        return Fitted(likelihood, tensors["Y"], tensors["w"])
+        return MultiviewModel(likelihood, tensors["Y"], tensors["w"])
     weights = {
         name.removeprefix(_NETWORK): tensor
         for name, tensor in tensors.items()
@@ -169,9 +169,9 @@ def from_bytes(state: bytes) -> Fitted:
     }
     size = int(tensors["image_size"])
     axes = (tensors[_AXES[0]], tensors[_AXES[1]]) if _AXES[0] in tensors else None
-    return FittedNetwork(likelihood, tensors["Y"], tensors["w"], size, weights, axes)
+    return NetworkModel(likelihood, tensors["Y"], tensors["w"], size, weights, axes)
 
 
-def _moved(points: Tensor, centres: Tensor, turns: Tensor) -> Tensor:
-    """In double precision, so that no probability changes."""
-    return torch.einsum("ovd,vde->ove", points.double() - centres, turns)
+def _moved(points: Tensor, centres: Tensor, rotations: Tensor) -> Tensor:
+    """Centre and rotate each view, in double precision so that no probability changes."""
+    return torch.einsum("ovd,vde->ove", points.double() - centres, rotations)

@@ -11,20 +11,20 @@ from trainables.contract import MapModel, WorkerTrait
 from trainables.crowdste.prior import log_ability_precision
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers, Floats, Indices
-from trainables.likelihood import Likelihood
+from trainables.likelihood import CrowdLikelihood
 from trainables.settings import Configuration
 from trainables.stats.geometry import embedding_table, numbered_columns, principal_axes
 from trainables.stats.intervals import Z_95, worker_information
 from trainables.stats.metrics import mean_entropy
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
-#: At this precision an interval spans eight orders of magnitude, and is left blank.
-_UNKNOWN = 0.045
+#: Below this precision an interval spans eight orders of magnitude, and is left blank.
+_LEAST_PRECISION = 0.045
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(MapModel):
-    """X, W and H. Each has one row more than there are ids: the last is the average, at UNKNOWN."""
+class CrowdSTEModel(MapModel):
+    """A fitted X, W and H. Each has a last row for the average object or worker, at UNKNOWN."""
 
     options: int  # pairs to choose among: 2 or 3
     alpha: float | None  # None for the Gaussian kernel
@@ -46,20 +46,20 @@ class Fitted(MapModel):
         return self.embedding[:-1, None]
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
-        """The kernel with h in it."""
+        """Return the average worker's log kernel of pairs, with the objects' difficulty in it."""
         kernels = self._likelihood.log_kernels(first[:, None], second[:, None], [UNKNOWN])
         return np.ravel(kernels)
 
     def on_principal_axes(self) -> Self:
-        """H stays: its products do not depend on the axes of X."""
-        centre, turn = principal_axes(self.embedding[:-1])
+        """Rotate X, and W with it. H stays, as its products do not depend on the axes of X."""
+        centre, rotation = principal_axes(self.embedding[:-1])
         ability = self.ability
         if ability is not None and ability.ndim == 3:
-            ability = turn.T @ ability @ turn
-        return replace(self, embedding=(self.embedding - centre) @ turn, ability=ability)
+            ability = rotation.T @ ability @ rotation
+        return replace(self, embedding=(self.embedding - centre) @ rotation, ability=ability)
 
     def worker_intervals(self, answers: Answers, configuration: Configuration) -> dict[str, Floats]:
-        """Laplace's approximation for the logarithm of the ability."""
+        """Return each ability's 95% interval, by Laplace's approximation for its logarithm."""
         if (ability := self.ability) is None:
             return {}
 
@@ -69,7 +69,7 @@ class Fitted(MapModel):
 
         prior = log_ability_precision(Settings.of(configuration), ability[:-1])
         precision = worker_information(shifted, 1, answers)[:, 0, 0] + prior
-        factor = np.exp(Z_95 / np.sqrt(np.where(precision > _UNKNOWN, precision, np.nan)))
+        factor = np.exp(Z_95 / np.sqrt(np.where(precision > _LEAST_PRECISION, precision, np.nan)))
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
     @property
@@ -78,19 +78,19 @@ class Fitted(MapModel):
 
     @property
     def worker_traits(self) -> list[WorkerTrait]:
-        """The ability. It is no viewpoint: an ability near 0 would explain any answers."""
+        """The ability, which is no viewpoint: an ability near 0 would explain any answers."""
         trait = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Ability")
         return [] if self.ability is None else [trait]
 
     @property
     def _abilities(self) -> Floats:
-        """A matrix's mean eigenvalue."""
+        """Each worker's ability as one number, which for a matrix is its mean eigenvalue."""
         ability = np.empty(0) if self.ability is None else self.ability[:-1]
         return ability if ability.ndim == 1 else np.trace(ability, 0, 1, 2) / ability.shape[1]
 
     @property
-    def _likelihood(self) -> Likelihood:
-        return Likelihood(self.alpha, self.embedding, self.ability, self.clarity)
+    def _likelihood(self) -> CrowdLikelihood:
+        return CrowdLikelihood(self.alpha, self.embedding, self.ability, self.clarity)
 
     def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:
         tables = {"embedding": embedding_table(self.points, answers)}

@@ -1,4 +1,4 @@
-"""One fit of Crowd-(t)STE to some answers."""
+"""The problem that a fit solves: its answers, its start, and the model at its end."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from trainables.crowdste.descent import Minimum
-from trainables.crowdste.fitted import Fitted
 from trainables.crowdste.fused.index import Indexes
 from trainables.crowdste.fused.kernel import Kernel
+from trainables.crowdste.model import CrowdSTEModel
 from trainables.crowdste.pairs import Pairs, distinct, pairs_of
 from trainables.crowdste.parameters import Shapes, abilities, clarities, mean_eigenvalues, triangle
 from trainables.crowdste.settings import Settings
@@ -55,12 +55,8 @@ class Problem:
     def kernel(self, shapes: Shapes) -> Kernel:
         return Kernel(self._indexes.of(shapes.settings.ability), shapes)
 
-    def fit(self, settings: Settings, seed: int) -> tuple[Fitted, Minimum]:
-        """On this processor."""
-        minimum = self.minimum(settings, seed)
-        return self.model(minimum.point, settings), minimum
-
     def minimum(self, settings: Settings, seed: int) -> Minimum:
+        """Minimise the loss with the compiled kernel, on the CPU."""
         shapes = self.shapes(settings)
         return self.kernel(shapes).minimise(self.start(shapes, seed), self.curvature(shapes))
 
@@ -75,7 +71,7 @@ class Problem:
         return vector
 
     def curvature(self, shapes: Shapes) -> Floats:
-        """A guess at the Hessian's diagonal, from answer counts and penalties."""
+        """Return a guess at the Hessian's diagonal, from counts of answers and the penalties."""
         settings, dim, (per_object, per_worker) = shapes.settings, shapes.settings.dim, self._counts
         vector = np.empty(shapes.size)
         guess = shapes.split(vector)
@@ -90,8 +86,8 @@ class Problem:
             guess.log_clarity[:] = (0.1 * per_object / dim + 2 * settings.lambda2) / dim
         return vector
 
-    def model(self, vector: Floats, settings: Settings) -> Fitted:
-        """The model at a point, for all ids: those that training never saw get the average."""
+    def model(self, vector: Floats, settings: Settings) -> CrowdSTEModel:
+        """Return the model at a vector. Ids that training never saw get the fitted average."""
         free, (objects, workers) = self.shapes(settings).split(vector), self._ids
         ability, clarity = abilities(free, settings), clarities(free, settings)
         if ability is not None:
@@ -102,10 +98,11 @@ class Problem:
             clarity = _with_average(clarity, self.objects, objects)
         embedding = _with_average(free.embedding, self.objects, objects)
         options = len(PAIRS[self.answers.query])
-        return Fitted(options, settings.kernel_alpha, embedding, ability, clarity)
+        return CrowdSTEModel(options, settings.kernel_alpha, embedding, ability, clarity)
 
 
 def _with_average(rows: Floats, seen: Indices, count: int, scale: float = 1.0) -> Floats:
+    """Return `count` + 1 rows: the given ones at `seen`, and their scaled mean elsewhere."""
     result = np.repeat(scale * rows.mean(axis=0, keepdims=True), count + 1, axis=0)
     result[seen] = rows
     return np.asarray(result)
