@@ -22,8 +22,19 @@ def take(values: Tensor, index: Tensor | np.ndarray, axis: int) -> Tensor:
     return values.index_select(axis, index.flatten()).unflatten(axis, index.shape)
 
 
+def amax(values: Tensor, axis: int) -> Tensor:
+    """Return the maxima without a gradient, as the softmax that they shift does not change."""
+    return values.detach().amax(axis)
+
+
 TORCH = SimpleNamespace(
-    amax=torch.amax, exp=torch.exp, eye=torch.eye, log=torch.log, log1p=torch.log1p, take=take
+    amax=amax,
+    maximum=torch.clamp_min,
+    exp=torch.exp,
+    eye=torch.eye,
+    log=torch.log,
+    log1p=torch.log1p,
+    take=take,
 )
 
 
@@ -32,7 +43,7 @@ class TorchLikelihood(CrowdLikelihood):
 
     def dot(self, first: Tensor, second: Tensor) -> Tensor:
         """Avoid torch's einsum, which is so slow here that it would flatter the kernel."""
-        return (first * second).sum(dim=2)
+        return (first.square() if first is second else first * second).sum(dim=2)
 
 
 def likelihood_of(free: Parameters[Tensor], settings: Settings) -> TorchLikelihood:
@@ -45,6 +56,8 @@ def loss(vector: Tensor, shapes: Shapes, query: Query, triplets: Tensor, worker:
     free = shapes.split(vector)
     model = likelihood_of(free, shapes.settings)
     i, j = (triplets.T[list(ends)] for ends in zip(*PAIRS[query], strict=True))
+    if query == "anchored":  # Both pairs begin with the anchor, which is looked up once.
+        i = i[:1]
     return penalty(shapes.settings, free, model) - model.log_probabilities(i, j, worker)[0].sum()
 
 

@@ -38,20 +38,22 @@ class CrowdLikelihood:
         `i` and `j` are the pairs' objects. They and the result have the shape (pairs, answers).
         """
         logits = self.log_kernels(i, j, worker)
-        logits = logits - self.xp.amax(logits, 0)
+        logits -= self.xp.amax(logits, 0)
         return logits - self.xp.log(self.xp.exp(logits).sum(0))
 
     def log_kernels(self, i: Array, j: Array, worker: Array) -> Array:
         """Return the log kernel of z for (pairs, answers), as each answer's worker sees them."""
         take, ability = self.xp.take, self.ability
-        difference = weighted = take(self.embedding, i, 0) - take(self.embedding, j, 0)
+        difference = take(self.embedding, i, 0) - take(self.embedding, j, 0)
         if ability is not None and ability.ndim == 3:
             weighted = (difference.swapaxes(0, 1) @ take(ability, worker, 0)).swapaxes(0, 1)
-        distance = self.dot(weighted, difference).clip(min=0)
+            distance = self.xp.maximum(self.dot(weighted, difference), 0)  # Against rounding.
+        else:
+            distance = self.dot(difference, difference)
         if ability is not None and ability.ndim == 1:
-            distance = distance * take(ability, worker, 0)
+            distance *= take(ability, worker, 0)
         if self.clarity is not None:
-            distance = distance * self.dot(take(self.clarity, i, 0), take(self.clarity, j, 0))
+            distance *= self.dot(take(self.clarity, i, 0), take(self.clarity, j, 0))
         return log_kernel(distance, self.alpha, self.xp)
 
     def dot(self, first: Array, second: Array) -> Array:

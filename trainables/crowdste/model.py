@@ -17,6 +17,7 @@ from trainables.stats.geometry import embedding_table, numbered_columns, princip
 from trainables.stats.intervals import Z_95, worker_information
 from trainables.stats.metrics import mean_entropy
 
+_ENDS = np.transpose(PAIRS["odd_one_out"])  # An anchored answer has the first two pairs.
 _CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
 #: Below this precision an interval spans eight orders of magnitude, and is left blank.
 _LEAST_PRECISION = 0.045
@@ -37,7 +38,7 @@ class CrowdSTEModel(MapModel):
         rows = max(_CHUNK_CELLS // self.embedding.shape[1] ** 2, 1)
         for start in range(0, len(triplets), rows):
             chunk = slice(start, start + rows)
-            i, j = triplets[chunk].T[np.transpose(PAIRS["odd_one_out"][: self.options])]
+            i, j = triplets[chunk].T[_ENDS[:, : self.options]]
             result[chunk] = self._likelihood.log_probabilities(i, j, worker[chunk]).T
         return result
 

@@ -141,7 +141,7 @@ def _choose_of_two(rows: Pointer, count: Pointer, size: int, alpha: float) -> fl
 
 @compiled
 def _choose_of_three(rows: Pointer, count: Pointer, size: int, alpha: float) -> float:
-    """Do the same for odd-one-out answers. A gap is -log K of a pair less the nearest pair's."""
+    """Do as `_choose_of_two` for odd-one-out answers, with gaps taken from the nearest pair."""
     half = (alpha + 1) / 2
     for n in range(0, size, WIDE):
         weight, least = wide(rows, _WEIGHT + n), wide(rows, n)

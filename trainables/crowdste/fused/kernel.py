@@ -1,4 +1,4 @@
-"""Python's side of the compiled fit."""
+"""The kernel: the one entry through which Python runs a compiled fit."""
 
 import numpy as np
 
