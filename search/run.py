@@ -65,8 +65,9 @@ def _run(arguments: argparse.Namespace) -> None:
             submit(jobs, plan, options.folder_of(arguments, plan), wait=True)
     else:
         from search.execution.pipeline import run_search
+        from search.reporting.terminal import Terminal
 
-        run_search(plan, options.folder_of(arguments, plan), arguments.address)
+        run_search(plan, options.folder_of(arguments, plan), arguments.address, Terminal())
 
 
 def _check_the_rest(arguments: argparse.Namespace, plan: Plan) -> list[str]:

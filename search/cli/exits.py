@@ -11,24 +11,28 @@ DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 MOST_FAULTS = 200
 
 
-def exit_status(action: Callable[[], None]) -> int:
+def _to_stderr(errors: list[str]) -> None:
+    print(*errors, sep="\n", file=sys.stderr)
+
+
+def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = _to_stderr) -> int:
+    """Run a command and return its exit status. If it fails, `show` gets the sentences on why."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # An id may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="replace")
     try:
         action()
     except InputError as error:
-        print(*map(one_line, error.faults[:MOST_FAULTS]), sep="\n", file=sys.stderr)
+        faults = [one_line(fault) for fault in error.faults[:MOST_FAULTS]]
         if len(error.faults) > MOST_FAULTS:
-            print(f"... and {len(error.faults) - MOST_FAULTS:,} more faults.", file=sys.stderr)
+            faults.append(f"... and {len(error.faults) - MOST_FAULTS:,} more faults.")
+        show(faults)
         return BAD_INPUT
     except RunError as error:
-        print(error, file=sys.stderr)
+        show([str(error)])
         return FAILED
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(
-            f"{place}{error.strerror or error}. Mend that, and repeat the command.", file=sys.stderr
-        )
+        show([f"{place}{error.strerror or error}. Mend that, and repeat the command."])
         return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -6,13 +6,19 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from search.config.document import shipped_spaces
+
 if TYPE_CHECKING:
     from search.config.plan import Plan
 
 
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("space", metavar="SPACE", help="a YAML file, or a shipped space: crowdste, multiview, both")
+    add(
+        "space",
+        metavar="SPACE",
+        help=f"a YAML file, or a shipped space: {', '.join(shipped_spaces())}",
+    )
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")

@@ -17,11 +17,16 @@ Document = dict[str, Any]
 _MOST_NODES = 100_000  # Aliases can make a short file expand without end.
 
 
-def locate(space: str) -> Path:
-    """The file that SPACE names: a path, or else the name of a shipped space."""
+def shipped_spaces() -> dict[str, Path]:
+    """Return the spaces by name. They are inside an installed package, and beside a checkout's."""
     package = Path(__file__).parents[1]
     folder = package / "spaces" if (package / "spaces").is_dir() else package.parent / "spaces"
-    shipped = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def locate(space: str) -> Path:
+    """Return the file that SPACE names: a path, or else the name of a shipped space."""
+    shipped = shipped_spaces()
     if os.path.isfile(space):
         return Path(space)
     if space in shipped:
@@ -51,7 +56,7 @@ def apply(document: Document, assignment: str, faults: list[str]) -> None:
     key, _, text = assignment.partition("=")
     names = key.strip().split(".")
     if not text.strip() or not all(names):
-        faults.append(f"--set {assignment}: write KEY=VALUE, as in space.crowdste.dim=3.")
+        faults.append(f"--set {assignment}: write KEY=VALUE, as in search.trials=100.")
         return
     try:
         put(document, names, _parse(text, f"--set {key}", faults))

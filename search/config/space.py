@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,6 +91,10 @@ class Variant:
             name: domain.extremes if name in words else domain.extremes[-1:]
             for name, domain in self.sampled.items()
         }
+        return self.configurations(values)
+
+    def configurations(self, values: Mapping[str, Iterable[Value]]) -> list[Configuration]:
+        """Return a configuration for each combination of values of the sampled settings."""
         points = itertools.product(*values.values())
         return [self.configuration(dict(zip(values, each, strict=True))) for each in points]
 

@@ -25,7 +25,7 @@ from search.findings import diagnostics
 from search.ranking.leaderboard import Leaderboard
 from search.reporting import derived_files
 from search.reporting.notices import errors
-from search.reporting.terminal import CLUSTER, Terminal
+from search.reporting.terminal import Terminal
 from search.store import files
 from search.store.formats import BEST, DESCRIPTION, JOURNAL, TENSORS
 from search.store.inventory import is_run
@@ -46,21 +46,20 @@ _START_SECONDS = 3
 _TORN = f"The last line of {JOURNAL} was cut short, as by a kill or a full disk, and is dropped."
 
 
-def run_search(plan: Plan, out: Path, address: str | None = None) -> None:
+def run_search(plan: Plan, out: Path, address: str | None, terminal: Terminal) -> None:
     """Start, resume or extend the run in `out`, on a Ray of its own or the one at `address`."""
     threads = _threads(plan)
     with attach(address, threads) if address else nullcontext(LocalRay(threads)) as site:
         layout = site.layout()
         require(requests(plan.families, plan.resources, layout).values(), layout, plan.source)
-        run_on(site, plan, out)
+        run_on(site, plan, out, terminal)
 
 
 def _threads(plan: Plan) -> int:
     return max(int(plan.resources.cpus), 1)
 
 
-def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path) -> None:
-    terminal = Terminal()
+def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Terminal) -> None:
     if not (site.shared or is_run(out)):  # Before there is a folder that would need deleting.
         memory.require(plan)
     with RunWriter.claim(out, plan) as folder:
@@ -69,8 +68,9 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path) -> None:
         shown = plan.with_trials(run.total) if run.total > plan.budget else plan
         terminal.say(*overview(shown))
         if site.shared:
-            terminal.say(f"{CLUSTER} {site.layout()}")
+            terminal.say(f"Cluster {site.layout()}")
         terminal.note([*notices(shown), *run.notices])
+        terminal.status(accepted=True)
         if stored := folder.finished():
             terminal.say(
                 f"Resume  this run has finished, with {counted(len(run.records), 'trial')}"

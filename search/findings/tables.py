@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trainables.contract import MapModel, Model
+from trainables.contract import MapModel, WorkerTrait
 from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.questions import Questions
 from trainables.settings import Configuration
@@ -16,6 +16,8 @@ from trainables.stats.care import careless_probability
 
 #: Beyond this many objects, their two million pairs are not written out.
 MOST_PAIRED = 2000
+#: The tables that any model with a map has, beside those of its family.
+TABLES = ("similarities", "aggregated", "difficulty", "care")
 _CHUNK = 2**16
 
 #: Each worker's `agreement` and `p_careless`, which are None for one who could not be judged.
@@ -85,7 +87,7 @@ class Findings:
         """The average worker's most probable answer to each question; of tied ones, the first."""
         questions = Questions.of(self.answers)
         rows, votes = np.arange(len(questions)), questions.votes()
-        scored = questions.by_option(for_anyone(self.model, questions.asked))
+        scored = questions.by_option(self.model.for_average_worker(questions.asked))
         best = metrics.most_probable(scored).argmax(axis=1)
         cells = (*questions.asked.T, questions.options[rows, best])
         return pd.DataFrame(
@@ -96,7 +98,8 @@ class Findings:
 
     @cached_property
     def difficulty(self) -> pd.DataFrame:
-        entropy = metrics.mean_entropy(for_anyone(self.model, self.answers.triplets), self.answers)
+        scored = self.model.for_average_worker(self.answers.triplets)
+        entropy = metrics.mean_entropy(scored, self.answers)
         table = pd.DataFrame({"object": self._objects, "group": self.answers.groups() + 1})
         table = table.assign(answers=self.answers.per_object(), difficulty=entropy)
         return table.assign(rank=_ranks(table, "difficulty"))
@@ -128,8 +131,14 @@ class Findings:
         intervals = self.model.worker_intervals(self.fitted, self._configuration)
         table = self.own["workers"].assign(**intervals)
         table = table.join(self.care.drop(columns=["worker", "answers"]))
-        by_ability = "ability" in table and self._beats_chance
-        return table.assign(rank=_ranks(table, "ability")) if by_ability else table
+        trait = self.ranking_trait
+        return table.assign(rank=_ranks(table, trait.column)) if trait else table
+
+    @property
+    def ranking_trait(self) -> WorkerTrait | None:
+        """The trait by which workers are ranked. Without one, they go by their agreement."""
+        factors = (each for each in self.model.worker_traits if not each.is_share)
+        return next(factors, None) if self._beats_chance else None
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
         return pd.Series(self._objects.astype(str).take(indices))
@@ -155,10 +164,6 @@ def _care(scored: Floats, answers: Answers) -> Care:
         name: [float(value) if count else None for value, count in zip(values, counts, strict=True)]
         for name, values in columns.items()
     }
-
-
-def for_anyone(model: Model, triplets: Indices) -> Floats:
-    return model.log_probabilities(triplets, np.full(len(triplets), UNKNOWN))
 
 
 def _ranks(table: pd.DataFrame, column: str) -> "pd.Series[int]":

@@ -1,6 +1,5 @@
 """What Ray Jobs run on the head: `receive` a run, `search` it, and `send` a snapshot of it."""
 
-import io
 import json
 import os
 import shutil
@@ -8,17 +7,16 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Sequence
-from contextlib import redirect_stderr, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from search.cli.exits import exit_status
 from search.remote.snapshot import write_snapshot
+from search.remote.status import status_line
 
 #: The exit status of `send` for a run that this head does not have.
 ABSENT = 3
-#: In a job's log, where both streams meet, this begins each line of an error.
-ERROR = "error: "
 #: Below the head's log folder, whose files Ray's dashboard serves to those with the token.
 OUTBOX = "tripletune"
 PART = "part"
@@ -49,9 +47,10 @@ def receive(name: str, number: str, parts: str) -> None:
 def search(name: str) -> None:
     from search.execution.pipeline import run_search
     from search.remote.parcel import read_plan
+    from search.reporting.terminal import Terminal
 
     os.chdir(runs())
-    run_search(read_plan(Path(f"{name}.plan")), Path(name), "auto")
+    run_search(read_plan(Path(f"{name}.plan")), Path(name), "auto", Terminal(status_line))
 
 
 def send(name: str, archive: str, known: str, checkpoints: str) -> None:
@@ -69,12 +68,10 @@ def send(name: str, archive: str, known: str, checkpoints: str) -> None:
 
 
 def main(argv: Sequence[str]) -> int:
-    action, said = {"receive": receive, "search": search, "send": send}[argv[0]], io.StringIO()
-    with redirect_stderr(said):
-        status = exit_status(lambda: action(*argv[1:]))  # type: ignore[operator]
-    for line in said.getvalue().splitlines():
-        print(f"{ERROR * bool(status)}{line}")
-    return status
+    actions: dict[str, Callable[..., None]] = {"receive": receive, "search": search, "send": send}
+    return exit_status(
+        lambda: actions[argv[0]](*argv[1:]), lambda errors: print(status_line(errors=errors))
+    )
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from search.errors import RunError, last_line
 from search.execution.ray.local import environment, messages_to
 from search.remote import head
 from search.remote.address import is_cluster_file
+from search.remote.status import Log
 from search.remote.tunnel import tunnel
 from trainables.errors import InputError
 
@@ -123,12 +124,12 @@ class Jobs:
         with self._asking():
             self._client.stop_job(job.id)
 
-    def log(self, job: str) -> list[str]:
+    def log(self, job: str) -> Log:
         """The whole lines that a job has printed."""
         with self._asking():
             lines = self._client.get_job_logs(job).split("\n")[:-1]
         rays = ("Runtime env is setting up", "Running entrypoint for job")
-        return [line for line in lines if not any(each in line for each in rays)]
+        return Log.parse([line for line in lines if not any(each in line for each in rays)])
 
     def upload(self, name: str, archive: Path) -> None:
         """Unpack a zip file in the head's folder of runs.
@@ -169,10 +170,11 @@ class Jobs:
                 with suppress(RuntimeError):  # Another laptop was quicker.
                     client.delete_job(str(each.submission_id))
         if details.driver_exit_code not in (0, head.ABSENT):
-            said = "\n".join([details.message or "", *self.log(job)])
+            log = self.log(job)
+            said = "\n".join([details.message or "", *log.lines, *log.errors])
             raise RunError(
                 f"{self.address}: the head could not {arguments[0]} the run "
-                f"({last_line(said).removeprefix(head.ERROR)}). It needs disk space, and "
+                f"({last_line(said)}). It needs disk space, and "
                 "tripletune's dependencies in the Python that TRIPLETUNE_PYTHON names there."
             )
         return details

@@ -12,10 +12,10 @@ from search.config.plan import Plan
 from search.errors import RunError, last_line
 from search.execution.pipeline import run_on
 from search.execution.ray.local import LocalRay
-from search.remote import head, mirror
+from search.remote import mirror
 from search.remote.jobs import ContactError, Job, Jobs
 from search.remote.parcel import write_plan
-from search.reporting.terminal import CLUSTER
+from search.reporting.terminal import Terminal
 from search.store import files
 from search.store.writer import RunWriter
 from trainables.errors import InputError, listing
@@ -33,17 +33,19 @@ def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     if job and job.active:
         print(f"Job     {job.name} is running already. Stop it first to change its options.")
     elif not (job := _start(jobs, plan, folder, name)):
-        run_on(LocalRay(), plan, folder)  # Which has no trial to run.
+        run_on(
+            LocalRay(), plan, folder, Terminal()
+        )  # It has no trial to run, and shows the result.
         return
     if wait:
         follow(jobs, job.name, folder)
         return
-    while (job := jobs.refresh(job)).active and not _accepted(jobs.log(job.id)):
+    while (job := jobs.refresh(job)).active and not jobs.log(job.id).accepted:
         time.sleep(_POLL_SECONDS)
     if not job.active:
         follow(jobs, job.name, folder)
         return
-    _show(jobs.log(job.id), job.name, folder)
+    _show(jobs.log(job.id).lines, job.name, folder)
     print(f"Job     {job.name} goes on without this machine. To watch it and keep a copy:")
     print(f"        {_command('follow', folder, jobs)}")
 
@@ -83,9 +85,9 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
     try:
         while True:
             job = jobs.refresh(job)
-            lines = jobs.log(job.id)
-            _show(lines[shown:], name, folder)
-            shown = len(lines)
+            log = jobs.log(job.id)
+            _show(log.lines[shown:], name, folder)
+            shown = len(log.lines)
             if not job.active or time.monotonic() - copied >= COPY_SECONDS:
                 whole, copied = _try_copy(jobs, job, folder), time.monotonic()
                 if not job.active:
@@ -99,7 +101,7 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
             f"{error} If the head is up, the job goes on: {_command('follow', folder, jobs)}. If "
             f"it is lost, start a cluster and resume the copy: {_command('resume', folder, jobs)}"
         ) from None
-    _conclude(job, lines, folder, jobs)
+    _conclude(job, log.errors, folder, jobs)
     if not whole:
         raise RunError(
             f"The search has finished. Once that is mended: {_command('fetch', folder, jobs)}"
@@ -136,9 +138,8 @@ def usual_folder(jobs: Jobs, name: str) -> Path:
 def show_all(jobs: Jobs) -> None:
     rows = [("name", "status", "started", "trials", "folder")]
     for job in jobs.searches().values():
-        counts = [line.split()[1] for line in jobs.log(job.id) if line.startswith("Trials ")]
-        started = f"{job.started:%Y-%m-%d %H:%M}"
-        rows.append((job.name, job.status, started, counts[-1] if counts else "", job.folder))
+        trials = "/".join(map(str, jobs.log(job.id).trials or ()))
+        rows.append((job.name, job.status, f"{job.started:%Y-%m-%d %H:%M}", trials, job.folder))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -183,25 +184,15 @@ def _note(notices: list[str]) -> None:
         print(f"Note    {notice}")
 
 
-def _accepted(lines: list[str]) -> bool:
-    return any(line.startswith(CLUSTER) for line in lines)
-
-
 def _show(lines: list[str], name: str, folder: Path) -> None:
     """On the head, the run's folder is called by its name."""
     for line in lines:
-        if not line.startswith(head.ERROR):
-            print(line.replace(name, str(folder)))
-    sys.stdout.flush()
+        print(line.replace(name, str(folder)), flush=True)
 
 
-def _conclude(job: Job, lines: list[str], folder: Path, jobs: Jobs) -> None:
+def _conclude(job: Job, errors: list[str], folder: Path, jobs: Jobs) -> None:
     """End as the search itself did."""
-    errors = [
-        line.removeprefix(head.ERROR).replace(job.name, str(folder))
-        for line in lines
-        if line.startswith(head.ERROR)
-    ]
+    errors = [each.replace(job.name, str(folder)) for each in errors]
     resume = f"To go on: {_command('resume', folder, jobs)}"
     if job.status == "stopped":
         print(f"The job was stopped. {resume}")

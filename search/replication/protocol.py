@@ -1,22 +1,18 @@
 """Section 3.3 of the Crowd-STE paper: one repeat of one cell of its Tables 2 and 3."""
 
-import itertools
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from search.config.domains import Choices
 from search.config.space import Variant
-from search.findings.tables import for_anyone
-from trainables.contract import Fit, Folds
+from search.ranking.records import Proposal
 from trainables.data.answers import Answers, Indices
 from trainables.data.ordering import sorting
 from trainables.data.questions import Questions
 from trainables.registry import FAMILIES
-from trainables.settings import Configuration
 from trainables.stats import metrics
 from trainables.stats.categories import category_triplets
 
@@ -26,34 +22,25 @@ TABLE_3 = ((3, 0.1), (5, 0.1), (10, 0.1))
 CELLS = tuple(dict.fromkeys(TABLE_2 + TABLE_3))
 
 
-@dataclass(frozen=True)
-class Point:
-    variant: str
-    family: str
-    configuration: Configuration
-
-
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """`truth` are the category triplets, where the objects have labels."""
 
     answers: Answers
     truth: Indices | None
-    grid: Sequence[Point]
+    grid: Sequence[Proposal]
     seed: int
 
 
-def grid_of(variants: Sequence[Variant]) -> list[Point]:
-    """The variants' domains must all be `Choices`."""
-    points = []
-    for variant in variants:
-        sampled = {
-            name: each.values for name, each in variant.sampled.items() if isinstance(each, Choices)
-        }
-        for values in itertools.product(*sampled.values()):
-            configuration = variant.configuration(dict(zip(sampled, values, strict=True)))
-            points.append(Point(variant.name, variant.family.name, configuration))
-    return points
+def grid_of(variants: Sequence[Variant]) -> list[Proposal]:
+    """List every configuration of variants whose domains are all `Choices`."""
+    return [
+        Proposal(0, variant.name, variant.family.name, configuration, 0)
+        for variant in variants
+        for configuration in variant.configurations(
+            {name: domain.extremes for name, domain in variant.sampled.items()}
+        )
+    ]
 
 
 def truth_of(objects: Sequence[str], labels: Sequence[str]) -> Indices:
@@ -81,24 +68,17 @@ def repeat(experiment: Experiment, u: int, r: float, number: int) -> list[dict[s
     asked = {name: Questions.of(answers) for name, answers in judges.items()}
     votes = {name: questions.votes() for name, questions in asked.items()}
     rows = []
-    for point, model, about in _fits(experiment.grid, training, seed):
-        row = {"u": u, "r": r, "repeat": number, "variant": point.variant} | about
-        for name, questions in asked.items() if model else ():
-            scored = questions.by_option(for_anyone(model, questions.asked))
-            row[name] = float(metrics.majority_credit(scored, votes[name]).mean())
+    for point in experiment.grid:
+        model, report = FAMILIES[point.family].fit_model(point.configuration, training, seed)
+        row: dict[str, Any] = {"u": u, "r": r, "repeat": number, "variant": point.variant}
+        row |= {"converged": report.converged, "seconds": report.seconds, "error": report.error}
+        if model:
+            for name, questions in asked.items():
+                scored = questions.by_option(model.for_average_worker(questions.asked))
+                row[name] = float(metrics.majority_credit(scored, votes[name]).mean())
         if model and experiment.truth is not None:
             # Of an odd-one-out model's three pairs, the first two are the anchor's.
-            row["category_accuracy"] = metrics.accuracy(for_anyone(model, experiment.truth)[:, :2])
+            scored = model.for_average_worker(experiment.truth)[:, :2]
+            row["category_accuracy"] = metrics.accuracy(scored)
         rows.append(row | {f"params_{key}": value for key, value in point.configuration.items()})
     return rows
-
-
-def _fits(
-    grid: Sequence[Point], training: Answers, seed: int
-) -> Iterator[tuple[Point, Any, dict[str, Any]]]:
-    folds = Folds(training, [np.zeros(len(training), dtype=bool)])
-    for point in grid:
-        family, fit = FAMILIES[point.family], Fit(0, 0, point.configuration, seed, keep_model=True)
-        *_, (report,) = family.fit([fit], folds, (), "cpu")
-        about = {"converged": report.converged, "seconds": report.seconds, "error": report.error}
-        yield point, report.state and family.load(report.state), about

@@ -1,5 +1,7 @@
 """The figures of the result: the leaderboard, workers, objects, calibration and learning curve."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, NullLocator
@@ -17,8 +19,9 @@ from search.reporting.drawing import (
     plain_log_ticks,
 )
 from search.store.reader import StoredRun
+from trainables.contract import WorkerTrait
 
-_MOST_POINTS = 2000
+_MOST_POINTS, _MOST_TRAITS = 2000, 6
 _BINS = 10
 
 
@@ -45,10 +48,17 @@ def leaderboard(run: StoredRun) -> list[Picture]:
     return [picture("leaderboard", axes)]
 
 
-def workers(table: pd.DataFrame, by_chance: float) -> list[Picture]:
+def workers(table: pd.DataFrame, traits: Sequence[WorkerTrait], by_chance: float) -> list[Picture]:
+    """Draw the workers' agreement with the model, and each trait that it learnt of them."""
     table = table.iloc[:: -(-len(table) // _MOST_POINTS)]
-    colours = np.where(table["careless"], RED, BLUE)
-    size, count = 16 if len(table) < 200 else 5, len(table)
+    size = 16 if len(table) < 200 else 5
+    if len(traits) == 2 and all(each.is_share for each in traits):  # One share gives the other.
+        traits = traits[:1]
+    drawn = (_trait(table, each, size) for each in traits[:_MOST_TRAITS])
+    return [_agreement(table, by_chance, size), *drawn]
+
+
+def _agreement(table: pd.DataFrame, by_chance: float, size: int) -> Picture:
     axes = panel("Agreement with the model")
     across, label = table["answers"], "answers"
     if across.nunique() == 1:
@@ -77,42 +87,27 @@ def workers(table: pd.DataFrame, by_chance: float) -> list[Picture]:
     )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.legend(loc="lower left", ncols=3, columnspacing=1, handletextpad=0.3)
-    found = [picture("workers-agreement", axes)]
+    return picture("workers-agreement", axes)
 
-    views = [name.removeprefix("view_") for name in table.columns if name.startswith("view_")]
-    shown = {
-        f"view_{each}": (f"low_{each}", f"high_{each}")
-        for each in views[: 1 if len(views) == 2 else 6]
-    }
-    for name, (low, high) in (shown or {"ability": ("ability_low", "ability_high")}).items():
-        if name not in table:
-            continue
-        # Abilities are on one scale only within a group.
-        grouped = name == "ability" and table["group"].nunique() > 1
-        keys = [-table[name].to_numpy(), *([table["group"].fillna(0).to_numpy(int)] * grouped)]
-        order, places = np.lexsort(keys), np.arange(1, count + 1)
-        axes = panel("Ability" if name == "ability" else f"Preference for {name.replace('_', ' ')}")
-        axes.vlines(
-            places,
-            *table[[low, high]].to_numpy()[order].T,
-            color=PALE,
-            linewidth=1 if count < 200 else 0.4,
-        )
-        axes.scatter(
-            places, table[name].to_numpy()[order], size, colours[order], linewidths=0, zorder=3
-        )
-        axes.set(
-            xlabel=f"workers, ranked{' within each group' * grouped}", ylabel="with 95% intervals"
-        )
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        if name == "ability":
-            least, most = np.clip([table[name].min(), table[name].max()], 1e-6, None)
-            axes.set(yscale="log", ylim=(least / 3, most * 3))
-            plain_log_ticks(axes.yaxis)
-        else:
-            axes.set(ylim=(-0.03, 1.03))
-        found.append(picture(f"workers-{name.replace('_', '-')}", axes))
-    return found
+
+def _trait(table: pd.DataFrame, trait: WorkerTrait, size: int) -> Picture:
+    grouped = not trait.is_share and table["group"].nunique() > 1
+    keys = [-table[trait.column].to_numpy(), *([table["group"].fillna(0).to_numpy(int)] * grouped)]
+    table, places = table.iloc[np.lexsort(keys)], np.arange(1, len(table) + 1)
+    axes, values = panel(trait.title), table[trait.column]
+    width = 1 if len(table) < 200 else 0.4
+    axes.vlines(places, table[trait.low], table[trait.high], color=PALE, linewidth=width)
+    colours = np.where(table["careless"], RED, BLUE)
+    axes.scatter(places, values, size, colours, linewidths=0, zorder=3)
+    axes.set(xlabel=f"workers, ranked{' within each group' * grouped}", ylabel="with 95% intervals")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    if trait.is_share:
+        axes.set(ylim=(-0.03, 1.03))
+    else:
+        least, most = np.clip([values.min(), values.max()], 1e-6, None)
+        axes.set(yscale="log", ylim=(least / 3, most * 3))
+        plain_log_ticks(axes.yaxis)
+    return picture(f"workers-{trait.column.replace('_', '-')}", axes)
 
 
 def objects(table: pd.DataFrame, options: int) -> list[Picture]:

@@ -99,7 +99,7 @@ def _add_learnt(
         "groups": groups,
         "drawn": drawn.groups_drawn,
         "limits": maps,
-        "difficulty": "objects" in learnt.own,
+        "scales_pairs": learnt.model.scales_pairs,
     }
     if run.doubt:
         return
@@ -107,12 +107,12 @@ def _add_learnt(
     pictures["objects"] = charts.objects(objects, len(PAIRS[run.answers.query]))
     facts["objects"] = _ranking(objects)
     if run.answers.workers:
-        workers = learnt.workers()
-        pictures["workers"] = charts.workers(workers, chance(run.answers, "accuracy"))
+        workers, traits = learnt.workers(), learnt.model.worker_traits
+        pictures["workers"] = charts.workers(workers, traits, chance(run.answers, "accuracy"))
         facts["workers"] = _ranking(workers)
         facts["careless"] = _ranking(workers[workers["careless"]]).rows
         facts["care"] = sentences.care(workers, learnt.is_held_out)
-        facts["views"] = [name[5:] for name in workers.columns if name.startswith("view_")]
+        facts.update(traits=traits, ranked_by=learnt.ranking_trait)
 
 
 def _calibration(run: StoredRun) -> tuple[str, pd.DataFrame] | None:

@@ -4,7 +4,7 @@ import math
 import sys
 import textwrap
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,8 +21,6 @@ from search.store.formats import REPORT
 from search.store.reader import StoredRun
 from trainables.stats.metrics import Metric
 
-#: Begins the line with which a search on a live cluster says that it has accepted its plan.
-CLUSTER = "Cluster"
 #: In a log file, where a bar cannot move, a line is printed this often.
 _LOG_SECONDS = 10
 _COLUMNS = {
@@ -56,9 +54,13 @@ def _wrapped(label: str, text: str) -> str:
 
 
 class Terminal:
-    """Holds on to the real standard output, which Ray's messages are diverted from."""
+    """A search's output. It keeps the real standard output, from which Ray's is diverted.
 
-    def __init__(self) -> None:
+    A job gives `status_line`, which spells facts for the program that follows its log.
+    """
+
+    def __init__(self, status_line: Callable[..., str] | None = None) -> None:
+        self._status_line = status_line
         self._console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
         self._bar = Progress(
             TextColumn("Trials"),
@@ -79,6 +81,10 @@ class Terminal:
         for line in lines:
             self._console.print(line, soft_wrap=True)
 
+    def status(self, **facts: object) -> None:
+        if self._status_line:
+            self.say(self._status_line(**facts))
+
     def note(self, notices: Iterable[str]) -> None:
         self.say(*(f"Note    {notice}" for notice in notices))
 
@@ -98,6 +104,7 @@ class Terminal:
         if self._bar.disable and due:
             self._logged = time.monotonic()
             self.say(f"Trials  {finished}/{budget}  {text}")
+            self.status(trials=(finished, budget))
 
     def slots(self, state: str) -> None:
         """Show the state of the slots when it has changed, and not at every slot that starts."""

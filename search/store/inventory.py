@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from search.findings.tables import TABLES
 from search.store import files
 from search.store.formats import (
     ANSWERS,
@@ -23,21 +24,15 @@ from search.store.formats import (
     TENSORS,
     checksum,
 )
+from trainables.registry import FAMILIES
 
 Kind = Literal["sources", "tables", "report"]
 VIEWS: tuple[Kind, ...] = ("tables", "report")
 KINDS: tuple[Kind, ...] = ("sources", *VIEWS)
 
 #: Every table that a model may have.
-MODEL_TABLES = (
-    "embedding",
-    "workers",
-    "objects",
-    "similarities",
-    "aggregated",
-    "difficulty",
-    "care",
-)
+MODEL_TABLES = (*sorted({name for each in FAMILIES.values() for name in each.tables}), *TABLES)
+
 _FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
 _SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, f"{BEST}/{TENSORS}")
 _TABLES = ("trials", "leaderboard", "evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))

@@ -26,7 +26,7 @@ CROWD = "--set=data.simulate={objects: 30, workers: 400, answers: 20000}"
 @pytest.fixture
 def laptop(monkeypatch):
     monkeypatch.setattr(memory, "total_memory", lambda: 8 * 10**9)
-    monkeypatch.setattr(memory, "capacity", lambda: (8, 0))
+    monkeypatch.setattr(memory, "cores_and_gpus", lambda: (8, 0))
 
 
 def peak(action):

@@ -1,6 +1,7 @@
 """Submitted searches, on a real Ray with its dashboard. The head's home folder is its own."""
 
 import json
+import re
 import shutil
 import time
 
@@ -66,6 +67,7 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     assert "is running already" in said
     assert "The job goes on" in said
     copied = outcomes(laptop)
+    assert re.search(r" [1-9]\d*/1000000 ", do("list")[1])
 
     # What optuna-dashboard does with a path, and what its first page asks for.
     dashboard = Client(wsgi(str(laptop / "state" / "study.journal")))
@@ -87,6 +89,7 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     assert (status, errors) == (0, "")
     assert f"Resume  after {len(copied):,} finished trial" in said
     assert f"{laptop}/leaderboard.csv" in said
+    assert "tripletune-status" not in said
     assert pd.read_csv(laptop / "trials.csv")["trial"].tolist() == list(range(budget))
     assert copied.items() < outcomes(laptop).items()
     assert pd.read_csv(laptop / "leaderboard.csv")["test_log_loss"].notna().all()
