@@ -1,24 +1,20 @@
 """Write the selected model's coordinates for images, also those that it has never seen."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from search.cli import options
 from search.cli.exits import exit_status
 from trainables.errors import InputError, counted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.embed", description=__doc__, allow_abbrev=False
-    )
+    parser = options.command_parser("embed", __doc__)
     add = parser.add_argument
     add("run", metavar="RUN", type=Path, help="a run folder, or its best/")
     add("images", metavar="IMAGES", type=Path, help="a folder of PNG, JPEG or WebP files, or one")
-    add(
-        "--out", metavar="CSV", type=Path, required=True, help="a .csv, or a .parquet for exact ids"
-    )
+    options.add_table_output(parser)
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _embed(arguments.run, arguments.images, arguments.out))
 

@@ -1,4 +1,4 @@
-"""TODO."""
+"""The errors of a search beside bad input, and ways to fit other text into a message."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ class RunError(Exception):
 
 
 def last_line(text: object) -> str:
-    """Of another program's output or traceback, to stand inside a sentence."""
+    """Return the last line of another program's output, fit to stand inside a sentence."""
     return (str(text).strip() or "no message").splitlines()[-1].strip().rstrip(".")
 
 
@@ -28,7 +28,7 @@ class DamagedError(InputError):
 
 
 def damaged(path: Path, remedy: str = RESTORE, described_by: str | None = None) -> DamagedError:
-    """`described_by` names the file that it was checked against, which may be the wrong one."""
+    """Return the error for a stored file. `described_by` is what it was checked against."""
     other = f"not the file that {described_by} describes" if described_by else "not tripletune's"
     return DamagedError(
         f"{path}: {f'damaged, or {other}' if path.exists() else 'missing'}. {remedy}"

@@ -5,13 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from search.cli import options
 from search.cli.exits import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.export", description=__doc__, allow_abbrev=False
-    )
+    parser = options.command_parser("export", __doc__)
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder")
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("--variant", metavar="V", help="a row of the leaderboard")

@@ -21,9 +21,7 @@ _ACTIONS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.job", description=__doc__, allow_abbrev=False
-    )
+    parser = options.command_parser("job", __doc__)
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     for action, text in _ACTIONS.items():
         each = actions.add_parser(action, help=text, description=text, allow_abbrev=False)

@@ -5,15 +5,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from search.cli import options
 from search.cli.exits import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.paper",
-        description=__doc__,
-        epilog="The same command again resumes. Without answers, it simulates a crowd like Food's.",
-        allow_abbrev=False,
+    parser = options.command_parser(
+        "paper",
+        __doc__,
+        "The same command again resumes. Without answers, it simulates a crowd like Food's.",
     )
     add = parser.add_argument
     add("space", metavar="SPACE", nargs="?", default="paper", help="another grid than the paper's")

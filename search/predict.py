@@ -1,24 +1,20 @@
 """Write the selected model's prediction for each row of a file of triplets."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from search.cli import options
 from search.cli.exits import exit_status
 from trainables.errors import counted
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.predict", description=__doc__, allow_abbrev=False
-    )
+    parser = options.command_parser("predict", __doc__)
     add = parser.add_argument
     add("run", metavar="RUN", type=Path, help="a run folder, or its best/")
     add("file", metavar="FILE", type=Path, help="triplets, with or without answers and workers")
-    add(
-        "--out", metavar="CSV", type=Path, required=True, help="a .csv, or a .parquet for exact ids"
-    )
+    options.add_table_output(parser)
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _predict(arguments.run, arguments.file, arguments.out))
 

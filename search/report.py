@@ -1,17 +1,15 @@
 """Write a run's tables and report.html again, also while it is searching. It needs no Ray."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from search.cli import options
 from search.cli.exits import exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.report", description=__doc__, allow_abbrev=False
-    )
+    parser = options.command_parser("report", __doc__)
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder")
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _report(arguments.run))

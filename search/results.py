@@ -19,12 +19,12 @@ __all__ = ["InputError", "Results", "load"]
 
 
 def load(run: str | os.PathLike[str], model: str | os.PathLike[str] | None = None) -> Results:
-    """A run folder with its selected model, or with a `model` folder that `search.export` wrote."""
+    """Open a run folder with its selected model, or with a `model` that `search.export` wrote."""
     return Results(StoredRun(Path(run)), None if model is None else Path(model))
 
 
 class Results:
-    """Every method gives a new data frame, or raises InputError with the reason why it cannot."""
+    """A run's tables. Each method returns a new data frame, or an InputError says why not."""
 
     def __init__(self, run: StoredRun, model: Path | None) -> None:
         self._run, self._model = run, model
@@ -36,36 +36,34 @@ class Results:
         return self._run.trials.copy()
 
     def embedding(self) -> pd.DataFrame:
-        return self._learnt.own["embedding"].copy()
+        return self._findings.own["embedding"].copy()
 
     def similarities(self, objects: Iterable[str] | None = None) -> pd.DataFrame:
-        """Of all pairs, or of those among some objects."""
-        known = {name: at for at, name in enumerate(self._learnt.answers.objects)}
+        """Return the similarities of all pairs of objects, or of those among some objects."""
+        known = {name: at for at, name in enumerate(self._findings.answers.objects)}
         wanted = known if objects is None else dict.fromkeys(objects)
         if unknown := [name for name in wanted if name not in known]:
             raise InputError(f"Not among the run's objects: {listing(map(repr, unknown))}.")
-        return self._learnt.similarities([known[name] for name in wanted])
+        return self._findings.similarities([known[name] for name in wanted])
 
     def workers(self) -> pd.DataFrame:
-        if not self._learnt.answers.workers:
+        if not self._findings.answers.workers:
             raise InputError(f"{self._run.path}: its answers have no workers.")
-        return self._learnt.workers().copy()
+        return self._findings.workers().copy()
 
     def objects(self) -> pd.DataFrame:
-        table, own = self._learnt.difficulty.copy(), self._learnt.own.get("objects")
-        return (
-            table
-            if own is None
-            else table.join(own[own.columns.difference(table.columns, sort=False)])
-        )
+        table, own = self._findings.difficulty.copy(), self._findings.own.get("objects")
+        if own is None:
+            return table
+        return table.join(own[own.columns.difference(table.columns, sort=False)])
 
     def aggregated(self) -> pd.DataFrame:
-        return self._learnt.aggregated()
+        return self._findings.aggregated()
 
     @cached_property
-    def _learnt(self) -> Findings:
-        if not (learnt := self._run.learnt(self._model)):
+    def _findings(self) -> Findings:
+        if not (findings := self._run.findings_of(self._model)):
             raise InputError(f"{self._run.path}: its model has no map of the objects.")
         if not self._run.finished and not self._model:
             warnings.warn(OUTDATED, stacklevel=4)
-        return learnt
+        return findings

@@ -20,11 +20,8 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.run",
-        description=__doc__,
-        epilog="The same command again resumes a run, and a higher --trials extends it.",
-        allow_abbrev=False,
+    parser = options.command_parser(
+        "run", __doc__, "The same command again resumes a run, and a higher --trials extends it."
     )
     options.add_search_options(parser)
     add = parser.add_argument

@@ -1,5 +1,6 @@
 import os
 from contextlib import nullcontext
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ from search.execution.ray.local import import_guarded
 from tests.helpers import ROOT, run_here
 from trainables.data.cache import cache_folder
 
-import_guarded()  # Before any test module imports Ray.
+if find_spec("ray"):  # The tests of trainables/ also run on a GPU machine that lacks it.
+    import_guarded()  # Before any test module imports Ray.
 # Searches with a home folder of their own would each compile the kernel.
 os.environ["TRIPLETUNE_CACHE"] = str(cache_folder())
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -1,1 +1,4 @@
-"""TODO."""
+"""What the commands share: their options, their exit statuses, and `--check`.
+
+It offers `options.command_parser`, `options.plan_of`, `exits.exit_status` and `check.as_lines`.
+"""

@@ -9,7 +9,7 @@ import numpy as np
 from search.config.plan import Plan
 from search.config.sources import input_paths
 from search.config.spec import Resources
-from search.config.summary import data_summary, notices, overview, room, shortfall
+from search.config.summary import data_summary, notices, overview, shortfall, supported_dimensions
 from search.execution import memory
 from search.execution.nodes import requests, require
 from search.execution.ray.local import LocalRay
@@ -22,7 +22,7 @@ _NOTABLE_BYTES = 10**8
 
 
 def as_json(plan: Plan, further: Sequence[str] = ()) -> dict[str, Any]:
-    answers, (supported, asked) = plan.dataset.answers, room(plan)
+    answers, (supported, asked) = plan.dataset.answers, supported_dimensions(plan)
     return data_summary(plan) | {
         "example": plan.dataset.rows.example,
         "answers_per_object": _spread(answers.per_object()),
@@ -53,7 +53,7 @@ def as_lines(plan: Plan) -> list[str]:
     )
     if lack := shortfall(plan):
         lines.append(f"Amount  too little: {lack}")
-    elif asked := room(plan)[1]:
+    elif asked := supported_dimensions(plan)[1]:
         lines.append(
             f"Amount  enough for the space's largest models, of {counted(asked, 'dimension')}"
         )
@@ -63,7 +63,7 @@ def as_lines(plan: Plan) -> list[str]:
 
 
 def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local: bool) -> list[str]:
-    """Refuse what the search would refuse. Returns notices.
+    """Refuse a folder or a machine that the search would refuse, and return notices.
 
     A folder that the user has not given is only a notice: they may mean to give another.
     """
@@ -71,8 +71,8 @@ def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local:
     if is_local:
         found += memory.require(plan)[1]
         if plan.resources != Resources(slots=plan.resources.slots):  # Any machine has the default.
-            layout = LocalRay().layout()
-            require(requests(plan.families, plan.resources, layout).values(), layout, plan.source)
+            machine = LocalRay().capacity()
+            require(requests(plan.families, plan.resources, machine).values(), machine, plan.source)
     try:
         return [*found, *check_folder(folder, plan)]
     except InputError as error:
@@ -82,7 +82,7 @@ def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local:
 
 
 def write_workers(plan: Plan, out: Path) -> int:
-    """Returns how many there are."""
+    """Write the table of how each worker went about the task, and return their number."""
     if (conduct := plan.dataset.rows.conduct) is None:
         raise InputError(
             f"{out}: a table of workers needs a file of answers with a worker column. Pass one "

@@ -1,4 +1,4 @@
-"""The options that describe a search, for the commands that start one."""
+"""The commands' parsers, and the options that describe a search."""
 
 from __future__ import annotations
 
@@ -10,6 +10,17 @@ from search.config.document import shipped_spaces
 
 if TYPE_CHECKING:
     from search.config.plan import Plan
+
+
+def command_parser(name: str, description: str | None, epilog: str = "") -> argparse.ArgumentParser:
+    """Return the parser of `python -m search.<name>`. A flag must be spelt in full."""
+    program = f"python -m search.{name}"
+    return argparse.ArgumentParser(program, None, description, epilog, allow_abbrev=False)
+
+
+def add_table_output(parser: argparse.ArgumentParser) -> None:
+    text = "a .csv, or a .parquet for exact ids"
+    parser.add_argument("--out", metavar="CSV", type=Path, required=True, help=text)
 
 
 def add_search_options(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ _POINTS = Setting("points", 2, number=int, least=2, most=10_000)
 
 @dataclass(frozen=True)
 class Choices:
-    """Distinct values, sorted. A constant is a single choice."""
+    """A setting's distinct values, sorted. A constant is a single choice."""
 
     values: tuple[Value, ...]
 
@@ -38,7 +38,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Range:
-    """From low to high, inclusive; of whole numbers if the bounds are ints."""
+    """The values from low to high, inclusive. They are whole numbers if the bounds are."""
 
     low: float
     high: float
@@ -71,7 +71,7 @@ Domain = Choices | Range | SameAs
 
 
 def parse_domain(setting: Setting, key: str, given: Any) -> Domain:
-    """Raises InputError with a sentence for each fault."""
+    """Return the domain given for a setting, or raise InputError with a sentence for each fault."""
     if isinstance(given, list):
         raise InputError(f"{key} is a bare list. Write {{choices: {shown(given)}}}.")
     if not isinstance(given, dict):
@@ -134,6 +134,6 @@ def _values(items: list[tuple[Setting, str, Any]]) -> list[Any]:
 
 
 def _choices(setting: Setting, values: list[Value]) -> Choices:
-    """Words in the family's order, then numbers: the order written makes no other run."""
+    """Put words in the family's order and then numbers, so that their order makes no other run."""
     words = [word for word in setting.words if word in values]
     return Choices((*words, *sorted(set(values) - set(words))))

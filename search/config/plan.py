@@ -26,7 +26,9 @@ _PATHS = {"path", "objects", "images"}
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Everything that a run needs. `left_out` are variants that lack a worker column to run on.
+    """Everything that a run needs, checked.
+
+    `left_out` are variants that need a worker column, which the answers lack.
 
     `files` holds the content of the files that settings name.
     """
@@ -49,7 +51,7 @@ class Plan:
 
     @property
     def reads_images(self) -> set[bool]:
-        """Whether its models read images: both answers if some do and some do not."""
+        """The set of True if some of its models read images, and False if some do not."""
         return {each for variant in self.variants for each in variant.reads_images}
 
     @property
@@ -63,12 +65,12 @@ class Plan:
 
     @property
     def budget(self) -> int:
-        """The number of trials. No configuration is tried twice."""
+        """The number of trials to run. No configuration is tried twice."""
         default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
         return int(min(self.search.trials or default, self.configurations))
 
     def with_inputs(self, folds: Folds) -> Folds:
-        """The folds with the images and files that this plan's fits read."""
+        """Return the folds with the images and files that this plan's fits read."""
         images = self.dataset.images if True in self.reads_images else None
         return replace(folds, images=images.pixels if images else None, files=self.files)
 
@@ -82,7 +84,7 @@ def make_plan(
     assignments: Sequence[str] = (),
     images: str | None = None,
 ) -> Plan:
-    """Raises InputError with the faults of the space and of the answers together."""
+    """Read a space and its answers. An InputError has the faults of both together."""
     source = document.locate(space)
     faults: list[str] = []
     given = _gather(source, files, images, assignments, faults)
@@ -97,7 +99,7 @@ def checked_plan(
     changed: bool = False,
     inputs: tuple[Dataset, Mapping[str, bytes]] | None = None,
 ) -> Plan:
-    """The plan of a space that `source` held, with the faults `found` in reading it.
+    """Return the plan of a space that `source` held. `found` are faults in reading it.
 
     `files` are those of `--data`. With `inputs`, the data and `Plan.files`, no file is read.
     """

@@ -23,7 +23,7 @@ def home(path: str) -> Path:
 
 
 def own_test_rows(data: DataSpec) -> OwnRows | None:
-    """The test split that the source itself brings, if it has one."""
+    """Return the test split that the source of the answers brings, if it has one."""
     if isinstance(data.simulate, ColourMnist) and data.simulate.test_images:
         return OwnRows(column=PART, values=["test"])
     return None
@@ -64,7 +64,7 @@ def input_paths(data: DataSpec) -> list[Path]:
 
 
 def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
-    """See `Folds.files`. A path is looked for beside the space, then in the working folder."""
+    """Read the files that settings name, from beside the space or else the working folder."""
     wanted = {
         str(value): (f"space.{variant.family.name}.{setting.name}", setting.fetch)
         for variant in variants

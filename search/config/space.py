@@ -42,7 +42,7 @@ class Variant:
 
     @cached_property
     def size(self) -> float:
-        """How many different configurations it has. Words decide which other settings count."""
+        """The number of its configurations. A word may leave other settings without effect."""
         sampled = self.sampled
         words = [
             each.name for each in self.family.settings if each.name in sampled and not each.number
@@ -58,7 +58,7 @@ class Variant:
 
     @property
     def reads_images(self) -> set[bool]:
-        """Whether its models read images: both answers if some do and some do not."""
+        """The set of True if some of its models read images, and False if some do not."""
         return {
             value in setting.reads_images
             for setting in self.family.settings
@@ -67,25 +67,25 @@ class Variant:
         } or {False}
 
     def values(self, name: str) -> tuple[Value, ...]:
-        """A setting's choices or bounds; nothing if the variant lacks it."""
+        """Return a setting's choices or bounds, or nothing if the variant lacks it."""
         domain = self.domains.get(self.ties.get(name, name))
         return domain.extremes if domain else ()
 
     def key(self, point: Configuration) -> Key:
-        """The values of a point that have an effect: points with one key are one configuration."""
+        """Return a point's values that have an effect. Equal keys are one configuration."""
         values = self._filled(point)
         present = (each.name for each in self.family.settings if each.applies(values))
         counting = {self.ties.get(name, name) for name in present}
         return frozenset(item for item in point.items() if item[0] in counting)
 
     def configuration(self, point: Configuration) -> Configuration:
-        """The whole configuration at a point, which has a value for each sampled setting."""
+        """Return the whole configuration at a point, which gives each sampled setting."""
         values = self._filled(point)
         settings = (setting for setting in self.family.settings if setting.name in values)
         return self.family.resolve({each.name: each.parse(values[each.name]) for each in settings})
 
     def largest(self) -> list[Configuration]:
-        """Its configurations with every number at its highest, one for each choice of words."""
+        """Return a configuration for each choice of words, with every number at its highest."""
         words = {each.name for each in self.family.settings if not each.number}
         values = {
             name: domain.extremes if name in words else domain.extremes[-1:]
@@ -99,7 +99,7 @@ class Variant:
         return [self.configuration(dict(zip(values, each, strict=True))) for each in points]
 
     def most_steps(self) -> int:
-        """The most reports that one of its fits makes."""
+        """Return the most reports that one of its fits makes."""
         return max(map(self.family.steps, self.largest()))
 
     def _filled(self, point: Configuration) -> Configuration:
@@ -108,7 +108,7 @@ class Variant:
 
 
 def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
-    """The space, complete only if no sentence was added to `faults`."""
+    """Parse the `space` block. The result is complete only if `faults` got no sentence."""
     if not isinstance(given, dict) or not given:
         faults.append(
             f"space must have a block for a model family ({listing(FAMILIES)}), got {shown(given)}."
@@ -126,7 +126,7 @@ def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
 
 
 def space_document(space: Space) -> dict[str, Any]:
-    """The space as `parse_space` reads it back."""
+    """Return the space in the form that `parse_space` reads back."""
     return {
         family: {name: domain.document() for name, domain in domains.items()}
         for family, domains in space.items()
@@ -134,7 +134,7 @@ def space_document(space: Space) -> dict[str, Any]:
 
 
 def variants_of(space: Space) -> list[Variant]:
-    """Every variant, in the order of its family's settings."""
+    """List every variant of a space, in the order of its family's settings."""
     variants = []
     for name, domains in space.items():
         family = FAMILIES[name]
@@ -167,7 +167,7 @@ def _variant(family: Family, given: Mapping[str, Domain], switches: Configuratio
 
 
 def _follow(domains: Mapping[str, Domain], name: str) -> tuple[str, Domain]:
-    """The end of a chain of `same_as`; still a SameAs if the chain is a circle or is broken."""
+    """Follow a chain of `same_as` to its end, which is still a SameAs if it circles or breaks."""
     domain = domains[name]
     for _ in domains:
         if isinstance(domain, SameAs) and domain.other in domains:

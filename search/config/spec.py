@@ -39,7 +39,7 @@ class Section(BaseModel):
 
 
 def _simulation(given: Any) -> type[Simulation] | type[ColourMnist]:
-    """The model of a `data.simulate` block, by its kind."""
+    """Return the class that parses a `data.simulate` block, which depends on its kind."""
     kind = given.get("kind", "crowd") if isinstance(given, dict) else "crowd"
     if kind not in ("crowd", "colour_mnist"):
         raise ValueError(f"must have the kind crowd or colour_mnist, got {shown(kind)}")
@@ -168,7 +168,7 @@ class SplitSpec(Section):
 
     @property
     def unit(self) -> str:
-        """What stays together, in words."""
+        """What the split keeps together, in words."""
         return self.by if isinstance(self.by, str) else listing(self.by)
 
     @field_validator("by", mode="before")
@@ -230,7 +230,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -> Model | None:
-    """The section, or None with a sentence per fault added to `faults`."""
+    """Return the parsed section, or add a sentence for each fault to `faults` and return None."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -239,7 +239,7 @@ def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -
 
 
 def shown(value: Any) -> str:
-    """A value from a document, about as the user wrote it."""
+    """Spell a value from a document about as the user wrote it."""
     if isinstance(value, dict):
         return "{" + listing(f"{key}: {shown(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

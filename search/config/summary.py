@@ -43,7 +43,7 @@ def data_summary(plan: Plan) -> dict[str, Any]:
 
 
 def unseen(plan: Plan) -> dict[str, dict[str, int]]:
-    """How many workers and objects are scored by a fit whose training answers lack them."""
+    """Count the workers and objects that are scored by a fit whose training answers lack them."""
     answers, fold = plan.dataset.answers, plan.split.fold
     per_worker, per_object = answers.per_worker(), answers.per_object()
 
@@ -58,8 +58,8 @@ def unseen(plan: Plan) -> dict[str, dict[str, int]]:
     return {"validation": count(list(range(plan.split.folds))), "test": count([TEST])}
 
 
-def room(plan: Plan) -> tuple[int, int]:
-    """The coordinates per object that a fit's answers support, and the most that the space has.
+def supported_dimensions(plan: Plan) -> tuple[int, int]:
+    """Return the coordinates per object that the answers support, and the space's most.
 
     By a rule of thumb, n connected objects take n ln n answers for each coordinate. It says
     nothing of an image encoder, whose objects share its weights.
@@ -79,8 +79,8 @@ def room(plan: Plan) -> tuple[int, int]:
 
 
 def shortfall(plan: Plan) -> str | None:
-    """Why the space's largest models are too large for the answers, if they are."""
-    supported, asked = room(plan)
+    """Say why the space's largest models are too large for the answers, if they are."""
+    supported, asked = supported_dimensions(plan)
     if supported >= asked:
         return None
     objects = int(np.bincount(plan.dataset.answers.groups()).max())
@@ -117,7 +117,7 @@ def overview(plan: Plan) -> list[str]:
 
 
 def notices(plan: Plan) -> list[str]:
-    """What the user should know before trusting the result."""
+    """List what the user should know about the plan before trusting its result."""
     return [*_about_data(plan), *_about_split(plan), *_about_space(plan), *_about_budget(plan)]
 
 
@@ -195,7 +195,7 @@ def _about_split(plan: Plan) -> list[str]:
 
 
 def _about_space(plan: Plan) -> list[str]:
-    """Constants that were set in vain. Ranges are not named: shipped spaces have some to spare."""
+    """Name constants that have no effect. Ranges pass, as shipped spaces have some to spare."""
     variants = [*plan.variants, *plan.left_out]
     return [
         f"space.{name}.{setting.name} has no effect beside the other settings of this space."

@@ -1,14 +1,13 @@
-"""Any trial's model, fitted in this process as the winner's was on Ray."""
+"""Exporting any trial's model, by fitting it again in this process as the winner's was."""
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 
-from search.config.spec import DataSpec
 from search.execution import memory
 from search.execution.final_fits import FinalFits
 from search.execution.packs import run_here
+from search.execution.saving import write_model
 from search.ranking.records import Proposal, Record
 from search.store import files
 from search.store.checkpoints import KeptTrials
@@ -16,7 +15,6 @@ from search.store.formats import BEST, DESCRIPTION, read_stored
 from search.store.manifest import describe, differences
 from search.store.outputs import check_not_reserved
 from search.store.reader import StoredRun
-from search.store.saved_model import save_model
 from search.store.writer import stored_plan
 from trainables.contract import Folds
 from trainables.data.splits import Split, fold_numbers
@@ -30,27 +28,17 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
     proposal, answers = record.proposal, run.answers
     _require_room(out)
     memory.require_one(proposal, answers, path)
-    data = DataSpec.model_validate(run.manifest["spec"]["data"])
-    details = {
-        "refitted": run.search.refit,
-        "columns": data.columns,
-        "form": asdict(data.form),
-        "names": _names(run),
-        "exported": True,
-    }
-    (split, with_inputs), beats_chance = _inputs(run, proposal), not run.doubt
+    names, (split, with_inputs) = _names(run), _inputs(run, proposal)
+    _ = run.doubt  # A damaged run is refused before the fit, and not after it.
     print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
     with tempfile.TemporaryDirectory() as scratch:
         kept = KeptTrials(path / "state", checkpoints=Path(scratch))
-        finishing = FinalFits([record], answers, split, kept, run.search.refit, only="model")
-        run_here(finishing, with_inputs(finishing.folds))
-    finished = finishing.result()
-    details["converged"] = finished.converged
-    about = run.fitted, finished.held_out, beats_chance
-    notices = save_model(out, proposal, finished.model, answers, details, *about)
-    for notice in filter(
-        None, [*notices, *finished.notices, record.outcome.warning, *files.catch_up(out)]
-    ):
+        final_fits = FinalFits([record], answers, split, kept, run.search.refit, only="model")
+        run_here(final_fits, with_inputs(final_fits.folds))
+    finished = final_fits.result()
+    notices = write_model(out, run, proposal, finished, names, exported=True)
+    notices += [*finished.notices, record.outcome.warning or "", *files.catch_up(out)]
+    for notice in filter(None, notices):
         print(f"Note    {notice}")
     print(f"Wrote the model and its tables to {out}")
 
@@ -71,7 +59,7 @@ def _record(run: StoredRun, variant: str | None, trial: int | None) -> Record:
 
 
 def _require_room(out: Path) -> None:
-    """An earlier export may be replaced, and nothing else: best/ least of all."""
+    """Refuse a folder that holds anything but an earlier export, which may be replaced."""
     check_not_reserved(out)
     if (out / DESCRIPTION).is_file() and read_stored(out / DESCRIPTION, ()).get("exported"):
         return
@@ -82,14 +70,11 @@ def _require_room(out: Path) -> None:
 
 
 def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds], Folds]]:
-    """The run's split, and a function that adds to folds the images and files that they need."""
-    if not any(
-        proposal.configuration.get(each.name) in each.reads_images
-        for each in FAMILIES[proposal.family].settings
-    ):
-        return Split(
-            run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0]
-        ), lambda folds: folds
+    """Return the run's split, and a function that gives folds the images and files they need."""
+    settings, values = FAMILIES[proposal.family].settings, proposal.configuration
+    if not any(values.get(each.name) in each.reads_images for each in settings):
+        split = Split(run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0])
+        return split, lambda folds: folds
     plan = stored_plan(run.path, [])  # The folder has no images.
     if changed := differences(run.manifest, describe(plan)):
         raise InputError(
@@ -100,7 +85,7 @@ def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds]
 
 
 def _names(run: StoredRun) -> dict[str, str]:
-    """What `data.objects` called each id. Without the catalogue, the run's model knows."""
+    """Return what `data.objects` called each id, from the catalogue or else the run's model."""
     if run.catalogue is None:
         return dict(run.saved.names) if (run.path / BEST).is_dir() else {}
     pairs = zip(run.catalogue["id"], run.answers.objects, strict=True)

@@ -78,7 +78,7 @@ class FinalFits:
                 self._plan(record, fold, keep)
 
     def _wanted(self, record: Record) -> dict[int, bool]:
-        """The folds on which a leader is needed, each with whether its model is."""
+        """Return the folds on which a leader must be fitted, and whether to keep each model."""
         wanted: dict[int, bool] = {}
         if record is self._leaders[0]:
             wanted |= {} if self._saved is None else {self._saved: True}
@@ -93,7 +93,7 @@ class FinalFits:
         return own | ({self._validation[0]: True} if shared else {})
 
     def _is_hold_outs(self, fold: int) -> bool:
-        """With a single hold-out, one model scores both its answers and the test split."""
+        """Say whether a fold is scored by the one model that a single hold-out gives."""
         return len(self._validation) == 1 and fold in (_WITHOUT_TEST, *self._validation)
 
     def _plan(self, record: Record, fold: int, keep: bool) -> None:
@@ -114,7 +114,7 @@ class FinalFits:
 
     @property
     def seconds(self) -> float:
-        """About how long the remaining fits take, by the time that their trials took for a fold."""
+        """About how long the remaining fits will take, by their trials' time for a fold."""
         outcomes = {record.proposal.trial: record.outcome for record in self._leaders}
         own = (outcomes[pack.fits[0].trial] for pack in self._waiting)
         return sum(outcome.seconds / outcome.fits for outcome in own)
@@ -192,7 +192,7 @@ class FinalFits:
         self._checkpoints.drop("final-*")
 
     def _name(self, fit: Fit | Report) -> str:
-        """Of its checkpoint. A validation fold's number here depends on the number of parts."""
+        """Name a fit's checkpoint, in a way that does not depend on the number of subsets."""
         if fit.fold in self._validation:
             return f"final-{fit.trial}-fold-{self._validation.index(fit.fold)}"
         return f"final-{fit.trial}-{fit.fold}"
@@ -204,10 +204,8 @@ class FinalFits:
         if report.state is None:
             error = report.error or "its family returned no model"
             return replace(report, log_probabilities=None, error=error)
-        model, answers = (
-            FAMILIES[record.proposal.family].load(report.state),
-            self.folds.validation(fold),
-        )
+        model = FAMILIES[record.proposal.family].load(report.state)
+        answers = self.folds.validation(fold)
         scored = model.log_probabilities(answers.triplets, answers.worker)
         return checked(replace(report, log_probabilities=scored))
 

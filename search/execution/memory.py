@@ -21,7 +21,7 @@ _SMALL = 300_000_000
 
 
 def largest_fit(plan: Plan) -> tuple[int, Proposal]:
-    """The bytes that the space's largest model takes to fit, and that model."""
+    """Return the bytes that fitting the space's largest model takes, and that model."""
     proposals = (
         Proposal(0, variant.name, variant.family.name, configuration, 0)
         for variant in plan.variants
@@ -35,7 +35,7 @@ def largest_fit(plan: Plan) -> tuple[int, Proposal]:
 
 
 def require(plan: Plan) -> tuple[Resources, list[str]]:
-    """Refuse a space whose largest fit has no room. Returns resources that do, and notices."""
+    """Refuse a space whose largest fit has no room. Return resources that fit, and notices."""
     size, proposal = largest_fit(plan)
     require_one(proposal, plan.dataset.answers, plan.source)
     resources = plan.resources
@@ -51,7 +51,7 @@ def require(plan: Plan) -> tuple[Resources, list[str]]:
 
 
 def require_one(proposal: Proposal, answers: Answers, source: Path) -> None:
-    """The message names each setting that would make room, and by which value."""
+    """Refuse a fit that has no room, naming each setting and value that would make room."""
     family, configuration = FAMILIES[proposal.family], proposal.configuration
     size = _bytes(family, configuration, answers)
     if size < _SMALL or size <= (usable := USABLE_SHARE * total_memory()):

@@ -16,7 +16,7 @@ GPU_TRIALS_ONLY = "tripletune/gpu-trials-only"
 
 @dataclass(frozen=True)
 class Request:
-    """What one worker process holds."""
+    """The CPUs and the share of a GPU that one worker process holds."""
 
     cpus: float
     gpus: float = 0
@@ -33,7 +33,7 @@ class Node:
 
     @classmethod
     def of(cls, resources: Mapping[str, float], labels: Mapping[str, str]) -> "Node":
-        """From the names that Ray and its cluster files use."""
+        """Read a node from the names that Ray and its cluster files use."""
         only = labels.get(GPU_TRIALS_ONLY) == "true"
         return cls(resources.get("CPU", 0), resources.get("GPU", 0), only)
 
@@ -79,7 +79,7 @@ class Capacity:
 
 
 def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
-    """The most workers of each kind under an autoscaler's configuration.
+    """Count the most worker nodes of each kind that an autoscaler's configuration allows.
 
     A lab's machines are all of the kind `Node(0)`: the file does not say what they have.
     """
@@ -93,11 +93,14 @@ def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
 
 
 def requests(
-    families: Collection[Family], resources: Resources, layout: Capacity
+    families: Collection[Family], resources: Resources, capacity: Capacity
 ) -> dict[str, Request]:
-    """By family. Families that gain nothing from a GPU get a share only where no other wants it."""
+    """Return what each family's trials ask for.
+
+    A family that gains nothing from a GPU gets a share only where no other wants it.
+    """
     if resources.gpus == "auto":
-        share = float(layout.most_slots(Request(resources.cpus, 1)) > 0)
+        share = float(capacity.most_slots(Request(resources.cpus, 1)) > 0)
         takers = [each for each in families if each.wants_gpu]
     else:
         share, takers = resources.gpus, [each for each in families if each.wants_gpu] or [*families]
@@ -105,7 +108,7 @@ def requests(
 
 
 def lent_gpus(families: Collection[Family], resources: Resources, answers: int) -> list[str]:
-    """The families that use a GPU which is there anyway, beside their CPUs.
+    """Name the families that may use a GPU which is there anyway, beside their CPUs.
 
     A limit on slots asks for a search that is modest or repeats, and so takes none.
     """
@@ -114,20 +117,21 @@ def lent_gpus(families: Collection[Family], resources: Resources, answers: int) 
     return [each.name for each in families if each.gains_from_gpu(answers)]
 
 
-def require(asked: Iterable[Request], layout: Capacity, source: object) -> None:
-    """Refuse what Ray would wait for without end."""
-    nodes = [*layout.present.values(), *layout.launchable]
+def require(asked: Iterable[Request], capacity: Capacity, source: object) -> None:
+    """Refuse requests that no node can meet, for which Ray would wait without end."""
+    nodes = [*capacity.present.values(), *capacity.launchable]
     faults = []
     for request in dict.fromkeys(asked):
-        if layout.most_slots(request):
+        if capacity.most_slots(request):
             continue
         lacks_gpu = request.gpus and not any(node.gpus for node in nodes)
         key, amount = ("gpus", request.gpus) if lacks_gpu else ("cpus", request.cpus)
+        place = "The cluster" if capacity.shared else "This machine"
         faults.append(
             f"{source}: resources.{key} asks for {amount:g} per trial, and no node can give a "
-            f"trial {request}. {'The cluster' if layout.shared else 'This machine'} has {layout}. "
+            f"trial {request}. {place} has {capacity}. "
             f"{'Set it to auto' if lacks_gpu else 'Lower it'}"
-            f"{', or wait for them to join' if layout.absent else ''}."
+            f"{', or wait for them to join' if capacity.absent else ''}."
         )
     if faults:
         raise InputError(*faults)

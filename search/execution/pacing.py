@@ -12,7 +12,10 @@ LARGEST_PACK, SMALLEST_BATCH = 32, 8
 
 
 class Pace:
-    """`batching` is false while the fits of GPU slots fall back to a core, one after another."""
+    """How long the recent trials of each variant took.
+
+    `batching` is false while the fits of GPU slots fall back to a core, one after another.
+    """
 
     def __init__(self, records: Iterable[Record]) -> None:
         self.batching = True
@@ -22,7 +25,7 @@ class Pace:
             self._seconds[record.proposal.variant].append(record.outcome.seconds)
 
     def seconds(self, variant: str) -> float:
-        """A trial's share of a core's pack."""
+        """Return about how much of a pack's time on a core one trial of the variant takes."""
         known = self._seconds[variant]
         return min(sum(known) / len(known), PACK_SECONDS) if known else PACK_SECONDS
 
@@ -37,7 +40,7 @@ class Pace:
 
 
 def pack_size(finished: int, remaining: int, slots: int) -> int:
-    """The most trials for the next pack, however quick they are.
+    """Return the most trials for the next pack, however quick they are.
 
     The sampler learns nothing from trials in flight, so packs start small. They end small so that
     all slots finish together. A single slot takes one at a time, which makes its run repeatable.
@@ -48,5 +51,5 @@ def pack_size(finished: int, remaining: int, slots: int) -> int:
 
 
 def batch_size(finished: int, remaining: int, slots: int) -> int:
-    """The same for a pack that a GPU fits all at once, which is never worth making very small."""
+    """Return the most trials for a pack that a GPU fits at once, and so never very few."""
     return max(min(LARGEST_PACK, finished // slots, remaining // (2 * slots)), SMALLEST_BATCH)

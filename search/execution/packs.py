@@ -34,28 +34,28 @@ class Work(Protocol):
     """A source of packs, and the consumer of their reports."""
 
     def waiting(self, families: Collection[str]) -> int:
-        """About how many packs of these families could go out now; 0 only if none can."""
+        """Estimate how many packs of these families could go out now. 0 means none can."""
 
     def next_pack(
         self, slots: int, families: Collection[str], batched: bool = False
     ) -> Pack | None:
-        """The next pack of one of these families, for one of `slots` processes that take them.
+        """Return a pack of one of these families, for one of `slots` processes that take them.
 
         A `batched` one is fitted all at once, and takes little longer for being large.
         """
 
     def prepare(self, slots: int, families: Collection[str]) -> bool:
-        """Do a little towards the next pack while all slots are busy. False if nothing is left."""
+        """Do a little towards the next pack while slots are busy. Say if there was any to do."""
 
     def receive(self, reports: Sequence[Report], node: str) -> list[int]:
         """Take in reports, and return the trials that should get no further work."""
 
     def lost(self, pack: Pack, reason: str, node_lost: NodeLost = node_stays) -> None:
-        """The pack has ended, or its process has. Whatever it has not reported will never come."""
+        """Note that the pack or its process has ended. What it has not reported never comes."""
 
 
 class Crashes:
-    """Counts how often each piece of work was on a process that died."""
+    """A count of how often each piece of work was on a process that died."""
 
     def __init__(self) -> None:
         self._losses: dict[object, list[NodeLost]] = {}
@@ -71,12 +71,12 @@ class Crashes:
         return own >= MOST_LOSSES or len(losses) >= MOST_NODE_LOSSES
 
     def forgive(self, key: object) -> None:
-        """The work has come further than before."""
+        """Forget the crashes of work that has now come further than before."""
         self._losses.get(key, []).clear()
 
 
 def checked(report: Report) -> Report:
-    """The report, as a failure if its predictions are not finite."""
+    """Return the report, turned into a failure if its predictions are not finite."""
     if report.log_probabilities is None or np.isfinite(report.log_probabilities).all():
         return report
     error = "diverged: held-out probabilities are not finite. Use a stronger penalty"
@@ -84,7 +84,7 @@ def checked(report: Report) -> Report:
 
 
 def run_here(work: Work, folds: Folds) -> None:
-    """In this process, a pack at a time."""
+    """Do the work in this process and without Ray, a pack at a time."""
     while pack := work.next_pack(1, FAMILIES):
         stopped: set[int] = set()
         for reports in FAMILIES[pack.family].fit(pack.fits, folds, stopped, "cpu"):

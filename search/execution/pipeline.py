@@ -27,7 +27,7 @@ from search.reporting import derived_files
 from search.reporting.notices import errors
 from search.reporting.terminal import Terminal
 from search.store import files
-from search.store.formats import BEST, DESCRIPTION, JOURNAL, TENSORS
+from search.store.formats import BEST_DESCRIPTION, BEST_TENSORS, JOURNAL, TENSORS
 from search.store.inventory import is_run
 from search.store.manifest import earlier
 from search.store.reader import StoredRun
@@ -50,8 +50,8 @@ def run_search(plan: Plan, out: Path, address: str | None, terminal: Terminal) -
     """Start, resume or extend the run in `out`, on a Ray of its own or the one at `address`."""
     threads = _threads(plan)
     with attach(address, threads) if address else nullcontext(LocalRay(threads)) as site:
-        layout = site.layout()
-        require(requests(plan.families, plan.resources, layout).values(), layout, plan.source)
+        capacity = site.capacity()
+        require(requests(plan.families, plan.resources, capacity).values(), capacity, plan.source)
         run_on(site, plan, out, terminal)
 
 
@@ -68,7 +68,7 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
         shown = plan.with_trials(run.total) if run.total > plan.budget else plan
         terminal.say(*overview(shown))
         if site.shared:
-            terminal.say(f"Cluster {site.layout()}")
+            terminal.say(f"Cluster {site.capacity()}")
         terminal.note([*notices(shown), *run.notices])
         terminal.status(accepted=True)
         if stored := folder.finished():
@@ -88,7 +88,7 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
 
 
 class Pipeline:
-    """A run that has finished and takes no further trial has no study, and leaves its journal."""
+    """The stages of one run. A finished run that takes no further trial opens no study."""
 
     def __init__(
         self, plan: Plan, folder: RunWriter, terminal: Terminal, site: LocalRay | AttachedRay
@@ -122,28 +122,28 @@ class Pipeline:
             parts: dict[str | float, diagnostics.Subset] = {}
             if plan.search.diagnostics and FAMILIES[board.winner.proposal.family].has_map:
                 parts = diagnostics.parts(plan.dataset.answers, plan.split, plan.search.seed)
-            finishing = self._finishing(board, parts=parts)
-            self._finish(finishing, ray, stack)
-        run = saving.save_results(plan, folder, board, finishing.result(), parts)
-        finishing.drop_checkpoints()
+            final_fits = self._final_fits(board, parts=parts)
+            self._finish(final_fits, ray, stack)
+        run = saving.save_results(plan, folder, board, final_fits.result(), parts)
+        final_fits.drop_checkpoints()
         return run
 
     def repair(self, run: StoredRun) -> StoredRun:
         """Make again whatever a finished run has lost."""
         if lost := self._folder.lost(run):
             named = listing(
-                f"{BEST}/{DESCRIPTION} or {TENSORS}" if each == saving.MODEL else each
+                f"{BEST_DESCRIPTION} or {TENSORS}" if each == BEST_TENSORS else each
                 for each in sorted(lost)
             )
             self._terminal.note([f"Missing or damaged, and so made again by new fits: {named}."])
             only: Only = (
-                "scores" if saving.MODEL not in lost else None if len(lost) > 1 else "model"
+                "scores" if BEST_TENSORS not in lost else None if len(lost) > 1 else "model"
             )
-            finishing = self._finishing(run.board, only=only)
+            final_fits = self._final_fits(run.board, only=only)
             with self._working() as (ray, stack):
-                self._finish(finishing, ray, stack)
-            run = saving.restore(self._plan, self._folder, run, finishing.result(), lost)
-            finishing.drop_checkpoints()
+                self._finish(final_fits, ray, stack)
+            run = saving.restore(self._plan, self._folder, run, final_fits.result(), lost)
+            final_fits.drop_checkpoints()
         incomplete, said = derived_files.review(run, stale=bool(lost))
         if "tables" in incomplete:
             derived_files.write_tables(run)
@@ -155,7 +155,7 @@ class Pipeline:
 
     @contextmanager
     def _working(self) -> Iterator[tuple[Callable[[], Runner], ExitStack]]:
-        """A progress bar, with a function that starts Ray once and the stack that ends it."""
+        """Show a progress bar. Yield a function that starts Ray once, and what ends it."""
         if self._study and not self._site.shared:  # A cluster's nodes may have more memory.
             self._resources, said = memory.require(self._plan)
             self._terminal.note(said)
@@ -180,12 +180,10 @@ class Pipeline:
         if searching.remaining:
             run = ray()
             self._terminal.phase("fitting")
-            run(
-                searching,
-                plan.with_inputs(validation_folds(answers, plan.split, plan.search.metric)),
-            )
+            folds = validation_folds(answers, plan.split, plan.search.metric)
+            run(searching, plan.with_inputs(folds))
 
-    def _finishing(
+    def _final_fits(
         self,
         board: Leaderboard,
         parts: Mapping[str | float, diagnostics.Subset] | None = None,
@@ -195,25 +193,25 @@ class Pipeline:
         wanted = plan.search.refit, plan.has_classes, parts, only
         return FinalFits(board.rows, plan.dataset.answers, plan.split, kept, *wanted)
 
-    def _finish(self, finishing: FinalFits, ray: Callable[[], Runner], stack: ExitStack) -> None:
-        if not finishing.remaining:
+    def _finish(self, final_fits: FinalFits, ray: Callable[[], Runner], stack: ExitStack) -> None:
+        if not final_fits.remaining:
             return
         self._terminal.phase("final fits")
-        folds = self._plan.with_inputs(finishing.folds)
-        if self._is_brief(finishing):
+        folds = self._plan.with_inputs(final_fits.folds)
+        if self._is_brief(final_fits):
             stack.close()
             with threadpool_limits(_threads(self._plan)):
-                run_here(finishing, folds)
+                run_here(final_fits, folds)
         else:
-            ray()(finishing, folds)
+            ray()(final_fits, folds)
 
-    def _is_brief(self, finishing: FinalFits) -> bool:
-        """Whether this process would be done with the final fits before new workers had started."""
+    def _is_brief(self, final_fits: FinalFits) -> bool:
+        """Say whether the final fits would be done here before new workers had started."""
         light = not any(family.wants_gpu for family in self._plan.families)
-        return light and not self._site.shared and finishing.seconds < _START_SECONDS
+        return light and not self._site.shared and final_fits.seconds < _START_SECONDS
 
     def _board(self) -> Leaderboard:
-        """A finished run keeps its winner."""
+        """Return the leaderboard of the trials so far. A finished run keeps its winner."""
         plan, found = self._plan, self._folder.found
         if found.records:
             return StoredRun(self._folder.path, found.manifest, found.records).board
@@ -223,7 +221,7 @@ class Pipeline:
 
     @contextmanager
     def _ray(self) -> Iterator[Runner]:
-        """A running Ray, on which a Ctrl-C stops the work between two reports."""
+        """Start Ray and yield a runner, whose work a Ctrl-C stops between two reports."""
         plan, interrupts = self._plan, Interrupts()
         with (
             interrupts.deferred(),

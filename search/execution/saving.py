@@ -2,28 +2,28 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from search.config.plan import Plan
+from search.config.spec import DataSpec
 from search.config.summary import notices
 from search.execution.final_fits import FinalResults
 from search.findings import diagnostics
 from search.findings.diagnostics import HALVES, Subset
-from search.ranking.comparisons import HeldOutSet
-from search.ranking.leaderboard import Leaderboard, predictions_table, scores_table
+from search.ranking.leaderboard import Leaderboard, predictions_table
+from search.ranking.records import Proposal
 from search.reporting import derived_files
 from search.reporting.notices import selection_notices, trial_notices
 from search.store import files, history, inventory
 from search.store.formats import (
     BEST,
+    BEST_TENSORS,
     EVALUATION,
     FORMAT,
     MANIFEST,
     PREDICTIONS,
     REPORT,
-    TENSORS,
     checksum,
     read_stored,
 )
@@ -35,8 +35,6 @@ from trainables.errors import counted, listing
 from trainables.registry import FAMILIES
 from trainables.stats.intervals import ENOUGH_WORKERS
 
-MODEL = f"{BEST}/{TENSORS}"
-
 
 def save_results(
     plan: Plan,
@@ -45,7 +43,7 @@ def save_results(
     finished: FinalResults,
     parts: Mapping[str | float, Subset],
 ) -> StoredRun:
-    """run.json says "finished" last of all, and so vouches for every other file."""
+    """Write a finished run's files. run.json comes last, and so vouches for all others."""
     manifest, tested = folder.manifest, sorted(finished.test)
     if tested != manifest["tested_trials"]:  # Counted before anyone can read the scores.
         count = {"test_scorings": manifest["test_scorings"] + 1, "tested_trials": tested}
@@ -54,23 +52,24 @@ def save_results(
     folder.write_catalogue()
     if not plan.has_classes:
         files.remove_table(folder.path, "evaluation")
-    manifest.update(
-        data_notices=notices(plan), diagnostics=_diagnostics(plan, board, finished, parts)
-    )
+    found = _diagnostics(plan, board.winner.proposal, finished, parts)
+    manifest.update(data_notices=notices(plan), diagnostics=found)
     stored, of_model = _write_sources(
-        plan, folder, board, finished, {PREDICTIONS, EVALUATION, MODEL}
+        plan, folder, board, finished, {PREDICTIONS, EVALUATION, BEST_TENSORS}
     )
-    said = [] if stored.doubt else selection_notices(plan, board)
+    said = [] if stored.doubt else selection_notices(board, plan.space)
     said += [*trial_notices(board.records, board.ranked), *finished.notices, *of_model]
     if manifest["test_scorings"] > 1:
         said.append(
             f"This run has scored its test split {manifest['test_scorings']} times. Searching "
             "on until the test score pleases would flatter it."
         )
-    if (judge := stored.judge) and (clusters := judge.clustering.clusters) < ENOUGH_WORKERS:
+    if (test_set := stored.test_set) and (
+        clusters := test_set.clustering.clusters
+    ) < ENOUGH_WORKERS:
         said.append(
             f"The intervals rest on only {counted(clusters, 'cluster')} of test "
-            f"answers (by {' and by '.join(judge.kinds)}), and so few make them too narrow."
+            f"answers (by {' and by '.join(test_set.kinds)}), and so few make them too narrow."
         )
     manifest["notices"] = said
     derived_files.write_tables(stored, of_model=False)
@@ -88,9 +87,9 @@ def restore(
     """Write the `lost` sources of a finished run again, and leave all other files as they are."""
     before, folder.manifest = inventory.recorded(run.manifest, "sources"), run.manifest
     family, tensors, refitted = run.board.winner.proposal.family, None, set(lost)
-    if MODEL in lost:
+    if BEST_TENSORS in lost:
         tensors = surviving_tensors(run.path, run.manifest, family)
-        refitted -= {MODEL} if tensors else set()
+        refitted -= {BEST_TENSORS} if tensors else set()
         tensors = tensors or turned(family, finished.model)
     stored, _ = _write_sources(plan, folder, run.board, finished, lost, tensors)
     if differing := [
@@ -113,7 +112,7 @@ def _write_sources(
     names: Collection[str],
     tensors: bytes | None = None,
 ) -> tuple[StoredRun, list[str]]:
-    """Returns the run as it will be once run.json is written, and notices about its model.
+    """Write the named files that only fits can give. Return the run, and notices.
 
     `tensors` are given when a lost model is restored.
     """
@@ -125,7 +124,10 @@ def _write_sources(
     if EVALUATION in names and plan.has_classes:
         from search.findings.evaluation import evaluation_table  # scikit-learn is slow to import.
 
-        table = evaluation_table(plan, board.ranked, finished.tested_models)
+        models, by_images = finished.tested_models, plan.reads_images == {True}
+        table = evaluation_table(
+            plan.dataset, plan.split, board.ranked, models, by_images, plan.search.seed
+        )
         files.write_parquet(path / EVALUATION, table)
     records = {each.proposal.trial: each for each in board.records}
     sources = inventory.checksums(path, "sources")
@@ -137,18 +139,31 @@ def _write_sources(
         format=FORMAT, status="finished", winner=winner.trial, checksums=checksums
     )
     stored, said = StoredRun(path, folder.manifest, records), []
-    if MODEL in names:
-        details = {
-            "refitted": plan.search.refit,
-            "converged": finished.converged,
-            "columns": plan.data.columns,
-            "form": asdict(plan.data.form),
-            "names": plan.dataset.names,
-        }
-        about = stored.fitted, finished.held_out, not stored.doubt, bool(tensors)
-        said = save_model(path / BEST, winner, tensors or finished.model, answers, details, *about)
-        sources[MODEL] = checksum(path / MODEL) or ""
+    if BEST_TENSORS in names:
+        said = write_model(path / BEST, stored, winner, finished, plan.dataset.names, tensors)
+        sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
     return stored, said
+
+
+def write_model(
+    folder: Path,
+    run: StoredRun,
+    proposal: Proposal,
+    finished: FinalResults,
+    names: Mapping[str, str],
+    restored: bytes | None = None,
+    **more: bool,
+) -> list[str]:
+    """Save a trial's final model, with what it needs of the run to predict. Return notices.
+
+    `restored` are the tensors of a model that was lost, and `more` is added to its description.
+    """
+    data = DataSpec.model_validate(run.manifest["spec"]["data"])
+    details = {"refitted": run.search.refit, "converged": finished.converged}
+    reading = {"columns": data.columns, "form": asdict(data.form), "names": names}
+    about = run.fitted, finished.held_out, not run.doubt, bool(restored)
+    state = restored or finished.model
+    return save_model(folder, proposal, state, run.answers, details | reading | more, *about)
 
 
 def report(stored: StoredRun, said: list[str]) -> None:
@@ -162,37 +177,22 @@ def report(stored: StoredRun, said: list[str]) -> None:
 
 
 def _diagnostics(
-    plan: Plan,
-    board: Leaderboard,
-    finished: FinalResults,
-    parts: Mapping[str | float, Subset],
+    plan: Plan, winner: Proposal, finished: FinalResults, parts: Mapping[str | float, Subset]
 ) -> dict[str, Any]:
-    answers, split, winner = plan.dataset.answers, plan.split, board.winner.proposal
+    answers, split, fits = plan.dataset.answers, plan.split, finished.parts
     found: dict[str, Any] = {}
-    states = {name: finished.parts[name].state for name in HALVES if name in finished.parts}
-    if len(states) == len(HALVES):
-        models: Any = {
-            name: FAMILIES[winner.family].load(state or b"") for name, state in states.items()
-        }
+    if fits.keys() >= set(HALVES):
+        load = FAMILIES[winner.family].load
+        models: Any = {name: load(fits[name].state or b"") for name in HALVES}
         found["stability"] = diagnostics.stability(answers, parts, models)
-
-    fold = diagnostics.curve_fold(split)
-    rows = np.flatnonzero(split.fold == fold)
     scored = {
         int(parts[share].training.sum()): fit.log_probabilities
-        for share, fit in finished.parts.items()
-        if share not in HALVES
+        for share, fit in fits.items()
+        if share not in HALVES and fit.log_probabilities is not None
     }
     if winner.trial in finished.test:
         scored[int(split.training(TEST).sum())] = finished.test[winner.trial]
     if len(scored) > 1:
-        judge = HeldOutSet(
-            answers.take(rows), split.cluster[rows], plan.split_spec.unit, plan.search.metric
-        )
-        scores = {
-            size: scores_table(each, judge.questions)
-            for size, each in scored.items()
-            if each is not None
-        }
-        found["learning_curve"] = diagnostics.learning_curve(judge, scores, fold)
+        unit, metric = plan.split_spec.unit, plan.search.metric
+        found["learning_curve"] = diagnostics.learning_curve(answers, split, unit, metric, scored)
     return found

@@ -34,15 +34,15 @@ _START_SECONDS, _MOST_FAILED_STARTS = 2.0, 5
 class Site(Protocol):
     """What slots need to know of a running Ray."""
 
-    def layout(self) -> Capacity: ...
+    def capacity(self) -> Capacity: ...
 
     def waiting(self) -> Counter[Request]:
-        """The slots that wait for a node, those of other searches included."""
+        """Count the slots that wait for a node, those of other searches included."""
 
 
 @dataclass
 class _Slot:
-    """`node` is empty until its process has started."""
+    """One worker process. Its `node` is empty until it has started."""
 
     request: Request
     node: str = ""
@@ -51,7 +51,7 @@ class _Slot:
 
 
 class Slots:
-    """Slots go by Tune's trial ids. `on_review` gets a line on the state of them, every second.
+    """A search's slots, by Tune's trial ids. `on_review` gets a line on them every second.
 
     The `lent` families also get slots on GPUs that are idle, and no node is rented for those.
     """
@@ -83,7 +83,7 @@ class Slots:
         return not busy and not self._work.waiting([each.name for each in self._families])
 
     def open(self, name: str) -> Request | None:
-        """What one more slot should ask for, if one is wanted."""
+        """Open one more slot if one is wanted, and return what it should ask Ray for."""
         if not self._slots or self._clock() >= self._due:
             self._review()
         if len(self._slots) < (self._resources.slots or len(self._slots) + 1):
@@ -95,7 +95,7 @@ class Slots:
         return None
 
     def close_surplus(self) -> list[str]:
-        """Waiting slots that are no longer wanted, and for which no node should be rented."""
+        """Close and name the waiting slots that are not wanted, so that no node is rented."""
         if self._clock() >= self._due:
             self._review()
         extra = Counter(slot.request for slot in self._slots.values())
@@ -109,7 +109,7 @@ class Slots:
         return closed
 
     def next_pack(self, name: str, node: str) -> Pack | None:
-        """The slot has started, or ended a pack. None closes it."""
+        """Return the next pack of a slot that has started or ended one. None closes it."""
         slot = self._slots[name]
         if not slot.node:
             slot.node, slot.since = node, self._clock()
@@ -128,7 +128,7 @@ class Slots:
         return slot.pack
 
     def prepare(self) -> bool:
-        """Use a moment in which no slot needs an answer. False if there is nothing to do."""
+        """Use a moment in which no slot needs an answer. Say if there was anything to do."""
         busy = {slot.request for slot in self._slots.values() if slot.pack}
         return any(
             self._work.prepare(self._size(request), families)
@@ -144,7 +144,7 @@ class Slots:
             return
         if slot.pack:
             # Ray may take a minute to know that a node is gone, so this is asked at later losses.
-            self._work.lost(slot.pack, reason, lambda: slot.node not in self._layout.present)
+            self._work.lost(slot.pack, reason, lambda: slot.node not in self._capacity.present)
         elif not slot.node:
             self._count_failed_start(reason)
         self._review()
@@ -160,7 +160,7 @@ class Slots:
             )
 
     def _size(self, request: Request) -> int:
-        size = max(self._layout.slots(request), 1)
+        size = max(self._capacity.slots(request), 1)
         return min(size, self._resources.slots or size)
 
     def _running(self) -> list[_Slot]:
@@ -174,18 +174,18 @@ class Slots:
         return owed
 
     def _is_owed(self, slot: _Slot) -> bool:
-        """Whether its turn is over, and another search waits for what it holds."""
-        if not self._layout.shared or self._clock() - slot.since < TURN_SECONDS:
+        """Say whether a slot's turn is over, and another search waits for what it holds."""
+        if not self._capacity.shared or self._clock() - slot.since < TURN_SECONDS:
             return False
         if self._others is None:
             own = Counter(each.request for each in self._slots.values() if not each.node)
             self._others = self._site.waiting() - own
         rivals = {bool(each.gpus) for each in self._others}
-        free = self._layout.free.get(slot.node, Node(0))
+        free = self._capacity.free.get(slot.node, Node(0))
         return bool(slot.request.gpus) in rivals or (True in rivals and free.gpus > 0)
 
     def _holds_back(self, request: Request) -> bool:
-        """It lasts while more slots are to give way: the other search may need them all at once."""
+        """Say whether to ask for no such slot yet: another search may need several at once."""
         until = self._held_back.pop(request, None)
         if until and any(
             each.request == request and self._is_owed(each) for each in self._running()
@@ -196,11 +196,11 @@ class Slots:
         return request in self._held_back
 
     def _review(self) -> None:
-        self._layout, self._due = self._site.layout(), self._clock() + _REVIEW_SECONDS
+        self._capacity, self._due = self._site.capacity(), self._clock() + _REVIEW_SECONDS
         self._others = None
-        asked = requests(self._families, self._resources, self._layout)
+        asked = requests(self._families, self._resources, self._capacity)
         # GPU slots come first, or the others would take the cores that they need.
-        lends = self._lent and self._layout.slots(self._lent_request)
+        lends = self._lent and self._capacity.slots(self._lent_request)
         self._pools = ({self._lent_request: [*self._lent]} if lends else {}) | {
             request: [name for name in asked if asked[name] == request]
             for request in sorted(set(asked.values()), key=lambda each: -each.gpus)
@@ -209,38 +209,38 @@ class Slots:
         self._on_review(self._state())
 
     def _share_out(self) -> None:
-        layout, running = self._layout, Counter(slot.request for slot in self._running())
+        capacity, running = self._capacity, Counter(slot.request for slot in self._running())
         wanted = {}
         for request, families in self._pools.items():
-            most = max(layout.most_slots(request), running[request]) + SPARE * layout.shared
+            most = max(capacity.most_slots(request), running[request]) + SPARE * capacity.shared
             if self._lent and request.gpus:
                 most = self._lendable(request)
             waiting = min(self._work.waiting(families), MOST_WAITING // len(self._pools))
             waiting *= not self._holds_back(request)
             wanted[request] = min(running[request] + waiting, most)
-        self._wanted = _within(self._resources.slots, wanted, layout)
+        self._wanted = _within(self._resources.slots, wanted, capacity)
         short = [each for each in wanted if each.gpus and self._wanted[each] > running[each]]
         self._blocked = {node for each in short for node in self._lacking_cores(each)}
         if self._blocked:
             self._wanted |= {each: 0 for each in wanted if not each.gpus}
 
     def _lendable(self, request: Request) -> int:
-        """The GPUs that are idle or this search's. A slot holds one while its process starts."""
+        """Count the GPUs that are idle or this search's. A slot holds one while it starts."""
         held = sum(
             slot.request == request and bool(slot.node or self._clock() - slot.since < TURN_SECONDS)
             for slot in self._slots.values()
         )
-        idle = sum(int(node.gpus) for node in self._layout.free.values())
-        return min(held + idle, self._layout.slots(request))
+        idle = sum(int(node.gpus) for node in self._capacity.free.values())
+        return min(held + idle, self._capacity.slots(request))
 
     def _lacking_cores(self, request: Request) -> list[str]:
-        """The nodes on which a GPU lies idle because this search's CPU slots hold the cores."""
+        """Name the nodes whose GPU lies idle because this search's CPU slots hold the cores."""
         held = Counter((slot.node, bool(slot.request.gpus)) for slot in self._running())
         return [
             name
-            for name, free in self._layout.free.items()
+            for name, free in self._capacity.free.items()
             if held[name, False]
-            and held[name, True] < self._layout.present[name].slots(request)
+            and held[name, True] < self._capacity.present[name].slots(request)
             and free.gpus >= request.gpus
             and free.cpus < request.cpus
         ]
@@ -256,11 +256,11 @@ class Slots:
 
 
 def _within(
-    limit: int | None, wanted: Mapping[Request, int], layout: Capacity
+    limit: int | None, wanted: Mapping[Request, int], capacity: Capacity
 ) -> dict[Request, int]:
-    """At most `limit` slots, dealt in turn: first those that fit now, then on launched nodes."""
+    """Deal out at most `limit` slots in turn: those that fit now, then those of new nodes."""
     turns = sorted(
-        (number >= layout.slots(request), number >= layout.most_slots(request), number, place)
+        (number >= capacity.slots(request), number >= capacity.most_slots(request), number, place)
         for place, (request, count) in enumerate(wanted.items())
         for number in range(count)
     )

@@ -28,7 +28,7 @@ MOST_FAILURES = 10
 
 
 def validation_folds(answers: Answers, split: Split, metric: Metric = "log_loss") -> Folds:
-    """What search trials are sent: the test answers are not in it."""
+    """Return the folds that search trials are sent. The test answers are not among them."""
     rest = split.fold != TEST
     held_out = Masks(split.folds, partial(np.equal, split.fold[rest]))
     left_out = split.left_out and Masks(split.folds, partial(_among, rest, split.left_out))
@@ -70,7 +70,7 @@ class SearchTrials:
 
     @property
     def remaining(self) -> int:
-        """Trials that are still to be handed out."""
+        """The number of trials that are still to be handed out."""
         return len(self._waiting) + max(self._budget - self._study.asked, 0)
 
     def waiting(self, families: Collection[str]) -> int:
@@ -84,7 +84,7 @@ class SearchTrials:
         return max(math.ceil(seconds / PACK_SECONDS), min(len(variants), 1))
 
     def prepare(self, slots: int, families: Collection[str]) -> bool:
-        """Samples up to a pack of quick trials ahead. A slow one waits for the latest results."""
+        """Sample up to a pack of quick trials ahead. A slow one waits for the latest results."""
         ahead = [each.variant for each in self._waiting if each.family in families]
         most = pack_size(len(self._study.records), self.remaining, slots)
         if slots == 1 or len(ahead) >= most or self._hopeless:
@@ -176,7 +176,7 @@ class SearchTrials:
         return None
 
     def _contenders(self, record: Record) -> list[Record]:
-        """The trials that may stand on the leaderboard, with this one finished."""
+        """List the trials that may stand on the leaderboard once this one has finished."""
         study = self._study
         found = study.leaders_with(record)
         if self._size:
@@ -186,31 +186,25 @@ class SearchTrials:
 
     def _finish(self, trial: int, state: State, node: str, error: str | None) -> None:
         running, proposal = self._running.pop(trial), self._study.unfinished[trial]
-        outcome = Outcome(state, len(running.latest), running.seconds, node, error=error)
+        reports = running.latest
+        outcome = Outcome(state, len(reports), running.seconds, node, error=error)
         if state == "failed":
             self._failures[proposal.variant] += 1
         else:
-            scores: dict[str, Any] = self._scoring.scores(running.latest)
-            outcome = replace(
-                outcome,
-                **scores,
-                converged=all(each.converged for each in running.latest.values()),
-                warning=next(
-                    filter(None, (each.warning for each in running.latest.values())), None
-                ),
-            )
+            scores: dict[str, Any] = self._scoring.scores(reports)
+            converged = all(each.converged for each in reports.values())
+            warning = next((each.warning for each in reports.values() if each.warning), None)
+            outcome = replace(outcome, **scores, converged=converged, warning=warning)
         record = Record(proposal, outcome)
         contenders = self._contenders(record)
         leads = record in contenders
         if leads:  # On disk before the study names it.
-            self._kept.save(
-                trial,
-                KeptTrial(self._scoring.log_probabilities(running.latest), running.latest[0].state),
-            )
+            scored = self._scoring.log_probabilities(reports)
+            self._kept.save(trial, KeptTrial(scored, reports[0].state))
         self._study.tell(trial, outcome)
         self._kept.checkpoints.drop(str(trial))
         if leads:
             self._study.settle()  # Before the file of the trial that it replaces goes.
             self._kept.drop_all_but([each.proposal.trial for each in contenders])
-        self._pace.finished(record, any(each.batched for each in running.latest.values()))
+        self._pace.finished(record, any(each.batched for each in reports.values()))
         self._on_record()

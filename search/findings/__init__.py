@@ -1,1 +1,5 @@
-"""TODO."""
+"""What a fitted model says about a study's objects, workers and triplets.
+
+It offers `tables.Findings`, `diagnostics.stability`, `diagnostics.learning_curve` and
+`evaluation.evaluation_table`.
+"""

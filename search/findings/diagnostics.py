@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from search.ranking.comparisons import HeldOutSet
+from search.ranking.leaderboard import scores_table
 from trainables.contract import MapModel
-from trainables.data.answers import Answers, Mask
+from trainables.data.answers import Answers, Floats, Mask
 from trainables.data.splits import TEST, Split
+from trainables.stats.metrics import Metric
 
 HALVES = ("first half", "second half")
 SHARES = (0.125, 0.25, 0.5)
@@ -22,19 +24,19 @@ _FEWEST_WORKERS = 10
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """The answers of one further fit."""
+    """The answers that one further fit is trained on, and those that score it."""
 
     training: Mask
     scored: Mask
 
 
 def curve_fold(split: Split) -> int:
-    """The answers that score the learning curve."""
+    """Return the fold that scores the learning curve: the test split, if there is one."""
     return TEST if (split.fold == TEST).any() else 0
 
 
 def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset]:
-    """By half and by share. Whole clusters of the split make a share."""
+    """Draw the two halves, and each share of the training answers in whole clusters."""
     random, found = np.random.RandomState(seed), dict[str | float, Subset]()
     nothing, fold = np.zeros(len(answers), dtype=bool), curve_fold(split)
     unit = answers.worker if _by_worker(answers) else np.arange(len(answers))
@@ -49,14 +51,14 @@ def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset
 
 
 def _by_worker(answers: Answers) -> bool:
-    """Halves of a handful of workers would differ in their viewpoints, however good the map."""
+    """Say whether to halve the crowd. A handful would differ in viewpoint, however good the map."""
     return len(answers.workers) >= _FEWEST_WORKERS
 
 
 def _places(
     unit: np.ndarray, rows: Mask, random: np.random.RandomState, groups: np.ndarray
 ) -> np.ndarray:
-    """For each answer, where its unit stands from 0 to 1 when each group's are shuffled."""
+    """Shuffle each group's units, and return where each answer's unit stands from 0 to 1."""
     units = pd.DataFrame({"size": np.bincount(unit, rows), "group": 0})
     units.loc[unit, "group"] = groups
     shuffled = units.take(random.permutation(len(units)))
@@ -68,7 +70,7 @@ def _places(
 def stability(
     answers: Answers, halves: Mapping[str | float, Subset], models: Mapping[str, MapModel]
 ) -> dict[str, Any]:
-    """Spearman's correlation of the two fits' dissimilarities, ranked group by group.
+    """Return Spearman's correlation of the two halves' similarities, ranked group by group.
 
     A pair counts if the triplets of each half connect it.
     """
@@ -91,14 +93,21 @@ def stability(
 
 
 def learning_curve(
-    judge: HeldOutSet, scores: Mapping[int, pd.DataFrame], fold: int
+    answers: Answers, split: Split, unit: str, metric: Metric, scored: Mapping[int, Floats]
 ) -> dict[str, Any]:
-    """`scores` are by the number of training answers. `gain` is that of the last doubling."""
+    """Return the score at each number of training answers, and the `gain` of the last doubling.
+
+    `scored` has the log-probabilities of the `curve_fold`, by the number of training answers.
+    """
+    fold = curve_fold(split)
+    rows = np.flatnonzero(split.fold == fold)
+    held_out_set = HeldOutSet(answers.take(rows), split.cluster[rows], unit, metric)
+    scores = {size: scores_table(each, held_out_set.questions) for size, each in scored.items()}
     sizes = sorted(scores)
-    gain = judge.difference(scores[sizes[-1]], scores[sizes[-2]])
+    gain = held_out_set.difference(scores[sizes[-1]], scores[sizes[-2]])
     return {
         "scored_on": "test" if fold == TEST else "validation",
         "answers": sizes,
-        "scores": [float(judge.values(scores[size]).mean()) for size in sizes],
+        "scores": [float(held_out_set.values(scores[size]).mean()) for size in sizes],
         "gain": {key: None if math.isnan(value) else value for key, value in vars(gain).items()},
     }

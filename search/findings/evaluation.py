@@ -8,27 +8,33 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from search.config.plan import Plan
 from search.ranking.records import Record
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Mask
-from trainables.data.splits import TEST
+from trainables.data.dataset import Dataset
+from trainables.data.splits import TEST, Split
 from trainables.registry import FAMILIES
 from trainables.stats.categories import category_accuracy
 from trainables.stats.evaluation import measures
 
 
 def evaluation_table(
-    plan: Plan, leaders: Sequence[Record], models: Mapping[int, bytes]
+    dataset: Dataset,
+    split: Split,
+    leaders: Sequence[Record],
+    models: Mapping[int, bytes],
+    by_images: bool,
+    seed: int,
 ) -> pd.DataFrame:
-    """`leaders` are by rank, and `models` those that scored the test split, by trial.
+    """Return a row of measures for each of the `leaders`, which come in the order of their ranks.
 
-    The plan must have classes.
+    `models` are those that scored the test split, by trial. If all place objects `by_images`, they
+    are judged on objects that training never saw, where there are enough of those.
     """
-    answers, given = plan.dataset.answers, np.array(plan.dataset.labels, dtype=object)
+    answers, given = dataset.answers, np.array(dataset.labels, dtype=object)
     labelled, labels = given != "", pd.factorize(given, sort=True)[0]
-    seen = answers.take(plan.split.fold != TEST).per_object() > 0
-    unseen = plan.reads_images == {True} and _enough(labels, labelled & ~seen, labelled & seen)
+    seen = answers.take(split.fold != TEST).per_object() > 0
+    unseen = by_images and _enough(labels, labelled & ~seen, labelled & seen)
     scored = labelled & ~seen if unseen else labelled
     rows = []
     for rank, record in enumerate(leaders, 1):
@@ -41,7 +47,7 @@ def evaluation_table(
         row = {"rank": rank, "variant": proposal.variant, "trial": proposal.trial}
         row |= {"scope": "unseen" if unseen else "all", "objects": int(scored.sum())}
         row |= {"classes": len(np.unique(labels[scored]))}
-        row |= measures(points[scored], labels[scored], plan.search.seed, training)
+        row |= measures(points[scored], labels[scored], seed, training)
         if isinstance(model, MapModel):
             # An image encoder relates what no triplet connects.
             groups = np.zeros_like(labels) if unseen else answers.groups()
@@ -53,13 +59,13 @@ def evaluation_table(
 
 
 def _enough(labels: np.ndarray, unseen: Mask, seen: Mask) -> bool:
-    """Whether the objects that only the test split shows can be judged on their own."""
+    """Say whether the objects that only the test split shows can be judged on their own."""
     classes = len(np.unique(labels[unseen]))
     return bool(classes > 1 and unseen.sum() >= 3 * classes and seen.any())
 
 
 def _points(embedding: pd.DataFrame, answers: Answers) -> Floats:
-    """Each object's coordinates in all views, end to end."""
+    """Return each object's coordinates in all views, end to end."""
     views = (
         view.set_index("object").filter(regex=r"^x\d+$") for _, view in embedding.groupby("view")
     )

@@ -30,11 +30,11 @@ class HeldOutScores:
 
     rows: Indices
     own: Floats  # as their workers'
-    for_anyone: Floats  # as the average worker's
+    for_average_worker: Floats  # as the average worker's
 
 
 class Findings:
-    """The model was `fitted` to some of the answers, or by default to all.
+    """A model's tables. It was `fitted` to some of the answers, or by default to all.
 
     Formats 1 to 3 have no held-out `care`, so their workers are judged on the model's own answers.
     Where no model `beats_chance`, nothing tells a careful worker from a careless one.
@@ -69,7 +69,7 @@ class Findings:
         return dict(self.model.tables(self.answers))
 
     def similarities(self, objects: Sequence[int]) -> pd.DataFrame:
-        """Each pair once. Nothing is known of a pair that no chain of triplets connects."""
+        """Return a row for each pair, which is blank if no chain of triplets connects it."""
         first, second = np.array(objects, np.int64)[np.array(np.triu_indices(len(objects), 1))]
         groups, points = self.answers.groups(), self.model.points.reshape(len(self._objects), -1)
         known = np.flatnonzero(groups[first] == groups[second])
@@ -84,7 +84,7 @@ class Findings:
         )
 
     def aggregated(self) -> pd.DataFrame:
-        """The average worker's most probable answer to each question; of tied ones, the first."""
+        """Return the average worker's likeliest answer to each question, the first if tied."""
         questions = Questions.of(self.answers)
         rows, votes = np.arange(len(questions)), questions.votes()
         scored = questions.by_option(self.model.for_average_worker(questions.asked))
@@ -125,7 +125,7 @@ class Findings:
         return table.assign(rank=_ranks(table, "agreement").where(~np.isnan(careless)))
 
     def workers(self) -> pd.DataFrame:
-        """`care`, after the model's own columns where it has any, and then ranked by ability."""
+        """Return the model's own columns about workers, if any, and then those of `care`."""
         if "workers" not in self.own:
             return self.care
         intervals = self.model.worker_intervals(self.fitted, self._configuration)
@@ -145,10 +145,10 @@ class Findings:
 
 
 def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutScores]) -> Care:
-    """A fit can bend to a worker's own answers, even to random clicks. These it has not seen."""
+    """Judge workers on held-out answers, as a fit can bend even to its own random clicks."""
     if not held_out:
         return dict.fromkeys(["agreement", "p_careless"], [None] * len(answers.workers))
-    scored = [each.own if model.learns_viewpoints else each.for_anyone for each in held_out]
+    scored = [each.own if model.learns_viewpoints else each.for_average_worker for each in held_out]
     rows = np.concatenate([each.rows for each in held_out])
     return _care(np.concatenate(scored), answers.take(rows))
 
@@ -167,7 +167,7 @@ def _care(scored: Floats, answers: Answers) -> Care:
 
 
 def _ranks(table: pd.DataFrame, column: str) -> "pd.Series[int]":
-    """1 is the highest of its group. Workers who answered in several groups are ranked together."""
+    """Rank each group's rows from 1, the highest. Workers of several groups rank together."""
     rounded = table.assign(**{column: table[column].round(12)})  # Beyond that it is rounding error.
     ranked = rounded.groupby("group", dropna=False)[column].rank(ascending=False, method="min")
     return ranked.astype("Int64")

@@ -53,7 +53,7 @@ class HeldOutSet:
 
     @cached_property
     def kinds(self) -> dict[str, Indices]:
-        """What the intervals respect, by name."""
+        """The kinds of cluster that the intervals respect, by name."""
         kinds = {"triplet": ranks(list(np.sort(self.answers.triplets, axis=1).T))}
         if self.metric == "aggregation_accuracy":  # Whose unit is a question, which has no worker.
             kinds |= {self.by: self.cluster} if self.by != "worker" else {}
@@ -62,16 +62,13 @@ class HeldOutSet:
         return kinds | {self.by: self.cluster} | ({"worker": self.answers.worker} if enough else {})
 
     def values(self, scores: pd.DataFrame, metric: Metric | None = None) -> Floats:
-        """A value per answer, or for aggregation-based accuracy per question."""
-        values = scores[metric or self.metric].to_numpy(np.float64)
-        return (
-            values[self.questions.firsts]
-            if (metric or self.metric) == "aggregation_accuracy"
-            else values
-        )
+        """Return a score for each answer, or in aggregation-based accuracy for each question."""
+        metric = metric or self.metric
+        values = scores[metric].to_numpy(np.float64)
+        return values[self.questions.firsts] if metric == "aggregation_accuracy" else values
 
     def difference(self, scores: pd.DataFrame, other: pd.DataFrame | None) -> Interval:
-        """From another model's score on the same answers, or else from chance."""
+        """Return the difference from another model's scores, or without those from chance."""
         against = chance(self.answers, self.metric) if other is None else self.values(other)
         return self.clustering.interval(self.values(scores) - against)
 
@@ -81,20 +78,22 @@ class HeldOutSet:
 
 
 def standings(
-    judge: HeldOutSet, scores: Mapping[int, pd.DataFrame], winner: int, baseline: int | None
+    held_out_set: HeldOutSet, scores: Mapping[int, pd.DataFrame], winner: int, baseline: int | None
 ) -> dict[int, dict[str, Any]]:
-    """The leaderboard's test columns, for each trial in `scores`."""
+    """Return the leaderboard's test columns for each trial in `scores`."""
     found: dict[int, dict[str, Any]] = {}
     for trial, own in scores.items():
         row = found[trial] = {
-            f"test_{name}": exact_mean(judge.values(own, name)) for name in NAMES if name in own
+            f"test_{name}": exact_mean(held_out_set.values(own, name))
+            for name in NAMES
+            if name in own
         }
         for name, other in (("winner", winner), ("baseline", baseline)):
             if other is not None and other in scores:
-                between = judge.difference(own, scores[other])
+                between = held_out_set.difference(own, scores[other])
                 keys = (f"diff_{name}", f"diff_{name}_low", f"diff_{name}_high", f"tie_{name}")
                 row |= zip(keys, (*vars(between).values(), between.holds_zero), strict=True)
-        if ceiling := judge.ceiling:
+        if ceiling := held_out_set.ceiling:
             for name, bounds in (("log_loss", ceiling.log_loss), ("accuracy", ceiling.accuracy)):
                 row[f"repeated_{name}"] = exact_mean(own[name].to_numpy()[ceiling.repeated])
                 row[f"ceiling_{name}_low"], row[f"ceiling_{name}_high"] = bounds

@@ -21,25 +21,27 @@ _FEWEST_TRIPLETS = 5
 _SIDE_BIAS = 0.1
 
 
-def beats_chance_on_test(judge: HeldOutSet, scores: pd.DataFrame) -> bool:
-    """Whether the 95% interval of these scores lies on the better side of chance.
+def beats_chance_on_test(test_set: HeldOutSet, scores: pd.DataFrame) -> bool:
+    """Say whether the 95% interval of these scores lies on the better side of chance.
 
     The question is whether these workers' answers can be predicted. So a handful of workers, or of
     the split's other clusters, are taken as given and not as a sample.
     """
     kinds = [
         each
-        for name, each in judge.kinds.items()
+        for name, each in test_set.kinds.items()
         if len(np.unique(each)) >= (_FEWEST_TRIPLETS if name == "triplet" else ENOUGH_WORKERS)
     ]
     if not kinds:
         return False
-    between = Clustering(kinds).interval(judge.values(scores) - chance(judge.answers, judge.metric))
-    return between.high < 0 if judge.metric == "log_loss" else between.low > 0
+    between = Clustering(kinds).interval(
+        test_set.values(scores) - chance(test_set.answers, test_set.metric)
+    )
+    return between.high < 0 if test_set.metric == "log_loss" else between.low > 0
 
 
 def beats_chance_on_validation(complete: Sequence[Record], answers: Answers, clusters: int) -> bool:
-    """Whether some trial's log loss is below chance by more than the best of so many could be."""
+    """Say whether a trial's log loss is further below chance than the luckiest could be."""
     if not complete or clusters < 2:
         return False
     margin = float(stdtrit(clusters - 1, 1 - _LUCK / len(complete)))
@@ -51,7 +53,7 @@ def beats_chance_on_validation(complete: Sequence[Record], answers: Answers, clu
 
 
 def follows_the_layout(rows: pd.DataFrame, answers: Answers, complete: Sequence[Record]) -> bool:
-    """Whether sides that follow one order of the objects predict answers as well as any trial.
+    """Say whether sides in one fixed order of the objects predict as well as any trial.
 
     A crowd that presses left can be predicted when questions list their objects in order. Many
     exports put the chosen option first, but then no one order of the objects gives the sides.

@@ -1,4 +1,4 @@
-"""The tables of a run, as pure functions of its records."""
+"""The leaderboard, and the tables of trials and predictions. All follow from the records."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -12,7 +12,7 @@ import pandas as pd
 from search.config.space import Variant
 from search.config.spec import SearchSpec
 from search.ranking import selection
-from search.ranking.comparisons import HeldOutSet, chance, standings
+from search.ranking.comparisons import NAMES, HeldOutSet, chance, standings
 from search.ranking.records import Record
 from trainables.data.answers import Answers, Floats
 from trainables.data.questions import Questions
@@ -26,9 +26,8 @@ def _numbers(*names: str) -> dict[str, str]:
 
 
 def _against(name: str) -> dict[str, str]:
-    return _numbers(f"diff_{name}", f"diff_{name}_low", f"diff_{name}_high") | {
-        f"tie_{name}": "boolean"
-    }
+    differences = _numbers(f"diff_{name}", f"diff_{name}_low", f"diff_{name}_high")
+    return differences | {f"tie_{name}": "boolean"}
 
 
 def _ceiling(name: str) -> dict[str, str]:
@@ -70,33 +69,18 @@ def trials_table(records: Collection[Record]) -> pd.DataFrame:
     return _table(TRIALS, [_row(each) for each in sorted(records, key=lambda r: r.proposal.trial)])
 
 
-def leaderboard_table(
-    ranked: Sequence[Record],
-    records: Collection[Record],
-    further: Mapping[int, Mapping[str, Any]],
-) -> pd.DataFrame:
-    """`further` has each row's other columns, by trial."""
-    trials = Counter(record.proposal.variant for record in records)
-    rows = [
-        _row(record)
-        | {
-            "rank": rank,
-            "trials": trials[record.proposal.variant],
-            **further[record.proposal.trial],
-        }
-        for rank, record in enumerate(ranked, 1)
-    ]
-    return _table(LEADERBOARD, rows)
-
-
 def scores_table(log_probabilities: Floats, questions: Questions | None = None) -> pd.DataFrame:
-    """A row per answer. With `Folds.twice` each has its question's aggregation-based accuracy."""
-    own, for_anyone = np.split(
+    """Return a row of scores for each answer.
+
+    With `questions`, and the average worker's log-probabilities after the workers' own, each row
+    also has its question's aggregation-based accuracy.
+    """
+    own, for_average_worker = np.split(
         log_probabilities, [len(questions.given if questions else log_probabilities)]
     )
     majority: Floats | float = np.nan
-    if questions and len(for_anyone):
-        majority = metrics.aggregation_credit(for_anyone, questions)[questions.question]
+    if questions and len(for_average_worker):
+        majority = metrics.aggregation_credit(for_average_worker, questions)[questions.question]
     return pd.DataFrame(
         {"p_answer": np.exp(own[:, 0]), "log_loss": -own[:, 0], "accuracy": metrics.credit(own)}
         | {"aggregation_accuracy": majority, "p_predicted": np.exp(own.max(axis=1))}
@@ -110,7 +94,7 @@ def predictions_table(
     validation: Mapping[int, Floats],
     test: Mapping[int, Floats],
 ) -> pd.DataFrame:
-    """A row per leaderboard row and held-out answer; `answer` is its row in answers.parquet."""
+    """Return a row for each leader and held-out answer. `answer` is its row in the run's file."""
     labels, tested, tables = np.array(split.labels()), np.flatnonzero(split.fold == TEST), []
     validated, questions = split.validated(), Questions.of(answers.take(tested)) if test else None
     for proposal in (record.proposal for record in leaders):
@@ -131,7 +115,7 @@ def _row(record: Record) -> dict[str, Any]:
 
 
 def _table(columns: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """The fixed columns, then a column for each setting that some row has."""
+    """Return the fixed columns, and then a column for each setting that some row has."""
     if any(row["val_aggregation_accuracy"] is not None for row in rows):
         columns = {**columns, **_numbers("val_aggregation_accuracy")}
     table = {
@@ -154,7 +138,7 @@ def _column_type(kinds: set[type]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
-    """A run that has finished gives the trial that it `selected`."""
+    """The variants' best trials, compared. A finished run gives the trial it `selected`."""
 
     records: Collection[Record]
     variants: Sequence[Variant]
@@ -169,7 +153,7 @@ class Leaderboard:
 
     @cached_property
     def rows(self) -> list[Record]:
-        """A trial for each variant, the winner first."""
+        """The trial that stands for each variant, the winner first."""
         first = self.ordered[:1]
         if chosen := [each for each in self.ordered if each.proposal.trial == self.selected]:
             first = chosen
@@ -188,32 +172,36 @@ class Leaderboard:
 
     @cached_property
     def baseline(self) -> Record | None:
-        """The best on validation, so that the test split chooses nothing."""
+        """The baseline that is best on validation, so that the test split chooses nothing."""
         names = {variant.name for variant in self.variants if variant.is_baseline}
         return next((each for each in self.ranked if each.proposal.variant in names), None)
 
     def table(
-        self, judge: HeldOutSet | None = None, scores: Mapping[int, pd.DataFrame] | None = None
+        self,
+        test_set: HeldOutSet | None = None,
+        scores: Mapping[int, pd.DataFrame] | None = None,
     ) -> pd.DataFrame:
-        """`scores` are those on the test answers, by trial. There are none mid-run."""
+        """Return leaderboard.csv. `scores` are the test answers', by trial, once there are any."""
         baseline = self.baseline.proposal if self.baseline else None
         tested: dict[int, dict[str, Any]] = {}
-        if judge and scores:
+        if test_set and scores:
             tested = standings(
-                judge, scores, self.winner.proposal.trial, baseline.trial if baseline else None
+                test_set,
+                scores,
+                self.winner.proposal.trial,
+                baseline.trial if baseline else None,
             )
-        shared = {
-            "baseline": baseline and baseline.variant,
-            "chance_log_loss": chance(self.answers, "log_loss"),
-            "chance_accuracy": chance(self.answers, "accuracy"),
-        }
-        further = {
-            (trial := each.proposal.trial): shared
-            | {"selected": each is self.winner}
-            | tested.get(trial, {})
-            for each in self.rows
-        }
-        return leaderboard_table(self.ranked, self.records, further)
+        trials = Counter(record.proposal.variant for record in self.records)
+        shared = {f"chance_{name}": chance(self.answers, name) for name in NAMES}
+        rows = [
+            _row(record)
+            | shared
+            | {"rank": rank, "selected": record is self.winner}
+            | {"trials": trials[record.proposal.variant], "baseline": baseline and baseline.variant}
+            | tested.get(record.proposal.trial, {})
+            for rank, record in enumerate(self.ranked, 1)
+        ]
+        return _table(LEADERBOARD, rows)
 
     def _in_order(self, records: Collection[Record]) -> list[Record]:
         names = [variant.name for variant in self.variants]

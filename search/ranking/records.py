@@ -44,7 +44,7 @@ class Outcome:
         return math.nan if value is None else value
 
     def loss(self, metric: Metric) -> float:
-        """The score such that lower is better."""
+        """Return the score in a form in which lower is better."""
         return self.score(metric) if metric == "log_loss" else 1 - self.score(metric)
 
     def standard_error(self, metric: Metric) -> float:

@@ -15,12 +15,12 @@ Size = Callable[[Record], int]
 def ranking(
     records: Iterable[Record], variants: Sequence[str], metric: Metric = "log_loss"
 ) -> list[Record]:
-    """Each variant's best complete trial, the best first."""
+    """Return the best complete trial of each variant, best first."""
     return first_of_each(in_order(records, variants, metric))
 
 
 def first_of_each(records: Iterable[Record]) -> list[Record]:
-    """Of each variant."""
+    """Return the first record of each variant, in the order given."""
     best: dict[str, Record] = {}
     for record in records:
         best.setdefault(record.proposal.variant, record)
@@ -28,7 +28,7 @@ def first_of_each(records: Iterable[Record]) -> list[Record]:
 
 
 def in_order(records: Iterable[Record], variants: Sequence[str], metric: Metric) -> list[Record]:
-    """The complete trials, the best first.
+    """Return the complete trials, best first.
 
     Of equal scores the lower log loss wins, then the earlier of `variants`, then the earlier trial.
     """
@@ -45,7 +45,7 @@ def in_order(records: Iterable[Record], variants: Sequence[str], metric: Metric)
 
 
 def front(ordered: Sequence[Record], size: Size) -> list[Record]:
-    """The trials that are simpler than every better one. Only these can win by simplicity."""
+    """Return the trials that are simpler than every better one, and so can win by simplicity."""
     found: list[Record] = []
     for record in ordered:
         if not found or size(record) < size(found[-1]):
@@ -54,7 +54,7 @@ def front(ordered: Sequence[Record], size: Size) -> list[Record]:
 
 
 def within_one_error(ordered: Sequence[Record], size: Size, metric: Metric) -> Record:
-    """The simplest trial that is no worse than the best by more than the best's standard error."""
+    """Return the simplest trial that is within the best one's standard error of it."""
     best = ordered[0].outcome
     error = best.standard_error(metric)
     limit = best.loss(metric) + (0 if math.isnan(error) else error)
@@ -62,7 +62,7 @@ def within_one_error(ordered: Sequence[Record], size: Size, metric: Metric) -> R
 
 
 def size_on(answers: Answers) -> Size:
-    """A family that does not count its parameters has none."""
+    """Return a function that counts a trial's parameters for these answers."""
 
     def size(record: Record) -> int:
         family, configuration = FAMILIES[record.proposal.family], record.proposal.configuration

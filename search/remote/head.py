@@ -24,7 +24,7 @@ _OUTBOX_SECONDS = 3600
 
 
 def runs() -> Path:
-    """Outside Ray's temporary folder, so that runs outlive a restart of Ray or of the machine."""
+    """Return the head's folder of runs, which outlives a restart of Ray or of the machine."""
     return Path.home() / "tripletune-runs"
 
 

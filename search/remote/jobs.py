@@ -73,12 +73,12 @@ class Job:
 
 class _Client(JobSubmissionClient):
     def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        """Ray sets no time limit, and so would wait for a vanished head for ever."""
+        """Add a time limit, without which Ray would wait for a vanished head for ever."""
         seconds = _TRANSFER_SECONDS if method == "PUT" else _ANSWER_SECONDS
         return super()._do_request(method, endpoint, timeout=seconds, **options)
 
     def log_file(self, file: Mapping[str, Any]) -> requests.Response:
-        """As a stream of bytes. Ray's own calls decode it, or read all of it into memory."""
+        """Stream a log's bytes. Ray's own calls decode it, or read all of it into memory."""
         return requests.get(
             f"{self._address}/api/v0/logs/file",
             {**file, "lines": -1, "timeout": _TRANSFER_SECONDS},
@@ -89,7 +89,7 @@ class _Client(JobSubmissionClient):
 
 
 class Jobs:
-    """Use `connect`. Every method may raise ContactError."""
+    """A cluster's jobs, as `connect` gives them. Every method may raise ContactError."""
 
     def __init__(self, address: str, url: str) -> None:
         self.address = address
@@ -99,7 +99,7 @@ class Jobs:
             self._client = _Client(url)
 
     def searches(self) -> dict[str, Job]:
-        """The latest job of each run, by name, oldest first."""
+        """Return the latest job of each run, by name, oldest first."""
         with self._asking():
             found = self._client.list_jobs()
         jobs = [Job.of(each) for each in found if _KEY in (each.metadata or {})]
@@ -125,7 +125,7 @@ class Jobs:
             self._client.stop_job(job.id)
 
     def log(self, job: str) -> Log:
-        """The whole lines that a job has printed."""
+        """Return the whole lines that a job has printed, and its status."""
         with self._asking():
             lines = self._client.get_job_logs(job).split("\n")[:-1]
         rays = ("Runtime env is setting up", "Running entrypoint for job")
@@ -199,7 +199,7 @@ class Jobs:
 
 @contextmanager
 def connect(address: str) -> Iterator[Jobs]:
-    """`address` is a cluster's YAML file, or the URL of its dashboard."""
+    """Reach the jobs at `address`, which is a cluster's YAML file or its dashboard's URL."""
     with ExitStack() as stack:
         url = stack.enter_context(tunnel(address)) if is_cluster_file(address) else address
         yield Jobs(address, url)

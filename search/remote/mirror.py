@@ -9,15 +9,23 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 from search.errors import DamagedError, RunError
-from search.remote.snapshot import INDEX, JOURNAL, digest, listed
+from search.remote.snapshot import INDEX, listed
 from search.store import files, history, inventory
-from search.store.formats import ANSWERS, BEST, DESCRIPTION, MANIFEST, TENSORS, read_stored
+from search.store.formats import (
+    ANSWERS,
+    BEST_DESCRIPTION,
+    BEST_TENSORS,
+    JOURNAL,
+    MANIFEST,
+    checksum,
+    digest,
+    read_stored,
+)
 from search.store.writer import locked
 from trainables.errors import InputError
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]*-[0-9a-f]{6}", re.ASCII)
 _NAME_FILE = "state/job"
-_MODEL = f"{BEST}/{DESCRIPTION}"
 #: A run removes these as it goes.
 _PASSING = ("state/trial-[0-9]*.safetensors", "state/checkpoint-*.safetensors")
 
@@ -27,7 +35,7 @@ class AheadError(InputError):
 
 
 def name_of(folder: Path) -> str | None:
-    """The name under which this run was last submitted."""
+    """Return the name under which the run in a folder was last submitted."""
     path = folder / _NAME_FILE
     name = path.read_text(errors="replace").strip() if path.is_file() else ""
     return name if NAME.fullmatch(name) else None
@@ -41,18 +49,14 @@ def give_name(folder: Path) -> str:
 
 
 def for_resuming(folder: Path) -> list[str]:
-    """The files that the head needs."""
+    """List the files that the head needs to go on with a run."""
     return [name for name in listed(folder) if name == "run.json" or name.startswith("state/")]
 
 
 def digests(folder: Path) -> dict[str, str]:
-    """Of the files worth not fetching again."""
-    known = {}
-    for name in listed(folder):
-        if name.endswith((".safetensors", ".parquet")) and name.count("/") < 2:
-            with open(folder / name, "rb") as file:
-                known[name] = digest(file)
-    return known
+    """Return the checksums of the files that are too large to fetch again unchanged."""
+    large = (name for name in listed(folder) if name.endswith((".safetensors", ".parquet")))
+    return {name: checksum(folder / name) or "" for name in large if name.count("/") < 2}
 
 
 def require_room(folder: Path, name: str) -> None:
@@ -83,8 +87,8 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
         sent = [each for each in sent if each not in spared]
         # Those that an earlier winner had. Other files may be the user's own.
         of_a_winner = {*inventory.own_figures(folder), *inventory.optional_tables(folder)}
-        if _MODEL in sent:  # See `save_model`.
-            (folder / _MODEL).unlink(missing_ok=True)
+        if BEST_DESCRIPTION in sent:  # See `save_model`.
+            (folder / BEST_DESCRIPTION).unlink(missing_ok=True)
         if ended != theirs:
             with suppress(DamagedError):
                 manifest = read_stored(folder / MANIFEST, ())
@@ -93,34 +97,34 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
             files.write_bytes(folder / each, packed.read(each), may_wait=each.endswith(".csv"))
         for each in listed(folder).keys() - set(present):
             passing = any(fnmatch(each, pattern) for pattern in _PASSING)
-            if passing or (_MODEL in present and each in of_a_winner):
+            if passing or (BEST_DESCRIPTION in present and each in of_a_winner):
                 with suppress(PermissionError):
                     (folder / each).unlink()
     return sorted(broken)
 
 
 def _place(name: str) -> int:
-    """The journal names kept trials, the tables follow it, and run.json vouches for the rest."""
-    order = {_NAME_FILE: -1, JOURNAL: 1, _MODEL: 3, MANIFEST: 4}
+    """Order the files: kept trials, the journal that names them, the tables, then run.json."""
+    order = {_NAME_FILE: -1, JOURNAL: 1, BEST_DESCRIPTION: 3, MANIFEST: 4}
     return order.get(name, 0 if name.startswith("state/") else 2)
 
 
 def _broken(packed: zipfile.ZipFile) -> set[str]:
-    """The files of a snapshot that are not as its run.json describes them."""
+    """Name the files of a snapshot that are not as its run.json describes them."""
     sent, described = set(packed.namelist()), {}
-    for name in sent & {MANIFEST, _MODEL}:
+    for name in sent & {MANIFEST, BEST_DESCRIPTION}:
         with suppress(ValueError):
             described[name] = json.loads(packed.read(name))
-    broken = sent & {MANIFEST, _MODEL} - described.keys()
+    broken = sent & {MANIFEST, BEST_DESCRIPTION} - described.keys()
     for kind in inventory.KINDS if MANIFEST in described else ():
         for name, wanted in inventory.recorded(described[MANIFEST], kind).items():
             if name in sent:
                 with packed.open(name) as file:
                     broken |= {name} if digest(file) != wanted else set()
-    model = {_MODEL, f"{BEST}/{TENSORS}"}  # Half of a model would spoil the copy's.
+    model = {BEST_DESCRIPTION, BEST_TENSORS}  # Half of a model would spoil the copy's.
     return broken | (model & sent if broken & model else set())
 
 
 def _outcomes(journal: bytes) -> set[bytes]:
-    """Other lines may differ: optuna-dashboard writes its user's notes into the journal."""
+    """Return the lines that end trials. Others may differ, as optuna-dashboard adds notes."""
     return {line for line in journal.split(b"\n")[:-1] if b'{"outcome":' in line}

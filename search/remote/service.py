@@ -129,7 +129,7 @@ def stop(jobs: Jobs, name: str) -> None:
 
 
 def usual_folder(jobs: Jobs, name: str) -> Path:
-    """The one that the run was submitted from, if that is here."""
+    """Return the folder that the run was submitted from if it is here, or else a new one."""
     job = jobs.searches().get(name)
     own = job is not None and mirror.name_of(Path(job.folder)) == name
     return Path(job.folder) if job and own else Path("runs", name)
@@ -146,7 +146,7 @@ def show_all(jobs: Jobs) -> None:
 
 
 def _copy(jobs: Jobs, name: str, folder: Path, checkpoints: bool) -> bool:
-    """Checkpoints of a running job stay on the head: they are large, and soon outdated."""
+    """Update the folder from the head. A running job's large `checkpoints` are best left there."""
     with tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch, "zip")
         found = jobs.download(name, mirror.digests(folder), checkpoints, archive)
@@ -156,7 +156,7 @@ def _copy(jobs: Jobs, name: str, folder: Path, checkpoints: bool) -> bool:
 
 
 def _try_copy(jobs: Jobs, job: Job, folder: Path) -> bool:
-    """A full disk on the head must not hide what the search itself says of it."""
+    """Copy the run, or say why not: a full disk must not hide what the search says of it."""
     try:
         return _copy(jobs, job.name, folder, checkpoints=not job.active)
     except ContactError:
@@ -185,13 +185,13 @@ def _note(notices: list[str]) -> None:
 
 
 def _show(lines: list[str], name: str, folder: Path) -> None:
-    """On the head, the run's folder is called by its name."""
+    """Print a job's lines, with the local folder in place of the run's name on the head."""
     for line in lines:
         print(line.replace(name, str(folder)), flush=True)
 
 
 def _conclude(job: Job, errors: list[str], folder: Path, jobs: Jobs) -> None:
-    """End as the search itself did."""
+    """Raise what the search itself would have raised, had it run here."""
     errors = [each.replace(job.name, str(folder)) for each in errors]
     resume = f"To go on: {_command('resume', folder, jobs)}"
     if job.status == "stopped":

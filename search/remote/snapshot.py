@@ -1,6 +1,5 @@
 """A run folder as it stood at one moment, packed on the head. It imports nothing that is slow."""
 
-import hashlib
 import json
 import shutil
 import zipfile
@@ -8,29 +7,21 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from io import BufferedReader
 from pathlib import Path
-from typing import Any
 
-JOURNAL = "state/study.journal"
+from search.store.formats import JOURNAL, digest
+
 #: In the archive: the names of all files in the folder, whether they are in the archive or not.
 INDEX = ".index"
 
 
 def listed(folder: Path) -> dict[str, int]:
-    """Each file's inode, which changes when the file is replaced. Locks and halves are hidden."""
+    """Return each file's inode, which changes when it is replaced. Hidden files are left out."""
     found = {}
     for path in folder.rglob("[!.]*"):
         with suppress(FileNotFoundError):
             if path.is_file():
                 found[path.relative_to(folder).as_posix()] = path.stat().st_ino
     return found
-
-
-def is_checkpoint(name: str) -> bool:
-    return name.startswith("state/checkpoint-")
-
-
-def digest(file: Any) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def write_snapshot(
@@ -60,9 +51,8 @@ def _hold(
     """
 
     def wanted(names: Mapping[str, int]) -> dict[str, int]:
-        return {
-            name: inode for name, inode in names.items() if checkpoints or not is_checkpoint(name)
-        }
+        left_out = () if checkpoints else "state/checkpoint-"
+        return {name: inode for name, inode in names.items() if not name.startswith(left_out)}
 
     while True:
         before = listed(folder)

@@ -52,7 +52,7 @@ def tunnel(cluster_file: str) -> Iterator[str]:
 
 
 def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
-    """Its address, and the file's `auth` block with the key that Ray uses."""
+    """Return the head's address, and the file's `auth` block with the key that Ray uses."""
     if not os.path.isfile(cluster_file):
         raise InputError(f"--address {cluster_file}: no such file. Give the one that `ray up` got.")
     try:

@@ -89,7 +89,7 @@ def run_experiment(plan: Plan, repeats: int, out: Path | None) -> None:
 
 
 def selected(fits: pd.DataFrame, plan: Plan) -> pd.DataFrame:
-    """Each repeat's best fit on validation: of each baseline, and of the others with its kernel."""
+    """Return each method's best fit on validation, for every repeat of every cell."""
     compared = any(each.is_baseline for each in plan.variants)
     methods = {
         each.name: each.family.method(each.switches) if compared else each.name
@@ -148,7 +148,7 @@ def _path(out: Path, task: Task) -> Path:
 
 
 def _repeat(out: Path, task: Task) -> list[dict[str, Any]] | None:
-    """The stored fits of a task. None if they are missing or damaged, and so to be made again."""
+    """Return a task's stored fits, or None if they are missing or damaged and must be redone."""
     try:
         rows = json.loads(_path(out, task).read_bytes())
         return rows if {(row["u"], row["r"], row["repeat"]) for row in rows} == {task} else None

@@ -24,7 +24,7 @@ CELLS = tuple(dict.fromkeys(TABLE_2 + TABLE_3))
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """`truth` are the category triplets, where the objects have labels."""
+    """What all repeats share. `truth` are the category triplets, if the objects have labels."""
 
     answers: Answers
     truth: Indices | None
@@ -44,13 +44,13 @@ def grid_of(variants: Sequence[Variant]) -> list[Proposal]:
 
 
 def truth_of(objects: Sequence[str], labels: Sequence[str]) -> Indices:
-    """In the paper's files the anchor is a pair's lower index, so numbers sort as numbers."""
+    """Return the category triplets, with a pair's lower id as anchor, as in the paper's files."""
     order = sorted(range(len(objects)), key=lambda at: (len(objects[at]), objects[at]))
     return np.array(order)[category_triplets([labels[at] for at in order])]
 
 
 def subsets(answers: Answers, u: int, r: float, seed: int) -> tuple[Answers, Answers]:
-    """Training and validation answers: a share r of the triplets each, with u answers at most."""
+    """Draw training and validation answers: a share r of the triplets each, u answers at most."""
     random, questions = np.random.RandomState(seed), Questions.of(answers)
     order = sorting([questions.question, random.permutation(len(answers))])
     question = questions.question[order]
@@ -61,7 +61,7 @@ def subsets(answers: Answers, u: int, r: float, seed: int) -> tuple[Answers, Ans
 
 
 def repeat(experiment: Experiment, u: int, r: float, number: int) -> list[dict[str, Any]]:
-    """A row for each point of the grid. All scores are of the average worker's answers."""
+    """Fit every point of the grid, and return a row of the average worker's scores for each."""
     seed = zlib.crc32(f"{experiment.seed} {u} {r} {number}".encode())
     training, validation = subsets(experiment.answers, u, r, seed)
     judges = {"val_accuracy": validation, "aggregation_accuracy": experiment.answers}

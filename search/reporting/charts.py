@@ -128,7 +128,7 @@ def objects(table: pd.DataFrame, options: int) -> list[Picture]:
 
 
 def calibration_bins(scores: pd.DataFrame) -> pd.DataFrame:
-    """Equally full bins of the predicted option's probability, with how often it was chosen."""
+    """Bin the predicted options by probability, and return how often each bin's were chosen."""
     ordered = scores.sort_values("p_predicted", kind="stable")
     count = int(np.clip(len(ordered) // 50, 1, _BINS))
     # Equal probabilities stay in one bin, or the file's order would sort them by their answers.

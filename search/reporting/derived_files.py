@@ -14,11 +14,11 @@ from trainables.errors import listing
 
 
 def write_tables(run: StoredRun, of_model: bool = True) -> None:
-    """All are made before any is written, so that a damaged source costs no table."""
+    """Write the run's tables. All are made first, so that a damaged source costs no table."""
     tables = {"trials": run.trials, "leaderboard": run.leaderboard}
-    evaluation, learnt = run.evaluation, None
+    evaluation, findings = run.evaluation, None
     if of_model and run.finished:
-        learnt = run.winner.tables() if run.winner else run.saved.model.tables(run.answers)
+        findings = run.findings.tables() if run.findings else run.saved.model.tables(run.answers)
     for name, table in tables.items():
         files.write_table(run.path, name, table)
     # Without a checksum, the twin is no more to be trusted than the CSV.
@@ -26,12 +26,12 @@ def write_tables(run: StoredRun, of_model: bool = True) -> None:
         "checksums" in run.manifest or not _has(run.path, "evaluation.csv")
     ):
         files.write_csv(run.path / "evaluation.csv", evaluation, may_wait=True)
-    if learnt:
-        write_model_tables(run.path / BEST, learnt)
+    if findings:
+        write_model_tables(run.path / BEST, findings)
 
 
 def write_report(run: StoredRun) -> list[str]:
-    """Returns notices. A report with labels or images is not replaced by one without."""
+    """Write report.html and return notices. Labels and images in an old one are never lost."""
     from search.reporting import page  # Matplotlib is slow to import.
 
     shows = run.data.keys() & {"labels", "images"} and run.manifest["format"] >= 3
@@ -46,7 +46,7 @@ def write_report(run: StoredRun) -> list[str]:
 
 
 def vouch_for(run: StoredRun, kinds: Collection[Kind]) -> None:
-    """Note in run.json, if it has checksums, that these views have been written again."""
+    """Note in run.json, if it has checksums, that these kinds of files were written again."""
     if run.finished and (old := run.manifest.get("checksums")):
         new = old | {kind: inventory.checksums(run.path, kind) for kind in kinds}
         if new != old:
@@ -54,7 +54,7 @@ def vouch_for(run: StoredRun, kinds: Collection[Kind]) -> None:
 
 
 def review(run: StoredRun, stale: bool = False) -> tuple[list[Kind], list[str]]:
-    """The kinds of views of a finished run that should be written again, and notices.
+    """Return the kinds of a finished run's files that should be written again, and notices.
 
     All are `stale` once a source has been made again. A changed file may hold the user's own
     edits. It is only named, and its kind is left alone.
@@ -82,7 +82,7 @@ def review(run: StoredRun, stale: bool = False) -> tuple[list[Kind], list[str]]:
 
 
 def _expected(run: StoredRun, kind: Kind) -> list[str]:
-    """What a run without checksums should have."""
+    """List the files that a run without checksums should have."""
     if kind == "report":
         return [REPORT]
     tables = ["trials", "leaderboard", f"{BEST}/embedding"]

@@ -46,7 +46,7 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Picture:
-    """`name` is its file's stem, and `description` stands for it where it cannot be seen."""
+    """A figure as SVG. `name` is its file's stem, and `description` its alternative text."""
 
     name: str
     description: str
@@ -55,7 +55,7 @@ class Picture:
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Whatever a user's own settings for Matplotlib are."""
+    """Draw in the report's style, whatever the user's own settings for Matplotlib are."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -79,13 +79,13 @@ def picture(name: str, axes: Axes) -> Picture:
 
 
 def short(text: str, most: int = 22) -> str:
-    """An id as a label. Its end is often what tells it from others."""
+    """Shorten an id to a label. Its end is kept, which often tells it from others."""
     text = one_line(text)
     return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    """Matplotlib's own are mathematics, which is switched off."""
+    """Label a log axis with plain numbers, as Matplotlib's mathematical text is switched off."""
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=8))
     axis.set_major_formatter("{x:g}")

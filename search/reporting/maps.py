@@ -29,12 +29,12 @@ class Maps:
     groups_drawn: int
 
 
-def maps(learnt: Findings, objects: pd.DataFrame, seed: int) -> Maps:
-    groups, points = learnt.answers.groups(), learnt.model.points
+def maps(findings: Findings, objects: pd.DataFrame, seed: int) -> Maps:
+    groups, points = findings.answers.groups(), findings.model.points
     sizes, views = np.bincount(groups), points.shape[1]
     drawn = np.sort(np.argsort(-sizes, kind="stable")[: max(MOST_MAPS // views, 1)])
-    best_known = np.argsort(-learnt.answers.per_object(), kind="stable")
-    table = objects.reindex(range(len(groups))).assign(name=learnt.answers.objects)
+    best_known = np.argsort(-findings.answers.per_object(), kind="stable")
+    table = objects.reindex(range(len(groups))).assign(name=findings.answers.objects)
     pictures = []
     for group in drawn.tolist():
         members = best_known[groups[best_known] == group][:MOST_DRAWN]
@@ -71,15 +71,11 @@ def _layouts(points: Floats, seed: int) -> Iterator[tuple[str, Floats, list[str]
         method = TSNE(perplexity=min(30, (len(points) - 1) / 3), init=start, random_state=seed)
         with threadpool_limits(1):  # Its threads stall on a machine that is busy.
             spread_out = method.fit_transform(turned / turned.std())
-        yield (
-            "t-SNE",
-            spread_out,
-            ["only near neighbours are meaningful", ""],
-        )
+        yield "t-SNE", spread_out, ["only near neighbours are meaningful", ""]
 
 
 def _draw(axes: Axes, places: Floats, objects: pd.DataFrame) -> None:
-    """Every object is a dot. As many as do not hide each other get their image or their name."""
+    """Draw every object as a dot, and add images or names to as many as do not hide each other."""
     centre, span = (places.max(axis=0) + places.min(axis=0)) / 2, np.ptp(places, axis=0).max() or 1
     axes.set(
         xlim=centre[0] + span * np.array([-0.6, 0.6]), ylim=centre[1] + span * np.array([-0.6, 0.6])
@@ -136,13 +132,10 @@ def _draw(axes: Axes, places: Floats, objects: pd.DataFrame) -> None:
 
 
 def _apart(centres: Floats, sizes: Floats) -> Indices:
-    """The first boxes that overlap no earlier one."""
+    """Return the boxes that overlap no earlier one that was kept."""
     kept: list[int] = []
     for row in range(len(centres)):
-        if (
-            not (np.abs(centres[kept] - centres[row]) < (sizes[kept] + sizes[row]) / 2)
-            .all(axis=1)
-            .any()
-        ):
+        near = np.abs(centres[kept] - centres[row]) < (sizes[kept] + sizes[row]) / 2
+        if not near.all(axis=1).any():
             kept.append(row)
     return np.array(kept)

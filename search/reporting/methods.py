@@ -39,7 +39,7 @@ Cite = Callable[..., str]
 
 
 def methods(run: StoredRun, tsne: bool) -> tuple[str, list[str]]:
-    """The paragraph, and the references that its numbers stand for."""
+    """Return the paragraph, and the references that its numbers stand for."""
     references: list[str] = []
 
     def cite(*works: str) -> str:
@@ -52,7 +52,7 @@ def methods(run: StoredRun, tsne: bool) -> tuple[str, list[str]]:
         basis = "refitted on all answers" if run.search.refit else "fitted to the training answers"
         drawn = f", drawn by principal axes and by t-SNE{cite(_TSNE)}" if tsne else ""
         said.append(f"Maps and tables are of the selected configuration {basis}{drawn}.")
-        if run.winner and run.winner.is_held_out and not run.doubt:
+        if run.findings and run.findings.is_held_out and not run.doubt:
             said.append("Workers' care was judged on answers held out from fits of it.")
     return " ".join(said), references
 
@@ -98,9 +98,9 @@ def _left_out(run: StoredRun) -> list[str]:
 def _split(run: StoredRun) -> str:
     split = run.split
     rest = "a single hold-out" if split.folds == 1 else f"{split.folds}-fold cross-validation"
-    if not run.judge:
+    if not run.test_set:
         return f"Answers were split by {split.unit} for {rest}, with none set aside for testing."
-    tested = f"{len(run.judge.answers):,}"
+    tested = f"{len(run.test_set.answers):,}"
     if isinstance(split.test, OwnRows):
         return (
             f"The {tested} answers whose {split.test.column} was {' or '.join(split.test.values)} "
@@ -113,7 +113,7 @@ def _split(run: StoredRun) -> str:
 
 
 def _search(run: StoredRun, cite: Cite) -> list[str]:
-    """It names a sampler or a pruner only where that had a choice to make."""
+    """Describe the search, naming a sampler or a pruner only where it had a choice to make."""
     records, search = run.records.values(), run.search
     tried = [each for each in run.variants if any(r.proposal.variant == each.name for r in records)]
     works = [work for each in tried for work in each.family.citations]
@@ -132,10 +132,8 @@ def _search(run: StoredRun, cite: Cite) -> list[str]:
     samplers, pruned, first = dict[str, None](), Counter[str](), 0
     for phase in phases:
         so_far = [each for each in records if each.proposal.trial < phase["before_trial"]]
-        own, first = (
-            [each for each in so_far if each.proposal.trial >= first],
-            phase["before_trial"],
-        )
+        own = [each for each in so_far if each.proposal.trial >= first]
+        first = phase["before_trial"]
         pruned[phase["pruner"]] += sum(each.outcome.state == "pruned" for each in own)
         samplers |= {_sampler(phase["sampler"], so_far): None} if own else {}
     if len(records) >= sum(each.size for each in run.variants):
@@ -154,7 +152,7 @@ def _search(run: StoredRun, cite: Cite) -> list[str]:
 
 
 def _sampler(name: str, records: Sequence[Record]) -> str:
-    """TPE takes over only once a variant has had its start-up trials."""
+    """Say how trials were chosen. TPE takes over only after a variant's start-up trials."""
     scored = Counter(each.proposal.variant for each in records if each.outcome.state != "failed")
     if name != "tpe":
         return "from a grid" if name == "grid" else "at random"
@@ -174,9 +172,9 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
     said = [f"The configuration with {rule} {was} {winner.variant} ({settings})."]
     if len(run.records) == 1:
         said = [f"Its settings were {settings}."]
-    if run.judge and run.test_scores:
+    if run.test_set and run.test_scores:
         refitted = "as validated" if run.split.folds == 1 else "refitted on all other answers"
-        kinds, several = list(run.judge.kinds), len(run.test_scores) > 1
+        kinds, several = list(run.test_set.kinds), len(run.test_scores) > 1
         said.append(
             f"{'The choice for each variant' if several else 'It'}, {refitted}, was then scored on "
             "the test answers."
@@ -186,7 +184,7 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
         intervals = (
             f"95% intervals from a jackknife clustered by {' and by '.join(kinds)}"
             f"{cite(*[_CLUSTERING] * (len(kinds) > 1))}"
-            if run.judge.clustering.clusters > 1
+            if run.test_set.clustering.clusters > 1
             else None
         )
         if intervals and several:

@@ -1,11 +1,10 @@
-"""Settings whose best value lies where its range ends, so that a better one may lie beyond."""
+"""Notices about a finished search: failed trials, and a winner at the edge of the space."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 
 from search.config.domains import Choices, Domain, Range
-from search.config.plan import Plan
-from search.config.space import Variant
+from search.config.space import Space, Variant
 from search.ranking.comparisons import NAMES
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Record
@@ -19,7 +18,10 @@ _EDGE = 0.05
 def edge_notices(
     variant: Variant, configuration: Configuration, block: Mapping[str, Domain]
 ) -> list[str]:
-    """`block` has the domains of the variant's family. A bound of what is legal is no edge."""
+    """Name the settings whose value lies where their range ends, unless no other is legal.
+
+    `block` has the domains of the variant's family.
+    """
     found = []
     for setting in variant.family.settings:
         domain = block[setting.name] if setting.switch else variant.domains.get(setting.name)
@@ -36,20 +38,20 @@ def edge_notices(
         for end, bound, legal in (("lower", low, setting.least), ("upper", high, setting.most)):
             if bound != legal and abs(scale(value) - scale(bound)) <= margin:
                 found.append(
-                    f"The winner's {setting.name}, {value:.3g}, is at the {end} edge of its range "
-                    f"({low:g} to {high:g}). A wider range may hold a better model."
+                    f"The winner has {setting.name} = {value:.3g}, at the {end} edge of its range "
+                    f"({low:g} to {high:g}). Try a wider range, which may hold a better model."
                 )
     return found
 
 
 def errors(records: Collection[Record]) -> list[str]:
-    """Why each failed trial failed, in the order of their numbers."""
+    """List why each failed trial failed, in the order of their numbers."""
     ordered = sorted(records, key=lambda record: record.proposal.trial)
     return [record.outcome.error for record in ordered if record.outcome.error]
 
 
 def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> list[str]:
-    """What went wrong in a finished search."""
+    """List what went wrong in the trials of a finished search."""
     found = []
     if failed := errors(records):
         found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
@@ -67,10 +69,11 @@ def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> lis
     return found + [f"{listing(variants)}: {warning}" for warning, variants in warned.items()]
 
 
-def selection_notices(plan: Plan, board: Leaderboard) -> list[str]:
-    winner, best, metric = board.winner, board.ordered[0], plan.search.metric
-    variant = next(each for each in plan.variants if each.name == winner.proposal.variant)
-    found = edge_notices(variant, winner.proposal.configuration, plan.space[variant.family.name])
+def selection_notices(board: Leaderboard, space: Space) -> list[str]:
+    """Say whether the winner lies at an edge of the space, or was chosen for its simplicity."""
+    winner, best, metric = board.winner, board.ordered[0], board.search.metric
+    variant = next(each for each in board.variants if each.name == winner.proposal.variant)
+    found = edge_notices(variant, winner.proposal.configuration, space[variant.family.name])
     if winner is not best:
         found.append(
             "The winner is the simplest trial within one standard error of the best on validation. "

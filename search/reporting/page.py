@@ -26,7 +26,7 @@ _ENDS, _MOST_ROWS = 8, 3000
 
 @dataclass(frozen=True)
 class Ranking:
-    """`ends` are the best and the worst rows, with None for the gap between them."""
+    """A ranked table. `ends` are its best and worst rows, with None for the gap between them."""
 
     rows: list[dict[str, Any]]
     ends: list[dict[str, Any] | None]
@@ -83,36 +83,36 @@ def _content(run: StoredRun) -> tuple[dict[str, list[Picture]], dict[str, Any]]:
     pictures["trust"] += [] if run.doubt else charts.learning_curve(run)
     if run.evaluation is not None:
         facts["evaluation"] = run.evaluation.to_dict("records")
-    if learnt := run.winner:
-        _add_learnt(run, learnt, pictures, facts)
+    if findings := run.findings:
+        _add_findings(run, findings, pictures, facts)
     return pictures, facts
 
 
-def _add_learnt(
-    run: StoredRun, learnt: Findings, pictures: dict[str, list[Picture]], facts: dict[str, Any]
+def _add_findings(
+    run: StoredRun, findings: Findings, pictures: dict[str, list[Picture]], facts: dict[str, Any]
 ) -> None:
     catalogue = pd.DataFrame() if run.catalogue is None else run.catalogue
-    drawn = maps.maps(learnt, catalogue, run.search.seed)
+    drawn = maps.maps(findings, catalogue, run.search.seed)
     groups = int(run.answers.groups().max()) + 1
     pictures["maps"] = drawn.pictures
     facts["map"] = {
         "groups": groups,
         "drawn": drawn.groups_drawn,
         "limits": maps,
-        "scales_pairs": learnt.model.scales_pairs,
+        "scales_pairs": findings.model.scales_pairs,
     }
     if run.doubt:
         return
-    objects = learnt.difficulty.join(catalogue.drop(columns="id", errors="ignore"))
+    objects = findings.difficulty.join(catalogue.drop(columns="id", errors="ignore"))
     pictures["objects"] = charts.objects(objects, len(PAIRS[run.answers.query]))
     facts["objects"] = _ranking(objects)
     if run.answers.workers:
-        workers, traits = learnt.workers(), learnt.model.worker_traits
+        workers, traits = findings.workers(), findings.model.worker_traits
         pictures["workers"] = charts.workers(workers, traits, chance(run.answers, "accuracy"))
         facts["workers"] = _ranking(workers)
         facts["careless"] = _ranking(workers[workers["careless"]]).rows
-        facts["care"] = sentences.care(workers, learnt.is_held_out)
-        facts.update(traits=traits, ranked_by=learnt.ranking_trait)
+        facts["care"] = sentences.care(workers, findings.is_held_out)
+        facts.update(traits=traits, ranked_by=findings.ranking_trait)
 
 
 def _calibration(run: StoredRun) -> tuple[str, pd.DataFrame] | None:
@@ -127,18 +127,16 @@ def _calibration(run: StoredRun) -> tuple[str, pd.DataFrame] | None:
 
 
 def _ranking(table: pd.DataFrame) -> Ranking:
-    """With several groups, the ends are those of the one with the most answers."""
+    """Rank the rows. With several groups, the ends are those of the one with most answers."""
     table = table.sort_values(["group", "rank"], kind="stable")
     rows: list[Any] = table[:_MOST_ROWS].to_dict("records")
     if len(table) <= 2 * _ENDS + 4:
         return Ranking(rows, rows, len(table))
     group = table["group"].fillna(0)
-    own: list[Any] = table[group == table["answers"].groupby(group).sum().idxmax()].to_dict(
-        "records"
-    )
-    return Ranking(
-        rows, own if len(own) <= 2 * _ENDS else [*own[:_ENDS], None, *own[-_ENDS:]], len(table)
-    )
+    largest = table["answers"].groupby(group).sum().idxmax()
+    own: list[Any] = table[group == largest].to_dict("records")
+    ends = own if len(own) <= 2 * _ENDS else [*own[:_ENDS], None, *own[-_ENDS:]]
+    return Ranking(rows, ends, len(table))
 
 
 def _template() -> jinja2.Template:

@@ -29,7 +29,7 @@ _MOST_POINTS = 1500
 
 
 def settings(run: StoredRun) -> list[Picture]:
-    """One for each number that was searched."""
+    """Draw the validation scores against each numeric setting that was searched."""
     found = []
     for name, domains in run.space.items():
         family = next(each.family for each in run.variants if each.family.name == name)
@@ -73,7 +73,7 @@ def progress(run: StoredRun) -> list[Picture]:
 
 
 def importances(run: StoredRun) -> dict[str, float]:
-    """By Optuna's PED-ANOVA, over the winning variant's trials. Pruned ones count as they stood."""
+    """Return PED-ANOVA's importances for the winning variant. Pruned trials count as they stood."""
     name = run.board.winner.proposal.variant
     sampled = next(each for each in run.variants if each.name == name).sampled
     scored = [
@@ -118,7 +118,7 @@ def importance(run: StoredRun) -> list[Picture]:
 
 
 def _scatter(axes: Axes, run: StoredRun, records: Sequence[Record], values: np.ndarray) -> None:
-    """`records` come best first. The worst tenth, and all below chance, are beyond the frame."""
+    """Draw trials, given best first. The worst tenth and any below chance are beyond the frame."""
     metric, winner = run.search.metric, run.board.winner
     scores = np.array([each.outcome.score(metric) for each in records])
     rivals = np.array([each.proposal.variant != winner.proposal.variant for each in records])

@@ -36,7 +36,7 @@ def verdict(run: StoredRun) -> tuple[str, str]:
     by_chance = f"{chance(run.answers, metric):.4f} by chance"
     if run.doubt:
         return _without_signal(run)
-    if not run.judge or trial not in run.test_scores:
+    if not run.test_set or trial not in run.test_scores:
         why = (
             "The test answers are scored when the search ends"
             if not run.finished
@@ -51,10 +51,10 @@ def verdict(run: StoredRun) -> tuple[str, str]:
     own = table[table["selected"]].iloc[0]
     first = (
         f"{name} is selected: its {NAMES[metric]} on "
-        f"{counted(len(run.judge.answers), 'test answer')} is {own[f'test_{metric}']:.4f}, "
+        f"{counted(len(run.test_set.answers), 'test answer')} is {own[f'test_{metric}']:.4f}, "
         f"against {by_chance}"
     )
-    sign = _sign(run, run.judge.difference(run.test_scores[trial], None))
+    sign = _sign(run, run.test_set.difference(run.test_scores[trial], None))
     first += {
         1: "",
         0: ", and is not shown to be better than that",
@@ -80,9 +80,9 @@ def _without_signal(run: StoredRun) -> tuple[str, str]:
             nothing,
         )
     score = f"validation {NAMES[metric]} is {winner.outcome.score(metric):.4f}"
-    if run.judge and (scores := run.test_scores.get(winner.proposal.trial)) is not None:
-        tested = counted(len(run.judge.answers), "test answer")
-        score = f"{NAMES[metric]} on {tested} is {run.judge.values(scores).mean():.4f}"
+    if run.test_set and (scores := run.test_scores.get(winner.proposal.trial)) is not None:
+        tested = counted(len(run.test_set.answers), "test answer")
+        score = f"{NAMES[metric]} on {tested} is {run.test_set.values(scores).mean():.4f}"
     return (
         f"No model is shown to beat chance{'' if run.finished else ' so far'}. Validation "
         f"chose {winner.proposal.variant}, whose {score}, against "
@@ -116,9 +116,9 @@ def _rivals(run: StoredRun, others: pd.DataFrame) -> str:
 def ceiling(run: StoredRun) -> str:
     if run.doubt:
         return f"Not estimable, as {_NO_SIGNAL}."
-    if not run.judge or run.board.winner.proposal.trial not in run.test_scores:
+    if not run.test_set or run.board.winner.proposal.trial not in run.test_scores:
         return "Not estimable without the winner's scores on test answers."
-    if not (bounds := run.judge.ceiling):
+    if not (bounds := run.test_set.ceiling):
         return (
             f"Not estimable: fewer than {ENOUGH_REPEATS} test questions were asked more than once."
         )
@@ -153,7 +153,7 @@ def stability(run: StoredRun) -> str:
 
 
 def care(workers: pd.DataFrame, held_out: bool) -> str:
-    """Of a table of workers with `p_careless`."""
+    """Say how many workers are likely careless, from a table with their `p_careless`."""
     count, careless = len(workers), int(workers["careless"].sum())
     unsure = count - careless - int((workers["p_careless"] < _RULED_OUT).sum())
     theirs = "held-out answers" if held_out else "answers"
@@ -214,7 +214,7 @@ def spelt(between: Interval) -> str:
 
 
 def _sign(run: StoredRun, between: Interval) -> int:
-    """1 for a difference that is clearly for the better, and -1 for the worse."""
+    """Return 1 for a difference that is clearly for the better, -1 for the worse, and else 0."""
     if between.holds_zero is not False:
         return 0
     return 1 if (between.mean < 0) == (run.search.metric == "log_loss") else -1

@@ -1,4 +1,4 @@
-"""How far an unfinished trial has come, in memory and on disk."""
+"""What state/ keeps of trials: how far unfinished ones have come, and the best finished ones."""
 
 import json
 import math
@@ -21,7 +21,7 @@ _SMALL_FIELDS = ("trial", "fold", "seconds", "done", "converged", "warning")
 
 @dataclass
 class Progress:
-    """A trial's reports so far: the latest of each fold."""
+    """A trial's reports so far, of which it keeps the latest for each fold."""
 
     latest: dict[int, Report] = field(default_factory=dict)
     steps: int = 0
@@ -33,7 +33,7 @@ class Progress:
         self.seconds += report.seconds
 
     def rest(self, fits: Iterable[Fit]) -> list[Fit]:
-        """The fits that are not done, each from where it was."""
+        """Return the fits that are not done, each with the checkpoint that it had reached."""
         reached = ((fit, self.latest.get(fit.fold)) for fit in fits)
         return [
             replace(fit, checkpoint=report.checkpoint) if report else fit
@@ -43,7 +43,7 @@ class Progress:
 
 
 class Checkpoints:
-    """Progress by name, as of the last report that had a checkpoint."""
+    """The saved `Progress` of unfinished work by name, as of its last checkpoint."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -60,7 +60,7 @@ class Checkpoints:
         write_bytes(self._path(name), safetensors.numpy.save(arrays))
 
     def load(self, name: str) -> Progress:
-        """No progress where the file is missing or damaged: the work can be done again."""
+        """Return the saved progress, or none if its file is missing or damaged."""
         try:
             arrays = safetensors.numpy.load(self._path(name).read_bytes())
             described = json.loads(arrays["progress"].tobytes())
@@ -78,7 +78,7 @@ class Checkpoints:
         return Progress(latest, described["steps"], described["seconds"])
 
     def drop(self, pattern: str) -> None:
-        """Delete those whose name matches."""
+        """Delete the checkpoints whose names match a glob pattern."""
         for path in self._folder.glob(self._path(pattern).name):
             path.unlink()
 
@@ -95,14 +95,17 @@ _NAME = re.compile(r"trial-(\d+)\.safetensors")
 
 @dataclass(frozen=True, eq=False)
 class KeptTrial:
-    """Validation log-probabilities, fold after fold, and a single hold-out's model."""
+    """A trial's validation log-probabilities, fold after fold, and a single hold-out's model."""
 
     log_probabilities: Floats
     state: bytes | None
 
 
 class KeptTrials:
-    """The best finished trials, and in `checkpoints` those under way, by default beside them."""
+    """The best finished trials, kept so that the end of a run need not fit them again.
+
+    `checkpoints` has the trials that are under way, by default in the same folder.
+    """
 
     def __init__(self, folder: Path, checkpoints: Path | None = None) -> None:
         self._folder = folder
@@ -116,7 +119,7 @@ class KeptTrials:
         write_bytes(self._path(trial), safetensors.numpy.save(arrays))
 
     def load(self, record: Record) -> KeptTrial | None:
-        """None where the file is missing, damaged or another trial's: it can be fitted again."""
+        """Return the kept trial, or None if its file is missing, damaged or another trial's."""
         try:
             arrays = safetensors.numpy.load(self._path(record.proposal.trial).read_bytes())
             kept = KeptTrial(arrays["log_probabilities"], arrays["state"].tobytes() or None)

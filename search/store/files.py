@@ -42,7 +42,7 @@ def write_bytes(path: Path, content: bytes, may_wait: bool = False) -> None:
 
 
 def catch_up(folder: Path) -> list[str]:
-    """Put waiting content in place. Returns a notice for each file that is still held open."""
+    """Put waiting content in place, and return a notice for each file that is still held open."""
     notices = []
     for waiting in sorted(folder.rglob(f".*{_WAITING}")):
         path = waiting.with_name(waiting.name[1:].removesuffix(_WAITING))
@@ -57,12 +57,12 @@ def catch_up(folder: Path) -> list[str]:
 
 
 def newest(path: Path) -> Path:
-    """The file that holds what was last written to `path`."""
+    """Return the file that holds what was last written to `path`, which may be waiting."""
     return _waiting(path) if _waiting(path).exists() else path
 
 
 def write_json(path: Path, content: Any) -> None:
-    """A file's name that is not UTF-8 is written as the JSON escapes that read back as it."""
+    """Write JSON. A path that is not UTF-8 is written as the escapes that read back as it."""
     text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
     write_bytes(path, text.encode(errors="backslashreplace"))
 
@@ -72,13 +72,13 @@ def write_parquet(path: Path, table: pd.DataFrame, may_wait: bool = False) -> No
 
 
 def read_parquet(path: Path, **options: Any) -> pd.DataFrame:
-    """Python opens the file, as Arrow takes only paths in UTF-8."""
+    """Read a table from a file that Python opens, as Arrow takes only paths in UTF-8."""
     with path.open("rb") as file:
         return pd.read_parquet(file, **options)
 
 
 def write_csv(path: Path, table: pd.DataFrame, may_wait: bool = False) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write a CSV, with an apostrophe before text that a spreadsheet would run as a formula."""
     text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
     safe = table.assign(
         **{str(name): table[name].astype("category").map(_harmless) for name in text}
@@ -87,13 +87,13 @@ def write_csv(path: Path, table: pd.DataFrame, may_wait: bool = False) -> None:
 
 
 def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
-    """A CSV for people, and its Parquet twin with exact ids. Either may wait for `catch_up`."""
+    """Write a CSV for people and its Parquet twin with exact ids. Either may have to wait."""
     write_parquet(folder / f"{name}.parquet", table, may_wait=True)
     write_csv(folder / f"{name}.csv", table, may_wait=True)
 
 
 def remove_table(folder: Path, name: str) -> None:
-    """A CSV without its twin is the user's own, and stays. So do both while one is held open."""
+    """Delete a table, unless it is held open. A CSV without its twin is the user's, and stays."""
     if (folder / f"{name}.parquet").exists():
         with suppress(PermissionError):
             for path in (folder / f"{name}.csv", folder / f"{name}.parquet"):

@@ -1,4 +1,4 @@
-"""What a run stores: its format's version, its files' names, and what to say of a damaged one."""
+"""The version of a run folder's format, the names of its files, and their checksums."""
 
 import hashlib
 import json
@@ -26,10 +26,11 @@ PREDICTIONS = "predictions.parquet"
 EVALUATION = "evaluation.parquet"
 REPORT = "report.html"
 BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
+BEST_DESCRIPTION, BEST_TENSORS = f"{BEST}/{DESCRIPTION}", f"{BEST}/{TENSORS}"
 
 
 def read_stored(path: Path, keys: Collection[str], remedy: str = RESTORE) -> dict[str, Any]:
-    """The content of run.json or model.json, which must have `keys`."""
+    """Return the content of run.json or model.json, which must have `keys`."""
     try:
         content = json.loads(path.read_bytes())
         if content["format"] > FORMAT:
@@ -45,8 +46,13 @@ def read_stored(path: Path, keys: Collection[str], remedy: str = RESTORE) -> dic
 
 
 def checksum(path: Path) -> str | None:
-    """None for a file that is missing."""
+    """Return the `digest` of a file, or None if it is missing."""
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return digest(file)
+
+
+def digest(file: Any) -> str:
+    """Return the start of the SHA-256 of what is left to read in an open file."""
+    return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -26,13 +26,13 @@ Records = dict[int, Record]
 
 @dataclass(frozen=True)
 class Journal:
-    """`asked` has every trial that was proposed, finished or not."""
+    """The trials in a journal. `asked` has every one that was proposed, finished or not."""
 
     asked: dict[int, Proposal]
     records: Records
 
     def lacks(self, records: Records) -> list[Proposal]:
-        """Those of the records that have not finished here."""
+        """Return the proposals of those records that have not finished in this journal."""
         finished = {trial: each.proposal for trial, each in self.records.items()}
         return [
             each.proposal for trial, each in records.items() if finished.get(trial) != each.proposal
@@ -40,7 +40,7 @@ class Journal:
 
 
 def records_checksum(records: Records) -> str:
-    """Of what both records say of each trial. Its seconds tell two runs of one seed apart."""
+    """Hash what the journal and the table both say. Seconds tell two runs of one seed apart."""
     rows = []
     for trial, record in sorted(records.items()):
         proposal, outcome = record.proposal, record.outcome
@@ -50,7 +50,7 @@ def records_checksum(records: Records) -> str:
 
 
 def read_trials(folder: Path, manifest: Mapping[str, Any]) -> Records:
-    """The trials behind the folder's results. Raises DamagedError where they are in doubt."""
+    """Return the trials behind the folder's results, or raise DamagedError if they are in doubt."""
     table = from_table(folder)  # First, as a search that is under way writes the journal first.
     if manifest["status"] == "finished":
         return _of_finished(folder, manifest, table)
@@ -63,27 +63,25 @@ def read_trials(folder: Path, manifest: Mapping[str, Any]) -> Records:
 
 
 def whole_journal(folder: Path, records: Records) -> bool:
-    """Whether the journal of a finished run has just these records, so that it can be extended."""
+    """Say whether a finished run's journal has just these records, so that it can be extended."""
     journal = _readable_journal(folder)
     return journal is not None and records_checksum(journal) == records_checksum(records)
 
 
 def behind(folder: Path, journal: Journal, table: Records) -> DamagedError:
-    """For an unfinished run whose journal lacks trials of its table."""
-    going_on = (
-        f" Or move {TRIALS} away, and the search goes on from the journal's "
-        f"{counted(len(journal.records), 'trial')}."
-    )
-    return DamagedError(
+    """Return the error for an unfinished run whose journal lacks trials of its table."""
+    message = (
         f"{folder / JOURNAL}: lacks {counted(len(journal.lacks(table)), 'trial')} of the "
         f"{len(table):,} in {TRIALS}, so one of the two is damaged or from another run. {RESTORE}"
-        + going_on
-        * bool(journal.records)
     )
+    if journal.records:
+        trials = counted(len(journal.records), "trial")
+        message += f" Or move {TRIALS} away, and the search goes on from the journal's {trials}."
+    return DamagedError(message)
 
 
 def from_journal(folder: Path) -> Journal:
-    """An empty one where there is none."""
+    """Read the folder's journal. A missing one counts as empty."""
     if not (folder / JOURNAL).exists():
         return Journal({}, {})
     from search.study.study import read_journal  # Optuna is slow to import.
@@ -92,7 +90,7 @@ def from_journal(folder: Path) -> Journal:
 
 
 def from_table(folder: Path) -> Records | None:
-    """None if trials.parquet is missing or damaged."""
+    """Return the trials in trials.parquet, or None if it is missing or damaged."""
     try:
         rows: list[Any] = files.read_parquet(files.newest(folder / TRIALS)).to_dict("records")
         return {row["trial"]: _record(row) for row in rows}
@@ -120,10 +118,8 @@ def _readable_journal(folder: Path) -> Records | None:
 
 
 def _of_finished(folder: Path, manifest: Mapping[str, Any], table: Records | None) -> Records:
-    wanted, count = (
-        manifest.get("checksums", {}).get("trials"),
-        manifest["spec"]["search"]["trials"],
-    )
+    wanted = manifest.get("checksums", {}).get("trials")
+    count = manifest["spec"]["search"]["trials"]
     if table and records_checksum(table) == wanted:
         return table
     journal = _readable_journal(folder)

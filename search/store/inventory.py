@@ -15,6 +15,7 @@ from search.store import files
 from search.store.formats import (
     ANSWERS,
     BEST,
+    BEST_TENSORS,
     CATALOGUE,
     DESCRIPTION,
     EVALUATION,
@@ -34,12 +35,12 @@ KINDS: tuple[Kind, ...] = ("sources", *VIEWS)
 MODEL_TABLES = (*sorted({name for each in FAMILIES.values() for name in each.tables}), *TABLES)
 
 _FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
-_SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, f"{BEST}/{TENSORS}")
+_SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, BEST_TENSORS)
 _TABLES = ("trials", "leaderboard", "evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))
 
 
 def checksums(folder: Path, kind: Kind) -> dict[str, str]:
-    """Of the files of that kind which the folder has, by name."""
+    """Return the checksums of the folder's files of one kind, by name."""
     if kind == "sources":
         names = list(_SOURCES)
     elif kind == "tables":
@@ -50,19 +51,19 @@ def checksums(folder: Path, kind: Kind) -> dict[str, str]:
 
 
 def recorded(manifest: Mapping[str, Any], kind: Kind) -> Mapping[str, str]:
-    """The checksums that run.json vouches for. Unfinished runs and formats 1 to 3 have none."""
+    """Return the checksums in run.json. Unfinished runs and formats 1 to 3 have none."""
     finished = manifest["status"] == "finished"
     return dict(manifest.get("checksums", {}).get(kind, {})) if finished else {}
 
 
 def is_as_recorded(folder: Path, name: str, manifest: Mapping[str, Any]) -> bool:
-    """True as well for a source of which there is no checksum."""
+    """Say whether a source has its recorded checksum. One without any passes."""
     wanted = recorded(manifest, "sources").get(name)
     return wanted is None or checksum(folder / name) == wanted
 
 
 def own_figures(folder: Path) -> list[str]:
-    """The figures that the report shows, by name and byte for byte. Any other is the user's."""
+    """Name the figures that the report shows, byte for byte. Any other is the user's."""
     report = files.newest(folder / REPORT)
     page = report.read_text("utf-8", "replace") if report.is_file() else ""
     return [
@@ -74,13 +75,13 @@ def own_figures(folder: Path) -> list[str]:
 
 
 def optional_tables(folder: Path) -> list[str]:
-    """The files of the folder's tables that another winner, or other labels, may not have."""
+    """Name the files of those tables that another winner, or other labels, may not have."""
     names = ("evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))
     return _with_twins(folder, names)
 
 
 def owner_of(path: Path) -> Path | None:
-    """The run or exported model that keeps this path for itself, whether the file exists or not.
+    """Return the run or export that keeps this path for itself, whether the file exists or not.
 
     Letter case does not count, as it does not on Windows and macOS.
     """
@@ -99,13 +100,13 @@ def owner_of(path: Path) -> Path | None:
 
 
 def is_run(folder: Path) -> bool:
-    """Also one that has lost its run.json."""
+    """Say whether a folder holds a run, even one that has lost its run.json."""
     rest = (folder / ANSWERS).is_file() and (folder / PREDICTIONS).is_file()
     return rest or (folder / MANIFEST).is_file()
 
 
 def _with_twins(folder: Path, tables: Iterable[str]) -> list[str]:
-    """A CSV without its Parquet twin is the user's own."""
+    """Name both files of each table. A CSV without its Parquet twin is the user's own."""
     present = (name for name in tables if (folder / f"{name}.parquet").exists())
     return [each for name in present for each in _twins(name)]
 

@@ -33,14 +33,14 @@ _KEYS = (
 
 
 def read_manifest(path: Path) -> Manifest:
-    """Of the run in the folder `path`."""
+    """Return the run.json of the run in the folder `path`."""
     if not is_run(path):
         raise InputError(f"{path}: not a run folder. Give the folder that a search wrote.")
     return read_stored(path / MANIFEST, _KEYS)
 
 
 def resolved_spec(plan: Plan) -> dict[str, Any]:
-    """The space with every default and whole paths, from which the plan can be made again."""
+    """Return the space with every default and whole paths, from which the plan can be remade."""
     data = plan.data.model_dump(exclude_none=True)
     if plan.data.path:
         data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
@@ -56,8 +56,9 @@ def resolved_spec(plan: Plan) -> dict[str, Any]:
 
 
 def describe(plan: Plan) -> Manifest:
-    """A run that has not scored its test split yet."""
+    """Return the run.json of a plan's run before it has scored its test split."""
     packages = _PACKAGES + (_IMAGE_PACKAGES if plan.dataset.images else ())
+    versions = {package: _version(package) for package in packages}
     return {
         "format": FORMAT,
         "status": "running",
@@ -69,7 +70,7 @@ def describe(plan: Plan) -> Manifest:
         },
         "split": {"fingerprint": plan.split.fingerprint(), "unseen": unseen(plan)},
         "seed": plan.search.seed,
-        "versions": {"python": platform.python_version()} | _versions(packages),
+        "versions": {"python": platform.python_version()} | versions,
         "earlier": [],
         "test_scorings": 0,
         "tested_trials": [],
@@ -78,7 +79,7 @@ def describe(plan: Plan) -> Manifest:
 
 
 def earlier(stored: Manifest, current: Manifest, asked: int) -> list[dict[str, Any]]:
-    """How the `asked` trials so far were searched, where that is not how the next ones will be."""
+    """Record how the `asked` trials so far were searched, if the next ones will differ in that."""
 
     def method(manifest: Manifest) -> dict[str, Any]:
         search = manifest["spec"]["search"]
@@ -91,7 +92,7 @@ def earlier(stored: Manifest, current: Manifest, asked: int) -> list[dict[str, A
 
 
 def differences(stored: Manifest, wanted: Manifest) -> list[str]:
-    """How two runs differ in identity, a phrase for each part."""
+    """Say how two runs differ in identity, with a phrase for each difference."""
     old, new = _identity(stored), _identity(wanted)
     found = [
         f"{key} is {_text(new.get(key))} here and {_text(old.get(key))} there"
@@ -118,7 +119,7 @@ def _credit(plan: Plan) -> str | None:
 
 
 def _identity(manifest: Manifest) -> dict[str, Any]:
-    """Read through today's parsers, so that a key added since then stands at its default."""
+    """Return the keys that make a run, parsed anew so that a newer key stands at its default."""
     spec = manifest["spec"]
     search = SearchSpec.model_validate(spec["search"])
     sections = {
@@ -134,11 +135,8 @@ def _text(value: Any) -> str:
     return "absent" if value is None else json.dumps(value, ensure_ascii=False).replace('"', "")
 
 
-def _versions(packages: tuple[str, ...]) -> dict[str, str]:
-    found = {}
-    for package in packages:
-        try:
-            found[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            found[package] = "not installed"
-    return found
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"

@@ -49,7 +49,7 @@ def check_not_reserved(out: Path, flag: str = "--out") -> None:
 
 
 def write_output(out: Path, table: pd.DataFrame, flag: str = "--out") -> None:
-    """Parquet if its name says so, and otherwise CSV."""
+    """Write the table as Parquet if the file's name says so, and otherwise as CSV."""
     try:
         (files.write_parquet if out.suffix.lower() == ".parquet" else files.write_csv)(out, table)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
@@ -60,12 +60,12 @@ def write_output(out: Path, table: pd.DataFrame, flag: str = "--out") -> None:
 
 
 def _same(one: Path, other: Path) -> bool:
-    """Some network drives give every file the number 0."""
+    """Say whether two paths are one file. Some network drives give every file the number 0."""
     return one.samefile(other) if one.stat().st_ino else one.resolve() == other.resolve()
 
 
 def sources_of(run: Path) -> list[Path]:
-    """The files that a run was made from, as far as its run.json, or that of its best/, says."""
+    """List the files that a run, or the run around a best/ folder, was made from."""
     for folder in (run, run.resolve().parent):
         with suppress(InputError, OSError, LookupError, TypeError, ValueError):
             manifest = read_stored(folder / MANIFEST, ())

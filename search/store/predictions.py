@@ -15,7 +15,7 @@ from trainables.stats.metrics import most_probable
 
 
 def named(saved: SavedModel, rows: Rows) -> Rows:
-    """The rows under the model's names, whether the file has those or the ids they stand for."""
+    """Return the rows under the model's names, whether the file has those or the raw ids."""
     cells = set(rows.table[list(ROLES[rows.query][:3])].to_numpy().ravel())
     ids = set(saved.objects) - set(saved.names.values()) | saved.names.keys()
     if len(cells & set(saved.objects)) > len(cells & ids):  # A name may be another object's id.
@@ -24,7 +24,7 @@ def named(saved: SavedModel, rows: Rows) -> Rows:
 
 
 def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
-    """The rows with `predicted`, `p_answer` if any has an answer, and `p_predicted`.
+    """Return the rows with `predicted`, `p_predicted`, and `p_answer` if any has an answer.
 
     They are blank for a row whose objects the model cannot relate.
 
@@ -59,14 +59,14 @@ def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _across_groups(saved: SavedModel, table: pd.DataFrame) -> Mask:
-    """The rows with objects of groups that none of the model's answers connects."""
+    """Mark the rows with objects of groups that none of the model's answers connects."""
     group = pd.Series(saved.groups or 0, pd.Index(saved.objects, dtype=object))
     groups = table[list(ROLES[saved.query][:3])].apply(lambda ids: ids.map(group)).astype(float)
     return np.asarray(groups.min(axis=1) < groups.max(axis=1))
 
 
 def notices(saved: SavedModel, rows: Rows) -> list[str]:
-    """Where the predictions rest on less than the user may think."""
+    """List where the predictions rest on less than the user may think."""
     table, found = rows.table, list(rows.notes)
     if saved.beats_chance is False:
         found.append("No model of this run is shown to beat chance, so these are only guesses.")

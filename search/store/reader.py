@@ -26,14 +26,14 @@ from search.store import files, history, inventory
 from search.store.formats import (
     ANSWERS,
     BEST,
+    BEST_DESCRIPTION,
+    BEST_TENSORS,
     CATALOGUE,
-    DESCRIPTION,
     EVALUATION,
     JOURNAL,
     MANIFEST,
     OLD_CATALOGUE,
     PREDICTIONS,
-    TENSORS,
 )
 from search.store.manifest import Manifest, read_manifest
 from search.store.saved_model import SavedModel
@@ -45,7 +45,7 @@ from trainables.errors import InputError
 
 
 class StoredRun:
-    """A search gives the `manifest` that it is about to write, and its `records`."""
+    """The run in a folder. A search passes the `manifest` and `records` that it will write."""
 
     def __init__(
         self, path: Path, manifest: Manifest | None = None, records: history.Records | None = None
@@ -93,7 +93,7 @@ class StoredRun:
         return Leaderboard(records, self.variants, self.search, self.answers, self._selected())
 
     def _selected(self) -> int | None:
-        """trials.parquet lacks the standard errors of an accuracy, by which `one_se` chooses."""
+        """Return the stored winner. The table lacks the errors by which `one_se` chose it."""
         if self.finished and "winner" in self.manifest:
             return int(self.manifest["winner"])
         metric = self.search.metric
@@ -110,17 +110,21 @@ class StoredRun:
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
-        table = self.board.table(self.judge, self.test_scores)
+        table = self.board.table(self.test_set, self.test_scores)
         ceilings = dict.fromkeys(table.filter(regex="^(ceiling|repeated)_").columns, np.nan)
         return table.assign(**ceilings) if self.doubt else table
 
     @cached_property
     def doubt(self) -> Literal["chance", "layout"] | None:
-        """Why nothing may be claimed, if that is so: see `evidence`."""
+        """The reason why the run may claim nothing, if there is one. See `evidence`."""
         if evidence.follows_the_layout(self.rows, self.answers, self.board.ordered):
             return "layout"
         scores = self.test_scores.get(self.board.winner.proposal.trial) if self.board.rows else None
-        if self.judge and scores is not None and evidence.beats_chance_on_test(self.judge, scores):
+        if (
+            self.test_set
+            and scores is not None
+            and evidence.beats_chance_on_test(self.test_set, scores)
+        ):
             return None
         clusters = len(np.unique(self.clusters[0][~self.rows["fold"].isin(["test", "train"])]))
         shown = evidence.beats_chance_on_validation(self.board.ordered, self.answers, clusters)
@@ -128,7 +132,7 @@ class StoredRun:
 
     @cached_property
     def clusters(self) -> tuple[Indices, str]:
-        """Each answer's, and what they are. Formats 1 and 2 have lost them, and go by triplet."""
+        """Each answer's cluster, and their kind. Formats 1 and 2 lack them, and go by triplet."""
         if "cluster" in self.rows:
             return self.rows["cluster"].to_numpy(), self.split.unit
         if self.split.unit == "worker":
@@ -136,8 +140,8 @@ class StoredRun:
         return ranks(list(np.sort(self.answers.triplets, axis=1).T)), "triplet"
 
     @cached_property
-    def judge(self) -> HeldOutSet | None:
-        """The test answers."""
+    def test_set(self) -> HeldOutSet | None:
+        """The test answers with their clusters, if the split has any."""
         test, (cluster, by) = np.flatnonzero(self.rows["fold"] == "test"), self.clusters
         if not len(test):
             return None
@@ -145,7 +149,7 @@ class StoredRun:
 
     @cached_property
     def test_scores(self) -> dict[int, pd.DataFrame]:
-        """By trial. There are none until the run finishes."""
+        """The test answers' scores by trial. There are none until the run finishes."""
         if not self.finished:
             return {}
         table = self.predictions(("fold", "==", "test"))
@@ -158,7 +162,7 @@ class StoredRun:
 
     @cached_property
     def _has_own_predictions(self) -> bool:
-        """Without a checksum, they must give the validation losses of the leaderboard's trials."""
+        """Whether predictions.parquet has its checksum, or else the trials' validation losses."""
         if PREDICTIONS in inventory.recorded(self.manifest, "sources"):
             return inventory.is_as_recorded(self.path, PREDICTIONS, self.manifest)
         wanted = {"columns": ["trial", "log_loss"], "filters": [("fold", "!=", "test")]}
@@ -185,7 +189,7 @@ class StoredRun:
 
     @cached_property
     def evaluation(self) -> pd.DataFrame | None:
-        """Only a finished run with classes of objects has one."""
+        """The rows' scores against labels. Only a finished run with classes has them."""
         path = self.path / EVALUATION
         expected = EVALUATION in inventory.recorded(self.manifest, "sources")
         if "checksums" not in self.manifest:
@@ -205,7 +209,7 @@ class StoredRun:
 
     @cached_property
     def fitted(self) -> Mask:
-        """The answers behind a saved model. Without a refit, it is the one that was tested."""
+        """A mask of the saved model's answers. Without a refit, it is the model that was tested."""
         fold = self.rows["fold"]
         tested = fold == "train" if self.split.folds == 1 else fold != "test"
         return np.asarray(tested | self.search.refit)
@@ -216,20 +220,20 @@ class StoredRun:
         if not self.finished:
             return SavedModel.load(self.path)
         winner, saved = self.board.winner.proposal, SavedModel.read(self.path / BEST, REPEAT)
-        with self._reading(f"{BEST}/{TENSORS}"):
-            _require(inventory.is_as_recorded(self.path, f"{BEST}/{TENSORS}", self.manifest))
-        with self._reading(f"{BEST}/{DESCRIPTION}"):
+        with self._reading(BEST_TENSORS):
+            _require(inventory.is_as_recorded(self.path, BEST_TENSORS, self.manifest))
+        with self._reading(BEST_DESCRIPTION):
             _require((saved.variant, saved.configuration) == (winner.variant, winner.configuration))
             _require(self._has_the_ids(saved))
         return saved
 
     @cached_property
-    def winner(self) -> Findings | None:
+    def findings(self) -> Findings | None:
         """What the saved model has learnt, once the run has finished."""
-        return self.learnt() if self.finished else None
+        return self.findings_of() if self.finished else None
 
-    def learnt(self, folder: Path | None = None) -> Findings | None:
-        """Of the saved model, or of one that was exported. None for a model without a map."""
+    def findings_of(self, folder: Path | None = None) -> Findings | None:
+        """Return what the saved or an exported model has learnt, or None if it has no map."""
         saved = SavedModel.load(folder) if folder else self.saved
         if not self._has_the_ids(saved):
             raise InputError(
@@ -257,12 +261,12 @@ class StoredRun:
             raise damaged(self.path / name, REPEAT, MANIFEST) from None
 
     def lost(self) -> set[str]:
-        """The files of a finished run that only a fit can make again, and that need it."""
+        """Name the missing or damaged files of a finished run that only a fit can make again."""
         found = set()
         for name, reading in (
             (PREDICTIONS, "test_scores"),
             (EVALUATION, "evaluation"),
-            (f"{BEST}/{TENSORS}", "saved"),
+            (BEST_TENSORS, "saved"),
         ):
             try:
                 getattr(self, reading)
@@ -272,6 +276,6 @@ class StoredRun:
 
 
 def _require(condition: bool) -> None:
-    """For use inside `_reading`, which names the file."""
+    """Fail inside `_reading`, which turns the failure into an error that names the file."""
     if not condition:
         raise ValueError

@@ -16,7 +16,16 @@ from search.errors import REPEAT, DamagedError, damaged
 from search.findings.tables import MOST_PAIRED, Care, Findings, HeldOutScores, held_out_care
 from search.ranking.records import Proposal
 from search.store import files, inventory
-from search.store.formats import BEST, DESCRIPTION, FORMAT, MANIFEST, TENSORS, checksum, read_stored
+from search.store.formats import (
+    BEST,
+    BEST_TENSORS,
+    DESCRIPTION,
+    FORMAT,
+    MANIFEST,
+    TENSORS,
+    checksum,
+    read_stored,
+)
 from trainables.contract import MapModel, Model
 from trainables.data.answers import Answers, Mask, Query
 from trainables.data.readers.form import Form
@@ -36,7 +45,7 @@ _OPTIONAL = ("names", "configuration", "groups", "care", "beats_chance")
 
 @dataclass(frozen=True, eq=False)
 class SavedModel:
-    """`columns` and `form` say how the run's files were read, so that they can be predicted for.
+    """A model with its ids. `columns` and `form` say how to read files like the run's own.
 
     `outdated` says that the run has been extended since, and has not finished again. `names` maps
     ids to the names that `data.objects` gave them. `groups` has a number for each object: no
@@ -59,7 +68,7 @@ class SavedModel:
 
     @classmethod
     def load(cls, run: Path) -> SavedModel:
-        """From a run folder, or from a folder laid out as best/."""
+        """Read the model of a run folder, or of a folder that is laid out as best/ is."""
         if any((run / name).is_file() for name in (DESCRIPTION, TENSORS)):
             return cls.read(run, REPEAT if run.resolve().name == BEST else "Export it again.")
         if not (run / MANIFEST).is_file():
@@ -71,9 +80,9 @@ class SavedModel:
         if manifest["status"] != "finished" and not (run / BEST / DESCRIPTION).is_file():
             raise InputError(f"{run}: has no model yet. Repeat its search command to finish it.")
         saved = cls.read(run / BEST, REPEAT)
-        if not inventory.is_as_recorded(run, f"{BEST}/{TENSORS}", manifest):
+        if not inventory.is_as_recorded(run, BEST_TENSORS, manifest):
             raise DamagedError(
-                f"{run / MANIFEST}: describes another model than {BEST}/{TENSORS}, so one of the "
+                f"{run / MANIFEST}: describes another model than {BEST_TENSORS}, so one of the "
                 f"two is from another run. If the model is right, give {run / BEST}. If not, "
                 "repeat the search's command, which fits it again."
             )
@@ -81,7 +90,7 @@ class SavedModel:
 
     @classmethod
     def read(cls, folder: Path, remedy: str) -> SavedModel:
-        """From the folder of its two files. `remedy` says how to make them again."""
+        """Read the model from its two files. `remedy` says how to make them again."""
         description = read_stored(folder / DESCRIPTION, ("family", *_REQUIRED), remedy)
         if description["family"] not in FAMILIES:
             raise InputError(
@@ -106,14 +115,14 @@ class SavedModel:
 
 
 def _require_sizes(model: MapModel, ids: Mapping[str, Any]) -> None:
-    """Raises ValueError or IndexError for a model of other objects, or of fewer workers."""
+    """Raise ValueError or IndexError for a model of other objects, or of fewer workers."""
     if len(model.points) != len(ids["objects"]):
         raise ValueError
     model.log_probabilities(np.array([[0, 1, 2]]), np.array([len(ids["workers"]) - 1]))
 
 
 def _embedding_tables(folder: Path) -> dict[str, pd.DataFrame]:
-    """Formats 1 to 3 have no checksum and no groups, so these stand in for both."""
+    """Read the tables that stand in for the checksum and groups that formats 1 to 3 lack."""
     tables = {}
     for path in (folder / name for name in _EMBEDDINGS):
         with suppress(OSError, ValueError, KeyError):
@@ -133,8 +142,8 @@ def _groups(tables: Iterable[pd.DataFrame], model: MapModel) -> list[int] | None
 
 
 def surviving_tensors(run: Path, manifest: Mapping[str, Any], family: str) -> bytes | None:
-    """The tensors in best/, if something other than their lost description vouches for them."""
-    name = f"{BEST}/{TENSORS}"
+    """Return the tensors in best/, if something but their lost description vouches for them."""
+    name = BEST_TENSORS
     with suppress(FileNotFoundError, SafetensorError, LookupError, ValueError):
         state = (run / name).read_bytes()
         if name in inventory.recorded(manifest, "sources"):
@@ -146,7 +155,7 @@ def surviving_tensors(run: Path, manifest: Mapping[str, Any], family: str) -> by
 
 
 def turned(family: str, state: bytes) -> bytes:
-    """A fit's model as it is saved: on its principal axes, if it has a map."""
+    """Return a fit's model as it is saved: on its principal axes, if it has a map."""
     model = FAMILIES[family].load(state)
     return model.on_principal_axes().to_bytes() if isinstance(model, MapModel) else state
 
@@ -162,19 +171,19 @@ def save_model(
     beats_chance: bool = True,
     restoring: bool = False,
 ) -> list[str]:
-    """Write the model and its tables in place of those of an earlier winner. Returns notices.
+    """Write the model and its tables in place of those of an earlier winner, and return notices.
 
     When `restoring` a lost model, the state is `turned` already and the tables are left alone.
     The description goes first and comes back last, so a mixture of two models never loads.
     """
     state = state if restoring else turned(proposal.family, state)
-    model, learnt = FAMILIES[proposal.family].load(state), None
+    model, findings = FAMILIES[proposal.family].load(state), None
     found: dict[str, Any] = {"beats_chance": beats_chance}
     if isinstance(model, MapModel):
         care = held_out_care(model, answers, held_out) if answers.workers else None
-        learnt = Findings(model, answers, proposal.configuration, fitted, care, beats_chance)
-        found |= {"groups": learnt.fitted.groups().tolist(), "care": care}
-    tables = {} if restoring else learnt.tables() if learnt else model.tables(answers)
+        findings = Findings(model, answers, proposal.configuration, fitted, care, beats_chance)
+        found |= {"groups": findings.fitted.groups().tolist(), "care": care}
+    tables = {} if restoring else findings.tables() if findings else model.tables(answers)
     (folder / DESCRIPTION).unlink(missing_ok=True)
     if tables:
         write_model_tables(folder, tables)
@@ -182,7 +191,7 @@ def save_model(
     head = {"format": FORMAT, **asdict(proposal), "checksum": checksum(folder / TENSORS)}
     ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
     files.write_json(folder / DESCRIPTION, {**head, **details, **ids, **found})
-    return [_TOO_MANY_PAIRS] if learnt and tables and "similarities" not in tables else []
+    return [_TOO_MANY_PAIRS] if findings and tables and "similarities" not in tables else []
 
 
 def write_model_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:

@@ -19,7 +19,7 @@ LOCK = ".lock"
 
 @dataclass(frozen=True)
 class Found:
-    """`manifest` is the folder's run.json, if it has one.
+    """What a search finds in its folder. `manifest` is the run.json there, if any.
 
     `records` are the trials of a finished run that the search adds no trial to. Such a run needs
     no journal, and `has_journal` says whether it could be extended.
@@ -32,7 +32,7 @@ class Found:
 
 
 def survey(path: Path, wanted: Manifest) -> Found:
-    """For the search that `wanted` describes. Raises InputError for a folder that it must leave."""
+    """Look at the folder for the search that `wanted` describes, or refuse it with InputError."""
     if not (stored := same_run(path, wanted)):
         return Found()
     if stored["status"] != "finished":
@@ -54,7 +54,7 @@ def survey(path: Path, wanted: Manifest) -> Found:
 
 
 def same_run(path: Path, wanted: Manifest) -> Manifest | None:
-    """The folder's run.json, or None for a folder that is new or empty."""
+    """Return the folder's run.json, or None if it is new or empty. Refuse any other run."""
     with unfit_folder_refused(path):
         if not (path / MANIFEST).exists() and not inventory.is_run(path):
             names = (each.name for each in (path.iterdir() if path.exists() else ()))
@@ -105,7 +105,7 @@ def unfit_folder_refused(path: Path) -> Iterator[None]:
 
 
 def _about_unfinished(path: Path) -> list[str]:
-    """A power cut can take a trial's end from the journal, but never its proposal."""
+    """Check the journal. A power cut can take a trial's end from it, but never its proposal."""
     table, journal = history.from_table(path) or {}, history.from_journal(path)
     lacking = journal.lacks(table)
     if any(journal.asked.get(each.trial) != each for each in lacking):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -30,7 +30,7 @@ from trainables.data.images import thumbnails
 
 
 def default_folder(plan: Plan, own_data: bool) -> Path:
-    """runs/<space>, and for `--data` also the file's name and the start of each fingerprint."""
+    """Return runs/<space>, with the file's name and the fingerprints added for `--data`."""
     name = plan.source.stem
     if own_data and plan.data.path:
         stem = Path(plan.data.path[0]).absolute().name.partition(".")[0]
@@ -41,7 +41,7 @@ def default_folder(plan: Plan, own_data: bool) -> Path:
 
 
 def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
-    """The plan of the run in a folder, with its data read again from where it was."""
+    """Return the plan of the run in a folder, with its data read again from where it was."""
     stored = read_manifest(path)
     given, source = stored["spec"], Path(stored.get("source", path / MANIFEST))
     if not isinstance(given, dict):
@@ -53,7 +53,7 @@ def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
 
 
 def check_folder(path: Path, plan: Plan) -> list[str]:
-    """Refuse what `RunWriter.claim` would, and change nothing. Returns notices."""
+    """Refuse what `RunWriter.claim` would, without changing anything, and return notices."""
     require_writable(path)
     with locked(path) if (path / LOCK).exists() else ExitStack():
         return survey(path, describe(plan)).notices
@@ -74,19 +74,16 @@ def locked(path: Path, wait: float = 0) -> Iterator[None]:
 
 @contextmanager
 def locked_if_free(path: Path) -> Iterator[bool]:
-    """Gives whether it was."""
+    """Lock a folder unless another process has, and yield whether this one did."""
+    lock = FileLock(path / LOCK, timeout=0)
     with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(path / LOCK, timeout=0))
-        except Timeout:
-            free = False
-        else:
-            free = True
-        yield free
+        with suppress(Timeout):
+            stack.enter_context(lock)
+        yield lock.is_locked
 
 
 class RunWriter:
-    """Use `claim`. `found` is what the folder held, and `manifest` the run.json for this search."""
+    """A folder that `claim` has locked. It held `found`, and `manifest` is its next run.json."""
 
     def __init__(self, path: Path, plan: Plan, found: Found, manifest: Manifest) -> None:
         self.path, self.found, self.manifest = path, found, manifest
@@ -112,7 +109,7 @@ class RunWriter:
             yield folder
 
     def finished(self) -> StoredRun | None:
-        """The run, if it has finished with the trials and the options that this plan asks for."""
+        """Return the run, if it has finished with the trials and options that the plan asks for."""
         stored, search = self.found.manifest, self._plan.search
         if not (stored and self.found.records):
             return None
@@ -125,7 +122,7 @@ class RunWriter:
         return run if same else None
 
     def lost(self, run: StoredRun) -> set[str]:
-        """The files of a `finished` run that need a fit to make them again."""
+        """Name the files of a finished run that need a fit to make them again."""
         found = run.lost()
         if self._plan.has_classes and EVALUATION not in found and run.evaluation is None:
             found.add(EVALUATION)
@@ -135,7 +132,7 @@ class RunWriter:
         files.write_json(self.path / MANIFEST, self.manifest)
 
     def write_tables(self, board: Leaderboard) -> None:
-        """Without test scores."""
+        """Write the trials and the leaderboard so far, which have no test scores."""
         files.write_table(self.path, "trials", trials_table(board.records))
         files.write_table(self.path, "leaderboard", board.table())
 

@@ -1,1 +1,4 @@
-"""TODO."""
+"""Optuna's side of a search: which configuration comes next, and which trial stops early.
+
+It offers `study.Study`, `study.read_journal`, and a trial's `scoring.Scoring`.
+"""

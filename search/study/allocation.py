@@ -23,7 +23,7 @@ def upcoming(
     budget: int,
     among: Container[str],
 ) -> Iterator[str]:
-    """The next trials of the variants `among`, if the leaders stay. See `next_variant`.
+    """Yield the next trials' variants that are `among` these, as long as the leaders stay.
 
     Variants on quicker machines may so run ahead of their turn. They stop at their fair minimums
     while others are owed theirs, or they would take the leaders' shares before those have a score.

@@ -15,17 +15,17 @@ from search.errors import DamagedError
 
 
 class _Backend(JournalFileBackend):
-    """It takes no lock: the run folder's admits one writer, and Optuna's would outlive a kill."""
+    """A journal file without Optuna's lock, which would outlive a kill. The folder has its own."""
 
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        """A kill loses none of it, and a power cut only what came after the last `settle`."""
+        """Append records. A kill loses none, and a power cut only those since `settle`."""
         lines = "".join(json.dumps(log, separators=(",", ":")) + "\n" for log in logs)
         with _appending(self._file_path) as file:
             file.write(lines.encode())
 
 
 def settle(path: Path) -> None:
-    """Wait for the disk. After every record that would take a third of a busy driver's time."""
+    """Wait for the disk. Doing so after every record would take a third of a busy driver's time."""
     with _appending(path) as file:
         os.fsync(file.fileno())
 
@@ -40,7 +40,7 @@ def _appending(path: str | Path) -> Iterator[BinaryIO]:
 
 
 def open_journal(path: Path) -> tuple[JournalStorage, bool]:
-    """Open it for writing, and say whether a kill or a full disk had left half a line to cut."""
+    """Open the journal for writing, and say whether it ended in half a line, which is cut off."""
     whole, torn = _whole_lines(path)
     if torn:
         os.truncate(path, len(whole))
@@ -55,7 +55,7 @@ def copy_of_journal(path: Path) -> Iterator[JournalStorage]:
 
 
 def _whole_lines(path: Path) -> tuple[bytes, bool]:
-    """And whether half a line follows them."""
+    """Return the journal's whole lines, and whether half a line follows them."""
     content = path.read_bytes() if path.exists() else b""
     *lines, torn = content.split(b"\n")
     for number, line in enumerate(lines, 1):

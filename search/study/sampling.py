@@ -44,7 +44,7 @@ class _Abridged:
 
 
 class FreshSampler(BaseSampler):
-    """Samples one variant's untried points. Call `prepare` before each trial.
+    """A sampler of one variant's untried points. Call `prepare` before each trial.
 
     A sampler that kept its generator would start over with the same points when a run is resumed.
     """
@@ -59,7 +59,7 @@ class FreshSampler(BaseSampler):
         self.prepare(run_seed)
 
     def prepare(self, seed: int, hints: Iterable[Configuration] = ()) -> None:
-        """The first hint that leads to an untried point overrides the sampler, where it speaks."""
+        """Seed the next trial. The first hint that gives an untried point overrides the sample."""
         self._hints, self._random = hints, RandomSampler(seed)
         self._inner: BaseSampler = self._grid or self._random
         if self._kind == "tpe":
@@ -116,7 +116,7 @@ def distribution(domain: Choices | Range) -> BaseDistribution:
 
 
 def default_point(variant: Variant) -> Configuration:
-    """The family's defaults, as far as they lie in the space, as a hint for a first trial."""
+    """Return the family's defaults that lie in the space, as a hint for a first trial."""
     defaults = {setting.name: setting.default for setting in variant.family.settings}
     return {
         name: defaults[name] for name, each in variant.sampled.items() if defaults[name] in each
@@ -126,7 +126,7 @@ def default_point(variant: Variant) -> Configuration:
 def borrowed_points(
     variant: Variant, leaders: Iterable[tuple[Variant, Configuration]]
 ) -> list[Configuration]:
-    """The best points of the variants one switch away, best first, as hints for this variant.
+    """Return the best points of the variants one switch away, best first, as hints for this one.
 
     A good dimension or lambda for STE is a good guess for Crowd-STE, and the other way round.
     Settings that the neighbour lacks keep this variant's own best values.

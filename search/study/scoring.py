@@ -19,30 +19,30 @@ _KEPT_QUESTIONS = 5
 
 
 class Scoring:
-    """Aggregation-based accuracy needs the `answers`, and reports on `Folds.twice`."""
+    """A scorer of reports. Aggregation-based accuracy also needs the `answers`."""
 
     def __init__(self, split: Split, metric: Metric, answers: Answers | None) -> None:
         self._split, self._metric, self._answers = split, metric, answers
         self._rows = [np.flatnonzero(split.fold == fold) for fold in range(split.folds)]
         self._questions = lru_cache(_KEPT_QUESTIONS)(self._questions_of)
 
-    def log_probabilities(self, reports: Reports, for_anyone: bool = False) -> Floats:
-        """Fold after fold."""
+    def log_probabilities(self, reports: Reports, for_average_worker: bool = False) -> Floats:
+        """Return the held-out log-probabilities of the reports, fold after fold."""
         parts = []
         for fold in sorted(reports):
             if (scored := reports[fold].log_probabilities) is not None:
                 count = len(self._rows[fold])
-                parts.append(scored[count:] if for_anyone else scored[:count])
+                parts.append(scored[count:] if for_average_worker else scored[:count])
         return np.concatenate(parts)
 
     def loss(self, reports: Reports) -> float:
-        """As `Outcome.loss`, for a pruner."""
+        """Return the score so far for a pruner, in the form of `Outcome.loss`."""
         if self._metric == "log_loss":
             return metrics.log_loss(self.log_probabilities(reports))
         return 1 - float(self._credits(reports)[0].mean())
 
     def scores(self, reports: Reports) -> dict[str, float]:
-        """The fields of an `Outcome`."""
+        """Return the validation scores, named as the fields of an `Outcome`."""
         cluster = self._split.cluster[self._of(reports)]
         score = metrics.score(self.log_probabilities(reports), cluster)
         found = {f"val_{name}": value for name, value in vars(score).items()}
@@ -59,9 +59,9 @@ class Scoring:
         return Questions.of(answers.take(self._of(folds)))
 
     def _credits(self, reports: Reports) -> tuple[Floats, Indices | slice]:
-        """With the answers that they stand for."""
+        """Return each share of the accuracy, and the answers that the shares stand for."""
         if self._metric == "accuracy" or self._answers is None:
             return metrics.credit(self.log_probabilities(reports)), slice(None)
         questions = self._questions(self._answers, tuple(sorted(reports)))
-        scored = self.log_probabilities(reports, for_anyone=True)
+        scored = self.log_probabilities(reports, for_average_worker=True)
         return metrics.aggregation_credit(scored, questions), questions.firsts

@@ -61,7 +61,7 @@ class Study:
         return len(self._places)
 
     def upcoming(self, budget: int, families: Collection[str]) -> Iterator[str]:
-        """The variants of these families that may be asked for now, once for each trial."""
+        """Yield the variants of these families that may be asked for now, once for each trial."""
         return upcoming(
             {name: variant.size for name, variant in self.variants.items()},
             {name: len(tried) for name, tried in self._tried.items()},
@@ -71,7 +71,7 @@ class Study:
         )
 
     def ask(self, budget: int, families: Collection[str] = FAMILIES) -> Proposal | None:
-        """A new trial of the first `upcoming` variant, in the journal before it is returned."""
+        """Propose a trial of the first `upcoming` variant, after writing it to the journal."""
         if not (name := next(self.upcoming(budget, families), None)):
             return None
         variant, index = self.variants[name], len(self._tried[name])
@@ -145,7 +145,7 @@ class Study:
         return self._storage.get_trial_id_from_study_id_trial_number(study, number)
 
     def _hints(self, variant: Variant, index: int) -> list[Configuration]:
-        """Good guesses for a variant's index-th trial, since TPE begins at random."""
+        """Return good guesses for a variant's index-th trial, since TPE begins at random."""
         if self.search.sampler != "tpe":
             return []
         if index == 0:
@@ -159,7 +159,7 @@ class Study:
 
 
 def read_journal(journal: Path) -> tuple[dict[int, Proposal], dict[int, Record]]:
-    """The trials that were asked for and those that have finished, also while a search writes."""
+    """Return the trials that were asked for and that have finished, also while a search writes."""
     asked, records = {}, {}
     try:
         with copy_of_journal(journal) as storage:

@@ -21,14 +21,14 @@ _CONNECT_SECONDS = 10
 
 
 class AttachedRay:
-    """Use `attach`. It has the methods of `cluster.Local`."""
+    """A live cluster that `attach` has joined. It has the methods of `LocalRay`."""
 
     shared = True
 
     def __init__(self, workers: Counter[Node]) -> None:
         self._workers = workers
 
-    def layout(self) -> Capacity:
+    def capacity(self) -> Capacity:
         return live_capacity(self._workers)
 
     @contextmanager
@@ -39,7 +39,7 @@ class AttachedRay:
 
 @contextmanager
 def attach(address: str, threads: int) -> Iterator[AttachedRay]:
-    """`address` is `auto` or HOST:PORT, so that Ray never starts an instance of its own."""
+    """Join the cluster at `auto` or HOST:PORT. With these, Ray never starts one of its own."""
     if address != "auto":
         _require_listener(address)
     import ray
@@ -53,7 +53,7 @@ def attach(address: str, threads: int) -> Iterator[AttachedRay]:
 
 
 def _require_listener(address: str) -> None:
-    """Ray itself would try for many minutes."""
+    """Refuse an address at which no Ray answers. Ray itself would try for many minutes."""
     host, _, port = address.rpartition(":")
     try:
         with socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS) as peer:
@@ -87,7 +87,7 @@ def _connect(address: str, threads: int) -> None:
 
 
 def _autoscaler_config(address: str) -> dict[str, Any]:
-    """Empty except on the head: Ray publishes it nowhere but in its autoscaler's command line."""
+    """Read the autoscaler's file, which only its command line on the head makes known."""
     port = address.rpartition(":")[2]
     for process in psutil.process_iter(["cmdline"]):
         options = dict(each.partition("=")[::2] for each in process.info["cmdline"] or ())

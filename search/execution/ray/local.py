@@ -31,7 +31,7 @@ _LONGEST_TEMPORARY_FOLDER = 16
 
 @dataclass(frozen=True)
 class RunningRay:
-    """A running Ray, and a `slots.Site`.
+    """A Ray that has started, as a `slots.Site`.
 
     A local Ray's processes do not see the user's `home`. A shared one has `workers` (perhaps none):
     the most that its autoscaler runs.
@@ -41,7 +41,7 @@ class RunningRay:
     home: str | None
     workers: Counter[Node] | None = None
 
-    def layout(self) -> Capacity:
+    def capacity(self) -> Capacity:
         return live_capacity(self.workers)
 
     def waiting(self) -> Counter[Request]:
@@ -96,7 +96,7 @@ def import_guarded() -> None:
 
 
 def cores_and_gpus() -> tuple[float, float]:
-    """The CPUs and GPUs that a local Ray would find, without starting one."""
+    """Count the CPUs and GPUs that a local Ray would find, without starting one."""
     import_guarded()
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
     from ray._private.utils import get_num_cpus
@@ -112,7 +112,7 @@ def cores_and_gpus() -> tuple[float, float]:
 
 
 def total_memory() -> int:
-    """The bytes that a local Ray would find: the machine's, or a container's limit."""
+    """Return the bytes that a local Ray would find: the machine's, or a container's limit."""
     import_guarded()
     from ray._common.utils import get_system_memory
 
@@ -131,7 +131,7 @@ class LocalRay:
     def _node(self) -> Node:
         return Node(*cores_and_gpus())
 
-    def layout(self) -> Capacity:
+    def capacity(self) -> Capacity:
         return Capacity({"": self._node}, {"": self._node}, {})
 
     @contextmanager
@@ -159,7 +159,7 @@ class LocalRay:
 
 @contextmanager
 def guarded() -> Iterator[tuple[Path, dict[str, str]]]:
-    """A folder for a local Ray, and the variables with which to start its processes."""
+    """Yield a folder for a local Ray, and the variables with which to start its processes."""
     import_guarded()
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
     with _scratch_folder() as scratch, environment(_GUARD | token):

@@ -35,7 +35,7 @@ class PackTrainable(tune.Trainable):
         inputs: Mapping[str, "ray.ObjectRef[Any]"],
         home: str | None,
     ) -> None:
-        """`inputs` are further fields of `folds`."""
+        """Start the worker process. `inputs` are the large fields of `folds`, sent apart."""
         if home:
             os.environ.update(dict.fromkeys(HOMES, home))  # Caches belong in the user's real home.
         self._families, self._device = families, "cuda" if config["gpus"] else "cpu"

@@ -1,4 +1,4 @@
-"""Runs a search's slots on Ray Tune. Import it only once Ray has started."""
+"""Running a search's slots on Ray Tune. Import this only once Ray has started."""
 
 import logging
 import pickle
@@ -36,7 +36,7 @@ _LESS_MEMORY = "Raise resources.cpus, so that fewer trials share a node, or fit 
 
 
 class Tuner:
-    """Runs until the work is done or `interrupted`. `home` is for worker processes, if given."""
+    """A runner of slots on Tune. `home` is the home folder for worker processes, if given."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Tuner:
         self._inputs: dict[str, ray.ObjectRef[Any]] = {}
 
     def run(self, slots: Slots, folds: Folds) -> None:
-        """An exception in the slots' work is raised from here. Only the answers differ by call."""
+        """Run until the work is done or interrupted, and raise whatever the work raised."""
         # One object for the search and the final fits, so that a node fetches the images once.
         self._inputs = self._inputs or {
             name: ray.put(getattr(folds, name)) for name in ("images", "files")
@@ -100,7 +100,7 @@ class Tuner:
 
 @contextmanager
 def _any_loss_costs_one_actor() -> Iterator[None]:
-    """Tune ends the whole run if Ray kills an actor for its memory, or a node loses a result."""
+    """Keep Tune from ending the run when Ray kills an actor or a node loses a result."""
     original = RayActorManager._actor_task_failed
 
     def failed(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
@@ -116,7 +116,7 @@ def _any_loss_costs_one_actor() -> Iterator[None]:
 
 
 def _reason(trial: Trial) -> str:
-    """Why a slot ended, from the files that Tune has just written on this machine."""
+    """Say why a slot ended, from the files that Tune has just written on this machine."""
     pickled = trial.pickled_error_file
     error = (
         pickle.loads(Path(pickled).read_bytes()) if pickled else Path(trial.error_file).read_text()
@@ -129,7 +129,7 @@ def _reason(trial: Trial) -> str:
 
 
 class _Relay:
-    """Stands between Tune's hooks and the slots."""
+    """What Tune's hooks share: the slots, and the first exception from them."""
 
     def __init__(self, slots: Slots, interrupted: Callable[[], bool]) -> None:
         self.slots, self._interrupted = slots, interrupted
@@ -143,7 +143,7 @@ class _Relay:
         return self.failure is not None or self._interrupted() or self.slots.done
 
     def guarded(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        """Tune would bury an exception from a hook in one of its own."""
+        """Make a call and keep its exception, which Tune would bury in one of its own."""
         try:
             return None if self.failure or self._interrupted() else call(*arguments)
         except Exception as error:
@@ -162,10 +162,10 @@ class _Opener(Searcher):
         return Searcher.FINISHED if self._relay.halted() else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The slots know."""
+        """Do nothing, as the slots already know that this one has ended."""
 
     def save(self, checkpoint_path: str) -> None:
-        """The study is the record."""
+        """Do nothing, as a run resumes from its study and not from Tune's state."""
 
 
 class _Closer(FIFOScheduler):

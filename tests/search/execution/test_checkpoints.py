@@ -59,10 +59,10 @@ def test_a_final_fit_goes_on_from_its_last_epoch(plan_of, tmp_path):
     plan = plan_of(SPACE)
     leaders = search_here(plan, tmp_path).leaders
 
-    def finishing():
+    def final_fits():
         return FinalFits(leaders, plan.dataset.answers, plan.split, KeptTrials(tmp_path), True)
 
-    broken, resumed, whole = finishing(), finishing(), finishing()
+    broken, resumed, whole = final_fits(), final_fits(), final_fits()
     run_for(3, broken, broken.folds)
     epochs = 4 * 4  # On all answers, without the test split, and on each of the two folds.
     assert len(run_here(resumed, resumed.folds)) == epochs - 3

@@ -94,15 +94,15 @@ def test_a_finished_final_fit_is_not_done_again(plan_of, tmp_path):
     plan = plan_of("space: {toy: {mood: {choices: [calm, dies_once]}}}")
     leaders = search_here(plan, tmp_path).leaders
 
-    def finishing(**more):
+    def final_fits(**more):
         kept = KeptTrials(tmp_path)
         return FinalFits(leaders, plan.dataset.answers, plan.split, kept, True, **more)
 
-    whole = finishing()
+    whole = final_fits()
     assert len(run_here(whole, whole.folds)) == 3
-    again = finishing()
+    again = final_fits()
     assert (again.remaining, again.result().model) == (0, whole.result().model)
-    labelled = finishing(keep_models=True)
+    labelled = final_fits(keep_models=True)
     assert len(run_here(labelled, labelled.folds)) == 2
     assert len(labelled.result().tested_models) == 2
 

@@ -18,7 +18,7 @@ from trainables.registry import FAMILIES
 SMALL, NETWORK = FAMILIES["crowdste"], FAMILIES["multiview"]
 
 
-def layout(*present, launchable=None, absent=0):
+def capacity(*present, launchable=None, absent=0):
     return Capacity(dict(enumerate(present)), {}, launchable or {}, absent, shared=True)
 
 
@@ -42,13 +42,13 @@ def test_slots_of_a_node(node, asked, slots):
 @pytest.mark.parametrize(
     ("gpus", "cluster", "families", "shares"),
     [
-        ("auto", layout(Node(4)), [SMALL, NETWORK], [0, 0]),
-        ("auto", layout(Node(4), Node(4, 1)), [SMALL, NETWORK], [0, 1]),
-        ("auto", layout(Node(4), launchable={Node(4, 1): 1}), [SMALL, NETWORK], [0, 1]),
-        ("auto", layout(Node(4, 1)), [SMALL], [0]),
-        (0.25, layout(Node(4, 1)), [SMALL, NETWORK], [0, 0.25]),
-        (0.25, layout(Node(4, 1)), [SMALL], [0.25]),
-        (0, layout(Node(4, 1)), [SMALL, NETWORK], [0, 0]),
+        ("auto", capacity(Node(4)), [SMALL, NETWORK], [0, 0]),
+        ("auto", capacity(Node(4), Node(4, 1)), [SMALL, NETWORK], [0, 1]),
+        ("auto", capacity(Node(4), launchable={Node(4, 1): 1}), [SMALL, NETWORK], [0, 1]),
+        ("auto", capacity(Node(4, 1)), [SMALL], [0]),
+        (0.25, capacity(Node(4, 1)), [SMALL, NETWORK], [0, 0.25]),
+        (0.25, capacity(Node(4, 1)), [SMALL], [0.25]),
+        (0, capacity(Node(4, 1)), [SMALL, NETWORK], [0, 0]),
     ],
 )
 def test_who_gets_a_gpu(gpus, cluster, families, shares):
@@ -59,16 +59,16 @@ def test_who_gets_a_gpu(gpus, cluster, families, shares):
 @pytest.mark.parametrize(
     ("asked", "cluster", "said"),
     [
-        (Request(6), layout(Node(4), Node(4)), "cpus asks for 6 .* has 2 nodes of 4 CPUs. Lower"),
-        (Request(1, 0.5), layout(Node(4)), "gpus asks for 0.5 .* Set it to auto.$"),
-        (Request(6, 1), layout(Node(8), Node(4, 1)), "cpus asks for 6 .* 6 CPUs and 1 GPU"),
-        (Request(1, 1), layout(Node(4), absent=2), "2 nodes yet to join. .* wait for them"),
+        (Request(6), capacity(Node(4), Node(4)), "cpus asks for 6 .* has 2 nodes of 4 CPUs. Lower"),
+        (Request(1, 0.5), capacity(Node(4)), "gpus asks for 0.5 .* Set it to auto.$"),
+        (Request(6, 1), capacity(Node(8), Node(4, 1)), "cpus asks for 6 .* 6 CPUs and 1 GPU"),
+        (Request(1, 1), capacity(Node(4), absent=2), "2 nodes yet to join. .* wait for them"),
     ],
 )
 def test_a_refusal_says_what_was_asked_and_what_exists(asked, cluster, said):
     with pytest.raises(InputError, match=said):
         require([asked], cluster, "space.yaml")
-    require([asked], layout(*cluster.present.values(), launchable={Node(8, 1): 1}), "space.yaml")
+    require([asked], capacity(*cluster.present.values(), launchable={Node(8, 1): 1}), "space.yaml")
 
 
 def test_only_workers_that_may_start_count():

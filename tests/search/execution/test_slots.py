@@ -27,7 +27,9 @@ class Bench:
         self.waiting, self.packs, self._names = {}, {}, map(str, itertools.count())
         self._folds = validation_folds(plan.dataset.answers, plan.split)
         site = SimpleNamespace(
-            layout=lambda: Capacity(dict(self.present), self.free, launchable or {}, shared=shared),
+            capacity=lambda: Capacity(
+                dict(self.present), self.free, launchable or {}, shared=shared
+            ),
             waiting=lambda: self.others + Counter(self.waiting.values()),
         )
         self.slots = Slots(work, plan.families, plan.resources, site, print, lambda: self.now, lent)

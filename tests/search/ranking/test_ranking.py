@@ -85,7 +85,7 @@ def test_differences_are_paired_on_the_test_answers_and_clustered_by_triplet(
 def test_workers_count_as_clusters_where_there_are_enough(search):
     few = ["space.crowdste.dim=2", "search.diagnostics=false"]
     many = StoredRun(search(*few, "data.simulate.workers=60", out="many"))
-    assert (list(many.judge.kinds), many.diagnostics) == (["triplet", "worker"], {})
+    assert (list(many.test_set.kinds), many.diagnostics) == (["triplet", "worker"], {})
     once = search(*few, "data.simulate={objects: 60, answers: 500}", out="once")
     assert read(once, "leaderboard")["ceiling_accuracy_low"].isna().all()
 
@@ -133,7 +133,7 @@ def test_a_split_by_columns_still_respects_triplets_and_unseen_workers_stay_unkn
         "space.crowdste={ability: scalar, lambda1: 0.5}",
     ]
     run = StoredRun(search(data, *keys))
-    assert list(run.judge.kinds) == ["triplet", "day"]
+    assert list(run.test_set.kinds) == ["triplet", "day"]
     assert "too narrow" in run.manifest["notices"][-1]
     workers = read(run.path / "best", "workers").set_index("worker")
     unseen = workers.loc[run.rows["worker"][run.rows["fold"] == "test"].unique()]

@@ -40,8 +40,8 @@ DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 14))
 def quick():
     """No Ray, and in place of each figure a line of text: drawing would take ten times as long."""
 
-    def maps(learnt, objects, seed):
-        svg = f"<svg>{learnt.model.points.round(3)} {list(objects)}</svg>".encode()
+    def maps(findings, objects, seed):
+        svg = f"<svg>{findings.model.points.round(3)} {list(objects)}</svg>".encode()
         return page.maps.Maps([Picture("map-principal-axes", "A map", svg)], 1)
 
     with pytest.MonkeyPatch.context() as patch:
