@@ -20,6 +20,18 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
+def real_ray():
+    """A test or fixture that starts Ray, or drives its launcher, says so by using this."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_ray" in item.fixturenames:
+            item.add_marker("ray")
+
+
+@pytest.fixture(scope="session")
 def real_data():
     folder = Path(os.environ.get("TRIPLETUNE_DATA", ROOT.parent / "shared" / "data"))
     if not (folder / "fruit").is_dir():

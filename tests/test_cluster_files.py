@@ -90,6 +90,7 @@ def aws(tmp_path, monkeypatch):
     server.stop()
 
 
+@pytest.mark.usefixtures("real_ray")
 def test_rays_aws_provider_makes_the_expected_machines_and_rules(aws, tmp_path, monkeypatch):
     config = prepared("cluster.yaml")
     monkeypatch.setattr(bootstrap.time, "sleep", lambda seconds: None)  # For IAM to settle.

@@ -14,6 +14,7 @@ def call(*arguments, cwd):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.usefixtures("real_ray")
 def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
     project, installed = tmp_path / "project", tmp_path / "installed"
     left_out = shutil.ignore_patterns(".*", "__pycache__", "runs", "tests")

@@ -67,7 +67,7 @@ def require_room(folder: Path, name: str) -> None:
 def update(folder: Path, name: str, archive: Path) -> list[str]:
     """Bring the copy up to a snapshot, unless that would lose a finished trial.
 
-    Returns the files that are damaged there, and so were not copied.
+    Return the names of files that are damaged there, and so were not copied.
     """
     with zipfile.ZipFile(archive) as packed, locked(folder, wait=10):
         present = json.loads(packed.read(INDEX))

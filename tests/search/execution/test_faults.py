@@ -31,6 +31,7 @@ def alive(process):
     return False
 
 
+@pytest.mark.usefixtures("real_ray")
 def test_pruned_trials_really_stop_inside_their_packs(tmp_path):
     search = Search(tmp_path, SLOW.replace("0.04", "0"))
     done = search.complete("--trials=80", "--set=search.pruner=median", "--set=split.test=0")
@@ -41,6 +42,7 @@ def test_pruned_trials_really_stop_inside_their_packs(tmp_path):
     assert len({step[3] for step in steps}) <= os.cpu_count(), "workers were not reused"
 
 
+@pytest.mark.usefixtures("real_ray")
 def test_dead_workers_cost_only_the_trial_that_kills_them(tmp_path):
     moods = "space: {toy: {mood: {choices: [calm, dies, dies_once, raises]}}, crowdste: {}}"
     search = Search(tmp_path, moods)
@@ -64,7 +66,7 @@ def test_status_1_when_no_trial_completes(tmp_path, monkeypatch, capsys):
     assert search.trials()["state"].tolist() == ["failed"]
 
 
-@pytest.mark.usefixtures("toy", "without_ray")
+@pytest.mark.usefixtures("toy", "without_ray", "real_ray")
 def test_a_search_stopped_in_every_way_loses_no_finished_trial_and_resumes(tmp_path, monkeypatch):
     search, stopped = Search(tmp_path, SLOW), []
     # SIGKILL goes first, as only it leaves something of the old Ray for a new one to meet.

@@ -47,7 +47,7 @@ def lay_out(folder, space):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def finished(tmp_path_factory, real_ray):
     """Both families, on real Ray."""
     folder = tmp_path_factory.mktemp("both")
     done = command("search.run", lay_out(folder, BOTH), "--out", "run", cwd=folder)
@@ -70,6 +70,7 @@ def test_both_families_share_a_split_and_a_leaderboard(finished):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 @pytest.mark.parametrize("gpus", ["auto", 0.5])
+@pytest.mark.usefixtures("real_ray")
 def test_networks_run_on_a_real_gpu(tmp_path, gpus):
     options = ["--out=run", f"--set=resources.gpus={gpus}"]
     process, held = start("search.run", lay_out(tmp_path, BOTH), *options, cwd=tmp_path), set()

@@ -34,7 +34,7 @@ def arguments(folder, *more):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def finished(tmp_path_factory, real_ray):
     folder = tmp_path_factory.mktemp("finished")
     TABLE.to_csv(folder / "answers.csv", index=False)
     done = command("search.run", *arguments(folder), cwd=folder)

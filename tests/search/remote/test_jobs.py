@@ -27,7 +27,7 @@ resources: {slots: 1}
 
 
 @pytest.fixture(scope="module")
-def head():
+def head(real_ray):
     with cluster(cpus=1, dashboard=True) as started:
         yield started
 

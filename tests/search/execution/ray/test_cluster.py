@@ -10,6 +10,8 @@ from tests.clusters import cluster, free_port, raylet
 from tests.helpers import ROOT, finish, wait_until
 from tests.searches import Search, outcomes, wait_beside
 
+pytestmark = pytest.mark.usefixtures("real_ray")
+
 ENDLESS = "--trials=1000000"
 
 
