@@ -28,9 +28,8 @@ _PATHS = {"path", "objects", "images"}
 class Plan:
     """Everything that a run needs, checked.
 
-    `left_out` are variants that need a worker column, which the answers lack.
-
-    `files` holds the content of the files that settings name.
+    `left_out` are variants that need a worker column, which the answers lack. `files` holds the
+    content of the files that settings name.
     """
 
     source: Path

@@ -40,11 +40,11 @@ class FinalResults:
 
 
 class FinalFits:
-    """A `packs.Work` for the final fits of `leaders`, whose first is the winner.
+    """The final fits of the `leaders`, of which the first is the winner, as a `packs.Work`.
 
     They give every leader's scores and the winner's model, or `only` one of the two. `keep_models`
     asks for every leader's model of the answers outside the test split. The winner is also fitted
-    to each of the `parts`.
+    to each of the `parts`, for the diagnostics.
     """
 
     def __init__(

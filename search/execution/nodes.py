@@ -52,7 +52,7 @@ class Capacity:
     """Ray's nodes by their ids: all that each has (`present`), and what is not held (`free`).
 
     `launchable` has the most nodes of each kind that the autoscaler runs, present ones included.
-    `absent` counts machines of the cluster file that have not joined, and so told what they have.
+    `absent` counts machines of the cluster file that have not joined, and whose size is unknown.
     Only a `shared` cluster gains nodes or serves other searches.
     """
 
@@ -110,7 +110,7 @@ def requests(
 def lent_gpus(families: Collection[Family], resources: Resources, answers: int) -> list[str]:
     """Name the families that may use a GPU which is there anyway, beside their CPUs.
 
-    A limit on slots asks for a search that is modest or repeats, and so takes none.
+    A search with a limit on slots is meant to be modest or repeatable, so it borrows no GPU.
     """
     if resources.gpus != "auto" or resources.slots or any(each.wants_gpu for each in families):
         return []

@@ -28,7 +28,7 @@ from search.store.formats import (
     read_stored,
 )
 from search.store.reader import StoredRun
-from search.store.saved_model import save_model, surviving_tensors, turned
+from search.store.saved_model import as_saved, save_model, surviving_tensors
 from search.store.writer import RunWriter
 from trainables.data.splits import TEST
 from trainables.errors import counted, listing
@@ -75,7 +75,7 @@ def save_results(
     derived_files.write_tables(stored, of_model=False)
     report(stored, said)
     manifest["checksums"] |= {
-        kind: inventory.checksums(folder.path, kind) for kind in inventory.VIEWS
+        kind: inventory.checksums(folder.path, kind) for kind in inventory.DERIVED
     }
     folder.write_manifest()
     return stored
@@ -90,7 +90,7 @@ def restore(
     if BEST_TENSORS in lost:
         tensors = surviving_tensors(run.path, run.manifest, family)
         refitted -= {BEST_TENSORS} if tensors else set()
-        tensors = tensors or turned(family, finished.model)
+        tensors = tensors or as_saved(family, finished.model)
     stored, _ = _write_sources(plan, folder, run.board, finished, lost, tensors)
     if differing := [
         name for name in sorted(refitted) if checksum(run.path / name) != before.get(name)

@@ -1,4 +1,4 @@
-"""Whether the answers show anything. A run claims no winner, map or careful worker unless so."""
+"""Tests of whether answers show anything. If not, a run claims no winner, map or careful worker."""
 
 import math
 from collections.abc import Sequence

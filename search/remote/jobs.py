@@ -134,8 +134,8 @@ class Jobs:
     def upload(self, name: str, archive: Path) -> None:
         """Unpack a zip file in the head's folder of runs.
 
-        Each part is a short job's working folder. As the search's own it would be copied to every
-        node, test answers and all.
+        Each part travels as the working folder of a short job. The search's own working folder
+        would be copied to every node, test answers and all.
         """
         parts = math.ceil(archive.stat().st_size / PART_BYTES)
         with archive.open("rb") as whole, tempfile.TemporaryDirectory() as folder:

@@ -56,11 +56,11 @@ def vouch_for(run: StoredRun, kinds: Collection[Kind]) -> None:
 def review(run: StoredRun, stale: bool = False) -> tuple[list[Kind], list[str]]:
     """Return the kinds of a finished run's files that should be written again, and notices.
 
-    All are `stale` once a source has been made again. A changed file may hold the user's own
-    edits. It is only named, and its kind is left alone.
+    All are `stale` once a source has been made again. A changed file may hold the user's own edits,
+    so a notice names it, and no file of its kind is written.
     """
     incomplete, faulty = [], []
-    for kind in inventory.VIEWS:
+    for kind in inventory.DERIVED:
         recorded = inventory.recorded(run.manifest, kind)
         missing = [name for name in recorded or _expected(run, kind) if not _has(run.path, name)]
         changed = [

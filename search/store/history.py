@@ -58,7 +58,7 @@ def read_trials(folder: Path, manifest: Mapping[str, Any]) -> Records:
     if not table or not journal.lacks(table):
         return journal.records
     if Journal({}, table).lacks(journal.records):
-        raise behind(folder, journal, table)
+        raise journal_behind(folder, journal, table)
     return table
 
 
@@ -68,7 +68,7 @@ def whole_journal(folder: Path, records: Records) -> bool:
     return journal is not None and records_checksum(journal) == records_checksum(records)
 
 
-def behind(folder: Path, journal: Journal, table: Records) -> DamagedError:
+def journal_behind(folder: Path, journal: Journal, table: Records) -> DamagedError:
     """Return the error for an unfinished run whose journal lacks trials of its table."""
     message = (
         f"{folder / JOURNAL}: lacks {counted(len(journal.lacks(table)), 'trial')} of the "

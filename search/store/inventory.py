@@ -1,7 +1,7 @@
 """Which files in a run's folder are tripletune's own, and whether they are as it wrote them.
 
-A finished run.json has their checksums, by kind. Sources take the user's data or a fit to make
-again. The tables and the report follow from the sources, and `search.report` writes them again.
+A finished run.json has their checksums, by kind. Making a source again takes the user's data or a
+new fit. The tables and the report derive from the sources, and `search.report` writes them again.
 """
 
 import base64
@@ -28,8 +28,8 @@ from search.store.formats import (
 from trainables.registry import FAMILIES
 
 Kind = Literal["sources", "tables", "report"]
-VIEWS: tuple[Kind, ...] = ("tables", "report")
-KINDS: tuple[Kind, ...] = ("sources", *VIEWS)
+DERIVED: tuple[Kind, ...] = ("tables", "report")
+KINDS: tuple[Kind, ...] = ("sources", *DERIVED)
 
 #: Every table that a model may have.
 MODEL_TABLES = (*sorted({name for each in FAMILIES.values() for name in each.tables}), *TABLES)

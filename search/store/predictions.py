@@ -26,10 +26,9 @@ def named(saved: SavedModel, rows: Rows) -> Rows:
 def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
     """Return the rows with `predicted`, `p_predicted`, and `p_answer` if any has an answer.
 
-    They are blank for a row whose objects the model cannot relate.
-
-    Options are put in the order of their ids first, so that neither their sides nor the answer can
-    sway a prediction. Of tied options, the id that sorts first is predicted.
+    These columns are blank for a row whose objects the model cannot relate. Options are put in the
+    order of their ids first, so that neither their sides nor the answer can sway a prediction. Of
+    tied options, the id that sorts first is predicted.
     """
     *shown, answer = ROLES[saved.query]
     ids = table[shown].to_numpy(dtype=object, copy=True)

@@ -154,7 +154,7 @@ def surviving_tensors(run: Path, manifest: Mapping[str, Any], family: str) -> by
     return None
 
 
-def turned(family: str, state: bytes) -> bytes:
+def as_saved(family: str, state: bytes) -> bytes:
     """Return a fit's model as it is saved: on its principal axes, if it has a map."""
     model = FAMILIES[family].load(state)
     return model.on_principal_axes().to_bytes() if isinstance(model, MapModel) else state
@@ -173,10 +173,10 @@ def save_model(
 ) -> list[str]:
     """Write the model and its tables in place of those of an earlier winner, and return notices.
 
-    When `restoring` a lost model, the state is `turned` already and the tables are left alone.
+    When `restoring` a lost model, the state is `as_saved` already and the tables are left alone.
     The description goes first and comes back last, so a mixture of two models never loads.
     """
-    state = state if restoring else turned(proposal.family, state)
+    state = state if restoring else as_saved(proposal.family, state)
     model, findings = FAMILIES[proposal.family].load(state), None
     found: dict[str, Any] = {"beats_chance": beats_chance}
     if isinstance(model, MapModel):

@@ -109,7 +109,7 @@ def _about_unfinished(path: Path) -> list[str]:
     table, journal = history.from_table(path) or {}, history.from_journal(path)
     lacking = journal.lacks(table)
     if any(journal.asked.get(each.trial) != each for each in lacking):
-        raise history.behind(path, journal, table)
+        raise history.journal_behind(path, journal, table)
     if not lacking:
         return []
     return [f"{JOURNAL} has lost the end of {counted(len(lacking), 'trial')}, to be run again."]

@@ -23,10 +23,10 @@ def upcoming(
     budget: int,
     among: Container[str],
 ) -> Iterator[str]:
-    """Yield the next trials' variants that are `among` these, as long as the leaders stay.
+    """Yield the variants of the next trials, if they are `among` these and the leaders stay.
 
-    Variants on quicker machines may so run ahead of their turn. They stop at their fair minimums
-    while others are owed theirs, or they would take the leaders' shares before those have a score.
+    This lets variants on quicker machines run ahead of their turn. They stop at their fair minimum
+    while others are below theirs, or they would take shares from leaders that have no score yet.
     """
     asked, minimum = dict(asked), fair_minimum(budget, len(sizes))
     count = min(budget - sum(asked.values()), _HORIZON)
