@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from trainables.contract import MapModel, Model
+from trainables.contract import MapModel, WorkerTrait
 from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.questions import Questions
 from trainables.settings import Configuration
@@ -16,6 +16,8 @@ from trainables.stats.care import careless_probability
 
 #: Beyond this many objects, their two million pairs are not written out.
 MOST_PAIRED = 2000
+#: The tables that any model with a map has, beside those of its family.
+TABLES = ("similarities", "aggregated", "difficulty", "care")
 _CHUNK = 2**16
 
 #: Each worker's `agreement` and `p_careless`, which are None for one who could not be judged.
@@ -28,11 +30,11 @@ class HeldOutScores:
 
     rows: Indices
     own: Floats  # as their workers'
-    for_anyone: Floats  # as the average worker's
+    for_average_worker: Floats  # as the average worker's
 
 
 class Findings:
-    """The model was `fitted` to some of the answers, or by default to all.
+    """A model's tables. It was `fitted` to some of the answers, or by default to all.
 
     Formats 1 to 3 have no held-out `care`, so their workers are judged on the model's own answers.
     Where no model `beats_chance`, nothing tells a careful worker from a careless one.
@@ -67,7 +69,7 @@ class Findings:
         return dict(self.model.tables(self.answers))
 
     def similarities(self, objects: Sequence[int]) -> pd.DataFrame:
-        """Each pair once. Nothing is known of a pair that no chain of triplets connects."""
+        """Return a row for each pair, which is blank if no chain of triplets connects it."""
         first, second = np.array(objects, np.int64)[np.array(np.triu_indices(len(objects), 1))]
         groups, points = self.answers.groups(), self.model.points.reshape(len(self._objects), -1)
         known = np.flatnonzero(groups[first] == groups[second])
@@ -82,10 +84,10 @@ class Findings:
         )
 
     def aggregated(self) -> pd.DataFrame:
-        """The average worker's most probable answer to each question; of tied ones, the first."""
+        """Return the average worker's likeliest answer to each question, the first if tied."""
         questions = Questions.of(self.answers)
         rows, votes = np.arange(len(questions)), questions.votes()
-        scored = questions.by_option(for_anyone(self.model, questions.asked))
+        scored = questions.by_option(self.model.for_average_worker(questions.asked))
         best = metrics.most_probable(scored).argmax(axis=1)
         cells = (*questions.asked.T, questions.options[rows, best])
         return pd.DataFrame(
@@ -96,7 +98,8 @@ class Findings:
 
     @cached_property
     def difficulty(self) -> pd.DataFrame:
-        entropy = metrics.mean_entropy(for_anyone(self.model, self.answers.triplets), self.answers)
+        scored = self.model.for_average_worker(self.answers.triplets)
+        entropy = metrics.mean_entropy(scored, self.answers)
         table = pd.DataFrame({"object": self._objects, "group": self.answers.groups() + 1})
         table = table.assign(answers=self.answers.per_object(), difficulty=entropy)
         return table.assign(rank=_ranks(table, "difficulty"))
@@ -122,24 +125,30 @@ class Findings:
         return table.assign(rank=_ranks(table, "agreement").where(~np.isnan(careless)))
 
     def workers(self) -> pd.DataFrame:
-        """`care`, after the model's own columns where it has any, and then ranked by ability."""
+        """Return the model's own columns about workers, if any, and then those of `care`."""
         if "workers" not in self.own:
             return self.care
         intervals = self.model.worker_intervals(self.fitted, self._configuration)
         table = self.own["workers"].assign(**intervals)
         table = table.join(self.care.drop(columns=["worker", "answers"]))
-        by_ability = "ability" in table and self._beats_chance
-        return table.assign(rank=_ranks(table, "ability")) if by_ability else table
+        trait = self.ranking_trait
+        return table.assign(rank=_ranks(table, trait.column)) if trait else table
+
+    @property
+    def ranking_trait(self) -> WorkerTrait | None:
+        """The trait by which workers are ranked. Without one, they go by their agreement."""
+        factors = (each for each in self.model.worker_traits if not each.is_share)
+        return next(factors, None) if self._beats_chance else None
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
         return pd.Series(self._objects.astype(str).take(indices))
 
 
 def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutScores]) -> Care:
-    """A fit can bend to a worker's own answers, even to random clicks. These it has not seen."""
+    """Judge workers on held-out answers, as a fit can bend even to its own random clicks."""
     if not held_out:
         return dict.fromkeys(["agreement", "p_careless"], [None] * len(answers.workers))
-    scored = [each.own if model.learns_viewpoints else each.for_anyone for each in held_out]
+    scored = [each.own if model.learns_viewpoints else each.for_average_worker for each in held_out]
     rows = np.concatenate([each.rows for each in held_out])
     return _care(np.concatenate(scored), answers.take(rows))
 
@@ -157,12 +166,8 @@ def _care(scored: Floats, answers: Answers) -> Care:
     }
 
 
-def for_anyone(model: Model, triplets: Indices) -> Floats:
-    return model.log_probabilities(triplets, np.full(len(triplets), UNKNOWN))
-
-
 def _ranks(table: pd.DataFrame, column: str) -> "pd.Series[int]":
-    """1 is the highest of its group. Workers who answered in several groups are ranked together."""
+    """Rank each group's rows from 1, the highest. Workers of several groups rank together."""
     rounded = table.assign(**{column: table[column].round(12)})  # Beyond that it is rounding error.
     ranked = rounded.groupby("group", dropna=False)[column].rank(ascending=False, method="min")
     return ranked.astype("Int64")

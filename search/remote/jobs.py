@@ -24,6 +24,7 @@ from search.errors import RunError, last_line
 from search.execution.ray.local import environment, messages_to
 from search.remote import head
 from search.remote.address import is_cluster_file
+from search.remote.status import Log
 from search.remote.tunnel import tunnel
 from trainables.errors import InputError
 
@@ -72,12 +73,12 @@ class Job:
 
 class _Client(JobSubmissionClient):
     def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        """Ray sets no time limit, and so would wait for a vanished head for ever."""
+        """Add a time limit, without which Ray would wait for a vanished head for ever."""
         seconds = _TRANSFER_SECONDS if method == "PUT" else _ANSWER_SECONDS
         return super()._do_request(method, endpoint, timeout=seconds, **options)
 
     def log_file(self, file: Mapping[str, Any]) -> requests.Response:
-        """As a stream of bytes. Ray's own calls decode it, or read all of it into memory."""
+        """Stream a log's bytes. Ray's own calls decode it, or read all of it into memory."""
         return requests.get(
             f"{self._address}/api/v0/logs/file",
             {**file, "lines": -1, "timeout": _TRANSFER_SECONDS},
@@ -88,7 +89,7 @@ class _Client(JobSubmissionClient):
 
 
 class Jobs:
-    """Use `connect`. Every method may raise ContactError."""
+    """A cluster's jobs, as `connect` gives them. Every method may raise ContactError."""
 
     def __init__(self, address: str, url: str) -> None:
         self.address = address
@@ -98,7 +99,7 @@ class Jobs:
             self._client = _Client(url)
 
     def searches(self) -> dict[str, Job]:
-        """The latest job of each run, by name, oldest first."""
+        """Return the latest job of each run, by name, oldest first."""
         with self._asking():
             found = self._client.list_jobs()
         jobs = [Job.of(each) for each in found if _KEY in (each.metadata or {})]
@@ -123,18 +124,18 @@ class Jobs:
         with self._asking():
             self._client.stop_job(job.id)
 
-    def log(self, job: str) -> list[str]:
-        """The whole lines that a job has printed."""
+    def log(self, job: str) -> Log:
+        """Return the whole lines that a job has printed, and its status."""
         with self._asking():
             lines = self._client.get_job_logs(job).split("\n")[:-1]
         rays = ("Runtime env is setting up", "Running entrypoint for job")
-        return [line for line in lines if not any(each in line for each in rays)]
+        return Log.parse([line for line in lines if not any(each in line for each in rays)])
 
     def upload(self, name: str, archive: Path) -> None:
         """Unpack a zip file in the head's folder of runs.
 
-        Each part is a short job's working folder. As the search's own it would be copied to every
-        node, test answers and all.
+        Each part travels as the working folder of a short job. The search's own working folder
+        would be copied to every node, test answers and all.
         """
         parts = math.ceil(archive.stat().st_size / PART_BYTES)
         with archive.open("rb") as whole, tempfile.TemporaryDirectory() as folder:
@@ -169,10 +170,11 @@ class Jobs:
                 with suppress(RuntimeError):  # Another laptop was quicker.
                     client.delete_job(str(each.submission_id))
         if details.driver_exit_code not in (0, head.ABSENT):
-            said = "\n".join([details.message or "", *self.log(job)])
+            log = self.log(job)
+            said = "\n".join([details.message or "", *log.lines, *log.errors])
             raise RunError(
                 f"{self.address}: the head could not {arguments[0]} the run "
-                f"({last_line(said).removeprefix(head.ERROR)}). It needs disk space, and "
+                f"({last_line(said)}). It needs disk space, and "
                 "tripletune's dependencies in the Python that TRIPLETUNE_PYTHON names there."
             )
         return details
@@ -197,7 +199,7 @@ class Jobs:
 
 @contextmanager
 def connect(address: str) -> Iterator[Jobs]:
-    """`address` is a cluster's YAML file, or the URL of its dashboard."""
+    """Reach the jobs at `address`, which is a cluster's YAML file or its dashboard's URL."""
     with ExitStack() as stack:
         url = stack.enter_context(tunnel(address)) if is_cluster_file(address) else address
         yield Jobs(address, url)
