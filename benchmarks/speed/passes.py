@@ -19,7 +19,7 @@ def autograd(problem: Problem, shapes: Shapes, vector: np.ndarray) -> Callable[[
     """The definition, in float32 like the kernel."""
     import torch
 
-    from benchmarks.autograd import loss
+    from benchmarks.speed.autograd import loss
 
     answers = problem.answers
     triplets, worker = torch.tensor(answers.triplets), torch.tensor(answers.worker)

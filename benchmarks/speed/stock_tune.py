@@ -27,7 +27,7 @@ from trainables.stats.metrics import log_loss
 def torch_fit(problem: Problem, settings: Settings) -> np.ndarray:
     import torch
 
-    from benchmarks import autograd
+    from benchmarks.speed import autograd
 
     shapes, answers = problem.shapes(settings), problem.answers
     triplets, worker = torch.tensor(answers.triplets), torch.tensor(answers.worker)

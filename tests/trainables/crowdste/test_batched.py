@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.autograd import TorchObjective
+from benchmarks.speed.autograd import TorchObjective
 from tests.helpers import QUERIES, SWITCHES, simulated_answers
 from trainables.contract import Fit, Folds
 from trainables.crowdste import packs

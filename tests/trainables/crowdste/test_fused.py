@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numba import njit
 
-from benchmarks.autograd import TorchObjective
+from benchmarks.speed.autograd import TorchObjective
 from tests.helpers import QUERIES, ROOT, SWITCHES, simulated_answers, variant_id
 from trainables.crowdste.fused import compiling, lanes, vectors, workspace
 from trainables.crowdste.fused.index import Indexes

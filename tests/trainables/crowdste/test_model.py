@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import autograd
+from benchmarks.speed import autograd
 from tests.helpers import QUERIES, SWITCHES, VARIANTS, simulated_answers, variant_id
 from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings

@@ -4,7 +4,7 @@ import torch
 from numba import njit
 from scipy import optimize
 
-from benchmarks.autograd import TorchObjective
+from benchmarks.speed.autograd import TorchObjective
 from tests.helpers import SWITCHES, simulated_answers, variant_id
 from trainables.crowdste import descent
 from trainables.crowdste.batched.optimiser import BatchLBFGS
