@@ -4,6 +4,9 @@ from pathlib import Path
 
 from trainables.errors import InputError
 
+RESTORE = "Restore it from a copy, or search again with another --out."
+REPEAT = "Repeat the search's command, which makes it again and keeps every trial."
+
 
 class RunError(Exception):
     """A run could not deliver its result, though its input was in order."""
@@ -17,10 +20,6 @@ def last_line(text: object) -> str:
 def one_line(fault: str) -> str:
     """Spell out line breaks and other unseen characters, which may well be the fault."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in fault)
-
-
-RESTORE = "Restore it from a copy, or search again with another --out."
-REPEAT = "Repeat the search's command, which makes it again and keeps every trial."
 
 
 class DamagedError(InputError):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from search.cli import options
 from search.cli.exits import exit_status
-from search.remote.address import require_jobs
 from trainables.errors import InputError
 
 _ACTIONS = {
@@ -42,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    require_jobs(arguments.address)
+    options.require_jobs(arguments.address)
     from search.remote import service  # Late, so that --help answers at once.
     from search.remote.jobs import connect
 

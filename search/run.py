@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from search.cli import options
 from search.cli.exits import exit_status
 from search.errors import one_line
-from search.remote.address import takes_jobs
 
 if TYPE_CHECKING:
     from search.config.plan import Plan
@@ -38,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    as_job = arguments.address is not None and takes_jobs(arguments.address)
+    as_job = arguments.address is not None and options.takes_jobs(arguments.address)
     plan = options.plan_of(arguments)
     # Imported late, so that --help answers at once and --check loads neither Optuna nor Ray.
     from search.cli import check

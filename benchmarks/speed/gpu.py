@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.real_data import answers_file
 from search.config.plan import Plan, make_plan
-from search.execution.pacing import LARGEST_PACK
+from search.execution.packs import LARGEST_PACK
 from search.execution.trials import validation_folds
 from trainables.contract import Fit, Folds
 from trainables.data.answers import PAIRS, Answers

@@ -35,7 +35,7 @@ class FinalResults:
     model: bytes
     converged: bool
     held_out: list[HeldOutScores]  # the winner's predictions for answers that it was not fitted to
-    parts: dict[str | float, Report]  # those that did not fail
+    parts: dict[str | float, Report]  # the fits to subsets that did not fail
     notices: list[str]
 
 

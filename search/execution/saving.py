@@ -14,7 +14,7 @@ from search.findings.diagnostics import HALVES, Subset
 from search.ranking.leaderboard import Leaderboard, predictions_table
 from search.ranking.records import Proposal
 from search.reporting import derived_files
-from search.reporting.notices import selection_notices, trial_notices
+from search.reporting.notices import notices_on_test, notices_on_trials
 from search.store import files, history, inventory
 from search.store.formats import (
     BEST,
@@ -31,9 +31,8 @@ from search.store.reader import StoredRun
 from search.store.saved_model import as_saved, save_model, surviving_tensors
 from search.store.writer import RunWriter
 from trainables.data.splits import TEST
-from trainables.errors import counted, listing
+from trainables.errors import listing
 from trainables.registry import FAMILIES
-from trainables.stats.intervals import ENOUGH_WORKERS
 
 
 def save_results(
@@ -57,20 +56,7 @@ def save_results(
     stored, of_model = _write_sources(
         plan, folder, board, finished, {PREDICTIONS, EVALUATION, BEST_TENSORS}
     )
-    said = [] if stored.doubt else selection_notices(board, plan.space)
-    said += [*trial_notices(board.records, board.ranked), *finished.notices, *of_model]
-    if manifest["test_scorings"] > 1:
-        said.append(
-            f"This run has scored its test split {manifest['test_scorings']} times. Searching "
-            "on until the test score pleases would flatter it."
-        )
-    if (test_set := stored.test_set) and (
-        clusters := test_set.clustering.clusters
-    ) < ENOUGH_WORKERS:
-        said.append(
-            f"The intervals rest on only {counted(clusters, 'cluster')} of test "
-            f"answers (by {' and by '.join(test_set.kinds)}), and so few make them too narrow."
-        )
+    said = [*notices_on_trials(stored), *finished.notices, *of_model, *notices_on_test(stored)]
     manifest["notices"] = said
     derived_files.write_tables(stored, of_model=False)
     report(stored, said)

@@ -9,8 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from search.execution.pacing import PACK_SECONDS, Pace, batch_size, pack_size
-from search.execution.packs import Crashes, NodeLost, Pack, checked, node_stays
+from search.execution.packs import (
+    PACK_SECONDS,
+    Crashes,
+    NodeLost,
+    Pace,
+    Pack,
+    batch_size,
+    checked,
+    node_stays,
+    pack_size,
+)
 from search.ranking.records import Outcome, Proposal, Record, State
 from search.ranking.selection import front, in_order, size_on
 from search.store.checkpoints import KeptTrial, KeptTrials, Progress

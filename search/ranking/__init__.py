@@ -1,5 +1,5 @@
 """Which trial wins, and how sure that is.
 
-It offers `records.Record`, `leaderboard.Leaderboard`, the rules in `selection`, the intervals of
-`comparisons.HeldOutSet`, and the tests against chance in `evidence`.
+It offers `records.Record`, `leaderboard.Leaderboard`, the rules in `selection`, and the intervals
+and tests against chance in `comparisons`.
 """

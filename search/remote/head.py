@@ -1,4 +1,7 @@
-"""What Ray Jobs run on the head: `receive` a run, `search` it, and `send` a snapshot of it."""
+"""What Ray Jobs run on the head: `receive` a run, `search` it, and `send` a snapshot of it.
+
+A job tells the laptop about itself in lines of JSON, among the lines for people in its log.
+"""
 
 import json
 import os
@@ -9,11 +12,12 @@ import time
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from search.cli.exits import exit_status
 from search.remote.snapshot import write_snapshot
-from search.remote.status import status_line
 
 #: The exit status of `send` for a run that this head does not have.
 ABSENT = 3
@@ -21,6 +25,34 @@ ABSENT = 3
 OUTBOX = "tripletune"
 PART = "part"
 _OUTBOX_SECONDS = 3600
+_MARK = "tripletune-status "
+
+
+@dataclass(frozen=True)
+class Log:
+    """A job's `lines` for people, and the latest of each fact that it has sent.
+
+    `accepted` says that the cluster can run the plan. `trials` has the number that have finished
+    and the budget. `errors` are the sentences with which the job failed.
+    """
+
+    lines: list[str]
+    accepted: bool = False
+    trials: tuple[int, int] | None = None
+    errors: list[str] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, lines: list[str]) -> "Log":
+        facts: dict[str, Any] = {}
+        for line in lines:
+            if line.startswith(_MARK):
+                facts |= json.loads(line.removeprefix(_MARK))
+        return cls([line for line in lines if not line.startswith(_MARK)], **facts)
+
+
+def status_line(**facts: object) -> str:
+    """Return the line by which a job sets these fields of its `Log`."""
+    return _MARK + json.dumps(facts)
 
 
 def runs() -> Path:

@@ -1,15 +1,17 @@
-"""Notices about a finished search: failed trials, and a winner at the edge of the space."""
+"""Notices about a finished search: its winner, its failed trials and its test scores."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from search.config.domains import Choices, Domain, Range
 from search.config.space import Space, Variant
 from search.ranking.comparisons import NAMES
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Record
+from search.store.reader import StoredRun
 from trainables.errors import counted, listing
 from trainables.settings import Configuration
+from trainables.stats.intervals import ENOUGH_WORKERS
 
 #: Of a range of real numbers, this share at either end is its edge.
 _EDGE = 0.05
@@ -50,9 +52,10 @@ def errors(records: Collection[Record]) -> list[str]:
     return [record.outcome.error for record in ordered if record.outcome.error]
 
 
-def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> list[str]:
-    """List what went wrong in the trials of a finished search."""
-    found = []
+def notices_on_trials(run: StoredRun) -> list[str]:
+    """List how a finished search came by its winner, and what went wrong in its trials."""
+    records, leaders = run.board.records, run.board.ranked
+    found = [] if run.doubt else _about_selection(run.board, run.space)
     if failed := errors(records):
         found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
     tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
@@ -69,7 +72,7 @@ def trial_notices(records: Collection[Record], leaders: Sequence[Record]) -> lis
     return found + [f"{listing(variants)}: {warning}" for warning, variants in warned.items()]
 
 
-def selection_notices(board: Leaderboard, space: Space) -> list[str]:
+def _about_selection(board: Leaderboard, space: Space) -> list[str]:
     """Say whether the winner lies at an edge of the space, or was chosen for its simplicity."""
     winner, best, metric = board.winner, board.ordered[0], board.search.metric
     variant = next(each for each in board.variants if each.name == winner.proposal.variant)
@@ -79,5 +82,21 @@ def selection_notices(board: Leaderboard, space: Space) -> list[str]:
             "The winner is the simplest trial within one standard error of the best on validation. "
             f"The best is trial {best.proposal.trial} ({best.proposal.variant}), whose "
             f"{NAMES[metric]} is {best.outcome.score(metric):.4f}."
+        )
+    return found
+
+
+def notices_on_test(run: StoredRun) -> list[str]:
+    """List what makes the test scores and their intervals less sure than they look."""
+    found, test = [], run.test_set
+    if (scorings := run.manifest["test_scorings"]) > 1:
+        found.append(
+            f"This run has scored its test split {scorings} times. Searching on until the test "
+            "score pleases would flatter it."
+        )
+    if test and (clusters := test.clustering.clusters) < ENOUGH_WORKERS:
+        found.append(
+            f"The intervals rest on only {counted(clusters, 'cluster')} of test "
+            f"answers (by {' and by '.join(test.kinds)}), and so few make them too narrow."
         )
     return found

@@ -19,7 +19,7 @@ from search.config.space import Variant, parse_space, variants_of
 from search.config.spec import SearchSpec, SplitSpec
 from search.errors import REPEAT, DamagedError, damaged
 from search.findings.tables import Findings
-from search.ranking import evidence
+from search.ranking import comparisons
 from search.ranking.comparisons import HeldOutSet
 from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store import files, history, inventory
@@ -116,18 +116,18 @@ class StoredRun:
 
     @cached_property
     def doubt(self) -> Literal["chance", "layout"] | None:
-        """The reason why the run may claim nothing, if there is one. See `evidence`."""
-        if evidence.follows_the_layout(self.rows, self.answers, self.board.ordered):
+        """The reason why the run may claim nothing, if there is one."""
+        if comparisons.follows_the_layout(self.rows, self.answers, self.board.ordered):
             return "layout"
         scores = self.test_scores.get(self.board.winner.proposal.trial) if self.board.rows else None
         if (
             self.test_set
             and scores is not None
-            and evidence.beats_chance_on_test(self.test_set, scores)
+            and comparisons.beats_chance_on_test(self.test_set, scores)
         ):
             return None
         clusters = len(np.unique(self.clusters[0][~self.rows["fold"].isin(["test", "train"])]))
-        shown = evidence.beats_chance_on_validation(self.board.ordered, self.answers, clusters)
+        shown = comparisons.beats_chance_on_validation(self.board.ordered, self.answers, clusters)
         return None if shown else "chance"
 
     @cached_property

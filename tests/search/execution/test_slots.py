@@ -8,7 +8,7 @@ import pytest
 
 from search.errors import RunError
 from search.execution.nodes import Capacity, Node, Request
-from search.execution.pacing import SMALLEST_BATCH
+from search.execution.packs import SMALLEST_BATCH
 from search.execution.slots import SPARE, TURN_SECONDS, Slots
 from search.execution.trials import validation_folds
 from tests.helpers import open_search

@@ -16,7 +16,7 @@ from search import export, predict, results, run
 from search.config.plan import make_plan
 from search.config.summary import notices
 from search.execution import pipeline
-from search.ranking.evidence import follows_the_layout
+from search.ranking.comparisons import follows_the_layout
 from search.reporting.methods import methods
 from search.store.reader import StoredRun
 from tests.helpers import run_here
