@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Packages are installed uncompiled. Without a cache, each of Ray's processes compiles them anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint pytest install browser
+.PHONY: run test quick lint pytest install browser
 
 run: install
 	$(BIN)/python -m search.run spaces/crowdste.yaml
@@ -12,8 +12,11 @@ test:
 	$(MAKE) --no-print-directory --jobs 2 install browser
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
 
+quick:
+	$(MAKE) --no-print-directory test PYTEST='-m "not ray"'
+
 pytest: install browser
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

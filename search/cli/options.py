@@ -28,11 +28,8 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
 
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "space",
-        metavar="SPACE",
-        help=f"a YAML file, or a shipped space: {', '.join(shipped_spaces())}",
-    )
+    shipped = ", ".join(shipped_spaces())
+    add("space", metavar="SPACE", help=f"a YAML file, or a shipped space: {shipped}")
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")

@@ -101,13 +101,13 @@ def learning_curve(
     """
     fold = curve_fold(split)
     rows = np.flatnonzero(split.fold == fold)
-    held_out_set = HeldOutSet(answers.take(rows), split.cluster[rows], unit, metric)
-    scores = {size: scores_table(each, held_out_set.questions) for size, each in scored.items()}
+    scorer = HeldOutSet(answers.take(rows), split.cluster[rows], unit, metric)
+    scores = {size: scores_table(each, scorer.questions) for size, each in scored.items()}
     sizes = sorted(scores)
-    gain = held_out_set.difference(scores[sizes[-1]], scores[sizes[-2]])
+    gain = scorer.difference(scores[sizes[-1]], scores[sizes[-2]])
     return {
         "scored_on": "test" if fold == TEST else "validation",
         "answers": sizes,
-        "scores": [float(held_out_set.values(scores[size]).mean()) for size in sizes],
+        "scores": [float(scorer.values(scores[size]).mean()) for size in sizes],
         "gain": {key: None if math.isnan(value) else value for key, value in vars(gain).items()},
     }

@@ -88,22 +88,20 @@ class HeldOutSet:
 
 
 def standings(
-    held_out_set: HeldOutSet, scores: Mapping[int, pd.DataFrame], winner: int, baseline: int | None
+    test_set: HeldOutSet, scores: Mapping[int, pd.DataFrame], winner: int, baseline: int | None
 ) -> dict[int, dict[str, Any]]:
     """Return the leaderboard's test columns for each trial in `scores`."""
     found: dict[int, dict[str, Any]] = {}
     for trial, own in scores.items():
         row = found[trial] = {
-            f"test_{name}": exact_mean(held_out_set.values(own, name))
-            for name in NAMES
-            if name in own
+            f"test_{name}": exact_mean(test_set.values(own, name)) for name in NAMES if name in own
         }
         for name, other in (("winner", winner), ("baseline", baseline)):
             if other is not None and other in scores:
-                between = held_out_set.difference(own, scores[other])
+                between = test_set.difference(own, scores[other])
                 keys = (f"diff_{name}", f"diff_{name}_low", f"diff_{name}_high", f"tie_{name}")
                 row |= zip(keys, (*vars(between).values(), between.holds_zero), strict=True)
-        if ceiling := held_out_set.ceiling:
+        if ceiling := test_set.ceiling:
             for name, bounds in (("log_loss", ceiling.log_loss), ("accuracy", ceiling.accuracy)):
                 row[f"repeated_{name}"] = exact_mean(own[name].to_numpy()[ceiling.repeated])
                 row[f"ceiling_{name}_low"], row[f"ceiling_{name}_high"] = bounds

@@ -185,12 +185,8 @@ class Leaderboard:
         baseline = self.baseline.proposal if self.baseline else None
         tested: dict[int, dict[str, Any]] = {}
         if test_set and scores:
-            tested = standings(
-                test_set,
-                scores,
-                self.winner.proposal.trial,
-                baseline.trial if baseline else None,
-            )
+            winner = self.winner.proposal.trial
+            tested = standings(test_set, scores, winner, baseline.trial if baseline else None)
         trials = Counter(record.proposal.variant for record in self.records)
         shared = {f"chance_{name}": chance(self.answers, name) for name in NAMES}
         rows = [
