@@ -1,7 +1,8 @@
 """The one error that means "the user's input is at fault", and wording shared by its messages."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 #: Of the rows that share a kind of fault, this many are named and the others counted.
 MOST_ROWS_NAMED = 100
@@ -18,15 +19,33 @@ class InputError(Exception):
         return "\n".join(self.faults)
 
 
+@contextmanager
+def collecting(faults: list[str]) -> Iterator[None]:
+    """Add the faults of an InputError in the block to a list, and carry on after the block."""
+    try:
+        yield
+    except InputError as error:
+        faults += error.faults
+
+
+@contextmanager
+def about(source: object) -> Iterator[None]:
+    """Put the name of a file before each fault of an InputError in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{source}: {fault}" for fault in error.faults)) from None
+
+
 def listing(names: Iterable[object], most: int = 20) -> str:
-    """Names joined by commas, cut short after `most`."""
+    """Join the first `most` names with commas, and say how many more there are."""
     shown = [str(name) for name in names]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The remedy for an unknown name: the nearest known one, or all of them."""
+    """Return a sentence that offers the known name nearest to an unknown one, or all of them."""
     known = list(known)
     if close := difflib.get_close_matches(name, known, n=1, cutoff=0.7):
         return f'Did you mean "{close[0]}"?'
@@ -34,7 +53,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def unknown_keys(prefix: str, given: Iterable[str], known: Collection[str]) -> list[str]:
-    """A fault for each given key that is not known. `prefix` is the path to them, with its dot."""
+    """Return a fault for each given key that is not known. A `prefix` is a path, as in `data.`."""
     return [
         f"{prefix}{name} is not a known key. {suggest(name, known)}"
         for name in given
@@ -43,5 +62,5 @@ def unknown_keys(prefix: str, given: Iterable[str], known: Collection[str]) -> l
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 row`, `2,000 rows`."""
+    """Write a number with its noun, as in `1 row` and `2,000 rows`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

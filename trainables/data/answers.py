@@ -73,44 +73,35 @@ class Answers:
         return len(self.triplets)
 
     def take(self, rows: Indices | Mask) -> Answers:
-        """Some of the answers, with all ids and indices unchanged."""
+        """Return some of the answers, with all ids and indices unchanged."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, triplets=self.triplets.take(rows, axis=0), worker=self.worker[rows])
 
-    def canonical_order(self) -> Indices:
-        """An order that depends on the answers alone; equal answers keep their present order."""
-        return sorting([*self.triplets.T, self.worker])
-
     def fingerprint(self) -> str:
-        """A hash of the answers and their ids, whatever their order."""
+        """Return a hash of the answers and their ids that does not depend on their order."""
         digest = hashlib.sha256(json.dumps([self.query, self.objects, self.workers]).encode())
         rows = np.stack([*self.triplets.T, self.worker], axis=1, dtype="<i4")
-        digest.update(rows.take(self.canonical_order(), axis=0).data)
+        digest.update(rows.take(sorting([*self.triplets.T, self.worker]), axis=0).data)
         return digest.hexdigest()
 
     def per_object(self) -> Indices:
-        """How many answers show each object."""
+        """Count the answers that show each object."""
         return np.bincount(self.triplets.ravel(), minlength=len(self.objects))
 
     def per_worker(self) -> Indices:
-        """How many answers each worker gave."""
+        """Count the answers that each worker gave."""
         return np.bincount(self.worker[self.worker != UNKNOWN], minlength=len(self.workers))
 
     def groups(self) -> Indices:
-        """Each object's group, from 0: no triplet connects objects of different groups."""
+        """Return each object's group, from 0. No triplet connects objects of different groups."""
         return self._groups
 
     @cached_property
     def _groups(self) -> Indices:
-        """Join the groups that an answer links, until none does. SciPy takes longer to import."""
-        least = np.arange(len(self.objects))  # The first object of each one's group.
-        links = self.triplets.T
-        while links.size:
-            lowest = np.minimum(np.minimum(links[0], links[1]), links[2])
-            for ends in links:
-                np.minimum.at(least, ends, lowest)
-            while (least[least] != least).any():
-                least = least[least]
-            links = least[links]
-            links = links[:, (links[0] != links[1]) | (links[0] != links[2])]
-        return np.unique(least, return_inverse=True)[1]
+        # Only the commands that need groups should wait for this import.
+        from scipy.sparse import coo_array, csgraph
+
+        first, others = self.triplets[:, [0, 0]].ravel(), self.triplets[:, 1:].ravel()
+        shape = (len(self.objects), len(self.objects))
+        links = coo_array((np.ones(len(first), dtype=bool), (first, others)), shape=shape)
+        return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)

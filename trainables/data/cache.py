@@ -1,4 +1,4 @@
-"""Where this machine keeps what it need not fetch or compile twice."""
+"""The folder for downloads and compiled code, which need not be made twice."""
 
 import os
 from pathlib import Path

@@ -18,10 +18,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from trainables.errors import InputError, listing
 
-#: (images, side, side, 3)
+#: RGB values with shape (images, side, side, 3).
 Pixels = NDArray[np.uint8]
 
 FORMATS = ("PNG", "JPEG", "WEBP")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 #: Larger images are shrunk to this side unless the user asks for more, to keep a CPU fit short.
 USUAL_SIZE = 64
 SMALLEST_SIZE, LARGEST_SIZE = 8, 512
@@ -29,7 +30,7 @@ SMALLEST_SIZE, LARGEST_SIZE = 8, 512
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """`fingerprint` is of the files and the side, as decoders change pixels from time to time."""
+    """Decoded images. The fingerprint covers files and size, as decoders may change pixels."""
 
     pixels: Pixels
     fingerprint: str
@@ -44,7 +45,7 @@ class Images:
 
 
 def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
-    """Raises InputError that names every file which cannot be read.
+    """Decode image files, or raise InputError that names every one which cannot be read.
 
     Without `size`, the side is that of the largest image, up to USUAL_SIZE.
     """
@@ -61,7 +62,7 @@ def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
 
 
 def thumbnails(images: Images) -> list[bytes]:
-    """Small PNG files. Shrinking fades thin lines, so grey images all get their black back."""
+    """Return small PNG files. Shrinking fades thin lines, so grey images get their black back."""
     grey = all((pixels == pixels[..., :1]).all() for pixels in images.pixels)
     darkest, found = min(int(images.pixels.min()), 254) if grey else 0, []
     for pixels in images.pixels:
@@ -74,7 +75,7 @@ def thumbnails(images: Images) -> list[bytes]:
 
 
 def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
-    """The image upright, in RGB and at most `size` long, and its file's hash; or else the fault."""
+    """Return an upright RGB image of at most `size` and its file's hash, or else the fault."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -116,17 +117,14 @@ def _scaled(image: Image.Image, size: int) -> Image.Image:
 
 
 def _square(image: Image.Image, size: int) -> Pixels:
-    """Scaled to fit, and centred. Stretching would change shapes, and cropping would lose parts."""
+    """Centre an image on a white square, as stretching or cropping would change what it shows."""
     image, page = _scaled(image, size), Image.new("RGB", (size, size), "white")
     page.paste(image, ((size - image.width) // 2, (size - image.height) // 2))
     return np.asarray(page)
 
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
-
-
 def image_files(folder: Path) -> list[Path]:
-    """The images in a folder and below it, sorted, without hidden files and folders."""
+    """List the images in a folder and below it, sorted, without hidden files and folders."""
     if not os.path.isdir(folder):
         raise InputError(f"{folder}: no such folder. Give the folder that holds the images.")
     found = [
@@ -142,7 +140,7 @@ def image_files(folder: Path) -> list[Path]:
 
 
 class ImageFolder:
-    """Finds a file by its stem, its name, or its path in the folder with or without the suffix."""
+    """A folder whose images are found by stem, by name, or by path with or without the suffix."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -153,7 +151,7 @@ class ImageFolder:
                 self._files[_composed(key)].append(path)
 
     def find(self, spellings: Sequence[str]) -> Path:
-        """The image of one object, under the first of its spellings that has any."""
+        """Return the image of one object, under the first of its spellings that has any."""
         for spelling in spellings:
             files = self._files.get(_composed(spelling), [])
             if len(files) == 1:
@@ -170,5 +168,5 @@ class ImageFolder:
 
 
 def _composed(text: str) -> str:
-    """macOS stores an accent apart from its letter, and a CSV usually does not."""
+    """Join accents to their letters, as macOS stores them apart and a CSV usually does not."""
     return unicodedata.normalize("NFC", text)

@@ -11,10 +11,10 @@ from trainables.data.dataset import Dataset
 from trainables.data.images import ImageFolder, Images, decode_images
 from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.reading import Rows
-from trainables.data.readers.tables.names import Header, column_of
-from trainables.data.readers.tables.opening import only_table
-from trainables.data.readers.tables.table import MisfitError, Table
-from trainables.errors import InputError, counted, listing
+from trainables.data.readers.tables.formats import read_only_table
+from trainables.data.readers.tables.header import Header
+from trainables.data.readers.tables.table import NoHeaderError, Table
+from trainables.errors import InputError, collecting, counted, listing
 
 COLUMNS = ("id", "name", "label", "image")
 #: The columns of a table without `id`, as published beside answers that are indices.
@@ -24,7 +24,7 @@ _BY_INDEX = {"id": "index", "name": "name", "label": "category", "image": "filen
 def with_objects(
     rows: Rows, file: Path | None, folder: Path | None, size: int | None = None
 ) -> Dataset:
-    """The study, with what a table of objects and a folder of images say. Either may be absent."""
+    """Return the study with what a table of objects and a folder of images add, if given."""
     if not file and not folder:
         return Dataset.from_rows(rows)
     ids = sorted({cell for role in ROLES[rows.query] for cell in rows.table[role].unique()})
@@ -34,17 +34,15 @@ def with_objects(
     names = {old: new for old, new in zip(table["id"], table["name"], strict=True) if old != new}
     dataset = Dataset.from_rows(replace(rows, table=renamed(rows.table, rows.query, names)))
     table = table.set_index("name", drop=False).loc[list(dataset.answers.objects)]
-    images = None
     if file and not folder and (table["image"] != "").any():
         folder = file.parent
-    if folder:
-        images = _images(table, folder, size)
+    images = _images(table, folder, size) if folder else None
     labels = tuple(table["label"]) if (table["label"] != "").any() else None
     return replace(dataset, images=images, labels=labels, names=names)
 
 
 def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.DataFrame:
-    """A table in the plain layout, with names in place of the ids that have one."""
+    """Return a table in the plain layout with names in place of the ids that have one."""
     if not names:
         return table
     return table.assign(
@@ -53,10 +51,10 @@ def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.D
 
 
 def read_objects(path: Path, ids: Collection[str]) -> pd.DataFrame:
-    """The rows of these ids, with all COLUMNS. An object without a name goes by its id."""
+    """Read the rows of some ids, with all COLUMNS. An object without a name goes by its id."""
     try:
-        raw = only_table(path, _is_header, "object")
-    except MisfitError as error:
+        raw = read_only_table(path, _is_header, "object")
+    except NoHeaderError as error:
         if not error.header:
             raise
         raise InputError(
@@ -71,7 +69,7 @@ def read_objects(path: Path, ids: Collection[str]) -> pd.DataFrame:
         raise InputError(*(f"{path}: {fault}" for fault in error.faults), *faults) from None
     table = pd.DataFrame(dict.fromkeys(COLUMNS, ""), index=range(raw.rows), dtype=object)
     for name, each in found.items():
-        table[name] = as_ids(column_of(raw, each), wanted if name == "id" else ()).each(str, object)
+        table[name] = as_ids(each.read(raw), wanted if name == "id" else ()).each(str, object)
     if spelt is _BY_INDEX and "image" in found:  # Here a file is the object's name, and no path.
         files = table["image"]
         names = table["name"].mask(table["name"] == "", files.map(stems(set(files))))
@@ -108,21 +106,18 @@ def _repeats(raw: Table, table: pd.DataFrame, column: str, remedy: str) -> list[
 
 
 def _images(table: pd.DataFrame, folder: Path, size: int | None) -> Images:
-    """Raises InputError that names every image which is missing or cannot be read."""
+    """Decode the objects' images, or raise InputError that names every missing or bad one."""
     files = ImageFolder(folder) if (table["image"] == "").any() else None
-    paths, faults = [], []
+    paths: list[Path] = []
+    faults: list[str] = []
     for row in table.to_dict("records"):
-        try:
+        with collecting(faults):
             if row["image"] or not files:
                 paths.append(folder / row["image"].replace("\\", "/"))
             else:
                 paths.append(files.find([row["id"], row["name"]]))
-        except InputError as error:
-            faults += error.faults
-    try:
+    with collecting(faults):
         images = decode_images(paths, size) if paths else None
-    except InputError as error:
-        raise InputError(*faults, *error.faults) from None
     if faults or not images:
         raise InputError(*faults)
     return images

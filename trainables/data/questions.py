@@ -1,4 +1,4 @@
-"""Answers gathered by the question that they answer, whatever side its options stood on."""
+"""Answers grouped by the question that they answer, whatever side its options stood on."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from trainables.data.ordering import ranks
 
 @dataclass(frozen=True, eq=False)
 class Questions:
-    """A question's options are its objects but the anchor, in the order of their ids."""
+    """The distinct questions. Their options are the objects but the anchor, in order of id."""
 
     query: Query
     asked: Indices  # (questions, 3): the anchor and the options, or the three options
@@ -42,22 +42,22 @@ class Questions:
         return self.asked[:, 1:] if self.query == "anchored" else self.asked
 
     def votes(self) -> Indices:
-        """(questions, options)."""
+        """Count the answers for each option, with shape (questions, options)."""
         count = self._columns.shape[1]
         cells = np.bincount(self.question * count + self.given, minlength=len(self) * count)
         return cells.reshape(-1, count)
 
     @cached_property
     def firsts(self) -> Indices:
-        """Each question's first answer."""
+        """The index of each question's first answer."""
         return np.unique(self.question, return_index=True)[1]
 
     def of_firsts(self, log_probabilities: Floats) -> Floats:
-        """From a model's columns for the answers to a row per question, in the options' order."""
+        """Turn a model's (answers, pairs) into (questions, options), by each first answer."""
         return np.take_along_axis(
             log_probabilities[self.firsts], self._columns[self.firsts], axis=1
         )
 
     def by_option(self, log_probabilities: Floats) -> Floats:
-        """A model's columns for the triplets `asked`, in the order of the options."""
+        """Reorder a model's (questions, pairs) for the triplets `asked` to follow the options."""
         return log_probabilities if self.query == "anchored" else log_probabilities[:, ::-1]

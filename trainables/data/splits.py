@@ -36,7 +36,7 @@ class Split:
     left_out: Sequence[Mask] | None = None
 
     def training(self, fold: int) -> Mask:
-        """The answers behind the model that scores a fold, or the test split."""
+        """Mark the answers that train the model which scores a fold, or the test split."""
         if fold == TEST and self.folds > 1:
             return np.asarray(self.fold != TEST)
         fold = max(fold, 0)  # A single hold-out's model scores the test split too.
@@ -44,19 +44,33 @@ class Split:
         return np.asarray(~((self.fold == fold) | (self.fold == TEST) | left_out))
 
     def validated(self) -> Indices:
-        """The validation answers, fold after fold."""
+        """Return the indices of the validation answers, fold after fold."""
         return np.concatenate([np.flatnonzero(self.fold == fold) for fold in range(self.folds)])
 
     def labels(self) -> list[str]:
-        """Each answer's fold as text."""
+        """Return each answer's fold as text: its number, `test` or `train`."""
         return [_NAMES.get(fold) or str(fold) for fold in self.fold.tolist()]
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self.fold.astype("<i4").tobytes()).hexdigest()
 
 
+@dataclass(frozen=True, eq=False)
+class Masks(Sequence[Mask]):
+    """A mask for each fold, made when it is asked for. `of_fold` is pickled for other processes."""
+
+    folds: int
+    of_fold: Callable[[int], Mask]
+
+    def __len__(self) -> int:
+        return self.folds
+
+    def __getitem__(self, fold: Any) -> Any:
+        return self.of_fold(range(self.folds)[fold])
+
+
 def fold_numbers(labels: "pd.Series[str]") -> Indices:
-    """The reverse of `Split.labels`."""
+    """Turn the texts of `Split.labels` back into fold numbers."""
     codes, names = pd.factorize(labels)
     numbers = {name: fold for fold, name in _NAMES.items()}
     return np.array([numbers.get(name) or int(name) for name in names], np.int64)[codes]
@@ -111,7 +125,7 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
 
 
 def _object_folds(folds: int, fold: Indices, cluster: Indices, shown: Indices) -> Split:
-    """`shown` has the folds of each answer's objects. It is scored in one, and trains none."""
+    """Keep from each fold's training every answer with an object `shown` in that fold."""
     split = Split(folds, fold, cluster, Masks(folds, partial(_left_out, fold, shown)))
     if not all(split.training(each).any() for each in range(folds)):
         raise InputError(
@@ -126,7 +140,7 @@ def _left_out(fold: Indices, shown: Indices, number: int) -> Mask:
 
 
 def clusters(dataset: Dataset, by: By) -> Indices:
-    """A number per answer, the same for answers that stay together."""
+    """Return a number for each answer, which is the same for answers that stay together."""
     answers = dataset.answers
     if by == "worker":
         if not answers.workers:
@@ -151,17 +165,3 @@ def _cut(order: Indices, sizes: Indices, shares: Sequence[float]) -> list[Indice
         latest = len(order) - (len(shares) - part)
         cuts.append(int(np.clip(np.searchsorted(middles, bound), cuts[-1] + 1, latest)))
     return np.split(order, cuts[1:])
-
-
-@dataclass(frozen=True, eq=False)
-class Masks(Sequence[Mask]):
-    """`of_fold` travels to other processes, with all that it refers to."""
-
-    folds: int
-    of_fold: Callable[[int], Mask]
-
-    def __len__(self) -> int:
-        return self.folds
-
-    def __getitem__(self, fold: Any) -> Any:
-        return self.of_fold(range(self.folds)[fold])

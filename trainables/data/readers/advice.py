@@ -2,15 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from trainables.data.readers.form import MEANINGS
 from trainables.data.readers.layouts import FILE, LAYOUTS, WORKERS, Layout
-from trainables.data.readers.tables.names import Header
+from trainables.data.readers.tables.header import Header
 from trainables.errors import listing
 
 _ON_THE_COMMAND_LINE = "Or on the command line, as in: --set "
-_BARE = {
+_WITHOUT_HEADER = {
     3: {
         "layout: cblearn": "the anchor, the chosen object, the other",
         "layout: things": "the two most alike, then the odd one (also: spose)",
@@ -22,11 +22,12 @@ _BARE = {
 }
 
 
-def for_bare(source: str, width: int) -> list[str]:
+def for_no_header(source: str, width: int) -> list[str]:
+    """Offer the layouts that a file without a header and of this width may have."""
     named = ["  header: false", "  columns: {anchor: 1, left: 2, right: 3, choice: 4}"]
     if width < 3:
         return [f"{source}: fewer than three columns were found. A triplet needs three."]
-    if width not in _BARE:
+    if width not in _WITHOUT_HEADER:
         return [
             f"{source}: has no header, so its {width} columns could mean anything. Add these lines "
             "to the space, with the right numbers (for odd one out: a, b, c and odd):",
@@ -38,20 +39,21 @@ def for_bare(source: str, width: int) -> list[str]:
         f"{source}: has no header, and its {width} columns can be read in several ways. Add one "
         "of these to the space:",
         "data:",
-        *(f"  {line:<25}# {meaning}" for line, meaning in _BARE[width].items()),
-        f"{_ON_THE_COMMAND_LINE}data.{next(iter(_BARE[width])).replace(': ', '=')}",
+        *(f"  {line:<25}# {meaning}" for line, meaning in _WITHOUT_HEADER[width].items()),
+        f"{_ON_THE_COMMAND_LINE}data.{next(iter(_WITHOUT_HEADER[width])).replace(': ', '=')}",
         "For another order, or a worker, number the columns: "
         f"{', '.join(line.strip() for line in named)}",
     ]
 
 
 def for_header(source: str, names: Sequence[str]) -> list[str]:
+    """Say what an unknown header resembles, and how to name its columns."""
     header, worker, more = Header(names), likely_worker(names), []
     telling = [name for name in names if name]
     said = f"the header ({listing(telling, 40)}) fits no known layout"
     for layout in LAYOUTS[::-1]:
-        if len(absent := {name for name in layout.named[:4] if not header.has(name)}) == 1:
-            near = f'it lacks "{absent.pop()}" of {listing(dict.fromkeys(layout.named[:4]))}'
+        if len(absent := {name for name in layout.columns[:4] if not header.has(name)}) == 1:
+            near = f'it lacks "{absent.pop()}" of {listing(dict.fromkeys(layout.columns[:4]))}'
             said = f"the header ({listing(telling, 40)}) fits no known layout: {near}"
     if inputs := [name for name in names if re.match(r"(Input|Answer)\.", name)]:
         said = f"a Mechanical Turk batch, whose own columns are {listing(inputs, 40)}"
@@ -74,15 +76,14 @@ def for_header(source: str, names: Sequence[str]) -> list[str]:
 
 
 def for_choice(source: str, layout: Layout, column: str, held: Sequence[str]) -> list[str]:
-    """For an answer column whose few values are not ids."""
+    """Offer the values of `data.choice` for an answer column whose few values are not ids."""
     options = list(MEANINGS[layout.query])[: len(layout.options)]
     lines: dict[str, str] = {}
     for first in (0, 1):
         counted = [str(first + at) for at in range(len(options))]
         if set(held) <= set(counted):
             lines[f"from_{first}"] = listing(map(" is ".join, zip(counted, options, strict=True)))
-    keys: Mapping[str, str] = dict.fromkeys(map(_scalar, held), "<meaning>")
-    mapped = "{" + listing(f"{key}: {to}" for key, to in keys.items()) + "}"
+    mapped = "{" + listing(f"{_scalar(cell)}: <meaning>" for cell in held) + "}"
     lines[mapped] = f"each of {listing(MEANINGS[layout.query])}"
     return [
         f'{source}: the column "{column}" holds {listing(held)}, which are not the ids of the '
@@ -95,6 +96,7 @@ def for_choice(source: str, layout: Layout, column: str, held: Sequence[str]) ->
 
 
 def likely_worker(names: Sequence[str]) -> str | None:
+    """Return the column whose name most suggests that it holds the workers, if any does."""
     return next((each for name in WORKERS for each in names if Header([each]).has(name)), None)
 
 

@@ -19,7 +19,7 @@ _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
 def chain_split(
     query: Query, table: pd.DataFrame, header: Collection[str], worker: str | None
 ) -> str | None:
-    """The value of `split.by` that keeps the chains together, or None if there seem to be none.
+    """Return the `split.by` that keeps chains together, or None if there seem to be no chains.
 
     `table` has the rows in the order read, and `worker` is the name of that column in `header`.
     """
@@ -31,7 +31,7 @@ def chain_split(
 
 
 def _follow_each_other(answers: Answers) -> bool:
-    """A list of all triplets in order keeps two objects too, but whatever the answer was."""
+    """Say whether most rows keep the pair just chosen, and not just any two of the objects."""
     before, after = answers.triplets[:-1], answers.triplets[1:]
     stays = (before[:, :, None] == after[:, None, :]).any(axis=2)
     overlaps = (stays.sum(axis=1) == 2) & (answers.worker[:-1] == answers.worker[1:])

@@ -14,17 +14,17 @@ from trainables.data.readers.tables.column import Column
 Positions = NDArray[np.int8]
 Codes = Mapping[str, int]
 
-USABLE = 0
-#: A row is skipped under the first of these that applies, and marked by its number from 1.
-REASONS = ("blank", "attention_check", "tie")
+USABLE, INCOMPLETE, CHECK, TIED = range(4)
+#: A row is skipped under the first of these reasons that applies.
+REASONS = {INCOMPLETE: "blank", CHECK: "attention_check", TIED: "tie"}
 
 
 def positions(
     layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str], lenient: bool
 ) -> tuple[Positions, Codes]:
-    """Each answer as a position, BLANK, TIE or NEITHER, and the codes by which it was read.
+    """Return each answer as a position, BLANK, TIE or NEITHER, and the codes that were used.
 
-    The `shown` share their values. `lenient` takes ids where the layout's codes do not fit.
+    The `shown` columns share their values. `lenient` takes ids where a layout's codes do not fit.
     """
     if layout.codes:
         coded = _by_codes(answer, layout.codes)
@@ -35,40 +35,44 @@ def positions(
     if layout.codes:
         return (coded, layout.codes) if wrong.any() else (named, {})
     open_to_codes = layout.codes is None and wrong.sum() > (named >= 0).sum()
-    if open_to_codes and (codes := _evident(layout, {cell.casefold() for cell in said(answer)})):
+    if open_to_codes and (codes := _evident(layout, answer)):
         return _by_codes(answer, codes), codes
     return named, {}
 
 
-def said(answer: Column) -> list[str]:
-    """The distinct answers, without those that mean a blank or a tie."""
-    return sorted(cell for cell in answer.held() if _word(cell) == NEITHER)
+def distinct_answers(answer: Column) -> list[str]:
+    """Return the distinct answers, without those that mean a blank or a tie."""
+    return sorted(cell for cell in answer.distinct if _word(cell) == NEITHER)
 
 
 def without_options(shown: Sequence[Column]) -> Mask:
-    """Rows as R writes them for a question that was not asked: NA on both sides."""
+    """Mark the rows with NA on both sides, as R writes a question that was not asked."""
     _, second, third = shown
-    return np.asarray(
-        second.each(lambda cell: cell.casefold() in MISSING) & (second.codes == third.codes)
-    )
+    missing = second.each(lambda cell: cell.casefold() in MISSING)
+    return np.asarray(missing & (second.codes == third.codes))
 
 
 def reasons(query: Query, shown: Sequence[Column], position: Positions, blank: Mask) -> Positions:
-    """USABLE, or the number of the row's reason. `blank` marks rows that lack something else."""
+    """Return USABLE for each row, or why it is skipped. `blank` marks known incomplete rows."""
     first, second, third = (column.codes for column in shown)
     blank = blank | without_options(shown)
     for column in shown:
         blank = blank | column.each(lambda cell: not cell)
     same_options = second == third
     check = (first == second) | (first == third) | (same_options & (query == "odd_one_out"))
-    found = np.zeros(len(position), np.int8)
-    for number, applies in ((3, same_options | (position == TIE)), (2, check), (1, blank)):
-        found[applies] = number
-    return found
+    tie = same_options | (position == TIE)
+    return np.select([blank, check, tie], np.array([*REASONS], np.int8), USABLE)
+
+
+def wrongly_rejected(shown: Sequence[Column], position: Positions, rejected: Column) -> Mask:
+    """Mark the anchored rows whose rejected object is given, and is not the other option."""
+    _, left, right = shown
+    other = np.where(position == 1, right.codes, left.codes)
+    return np.asarray((position > 0) & rejected.each(bool) & (_codes_in(left, rejected) != other))
 
 
 def passes(query: Query, shown: Sequence[Column], position: Positions) -> tuple[Mask, Mask]:
-    """Of attention checks: which have a right answer, and which got it.
+    """Mark the attention checks that have a right answer, and those that got it.
 
     The right option is the anchor itself, and the odd one is the object that is not repeated.
     """
@@ -80,7 +84,7 @@ def passes(query: Query, shown: Sequence[Column], position: Positions) -> tuple[
 
 
 def contradiction(layout: Layout, codes: Codes, names: Sequence[str], row: Sequence[str]) -> str:
-    """Why a row's answer names none of its options."""
+    """Say why a row's answer names none of its options."""
     first, second, third = (
         f'{name} ("{cell}")' for name, cell in zip(names, row[:3], strict=False)
     )
@@ -101,8 +105,14 @@ def _word(cell: str) -> int:
     return TIE if folded == "tie" else BLANK if not cell or folded in MISSING else NEITHER
 
 
+def _codes_in(objects: Column, column: Column) -> NDArray[np.int32]:
+    """Return the code that each cell of a column has among the objects, or else -1."""
+    code = {value: number for number, value in enumerate(objects.values) if value}
+    return column.each(lambda cell: code.get(cell, -1), np.int32)
+
+
 def _by_codes(answer: Column, codes: Codes) -> Positions:
-    """jsPsych's versions differ in a key's letter case, so case counts only where codes need it."""
+    """Read answers as codes, in any letter case if possible, as jsPsych's versions differ."""
     folded = {key.casefold(): at for key, at in codes.items()}
     known = (folded if len(folded) == len(codes) else {}) | dict(codes)
 
@@ -116,9 +126,8 @@ def _by_codes(answer: Column, codes: Codes) -> Positions:
 def _by_id(
     layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str]
 ) -> Positions:
-    """Where an object is called "tie" or "NA", the word is that object."""
-    code = {value: number for number, value in enumerate(shown[0].values) if value}
-    chosen = answer.each(lambda cell: code.get(cell, -1), np.int32)
+    """Read answers as ids. Where an object is called "tie" or "NA", the word is that object."""
+    chosen = _codes_in(shown[0], answer)
     found: Positions = answer.each(
         lambda cell: NEITHER if cell and cell in objects else _word(cell), np.int8
     )
@@ -127,8 +136,9 @@ def _by_id(
     return found
 
 
-def _evident(layout: Layout, cells: set[str]) -> Codes | None:
-    """Sides say what they are. So do an odd one's positions, once a 0 or a 3 is among them."""
+def _evident(layout: Layout, answer: Column) -> Codes | None:
+    """Return the codes if the answers are sides, or an odd one's positions with a 0 or a 3."""
+    cells = {cell.casefold() for cell in distinct_answers(answer)}
     if cells <= SIDES[layout.query].keys():
         return SIDES[layout.query]
     fitting = [

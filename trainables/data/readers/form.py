@@ -39,7 +39,7 @@ class Form:
 
 
 def candidates(columns: Mapping[str, str], form: Form) -> list[Layout]:
-    """A role that `columns` leaves out keeps its plain name."""
+    """Return the layouts that a file may have. A role that is not named keeps its plain name."""
     layouts = [BARE[form.layout]] if form.layout else list(LAYOUTS)
     for query, roles in ROLES.items():
         if columns.keys() & set(roles):
@@ -51,6 +51,7 @@ def candidates(columns: Mapping[str, str], form: Form) -> list[Layout]:
 
 
 def with_choice(layout: Layout, choice: Choice | Mapping[str, str] | None) -> Layout:
+    """Return the layout with the codes that `data.choice` gives its answers."""
     if choice is None:
         return layout
     if not layout.has_sides:
@@ -62,6 +63,7 @@ def with_choice(layout: Layout, choice: Choice | Mapping[str, str] | None) -> La
 
 
 def codes_of(layout: Layout, choice: Choice | Mapping[str, str]) -> dict[str, int]:
+    """Map each answer that a value of `data.choice` allows to its position, TIE or BLANK."""
     if choice in ("from_0", "from_1"):
         return {str(code): at for code, at in enumerate(layout.options, choice == "from_1")}
     if isinstance(choice, str):

@@ -1,4 +1,4 @@
-"""Ids are text. The exceptions: whole numbers saved as floats, and Salmon's file names."""
+"""The spelling of ids, which are text but for whole numbers saved as floats and file names."""
 
 import re
 import unicodedata
@@ -23,11 +23,6 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")
 _NO_VALUE = re.compile("|".join([*MISSING, "#[A-Z/0]+[!?]"]), re.I)
 
 
-def is_word(cell: str) -> bool:
-    """Whether an answer says that there is none."""
-    return cell.casefold() == "tie" or cell.casefold() in MISSING
-
-
 def as_ids(column: Column, meant: Container[str] = (), answers: bool = False) -> Column:
     """Drop `.0` where the whole column has it, except from the ids that are `meant` to have it.
 
@@ -39,17 +34,17 @@ def as_ids(column: Column, meant: Container[str] = (), answers: bool = False) ->
 
 
 def meant_as_written(columns: Iterable[Column], answers: bool = False) -> set[str]:
-    """The ids in columns that were not saved as floats, such as `2.0` beside `2.5`.
+    """Return the ids that are meant to end in `.0`, such as `2.0` in a column with `2.5`.
 
     A short column may hold only such ids by chance, and must not make other objects of them.
     """
-    written = (each.held() for each in columns if not _saved_as_floats(each, answers))
+    written = (each.distinct for each in columns if not _saved_as_floats(each, answers))
     return {cell for cells in written for cell in cells if cell.endswith(".0")}
 
 
 def from_savetxt(columns: Sequence[Column]) -> list[Column]:
-    """NumPy writes 7 as 7.000000000000000000e+00, in every column."""
-    cells = {cell for column in columns for cell in column.held() if cell not in ("", "nan")}
+    """Restore whole numbers if every column has them as NumPy writes 7: 7.000000000000e+00."""
+    cells = {cell for column in columns for cell in column.distinct if cell not in ("", "nan")}
     if not all(_SAVETXT.fullmatch(cell) and float(cell).is_integer() for cell in cells):
         return list(columns)
     whole = {cell: str(int(float(cell))) for cell in cells}
@@ -57,7 +52,7 @@ def from_savetxt(columns: Sequence[Column]) -> list[Column]:
 
 
 def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
-    """File names without folder and suffix, unless they are `known` whole or two would be equal."""
+    """Map file names to their stems, unless a name is `known` whole or two stems are equal."""
     found = {
         name: match[1] if (match := _MEDIA_FILE.fullmatch(name)) and name not in known else name
         for name in names
@@ -67,22 +62,21 @@ def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
 
 
 def matches(column: Column, values: Sequence[str]) -> Mask:
-    """Which cells are among the values that a space names. Whole numbers may carry a `.0`."""
+    """Mark the cells that are among the values a space names. Whole numbers may carry a `.0`."""
     ids = as_ids(column)
-    if all(cell.removeprefix("-").isdecimal() for cell in ids.held() if cell):
+    if all(cell.removeprefix("-").isdecimal() for cell in ids.distinct if cell):
         values = [value.removesuffix(".0") for value in values]
     return ids.each(set(values).__contains__)
 
 
 def doubts(ids: Sequence[str], noun: str) -> list[str]:
-    """Ids that are taken as they are, and that their owner may not have meant."""
+    """Return notes on ids that are taken as they are, but that their owner may not have meant."""
     folded = (unicodedata.normalize("NFKC", each).casefold() for each in ids)
     keys = [Decimal(each) if _NUMBER.fullmatch(each) else each for each in folded]
-    uses, spellings = Counter(keys), defaultdict(list)
-    for key, each in zip(keys, ids, strict=True) if len(uses) < len(ids) else ():
-        if uses[key] > 1:
-            spellings[key].append(ascii(each))
-    alike = [" and ".join(same) for same in spellings.values()]
+    spellings = defaultdict(list)
+    for key, each in zip(keys, ids, strict=True):
+        spellings[key].append(each)
+    alike = [" and ".join(map(ascii, same)) for same in spellings.values() if len(same) > 1]
     missing, dates = (list(filter(each.fullmatch, ids)) for each in (_NO_VALUE, _DATE))
     return [
         sentence.format(noun=noun, ids=listing(found, 5))
@@ -96,5 +90,6 @@ def doubts(ids: Sequence[str], noun: str) -> list[str]:
 
 
 def _saved_as_floats(column: Column, answers: bool = False) -> bool:
-    cells = (cell for cell in column.held() if cell and not (answers and is_word(cell)))
+    ignored = {"", "tie", *MISSING} if answers else {""}
+    cells = (cell for cell in column.distinct if cell.casefold() not in ignored)
     return all(map(_POINT_ZERO.fullmatch, cells))

@@ -1,4 +1,4 @@
-"""The one table of layouts: which columns hold the objects, the answer and the worker."""
+"""The known layouts: which columns hold the objects, the answer and the worker."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,13 +30,10 @@ TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Column names by role.
+    """The names of the columns that hold a question, its answer and its worker.
 
-    `codes` map an answer to a position. If they are empty it is an id, and if None it is an id
-    unless the cells can only be sides or positions. `rejected` must be the option not chosen.
-    `marks` are further columns that the layout needs. Where the objects are names that do not
-    tell them apart, `indices` stand in for all of `named`. `stems` says that ids are file names,
-    and `counts` that an answer's size is how often it was given.
+    `codes` map an answer to a position. If they are empty the answer is an id. If they are None
+    it is an id too, unless the cells can only be sides or positions.
     """
 
     name: str
@@ -45,14 +42,14 @@ class Layout:
     answer: str
     workers: tuple[str, ...] = WORKERS
     codes: Mapping[str, int] | None = None
-    rejected: str | None = None
-    marks: tuple[str, ...] = ()
-    indices: tuple[str, ...] = ()
-    stems: bool = False
-    counts: bool = False
+    rejected: str | None = None  # This column must hold the option that was not chosen.
+    markers: tuple[str, ...] = ()  # The header must have these columns too.
+    indices: tuple[str, ...] = ()  # These replace `columns` if names do not tell objects apart.
+    stems: bool = False  # The ids are file names.
+    counts: bool = False  # An answer's size says how often it was given.
 
     @property
-    def named(self) -> tuple[str, ...]:
+    def columns(self) -> tuple[str, ...]:
         return (*self.shown, self.answer, *([self.rejected] if self.rejected else []))
 
     @property
@@ -93,7 +90,9 @@ _NEXT_IDS = ("center_id", "left_id", "right_id", "winner_id")
 LAYOUTS = (
     *PLAIN,
     _salmon("_filename"),
-    Layout("tripletTools", "anchored", ("Center", "Left", "Right"), "Answer", marks=("worker_id",)),
+    Layout(
+        "tripletTools", "anchored", ("Center", "Left", "Right"), "Answer", markers=("worker_id",)
+    ),
     Layout("NEXT", "anchored", ("Center", "Left", "Right"), "Answer"),
     Layout(
         "NEXT",
@@ -110,14 +109,14 @@ LAYOUTS = (
         ("image1", "image2", "image3"),
         "choice",
         codes={"1": 0, "2": 1, "3": 2},
-        marks=("subject_id",),
+        markers=("subject_id",),
     ),
     Layout("stim and selected", "odd_one_out", ("stim_0", "stim_1", "stim_2"), "selected"),
 )
 
 _THREE = ("1", "2", "3")
 _TRUTH = {"1": 1, "true": 1, "0": 2, "false": 2}
-#: The conventions of files without a header, which nothing in such a file tells apart.
+#: The layouts of files without a header, which nothing in such a file tells apart.
 BARE = {
     layout.name: layout
     for layout in (

@@ -1,48 +1,112 @@
-"""A column of times as numbers."""
+"""How long the answers took. Nothing is fitted to times, so a fault counts only in screening."""
 
 import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from trainables.data.answers import Floats, Indices
+from trainables.data.answers import Floats, Indices, Mask
+from trainables.data.readers.header_match import Match
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.layouts import Unit
-from trainables.data.readers.tables.column import Cells, Column, is_plain
+from trainables.data.readers.tables.column import Column, is_plain
+from trainables.data.readers.tables.header import Field
+from trainables.data.readers.tables.table import Table
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+#: A median outside these seconds is taken as a sign that a column's unit is not what it seems.
+_PLAUSIBLE = (0.05, 300)
+_UNITS = {"s": "seconds", "ms": "milliseconds"}
+_ASK = "set data.time_unit to s or ms"
 
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """A time per row, or NaN. `unread` has the cells that are no number, and is otherwise blank."""
+    """A time or NaN for each row of one file. `unread` holds the cells that are not numbers."""
 
-    column: str
     values: Floats
     unread: Column
-    unit: Unit | None
+    column: str | None = None
+    unit: Unit | None = None
 
     def take(self, rows: Indices) -> "Times":
         return replace(self, values=self.values[rows], unread=self.unread.take(rows))
 
 
-def numbers(cells: Cells | Column) -> tuple[Floats, Column]:
-    """The times, and the cells that cannot be read. Salmon's -1 is no time."""
-    unread = Column.filled("", len(cells))
-    try:
-        if isinstance(cells, Column) or not is_plain(cells.type):
-            raise pa.ArrowInvalid
-        values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        column = cells if isinstance(cells, Column) else Column.of(cells)
-        # 1,234 may be a thousand. Beside 1,23 and no point, it is not.
-        if not any("." in cell for cell in column.values) and any(
-            re.fullmatch(r"\d+,(\d{1,2}|\d{4,})", cell) for cell in column.values
-        ):
-            column = column.mapped(lambda cell: cell.replace(",", "."))
-        values = column.each(lambda cell: float(cell) if _NUMBER.fullmatch(cell) else np.nan, float)
-        unread = column.mapped(
-            lambda cell: "" if _NUMBER.fullmatch(cell) or cell.casefold() in MISSING else cell
+@dataclass(frozen=True, eq=False)
+class Timing:
+    """A study's times, in seconds if their unit is `known`, with words on their source or fault."""
+
+    description: str
+    values: Floats | None = None
+    known: bool = False
+
+
+def read_times(table: Table, match: Match, answers: Column) -> Times:
+    """Return the time of each question. A single time for a whole row is shared by its answers."""
+    fields = [field for field in match.times if field]
+    if len(fields) < len(match.times):
+        return Times(np.broadcast_to(np.nan, len(answers)), Column.filled("", len(answers)))
+    read = {field: _numbers(table, field) for field in dict.fromkeys(fields)}
+    values = np.column_stack([read[field][0] for field in fields])
+    values[~np.isfinite(values) | (values < 0)] = np.nan  # Salmon writes -1 for no time.
+    if len(read) < len(fields):
+        values /= np.maximum(answers.each(bool).reshape(values.shape).sum(axis=1), 1)[:, None]
+    unread = Column.interleaved([read[field][1] for field in fields])
+    return Times(values.ravel(), unread, fields[0].name, match.unit)
+
+
+def _numbers(table: Table, field: Field) -> tuple[Floats, Column]:
+    cells = table.cells(field.position)
+    if not field.keys and is_plain(cells.type):
+        with suppress(pa.ArrowInvalid):
+            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            return values, Column.filled("", len(cells))
+    column = field.read(table)
+    # 1,234 may be a thousand. Beside 1,23 and no point, it is not.
+    decimal_comma = any(re.fullmatch(r"\d+,(\d{1,2}|\d{4,})", cell) for cell in column.values)
+    if decimal_comma and not any("." in cell for cell in column.values):
+        column = column.mapped(lambda cell: cell.replace(",", "."))
+    numbers = {cell: float(cell) for cell in column.values if _NUMBER.fullmatch(cell)}
+    unread = column.mapped(lambda c: "" if c in numbers or c.casefold() in MISSING else c)
+    return column.each(lambda cell: numbers.get(cell, np.nan), float), unread
+
+
+def join_times(
+    files: Sequence[Times], kept: Mask, answered: Mask, place: Callable[[int], str], declared: bool
+) -> Timing:
+    """Return the times of the rows that are `kept` of all files, with NaN unless `answered`.
+
+    `place` says where such a row stands. A unit that the user has `declared` is not doubted.
+    """
+    timed = [file for file in files if file.column]
+    if not timed:
+        return Timing("no column of times (data.columns.time names one)")
+    unread = Column.joined([file.unread for file in files]).take(kept)
+    if (wrong := np.flatnonzero(answered & unread.each(bool))).size:
+        row = int(wrong[0])
+        return Timing(
+            f'{place(row)}: the time "{unread[row]}" is not a plain number such as 1234.5'
         )
-    return np.where(np.isfinite(values) & (values >= 0), values, np.nan), unread
+    units, name = {file.unit for file in timed}, f'"{timed[0].column}"'
+    if None in units and len(units) > 1:
+        return Timing(f"the unit is known for some files only; {_ASK}")
+    values = np.where(answered, np.concatenate([file.values for file in files])[kept], np.nan)
+    in_ms = np.concatenate([np.full(len(file.values), file.unit == "ms") for file in files])
+    seconds = np.where(in_ms[kept], values / 1000, values)
+    if np.isnan(values).all():
+        return Timing(f"the column {name} holds no times")
+    median = float(np.nanmedian(seconds))
+    if not (unit := timed[0].unit):
+        return Timing(f"the unit of {name} is not known (median {median:,.4g}); {_ASK}", values)
+    if not declared and not _PLAUSIBLE[0] <= median <= _PLAUSIBLE[1]:
+        return Timing(
+            f"{name} should be in {_UNITS[unit]}, but the median answer would then take "
+            f"{median:,.4g} s; {_ASK}",
+            values if len(units) == 1 else None,
+        )
+    description = f"{name}, in {_UNITS[unit]}; the median answer took {median:,.4g} s"
+    return Timing(description, seconds, known=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,17 @@ from numpy.typing import NDArray
 
 from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
-from trainables.data.readers.choices import REASONS, USABLE
+from trainables.data.readers.choices import CHECK, REASONS, USABLE
 from trainables.data.readers.ids import matches
-from trainables.data.readers.marking import Sheet
+from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.tables.column import Column
-from trainables.data.readers.timing import Timing
+from trainables.data.readers.times import Timing
 from trainables.errors import InputError, listing, suggest
 
 
 @dataclass(frozen=True)
 class Screening:
-    """Whom to leave out. A worker without times, or without checks, passes that test."""
+    """The rules for leaving workers out. A worker without times or checks passes that rule."""
 
     exclude: Sequence[str] = ()
     min_seconds: float | None = None
@@ -28,7 +29,7 @@ class Screening:
 
 
 def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
-    """The rows of workers who are excluded by name, whose faults do not count."""
+    """Mark the rows of the workers who are excluded by name, whose faults do not count."""
     if worker is None:
         if screening == Screening():
             return False
@@ -36,8 +37,6 @@ def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
             "data.exclude_workers and data.screen need a worker column, and there is none. "
             "Name it in data.columns.worker."
         )
-    if not screening.exclude:
-        return False
     known = set(worker.values)
     # A misspelt worker would stay in.
     if faults := [
@@ -51,14 +50,12 @@ def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
 
 
 def screen(
-    sheet: Sheet, worker: Column, screening: Screening, timing: Timing
+    joined: JoinedRows, worker: Column, screening: Screening, timing: Timing
 ) -> tuple[pd.DataFrame, Mask]:
-    """The table of workers, and the usable rows of those who stay."""
-    table = _conduct(sheet, worker, timing)
+    """Return the table of workers, and a mask of the usable rows of those who stay."""
+    table = _conduct(joined, worker, timing)
     reasons = _left_out(table, screening, timing)
-    usable = sheet.reason == USABLE
-    if reasons.any():
-        usable &= (reasons == "")[worker.codes]
+    usable = (joined.reason == USABLE) & (reasons == "")[worker.codes]
     if not usable.any():
         raise InputError(
             "no usable rows: all workers with answers are left out "
@@ -70,27 +67,24 @@ def screen(
 
 
 def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
-    if not exclude:
-        return np.zeros(len(names), dtype=bool)
     return matches(Column(names, np.arange(len(names), dtype=np.int32)), exclude)
 
 
-def _conduct(sheet: Sheet, worker: Column, timing: Timing) -> pd.DataFrame:
-    """A row per value of `worker`. Times are over all of a worker's rows that are not blank."""
-    query, count = sheet.files[0].layout.query, len(worker.values)
+def _conduct(joined: JoinedRows, worker: Column, timing: Timing) -> pd.DataFrame:
+    """Return a row of figures for each worker. Times cover all rows that are not blank."""
+    query, count = joined.layout.query, len(worker.values)
 
     def tally(kind: Indices | choices.Positions, kinds: int, rows: Mask | slice) -> Indices:
         cells = (worker.codes * kinds + kind)[rows]
         return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
 
-    answers, blank, checks, ties = tally(sheet.reason, len(REASONS) + 1, slice(None)).T
+    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T
     table = pd.DataFrame({"worker": pd.Series(worker.values, dtype=object), "answers": answers})
     table = table.assign(blank=blank, ties=ties, checks=checks)
 
-    rows = np.flatnonzero(sheet.reason == REASONS.index("attention_check") + 1)
-    telling, passed = choices.passes(
-        query, [each.take(rows) for each in sheet.shown], sheet.position[rows]
-    )
+    rows = np.flatnonzero(joined.reason == CHECK)
+    shown = [column.take(rows) for column in joined.shown]
+    telling, passed = choices.passes(query, shown, joined.position[rows])
     asked, right = (np.bincount(worker.codes[rows], each, count) for each in (telling, passed))
     table["pass_rate"] = right / np.where(asked, asked, np.nan)
 
@@ -100,11 +94,10 @@ def _conduct(sheet: Sheet, worker: Column, timing: Timing) -> pd.DataFrame:
         table["mean_time"], table["median_time"] = grouped.mean().array, grouped.median().array
         table["time_unit"] = "s" if timing.known else "unknown"
 
-    sided = (sheet.reason == USABLE) & (sheet.position >= 0)
-    if not all(file.layout.has_sides for file in sheet.files):
-        sided &= sheet.of_files([file.layout.has_sides for file in sheet.files])
-    options = list(sheet.files[0].layout.options)
-    sides = tally(sheet.position, 3, sided)[:, options]
+    sided = (joined.reason == USABLE) & (joined.position >= 0)
+    sided &= joined.in_files([file.layout.has_sides for file in joined.files])
+    options = list(joined.layout.options)
+    sides = tally(joined.position, 3, sided)[:, options]
     # Where one column holds every answer of every worker, the file was sorted by the answer.
     total = sides.sum(axis=1) * (np.count_nonzero(sides.sum(axis=0)) > 1)
     table["side"] = np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], "")
@@ -113,10 +106,10 @@ def _conduct(sheet: Sheet, worker: Column, timing: Timing) -> pd.DataFrame:
 
 
 def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDArray[np.object_]:
-    """For each worker of `_conduct`, every reason to leave them out; empty for none."""
+    """Return the reasons to leave out each worker of the table, or an empty text for none."""
     faults = []
     if screening.min_seconds is not None and not timing.known:
-        faults.append(f"data.screen.min_seconds needs times in a known unit: {timing.said}.")
+        faults.append(f"data.screen.min_seconds needs times in a known unit: {timing.description}.")
     if screening.min_pass_rate is not None and table["pass_rate"].isna().all():
         faults.append(
             "data.screen.min_pass_rate needs attention checks (rows that show an object twice), "
@@ -130,8 +123,5 @@ def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDAr
         "failed checks": table["pass_rate"] < (screening.min_pass_rate or 0),
         "too few answers": table["answers"] < (screening.min_answers or 0),
     }
-    reasons = np.full(len(table), "", dtype=object)
-    for name, fails in tests.items():
-        rows = np.flatnonzero(np.asarray(fails))
-        reasons[rows] = [f"{before}, {name}" if before else name for before in reasons[rows]]
-    return reasons
+    failed = pd.DataFrame(tests).to_numpy().tolist()
+    return np.array([", ".join(compress(tests, row)) for row in failed], dtype=object)

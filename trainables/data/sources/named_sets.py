@@ -1,4 +1,7 @@
-"""The Crowd-STE paper's Food and Scene sets, downloaded once and verified at every use."""
+"""The Crowd-STE paper's Food and Scene sets, downloaded once and verified at every use.
+
+Only their git blob ids are known. pooch cannot verify those, as git hashes a prefix with the file.
+"""
 
 import hashlib
 import os
@@ -30,28 +33,25 @@ _PATIENCE_SECONDS = 30
 
 @dataclass(frozen=True)
 class NamedSet:
-    """`categories` is a table of objects. Without it, `note` says why."""
+    """The files of a set. If its table of categories could not be had, `note` says why."""
 
     answers: Path
     categories: Path | None
     note: str | None = None
 
 
-class _Unavailable(Exception):
-    pass
-
-
 def named_set(name: str) -> NamedSet:
+    """Return the files of `food` or `scene`, which are downloaded unless the cache has them."""
     answers, categories = f"{name}_tsclabels.csv", f"{name}_category_list.csv"
     try:
         path = _fetched(name, answers)
-    except _Unavailable as error:
+    except InputError as error:
         raise InputError(
             f"data.dataset: {name}: {error} Its labels, {categories}, go beside it."
         ) from None
     try:
         return NamedSet(path, _fetched(name, categories))
-    except _Unavailable as error:
+    except InputError as error:
         return NamedSet(path, None, f"The objects have no labels: {error}")
 
 
@@ -63,9 +63,9 @@ def _fetched(name: str, file: str) -> Path:
             return path
         try:
             content = _download(url, BLOBS[file])
-        except _Unavailable as error:
+        except InputError as error:
             other = " The file there now is another one, or damaged." if present else ""
-            raise _Unavailable(
+            raise InputError(
                 f"{file} {error}. Try again, or fetch {url} elsewhere and put it at {path}.{other}"
             ) from None
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,7 @@ def _fetched(name: str, file: str) -> Path:
             Path(scratch, file).write_bytes(content)
             Path(scratch, file).replace(path)
     except OSError as error:
-        raise _Unavailable(
+        raise InputError(
             f"{path} cannot be kept ({error.strerror}). Set TRIPLETUNE_CACHE to another folder."
         ) from None
     return path
@@ -86,17 +86,17 @@ def _download(url: str, blob: str) -> bytes:
     try:
         with requests.get(url, stream=True, timeout=_PATIENCE_SECONDS) as response:
             if not response.ok:
-                raise _Unavailable(f"was refused by the server (status {response.status_code})")
+                raise InputError(f"was refused by the server (status {response.status_code})")
             for chunk in response.iter_content(2**16):
                 content += chunk
                 if len(content) > _MOST_BYTES:
                     break
     except requests.exceptions.ChunkedEncodingError:
-        raise _Unavailable("was cut off while it was downloaded") from None
+        raise InputError("was cut off while it was downloaded") from None
     except requests.RequestException as error:
-        raise _Unavailable(f"could not be downloaded ({type(error).__name__})") from None
+        raise InputError(f"could not be downloaded ({type(error).__name__})") from None
     if (found := _blob_id(bytes(content))) != blob:
-        raise _Unavailable(f"arrived damaged, with the blob id {found} in place of {blob}")
+        raise InputError(f"arrived damaged, with the blob id {found} in place of {blob}")
     return bytes(content)
 
 

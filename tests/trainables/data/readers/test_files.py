@@ -20,10 +20,9 @@ from tests.trainables.data.readers.studies import (
     xlsx,
     zipped,
 )
-from trainables.data.readers import limits
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
-from trainables.data.readers.tables import unpacking
+from trainables.data.readers.tables import limits
 
 HEADER = ["anchor", "left", "right", "choice"]
 CLEAN = "anchor,left,right,choice\n" + "a,b,c,b\n" * 30
@@ -319,7 +318,6 @@ def nested(content, times):
     ids=range(13),
 )
 def test_a_file_is_read_at_a_limit_and_refused_beyond_it(write, monkeypatch, limit, most, content):
-    monkeypatch.setattr(unpacking, "_KEPT_UNCOUNTED", 100)
     monkeypatch.setattr(limits, limit, most)
     assert len(answers_of(write(content)))
     monkeypatch.setattr(limits, limit, most - 1)

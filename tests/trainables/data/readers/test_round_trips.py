@@ -149,9 +149,10 @@ CELLS = st.lists(
 @pytest.mark.parametrize("start", ["", "a,b\n", 'a,"'])
 def test_the_fast_parser_reads_what_the_strict_one_does(start, pieces, separator):
     content = (start + "".join(pieces)).replace(",", separator).encode()
-    body, faults = delimited._Body("file", content, 0, 1, separator), []
-    lines, columns = delimited._read_any(body, ["x", "y"], False, faults)
-    if (fast := delimited._read_regular(body, ["x", "y"])) is not None:
-        assert (faults, len(fast)) == ([], len(lines))
-        for one, other in zip(fast.columns, columns, strict=False):
-            assert Column.of(one).each(str, object).tolist() == other.to_pylist()
+    body, faults = delimited._Body("file", content, 0, 1, separator, ["x", "y"]), []
+    strict = delimited._read_any(body, faults)
+    for fast in (delimited._read_regular(body), delimited._read_trimmed(body)):
+        if fast is not None:
+            assert (faults, len(fast)) == ([], len(strict))
+            for one, other in zip(fast.columns, strict.columns, strict=False):
+                assert Column.of(one).each(str, object).tolist() == other.to_pylist()

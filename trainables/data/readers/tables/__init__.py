@@ -1,1 +1,5 @@
-"""Files of any usual format as tables of text. Nothing here knows what a triplet is."""
+"""Files of any format as tables of text, whatever their columns mean.
+
+`archives.Unpacker` finds the files in folders and archives, and `formats.read_tables` turns each
+into a `table.Table`. `header.Header` finds its columns by name, and `column.Column` holds one.
+"""

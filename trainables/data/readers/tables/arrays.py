@@ -2,56 +2,61 @@
 
 import io
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 
-from trainables.data.readers import limits
+from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.column import Cells, is_plain, text_cells
-from trainables.data.readers.tables.table import MisfitError, Table, Wanted, named_table, numbered
+from trainables.data.readers.tables.table import (
+    HeaderTest,
+    NoHeaderError,
+    Table,
+    named_table,
+    numbered,
+    places_by,
+    refusing_damage,
+)
 from trainables.errors import InputError
 
 PARQUET = b"PAR1"
 NUMPY = b"\x93NUMPY"
+_REMEDY = "Copy or save it again"
 
 
-def parquet_table(source: str, content: bytes, wanted: Wanted) -> Table:
+def parquet_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
+    """Return the table of a Parquet file. A column is decoded only when it is asked for."""
     import pyarrow.parquet
 
-    with _damage_refused(source, "Parquet file"):
-        described = pyarrow.parquet.read_metadata(pa.BufferReader(content))
-        names = described.schema.to_arrow_schema().names
-        size = sum(
-            described.row_group(at).total_byte_size for at in range(described.num_row_groups)
-        )
+    with refusing_damage(source, "Parquet file", _REMEDY):
+        meta = pyarrow.parquet.read_metadata(pa.BufferReader(content))
+        names = meta.schema.to_arrow_schema().names
+        size = sum(meta.row_group(at).total_byte_size for at in range(meta.num_row_groups))
         # Text stays coded as it is stored: a long cell in every row would not fit in memory.
         file = pyarrow.parquet.ParquetFile(
             pa.BufferReader(content),
-            read_dictionary=[
-                described.schema.column(at).path for at in range(described.num_columns)
-            ],
+            read_dictionary=[meta.schema.column(at).path for at in range(meta.num_columns)],
             page_checksum_verification=True,
         )
     limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
     one_at_a_time = threading.Lock()
 
     def cells(position: int) -> Cells:
-        with one_at_a_time, _damage_refused(source, "Parquet file"):
+        with one_at_a_time, refusing_damage(source, "Parquet file", _REMEDY):
             column = file.read([names[position]]).column(names[position])
             column.validate(full=True)
-            if len(column) != described.num_rows:
-                raise ValueError(f"{len(column)} of {described.num_rows} rows")
+            if len(column) != meta.num_rows:
+                raise ValueError(f"{len(column)} of {meta.num_rows} rows")
             kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
             return column if is_plain(kind) else text_cells(column.to_pylist())
 
     header = [name.strip() for name in names]
-    return named_table(Table(source, header, described.num_rows, cells, _places), wanted)
+    return named_table(Table(source, header, meta.num_rows, cells, places_by("row")), is_header)
 
 
-def numpy_table(source: str, content: bytes, wanted: Wanted) -> Table:
-    with _damage_refused(source, "NumPy file"):
+def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
+    """Return the table of a `.npy` file, whose declared shape is checked before it is loaded."""
+    with refusing_damage(source, "NumPy file", _REMEDY):
         stream = io.BytesIO(content)
         first = np.lib.format.read_magic(stream) == (1, 0)
         read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
@@ -71,28 +76,13 @@ def numpy_table(source: str, content: bytes, wanted: Wanted) -> Table:
         array = np.load(io.BytesIO(content), allow_pickle=False)
 
     def cells(position: int) -> Cells:
-        with _damage_refused(source, "NumPy file"):
+        with refusing_damage(source, "NumPy file", _REMEDY):
             column = array[dtype.names[position]] if dtype.names else array[:, position]
             native = np.float32 if column.dtype == np.float16 else column.dtype.newbyteorder("=")
             cells = pa.array(column.astype(native))
             return cells if is_plain(cells.type) else text_cells(cells.to_pylist())
 
-    table = Table(source, dtype.names or numbered(shape[1]), len(array), cells, _places)
-    if wanted and not dtype.names:
-        raise MisfitError(source, table.header, bare=True)
-    return named_table(table, wanted)
-
-
-def _places(rows: Sequence[int]) -> list[str]:
-    return [f"row {row + 1}" for row in rows]
-
-
-@contextmanager
-def _damage_refused(source: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Both libraries raise many kinds.
-        said = str(error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(f"{source}: damaged {kind} ({said}). Copy or save it again.") from None
+    table = Table(source, dtype.names or numbered(shape[1]), len(array), cells, places_by("row"))
+    if is_header and not dtype.names:
+        raise NoHeaderError(source, table.header, is_data=True)
+    return named_table(table, is_header)

@@ -15,27 +15,26 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-#: An Arrow array of numbers or of text, whole or in chunks, and perhaps coded.
+#: An Arrow array of numbers or of text, whole or in chunks, and perhaps dictionary-encoded.
 Cells = Any
 
 
 def as_text(cell: Any) -> str:
-    """A typed cell as a text file would have it. A whole number has no `.0`, and NaN is empty."""
-    if isinstance(cell, str):
-        return cell.strip()
+    """Return a typed cell as a text file would have it: 7.0 is `7`, and NaN is empty."""
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace").strip()
-    if isinstance(cell, bool | list | dict):
-        return json.dumps(cell, default=str, ensure_ascii=False)
-    return str(cell)
+        cell = cell.decode(errors="backslashreplace")
+    if isinstance(cell, (bool, list, dict)):
+        cell = json.dumps(cell, default=str, ensure_ascii=False)
+    # JSON can hold half of a surrogate pair, which can be neither stored nor printed.
+    return str(cell).strip().encode(errors="backslashreplace").decode()
 
 
 def is_plain(kind: pa.DataType) -> bool:
-    """Whether Arrow can code a type, and cast it to a number."""
+    """Say whether Arrow can dictionary-encode a type, and cast it to a number."""
     floats, texts = (pa.float32(), pa.float64()), (pa.string(), pa.large_string())
     return bool(pa.types.is_integer(kind) or kind in floats or kind in texts)
 
@@ -53,14 +52,9 @@ class Column:
 
     @classmethod
     def of(cls, cells: Cells) -> Column:
-        coded = cells.dictionary_encode()
-        if isinstance(coded, pa.ChunkedArray):
-            # pyarrow 23 cannot combine no chunks.
-            coded = (
-                coded.combine_chunks()
-                if len(coded)
-                else pa.array([], cells.type).dictionary_encode()
-            )
+        if not len(cells):  # pyarrow 23 cannot combine an array of no chunks.
+            return cls.filled("", 0)
+        coded = pa.chunked_array(cells.dictionary_encode()).combine_chunks()
         distinct = coded.dictionary
         if distinct.type == pa.float32():  # Or 1.1 would be 1.100000023841858.
             distinct = distinct.cast(pa.string()).cast(pa.float64())
@@ -71,7 +65,7 @@ class Column:
 
     @classmethod
     def of_series(cls, series: pd.Series[Any]) -> Column:
-        """Text that is taken as it is."""
+        """Return the column of a series of text, whose cells are taken as they are."""
         coded = series.astype("category").cat
         return cls(coded.categories.tolist(), np.asarray(coded.codes, np.int32))
 
@@ -81,18 +75,19 @@ class Column:
 
     @classmethod
     def joined(cls, columns: Sequence[Column]) -> Column:
-        """End to end. The values are sorted, and each stands once and in some row."""
-        values = sorted(dict.fromkeys(chain.from_iterable(column.held() for column in columns)))
-        code = dict(zip(values, range(len(values)), strict=True))
-        codes, start = np.empty(sum(map(len, columns)), np.int32), 0
-        for column in columns:
-            part, start = codes[start : start + len(column)], start + len(column)
-            if column.values == values:
-                part[:] = column.codes
-            else:
-                new = np.array([code.get(value, 0) for value in column.values], np.int32)
-                new.take(column.codes, out=part, mode="wrap")
-        return cls(values, codes)
+        """Put columns end to end. The values are sorted, and each stands once and in some row."""
+        values = sorted(dict.fromkeys(chain.from_iterable(each.distinct for each in columns)))
+        code = {value: number for number, value in enumerate(values)}
+        parts = [column.each(lambda cell: code.get(cell, 0), np.int32) for column in columns]
+        return cls(values, np.concatenate(parts))
+
+    @classmethod
+    def interleaved(cls, columns: Sequence[Column]) -> Column:
+        """Return the first row of each column, then the second row of each, and so on."""
+        if len(columns) == 1:
+            return columns[0]
+        joined = cls.joined(columns)
+        return cls(joined.values, joined.codes.reshape(len(columns), -1).T.ravel())
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -100,34 +95,25 @@ class Column:
     def __getitem__(self, row: int) -> str:
         return self.values[int(self.codes[row])]
 
-    def held(self) -> list[str]:
-        """The distinct cells."""
-        return self._held
-
     @cached_property
-    def _held(self) -> list[str]:
-        used, step = np.zeros(len(self.values), dtype=bool), max(len(self.values), 2**16)
-        for start in range(0, len(self), step):
-            used[self.codes[start : start + step]] = True
-            if used.all():
-                break
+    def distinct(self) -> list[str]:
+        """The values that some row holds, each once."""
+        used = np.zeros(len(self.values), dtype=bool)
+        used[self.codes] = True
         return list(dict.fromkeys(compress(self.values, used.tolist())))
 
     def take(self, rows: NDArray[Any] | slice) -> Column:
-        whole = isinstance(rows, slice) and rows == slice(None)
-        return self if whole else Column(self.values, self.codes[rows])
+        every_row = isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all()
+        return self if every_row else Column(self.values, self.codes[rows])
 
     def mapped(self, change: Callable[[str], str]) -> Column:
         return Column([change(value) for value in self.values], self.codes)
 
     def each(self, function: Callable[[str], Any], dtype: type = bool) -> NDArray[Any]:
-        """The function's result for every row."""
-        results: NDArray[Any] = np.array([*map(function, self.values)], dtype)
-        if len(results) and (results == results[0]).all():
-            return np.full(len(self), results[0], dtype)
-        return results.take(self.codes, mode="wrap")
+        """Return an array with the function's result for every row."""
+        return np.array([*map(function, self.values)], dtype).take(self.codes, mode="wrap")
 
     def categorical(self) -> pd.Categorical[Any]:
-        """Of a `joined` column."""
+        """Return the column for pandas. No value may stand twice, as `joined` ensures."""
         kind = pd.CategoricalDtype(pd.Index(list(self.values), dtype=object))
         return pd.Categorical.from_codes(self.codes, dtype=kind)

@@ -1,14 +1,15 @@
-"""Delimited text.
+"""Delimited text, such as CSV.
 
-Python's csv module defines what a file means and where its faults are. Arrow is many times faster
-but lenient about quotes, so it reads only files that are regular throughout.
+Python's csv module defines what a text means, and on which lines its faults are. Alone it takes
+over ten times as long as `pandas.read_csv`. Arrow and pandas alone pass over a stray quotation mark
+and give no line numbers. So Arrow reads the rows where both readers must agree, and csv the rest.
 """
 
 import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -16,11 +17,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
-from trainables.data.readers import limits
-from trainables.data.readers.tables.column import Cells
-from trainables.data.readers.tables.table import TOP, Table, Wanted, misfit, numbered, width_of
+from trainables.data.readers.tables import limits
+from trainables.data.readers.tables.table import (
+    TOP,
+    HeaderTest,
+    Table,
+    no_header,
+    numbered,
+    width_of,
+)
 from trainables.errors import MOST_ROWS_NAMED, counted
 
 SEPARATORS = ",;\t|"
@@ -35,22 +41,22 @@ csv.field_size_limit(2**31 - 1)  # A jsPsych cell may hold a whole image.
 
 @dataclass(frozen=True)
 class _Body:
-    """The rows of a text, which begin at byte `offset` and on line `line`."""
+    """The rows below a header, which begin at byte `offset` of a text and on line `line`."""
 
     source: str
     content: bytes
     offset: int
     line: int
     separator: str
+    header: list[str]
 
     def records(self, faults: list[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each record that has any content, with the line it starts on, up to any broken quote."""
+        """Yield the first line and the cells of each filled row, up to any broken quote."""
         reader = _reader(_lines(self.content, self.offset), self.separator)
         line = self.line
         try:
             for record in reader:
-                cells = [*map(str.strip, record)]
-                if any(cells):
+                if any(cells := [*map(str.strip, record)]):
                     yield line, cells
                 line = self.line + reader.line_num
         except csv.Error as error:
@@ -59,43 +65,40 @@ class _Body:
                 "Look for a stray quotation mark."
             )
 
+    def rows(self, faults: list[str]) -> Iterator[tuple[int, list[str]]]:
+        """Yield the records that fit the header, and add a fault for each of the others."""
+        named, width, misfits = width_of(self.header), len(self.header), 0
+        model = "first row" if self.header == numbered(width) else "header"
+        for line, cells in self.records(faults):
+            if len(cells) >= named and not any(cells[width:]):
+                yield line, cells
+            elif (misfits := misfits + 1) <= MOST_ROWS_NAMED:
+                faults.append(
+                    f"{self.source}, line {line}: {counted(len(cells), 'cell')} where the {model} "
+                    f"has {width}. Give every column a cell, and quote cells that hold the "
+                    "separator."
+                )
+        if (more := misfits - MOST_ROWS_NAMED) > 0:
+            faults.append(f"{self.source}: {counted(more, 'more row')} like these.")
+
     def places(self, rows: Sequence[int]) -> list[str]:
-        lines = [line for line, _ in islice(self.records([]), max(rows, default=-1) + 1)]
+        lines = [line for line, _ in islice(self.rows([]), max(rows, default=-1) + 1)]
         return [f"line {lines[row]}" for row in rows]
 
 
-def delimited_table(source: str, content: bytes, wanted: Wanted) -> Table:
-    """`content` is UTF-8."""
+def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
+    """Find the header and the separator of a UTF-8 text, and read the rows below."""
     if len(content) > 4 * limits.ROWS:
-        _refuse_long(source, content)
-    if wanted is None and b"#" in content:
+        ends = max(content.count(b"\n"), content.count(b"\r"))
+        limits.refuse_above(limits.ROWS, ends - 1, source, "rows")
+    if is_header is None and b"#" in content:
         content = _COMMENT.sub(b"", content)
-    header, body, above = _find_header(source, content, wanted)
-    _, first = next(body.records([]), (0, []))
-    if [name.casefold() for name in header[-2:]] == _FOR_THE_REQUESTER and len(first) < len(header):
-        header[-2:] = ["", ""]
-    if _has_row_names(header, body):
-        header.insert(0, "")
-    names = header[: width_of(header)]
-    if (regular := _read_regular(body, header)) is not None:
-        return Table(source, names, len(regular), regular.column, body.places, above)
-    _refuse_long(source, content)
+    body, above = _find_header(source, content, is_header)
+    _mend_header(body.header, [cells for _, cells in islice(body.records([]), TOP)])
     faults: list[str] = []
-    lines, columns = _read_any(body, header, wanted is None, faults)
-    return Table(
-        source,
-        names,
-        len(lines),
-        columns.__getitem__,
-        lambda rows: [f"line {lines[row]}" for row in rows],
-        above,
-        faults=faults,
-    )
-
-
-def _refuse_long(source: str, content: bytes) -> None:
-    ends = max(content.count(end) for end in (b"\n", b"\r"))
-    limits.refuse_above(limits.ROWS, ends - 1, source, "rows")
+    rows = _read_regular(body) or _read_trimmed(body) or _read_any(body, faults)
+    header = body.header[: width_of(body.header)]
+    return Table(source, header, len(rows), rows.column, body.places, above, faults=faults)
 
 
 def _lines(content: bytes, offset: int = 0) -> Iterator[str]:
@@ -108,12 +111,12 @@ def _reader(lines: Iterator[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
-def _find_header(source: str, content: bytes, wanted: Wanted) -> tuple[list[str], _Body, int]:
-    """The first line that is the wanted header with any separator, and how many rows precede it."""
+def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_Body, int]:
+    """Find the first line that is a header with any separator, and count the rows above it."""
     top: list[list[str]] = []
-    offset, declared = 0, ""
+    end, declared = 0, ""
     for number, line in enumerate(_lines(content), 1):
-        start, offset = offset, offset + len(line.encode())
+        start, end = end, end + len(line.encode())
         if not line.strip().strip(SEPARATORS + '" '):
             continue
         if not top and (said := re.fullmatch(r'"?sep=([,;\t|: ])"?[,;\t]*\s*', line, re.I)):
@@ -123,60 +126,48 @@ def _find_header(source: str, content: bytes, wanted: Wanted) -> tuple[list[str]
         readings = []
         for separator in declared or present or " ":
             limits.refuse_above(limits.COLUMNS, line.count(separator), source, "columns")
-            lines = _lines(content, start)
-            reader = _reader(islice(lines, TOP), separator)
+            reader = _reader(islice(_lines(content, start), TOP), separator)
             try:
                 cells = [cell.strip() for cell in next(reader)]
             except csv.Error:
                 continue
-            if wanted is None:
-                if width_of(cells) >= 3 and _goes_on(content, offset, separator):
-                    body = _Body(source, content, start, number, separator)
-                    return numbered(width_of(cells)), body, len(top)
-                readings.append(cells)
-                continue
-            if cells[0] == "#" and separator == " ":  # NumPy's mark of a header is no column.
+            if is_header and cells[0] == "#" and separator == " ":  # NumPy's mark of a header.
                 del cells[0]
-            if wanted(cells):
-                end = start + len("".join(islice(_lines(content, start), reader.line_num)).encode())
-                return (
-                    cells,
-                    _Body(source, content, end, number + reader.line_num, separator),
-                    len(top),
-                )
+            if is_header and is_header(cells):
+                start += len("".join(islice(_lines(content, start), reader.line_num)).encode())
+                below = number + reader.line_num
+                return _Body(source, content, start, below, separator, cells), len(top)
+            # After most titles, the next line does not have the same separator.
+            following = next(filter(str.strip, _lines(content, end)), separator)
+            if is_header is None and width_of(cells) >= 3 and separator in following:
+                header = numbered(width_of(cells))
+                return _Body(source, content, start, number, separator, header), len(top)
             readings.append(cells)
         top.append(readings[0] if readings and not line.startswith("# ") else [line.strip()])
         if len(top) == TOP:
             break
-    raise misfit(source, top)
+    raise no_header(source, top)
 
 
-def _goes_on(content: bytes, offset: int, separator: str) -> bool:
-    """Whether the next line has the separator too, as it would not after most titles."""
-    return separator in next(filter(str.strip, _lines(content, offset)), separator)
+def _mend_header(header: list[str], top: list[list[str]]) -> None:
+    """Fit a header to its first rows, where a known program writes more or fewer names."""
+    last_two = [name.casefold() for name in header[-2:]]
+    if last_two == _FOR_THE_REQUESTER and (not top or len(top[0]) < len(header)):
+        header[-2:] = ["", ""]
+    # R's write.table numbers the rows in a first column, and gives the header no cell for it.
+    counts_up = [row[0] for row in top] == numbered(len(top))
+    if len(top) >= 3 and counts_up and top[0][-1] and {*map(len, top)} == {len(header) + 1}:
+        header.insert(0, "")
 
 
-def _has_row_names(header: Sequence[str], body: _Body) -> bool:
-    """R's write.table numbers the rows in a first column, and gives the header no cell for it."""
-    count = 0
-    for count, (_, cells) in enumerate(islice(body.records([]), TOP), 1):
-        if len(cells) != len(header) + 1 or cells[0] != str(count):
-            return False
-        if count == 1 and not cells[-1]:
-            return False
-    return count >= 3
-
-
-def _read_regular(body: _Body, header: Sequence[str]) -> Cells | None:
-    """None unless all rows fit the header and are equally long, with quotes around whole cells."""
+def _read_regular(body: _Body) -> pa.Table | None:
+    """Read with Arrow, if all rows fit the header, are equally long and quote only whole cells."""
     _, first = next(body.records([]), (0, []))
-    if len(first) < width_of(header):
-        return None
     text = pa.py_buffer(body.content).slice(body.offset)
     quoted = body.content.find(b'"', body.offset) >= 0
     if (quoted or body.separator == " ") and not _well_formed(text, body.separator):
         return None
-    names = numbered(len(first))
+    names = numbered(max(len(first), width_of(body.header)))
 
     def ragged(row: Any) -> str:
         return "error" if row.text.replace(body.separator, "").strip() else "skip"
@@ -194,18 +185,21 @@ def _read_regular(body: _Body, header: Sequence[str]) -> Cells | None:
         )
     except pa.ArrowInvalid:
         return None
-    if not all(_empty(column).all() for column in table.columns[len(header) :]):
+    empty = np.array([pc.or_(pc.equal(each, ""), pc.utf8_is_space(each)) for each in table])
+    if not empty[len(body.header) :].all():
         return None
-    empty = np.ones(len(table), dtype=bool)
-    for column in table.columns:
-        empty &= _empty(column)
-        if not empty.any():
-            return table
-    return table.filter(~empty)
+    filled = ~empty.all(axis=0)
+    return table if filled.all() else table.filter(filled)
 
 
-def _empty(column: Cells) -> NDArray[np.bool_]:
-    return np.asarray(pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column)))
+def _read_trimmed(body: _Body) -> pa.Table | None:
+    """Read with Arrow, if the rows differ only in that some of them end in a separator."""
+    if b'"' in body.content:
+        return None
+    text = np.frombuffer(body.content, np.uint8).copy()
+    last = np.flatnonzero((text[1:] == ord("\n")) | (text[1:] == ord("\r")))
+    text[last[text[last] == ord(body.separator)]] = ord("\n")
+    return _read_regular(replace(body, content=text.tobytes()))
 
 
 def _well_formed(text: pa.Buffer, separator: str) -> bool:
@@ -218,29 +212,10 @@ def _well_formed(text: pa.Buffer, separator: str) -> bool:
     return bool(pc.match_substring_regex(whole, f"\\A{row}(?:[\\r\\n]{row})*\\z")[0].as_py())
 
 
-def _read_any(
-    body: _Body, header: Sequence[str], unnamed: bool, faults: list[str]
-) -> tuple[list[int], list[Cells]]:
-    """The lines and the columns of the rows that fit the header. The others go to `faults`."""
-    named, lines, misfits = width_of(header), [], 0
-    chunks: list[list[Cells]] = [[] for _ in range(named)]
-    records = body.records(faults)
-    while batch := list(islice(records, _BATCH)):
-        rows = []
-        for line, cells in batch:
-            if len(cells) >= named and not any(cells[len(header) :]):
-                lines.append(line)
-                rows.append(cells)
-            elif (misfits := misfits + 1) <= MOST_ROWS_NAMED:
-                faults.append(
-                    f"{body.source}, line {line}: {counted(len(cells), 'cell')} where the "
-                    f"{'first row' if unnamed else 'header'} has {len(header)}. "
-                    "Give every column a cell, and quote cells that hold the separator."
-                )
-        for column, chunk in zip(chunks, zip(*rows, strict=False), strict=False):
-            column.append(pa.array(chunk, pa.large_string()))
-    if misfits > MOST_ROWS_NAMED:
-        faults.append(
-            f"{body.source}: {counted(misfits - MOST_ROWS_NAMED, 'more row')} like these."
-        )
-    return lines, [pa.chunked_array(column, pa.large_string()) for column in chunks]
+def _read_any(body: _Body, faults: list[str]) -> pa.Table:
+    """Read with the csv module, which takes any text and names the rows that do not fit."""
+    names, rows, batches = numbered(width_of(body.header)), body.rows(faults), []
+    while batch := [cells for _, cells in islice(rows, _BATCH)]:
+        batches.append(pa.array(batch, pa.list_(pa.string())))
+    lists = pa.chunked_array(batches, pa.list_(pa.string()))
+    return pa.table({name: pc.list_element(lists, at) for at, name in enumerate(names)})

@@ -18,14 +18,14 @@ _LABELS = ("center", "left", "right")
 def next_records(
     source: str, export: Mapping[str, Any]
 ) -> tuple[list[dict[str, Any]], Places] | None:
-    """None if this is not such an export."""
+    """Return a record for each query and the records' places, or None for any other JSON."""
     responses = export.get("participant_responses")
     if not isinstance(responses, dict):
         return None
     records, places = [], []
     for participant, queries in responses.items():
         for number, query in enumerate(queries if isinstance(queries, list) else [queries], 1):
-            places.append(f"participant {participant}, query {number}")
+            places.append(f"participant {as_text(participant)}, query {number}")
             try:
                 records.append({"participant_uid": participant} | _flat(query))
             except (LookupError, TypeError, AttributeError):
@@ -53,7 +53,7 @@ def _flat(query: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _name(target: Mapping[str, Any]) -> str:
-    """A newer server's `target_id` is only an index."""
+    """Return an object's name, which on newer servers is not its `target_id`."""
     about = target.get("target") or target
     named = as_text(about.get("target_id"))
     return as_text(about.get("primary_description")) or named if named.isdecimal() else named

@@ -1,17 +1,18 @@
-"""What every format is read into, and how a header is found among a file's first rows."""
+"""The table that every format is read into, and how its header is found among the first rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from statistics import mode
 from typing import Any
 
-from trainables.data.readers import limits
+from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.column import Cells, as_text, text_cells
 from trainables.errors import InputError
 
-#: Whether some names are the header that is looked for. None: the file has no header.
-Wanted = Callable[[Sequence[str]], bool] | None
-#: Where rows are, for a person: `line 214`. The rows come in ascending order.
+#: Says whether a row is the header that is looked for. None stands for a file without a header.
+HeaderTest = Callable[[Sequence[str]], bool] | None
+#: Says where some rows, given in ascending order, are in their file, as in `line 214`.
 Places = Callable[[Sequence[int]], list[str]]
 
 #: A header is looked for in this many rows that are not empty.
@@ -20,47 +21,60 @@ TOP = 100
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Without a header, columns are called 1, 2, ... `cells` gives a column by its position.
-
-    Rows with nothing in them are not rows. `faults` name rows that are left out as malformed,
-    and `above` counts those that precede the table. `beside` are the file's other sheets or lists.
-    """
+    """The rows of a file that are not empty. Without a header, columns are called 1, 2, ..."""
 
     source: str
     header: Sequence[str]
     rows: int
-    cells: Callable[[int], Cells]
+    cells: Callable[[int], Cells]  # Reads the column at a position.
     places: Places
-    above: int = 0
+    rows_above: int = 0  # Titles and other rows before the header.
     notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-    beside: list["MisfitError"] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # These name the malformed rows left out.
+    other_parts: list["NoHeaderError"] = field(default_factory=list)  # Other sheets or lists.
 
     def __post_init__(self) -> None:
         limits.refuse_above(limits.ROWS, self.rows, self.source, "rows")
         limits.refuse_above(limits.COLUMNS, len(self.header), self.source, "columns")
 
 
-class MisfitError(InputError):
-    """A file that is sound as far as is known, and lacks the header that is looked for.
+class NoHeaderError(InputError):
+    """A file is sound as far as is known, but lacks the header that is looked for.
 
-    `header` is its likeliest one, and empty if it holds no table. `bare` says that it is data.
+    `header` is the row most like a header, or empty. `is_data` says that this row looks like data.
     """
 
     def __init__(
-        self, source: str, header: Sequence[str], bare: bool = False, why: str = ""
+        self, source: str, header: Sequence[str], is_data: bool = False, why: str = ""
     ) -> None:
         why = why or "no header found. The file needs one, and rows below it"
         super().__init__(f"{source}: {why}.")
-        self.source, self.header, self.bare = source, header, bare
+        self.source, self.header, self.is_data = source, header, is_data
+
+
+@contextmanager
+def refusing_damage(source: str, what: str, remedy: str = "Copy it again") -> Iterator[None]:
+    """Turn any error in the block into an InputError, as file libraries raise many kinds."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise InputError(f"{source}: damaged {what} ({cause}). {remedy}.") from None
 
 
 def numbered(width: int) -> list[str]:
     return [str(number) for number in range(1, width + 1)]
 
 
+def places_by(unit: str, numbers: Sequence[int] | None = None) -> Places:
+    """Name rows by a unit, such as `record`, and by their numbers, which by default count up."""
+    return lambda rows: [f"{unit} {numbers[row] if numbers else row + 1}" for row in rows]
+
+
 def width_of(row: Sequence[str]) -> int:
-    """Up to the last cell that is not empty."""
+    """Count the cells of a row up to the last one that is not empty."""
     return next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)
 
 
@@ -72,47 +86,45 @@ def is_number(cell: str) -> bool:
     return True
 
 
-def misfit(source: str, top: Sequence[Sequence[str]]) -> MisfitError:
-    """The first row that is as wide as most are would be the header, unless it is like the rest."""
+def no_header(source: str, top: Sequence[Sequence[str]]) -> NoHeaderError:
+    """Return the error for a file's top rows, with the first of the usual width as its header."""
     if not top:
-        return MisfitError(source, [])
+        return NoHeaderError(source, [])
     usual = mode(map(width_of, top))
     first, *rest = (row[: width_of(row)] for row in top if width_of(row) >= usual)
     below = {cell for row in rest for cell in row}
     as_data = sum(is_number(cell) or cell in below for cell in first if cell)
-    return MisfitError(source, first, bare=2 * as_data > len(first))
+    return NoHeaderError(source, first, is_data=2 * as_data > len(first))
 
 
-def named_table(table: Table, wanted: Wanted) -> Table:
-    """For formats whose columns always have names. Without a header they count by position."""
-    if wanted is None:
-        header = numbered(len(table.header))
-        return Table(table.source, header, table.rows, table.cells, table.places)
-    if not wanted(table.header):
-        raise MisfitError(table.source, table.header)
+def named_table(table: Table, is_header: HeaderTest) -> Table:
+    """Check a table whose columns always have names, or number them if no header is expected."""
+    if is_header is None:
+        return replace(table, header=numbered(len(table.header)))
+    if not is_header(table.header):
+        raise NoHeaderError(table.source, table.header)
     return table
 
 
-def grid_table(source: str, grid: Sequence[Sequence[Any]], wanted: Wanted, unit: str) -> Table:
-    """From rows of typed cells, which are numbered from 1 and called `unit`."""
+def grid_table(
+    source: str, grid: Sequence[Sequence[Any]], is_header: HeaderTest, unit: str
+) -> Table:
+    """Find the table in rows of typed cells. `unit` is what messages call such a row."""
     texts = ([as_text(cell) for cell in row] for row in grid)
-    found = [(number, row) for number, row in enumerate(texts, 1) if any(row)]
-    top = [row for _, row in found[:TOP]]
-    if wanted is None and found:
+    filled = {number: row for number, row in enumerate(texts, 1) if any(row)}
+    rows, top = list(filled.values()), list(filled.values())[:TOP]
+    if is_header is None and rows:
         usual = mode(map(width_of, top))
         above = next(at for at, row in enumerate(top) if width_of(row) >= min(usual, 3))
-        header, found = numbered(max(width_of(row) for _, row in found)), found[above:]
+        header, start = numbered(max(map(width_of, rows))), above
     else:
-        fitting = (at for at, row in enumerate(top) if wanted and wanted(row))
+        fitting = (at for at, row in enumerate(top) if is_header and is_header(row))
         if (above := next(fitting, -1)) < 0:
-            raise misfit(source, top)
-        header, found = top[above], found[above + 1 :]
-    numbers = [number for number, _ in found]
-    return Table(
-        source,
-        header,
-        len(found),
-        lambda at: text_cells([row[at] if at < len(row) else "" for _, row in found]),
-        lambda rows: [f"{unit} {numbers[row]}" for row in rows],
-        above,
-    )
+            raise no_header(source, top)
+        header, start = top[above], above + 1
+
+    def cells(position: int) -> Cells:
+        return text_cells([row[position] if position < len(row) else "" for row in rows[start:]])
+
+    places = places_by(unit, list(filled)[start:])
+    return Table(source, header, len(rows) - start, cells, places, above)

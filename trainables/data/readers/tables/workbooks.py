@@ -1,12 +1,22 @@
-"""Excel's two formats. A cell gives its value, and a formula the value that was saved with it."""
+"""Excel's two formats. A cell gives its value, and a formula the value that was saved with it.
+
+`pandas.read_excel` is not used. It blanks the cells that Excel shows as errors, so a worker whose
+id became `#NAME?` would lose all answers, and it fills a sheet's whole rectangle with no limit.
+"""
 
 import io
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from trainables.data.readers import limits
-from trainables.data.readers.tables.table import MisfitError, Table, Wanted, grid_table
+from trainables.data.readers.tables import limits
+from trainables.data.readers.tables.table import (
+    HeaderTest,
+    NoHeaderError,
+    Table,
+    grid_table,
+    refusing_damage,
+)
 from trainables.errors import InputError, suggest
 
 XLS = b"\xd0\xcf\x11\xe0"
@@ -14,38 +24,29 @@ Grid = list[Sequence[Any]]
 
 
 def workbook_tables(
-    source: str, content: bytes, wanted: Wanted, sheets: Sequence[str], key: str | None
+    source: str, content: bytes, is_header: HeaderTest, sheets: Sequence[str], key: str | None
 ) -> list[Table]:
-    """The named `sheets`, or else the only one that fits. `key` is where a space names them."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of styles and extensions, which change no value.
-            grids = dict(_xls(content) if content.startswith(XLS) else _xlsx(source, content))
-    except InputError:
-        raise
-    except Exception as error:  # Both libraries raise many kinds.
-        raise InputError(
-            f"{source}: damaged or encrypted workbook ({error or type(error).__name__}). "
-            "Save it again, without a password."
-        ) from None
+    """Return the named sheets, or else the only one that fits. A space names them under `key`."""
+    damage = refusing_damage(source, "or encrypted workbook", "Save it again, without a password")
+    # The warnings are of styles and extensions, which change no value.
+    with damage, warnings.catch_warnings(action="ignore"):
+        grids = dict(_xls(content) if content.startswith(XLS) else _xlsx(source, content))
     if absent := [name for name in sheets if name not in grids]:
         raise InputError(f'{source}: no sheet "{absent[0]}" for {key}. {suggest(absent[0], grids)}')
-    tables, misfits = {}, []
+    tables, others = {}, []
     for name in sheets or grids:
+        place = f"{source}, sheet {name}" if sum(map(any, grids.values())) > 1 else source
         try:
-            place = f"{source}, sheet {name}" if sum(map(any, grids.values())) > 1 else source
-            tables[name] = grid_table(place, grids[name], wanted, "row")
-        except MisfitError as error:
-            misfits.append(error)
-    if misfits and (sheets or not tables):
-        raise max(misfits, key=lambda error: len(error.header))
+            tables[name] = grid_table(place, grids[name], is_header, "row")
+        except NoHeaderError as error:
+            others.append(error)
+    if not tables or (sheets and others):
+        raise max(others, key=lambda error: len(error.header), default=NoHeaderError(source, []))
     if len(tables) > 1 and not sheets:  # One may well be a cleaned copy of another.
         names = ", ".join(tables)
         remedy = f"Name those to read, as in --set '{key}=[{names}]'" if key else "Keep one"
         raise InputError(f"{source}: several sheets could be meant ({names}). {remedy}.")
-    if not tables:
-        raise MisfitError(source, [])
-    next(iter(tables.values())).beside.extend(error for error in misfits if error.header)
+    next(iter(tables.values())).other_parts.extend(error for error in others if error.header)
     return list(tables.values())
 
 

@@ -7,13 +7,14 @@ COLUMNS = 100_000
 WORKBOOK_CELLS = 100_000_000
 BYTES = 4_000_000_000
 FILES = 100_000
-#: Archives within archives.
+#: How many archives may lie within each other.
 PACKINGS = 4
-#: Lists and objects within each other, in JSON.
+#: How many lists and objects may lie within each other in JSON.
 NESTING = 100
 
 
 def refuse_above(most: int, found: int, source: str, what: str) -> None:
+    """Raise InputError if a file holds more of something than its limit allows."""
     if found > most:
         raise InputError(
             f"{source}: more than {most:,} {what}, which is the limit. Check that this is the "

@@ -1,17 +1,16 @@
-"""The files behind some paths: those in folders and zip archives too, and gzipped ones unpacked."""
+"""Folders, zip archives and gzipped files, unpacked in memory within the limits of a study."""
 
 import gzip
 import io
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import Path
 
-from trainables.data.readers import limits
-from trainables.errors import InputError, listing
+from trainables.data.readers.tables import limits
+from trainables.data.readers.tables.table import refusing_damage
+from trainables.errors import InputError, collecting, listing
 
 #: In a folder or an archive, only these are opened. A file that is named itself goes by content.
 SUFFIXES = (
@@ -22,28 +21,22 @@ _MEDIA = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg", ".mp3", ".mp4", ".wa
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
 _CHUNK = 2**24
-#: Beyond this, unpacked bytes are counted before they are kept.
-_KEPT_UNCOUNTED = 2**28
 
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """`source` is for messages. `within` is the folder or archive that was named, if one was."""
+    """A file's content, its name for messages, and the folder or archive that the user named."""
 
     source: str
     content: bytes
     within: str | None = None
 
-    @property
-    def suffix(self) -> str:
-        return PurePosixPath(self.source.lower().removesuffix(".gz")).suffix
-
 
 @dataclass
 class Unpacker:
-    """One study's files, which share the limits. What is not opened is listed in `passed_over`."""
+    """Opens the files of one study, and lists in `passed_over` those that it leaves closed."""
 
-    noun: str
+    noun: str  # What a row of the files stands for.
     faults: list[str]
     passed_over: list[str] = field(default_factory=list)
     _bytes: int = 0
@@ -51,15 +44,13 @@ class Unpacker:
     _seen: set[tuple[int, int | Path]] = field(default_factory=set)
 
     def files(self, paths: Sequence[Path]) -> Iterator[File]:
-        """Stops at the first file beyond a limit that the files share."""
+        """Yield the files at or below some paths, until one passes a limit that they share."""
         for path in paths:
             folder = os.path.isdir(path)
             for each in self._in_folder(path) if folder else [path]:
-                try:
+                with collecting(self.faults):
                     file = File(str(each), self._read(each), str(path) if folder else None)
                     yield from self._unpacked(file, 0)
-                except InputError as error:
-                    self.faults += error.faults
                 if self._bytes > limits.BYTES or self._files > limits.FILES:
                     return
 
@@ -104,7 +95,11 @@ class Unpacker:
                     raise InputError(f"{path}: given twice, which would double its {self.noun}s.")
                 self._seen.add(identity)
                 self._count(str(path), status.st_size)
-                return file.read() if status.st_size else self._drained(str(path), file)
+                chunks = [file.read(status.st_size)]
+                while chunk := file.read(_CHUNK):  # A pipe declares no size.
+                    self._count(str(path), len(chunk), files=0)
+                    chunks.append(chunk)
+                return b"".join(chunks)
         except (FileNotFoundError, ValueError):
             raise InputError(f"{path}: no such file. Check the path of the {self.noun}s.") from None
         except OSError as error:
@@ -116,20 +111,6 @@ class Unpacker:
         limits.refuse_above(limits.BYTES, self._bytes, source, "bytes in all, unpacked")
         limits.refuse_above(limits.FILES, self._files, source, "files in all")
 
-    def _drained(self, source: str, stream: IO[bytes] | gzip.GzipFile) -> bytes:
-        """A stream whose length is not known, such as a pipe."""
-        chunks: list[bytes] = []
-        size, again = 0, isinstance(stream, gzip.GzipFile)
-        while chunk := stream.read(_CHUNK):
-            self._count(source, len(chunk), files=0)
-            size += len(chunk)
-            if size <= _KEPT_UNCOUNTED or not again:
-                chunks.append(chunk)
-        if size <= _KEPT_UNCOUNTED or not again:
-            return b"".join(chunks)
-        stream.seek(0)
-        return stream.read(size)
-
     def _unpacked(self, file: File, depth: int) -> Iterator[File]:
         if not file.content.startswith((_GZIP, *ZIP)):
             yield file
@@ -139,21 +120,17 @@ class Unpacker:
         if not file.content.startswith(_GZIP):
             yield from self._in_archive(file, depth)
             return
-        try:
-            content = self._drained(file.source, gzip.GzipFile(fileobj=io.BytesIO(file.content)))
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(
-                f"{file.source}: damaged gzip file ({error}). Copy it again."
-            ) from None
+        with refusing_damage(file.source, "gzip file"):
+            stream = gzip.GzipFile(fileobj=io.BytesIO(file.content))
+            # Seeking measures the unpacked size and keeps nothing, so a bomb takes no memory.
+            self._count(file.source, size := stream.seek(limits.BYTES + 1), files=0)
+            stream.seek(0)
+            content = stream.read(size)
         yield from self._unpacked(replace(file, content=content), depth + 1)
 
     def _in_archive(self, file: File, depth: int) -> Iterator[File]:
-        try:
+        with refusing_damage(file.source, "zip archive or workbook"):
             archive = zipfile.ZipFile(io.BytesIO(file.content))
-        except Exception as error:  # zipfile raises many kinds.
-            raise InputError(
-                f"{file.source}: damaged zip archive or workbook ({error}). Copy it again."
-            ) from None
         listed = [each for each in archive.infolist() if not each.filename.endswith("/")]
         entries = {each.filename: each for each in listed}
         if len(entries) < len(listed):
@@ -176,13 +153,10 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> by
     # Python unpacks the other methods without a bound, whatever size an entry declares.
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError(f"{source}: encrypted, or packed in an unusual way. Unpack it first.")
-    try:
-        with archive.open(entry) as member:
-            return member.read(entry.file_size + 1)
-    except Exception as error:
-        raise InputError(f"{source}: damaged in its archive ({error}). Copy it again.") from None
+    with refusing_damage(source, "in its archive"), archive.open(entry) as member:
+        return member.read(entry.file_size + 1)
 
 
 def _hidden(name: str) -> bool:
-    """Also what macOS adds to an archive, and Excel beside a workbook that is open."""
+    """Say whether a name is hidden, or is one that macOS or an open Excel workbook leaves."""
     return name != "." and name.startswith((".", "~$", "__MACOSX"))

@@ -1,0 +1,249 @@
+"""The columns that a study needs from one table, with a row per question."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import chain, compress
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trainables.data.answers import Indices
+from trainables.data.readers import header_rows
+from trainables.data.readers.header_match import Match, Matcher
+from trainables.data.readers.ids import from_savetxt
+from trainables.data.readers.layouts import FILE, Layout
+from trainables.data.readers.tables import limits
+from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.header import Field, Header, squashed
+from trainables.data.readers.tables.table import (
+    TOP,
+    NoHeaderError,
+    Places,
+    Table,
+    is_number,
+    numbered,
+)
+from trainables.data.readers.times import Times, read_times
+from trainables.errors import MOST_ROWS_NAMED, InputError, about, collecting, counted, listing
+
+_MEASURED = re.compile(r"-?\d+\.\d{6,}(e[+-]\d+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerTable:
+    """One file's questions. `columns` follow `layout.columns`, and an absent one is all blank."""
+
+    source: str
+    header: Sequence[str]
+    layout: Layout
+    names: Sequence[str]  # What the file calls the `columns`.
+    columns: Sequence[Column]
+    worker: Column | None  # Still None where the file's name is to be the worker.
+    worker_name: str | None
+    extra: Mapping[str, Column]
+    times: Times
+    places: Places
+    notes: list[str]
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def note(self, sentence: str) -> None:
+        self.notes.append(f"{self.source}: {sentence}")
+
+    def take(self, rows: Indices) -> AnswerTable:
+        """Return some of the rows, which must be in ascending order and may repeat."""
+        places = self.places
+        return replace(
+            self,
+            columns=[column.take(rows) for column in self.columns],
+            worker=None if self.worker is None else self.worker.take(rows),
+            extra={name: column.take(rows) for name, column in self.extra.items()},
+            times=self.times.take(rows),
+            places=lambda some: places(rows[list(some)].tolist()),
+        )
+
+
+def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> AnswerTable:
+    """Take a table's questions. `extra` maps further columns to the keys that ask for them."""
+    form = matcher.form
+    if form.layout:
+        table = _without_empty_columns(table)
+    header = Header(table.header)
+    with about(table.source):
+        faults: list[str] = []
+        fields = {name: field for name in extra if (field := header.find(name))}
+        with collecting(faults):
+            match = matcher.match(header)
+        faults += [fault for name, key in extra.items() for fault in header.lacking(name, key)]
+        if faults:
+            raise InputError(*faults)
+        first = next(iter(match.questions.values()))
+        if form.layout:
+            used = [*first, match.times[0], match.worker, *fields.values()]
+            _require_meanings(header, match.layout, used)
+    table = header_rows.without_qualtrics_labels(table, first[3])
+    file = _by_question(table, match, fields)
+    if table.rows_above:
+        file.note(f"{counted(table.rows_above, 'row')} above the table passed over.")
+    if not form.has_header:
+        file = _checked_without_header(file) if len(file) else file
+    elif all(map(is_number, file.names)) and not form.header:
+        if table.rows_above:  # Then the numbers were found in an answer.
+            raise NoHeaderError(table.source, table.header, is_data=True)
+        file.note(
+            f"The row {listing(table.header)} is taken as the header. If it is an answer, set "
+            "data.header: false."
+        )
+    else:
+        file = _without_repeated_headers(_named_or_indexed(file, table, header))
+    return _with_counts_expanded(file) if match.layout.counts else file
+
+
+def _without_empty_columns(table: Table) -> Table:
+    filled = [
+        position
+        for position in range(len(table.header))
+        # Only a column that is empty at the top is looked at in full.
+        if any(any(Column.of(table.cells(position)[:rows]).distinct) for rows in (TOP, None))
+    ]
+    return replace(table, header=numbered(len(filled)), cells=lambda at: table.cells(filled[at]))
+
+
+def _require_meanings(header: Header, layout: Layout, used: Sequence[Field | None]) -> None:
+    """Refuse a column that a layout does not explain, as a fourth may turn three around."""
+    positions = {field.position for field in used if field}
+    if rest := [name for at, name in enumerate(header.names) if at not in positions]:
+        raise InputError(
+            f"the layout {layout.name} gives no meaning to column {listing(rest)}. Choose a layout "
+            f"that does, name it as in data.columns: {{worker: {rest[0]}}}, or number the columns "
+            "under data.header: false."
+        )
+
+
+def _by_question(table: Table, match: Match, extra: Mapping[str, Field]) -> AnswerTable:
+    fillings, count, places = list(match.questions), len(match.questions), table.places
+    limits.refuse_above(limits.ROWS, table.rows * count, table.source, "rows")
+    roles = list(zip(*match.questions.values(), strict=True))
+    read = _read(table, [*chain(*match.questions.values()), match.worker, *extra.values()])
+
+    def with_question(rows: Sequence[int]) -> list[str]:
+        pairs = zip(places([row // count for row in rows]), rows, strict=True)
+        return [f"{place}, question {fillings[row % count]}" for place, row in pairs]
+
+    columns = [Column.interleaved([read[field] for field in role]) for role in roles]
+    spelt = zip((role[0] for role in roles), match.layout.columns, strict=True)
+    by_file = "the file's name" if FILE in match.layout.workers else None
+    return AnswerTable(
+        table.source,
+        table.header,
+        match.layout,
+        [field.name if field and count == 1 else name for field, name in spelt],
+        columns,
+        Column.interleaved([read[match.worker]] * count) if match.worker else None,
+        match.worker.name if match.worker else by_file,
+        {name: Column.interleaved([read[field]] * count) for name, field in extra.items()},
+        read_times(table, match, columns[3]),
+        with_question if count > 1 else places,
+        list(table.notes),
+    )
+
+
+def _read(table: Table, fields: Sequence[Field | None]) -> dict[Field | None, Column]:
+    """Read fields, those of a large table in threads, as Arrow releases Python's lock."""
+    distinct = [field for field in dict.fromkeys(fields) if field]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        each = pool.map if table.rows > 50_000 else map
+        columns = each(lambda field: field.read(table), distinct)
+        return {None: Column.filled("", table.rows), **dict(zip(distinct, columns, strict=True))}
+
+
+def _checked_without_header(file: AnswerTable) -> AnswerTable:
+    """Give a file whole numbers as ids, unless it has a header after all or holds no answers."""
+    first = [column[0] for column in file.columns[:3]]
+    said = f"{file.source}, {file.places([0])[0]}: {listing(first)}"
+    if header_rows.starts_with_header(file.columns[:3]):
+        raise InputError(
+            f"{said} looks like a header or a title, and the space says that there is none. Remove "
+            "that row, or remove data.layout and data.header."
+        )
+    worker = None if file.worker is None else from_savetxt([file.worker])[0]
+    file = replace(file, columns=from_savetxt(file.columns), worker=worker)
+    if any(map(_MEASURED.fullmatch, file.columns[0].distinct)):
+        raise InputError(f"{said} are measurements and no ids. Give only the table of answers.")
+    if first == ["0", "1", "2"]:
+        file.note(
+            "The first row, 0, 1, 2, is read as an answer. If it is the header that pandas "
+            "writes, remove it."
+        )
+    return file
+
+
+def _without_repeated_headers(file: AnswerTable) -> AnswerTable:
+    repeats = header_rows.repeated_headers(file.header, file.columns, file.layout.has_sides)
+    if not repeats.any():
+        return file
+    present = [at for at, column in enumerate(file.columns) if any(column.values)]
+    names = [file.names[at] for at in present]
+    for row in np.flatnonzero(repeats).tolist():
+        cells = [file.columns[at][row] for at in present]
+        if list(map(squashed, cells)) != list(map(squashed, names)):
+            raise InputError(
+                f"{file.source}, {file.places([row])[0]}: another header begins here, with "
+                f"{listing(cells[:3])} in the place of {listing(names[:3])}. Save the parts as "
+                "separate files."
+            )
+    file.note(f"{counted(repeats.sum(), 'repeat')} of the header passed over.")
+    return file.take(np.flatnonzero(~repeats))
+
+
+def _named_or_indexed(file: AnswerTable, table: Table, header: Header) -> AnswerTable:
+    """Take a layout's indices as ids where its names, which Salmon cuts out of HTML, coincide."""
+    fields = [header.find(name) for name in file.layout.indices]
+    if not fields or not all(fields[:3]) or not len(file):
+        return file
+    indices = [field.read(table) if field else Column.filled("", table.rows) for field in fields]
+    _require_one_winner(file, indices)
+    index, name = Column.joined(indices[:3]), Column.joined(file.columns[:3])
+    name_of = np.zeros(len(index.values), np.int32)
+    name_of[index.codes] = name.codes
+    names = list(compress(Column(name.values, name_of).each(str, object), index.values))
+    # Indices with several names are those of several experiments, or of a row with a blank.
+    if (name_of[index.codes] != name.codes).any() or len(set(names) - {""}) == len(names):
+        return file
+    file.note(
+        f"The names in {listing(file.names[:3])} do not tell all objects apart, so the ids are "
+        f"those in {listing(file.layout.indices[:3])}."
+    )
+    return replace(file, names=file.layout.indices, columns=indices)
+
+
+def _require_one_winner(file: AnswerTable, indices: Sequence[Column]) -> None:
+    """Refuse the rows in which one side wins by the indices and the other by the names."""
+
+    def side(columns: Sequence[Column]) -> NDArray[np.int8]:
+        left, right, winner = Column.joined(columns[1:4]).codes.reshape(3, -1)
+        return np.asarray((winner == right).astype(np.int8) - (winner == left))
+
+    rows = np.flatnonzero(side(indices) * side(file.columns) < 0)[:MOST_ROWS_NAMED].tolist()
+    if faults := [
+        f'{file.source}, {place}: {file.layout.indices[3]} "{indices[3][row]}" and '
+        f'{file.names[3]} "{file.columns[3][row]}" are different options.'
+        for row, place in zip(rows, file.places(rows), strict=True)
+    ]:
+        raise InputError(*faults)
+
+
+def _with_counts_expanded(file: AnswerTable) -> AnswerTable:
+    """Repeat each row as often as its answer was given, and keep only the count's sign."""
+    *shown, answer = file.columns
+    count = {cell: int(cell) for cell in answer.values if re.fullmatch(r"-?\d{1,12}", cell)}
+    times = answer.each(lambda cell: abs(count.get(cell) or 1), np.int64)
+    limits.refuse_above(limits.ROWS, int(times.sum(dtype=float)), file.source, "rows")
+    signs = answer.mapped(lambda cell: str(np.sign(count[cell])) if cell in count else cell)
+    return replace(file, columns=[*shown, signs]).take(np.repeat(np.arange(len(file)), times))

@@ -1,0 +1,197 @@
+"""The rows of all of a study's files, each marked with its answer or with why it has none."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from trainables.data.answers import ROLES, Indices, Mask
+from trainables.data.readers import advice, choices
+from trainables.data.readers.answer_table import AnswerTable
+from trainables.data.readers.choices import USABLE, Codes
+from trainables.data.readers.ids import as_ids, matches, meant_as_written, stems
+from trainables.data.readers.layouts import BLANK, NEITHER
+from trainables.data.readers.tables.column import Column
+from trainables.errors import MOST_ROWS_NAMED, InputError, counted, listing
+
+#: An answer column with no more values than this may hold codes.
+_MOST_CODES = 8
+
+
+class JoinedRows:
+    """The rows of some files that `data.where` keeps, end to end.
+
+    `kept` marks them among all rows. For each of them, `shown` has the three objects, in columns
+    that share their values. `position` is the chosen or odd one's place among these, or BLANK, TIE
+    or NEITHER, and `reason` is USABLE or says why the row is skipped.
+    """
+
+    def __init__(
+        self,
+        files: Sequence[AnswerTable],
+        where: Mapping[str, Sequence[str]],
+        faults: list[str],
+        needs_answers: bool = True,
+    ) -> None:
+        if not files:
+            raise InputError(*faults)
+        self.files, self.layout = files, files[0].layout
+        # A value of `where` may be in a file that could not be read.
+        kept = _kept_rows(files, where, [] if faults else faults)
+        self.kept = np.concatenate(kept)
+        has_workers = _require_one_kind(files, kept, faults)
+        self.worker = self._joined([file.worker for file in files]) if has_workers else None
+        objects = Column.joined([file.columns[at] for at in range(3) for file in files])
+        self.shown = [
+            Column(objects.values, codes).take(self.kept) for codes in objects.codes.reshape(3, -1)
+        ]
+        self._answer = self._joined([file.columns[3] for file in files])
+        self._read_answers(lenient=not needs_answers)
+        blank = (self.position == BLANK) & needs_answers
+        if needs_answers and self.worker is not None:
+            blank |= ~self.worker.each(bool)
+        self.reason = choices.reasons(self.layout.query, self.shown, self.position, blank)
+
+    def extra(self, name: str) -> Column:
+        """Return one of the further columns that were asked for."""
+        return self._joined([as_ids(file.extra[name]) for file in self.files])
+
+    def in_files(self, marked: Sequence[bool]) -> Mask:
+        """Turn a mark for each file into a mark for each row."""
+        return np.repeat(np.array(marked), [*map(len, self.files)])[self.kept]
+
+    def place(self, row: int) -> str:
+        """Say where a row stands, as in `answers.csv, line 214`."""
+        ((file, _, place),) = self._origins(np.array([row]))
+        return f"{file.source}, {place}"
+
+    def example(self, row: int) -> str:
+        """Tell a usable row as a sentence, by which a person sees whether it was understood."""
+        ((file, own, place),) = self._origins(np.array([row]))
+        ids = [f'"{column[row]}"' for column in self.shown]
+        chosen = ids.pop(self.position[row])
+        found = f"{ids[0]} and {ids[1]} most alike, and {chosen} the odd one"
+        if self.layout.query == "anchored":
+            found = f"{ids[0]} more like {chosen} than like {ids[1]}"
+        source = f"{file.source}, " if len(self.files) > 1 else ""
+        who = "a worker" if self.worker is None else f'worker "{self.worker[row]}"'
+        code = f" ({file.names[3]} is {file.columns[3][own]})" if self.codes[file] else ""
+        return f"{source}{place}: {who} found {found}{code}."
+
+    def contradictions(self, excused: Mask | bool = False) -> list[str]:
+        """Return a fault for each answer that names none of its options, or advice on codes."""
+        usable = self.reason == USABLE
+        wrong = np.flatnonzero(usable & (self.position == NEITHER) & ~np.asarray(excused))
+        if not wrong.size:
+            return []
+        origins = self._origins(wrong[:MOST_ROWS_NAMED])
+        first, answers = origins[0][0], choices.distinct_answers(self._answer.take(usable))
+        coded = (
+            all(file.layout.columns == first.layout.columns for file in self.files)
+            and not self.codes[first]
+            and 0 < len(answers) <= _MOST_CODES
+            and 3 * len(wrong) > int(usable.sum())
+            and (len(wrong) > len(answers) or set(answers) <= set("0123"))
+        )
+        faults = []
+        for file, row, place in origins[:1] if coded else origins:
+            cells = [column[row] for column in file.columns]
+            why = choices.contradiction(file.layout, self.codes[file], file.names, cells)
+            faults.append(f"{file.source}, {place}: {why}")
+        if more := len(wrong) - len(faults):
+            faults.append(f"{first.source}: {counted(more, 'more row')} like that.")
+        if coded:
+            faults += advice.for_choice(first.source, first.layout, first.names[3], answers)
+        return faults
+
+    def _joined(self, columns: Sequence[Column | None]) -> Column:
+        parts = zip(columns, self.files, strict=True)
+        whole = [Column.filled("", len(file)) if each is None else each for each, file in parts]
+        return Column.joined(whole).take(self.kept)
+
+    def _origins(self, rows: Indices) -> list[tuple[AnswerTable, int, str]]:
+        """Return for each of some ascending rows its file, and its number and its place there."""
+        rows, origins = np.flatnonzero(self.kept)[rows], []
+        for file in self.files:
+            own = rows[(rows >= 0) & (rows < len(file))].tolist()
+            origins += [(file, *each) for each in zip(own, file.places(own), strict=True)]
+            rows = rows - len(file)
+        return origins
+
+    def _read_answers(self, lenient: bool) -> None:
+        """Set `position`, and for each file the `codes` by which its answers were read."""
+        asked = ~choices.without_options(self.shown)
+        objects = {cell for column in self.shown for cell in column.take(asked).distinct}
+        self.position = np.empty(len(self._answer), np.int8)
+        self.codes: dict[AnswerTable, Codes] = {}
+        # Files of one layout are read together: a short one may not show what its codes are.
+        for columns in dict.fromkeys(file.layout.columns for file in self.files):
+            alike = [file for file in self.files if file.layout.columns == columns]
+            rows = self.in_files([file.layout.columns == columns for file in self.files])
+            shown = [column.take(rows) for column in self.shown]
+            self.position[rows], codes = choices.positions(
+                alike[0].layout, shown, self._answer.take(rows), objects, lenient
+            )
+            self.codes |= dict.fromkeys(alike, codes)
+        rejected = [file.columns[4] if file.layout.rejected else None for file in self.files]
+        if any(rejected):
+            wrong = choices.wrongly_rejected(self.shown, self.position, self._joined(rejected))
+            self.position[wrong] = NEITHER
+
+
+def with_ids(
+    files: Sequence[AnswerTable], objects: Collection[str] = (), workers: Collection[str] = ()
+) -> list[AnswerTable]:
+    """Spell ids as all files together mean them. A fitted model's given ids stay as they are."""
+    meant = meant_as_written(each for file in files for each in file.columns[:3]).union(objects)
+    meant |= meant_as_written((each for file in files for each in file.columns[3:]), answers=True)
+    meant_workers = meant_as_written(file.worker for file in files if file.worker).union(workers)
+    file_names = [each for file in files if file.layout.stems for each in file.columns[:3]]
+    stem = stems({cell for each in file_names for cell in each.distinct}, set(objects))
+
+    def ids(file: AnswerTable, at: int) -> Column:
+        column = as_ids(file.columns[at], meant, answers=at >= 3 and file.layout.has_sides)
+        return column.mapped(lambda cell: stem.get(cell, cell)) if file.layout.stems else column
+
+    return [
+        replace(
+            file,
+            columns=[ids(file, at) for at in range(len(file.columns))],
+            worker=None if file.worker is None else as_ids(file.worker, meant_workers),
+        )
+        for file in files
+    ]
+
+
+def _kept_rows(
+    files: Sequence[AnswerTable], where: Mapping[str, Sequence[str]], faults: list[str]
+) -> list[Mask]:
+    kept = [np.ones(len(file), dtype=bool) for file in files]
+    for name, values in where.items():
+        found = [matches(file.extra[name], values) for file in files]
+        kept = [before & now for before, now in zip(kept, found, strict=True)]
+        if any(map(len, found)) and not any(each.any() for each in found):
+            held = dict.fromkeys(cell for file in files for cell in file.extra[name].distinct)
+            faults.append(
+                f"{listing((file.source for file in files), 3)}: data.where.{name} keeps no row, "
+                f"as no cell is {' or '.join(values)}. The column holds: {listing(held)}."
+            )
+    return kept
+
+
+def _require_one_kind(files: Sequence[AnswerTable], kept: list[Mask], faults: list[str]) -> bool:
+    """Check that the files agree in their roles, and say whether they have any worker."""
+    kinds = {}
+    for file, rows in zip(files, kept, strict=True):
+        workers = file.worker is not None and file.worker.take(rows).distinct != [""]
+        kinds[file.source] = [*ROLES[file.layout.query], *["worker"] * workers]
+    first, expected = next(iter(kinds.items()))
+    faults += [
+        f"{source}: holds {listing(kind)}, but {first} holds {listing(expected)}. Files of one run "
+        "need the same kind of query, and workers in all or none."
+        for source, kind in kinds.items()
+        if kind != expected
+    ]
+    if len({file.layout.query for file in files}) > 1:
+        raise InputError(*faults)
+    return "worker" in expected

@@ -1,0 +1,164 @@
+"""The files of a study: those that hold answers, those that do not, and copies among them."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import compress, zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from trainables.data.answers import ROLES
+from trainables.data.ordering import ranks
+from trainables.data.readers import advice
+from trainables.data.readers.answer_table import AnswerTable, answer_table
+from trainables.data.readers.form import Form
+from trainables.data.readers.header_match import Matcher
+from trainables.data.readers.tables import limits
+from trainables.data.readers.tables.archives import SUFFIXES, File, Unpacker
+from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.formats import read_tables
+from trainables.data.readers.tables.header import Header
+from trainables.data.readers.tables.table import NoHeaderError, Table
+from trainables.errors import InputError, collecting, counted, listing
+
+_SUFFIXES = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+(?=$|, sheet )", re.I)
+#: A file with fewer rows may lie within another by chance.
+_SHORTEST_COPY = 10
+
+
+def read_files(
+    paths: Sequence[Path], matcher: Matcher, extra: Mapping[str, str], faults: list[str]
+) -> tuple[list[AnswerTable], list[str]]:
+    """Return the files that can be read and notes on them. Unrelated tables are passed over."""
+    unpacker = Unpacker("answer", faults)
+    groups: dict[str, list[AnswerTable]] = defaultdict(list)
+    unmatched: list[tuple[str, NoHeaderError]] = []
+    rows = 0
+    for file in unpacker.files(paths):
+        group = file.within or file.source
+        try:
+            tables, own_matcher = _tables(file, matcher)
+            for table in tables:
+                faults += table.faults
+                unmatched += [(group, error) for error in table.other_parts]
+                groups[group].append(answer_table(table, own_matcher, extra))
+                rows += len(groups[group][-1])
+        except NoHeaderError as error:
+            unmatched.append((group, error))
+        except InputError as error:
+            faults += error.faults
+        limits.refuse_above(limits.ROWS, rows, file.source, "rows in all")
+
+    passed = unpacker.passed_over
+    shapes: dict[object, NoHeaderError] = {}
+    for group, other in unmatched:
+        if groups[group] and not _is_related(other, groups[group]):
+            passed.append(other.source)
+        else:  # A thousand participants' files need one explanation.
+            shapes.setdefault(len(other.header) if other.is_data else tuple(other.header), other)
+    faults += [fault for other in shapes.values() for fault in _explained(other, matcher)]
+    for group, files in groups.items():
+        if len(layouts := {each.layout.columns: each for each in files}) > 1:
+            faults.append(
+                f"{group}: holds answers in several layouts, which may be copies of each other: "
+                f"{listing(f'{each.source} ({each.layout.name})' for each in layouts.values())}. "
+                "Name the files to read."
+            )
+    files = [each for group in groups.values() for each in group]
+    notes = [note for each in files for note in each.notes]
+    if len(notes) > 5:
+        notes[5:] = [f"{counted(len(notes) - 5, 'more note')} on other files."]
+    if passed:
+        notes.insert(0, f"Passed over, as no answers were found there: {listing(passed, 5)}.")
+    if copies := listing(_copies([each for each in files if len(each)]), 5):
+        notes.append(f"The same answers are in other files too, and count each time: {copies}.")
+    return _with_names_as_workers(files), notes
+
+
+def describe_files(files: Sequence[AnswerTable]) -> str:
+    """Name each layout with its columns, as in `NEXT (anchor = Center, left = Left, ...)`."""
+    said = []
+    for file in {each.layout.columns: each for each in files}.values():
+        roles = dict(zip(ROLES[file.layout.query], file.names, strict=False))
+        roles |= {"worker": file.worker_name} if file.worker_name else {}
+        columns = (name if name == role else f"{role} = {name}" for role, name in roles.items())
+        said.append(f"{file.layout.name} ({listing(columns)})")
+    return "; ".join(said) + (f", in {counted(len(files), 'table')}" if len(files) > 1 else "")
+
+
+def _tables(file: File, matcher: Matcher) -> tuple[list[Table], Matcher]:
+    """Open a file. Questions may have a header or other sheets where the run's answers had not."""
+    form = matcher.form
+    if matcher.query and not form.has_header:
+        with suppress(NoHeaderError):
+            return _tables(file, Matcher({}, Form(), matcher.query))
+    is_header = matcher.is_header if form.has_header else None
+    if matcher.query and form.sheet:
+        with suppress(InputError):
+            return read_tables(file, is_header, form.sheet), matcher
+        return read_tables(file, is_header), matcher
+    return read_tables(file, is_header, form.sheet or (), "data.sheet"), matcher
+
+
+def _is_related(other: NoHeaderError, files: Sequence[AnswerTable]) -> bool:
+    """Say whether a table has most object columns of its neighbours, or lacks only their header."""
+    header = Header(other.header)
+    return any(
+        sum(header.has(name) or header.has(name.rpartition(".")[0] or name) for name in names) > 1
+        or (other.is_data and len(other.header) == width)
+        for names, width in {(tuple(file.names[:3]), len(file.header)) for file in files}
+    )
+
+
+def _explained(error: NoHeaderError, matcher: Matcher) -> list[str]:
+    source, names = error.source, error.header
+    if not names:
+        return error.faults
+    if matcher.query:
+        return [f"{source}: {matcher.needs(names)}"]
+    if error.is_data:
+        return advice.for_no_header(source, len(names))
+    absent: list[str] = []
+    with collecting(absent):
+        absent = matcher.absent(Header(names))
+    return [f"{source}: {fault}" for fault in absent] or advice.for_header(source, names)
+
+
+def _copies(files: Sequence[AnswerTable]) -> list[str]:
+    """Name the files whose answers are all in other files too, such as an earlier download."""
+    if len(files) < 2:
+        return []
+    columns = [Column.joined([file.columns[at] for file in files]) for at in range(4)]
+    workers = [file.worker for file in files if file.worker is not None]
+    if len(workers) == len(files):
+        columns.append(Column.joined(workers))
+    kinds = np.split(ranks([each.codes for each in columns]), np.cumsum([*map(len, files)])[:-1])
+    if len(workers) == len(files):
+        holders = np.bincount(np.concatenate([np.unique(each) for each in kinds]))
+        copied = [bool((holders[each] > 1).all()) for each in kinds]
+    else:  # People often agree, so without workers only equal files count.
+        equal = Counter(each.tobytes() for each in kinds)
+        copied = [equal[each.tobytes()] > 1 for each in kinds]
+    return [file.source for file in compress(files, copied) if len(file) >= _SHORTEST_COPY]
+
+
+def _with_names_as_workers(files: Sequence[AnswerTable]) -> list[AnswerTable]:
+    """Fill in `$file`: a file's stem, or where stems repeat its path below their common folder."""
+    paths = [_SUFFIXES.sub("", file.source).replace(os.sep, "/") for file in files]
+    books = Counter(path.partition(", sheet ")[0] for path in paths)
+    paths = [book if books[book := path.partition(", sheet ")[0]] == 1 else path for path in paths]
+    names = [path.rpartition("/")[2] for path in paths]
+    if len(set(names)) < len(set(paths)):
+        parts = [path.split("/") for path in paths]
+        shared = next(at for at, same in enumerate(zip_longest(*parts)) if len(set(same)) > 1)
+        names = ["/".join(each[shared:]) for each in parts]
+    return [
+        replace(file, worker=Column.filled(name.encode(errors="replace").decode(), len(file)))
+        if file.worker is None and file.worker_name
+        else file
+        for file, name in zip(files, names, strict=True)
+    ]

@@ -1,0 +1,54 @@
+"""The formats that are read, each told by a file's content."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from trainables.data.readers.tables import arrays, json_tables, workbooks
+from trainables.data.readers.tables.archives import ZIP, File, Unpacker
+from trainables.data.readers.tables.delimited import delimited_table
+from trainables.data.readers.tables.encoding import as_utf8
+from trainables.data.readers.tables.table import HeaderTest, Table
+from trainables.errors import InputError
+
+_NOT_READ = {
+    rb"\x80[\x02-\x05]": "a pickle, which is never opened as it can run code",
+    rb"MATLAB \d": "a MATLAB file",
+    rb"RD[XA][23]\n|X\n\0\0": "an R data file",
+    rb"\$FL[23]": "an SPSS file",
+    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|.{257}ustar *\0": "an archive, but not zip or gzip",
+}
+
+
+def read_tables(
+    file: File, is_header: HeaderTest, sheets: Sequence[str] = (), sheets_key: str | None = None
+) -> list[Table]:
+    """Return a file's table, or a workbook's named sheets. Raise NoHeaderError if none fits."""
+    source, content = file.source, file.content
+    if content.startswith((*ZIP, workbooks.XLS)):
+        return workbooks.workbook_tables(source, content, is_header, sheets, sheets_key)
+    if content.startswith(arrays.PARQUET):
+        return [arrays.parquet_table(source, content, is_header)]
+    if content.startswith(arrays.NUMPY):
+        return [arrays.numpy_table(source, content, is_header)]
+    for start, name in _NOT_READ.items():
+        if re.match(start, content, re.DOTALL):
+            raise InputError(f"{source}: this is {name}. Save its table as CSV.")
+    notes: list[str] = []
+    content = as_utf8(source, content, notes)
+    named_json = PurePosixPath(source.lower().removesuffix(".gz")).suffix in json_tables.SUFFIXES
+    is_json = json_tables.START.match(content) or (named_json and not content[:1].isalpha())
+    table = (json_tables.json_table if is_json else delimited_table)(source, content, is_header)
+    table.notes.extend(notes)
+    return [table]
+
+
+def read_only_table(path: Path, is_header: HeaderTest, noun: str) -> Table:
+    """Return the table at a path that must hold just one. `noun` is what a row stands for."""
+    faults: list[str] = []
+    files = list(Unpacker(noun, faults).files([path]))
+    if faults:
+        raise InputError(*faults)
+    if len(files) > 1:
+        raise InputError(f"{path}: holds {len(files):,} files. Name the one with the {noun}s.")
+    return read_tables(files[0], is_header)[0]

@@ -1,0 +1,98 @@
+"""A table's header, in which a column is found however people and programs respell its name."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trainables.data.readers.tables.column import Column, as_text
+from trainables.data.readers.tables.table import Table
+from trainables.errors import InputError, suggest
+
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a table, and the keys that lead into its cells where these hold JSON."""
+
+    position: int
+    name: str
+    keys: tuple[str, ...] = ()
+
+    def read(self, table: Table) -> Column:
+        column = Column.of(table.cells(self.position))
+        if not self.keys:
+            return column
+        if any(column.distinct) and not any(map(_is_json, column.distinct)):
+            raise InputError(
+                f'{table.source}: no column "{self.name}", and no cell of '
+                f'"{table.header[self.position]}" holds JSON. Check the name.'
+            )
+        return column.mapped(self._inside)
+
+    def _inside(self, cell: str) -> str:
+        try:
+            value: Any = json.loads(cell) if _is_json(cell) else None
+            for key in self.keys:
+                value = value[int(key)] if isinstance(value, list) else value[key]
+            return as_text(value)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return ""
+
+
+class Header:
+    """The names of a table's columns."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._positions: dict[tuple[int, str], list[int]] = defaultdict(list)
+        for position, name in enumerate(names):
+            for spelling in _spellings(name):
+                self._positions[spelling].append(position)
+
+    def find(self, name: str) -> Field | None:
+        """Find a column by the closest spelling of its name, or a part of one as in `choices.0`."""
+        parts = name.split(".")
+        for end in range(len(parts), 0, -1):
+            stem, keys = ".".join(parts[:end]), tuple(parts[end:])
+            for spelling in filter(self._positions.get, _spellings(stem) if stem else []):
+                position, *others = self._positions[spelling]
+                if others:
+                    raise InputError(
+                        f'{len(others) + 1} columns are called "{stem}". Rename all but one.'
+                    )
+                return Field(position, ".".join([self.names[position], *keys]), keys)
+        return None
+
+    def has(self, name: str) -> bool:
+        """Say whether at least one column has this name, in any spelling."""
+        return _spellings(name)[-1] in self._positions
+
+    def lacking(self, name: str, key: str) -> list[str]:
+        """Return a fault if there is no column of the name that a key of the space gives."""
+        if self.find(name):
+            return []
+        return [f'no column "{name}" for {key}. {suggest(name, self.names)}']
+
+    def fillings(self, pattern: str) -> list[str]:
+        """Return the texts that the `*` of a name such as `Q*` stands for, column by column."""
+        before, _, after = (re.escape(part) for part in pattern.partition("*"))
+        matches = (re.fullmatch(f"{before}(.+){after}", name, re.I) for name in self.names)
+        return list(dict.fromkeys(match[1] for match in matches if match))
+
+
+def squashed(name: str) -> str:
+    """Drop letter case and punctuation from a name, as R writes `Time (s)` as `Time..s.`."""
+    return _PUNCTUATION.sub("", name.casefold()) or name
+
+
+def _spellings(name: str) -> list[tuple[int, str]]:
+    """Return a name's spellings, numbered from the strictest to the loosest."""
+    return list(enumerate([name, name.casefold(), squashed(name)]))
+
+
+def _is_json(cell: str) -> bool:
+    return cell.startswith(("[", "{"))
