@@ -1,6 +1,6 @@
-"""Reading against pandas.read_csv, and against itself at ten times the rows. About five minutes.
+"""Time reading against pandas.read_csv, and against itself at ten times the rows.
 
-Every figure is the least of five runs, each in a process of its own.
+Every figure is the least of five runs, each in a process of its own. It takes about five minutes.
 """
 
 import csv
@@ -29,7 +29,7 @@ WORK = {
 
 
 def write_study(kind: str, rows: int) -> None:
-    """With as many objects and workers as THINGS."""
+    """Write a study of some kind and length, with as many objects and workers as THINGS."""
     random = np.random.default_rng(0)
     steps = np.array([0, 1, 900]) + random.integers([1, 899, 899], size=(rows, 3))
     shown = (random.integers(1854, size=(rows, 1)) + steps) % 1854
@@ -65,7 +65,7 @@ def measure(work: str) -> None:
 
 
 def after_imports(work: str) -> tuple[float, float]:
-    """Seconds, and the megabytes by which the process's peak grew."""
+    """Return the least seconds that some work took, and the megabytes by which memory grew."""
     command = [sys.executable, "-m", "benchmarks.reading", work]
     runs = [json.loads(subprocess.check_output(command)) for _ in range(RUNS)]
     seconds, megabytes = map(min, zip(*runs, strict=True))

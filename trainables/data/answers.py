@@ -101,7 +101,7 @@ class Answers:
         # Only the commands that need groups should wait for this import.
         from scipy.sparse import coo_array, csgraph
 
-        first, others = self.triplets[:, [0, 0]].ravel(), self.triplets[:, 1:].ravel()
+        first, others = self.triplets[:, 0].repeat(2), self.triplets[:, 1:].ravel()
         shape = (len(self.objects), len(self.objects))
         links = coo_array((np.ones(len(first), dtype=bool), (first, others)), shape=shape)
         return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)

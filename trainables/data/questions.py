@@ -49,15 +49,18 @@ class Questions:
 
     @cached_property
     def firsts(self) -> Indices:
-        """The index of each question's first answer."""
+        """Return the index of each question's first answer."""
         return np.unique(self.question, return_index=True)[1]
 
     def of_firsts(self, log_probabilities: Floats) -> Floats:
-        """Turn a model's (answers, pairs) into (questions, options), by each first answer."""
+        """Return a model's log-probabilities for each question, taken from its first answer.
+
+        The shapes are (answers, pairs) before and (questions, options) after.
+        """
         return np.take_along_axis(
             log_probabilities[self.firsts], self._columns[self.firsts], axis=1
         )
 
     def by_option(self, log_probabilities: Floats) -> Floats:
-        """Reorder a model's (questions, pairs) for the triplets `asked` to follow the options."""
+        """Put the columns of a model's log-probabilities for `asked` in the options' order."""
         return log_probabilities if self.query == "anchored" else log_probabilities[:, ::-1]

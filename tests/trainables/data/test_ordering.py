@@ -1,4 +1,4 @@
-"""The fast sorts and groups against NumPy's and SciPy's."""
+"""Sorting, ranks and groups against plain calls of NumPy and SciPy."""
 
 import numpy as np
 import pytest

@@ -116,7 +116,7 @@ def _without_empty_columns(table: Table) -> Table:
 
 
 def _require_meanings(header: Header, layout: Layout, used: Sequence[Field | None]) -> None:
-    """Refuse a column that a layout does not explain, as a fourth may turn three around."""
+    """Refuse a column that the layout does not explain, as it may say which option won."""
     positions = {field.position for field in used if field}
     if rest := [name for at, name in enumerate(header.names) if at not in positions]:
         raise InputError(
@@ -203,7 +203,7 @@ def _without_repeated_headers(file: AnswerTable) -> AnswerTable:
 
 
 def _named_or_indexed(file: AnswerTable, table: Table, header: Header) -> AnswerTable:
-    """Take a layout's indices as ids where its names, which Salmon cuts out of HTML, coincide."""
+    """Fall back on indices as ids where names do not tell objects apart, as Salmon's may not."""
     fields = [header.find(name) for name in file.layout.indices]
     if not fields or not all(fields[:3]) or not len(file):
         return file

@@ -25,7 +25,7 @@ class Match:
 
 
 class Matcher:
-    """Matches headers to layouts. With a `query` it is for questions, which need no answers."""
+    """The search for a header's layout. With a `query`, as in predicting, answers are optional."""
 
     def __init__(self, columns: Mapping[str, str], form: Form, query: Query | None = None) -> None:
         self.columns, self.form, self.query = columns, form, query

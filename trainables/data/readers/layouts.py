@@ -58,7 +58,7 @@ class Layout:
 
     @property
     def has_sides(self) -> bool:
-        """Whether its columns say where the options stood, and not which one was chosen."""
+        """Say whether the columns tell where the options stood, and not just which one won."""
         return self.answer not in self.shown
 
 

@@ -157,7 +157,7 @@ def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[s
 
 
 def _require_three_places(joined: JoinedRows, usable: Mask) -> None:
-    """Refuse positions that were taken for the odd one's but may be an anchored choice's."""
+    """Refuse odd-one-out codes that never name one of the places, as they may be anchored."""
     file = joined.files[0]
     if file.layout.query == "odd_one_out" and joined.codes[file] and usable.sum() >= 30:
         chosen = np.bincount(joined.position[usable], minlength=3)

@@ -147,7 +147,7 @@ def _copies(files: Sequence[AnswerTable]) -> list[str]:
 
 
 def _with_names_as_workers(files: Sequence[AnswerTable]) -> list[AnswerTable]:
-    """Fill in `$file`: a file's stem, or where stems repeat its path below their common folder."""
+    """Make each file its own worker where `$file` asks: its stem, or its path if stems repeat."""
     paths = [_SUFFIXES.sub("", file.source).replace(os.sep, "/") for file in files]
     books = Counter(path.partition(", sheet ")[0] for path in paths)
     paths = [book if books[book := path.partition(", sheet ")[0]] == 1 else path for path in paths]

@@ -70,6 +70,11 @@ def test_a_typed_number_loses_its_point_zero_and_text_does_not(write, save):
     assert answers_of(path).objects == ("007", "1.5", "2", "3", "3.0", "x")
 
 
+def test_an_id_that_excel_shows_as_an_error_is_kept(write):
+    path = write(xlsx(data=[[*HEADER, "worker"], [*"abcb", "#NAME?"]]))
+    assert answers_of(path).workers == ("#NAME?",)
+
+
 def test_parquets_types(write):
     table = pd.DataFrame(
         {

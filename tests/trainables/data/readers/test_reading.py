@@ -161,12 +161,20 @@ def test_several_files_are_one_study(write, tmp_path):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n\n,,,,\n"),
+        CLEAN.replace("w1\n", "w1,\n"),
         CLEAN.replace(HEADER, HEADER.title()),
     ],
 )
 def test_other_ways_to_save_a_file_give_its_fingerprint(write, content):
     clean = answers_of(write(CLEAN, "clean.csv"))
     assert answers_of(write(content)).fingerprint() == clean.fingerprint()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("ids", ["5€,café,naïve", "½,°,©"])
+def test_unusual_ids_in_a_short_file_do_not_change_its_encoding(write, ids, encoding):
+    path = write(f"head,winner,loser\n{ids}\n".encode(encoding))
+    assert named(answers_of(path)) == [tuple(ids.split(","))]
 
 
 @pytest.mark.parametrize(

@@ -146,13 +146,12 @@ CELLS = st.lists(
 
 
 @given(pieces=CELLS, separator=st.sampled_from(", \t"))
-@pytest.mark.parametrize("start", ["", "a,b\n", 'a,"'])
+@pytest.mark.parametrize("start", ["", "a,b\n", "a,b,\n", 'a,"'])
 def test_the_fast_parser_reads_what_the_strict_one_does(start, pieces, separator):
     content = (start + "".join(pieces)).replace(",", separator).encode()
     body, faults = delimited._Body("file", content, 0, 1, separator, ["x", "y"]), []
     strict = delimited._read_any(body, faults)
-    for fast in (delimited._read_regular(body), delimited._read_trimmed(body)):
-        if fast is not None:
-            assert (faults, len(fast)) == ([], len(strict))
-            for one, other in zip(fast.columns, strict.columns, strict=False):
-                assert Column.of(one).each(str, object).tolist() == other.to_pylist()
+    if (fast := delimited._read_regular(body)) is not None:
+        assert (faults, len(fast)) == ([], len(strict))
+        for one, other in zip(fast.columns, strict.columns, strict=False):
+            assert Column.of(one).each(str, object).tolist() == other.to_pylist()

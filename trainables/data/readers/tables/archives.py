@@ -34,7 +34,7 @@ class File:
 
 @dataclass
 class Unpacker:
-    """Opens the files of one study, and lists in `passed_over` those that it leaves closed."""
+    """The opener of one study's files. It lists in `passed_over` those that it leaves closed."""
 
     noun: str  # What a row of the files stands for.
     faults: list[str]

@@ -21,6 +21,8 @@ Cells = Any
 
 def as_text(cell: Any) -> str:
     """Return a typed cell as a text file would have it: 7.0 is `7`, and NaN is empty."""
+    if isinstance(cell, str) and cell.isascii():
+        return cell.strip()
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, float) and cell.is_integer():
@@ -54,7 +56,9 @@ class Column:
     def of(cls, cells: Cells) -> Column:
         if not len(cells):  # pyarrow 23 cannot combine an array of no chunks.
             return cls.filled("", 0)
-        coded = pa.chunked_array(cells.dictionary_encode()).combine_chunks()
+        coded = cells.dictionary_encode()
+        if isinstance(coded, pa.ChunkedArray):
+            coded = coded.combine_chunks()
         distinct = coded.dictionary
         if distinct.type == pa.float32():  # Or 1.1 would be 1.100000023841858.
             distinct = distinct.cast(pa.string()).cast(pa.float64())
@@ -97,7 +101,7 @@ class Column:
 
     @cached_property
     def distinct(self) -> list[str]:
-        """The values that some row holds, each once."""
+        """Return the values that some row holds, each once."""
         used = np.zeros(len(self.values), dtype=bool)
         used[self.codes] = True
         return list(dict.fromkeys(compress(self.values, used.tolist())))

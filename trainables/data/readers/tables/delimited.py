@@ -9,7 +9,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.table import (
@@ -96,7 +97,7 @@ def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> Table
     body, above = _find_header(source, content, is_header)
     _mend_header(body.header, [cells for _, cells in islice(body.records([]), TOP)])
     faults: list[str] = []
-    rows = _read_regular(body) or _read_trimmed(body) or _read_any(body, faults)
+    rows = _read_regular(body) or _read_any(body, faults)
     header = body.header[: width_of(body.header)]
     return Table(source, header, len(rows), rows.column, body.places, above, faults=faults)
 
@@ -163,11 +164,14 @@ def _mend_header(header: list[str], top: list[list[str]]) -> None:
 def _read_regular(body: _Body) -> pa.Table | None:
     """Read with Arrow, if all rows fit the header, are equally long and quote only whole cells."""
     _, first = next(body.records([]), (0, []))
-    text = pa.py_buffer(body.content).slice(body.offset)
+    text, width = pa.py_buffer(body.content).slice(body.offset), len(first)
     quoted = body.content.find(b'"', body.offset) >= 0
     if (quoted or body.separator == " ") and not _well_formed(text, body.separator):
         return None
-    names = numbered(max(len(first), width_of(body.header)))
+    # Where the first row has a separator too many at its end, other rows may well lack it.
+    if not quoted and width > width_of(body.header) and not first[-1]:
+        text, width = _without_last_separators(text, body.separator), width - 1
+    names = numbered(max(width, width_of(body.header)))
 
     def ragged(row: Any) -> str:
         return "error" if row.text.replace(body.separator, "").strip() else "skip"
@@ -185,24 +189,28 @@ def _read_regular(body: _Body) -> pa.Table | None:
         )
     except pa.ArrowInvalid:
         return None
-    empty = np.array([pc.or_(pc.equal(each, ""), pc.utf8_is_space(each)) for each in table])
-    if not empty[len(body.header) :].all():
+    if not all(_empty(column).all() for column in table.columns[len(body.header) :]):
         return None
-    filled = ~empty.all(axis=0)
-    return table if filled.all() else table.filter(filled)
+    if _empty(table[0]).any():
+        return table.filter(~np.all([_empty(column) for column in table.columns], axis=0))
+    return table
 
 
-def _read_trimmed(body: _Body) -> pa.Table | None:
-    """Read with Arrow, if the rows differ only in that some of them end in a separator."""
-    if b'"' in body.content:
-        return None
-    text = np.frombuffer(body.content, np.uint8).copy()
-    last = np.flatnonzero((text[1:] == ord("\n")) | (text[1:] == ord("\r")))
-    text[last[text[last] == ord(body.separator)]] = ord("\n")
-    return _read_regular(replace(body, content=text.tobytes()))
+def _empty(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column)))
+
+
+def _without_last_separators(text: pa.Buffer, separator: str) -> pa.Buffer:
+    """Replace each separator that ends a line with a line end. Arrow skips the empty lines."""
+    data = np.append(np.frombuffer(text, np.uint8), np.uint8(ord("\n")))
+    for end in b"\r\n":
+        last = np.flatnonzero(data[1:] == end)
+        data[last[data[last] == ord(separator)]] = end
+    return pa.py_buffer(data)
 
 
 def _well_formed(text: pa.Buffer, separator: str) -> bool:
+    """Say whether every quotation mark of a text belongs to a cell that is quoted as a whole."""
     between = f"\\x{ord(separator):02x}"
     # Between spaces no cell is empty, as a run of them is one separator.
     cell = f'(?:"(?:[^"]|"")*"|[^"{between}\\r\\n]{"+" if separator == " " else "*"})'

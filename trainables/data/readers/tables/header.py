@@ -85,7 +85,7 @@ class Header:
 
 
 def squashed(name: str) -> str:
-    """Drop letter case and punctuation from a name, as R writes `Time (s)` as `Time..s.`."""
+    """Drop letter case and punctuation from a name, which R and people often change."""
     return _PUNCTUATION.sub("", name.casefold()) or name
 
 
