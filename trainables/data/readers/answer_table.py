@@ -110,7 +110,7 @@ def _without_empty_columns(table: Table) -> Table:
         position
         for position in range(len(table.header))
         # Only a column that is empty at the top is looked at in full.
-        if any(any(Column.of(table.cells(position)[:rows]).distinct) for rows in (TOP, None))
+        if any(any(Column.of(table.cells(position)[:rows]).held()) for rows in (TOP, None))
     ]
     return replace(table, header=numbered(len(filled)), cells=lambda at: table.cells(filled[at]))
 
@@ -174,7 +174,7 @@ def _checked_without_header(file: AnswerTable) -> AnswerTable:
         )
     worker = None if file.worker is None else from_savetxt([file.worker])[0]
     file = replace(file, columns=from_savetxt(file.columns), worker=worker)
-    if any(map(_MEASURED.fullmatch, file.columns[0].distinct)):
+    if any(map(_MEASURED.fullmatch, file.columns[0].held())):
         raise InputError(f"{said} are measurements and no ids. Give only the table of answers.")
     if first == ["0", "1", "2"]:
         file.note(

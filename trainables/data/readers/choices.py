@@ -42,7 +42,7 @@ def positions(
 
 def distinct_answers(answer: Column) -> list[str]:
     """Return the distinct answers, without those that mean a blank or a tie."""
-    return sorted(cell for cell in answer.distinct if _word(cell) == NEITHER)
+    return sorted(cell for cell in answer.held() if _word(cell) == NEITHER)
 
 
 def without_options(shown: Sequence[Column]) -> Mask:

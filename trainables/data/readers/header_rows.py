@@ -58,4 +58,4 @@ def starts_with_header(shown: Sequence[Column]) -> bool:
 
 
 def _cells(columns: Sequence[Column], rows: Mask | slice) -> set[str]:
-    return {cell for column in columns for cell in column.take(rows).distinct}
+    return {cell for column in columns for cell in column.take(rows).held()}

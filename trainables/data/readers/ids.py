@@ -38,13 +38,13 @@ def meant_as_written(columns: Iterable[Column], answers: bool = False) -> set[st
 
     A short column may hold only such ids by chance, and must not make other objects of them.
     """
-    written = (each.distinct for each in columns if not _saved_as_floats(each, answers))
+    written = (each.held() for each in columns if not _saved_as_floats(each, answers))
     return {cell for cells in written for cell in cells if cell.endswith(".0")}
 
 
 def from_savetxt(columns: Sequence[Column]) -> list[Column]:
     """Restore whole numbers if every column has them as NumPy writes 7: 7.000000000000e+00."""
-    cells = {cell for column in columns for cell in column.distinct if cell not in ("", "nan")}
+    cells = {cell for column in columns for cell in column.held() if cell not in ("", "nan")}
     if not all(_SAVETXT.fullmatch(cell) and float(cell).is_integer() for cell in cells):
         return list(columns)
     whole = {cell: str(int(float(cell))) for cell in cells}
@@ -64,7 +64,7 @@ def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
 def matches(column: Column, values: Sequence[str]) -> Mask:
     """Mark the cells that are among the values a space names. Whole numbers may carry a `.0`."""
     ids = as_ids(column)
-    if all(cell.removeprefix("-").isdecimal() for cell in ids.distinct if cell):
+    if all(cell.removeprefix("-").isdecimal() for cell in ids.held() if cell):
         values = [value.removesuffix(".0") for value in values]
     return ids.each(set(values).__contains__)
 
@@ -91,5 +91,5 @@ def doubts(ids: Sequence[str], noun: str) -> list[str]:
 
 def _saved_as_floats(column: Column, answers: bool = False) -> bool:
     ignored = {"", "tie", *MISSING} if answers else {""}
-    cells = (cell for cell in column.distinct if cell.casefold() not in ignored)
+    cells = (cell for cell in column.held() if cell.casefold() not in ignored)
     return all(map(_POINT_ZERO.fullmatch, cells))

@@ -121,7 +121,7 @@ class JoinedRows:
     def _read_answers(self, lenient: bool) -> None:
         """Set `position`, and for each file the `codes` by which its answers were read."""
         asked = ~choices.without_options(self.shown)
-        objects = {cell for column in self.shown for cell in column.take(asked).distinct}
+        objects = {cell for column in self.shown for cell in column.take(asked).held()}
         self.position = np.empty(len(self._answer), np.int8)
         self.codes: dict[AnswerTable, Codes] = {}
         # Files of one layout are read together: a short one may not show what its codes are.
@@ -147,7 +147,7 @@ def with_ids(
     meant |= meant_as_written((each for file in files for each in file.columns[3:]), answers=True)
     meant_workers = meant_as_written(file.worker for file in files if file.worker).union(workers)
     file_names = [each for file in files if file.layout.stems for each in file.columns[:3]]
-    stem = stems({cell for each in file_names for cell in each.distinct}, set(objects))
+    stem = stems({cell for each in file_names for cell in each.held()}, set(objects))
 
     def ids(file: AnswerTable, at: int) -> Column:
         column = as_ids(file.columns[at], meant, answers=at >= 3 and file.layout.has_sides)
@@ -171,7 +171,7 @@ def _kept_rows(
         found = [matches(file.extra[name], values) for file in files]
         kept = [before & now for before, now in zip(kept, found, strict=True)]
         if any(map(len, found)) and not any(each.any() for each in found):
-            held = dict.fromkeys(cell for file in files for cell in file.extra[name].distinct)
+            held = dict.fromkeys(cell for file in files for cell in file.extra[name].held())
             faults.append(
                 f"{listing((file.source for file in files), 3)}: data.where.{name} keeps no row, "
                 f"as no cell is {' or '.join(values)}. The column holds: {listing(held)}."
@@ -183,7 +183,7 @@ def _require_one_kind(files: Sequence[AnswerTable], kept: list[Mask], faults: li
     """Check that the files agree in their roles, and say whether they have any worker."""
     kinds = {}
     for file, rows in zip(files, kept, strict=True):
-        workers = file.worker is not None and file.worker.take(rows).distinct != [""]
+        workers = file.worker is not None and file.worker.take(rows).held() != [""]
         kinds[file.source] = [*ROLES[file.layout.query], *["worker"] * workers]
     first, expected = next(iter(kinds.items()))
     faults += [

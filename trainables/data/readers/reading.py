@@ -127,7 +127,7 @@ def _require_rows(joined: JoinedRows, source: str) -> Mask:
         return usable
     if skipped := _skipped(joined):
         cells = zip(joined.files[0].names[:4], joined.files[0].columns, strict=False)
-        empty = listing(f'"{name}"' for name, column in cells if not any(column.distinct))
+        empty = listing(f'"{name}"' for name, column in cells if not any(column.held()))
         reason = f"every row was skipped ({describe_skipped(skipped)}). "
         reason += f"Nothing stands in {empty}" if empty else "Check data.columns"
     elif len(joined.kept):
@@ -145,10 +145,10 @@ def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[s
         values, codes = ["", *values], [each + 1 for each in codes]
     codes.append(np.asarray(sum(codes[at] * (position == at) for at in joined.layout.options)))
     cells = {role: Column(values, each) for role, each in zip(ROLES[query], codes, strict=True)}
-    notes = notes + doubts(sorted({cell for each in shown for cell in each.distinct}), "object")
+    notes = notes + doubts(sorted({cell for each in shown for cell in each.held()}), "object")
     if joined.worker is not None:
         cells["worker"] = joined.worker.take(usable)
-        notes += doubts(cells["worker"].distinct, "worker")
+        notes += doubts(cells["worker"].held(), "worker")
     table = pd.DataFrame({role: column.categorical() for role, column in cells.items()}, copy=False)
     further = {name: joined.extra(name).take(usable).categorical() for name in keep}
     extra, filtered = pd.DataFrame(further, index=table.index), int((~joined.kept).sum())

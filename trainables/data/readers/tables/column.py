@@ -80,7 +80,7 @@ class Column:
     @classmethod
     def joined(cls, columns: Sequence[Column]) -> Column:
         """Put columns end to end. The values are sorted, and each stands once and in some row."""
-        values = sorted(dict.fromkeys(chain.from_iterable(each.distinct for each in columns)))
+        values = sorted(dict.fromkeys(chain.from_iterable(each.held() for each in columns)))
         code = {value: number for number, value in enumerate(values)}
         parts = [column.each(lambda cell: code.get(cell, 0), np.int32) for column in columns]
         return cls(values, np.concatenate(parts))
@@ -99,9 +99,12 @@ class Column:
     def __getitem__(self, row: int) -> str:
         return self.values[int(self.codes[row])]
 
-    @cached_property
-    def distinct(self) -> list[str]:
+    def held(self) -> list[str]:
         """Return the values that some row holds, each once."""
+        return self._held
+
+    @cached_property
+    def _held(self) -> list[str]:
         used = np.zeros(len(self.values), dtype=bool)
         used[self.codes] = True
         return list(dict.fromkeys(compress(self.values, used.tolist())))

@@ -26,7 +26,7 @@ class Field:
         column = Column.of(table.cells(self.position))
         if not self.keys:
             return column
-        if any(column.distinct) and not any(map(_is_json, column.distinct)):
+        if any(column.held()) and not any(map(_is_json, column.held())):
             raise InputError(
                 f'{table.source}: no column "{self.name}", and no cell of '
                 f'"{table.header[self.position]}" holds JSON. Check the name.'
