@@ -20,10 +20,9 @@ from tests.trainables.data.readers.studies import (
     xlsx,
     zipped,
 )
-from trainables.data.readers import limits
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
-from trainables.data.readers.tables import unpacking
+from trainables.data.readers.tables import limits
 
 HEADER = ["anchor", "left", "right", "choice"]
 CLEAN = "anchor,left,right,choice\n" + "a,b,c,b\n" * 30
@@ -69,6 +68,11 @@ def test_a_contradiction_is_named_by_its_place(write, content, place):
 def test_a_typed_number_loses_its_point_zero_and_text_does_not(write, save):
     path = write(save([[3.0, "3.0", 1.5, 1.5], ["007", "x", 2.0, 2]]))
     assert answers_of(path).objects == ("007", "1.5", "2", "3", "3.0", "x")
+
+
+def test_an_id_that_excel_shows_as_an_error_is_kept(write):
+    path = write(xlsx(data=[[*HEADER, "worker"], [*"abcb", "#NAME?"]]))
+    assert answers_of(path).workers == ("#NAME?",)
 
 
 def test_parquets_types(write):
@@ -319,7 +323,6 @@ def nested(content, times):
     ids=range(13),
 )
 def test_a_file_is_read_at_a_limit_and_refused_beyond_it(write, monkeypatch, limit, most, content):
-    monkeypatch.setattr(unpacking, "_KEPT_UNCOUNTED", 100)
     monkeypatch.setattr(limits, limit, most)
     assert len(answers_of(write(content)))
     monkeypatch.setattr(limits, limit, most - 1)
