@@ -17,7 +17,7 @@ from pydantic_core import ErrorDetails
 from trainables.data.answers import ROLES
 from trainables.data.images import LARGEST_SIZE, SMALLEST_SIZE
 from trainables.data.readers.form import COMMON_ROLES, MEANINGS, Choice, Form
-from trainables.data.readers.layouts import BARE, Unit
+from trainables.data.readers.layouts import HEADERLESS, Unit
 from trainables.data.readers.workers import Screening
 from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.data.sources.simulate import Simulation
@@ -99,10 +99,10 @@ class DataSpec(Section):
     @field_validator("layout")
     @classmethod
     def _known_layout(cls, layout: str | None) -> str | None:
-        if layout is None or layout in BARE:
+        if layout is None or layout in HEADERLESS:
             return layout
         raise ValueError(
-            f"must be one of {listing(BARE)}, got {layout}. A file with a header needs none"
+            f"must be one of {listing(HEADERLESS)}, got {layout}. A file with a header needs none"
         )
 
     @field_validator("choice", mode="before")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from trainables.data.answers import ROLES, Query
-from trainables.data.readers.layouts import BARE, BLANK, LAYOUTS, TIE, Layout, Unit
+from trainables.data.readers.layouts import BLANK, HEADERLESS, LAYOUTS, TIE, Layout, Unit
 from trainables.errors import InputError, listing
 
 Choice = Literal["id", "side", "from_0", "from_1"]
@@ -40,7 +40,7 @@ class Form:
 
 def candidates(columns: Mapping[str, str], form: Form) -> list[Layout]:
     """Return the layouts that a file may have. A role that is not named keeps its plain name."""
-    layouts = [BARE[form.layout]] if form.layout else list(LAYOUTS)
+    layouts = [HEADERLESS[form.layout]] if form.layout else list(LAYOUTS)
     for query, roles in ROLES.items():
         if columns.keys() & set(roles):
             *shown, answer = (columns.get(role, role) for role in roles)

@@ -117,7 +117,7 @@ LAYOUTS = (
 _THREE = ("1", "2", "3")
 _TRUTH = {"1": 1, "true": 1, "0": 2, "false": 2}
 #: The layouts of files without a header, which nothing in such a file tells apart.
-BARE = {
+HEADERLESS = {
     layout.name: layout
     for layout in (
         Layout("cblearn", "anchored", _THREE, "2", ()),

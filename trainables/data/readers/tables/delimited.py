@@ -168,9 +168,6 @@ def _read_regular(body: _Body) -> pa.Table | None:
     quoted = body.content.find(b'"', body.offset) >= 0
     if (quoted or body.separator == " ") and not _well_formed(text, body.separator):
         return None
-    # Where the first row has a separator too many at its end, other rows may well lack it.
-    if not quoted and width > width_of(body.header) and not first[-1]:
-        text, width = _without_last_separators(text, body.separator), width - 1
     names = numbered(max(width, width_of(body.header)))
 
     def ragged(row: Any) -> str:
@@ -198,15 +195,6 @@ def _read_regular(body: _Body) -> pa.Table | None:
 
 def _empty(column: pa.ChunkedArray) -> NDArray[np.bool_]:
     return np.asarray(pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column)))
-
-
-def _without_last_separators(text: pa.Buffer, separator: str) -> pa.Buffer:
-    """Replace each separator that ends a line with a line end. Arrow skips the empty lines."""
-    data = np.append(np.frombuffer(text, np.uint8), np.uint8(ord("\n")))
-    for end in b"\r\n":
-        last = np.flatnonzero(data[1:] == end)
-        data[last[data[last] == ord(separator)]] = end
-    return pa.py_buffer(data)
 
 
 def _well_formed(text: pa.Buffer, separator: str) -> bool:
