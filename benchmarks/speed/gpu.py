@@ -28,7 +28,7 @@ def pack() -> str:
 def epoch() -> str:
     import torch
 
-    from benchmarks.digits import part_of
+    from benchmarks.multiview.digits import part_of
 
     if not torch.cuda.is_available():
         return NO_GPU
@@ -84,7 +84,7 @@ def _stock_epoch(device: str, answers: Answers, images: np.ndarray) -> Callable[
     from torch.utils.data import DataLoader
     from torchvision.transforms import v2
 
-    from benchmarks.epoch import Stock
+    from benchmarks.multiview.epoch import Stock
     from trainables.multiview.inputs import as_tensor
     from trainables.multiview.likelihood import Likelihood
     from trainables.multiview.settings import Settings

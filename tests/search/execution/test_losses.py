@@ -1,4 +1,4 @@
-"""Crashes, full disks and hopeless searches, without Ray. `benchmarks/kills.py` uses real ones."""
+"""Crashes, full disks and hopeless searches, without Ray. The kills benchmark uses real ones."""
 
 import random
 import resource

@@ -1,6 +1,6 @@
 """How busy 32 logical slots on two nodes are, with trials that sleep in place of fitting.
 
-    .venv/bin/python -m benchmarks.busy
+    .venv/bin/python -m benchmarks.cluster.busy
 
 Busy is the time asleep over 32 times the time that passed. That is given for the whole command,
 from the first trial's start to the last one's end, and from the moment that all 32 have started.

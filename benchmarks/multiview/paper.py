@@ -1,7 +1,7 @@
 """Tables 3 and 6 of the multiview paper, and its entropy ablation, on the simulated workers.
 
-    python -m benchmarks.multiview
-    python -m benchmarks.multiview --validation --seeds 1 --set learning_rate=0.002
+    python -m benchmarks.multiview.paper
+    python -m benchmarks.multiview.paper --validation --seeds 1 --set learning_rate=0.002
 
 The second form scores on a third set of images and leaves the test images alone. It is the way to
 choose settings. Fits are kept under runs/benchmarks/digits: delete that after changing the model.
@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.digits import results_of
+from benchmarks.multiview.digits import results_of
 from benchmarks.tables import print_table
 from trainables.multiview.settings import SETTINGS
 

@@ -1,6 +1,6 @@
 """Whether a small study should start from ImageNet weights, judged on validation answers alone.
 
-    python -m benchmarks.pretrained
+    python -m benchmarks.multiview.pretrained
 
 One fit is scored on two kinds of held-out answer: new triplets of the objects that it trained on,
 and triplets with an object that it never saw. The test split of `spaces/both.yaml` is left out.

@@ -1,6 +1,6 @@
 """Seeded kills of real searches on a Ray of three nodes, each compared with an undisturbed run.
 
-.venv/bin/python -m benchmarks.kills [--kills 30]
+.venv/bin/python -m benchmarks.cluster.kills [--kills 30]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """An epoch of the multiview network against one of torchvision's ResNet18 as it comes.
 
-    python -m benchmarks.epoch
+    python -m benchmarks.multiview.epoch
 
 Both take the same images, batches, augmentation and loss, on one core, in turns.
 """
@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torchvision.models import resnet18
 
-from benchmarks.digits import part_of
+from benchmarks.multiview.digits import part_of
 from benchmarks.real_data import FOLDER, answers_file
 from benchmarks.tables import print_table
 from trainables.contract import Folds

@@ -1,6 +1,6 @@
 """`ray up cluster-ssh.yaml` on three machines of the rig, a search of both families, and losses.
 
-    sudo .venv/bin/python -m benchmarks.lab
+    sudo .venv/bin/python -m benchmarks.cluster.lab
 
 A worker vanishes mid-run. Then the head does, and the laptop's copy goes on on a new cluster.
 """
@@ -17,7 +17,7 @@ import yaml
 from PIL import Image
 from torchvision.models import resnet18
 
-from benchmarks import rig
+from benchmarks.cluster import rig
 from tests.helpers import ROOT, wait_until
 from tests.searches import outcomes
 from trainables.data.sources.colour_mnist import ColourMnist, colour_mnist

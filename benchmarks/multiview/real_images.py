@@ -1,6 +1,6 @@
 """Both families on the real images of `fruit` and `shapes`, by the commands that a user types.
 
-    python -m benchmarks.real_images
+    python -m benchmarks.multiview.real_images
 
 A second search, on the same split, has free vectors in place of the network.
 """
