@@ -5,6 +5,7 @@
 A worker vanishes mid-run. Then the head does, and the laptop's copy goes on on a new cluster.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,9 @@ from tests.helpers import ROOT, wait_until
 from tests.searches import outcomes
 from trainables.data.sources.colour_mnist import ColourMnist, colour_mnist
 
-BUDGET, MORE = 400, 700
+#: Machines are lost during a search that cannot end first, however quick its fits are. The run is
+#: then resumed with a budget of MORE trials than it has started.
+ENDLESS, MORE = 1_000_000, 100
 SPACE = """
 split: {folds: 1}
 space:
@@ -94,6 +97,13 @@ def job(*arguments):
     check(start("search.job", *arguments).wait() == 0, f"{arguments[0]} ended with status 0")
 
 
+def started(run):
+    """Return the journal's ids of the trials that have been handed out, finished or not."""
+    lines = (run / "state" / "study.journal").read_text().split("\n")[:-1]
+    records = map(json.loads, lines)
+    return {each["trial_id"] for each in records if "proposal" in each.get("user_attr", ())}
+
+
 def check_budget(budget, before):
     trials = pd.read_csv(RUN / "trials.csv")
     check(trials["trial"].tolist() == list(range(budget)), f"trials 0 to {budget - 1}, once each")
@@ -118,38 +128,60 @@ def check_crossings(worker):
     check(trials > 1 and times < 1.5, f"the weights crossed {times:.2f} times for {trials} trials")
 
 
-def main():
-    rig.make_key(KEY)
-    write_study()
-    head, first, second = machines = up([10, 11, 12])
-    check("127.0.0.1:8265" in head.listening(), "the dashboard listens on the head's loopback")
-
-    options = [*STUDY, "--out", "runs/lab"]
-    job("submit", *options, "--trials", BUDGET)
-    (on_head,) = (path for path in (head.home / "tripletune-runs").iterdir() if not path.suffix)
+def lose_a_worker(head, first, second):
+    """Cut off `second` during a search, which must make up for its trials without a restart."""
+    job("submit", *STUDY, "--out", "runs/lab", "--trials", ENDLESS)
+    on_head = run_folder(head)
     wait_until(lambda: len({each["node"] for each in outcomes(on_head).values()}) == 3)
     second.vanish()
-    before = outcomes(on_head)
-    check(len(before) < BUDGET, f"{second.address} vanished after {len(before)} trials")
+    before, under_way = outcomes(on_head), started(on_head)
+    say(f"{second.address} vanished with {len(before)} of {len(under_way)} started trials finished")
+    wait_until(lambda: under_way <= outcomes(on_head).keys())
+    say("the same job has finished the others")
     job("list")
+    job("stop", "runs/lab")
+    budget = len(started(RUN)) + MORE
+    job("resume", "runs/lab", "--trials", budget)
     job("follow", "runs/lab")
-    trials = check_budget(BUDGET, before)
+    trials = check_budget(budget, before)
     print(pd.crosstab(trials["node"], trials["family"]), flush=True)
-    check(set(trials["node"]) == {each.address for each in machines}, "all three ran trials")
+    addresses = {each.address for each in (head, first, second)}
+    check(set(trials["node"]) == addresses, "all three ran trials")
     check(trials["family"].nunique() == 2, "of both families")
     check(not (first.home / "tripletune-runs").exists(), "no run folder is on a worker's disk")
 
-    following = start("search.run", *options, "--trials", MORE)
-    wait_until(lambda: len(outcomes(RUN)) > BUDGET)
+
+def lose_the_cluster(head, worker):
+    """Extend the run, and cut off both machines once the laptop's copy has new trials."""
+    finished = len(outcomes(RUN))
+    following = start("search.run", *STUDY, "--out", "runs/lab", "--trials", ENDLESS)
+    wait_until(lambda: len(outcomes(RUN)) > finished)
     head.vanish()
-    first.vanish()
-    copied = outcomes(RUN)
-    check(following.wait() == 1, f"the head vanished with {len(copied)} trials in the copy")
-    check(len(copied) < MORE, f"and {len(outcomes(on_head))} on its own disk")
+    worker.vanish()
+    check(following.wait() == 1, "the head vanished, and the command ended with status 1")
+    on_head = run_folder(head)
+    say(f"the copy has {len(outcomes(RUN))} of the head's {len(outcomes(on_head))} trials")
     shutil.rmtree(on_head)
+
+
+def run_folder(head):
+    """Return the folder of the only run on the head's disk."""
+    (folder,) = (path for path in (head.home / "tripletune-runs").iterdir() if not path.suffix)
+    return folder
+
+
+def main():
+    rig.make_key(KEY)
+    write_study()
+    head, first, second = up([10, 11, 12])
+    check("127.0.0.1:8265" in head.listening(), "the dashboard listens on the head's loopback")
+    lose_a_worker(head, first, second)
+    lose_the_cluster(head, first)
+
+    copied, budget = outcomes(RUN), len(started(RUN)) + MORE
     head, worker = up([20, 21])
-    job("submit", "runs/lab", "--follow")
-    check_budget(MORE, copied)
+    job("submit", "runs/lab", "--trials", budget, "--follow")
+    check_budget(budget, copied)
     check_crossings(worker)
     ray("down", "--yes", CLUSTER)
     check("127.0.0.1:8265" not in head.listening(), "ray down stopped the head")
