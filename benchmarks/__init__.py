@@ -1,1 +1,1 @@
-"""Long measurements. docs/benchmarks.md holds their current figures."""
+"""Long measurements. The benchmark pages in docs/ hold their current figures."""

@@ -23,6 +23,7 @@ from trainables.data.splits import TEST
 from trainables.stats.metrics import clustered_standard_error
 
 SPACE = str(ROOT / "spaces" / "crowdste.yaml")
+REFERENCES = ("(t)STE in the run", "(t)STE tuned apart", "chance")
 BASELINES_ONLY = ("--set=space.crowdste.ability=none", "--set=space.crowdste.difficulty=false")
 
 
@@ -65,7 +66,8 @@ def against_peer(name: str, variant: str) -> list[dict[str, str]]:
             {
                 "Set": name,
                 "cblearn's best on": basis,
-                "Method, dim": f"{results['method'][best]}, {results['dim'][best]}",
+                "Method": str(results["method"][best]),
+                "`dim`": str(results["dim"][best]),
                 "Its test accuracy": f"{results['test'][best].mean():.4f}",
                 "Ours": f"{ours.mean():.4f}",
                 "Difference ± s.e.": f"{difference.mean():+.4f} ± {error:.4f}",
@@ -81,7 +83,7 @@ def main() -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(peer, ANCHORED))
 
-    losses, accuracies, gains = [], [], []
+    winners, losses, accuracies, gains = [], [], [], []
     for name in (*ANCHORED, "glyphs"):
         board, seconds = search(
             SPACE, name, "default", *([] if name in ANCHORED else ["--trials=240"])
@@ -92,19 +94,19 @@ def main() -> None:
         baseline = board[board["variant"].isin(["ste", "tste"])]["test_log_loss"].min()
         references = [baseline, apart["test_log_loss"].min(), chance]
         below = [1 - winner["test_log_loss"] / reference for reference in references]
-        cells = [f"{share:.1%} ({loss:.4f})" for share, loss in zip(below, references, strict=True)]
-        losses.append(
+        winners.append(
             {
                 "Set": name,
                 "Seconds": f"{seconds:.0f}",
-                "Trials, variants": f"{board['trials'].sum()}, {len(board)}",
-                "Winner, dim": f"{winner['variant']}, {winner['params_dim']}",
+                "Trials": str(board["trials"].sum()),
+                "Winner": f"`{winner['variant']}`",
+                "`dim`": str(winner["params_dim"]),
                 "Test log loss": f"{winner['test_log_loss']:.4f}",
-                "Below (t)STE rows": cells[0],
-                "Below (t)STE tuned apart": cells[1],
-                "Below chance": cells[2],
             }
         )
+        losses.append({"Set": name})
+        for title, loss, share in zip(REFERENCES, references, below, strict=True):
+            losses[-1] |= {f"Loss of {title}": f"{loss:.4f}", f"Gain on {title}": f"{share:.1%}"}
         if name in ANCHORED:
             gains.append(below[:2])
             accuracies += against_peer(name, winner["variant"])
@@ -112,6 +114,7 @@ def main() -> None:
     collapsed, _ = search(
         SPACE, "eggs", "collapsed", "--trials=12", "--set=space.crowdste.lambda0=1e6"
     )
+    print_table(winners)
     print_table(losses)
     rows, apart = np.mean(gains, axis=0)
     print(f"Mean of the anchored sets: {rows:.1%} below the rows, {apart:.1%} below those apart.\n")

@@ -31,6 +31,7 @@ MODELS = (
     {"kernel": "student_t", "ability": "scalar", "dim": 2},
     {"ability": "scalar", "difficulty": True, "dim": 3},
 )
+RIVALS = ("ste", "crowd-tste-s", "crowd-ste-s-d")
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def main(studies: int) -> None:
                 "Design": name,
                 "Clustered by": "" if name == "All" else rows["clusters"].mode()[0],
                 "Log loss": f"{loss['held'].mean():.1%}",
-                "Its three pairs": ", ".join(f"{each:.1%}" for each in pairs),
+                **{f"Against `{RIVALS[pair]}`": f"{held:.1%}" for pair, held in pairs.items()},
                 "Accuracy": f"{accuracy['held'].mean():.1%}",
                 "Log loss, unclustered": f"{loss['naive'].mean():.1%}",
             }

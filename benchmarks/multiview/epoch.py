@@ -65,10 +65,12 @@ def row(name: str, folds: Folds, views: int) -> dict[str, str]:
     stock, ours = np.median(seconds[1:], axis=0)  # The first epoch also fills the embeddings.
     count, side = folds.images.shape[:2]
     return {
-        "Images": f"{name}: {count:,} of {side} pixels",
+        "Set": name,
+        "Images": f"{count:,}",
+        "Pixels a side": str(side),
         "Views": str(views),
-        "Stock, s": f"{stock:.2f}",
-        "Ours, s": f"{ours:.2f}",
+        "Stock, seconds": f"{stock:.2f}",
+        "Ours, seconds": f"{ours:.2f}",
         "Times as fast": f"{stock / ours:.1f}",
     }
 

@@ -72,10 +72,13 @@ def main() -> None:
     print_table(
         [
             {
-                "Images": f"{study}, {objects[study]}",
+                "Images": study,
+                "Objects": str(objects[study]),
                 "`weights`": start,
-                "Known objects": f"{mean[0]:.3f} ({mean[1]:.3f})",
-                "With an unseen object": f"{mean[2]:.3f} ({mean[3]:.3f})",
+                "Known: log loss": f"{mean[0]:.3f}",
+                "Known: accuracy": f"{mean[1]:.3f}",
+                "Unseen: log loss": f"{mean[2]:.3f}",
+                "Unseen: accuracy": f"{mean[3]:.3f}",
                 "Seconds a fit": f"{mean[4]:.0f}",
             }
             for (study, start), mean in zip(product(STUDIES, STARTS), means, strict=True)
