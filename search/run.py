@@ -20,11 +20,8 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m search.run",
-        description=__doc__,
-        epilog="The same command again resumes a run, and a higher --trials extends it.",
-        allow_abbrev=False,
+    parser = options.command_parser(
+        "run", __doc__, "The same command again resumes a run, and a higher --trials extends it."
     )
     options.add_search_options(parser)
     add = parser.add_argument
@@ -65,8 +62,9 @@ def _run(arguments: argparse.Namespace) -> None:
             submit(jobs, plan, options.folder_of(arguments, plan), wait=True)
     else:
         from search.execution.pipeline import run_search
+        from search.reporting.terminal import Terminal
 
-        run_search(plan, options.folder_of(arguments, plan), arguments.address)
+        run_search(plan, options.folder_of(arguments, plan), arguments.address, Terminal())
 
 
 def _check_the_rest(arguments: argparse.Namespace, plan: Plan) -> list[str]:

@@ -1,4 +1,4 @@
-"""The options that describe a search, for the commands that start one."""
+"""The commands' parsers, and the options that describe a search."""
 
 from __future__ import annotations
 
@@ -6,13 +6,30 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from search.config.document import shipped_spaces
+
 if TYPE_CHECKING:
     from search.config.plan import Plan
 
 
+def command_parser(name: str, description: str | None, epilog: str = "") -> argparse.ArgumentParser:
+    """Return the parser of `python -m search.<name>`. A flag must be spelt in full."""
+    program = f"python -m search.{name}"
+    return argparse.ArgumentParser(program, None, description, epilog, allow_abbrev=False)
+
+
+def add_table_output(parser: argparse.ArgumentParser) -> None:
+    text = "a .csv, or a .parquet for exact ids"
+    parser.add_argument("--out", metavar="CSV", type=Path, required=True, help=text)
+
+
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("space", metavar="SPACE", help="a YAML file, or a shipped space: crowdste, multiview, both")
+    add(
+        "space",
+        metavar="SPACE",
+        help=f"a YAML file, or a shipped space: {', '.join(shipped_spaces())}",
+    )
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
