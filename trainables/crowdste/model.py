@@ -1,122 +1,118 @@
-"""The definition of Crowd-(t)STE, in torch and on any device. Equation numbers are the paper's.
+"""A fitted Crowd-(t)STE model: its predictions, its tables and its file."""
 
-Worker l sees objects i and j at the squared distance
-
-    z = (h_i . h_j) (x_i - x_j)' W_l (x_i - x_j)
-
-and picks a pair of the triplet with probability proportional to a kernel of z. The free parameters
-(a, B, G) keep W positive semi-definite and H positive; where they are 0 the model is plain (t)STE.
-"""
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
+import pandas as pd
+import safetensors.numpy
 
-from trainables.crowdste.parameters import Parameters, Shapes
+from trainables.contract import MapModel, WorkerTrait
+from trainables.crowdste.prior import log_ability_precision
 from trainables.crowdste.settings import Settings
-from trainables.data.answers import PAIRS, Answers, Floats, Query
+from trainables.data.answers import PAIRS, UNKNOWN, Answers, Floats, Indices
+from trainables.likelihood import CrowdLikelihood
+from trainables.settings import Configuration
+from trainables.stats.geometry import embedding_table, numbered_columns, principal_axes
+from trainables.stats.intervals import Z_95, worker_information
+from trainables.stats.metrics import mean_entropy
+
+_ENDS = np.transpose(PAIRS["odd_one_out"])  # An anchored answer has the first two pairs.
+_CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
+#: Below this precision an interval spans eight orders of magnitude, and is left blank.
+_LEAST_PRECISION = 0.045
 
 
-def abilities(free: Parameters[Tensor], shapes: Shapes) -> Tensor | None:
-    """W: (workers,) for scalar ability, (workers, dim, dim) for matrix ability.
+@dataclass(frozen=True, eq=False)
+class CrowdSTEModel(MapModel):
+    """A fitted X, W and H. Each has a last row for the average object or worker, at UNKNOWN."""
 
-    W_l = exp(a_l) M_l^2 / mean eigenvalue of M_l^2, with M_l = I + B_l. The neutral prior centres
-    a and B over the workers, so that W cannot trade its scale with X.
-    """
-    settings = shapes.settings
-    if settings.ability == "none":
-        return None
-    log_ability, distortion = free.log_ability, free.distortion
-    if settings.prior == "neutral":
-        log_ability, distortion = log_ability - log_ability.mean(), distortion - distortion.mean(0)
-    if settings.ability == "scalar":
-        return log_ability.exp()
-    root = distortion[:, shapes.symmetric] + torch.eye(settings.dim).to(distortion)
-    scale = log_ability.exp() * settings.dim / root.square().sum(dim=(1, 2))
-    return scale[:, None, None] * root @ root
+    options: int  # pairs to choose among: 2 or 3
+    alpha: float | None  # None for the Gaussian kernel
+    embedding: Floats  # (objects + 1, dim)
+    ability: Floats | None  # (workers + 1,) or (workers + 1, dim, dim)
+    clarity: Floats | None  # (objects + 1, dim)
 
+    def log_probabilities(self, triplets: Indices, worker: Indices) -> Floats:
+        result = np.empty((len(triplets), self.options))
+        rows = max(_CHUNK_CELLS // self.embedding.shape[1] ** 2, 1)
+        for start in range(0, len(triplets), rows):
+            chunk = slice(start, start + rows)
+            i, j = triplets[chunk].T[_ENDS[:, : self.options]]
+            result[chunk] = self._likelihood.log_probabilities(i, j, worker[chunk]).T
+        return result
 
-def clarities(free: Parameters[Tensor], settings: Settings) -> Tensor | None:
-    """H = exp(G) / sqrt(dim): (objects, dim). The paper's difficulty vectors; long means easy.
+    @property
+    def points(self) -> Floats:
+        return self.embedding[:-1, None]
 
-    The neutral prior scales H so that the logarithms of the lengths of its rows average 0.
-    """
-    if not settings.difficulty:
-        return None
-    clarity: Tensor = free.log_clarity.exp() / settings.dim**0.5
-    if settings.prior == "neutral":
-        clarity = clarity / clarity.norm(dim=1).log().mean().exp()
-    return clarity
+    def log_similarities(self, first: Indices, second: Indices) -> Floats:
+        """Return the average worker's log kernel of pairs, with the objects' difficulty in it."""
+        kernels = self._likelihood.log_kernels(first[:, None], second[:, None], [UNKNOWN])
+        return np.ravel(kernels)
 
+    def on_principal_axes(self) -> Self:
+        """Rotate X, and W with it. H stays, as its products do not depend on the axes of X."""
+        centre, rotation = principal_axes(self.embedding[:-1])
+        ability = self.ability
+        if ability is not None and ability.ndim == 3:
+            ability = rotation.T @ ability @ rotation
+        return replace(self, embedding=(self.embedding - centre) @ rotation, ability=ability)
 
-def log_kernel(distance: Tensor, settings: Settings) -> Tensor:
-    """log K of a squared distance: equations 13 and 14."""
-    if settings.kernel == "gaussian":
-        return -distance
-    return -(settings.alpha + 1) / 2 * torch.log1p(distance / settings.alpha)
+    def worker_intervals(self, answers: Answers, configuration: Configuration) -> dict[str, Floats]:
+        """Return each ability's 95% interval, by Laplace's approximation for its logarithm."""
+        if (ability := self.ability) is None:
+            return {}
 
+        def shifted(shift: Floats) -> Floats:
+            model = replace(self, ability=ability * np.exp(shift[0]))
+            return model.log_probabilities(answers.triplets, answers.worker)
 
-def log_probabilities(
-    embedding: Tensor,
-    ability: Tensor | None,
-    clarity: Tensor | None,
-    settings: Settings,
-    query: Query,
-    triplets: Tensor,
-    worker: Tensor,
-) -> Tensor:
-    """Equation 12, over two pairs or three: (answers, pairs)."""
-    points = [embedding.index_select(0, objects) for objects in triplets.T]
-    weight = None if ability is None else ability.index_select(0, worker)
-    log_kernels = []
-    for i, j in PAIRS[query]:
-        difference = points[i] - points[j]
-        if weight is None:
-            distance = difference.square().sum(dim=1)
-        elif settings.ability == "scalar":
-            distance = weight * difference.square().sum(dim=1)
-        else:
-            distance = torch.einsum("nd,nde,ne->n", difference, weight, difference)
-        if clarity is not None:
-            first, second = (clarity.index_select(0, triplets[:, end]) for end in (i, j))
-            distance = distance * (first * second).sum(dim=1)
-        log_kernels.append(log_kernel(distance, settings))
-    return torch.stack(log_kernels).log_softmax(dim=0).T
+        prior = log_ability_precision(Settings.of(configuration), ability[:-1])
+        precision = worker_information(shifted, 1, answers)[:, 0, 0] + prior
+        factor = np.exp(Z_95 / np.sqrt(np.where(precision > _LEAST_PRECISION, precision, np.nan)))
+        return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
+    @property
+    def scales_pairs(self) -> bool:
+        return self.clarity is not None
 
-def loss(vector: Tensor, shapes: Shapes, query: Query, triplets: Tensor, worker: Tensor) -> Tensor:
-    """Equation 15: the negative log likelihood, summed over the answers, plus the penalties.
+    @property
+    def worker_traits(self) -> list[WorkerTrait]:
+        """The ability, which is no viewpoint: an ability near 0 would explain any answers."""
+        trait = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Ability")
+        return [] if self.ability is None else [trait]
 
-    The paper's prior draws W and H towards 0. The neutral prior draws a, B and G towards 0, which
-    is the average worker and object. Near it W_l is exp(a_l) (I + 2 B_l), and the factors of dim
-    keep a lambda's meaning as dim changes: the eigenvalues of a W_l vary about as much as a does.
-    """
-    settings, free = shapes.settings, shapes.split(vector)
-    ability, clarity = abilities(free, shapes), clarities(free, settings)
-    held = log_probabilities(free.embedding, ability, clarity, settings, query, triplets, worker)
-    total = -held[:, 0].sum() + settings.lambda0 * free.embedding.square().sum()
-    paper = settings.prior == "paper"
-    if ability is not None:
-        total = total + settings.lambda1 * (ability if paper else free.log_ability).square().sum()
-    if settings.ability == "matrix" and not paper:
-        distortion = free.distortion[:, shapes.symmetric]
-        total = total + settings.lambda1 * settings.dim * (2 * distortion).square().sum()
-    if clarity is not None:
-        size = clarity.square().sum() if paper else free.log_clarity.square().sum() / settings.dim
-        total = total + settings.lambda2 * size
-    return total
+    @property
+    def _abilities(self) -> Floats:
+        """Each worker's ability as one number, which for a matrix is its mean eigenvalue."""
+        ability = np.empty(0) if self.ability is None else self.ability[:-1]
+        return ability if ability.ndim == 1 else np.trace(ability, 0, 1, 2) / ability.shape[1]
 
+    @property
+    def _likelihood(self) -> CrowdLikelihood:
+        return CrowdLikelihood(self.alpha, self.embedding, self.ability, self.clarity)
 
-class TorchObjective:
-    """The loss and its gradient by autograd, for the optimiser."""
+    def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:
+        tables = {"embedding": embedding_table(self.points, answers)}
+        if self.ability is not None:
+            workers = {"worker": answers.workers, "answers": answers.per_worker()}
+            tables["workers"] = pd.DataFrame(workers | {"ability": self._abilities})
+        if self.clarity is not None:
+            entropy = mean_entropy(self.for_average_worker(answers.triplets), answers)
+            objects = {"object": answers.objects, "answers": answers.per_object()}
+            learnt = {"difficulty": entropy} | numbered_columns("h", self.clarity[:-1])
+            tables["objects"] = pd.DataFrame(objects | learnt)
+        return tables
 
-    def __init__(self, answers: Answers, shapes: Shapes, device: str = "cpu") -> None:
-        self._shapes, self._query = shapes, answers.query
-        self._triplets = torch.tensor(answers.triplets, device=device)
-        self._worker = torch.tensor(answers.worker, device=device)
+    def to_bytes(self) -> bytes:
+        values: dict[str, object] = {"options": self.options, "alpha": self.alpha}
+        values |= {"X": self.embedding, "W": self.ability, "H": self.clarity}
+        arrays = {name: np.array(x, order="C") for name, x in values.items() if x is not None}
+        return safetensors.numpy.save(arrays)
 
-    def __call__(self, vector: Floats) -> tuple[float, Floats]:
-        point = torch.tensor(vector, device=self._triplets.device, requires_grad=True)
-        value = loss(point, self._shapes, self._query, self._triplets, self._worker)
-        (gradient,) = torch.autograd.grad(value, point)
-        return value.item(), np.asarray(gradient.cpu())
+    @classmethod
+    def from_bytes(cls, state: bytes) -> Self:
+        arrays = safetensors.numpy.load(state)
+        alpha = arrays["alpha"].item() if "alpha" in arrays else None
+        return cls(arrays["options"].item(), alpha, arrays["X"], arrays.get("W"), arrays.get("H"))
