@@ -1,6 +1,6 @@
 """An epoch of the multiview network against one of torchvision's ResNet18 as it comes.
 
-    python -m benchmarks.epoch
+    python -m benchmarks.multiview.epoch
 
 Both take the same images, batches, augmentation and loss, on one core, in turns.
 """
@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torchvision.models import resnet18
 
-from benchmarks.digits import part_of
+from benchmarks.multiview.digits import part_of
 from benchmarks.real_data import FOLDER, answers_file
 from benchmarks.tables import print_table
 from trainables.contract import Folds
@@ -65,10 +65,12 @@ def row(name: str, folds: Folds, views: int) -> dict[str, str]:
     stock, ours = np.median(seconds[1:], axis=0)  # The first epoch also fills the embeddings.
     count, side = folds.images.shape[:2]
     return {
-        "Images": f"{name}: {count:,} of {side} pixels",
+        "Set": name,
+        "Images": f"{count:,}",
+        "Pixels a side": str(side),
         "Views": str(views),
-        "Stock, s": f"{stock:.2f}",
-        "Ours, s": f"{ours:.2f}",
+        "Stock, seconds": f"{stock:.2f}",
+        "Ours, seconds": f"{ours:.2f}",
         "Times as fast": f"{stock / ours:.1f}",
     }
 
