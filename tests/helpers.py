@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from random import Random
 from types import SimpleNamespace
 
 import numpy as np
@@ -34,6 +35,14 @@ VARIANTS = {
 }
 #: Generous, as Ray's workers run at low priority on a busy machine.
 PATIENCE = 400
+
+
+def sweep(cases, seed=""):
+    """All the cases of a long sweep, or under `make quick` a seeded sixth of them."""
+    cases = list(cases)
+    if not os.environ.get("TRIPLETUNE_QUICK"):
+        return cases
+    return Random(seed).sample(cases, -(-len(cases) // 6))
 
 
 def variant_id(switches):

@@ -19,7 +19,7 @@ from search.execution import pipeline
 from search.ranking.comparisons import follows_the_layout
 from search.reporting.methods import methods
 from search.store.reader import StoredRun
-from tests.helpers import run_here
+from tests.helpers import run_here, sweep
 from trainables.data.answers import ROLES, UNKNOWN, Answers
 from trainables.registry import FAMILIES
 
@@ -48,12 +48,12 @@ def with_report(monkeypatch):
 
 @pytest.mark.usefixtures("without_ray")
 def test_at_most_5_of_50_studies_without_signal_claim_anything(search):
-    claiming = []
-    for seed in range(50):
+    claiming, seeds = [], sweep(range(50))
+    for seed in seeds:
         table, options = without_signal(seed)
         options += ["search.trials=12", "split.folds=3", "space.crowdste.max_iterations=100"]
         claiming += [seed] * claims(*search(table, *options, out=f"run{seed}"))
-    assert len(claiming) <= 5, claiming
+    assert len(claiming) <= 5 * len(seeds) / 50, claiming
 
 
 @pytest.mark.usefixtures("without_ray")

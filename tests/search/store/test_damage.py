@@ -12,7 +12,7 @@ from search.execution import pipeline
 from search.reporting import page
 from search.reporting.drawing import Picture
 from tests.damage import DAMAGES, Bench
-from tests.helpers import ROOT, run_here
+from tests.helpers import ROOT, run_here, sweep
 
 SPACE = """
 data: {simulate: {objects: 8, workers: 6, answers: 480, repeats: 3, categories: 2}}
@@ -75,13 +75,13 @@ def bench(runs, tmp_path_factory):
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_every_damage_to_a_source(bench, name):
-    for damage in DAMAGES:
+    for damage in sweep(DAMAGES, name):
         bench.check(name, damage, random.Random(f"{name} {damage}"))
 
 
 def drawn(names, seed):
     pairs = [(name, damage) for name in sorted(names) for damage in DAMAGES]
-    return random.Random(seed).sample(pairs, min(DRAWN, len(pairs)))
+    return sweep(random.Random(seed).sample(pairs, min(DRAWN, len(pairs))))
 
 
 def test_any_damage_to_any_other_file(bench):

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from search.run import main
+from tests.helpers import sweep
 from tests.trainables.data.readers import studies
 from tests.trainables.data.readers.studies import FORMS, LAYOUTS, Asked, answers_of, named, saved
 from trainables.data.readers.form import Form
@@ -57,7 +58,7 @@ def typed(row):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_in_every_form(tmp_path, layout):
     odd, row_of, settings = LAYOUTS[layout]
-    for numbers, (form, content) in itertools.product((False, True), FORMS.items()):
+    for numbers, (form, content) in sweep(itertools.product((False, True), FORMS.items()), layout):
         random = randomness.Random(f"{layout} {form} {numbers}")
         truth, asked = random_answers(random, odd, numbers)
         rows = [typed(row_of(each)) if numbers else row_of(each) for each in asked]
