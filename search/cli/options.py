@@ -76,7 +76,7 @@ def _is_remote(address: str) -> bool:
 
 
 def takes_jobs(address: str) -> bool:
-    """Say whether a search is submitted there as a job, or this process joins the cluster."""
+    """Return True if a search goes there as a job, and False if this process joins the cluster."""
     if _is_remote(address):
         return True
     if (found := _OF_A_NODE.fullmatch(address)) and int(found["port"] or 0) < 2**16:

@@ -134,6 +134,6 @@ def _values(items: list[tuple[Setting, str, Any]]) -> list[Any]:
 
 
 def _choices(setting: Setting, values: list[Value]) -> Choices:
-    """Put words in the family's order and then numbers, so that their order makes no other run."""
+    """Sort the values, words first, so that listing them in another order is the same run."""
     words = [word for word in setting.words if word in values]
     return Choices((*words, *sorted(set(values) - set(words))))

@@ -50,7 +50,7 @@ class Plan:
 
     @property
     def reads_images(self) -> set[bool]:
-        """The set of True if some of its models read images, and False if some do not."""
+        """A set that holds True if some models read images, and False if some do not."""
         return {each for variant in self.variants for each in variant.reads_images}
 
     @property

@@ -58,7 +58,7 @@ class Variant:
 
     @property
     def reads_images(self) -> set[bool]:
-        """The set of True if some of its models read images, and False if some do not."""
+        """A set that holds True if some models read images, and False if some do not."""
         return {
             value in setting.reads_images
             for setting in self.family.settings

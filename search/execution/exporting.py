@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from search.config.spec import DataSpec
 from search.execution import memory
 from search.execution.final_fits import FinalFits
 from search.execution.packs import run_here
@@ -28,6 +29,7 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
     proposal, answers = record.proposal, run.answers
     _require_room(out)
     memory.require_one(proposal, answers, path)
+    data = DataSpec.model_validate(run.manifest["spec"]["data"])
     names, (split, with_inputs) = _names(run), _inputs(run, proposal)
     _ = run.doubt  # A damaged run is refused before the fit, and not after it.
     print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
@@ -36,7 +38,7 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
         final_fits = FinalFits([record], answers, split, kept, run.search.refit, only="model")
         run_here(final_fits, with_inputs(final_fits.folds))
     finished = final_fits.result()
-    notices = write_model(out, run, proposal, finished, names, exported=True)
+    notices = write_model(out, run, proposal, finished, data, names, exported=True)
     notices += [*finished.notices, record.outcome.warning or "", *files.catch_up(out)]
     for notice in filter(None, notices):
         print(f"Note    {notice}")

@@ -126,7 +126,8 @@ def _write_sources(
     )
     stored, said = StoredRun(path, folder.manifest, records), []
     if BEST_TENSORS in names:
-        said = write_model(path / BEST, stored, winner, finished, plan.dataset.names, tensors)
+        reading = plan.data, plan.dataset.names
+        said = write_model(path / BEST, stored, winner, finished, *reading, tensors)
         sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
     return stored, said
 
@@ -136,6 +137,7 @@ def write_model(
     run: StoredRun,
     proposal: Proposal,
     finished: FinalResults,
+    data: DataSpec,
     names: Mapping[str, str],
     restored: bytes | None = None,
     **more: bool,
@@ -144,7 +146,6 @@ def write_model(
 
     `restored` are the tensors of a model that was lost, and `more` is added to its description.
     """
-    data = DataSpec.model_validate(run.manifest["spec"]["data"])
     details = {"refitted": run.search.refit, "converged": finished.converged}
     reading = {"columns": data.columns, "form": asdict(data.form), "names": names}
     about = run.fitted, finished.held_out, not run.doubt, bool(restored)

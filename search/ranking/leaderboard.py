@@ -181,7 +181,7 @@ class Leaderboard:
         test_set: HeldOutSet | None = None,
         scores: Mapping[int, pd.DataFrame] | None = None,
     ) -> pd.DataFrame:
-        """Return leaderboard.csv. `scores` are the test answers', by trial, once there are any."""
+        """Return the rows as a table, with the test answers' `scores` by trial if there are any."""
         baseline = self.baseline.proposal if self.baseline else None
         tested: dict[int, dict[str, Any]] = {}
         if test_set and scores:

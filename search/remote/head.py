@@ -25,7 +25,7 @@ ABSENT = 3
 OUTBOX = "tripletune"
 PART = "part"
 _OUTBOX_SECONDS = 3600
-_MARK = "tripletune-status "
+_MARK, _FACTS = "tripletune-status ", {"accepted", "trials", "errors"}
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,19 @@ class Log:
 
     lines: list[str]
     accepted: bool = False
-    trials: tuple[int, int] | None = None
+    trials: Sequence[int] | None = None
     errors: list[str] = field(default_factory=list)
 
     @classmethod
     def parse(cls, lines: list[str]) -> "Log":
         facts: dict[str, Any] = {}
-        for line in lines:
-            if line.startswith(_MARK):
-                facts |= json.loads(line.removeprefix(_MARK))
-        return cls([line for line in lines if not line.startswith(_MARK)], **facts)
+        shown = []
+        for line in lines:  # Another stream's output may have run into a status line.
+            text, mark, status = line.partition(_MARK)
+            shown += [text] if text or not mark else []
+            with suppress(ValueError):
+                facts |= json.JSONDecoder().raw_decode(status)[0]
+        return cls(shown, **{key: facts[key] for key in facts.keys() & _FACTS})
 
 
 def status_line(**facts: object) -> str:

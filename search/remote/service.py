@@ -30,7 +30,8 @@ def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     with RunWriter.claim(folder, plan):  # Another run in this folder is refused before all else.
         name = mirror.name_of(folder)
     job = jobs.searches().get(name or "")
-    if job and job.active:
+    joins = bool(job and job.active)
+    if job and joins:
         print(f"Job     {job.name} is running already. Stop it first to change its options.")
     elif not (job := _start(jobs, plan, folder, name)):
         run_on(
@@ -40,7 +41,7 @@ def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     if wait:
         follow(jobs, job.name, folder)
         return
-    while (job := jobs.refresh(job)).active and not jobs.log(job.id).accepted:
+    while (job := jobs.refresh(job)).active and not (joins or jobs.log(job.id).accepted):
         time.sleep(_POLL_SECONDS)
     if not job.active:
         follow(jobs, job.name, folder)

@@ -20,7 +20,7 @@ _EDGE = 0.05
 def edge_notices(
     variant: Variant, configuration: Configuration, block: Mapping[str, Domain]
 ) -> list[str]:
-    """Name the settings whose value lies where their range ends, unless no other is legal.
+    """Name the settings whose value lies where their range ends, short of their legal limit.
 
     `block` has the domains of the variant's family.
     """

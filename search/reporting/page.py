@@ -127,7 +127,7 @@ def _calibration(run: StoredRun) -> tuple[str, pd.DataFrame] | None:
 
 
 def _ranking(table: pd.DataFrame) -> Ranking:
-    """Rank the rows. With several groups, the ends are those of the one with most answers."""
+    """Sort a table by rank. With several groups, its ends are from the one with most answers."""
     table = table.sort_values(["group", "rank"], kind="stable")
     rows: list[Any] = table[:_MOST_ROWS].to_dict("records")
     if len(table) <= 2 * _ENDS + 4:

@@ -40,7 +40,7 @@ class Journal:
 
 
 def records_checksum(records: Records) -> str:
-    """Hash what the journal and the table both say. Seconds tell two runs of one seed apart."""
+    """Hash what both records say of each trial, with its time, which differs between runs."""
     rows = []
     for trial, record in sorted(records.items()):
         proposal, outcome = record.proposal, record.outcome

@@ -93,7 +93,7 @@ class StoredRun:
         return Leaderboard(records, self.variants, self.search, self.answers, self._selected())
 
     def _selected(self) -> int | None:
-        """Return the stored winner. The table lacks the errors by which `one_se` chose it."""
+        """Return the stored winner, as trials.parquet lacks the standard errors of `one_se`."""
         if self.finished and "winner" in self.manifest:
             return int(self.manifest["winner"])
         metric = self.search.metric
@@ -162,7 +162,10 @@ class StoredRun:
 
     @cached_property
     def _has_own_predictions(self) -> bool:
-        """Whether predictions.parquet has its checksum, or else the trials' validation losses."""
+        """Whether predictions.parquet belongs to this run.
+
+        Without a checksum, its rows must give the validation losses of the leaderboard's trials.
+        """
         if PREDICTIONS in inventory.recorded(self.manifest, "sources"):
             return inventory.is_as_recorded(self.path, PREDICTIONS, self.manifest)
         wanted = {"columns": ["trial", "log_loss"], "filters": [("fold", "!=", "test")]}

@@ -59,7 +59,7 @@ class Scoring:
         return Questions.of(answers.take(self._of(folds)))
 
     def _credits(self, reports: Reports) -> tuple[Floats, Indices | slice]:
-        """Return each share of the accuracy, and the answers that the shares stand for."""
+        """Return the credit that each answer or question earns, and which answers those are."""
         if self._metric == "accuracy" or self._answers is None:
             return metrics.credit(self.log_probabilities(reports)), slice(None)
         questions = self._questions(self._answers, tuple(sorted(reports)))

@@ -1,4 +1,4 @@
-"""The only part of a search that imports Ray.
+"""The modules that start or join Ray, and run a search's slots on Ray Tune.
 
 It offers a guarded `local.LocalRay`, `attached.attach` for a live cluster, and `tuner.Tuner`.
 """

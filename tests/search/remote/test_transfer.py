@@ -87,6 +87,13 @@ def copy(source, target, checkpoints=True):
     return set(zipfile.ZipFile(archive).namelist())
 
 
+def test_a_jobs_status_is_read_among_other_output_and_from_later_releases():
+    status = head.status_line
+    lines = ["Data", "", status(accepted=True, new=1), status(trials=(1, 9)) + "a warning"]
+    lines += ["no line end" + status(errors=["Bad."]), status(trials=(2, 9))[:-3]]
+    assert head.Log.parse(lines) == head.Log(["Data", "", "no line end"], True, [1, 9], ["Bad."])
+
+
 def test_a_copy_taken_at_any_write_of_a_search_resumes(search, tmp_path, monkeypatch):
     source, target, copies, fsync = tmp_path / "head", tmp_path / "laptop", [], os.fsync
 
