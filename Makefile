@@ -13,7 +13,7 @@ test:
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
 
 quick:
-	TRIPLETUNE_QUICK=1 $(MAKE) --no-print-directory test PYTEST='-m "not ray" --dist worksteal'
+	TRIPLETUNE_QUICK=1 $(MAKE) --no-print-directory test PYTEST='-m "not ray"'
 
 pytest: install browser
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST)
