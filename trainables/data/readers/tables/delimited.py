@@ -1,7 +1,7 @@
 """Delimited text, such as CSV.
 
 Python's csv module defines what a text means, and on which lines its faults are. Alone it takes
-over ten times as long as `pandas.read_csv`. Arrow and pandas alone pass over a stray quotation mark
+some ten times as long as `pandas.read_csv`. Arrow and pandas alone pass over a stray quotation mark
 and give no line numbers. So Arrow reads the rows where both readers must agree, and csv the rest.
 """
 
