@@ -13,7 +13,6 @@ import pandas as pd
 import torch
 
 from benchmarks.real_data import OUT
-from trainables.contract import Fit, Folds
 from trainables.data.answers import Answers
 from trainables.data.sources.colour_mnist import COLOURS, ColourMnist, colour_mnist
 from trainables.multiview.family import Multiview
@@ -37,12 +36,11 @@ def fit_and_score(setting: int, seed: int, settings: dict, part: str) -> dict:
     torch.set_num_threads(1)
     simulation, began = ColourMnist(setting=setting, seed=seed), time.perf_counter()
     answers, images, known = part_of(simulation, "train")
-    folds = Folds(answers, [np.zeros(len(answers), bool)], images=images)
-    fit, device = Fit(0, 0, settings, seed, True), "cuda" if torch.cuda.is_available() else "cpu"
-    for (last,) in Multiview().fit([fit], folds, (), device):
-        if last.error:
-            raise RuntimeError(last.error)
-    model, seconds = Multiview().load(last.state), time.perf_counter() - began
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model, last = Multiview().fit_model(settings, answers, seed, images, device)
+    if last.error:
+        raise RuntimeError(last.error)
+    seconds = time.perf_counter() - began
 
     scored, images, labels = part_of(simulation, part)
     points, trained = model.embed(images), model.embedding[:-1].double().numpy()
