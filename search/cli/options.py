@@ -12,6 +12,8 @@ from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from search.config.plan import Plan
+_OF_A_NODE = re.compile(r"auto|([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
+_URL = re.compile(r"https?://[\w.:\[\]-]+(/\S*)?")
 _REMOTE = "the cluster's YAML file, or its dashboard's URL, as in http://127.0.0.1:8265"
 
 
@@ -61,10 +63,6 @@ def folder_of(arguments: argparse.Namespace, plan: Plan) -> Path:
     from search.store.writer import default_folder
 
     return Path(arguments.out or default_folder(plan, bool(arguments.data)))
-
-
-_OF_A_NODE = re.compile(r"auto|([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
-_URL = re.compile(r"https?://[\w.:\[\]-]+(/\S*)?")
 
 
 def is_cluster_file(address: str) -> bool:

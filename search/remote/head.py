@@ -47,9 +47,11 @@ class Log:
         shown = []
         for line in lines:  # Another stream's output may have run into a status line.
             text, mark, status = line.partition(_MARK)
-            shown += [text] if text or not mark else []
-            with suppress(ValueError):
-                facts |= json.JSONDecoder().raw_decode(status)[0]
+            if text or not mark:
+                shown.append(text)
+            if mark:
+                with suppress(ValueError):
+                    facts |= json.JSONDecoder().raw_decode(status)[0]
         return cls(shown, **{key: facts[key] for key in facts.keys() & _FACTS})
 
 
