@@ -54,6 +54,7 @@ file_mounts:
   ~/tripletune/source/search: search
   ~/tripletune/source/spaces: spaces
   ~/tripletune/source/trainables: trainables
+  ~/tripletune/source/tripletune: tripletune
 rsync_exclude: [__pycache__]
 cluster_synced_files: [~/tripletune/versions.txt]  # What the head installed, for the workers.
 

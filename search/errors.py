@@ -9,7 +9,15 @@ REPEAT = "Repeat the search's command, which makes it again and keeps every tria
 
 
 class RunError(Exception):
-    """A run could not deliver its result, though its input was in order."""
+    """A run could not deliver its result, though its input was in order.
+
+    >>> import tripletune as tt
+    >>> try:
+    ...     raise tt.RunError("No trial completed.")
+    ... except tt.RunError as error:
+    ...     print(error)
+    No trial completed.
+    """
 
 
 def last_line(text: object) -> str:

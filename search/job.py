@@ -63,16 +63,9 @@ def _run(arguments: argparse.Namespace) -> None:
 def _submit(arguments: argparse.Namespace) -> None:
     from search.remote import service
     from search.remote.jobs import connect
-    from search.store.writer import stored_plan
 
-    folder = Path(arguments.space)
-    if arguments.action == "resume" or (folder / "run.json").exists():
-        if given := [name for name in ("data", "images", "out") if vars(arguments).get(name)]:
-            raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
-        plan = stored_plan(folder, options.assignments(arguments))
-    else:
-        plan = options.plan_of(arguments)
-        folder = options.folder_of(arguments, plan)
+    resumes = arguments.action == "resume" or Path(arguments.space, "run.json").exists()
+    plan, folder = options.plan_and_folder(arguments, resumes)
     with connect(arguments.address) as jobs:
         service.submit(jobs, plan, folder, arguments.follow)
 

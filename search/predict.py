@@ -23,6 +23,7 @@ def _predict(run: Path, file: Path, out: Path) -> None:
     from search.store.outputs import check_output, sources_of, write_output
     from search.store.predictions import named, notices, predict
     from search.store.saved_model import SavedModel
+    from trainables.data.answers import ROLES
     from trainables.data.readers.reading import read_questions
 
     check_output(out, [file, *sources_of(run)])
@@ -30,8 +31,11 @@ def _predict(run: Path, file: Path, out: Path) -> None:
     objects = [*saved.objects, *saved.names]
     rows = read_questions(file, saved.query, saved.columns, objects, saved.workers, saved.form)
     rows = named(saved, rows)
-    write_output(out, predict(saved, rows.table))
-    for notice in notices(saved, rows):
+    write_output(out, predicted := predict(saved, rows.table))
+    said, answer = notices(saved, rows), ROLES[saved.query][3]
+    if answer not in predicted:
+        said.append(f"The file has no answers (column {answer}), so there is no p_answer.")
+    for notice in said:
         print(f"Note    {notice}")
     print(f"Wrote {counted(len(rows.table), 'prediction')} of {saved.variant} to {out}")
 

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from search.findings.ids import indices_of, with_integer_ids
 from search.findings.tables import Findings
 from search.store.reader import StoredRun
 from search.store.saved_model import OUTDATED
-from trainables.errors import InputError, listing
+from trainables.errors import InputError
 
 __all__ = ["InputError", "Results", "load"]
 
@@ -36,29 +37,29 @@ class Results:
         return self._run.trials.copy()
 
     def embedding(self) -> pd.DataFrame:
-        return self._findings.own["embedding"].copy()
+        return self._typed(self._findings.own["embedding"])
 
-    def similarities(self, objects: Iterable[str] | None = None) -> pd.DataFrame:
+    def similarities(self, objects: Iterable[str | int] | None = None) -> pd.DataFrame:
         """Return the similarities of all pairs of objects, or of those among some objects."""
-        known = {name: at for at, name in enumerate(self._findings.answers.objects)}
-        wanted = known if objects is None else dict.fromkeys(objects)
-        if unknown := [name for name in wanted if name not in known]:
-            raise InputError(f"Not among the run's objects: {listing(map(repr, unknown))}.")
-        return self._findings.similarities([known[name] for name in wanted])
+        indices = indices_of(self._findings.answers.objects, objects, "run")
+        return self._typed(self._findings.similarities(indices))
 
     def workers(self) -> pd.DataFrame:
         if not self._findings.answers.workers:
             raise InputError(f"{self._run.path}: its answers have no workers.")
-        return self._findings.workers().copy()
+        return self._typed(self._findings.workers())
 
     def objects(self) -> pd.DataFrame:
-        table, own = self._findings.difficulty.copy(), self._findings.own.get("objects")
-        if own is None:
-            return table
-        return table.join(own[own.columns.difference(table.columns, sort=False)])
+        table, own = self._findings.difficulty, self._findings.own.get("objects")
+        if own is not None:
+            table = table.join(own[own.columns.difference(table.columns, sort=False)])
+        return self._typed(table)
 
     def aggregated(self) -> pd.DataFrame:
-        return self._findings.aggregated()
+        return self._typed(self._findings.aggregated())
+
+    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        return with_integer_ids(table, self._run.data.get("integer_ids", ()))
 
     @cached_property
     def _findings(self) -> Findings:

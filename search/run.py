@@ -38,19 +38,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> None:
     as_job = arguments.address is not None and options.takes_jobs(arguments.address)
-    plan = options.plan_of(arguments)
+    plan, folder = options.plan_and_folder(arguments)
     # Imported late, so that --help answers at once and --check loads neither Optuna nor Ray.
     from search.cli import check
 
     written = arguments.workers and check.write_workers(plan, arguments.workers)
     if arguments.json:
-        notices = _check_the_rest(arguments, plan)
+        notices = _check_the_rest(arguments, plan, folder)
         print(json.dumps(check.as_json(plan, notices)))
     elif arguments.check:
         print(*map(one_line, check.as_lines(plan)), sep="\n")
         if written:
             print(f"Wrote   {written:,} workers to {arguments.workers}")
-        for notice in _check_the_rest(arguments, plan):
+        for notice in _check_the_rest(arguments, plan, folder):
             print(f"Note    {one_line(notice)}")
         print("The space and the answers are in order.")
     elif as_job:
@@ -58,18 +58,17 @@ def _run(arguments: argparse.Namespace) -> None:
         from search.remote.service import submit
 
         with connect(arguments.address) as jobs:
-            submit(jobs, plan, options.folder_of(arguments, plan), wait=True)
+            submit(jobs, plan, folder, wait=True)
     else:
         from search.execution.pipeline import run_search
         from search.reporting.terminal import Terminal
 
-        run_search(plan, options.folder_of(arguments, plan), arguments.address, Terminal())
+        run_search(plan, folder, arguments.address, Terminal())
 
 
-def _check_the_rest(arguments: argparse.Namespace, plan: Plan) -> list[str]:
+def _check_the_rest(arguments: argparse.Namespace, plan: Plan, folder: Path) -> list[str]:
     from search.cli.check import check_folder_and_machine
 
-    folder = options.folder_of(arguments, plan)
     return check_folder_and_machine(plan, folder, bool(arguments.out), not arguments.address)
 
 

@@ -223,12 +223,13 @@ class Family(ABC):
         seed: int,
         images: Pixels | None = None,
         device: str = "cpu",
+        files: Mapping[str, bytes] | None = None,
     ) -> tuple[Model | None, Report]:
         """Fit one model to all of some answers, in this process, as a search's trial would.
 
         Return the model and the fit's last report. If the fit fails, there is only the report.
         """
-        folds = Folds(answers, [np.zeros(len(answers), bool)], images=images)
+        folds = Folds(answers, [np.zeros(len(answers), bool)], images=images, files=files or {})
         for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
             last = reports[0]
         return self.load(last.state) if last.state else None, last

@@ -8,8 +8,18 @@ from contextlib import contextmanager
 MOST_ROWS_NAMED = 100
 
 
-class InputError(Exception):
-    """Every fault found in the input, one sentence each: where, which value, what to do."""
+class InputError(ValueError):
+    """Every fault found in the input, one sentence each: where, which value, what to do.
+
+    The message has a line for each, and `faults` lists them.
+
+    >>> import tripletune as tt
+    >>> try:
+    ...     tt.simulate(objects=2)
+    ... except tt.InputError as error:
+    ...     print(error.faults)
+    ['data.simulate.objects must be at least 3, got 2.']
+    """
 
     def __init__(self, *faults: str) -> None:
         super().__init__(*faults)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,14 +13,16 @@ from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from search.config.plan import Plan
+#: What stands before a command's name. The command `tripletune` puts itself there.
+PROGRAM = ContextVar("program", default="python -m search.")
 _OF_A_NODE = re.compile(r"auto|([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
 _URL = re.compile(r"https?://[\w.:\[\]-]+(/\S*)?")
 _REMOTE = "the cluster's YAML file, or its dashboard's URL, as in http://127.0.0.1:8265"
 
 
 def command_parser(name: str, description: str | None, epilog: str = "") -> argparse.ArgumentParser:
-    """Return the parser of `python -m search.<name>`. A flag must be spelt in full."""
-    program = f"python -m search.{name}"
+    """Return the parser of a command, under the name it was called by. Flags are spelt in full."""
+    program = PROGRAM.get() + name
     return argparse.ArgumentParser(program, None, description, epilog, allow_abbrev=False)
 
 
@@ -31,7 +34,11 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     shipped = ", ".join(shipped_spaces())
-    add("space", metavar="SPACE", help=f"a YAML file, or a shipped space: {shipped}")
+    add(
+        "space",
+        metavar="SPACE",
+        help=f"a YAML file, a run to resume, or a shipped space: {shipped}",
+    )
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
@@ -53,16 +60,18 @@ def assignments(arguments: argparse.Namespace) -> list[str]:
     ]
 
 
-def plan_of(arguments: argparse.Namespace) -> Plan:
+def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tuple[Plan, Path]:
+    """Return the search that the options describe, and its folder. A run as SPACE `resumes`."""
     from search.config.plan import make_plan  # Late, so that --help answers at once.
+    from search.store.writer import default_folder, stored_plan
 
-    return make_plan(arguments.space, arguments.data, assignments(arguments), arguments.images)
-
-
-def folder_of(arguments: argparse.Namespace, plan: Plan) -> Path:
-    from search.store.writer import default_folder
-
-    return Path(arguments.out or default_folder(plan, bool(arguments.data)))
+    folder = Path(arguments.space)
+    if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
+        if given := [name for name in ("data", "images", "out") if vars(arguments).get(name)]:
+            raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
+        return stored_plan(folder, assignments(arguments)), folder
+    plan = make_plan(arguments.space, arguments.data, assignments(arguments), arguments.images)
+    return plan, Path(arguments.out or default_folder(plan, bool(arguments.data)))
 
 
 def is_cluster_file(address: str) -> bool:

@@ -9,12 +9,21 @@ from typing import Any, Self
 from search.config import document
 from search.config.sources import fetch_files, home, load_dataset, own_test_rows
 from search.config.space import Space, Variant, parse_space, variants_of
-from search.config.spec import DataSpec, OwnRows, Resources, SearchSpec, SplitSpec, parse_section
+from search.config.spec import (
+    NO_SOURCE,
+    DataSpec,
+    OwnRows,
+    Resources,
+    SearchSpec,
+    SplitSpec,
+    parse_section,
+)
 from trainables.contract import Family, Folds
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
 from trainables.data.readers.ids import matches
 from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import Split, make_split
 from trainables.errors import InputError, listing, unknown_keys
 
@@ -29,7 +38,8 @@ class Plan:
     """Everything that a run needs, checked.
 
     `left_out` are variants that need a worker column, which the answers lack. `files` holds the
-    content of the files that settings name.
+    content of the files that settings name. The run of a `self_contained` plan keeps a copy of all
+    that was read, and so resumes without any other file.
     """
 
     source: Path
@@ -43,6 +53,7 @@ class Plan:
     variants: Sequence[Variant]
     left_out: Sequence[Variant]
     files: Mapping[str, bytes] = field(default_factory=dict)
+    self_contained: bool = False
 
     @property
     def families(self) -> list[Family]:
@@ -97,14 +108,21 @@ def checked_plan(
     files: Sequence[str] = (),
     changed: bool = False,
     inputs: tuple[Dataset, Mapping[str, bytes]] | None = None,
+    frame: Frame | None = None,
 ) -> Plan:
     """Return the plan of a space that `source` held. `found` are faults in reading it.
 
     `files` are those of `--data`. With `inputs`, the data and `Plan.files`, no file is read.
+    A `frame` holds the answers.
     """
     faults = list(found)
+    # A block with nothing under it is an empty block.
+    given = {key: {} if block is None else block for key, block in given.items()}
     keys = unknown_keys("", given, _SECTIONS)
     data = parse_section(DataSpec, "data", given.get("data", {}), keys)
+    if data and not (data.has_source or inputs or frame):
+        data = None
+        keys.append(NO_SOURCE)
     split_spec = parse_section(SplitSpec, "split", given.get("split", {}), keys)
     search = parse_section(SearchSpec, "search", given.get("search", {}), keys)
     resources = parse_section(Resources, "resources", given.get("resources", {}), keys)
@@ -119,7 +137,7 @@ def checked_plan(
         faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
     try:
         dataset = data and (
-            inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source)
+            inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source, frame)
         )
         kept = [each for each in variants if not dataset or _can_fit(each, dataset)]
         split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
@@ -155,11 +173,7 @@ def _gather(
     assignments: Sequence[str],
     faults: list[str],
 ) -> document.Document:
-    given = document.load(source, faults)
-    data = given.get("data")
-    # A path in the file is relative to the file; one on the command line, to the working folder.
-    for key in _PATHS & data.keys() if isinstance(data, dict) else ():
-        given["data"][key] = _beside(source, given["data"][key])
+    given = read_space(source, faults)
     for assignment in assignments:
         document.apply(given, assignment, faults)
     named = any(each.partition("=")[0].strip() == "data.dataset" for each in assignments)
@@ -171,8 +185,16 @@ def _gather(
         document.put(given, ["data", "path"], list(files))
     if images is not None:
         document.put(given, ["data", "images"], images)
-    # A block with nothing under it is an empty block.
-    return {key: {} if block is None else block for key, block in given.items()}
+    return given
+
+
+def read_space(source: Path, faults: list[str]) -> document.Document:
+    """Read a space's file, in which a path is relative to that file."""
+    given = document.load(source, faults)
+    data = given.get("data")
+    for key in _PATHS & data.keys() if isinstance(data, dict) else ():
+        given["data"][key] = _beside(source, given["data"][key])
+    return given
 
 
 def _beside(source: Path, given: Any) -> Any:

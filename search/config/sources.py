@@ -11,7 +11,8 @@ from search.config.spec import DataSpec, OwnRows, SplitSpec
 from trainables.data.dataset import Dataset
 from trainables.data.images import Images
 from trainables.data.objects import with_objects
-from trainables.data.readers.reading import read_answers
+from trainables.data.readers.reading import Rows, read_answers
+from trainables.data.readers.tables.frames import Frame
 from trainables.data.sources.colour_mnist import PART, ColourMnist, colour_mnist
 from trainables.data.sources.named_sets import named_set
 from trainables.data.sources.simulate import Simulation, simulate
@@ -29,7 +30,9 @@ def own_test_rows(data: DataSpec) -> OwnRows | None:
     return None
 
 
-def load_dataset(data: DataSpec, split: SplitSpec, source: Path) -> Dataset:
+def load_dataset(
+    data: DataSpec, split: SplitSpec, source: Path, frame: Frame | None = None
+) -> Dataset:
     keep = dict.fromkeys(split.by if isinstance(split.by, list) else [], "split.by")
     if isinstance(split.test, OwnRows):
         keep[split.test.column] = "split.test.column"
@@ -39,24 +42,37 @@ def load_dataset(data: DataSpec, split: SplitSpec, source: Path) -> Dataset:
             f"{source}: split names columns ({listing(unknown)}), and simulated answers have "
             f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
         )
-    if digits:
-        return _digits(digits)
+    return load_study(data, keep, frame)[1]
+
+
+def load_study(
+    data: DataSpec, keep: Mapping[str, str] | None = None, frame: Frame | None = None
+) -> tuple[Rows, Dataset]:
+    """Return the rows as they were read, and the study with all that is known of its objects.
+
+    The rows of a `frame` take the place of those that `data` names.
+    """
     objects, images = (home(path) if path else None for path in (data.objects, data.images))
+    reading = data.columns, data.where, keep, data.form, data.screening
+    given = read_answers(frame, *reading) if frame else None
+    if isinstance(data.simulate, ColourMnist):
+        return _digits(data.simulate, given)
     labels: Mapping[str, str] = {}
     if isinstance(data.simulate, Simulation):
         crowd = simulate(data.simulate)
-        rows, labels = crowd.rows, crowd.labels
+        rows, labels = given or crowd.rows, crowd.labels
     else:
         named = named_set(data.dataset) if data.dataset else None
         paths = [named.answers] if named else [*map(home, data.path or ())]
-        rows = read_answers(paths, data.columns, data.where, keep, data.form, data.screening)
+        rows = given or read_answers(paths, *reading)
         if named and not objects:
             objects = named.categories
             rows.notes.extend(filter(None, [named.note]))
-    dataset = with_objects(rows, objects, images, data.image_size)
+    dataset = with_objects(rows, objects, images, data.image_size, bool(frame and frame.has_names))
     if labels and not objects:
-        return replace(dataset, labels=tuple(labels[each] for each in dataset.answers.objects))
-    return dataset
+        of_objects = tuple(labels.get(each, "") for each in dataset.answers.objects)
+        return rows, replace(dataset, labels=of_objects)
+    return rows, dataset
 
 
 def input_paths(data: DataSpec) -> list[Path]:
@@ -84,9 +100,13 @@ def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
     return files
 
 
-def _digits(simulation: ColourMnist) -> Dataset:
+def _digits(simulation: ColourMnist, given: Rows | None) -> tuple[Rows, Dataset]:
     digits = colour_mnist(simulation)
-    dataset = Dataset.from_rows(digits.rows)
+    dataset = Dataset.from_rows(rows := given or digits.rows)
+    if unknown := sorted(set(dataset.answers.objects) - set(digits.ids)):
+        raise InputError(
+            f"colour_mnist has no image of these objects: {listing(unknown)}. Keep its own ids."
+        )
     shown = pd.Index(digits.ids).get_indexer(pd.Index(dataset.answers.objects))
     labels = tuple(digits.labels[index] for index in shown)
-    return replace(dataset, images=Images.of(digits.pixels[shown]), labels=labels)
+    return rows, replace(dataset, images=Images.of(digits.pixels[shown]), labels=labels)

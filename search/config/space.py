@@ -145,6 +145,21 @@ def variants_of(space: Space) -> list[Variant]:
     return variants
 
 
+def switches_by_name() -> dict[str, tuple[Family, Configuration]]:
+    """Return every variant that any space can have, as its family and its switches."""
+    found = {}
+    for family in FAMILIES.values():
+        switches = {
+            each.name: each.words or range(int(each.least), int(each.most) + 1)
+            for each in family.settings
+            if each.switch
+        }
+        for values in itertools.product(*switches.values()):
+            own: Configuration = dict(zip(switches, values, strict=True))
+            found[family.variant(own)] = family, own
+    return found
+
+
 def _variant(family: Family, given: Mapping[str, Domain], switches: Configuration) -> Variant:
     known = {
         name: domain.values[0]

@@ -56,6 +56,9 @@ class ScreenSpec(Section):
 _READING = ("columns", "where", *(each.name for each in fields(Form)), "exclude_workers", "screen")
 
 
+NO_SOURCE = "data names no answers. Set data.path, data.dataset or data.simulate, or pass --data."
+
+
 class DataSpec(Section):
     path: Texts | None = None
     dataset: Literal["food", "scene"] | None = None
@@ -72,6 +75,11 @@ class DataSpec(Section):
     objects: str | None = None
     images: str | None = None
     image_size: int | None = Field(default=None, ge=SMALLEST_SIZE, le=LARGEST_SIZE)
+
+    @property
+    def has_source(self) -> bool:
+        """Whether it says where the answers are. It does not if a data frame holds them."""
+        return bool(self.path or self.dataset or self.simulate)
 
     @property
     def form(self) -> Form:
@@ -140,10 +148,6 @@ class DataSpec(Section):
         if len(sources) > 1:
             raise ValueError(
                 f"has both {sources[0]} and {sources[1]}. Keep one, or replace both with --data"
-            )
-        if not sources:
-            raise ValueError(
-                "names no answers. Set data.path, data.dataset or data.simulate, or pass --data"
             )
         if self.simulate and (keys := [key for key in _READING if getattr(self, key)]):
             raise ValueError(f"has {listing(keys)}, which needs a file. Pass one with --data")

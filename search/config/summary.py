@@ -11,12 +11,14 @@ import numpy as np
 from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.spec import OwnRows
-from trainables.data.readers.reading import describe_skipped
+from trainables.data.answers import Answers
+from trainables.data.readers.reading import notices_on
 from trainables.data.sources.named_sets import CREDIT
 from trainables.data.splits import TEST
 from trainables.errors import counted, listing
 from trainables.registry import FAMILIES
 
+SIMULATED = "These answers are simulated. Pass your own with --data FILE."
 _MOST_WORKERS_PER_ANSWER = 0.8
 
 
@@ -34,6 +36,8 @@ def data_summary(plan: Plan) -> dict[str, Any]:
         "simulated": plan.data.simulate is not None,
         "fingerprint": answers.fingerprint(),
     }
+    if kinds := plan.dataset.integer_ids:
+        summary["integer_ids"] = kinds
     if images := plan.dataset.images:
         summary["images"] = {"size": images.size, "fingerprint": images.fingerprint}
     if labels := plan.dataset.labels:
@@ -93,7 +97,9 @@ def shortfall(plan: Plan) -> str | None:
 def source_of(plan: Plan) -> str:
     if plan.data.dataset:
         return f"{plan.data.dataset}, by {CREDIT.removesuffix('.')}"
-    return listing(plan.data.path, 5) if plan.data.path else "a simulated crowd, not real people"
+    if plan.data.simulate:
+        return "a simulated crowd, not real people"
+    return listing(plan.data.path, 5) if plan.data.path else "a data frame"
 
 
 def overview(plan: Plan) -> list[str]:
@@ -122,26 +128,8 @@ def notices(plan: Plan) -> list[str]:
 
 
 def _about_data(plan: Plan) -> list[str]:
-    rows = plan.dataset.rows
-    found = list(rows.notes)
-    if rows.filtered:
-        found.append(f"data.where left out {counted(rows.filtered, 'row')}.")
-    if rows.skipped:
-        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
-    if rows.excluded:
-        reasons = Counter(rows.excluded.values())
-        found.append(
-            f"Left out {counted(len(rows.excluded), 'worker')} "
-            f"({'; '.join(f'{count:,} {reason}' for reason, count in reasons.items())}): "
-            f"{listing(rows.excluded)}."
-        )
     answers = plan.dataset.answers
-    if len(answers.workers) > _MOST_WORKERS_PER_ANSWER * len(answers):
-        found.append(
-            f"The worker column differs on nearly every row ({len(answers.workers):,} values in "
-            f"{len(answers):,} answers), so it probably names answers or tasks and not workers. "
-            "Name the right column in data.columns.worker."
-        )
+    found = notices_on(plan.dataset.rows) + about_workers(answers)
     if lack := shortfall(plan):
         found.append(f"Too few answers for the largest models: {lack}. Expect small models to win.")
     if plan.left_out:
@@ -154,13 +142,26 @@ def _about_data(plan: Plan) -> list[str]:
     spellings = Counter(label.casefold() for label in plan.dataset.classes)
     if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
         found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
-    groups = int(plan.dataset.answers.groups().max()) + 1
-    if groups > 1 and False in plan.reads_images:
-        found.append(
-            f"The objects fall into {groups:,} groups that no triplet connects. "
-            "Distances between groups mean nothing."
-        )
-    return found
+    return found + (about_groups(answers) if False in plan.reads_images else [])
+
+
+def about_workers(answers: Answers) -> list[str]:
+    if len(answers.workers) <= _MOST_WORKERS_PER_ANSWER * len(answers):
+        return []
+    return [
+        f"The worker column differs on nearly every row ({len(answers.workers):,} values in "
+        f"{len(answers):,} answers), so it probably names answers or tasks and not workers. "
+        "Name the right column in data.columns.worker."
+    ]
+
+
+def about_groups(answers: Answers) -> list[str]:
+    if (groups := int(answers.groups().max()) + 1) == 1:
+        return []
+    return [
+        f"The objects fall into {groups:,} groups that no triplet connects. "
+        "Distances between groups mean nothing."
+    ]
 
 
 def _about_split(plan: Plan) -> list[str]:

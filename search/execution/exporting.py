@@ -12,10 +12,10 @@ from search.execution.saving import write_model
 from search.ranking.records import Proposal, Record
 from search.store import files
 from search.store.checkpoints import KeptTrials
-from search.store.formats import BEST, DESCRIPTION, read_stored
+from search.store.formats import BEST
 from search.store.manifest import describe, differences
-from search.store.outputs import check_not_reserved
 from search.store.reader import StoredRun
+from search.store.saved_model import require_room
 from search.store.writer import stored_plan
 from trainables.contract import Folds
 from trainables.data.splits import Split, fold_numbers
@@ -25,27 +25,37 @@ from trainables.registry import FAMILIES
 
 def export(path: Path, variant: str | None, trial: int | None, out: Path) -> None:
     run = StoredRun(path)
-    record = _record(run, variant, trial)
-    proposal, answers = record.proposal, run.answers
-    _require_room(out)
-    memory.require_one(proposal, answers, path)
-    data = DataSpec.model_validate(run.manifest["spec"]["data"])
-    names, (split, with_inputs) = _names(run), _inputs(run, proposal)
-    _ = run.doubt  # A damaged run is refused before the fit, and not after it.
+    record = find_record(run, variant, trial)
+    proposal = record.proposal
+    require_room(out)
+    memory.require_one(proposal, run.answers, path)
+    fit = prepare_refit(run, record)
     print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
-    with tempfile.TemporaryDirectory() as scratch:
-        kept = KeptTrials(path / "state", checkpoints=Path(scratch))
-        final_fits = FinalFits([record], answers, split, kept, run.search.refit, only="model")
-        run_here(final_fits, with_inputs(final_fits.folds))
-    finished = final_fits.result()
-    notices = write_model(out, run, proposal, finished, data, names, exported=True)
-    notices += [*finished.notices, record.outcome.warning or "", *files.catch_up(out)]
-    for notice in filter(None, notices):
+    for notice in fit(out):
         print(f"Note    {notice}")
     print(f"Wrote the model and its tables to {out}")
 
 
-def _record(run: StoredRun, variant: str | None, trial: int | None) -> Record:
+def prepare_refit(run: StoredRun, record: Record) -> Callable[[Path], list[str]]:
+    """Return a function that fits a trial again, writes it to a folder, and returns notices."""
+    proposal, data = record.proposal, DataSpec.model_validate(run.manifest["spec"]["data"])
+    names, (split, with_inputs) = _names(run), _inputs(run, proposal)
+    _ = run.doubt  # A damaged run is refused before the fit, and not after it.
+
+    def fit(out: Path) -> list[str]:
+        with tempfile.TemporaryDirectory() as scratch:
+            kept = KeptTrials(run.path / "state", checkpoints=Path(scratch))
+            fits = FinalFits([record], run.answers, split, kept, run.search.refit, only="model")
+            run_here(fits, with_inputs(fits.folds))
+        finished = fits.result()
+        notices = write_model(out, run, proposal, finished, data, names, exported=True)
+        notices += [*finished.notices, record.outcome.warning or "", *files.catch_up(out)]
+        return list(filter(None, notices))
+
+    return fit
+
+
+def find_record(run: StoredRun, variant: str | None, trial: int | None) -> Record:
     if variant is not None:
         rows = {each.proposal.variant: each for each in run.board.rows}
         if variant in rows:
@@ -60,24 +70,13 @@ def _record(run: StoredRun, variant: str | None, trial: int | None) -> Record:
     return run.records[trial]
 
 
-def _require_room(out: Path) -> None:
-    """Refuse a folder that holds anything but an earlier export, which may be replaced."""
-    check_not_reserved(out)
-    if (out / DESCRIPTION).is_file() and read_stored(out / DESCRIPTION, ()).get("exported"):
-        return
-    if out.is_file() or any(out.glob("*")):
-        raise InputError(
-            f"{out}: is not a new or empty folder, nor an export. Choose another --out."
-        )
-
-
 def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds], Folds]]:
     """Return the run's split, and a function that gives folds the images and files they need."""
     settings, values = FAMILIES[proposal.family].settings, proposal.configuration
     if not any(values.get(each.name) in each.reads_images for each in settings):
         split = Split(run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0])
         return split, lambda folds: folds
-    plan = stored_plan(run.path, [])  # The folder has no images.
+    plan = stored_plan(run.path, [])  # Only a run that Python started has its images.
     if changed := differences(run.manifest, describe(plan)):
         raise InputError(
             f"{run.path}: its files have changed since the search ({'; '.join(changed)}), and a "

@@ -10,7 +10,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from search.config.plan import Plan
-from search.config.summary import notices, overview
+from search.config.summary import SIMULATED, notices, overview
 from search.errors import RunError
 from search.execution import memory, saving
 from search.execution.final_fits import FinalFits, Only
@@ -83,7 +83,7 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
         terminal.result(stored)
         terminal.note([*stored.manifest["notices"], *files.catch_up(out)])
         if plan.data.simulate:
-            terminal.note(["These answers are simulated. Pass your own with --data FILE."])
+            terminal.note([SIMULATED])
         terminal.files(out)
 
 

@@ -147,7 +147,8 @@ def write_model(
     `restored` are the tensors of a model that was lost, and `more` is added to its description.
     """
     details = {"refitted": run.search.refit, "converged": finished.converged}
-    reading = {"columns": data.columns, "form": asdict(data.form), "names": names}
+    reading: dict[str, Any] = {"columns": data.columns, "form": asdict(data.form), "names": names}
+    reading["integer_ids"] = run.data.get("integer_ids", [])
     about = run.fitted, finished.held_out, not run.doubt, bool(restored)
     state = restored or finished.model
     return save_model(folder, proposal, state, run.answers, details | reading | more, *about)

@@ -71,17 +71,11 @@ class Findings:
     def similarities(self, objects: Sequence[int]) -> pd.DataFrame:
         """Return a row for each pair, which is blank if no chain of triplets connects it."""
         first, second = np.array(objects, np.int64)[np.array(np.triu_indices(len(objects), 1))]
-        groups, points = self.answers.groups(), self.model.points.reshape(len(self._objects), -1)
-        known = np.flatnonzero(groups[first] == groups[second])
-        log, distance = np.full((2, len(first)), np.nan)
-        for rows in np.split(known, range(_CHUNK, len(known), _CHUNK)):
-            log[rows] = self.model.log_similarities(first[rows], second[rows])
-            distance[rows] = np.linalg.norm(points[first[rows]] - points[second[rows]], axis=1)
-        group = pd.Series(groups[first] + 1, dtype="Int64").where(~np.isnan(log))
-        return pd.DataFrame(
-            {"object_1": self._ids(first), "object_2": self._ids(second), "group": group}
-            | {"similarity": np.exp(log), "log_similarity": log, "distance": distance}
-        )
+        groups = self.answers.groups()
+        measures = pair_measures(self.model, groups, first, second)
+        group = pd.Series(groups[first] + 1, dtype="Int64").where(groups[first] == groups[second])
+        ids = {"object_1": self._ids(first), "object_2": self._ids(second), "group": group}
+        return pd.DataFrame(ids | measures)
 
     def aggregated(self) -> pd.DataFrame:
         """Return the average worker's likeliest answer to each question, the first if tied."""
@@ -142,6 +136,19 @@ class Findings:
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
         return pd.Series(self._objects.astype(str).take(indices))
+
+
+def pair_measures(
+    model: MapModel, groups: Indices, first: Indices, second: Indices
+) -> dict[str, Floats]:
+    """Return how alike some pairs of objects are. That is NaN for a pair from two groups."""
+    points = model.points.reshape(len(groups), -1)
+    known = np.flatnonzero(groups[first] == groups[second])
+    log, distance = np.full((2, len(first)), np.nan)
+    for rows in np.split(known, range(_CHUNK, len(known), _CHUNK)):
+        log[rows] = model.log_similarities(first[rows], second[rows])
+        distance[rows] = np.linalg.norm(points[first[rows]] - points[second[rows]], axis=1)
+    return {"similarity": np.exp(log), "log_similarity": log, "distance": distance}
 
 
 def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutScores]) -> Care:

@@ -83,8 +83,8 @@ def receive(name: str, number: str, parts: str) -> None:
 
 def search(name: str) -> None:
     from search.execution.pipeline import run_search
-    from search.remote.parcel import read_plan
     from search.reporting.terminal import Terminal
+    from search.store.parcel import read_plan
 
     os.chdir(runs())
     run_search(read_plan(Path(f"{name}.plan")), Path(name), "auto", Terminal(status_line))

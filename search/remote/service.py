@@ -14,9 +14,9 @@ from search.execution.pipeline import run_on
 from search.execution.ray.local import LocalRay
 from search.remote import mirror
 from search.remote.jobs import ContactError, Job, Jobs
-from search.remote.parcel import write_plan
 from search.reporting.terminal import Terminal
 from search.store import files
+from search.store.parcel import write_plan
 from search.store.writer import RunWriter
 from trainables.errors import InputError, listing
 

@@ -1,25 +1,18 @@
 """The figures of the result: the leaderboard, workers, objects, calibration and learning curve."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from search.ranking.comparisons import NAMES, chance
-from search.reporting.drawing import (
-    BLUE,
-    GREY,
-    ORANGE,
-    PALE,
-    RED,
-    Picture,
-    panel,
-    picture,
-    plain_log_ticks,
-)
+from search.reporting.drawing import BLUE, GREY, ORANGE, PALE, RED, Picture, plain_log_ticks
 from search.store.reader import StoredRun
 from trainables.contract import WorkerTrait
+from trainables.stats.metrics import Metric
 
 _MOST_POINTS, _MOST_TRAITS = 2000, 6
 _BINS = 10
@@ -29,8 +22,11 @@ def leaderboard(run: StoredRun) -> list[Picture]:
     table = run.leaderboard[run.leaderboard["tie_winner"].notna()]
     if len(table) < 2:
         return []
-    metric, height = run.search.metric, 1.3 + 0.24 * len(table)
-    axes = panel("Difference from the winner on test", height)
+    draw, height = partial(_differences, table, run.search.metric), 1.3 + 0.24 * len(table)
+    return [Picture("leaderboard", "Difference from the winner on test", draw, height)]
+
+
+def _differences(table: pd.DataFrame, metric: Metric, axes: Axes) -> None:
     axes.axvline(0, color=GREY, linewidth=0.8)
     for place, row in enumerate(table.to_dict("records")):
         colour = ORANGE if row["selected"] else BLUE if row["tie_winner"] else GREY
@@ -45,7 +41,6 @@ def leaderboard(run: StoredRun) -> list[Picture]:
         f"{NAMES[metric]}, {'left' if metric == 'log_loss' else 'right'} is better\n"
         "with 95% intervals; blue is a tie"
     )
-    return [picture("leaderboard", axes)]
 
 
 def workers(table: pd.DataFrame, traits: Sequence[WorkerTrait], by_chance: float) -> list[Picture]:
@@ -54,12 +49,18 @@ def workers(table: pd.DataFrame, traits: Sequence[WorkerTrait], by_chance: float
     size = 16 if len(table) < 200 else 5
     if len(traits) == 2 and all(each.is_share for each in traits):  # One share gives the other.
         traits = traits[:1]
-    drawn = (_trait(table, each, size) for each in traits[:_MOST_TRAITS])
-    return [_agreement(table, by_chance, size), *drawn]
+    agreement = partial(_agreement, table, by_chance, size)
+    return [Picture("workers-agreement", "Agreement with the model", agreement)] + [
+        Picture(
+            f"workers-{each.column.replace('_', '-')}",
+            each.title,
+            partial(_trait, table, each, size),
+        )
+        for each in traits[:_MOST_TRAITS]
+    ]
 
 
-def _agreement(table: pd.DataFrame, by_chance: float, size: int) -> Picture:
-    axes = panel("Agreement with the model")
+def _agreement(table: pd.DataFrame, by_chance: float, size: int, axes: Axes) -> None:
     across, label = table["answers"], "answers"
     if across.nunique() == 1:
         across, label = table["agreement"].rank(method="first", ascending=False), "workers, ranked"
@@ -87,14 +88,13 @@ def _agreement(table: pd.DataFrame, by_chance: float, size: int) -> Picture:
     )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.legend(loc="lower left", ncols=3, columnspacing=1, handletextpad=0.3)
-    return picture("workers-agreement", axes)
 
 
-def _trait(table: pd.DataFrame, trait: WorkerTrait, size: int) -> Picture:
+def _trait(table: pd.DataFrame, trait: WorkerTrait, size: int, axes: Axes) -> None:
     grouped = not trait.is_share and table["group"].nunique() > 1
     keys = [-table[trait.column].to_numpy(), *([table["group"].fillna(0).to_numpy(int)] * grouped)]
     table, places = table.iloc[np.lexsort(keys)], np.arange(1, len(table) + 1)
-    axes, values = panel(trait.title), table[trait.column]
+    values = table[trait.column]
     width = 1 if len(table) < 200 else 0.4
     axes.vlines(places, table[trait.low], table[trait.high], color=PALE, linewidth=width)
     colours = np.where(table["careless"], RED, BLUE)
@@ -107,13 +107,15 @@ def _trait(table: pd.DataFrame, trait: WorkerTrait, size: int) -> Picture:
         least, most = np.clip([values.min(), values.max()], 1e-6, None)
         axes.set(yscale="log", ylim=(least / 3, most * 3))
         plain_log_ticks(axes.yaxis)
-    return picture(f"workers-{trait.column.replace('_', '-')}", axes)
 
 
 def objects(table: pd.DataFrame, options: int) -> list[Picture]:
+    return [Picture("objects", "Difficulty", partial(_difficulty, table, options))]
+
+
+def _difficulty(table: pd.DataFrame, options: int, axes: Axes) -> None:
     table = table.iloc[:: -(-len(table) // _MOST_POINTS)].sort_values(["group", "rank"])
     grouped = table["group"].nunique() > 1
-    axes = panel("Difficulty")
     colours = np.where(table["group"] % 2, BLUE, ORANGE)
     axes.scatter(np.arange(1, len(table) + 1), table["difficulty"], 12, colours, linewidths=0)
     axes.axhline(np.log(options), color=GREY, linestyle=":", label="a guess")
@@ -124,7 +126,6 @@ def objects(table: pd.DataFrame, options: int) -> list[Picture]:
     )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.legend(loc="lower left")
-    return [picture("objects", axes)]
 
 
 def calibration_bins(scores: pd.DataFrame) -> pd.DataFrame:
@@ -139,7 +140,11 @@ def calibration_bins(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def calibration(bins: pd.DataFrame, by_chance: float, part: str) -> list[Picture]:
-    axes = panel(f"Calibration on the {part} answers")
+    draw = partial(_calibration, bins, by_chance)
+    return [Picture("calibration", f"Calibration on the {part} answers", draw)]
+
+
+def _calibration(bins: pd.DataFrame, by_chance: float, axes: Axes) -> None:
     axes.plot([by_chance, 1], [by_chance, 1], ":", color=GREY, label="perfect")
     margin = 2 * np.sqrt(bins["said"] * (1 - bins["said"]) / bins["answers"])
     axes.errorbar(
@@ -153,13 +158,16 @@ def calibration(bins: pd.DataFrame, by_chance: float, part: str) -> list[Picture
     )
     axes.set(xlabel="probability of the predicted option", ylabel="how often it was chosen")
     axes.legend(loc="lower right")
-    return [picture("calibration", axes)]
 
 
 def learning_curve(run: StoredRun) -> list[Picture]:
-    if not (curve := run.diagnostics.get("learning_curve")):
+    if not run.diagnostics.get("learning_curve"):
         return []
-    axes, metric = panel("Learning curve"), run.search.metric
+    return [Picture("learning-curve", "Learning curve", partial(_learning_curve, run))]
+
+
+def _learning_curve(run: StoredRun, axes: Axes) -> None:
+    curve, metric = run.diagnostics["learning_curve"], run.search.metric
     axes.plot(curve["answers"], curve["scores"], "o-", color=BLUE, markersize=4)
     axes.set(xscale="log", xlabel="training answers")
     axes.set_ylabel(
@@ -167,4 +175,3 @@ def learning_curve(run: StoredRun) -> list[Picture]:
     )
     axes.set_xticks(curve["answers"], [f"{each:,}" for each in curve["answers"]])
     axes.xaxis.set_minor_locator(NullLocator())
-    return [picture("learning-curve", axes)]

@@ -3,9 +3,10 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -44,15 +45,6 @@ _STYLE = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A figure as SVG. `name` is its file's stem, and `description` its alternative text."""
-
-    name: str
-    description: str
-    svg: bytes
-
-
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw in the report's style, whatever the user's own settings for Matplotlib are."""
@@ -61,21 +53,29 @@ def styled() -> Iterator[None]:
         yield
 
 
-def panel(title: str, height: float = 3.2, width: float = WIDTH) -> Axes:
-    axes = Figure(figsize=(width, height), layout="tight").add_subplot()
-    axes.set_title(title)
-    return axes
+@dataclass(frozen=True)
+class Picture:
+    """A figure that is drawn when it is asked for. `name` is its file's stem."""
 
+    name: str
+    title: str
+    draw: Callable[[Axes], None]
+    height: float = 3.2
 
-def picture(name: str, axes: Axes) -> Picture:
-    file, figure = io.BytesIO(), axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(
-        file, format="svg", dpi=200, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-    )
-    return Picture(
-        name, axes.get_title("left"), re.sub(rb"<!DOCTYPE[^>]*>\s*", b"", file.getvalue(), count=1)
-    )
+    def on(self, axes: Axes) -> Axes:
+        with styled():
+            axes.set_title(self.title)
+            self.draw(axes)
+        return axes
+
+    @cached_property
+    def svg(self) -> bytes:
+        file, unsaid = io.BytesIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        with styled():
+            figure = Figure(figsize=(WIDTH, self.height), layout="tight")
+            self.on(figure.add_subplot())
+            figure.savefig(file, format="svg", dpi=200, metadata=unsaid)
+        return re.sub(rb"<!DOCTYPE[^>]*>\s*", b"", file.getvalue(), count=1)
 
 
 def short(text: str, most: int = 22) -> str:

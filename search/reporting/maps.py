@@ -1,8 +1,9 @@
 """The map of objects: for each group and view, by principal axes and by t-SNE."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from search.findings.tables import Findings
-from search.reporting.drawing import BLUE, CLASSES, GREY, WIDTH, Picture, panel, picture, short
+from search.reporting.drawing import BLUE, CLASSES, GREY, WIDTH, Picture, short
 from trainables.data.answers import Floats, Indices
 from trainables.stats.geometry import principal_axes
 
@@ -21,6 +22,9 @@ MOST_MAPS, MOST_DRAWN = 32, 2000
 #: t-SNE has nothing to add to the axes of fewer objects.
 FEWEST_FOR_TSNE = 10
 _THUMBNAIL = 20  # points
+
+#: Turns coordinates into places on the page, and the labels of its two axes.
+Layout = Callable[[Floats], tuple[Floats, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -40,18 +44,30 @@ def maps(findings: Findings, objects: pd.DataFrame, seed: int) -> Maps:
         members = best_known[groups[best_known] == group][:MOST_DRAWN]
         for view in range(views):
             which = [f"group {group + 1}"] * (len(sizes) > 1) + [f"view {view + 1}"] * (views > 1)
-            for method, places, labels in _layouts(points[members, view], seed):
-                axes = panel(", ".join([method, *which]), WIDTH)
-                axes.set(xlabel=labels[0], ylabel=labels[1], xticks=[], yticks=[])
-                _draw(axes, places, table.iloc[members])
+            own = points[members, view]
+            methods: dict[str, Layout] = {"Principal axes": _by_principal_axes}
+            if len(own) >= FEWEST_FOR_TSNE and _turned(own).var(axis=0).sum():
+                methods["t-SNE"] = partial(_by_tsne, seed=seed)
+            for method, layout in methods.items():
                 name = "-".join(["map", *which, method.lower()]).replace(" ", "-")
-                pictures.append(picture(name, axes))
+                draw = partial(_map, layout, own, table.iloc[members])
+                pictures.append(Picture(name, ", ".join([method, *which]), draw, WIDTH))
     return Maps(pictures, len(drawn))
 
 
-def _layouts(points: Floats, seed: int) -> Iterator[tuple[str, Floats, list[str]]]:
+def _map(layout: Layout, points: Floats, objects: pd.DataFrame, axes: Axes) -> None:
+    places, labels = layout(points)
+    axes.set(xlabel=labels[0], ylabel=labels[1], xticks=[], yticks=[])
+    _draw(axes, places, objects)
+
+
+def _turned(points: Floats) -> Floats:
     centre, turn = principal_axes(points)
-    turned = (points - centre) @ turn
+    return (points - centre) @ turn
+
+
+def _by_principal_axes(points: Floats) -> tuple[Floats, list[str]]:
+    turned = _turned(points)
     spread = turned.var(axis=0)
     labels = [
         f"axis {axis}: {share:.0%} of the variance"
@@ -63,15 +79,18 @@ def _layouts(points: Floats, seed: int) -> Iterator[tuple[str, Floats, list[str]
     if len(labels) == 1:  # On a line, each would hide the next.
         order = turned[:, 0].argsort().argsort() / len(turned) * np.ptp(turned)
         places, labels = np.column_stack([turned, order]), [*labels, "order along that axis"]
-    yield "Principal axes", places, labels
-    if len(points) >= FEWEST_FOR_TSNE and spread.sum():
-        from sklearn.manifold import TSNE
+    return places, labels
 
-        start = places / places[:, 0].std() * 1e-4
-        method = TSNE(perplexity=min(30, (len(points) - 1) / 3), init=start, random_state=seed)
-        with threadpool_limits(1):  # Its threads stall on a machine that is busy.
-            spread_out = method.fit_transform(turned / turned.std())
-        yield "t-SNE", spread_out, ["only near neighbours are meaningful", ""]
+
+def _by_tsne(points: Floats, seed: int) -> tuple[Floats, list[str]]:
+    from sklearn.manifold import TSNE
+
+    turned, (places, _) = _turned(points), _by_principal_axes(points)
+    start = places / places[:, 0].std() * 1e-4
+    method = TSNE(perplexity=min(30, (len(points) - 1) / 3), init=start, random_state=seed)
+    with threadpool_limits(1):  # Its threads stall on a machine that is busy.
+        spread_out = method.fit_transform(turned / turned.std())
+    return spread_out, ["only near neighbours are meaningful", ""]
 
 
 def _draw(axes: Axes, places: Floats, objects: pd.DataFrame) -> None:

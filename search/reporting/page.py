@@ -13,7 +13,7 @@ from search.errors import one_line
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES, chance
 from search.reporting import charts, maps, search_charts, sentences
-from search.reporting.drawing import Picture, styled
+from search.reporting.drawing import Picture
 from search.reporting.methods import methods
 from search.store import files, inventory
 from search.store.formats import REPORT
@@ -33,9 +33,13 @@ class Ranking:
     count: int
 
 
+def figures(run: StoredRun) -> dict[str, Picture]:
+    """Return the report's figures by name. None of them is drawn yet."""
+    return {each.name: each for some in _content(run)[0].values() for each in some}
+
+
 def write_report(run: StoredRun) -> None:
-    with styled():
-        pictures, facts = _content(run)
+    pictures, facts = _content(run)
     every = [each for some in pictures.values() for each in some]
     drawn = any(each.name.endswith("t-sne") for each in every)
     paragraph, references = methods(run, drawn)

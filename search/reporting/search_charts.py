@@ -1,7 +1,8 @@
 """The figures of the search: scores against settings, its progress, and what mattered."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import optuna
@@ -11,21 +12,14 @@ from matplotlib.ticker import MaxNLocator
 from search.config.domains import Range
 from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
-from search.reporting.drawing import (
-    BLUE,
-    GREY,
-    ORANGE,
-    PALE,
-    Picture,
-    panel,
-    picture,
-    plain_log_ticks,
-)
+from search.reporting.drawing import BLUE, GREY, ORANGE, PALE, Picture, plain_log_ticks
 from search.store.reader import StoredRun
 from search.study.sampling import distribution
+from trainables.settings import Setting
 
 FEWEST_FOR_IMPORTANCE = 20
 _MOST_POINTS = 1500
+_HEIGHT = 2.7
 
 
 def settings(run: StoredRun) -> list[Picture]:
@@ -42,23 +36,39 @@ def settings(run: StoredRun) -> list[Picture]:
             values = np.array([each.proposal.configuration[key] for each in having], float)
             if getattr(domain, "size", 1) < 2 or len(set(values)) < 2:
                 continue
-            axes = panel(key if len(run.space) == 1 else f"{key} ({name})", 2.7)
-            _scatter(axes, run, having, values)
-            axes.set_xlabel(key)
             wide = values.min() > 0 and values.max() >= 20 * values.min()
-            if domain.log if isinstance(domain, Range) else wide:
-                axes.set_xscale("log")
-                plain_log_ticks(axes.xaxis)
-            elif setting.number is int:
-                axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-            found.append(picture(f"setting-{name}-{key}", axes))
+            log = domain.log if isinstance(domain, Range) else wide
+            title = key if len(run.space) == 1 else f"{key} ({name})"
+            draw = partial(_setting, run, having, values, setting, log)
+            found.append(Picture(f"setting-{name}-{key}", title, draw, _HEIGHT))
     return found
 
 
+def _setting(
+    run: StoredRun,
+    records: Sequence[Record],
+    values: np.ndarray,
+    setting: Setting,
+    log: bool,
+    axes: Axes,
+) -> None:
+    _scatter(axes, run, records, values)
+    axes.set_xlabel(setting.name)
+    if log:
+        axes.set_xscale("log")
+        plain_log_ticks(axes.xaxis)
+    elif setting.number is int:
+        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+
+
 def progress(run: StoredRun) -> list[Picture]:
-    if len(complete := run.board.ordered) < 2:
+    if len(run.board.ordered) < 2:
         return []
-    axes, metric = panel("Progress of the search", 2.7), run.search.metric
+    return [Picture("progress", "Progress of the search", partial(_progress, run), _HEIGHT)]
+
+
+def _progress(run: StoredRun, axes: Axes) -> None:
+    complete, metric = run.board.ordered, run.search.metric
     _scatter(axes, run, complete, np.array([each.proposal.trial for each in complete]))
     steps = [complete[0]]
     for record in complete:
@@ -69,7 +79,6 @@ def progress(run: StoredRun) -> list[Picture]:
     axes.step(trials, scores, where="post", color="black", linewidth=1)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set_xlabel("trial; the line is the best so far")
-    return [picture("progress", axes)]
 
 
 def importances(run: StoredRun) -> dict[str, float]:
@@ -91,8 +100,10 @@ def importances(run: StoredRun) -> dict[str, float]:
     }
     if len(scored) < FEWEST_FOR_IMPORTANCE or len(space) < 2:
         return {}
+    before = optuna.logging.get_verbosity()  # It is the user's, where Python draws the figure.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study()
+    optuna.logging.set_verbosity(before)
     study.add_trials(
         optuna.trial.create_trial(
             params={key: each.proposal.configuration[key] for key in space},
@@ -110,11 +121,14 @@ def importances(run: StoredRun) -> dict[str, float]:
 def importance(run: StoredRun) -> list[Picture]:
     if not (shares := importances(run)):
         return []
-    axes = panel(f"What matters for {run.board.winner.proposal.variant}", 2.7)
+    title = f"What matters for {run.board.winner.proposal.variant}"
+    return [Picture("importance", title, partial(_importance, shares), _HEIGHT)]
+
+
+def _importance(shares: Mapping[str, float], axes: Axes) -> None:
     axes.barh(list(shares), list(shares.values()), color=BLUE, height=0.6)
     axes.invert_yaxis()
     axes.set(xlabel="share of the importance (PED-ANOVA)", xlim=(0, 1))
-    return [picture("importance", axes)]
 
 
 def _scatter(axes: Axes, run: StoredRun, records: Sequence[Record], values: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
+from search.errors import one_line
 from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
 from search.reporting import sentences
@@ -56,11 +57,14 @@ def _wrapped(label: str, text: str) -> str:
 class Terminal:
     """A search's output. It keeps the real standard output, from which Ray's is diverted.
 
-    A job gives `status_line`, which spells facts for the program that follows its log.
+    A job gives `status_line`, which spells facts for the program that follows its log. In a
+    log, a line on the progress is printed at most every `log_seconds`.
     """
 
-    def __init__(self, status_line: Callable[..., str] | None = None) -> None:
-        self._status_line = status_line
+    def __init__(
+        self, status_line: Callable[..., str] | None = None, log_seconds: float = _LOG_SECONDS
+    ) -> None:
+        self._status_line, self._log_seconds = status_line, log_seconds
         self._console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
         self._bar = Progress(
             TextColumn("Trials"),
@@ -86,7 +90,7 @@ class Terminal:
             self.say(self._status_line(**facts))
 
     def note(self, notices: Iterable[str]) -> None:
-        self.say(*(f"Note    {notice}" for notice in notices))
+        self.say(*(f"Note    {one_line(notice)}" for notice in notices))
 
     @contextmanager
     def progress(self, finished: int, budget: int) -> Iterator[None]:
@@ -100,7 +104,7 @@ class Terminal:
     def advance(self, finished: int, budget: int, best: Record | None, metric: Metric) -> None:
         text = f"best {best.outcome.score(metric):.4f} {best.proposal.variant}" if best else ""
         self._bar.update(self._task, completed=finished, description=text)
-        due = time.monotonic() - self._logged >= _LOG_SECONDS or finished == budget
+        due = time.monotonic() - self._logged >= self._log_seconds or finished == budget
         if self._bar.disable and due:
             self._logged = time.monotonic()
             self.say(f"Trials  {finished}/{budget}  {text}")

@@ -13,13 +13,15 @@ from trainables.errors import InputError
 #: Format 2 only adds to format 1, which is read as it is: images, labels, names, files, warnings.
 #: Format 3 only adds as well: other metrics, diagnostics, clusters, forms, and a network's axes.
 #: Format 4 adds checksums, the winner's number, and a model's groups and held-out care. It keeps
-#: the catalogue outside state/.
+#: the catalogue outside state/, and may have input/.
 FORMAT = 4
 
 MANIFEST = "run.json"
 ANSWERS = "answers.parquet"
 #: The objects' ids, labels and thumbnails, and where format 3 has them.
 CATALOGUE, OLD_CATALOGUE = "catalogue.parquet", "state/objects.parquet"
+#: All that was read, in a run that Python started.
+INPUT = "input"
 JOURNAL = "state/study.journal"
 TRIALS = "trials.parquet"
 PREDICTIONS = "predictions.parquet"
@@ -40,6 +42,8 @@ def read_stored(path: Path, keys: Collection[str], remedy: str = RESTORE) -> dic
             )
         if content.keys() >= set(keys):
             return dict(content)
+    except InputError:
+        raise
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         pass
     raise damaged(path, remedy)

@@ -19,6 +19,7 @@ from search.store.formats import (
     CATALOGUE,
     DESCRIPTION,
     EVALUATION,
+    INPUT,
     MANIFEST,
     PREDICTIONS,
     REPORT,
@@ -92,7 +93,7 @@ def owner_of(path: Path) -> Path | None:
     path = path.resolve()
     for folder in path.parents:
         name = path.relative_to(folder).as_posix().casefold()
-        if (name in of_run or name.partition("/")[0] == "state") and is_run(folder):
+        if (name in of_run or name.partition("/")[0] in ("state", INPUT)) and is_run(folder):
             return folder
         if name in of_model and (folder / DESCRIPTION).is_file():
             return folder

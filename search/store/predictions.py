@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from search.store.saved_model import OUTDATED, SavedModel
 from trainables.contract import ImageModel, MapModel
-from trainables.data.answers import ROLES, UNKNOWN, Mask
+from trainables.data.answers import ROLES, UNKNOWN, Floats, Mask
 from trainables.data.objects import renamed
 from trainables.data.readers.reading import Rows, describe_skipped
 from trainables.errors import counted, listing
@@ -23,28 +24,38 @@ def named(saved: SavedModel, rows: Rows) -> Rows:
     return replace(rows, table=renamed(rows.table, rows.query, saved.names))
 
 
-def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows with `predicted`, `p_predicted`, and `p_answer` if any has an answer.
+def scored(saved: SavedModel, table: pd.DataFrame) -> tuple[NDArray[np.object_], Floats]:
+    """Return each row's options in the order of their ids, and their log-probabilities.
 
-    These columns are blank for a row whose objects the model cannot relate. Options are put in the
-    order of their ids first, so that neither their sides nor the answer can sway a prediction. Of
-    tied options, the id that sorts first is predicted.
+    In that order, neither the options' sides nor the answer can sway a prediction.
     """
-    *shown, answer = ROLES[saved.query]
-    ids = table[shown].to_numpy(dtype=object, copy=True)
+    ids = table[list(ROLES[saved.query][:3])].to_numpy(dtype=object, copy=True)
     first = 1 if saved.query == "anchored" else 0
     options = ids[:, first:] = np.sort(ids[:, first:], axis=1)
     triplets = pd.Index(saved.objects).get_indexer(pd.Index(ids.ravel())).reshape(-1, 3)
     worker = np.full(len(table), UNKNOWN)
     if "worker" in table:
         worker = pd.Index(saved.workers, dtype=object).get_indexer(pd.Index(table["worker"]))
+    found = saved.model.log_probabilities(triplets, worker)
+    # The first pair leaves out the last object, and so on.
+    return options, found[:, ::-1] if saved.query == "odd_one_out" else found
 
-    scored = saved.model.log_probabilities(triplets, worker)
-    if saved.query == "odd_one_out":  # The first pair leaves out the last object, and so on.
-        scored = scored[:, ::-1]
-    rows, best = np.arange(len(table)), most_probable(scored).argmax(axis=1)
-    blank = _across_groups(saved, table) & (not isinstance(saved.model, ImageModel))
-    probabilities = np.where(blank[:, None], np.nan, np.exp(scored))
+
+def unrelated(saved: SavedModel, table: pd.DataFrame) -> Mask:
+    """Mark the rows whose objects the model cannot relate, and which get no prediction."""
+    return _across_groups(saved, table) & (not isinstance(saved.model, ImageModel))
+
+
+def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with `predicted`, `p_predicted`, and `p_answer` if any has an answer.
+
+    These columns are blank for `unrelated` rows. Of tied options, the id that sorts first is
+    predicted.
+    """
+    answer, (options, logs) = ROLES[saved.query][3], scored(saved, table)
+    rows, best = np.arange(len(table)), most_probable(logs).argmax(axis=1)
+    blank = unrelated(saved, table)
+    probabilities = np.where(blank[:, None], np.nan, np.exp(logs))
     result = table.assign(
         predicted=pd.Series(options[rows, best], table.index, object).mask(blank, None)
     )
@@ -64,8 +75,8 @@ def _across_groups(saved: SavedModel, table: pd.DataFrame) -> Mask:
     return np.asarray(groups.min(axis=1) < groups.max(axis=1))
 
 
-def notices(saved: SavedModel, rows: Rows) -> list[str]:
-    """List where the predictions rest on less than the user may think."""
+def notices(saved: SavedModel, rows: Rows, source: str = "The file") -> list[str]:
+    """List where the predictions for a `source` rest on less than the user may think."""
     table, found = rows.table, list(rows.notes)
     if saved.beats_chance is False:
         found.append("No model of this run is shown to beat chance, so these are only guesses.")
@@ -86,11 +97,9 @@ def notices(saved: SavedModel, rows: Rows) -> list[str]:
         found.append(OUTDATED)
     if rows.skipped:
         found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
-    *shown, answer = ROLES[saved.query]
-    if (table[answer] == "").all():
-        found.append(f"The file has no answers (column {answer}), so there is no p_answer.")
+    shown = list(ROLES[saved.query][:3])
     if saved.workers and "worker" not in table:
-        found.append("The file has no workers (column worker), so the average worker answers.")
+        found.append(f"{source} has no workers (column worker), so the average worker answers.")
     objects = set(table[shown].to_numpy().ravel()) - set(saved.objects)
     workers = set(table["worker"]) - {"", *saved.workers} if "worker" in table else set()
     return found + [

@@ -257,7 +257,7 @@ class StoredRun:
     def _reading(self, name: str) -> Iterator[None]:
         try:
             yield
-        except PermissionError:
+        except (PermissionError, InputError):
             raise
         except (OSError, ValueError, KeyError, TypeError):
             _ = self.records  # Which says so if run.json is the file at fault.

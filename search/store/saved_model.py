@@ -26,6 +26,7 @@ from search.store.formats import (
     checksum,
     read_stored,
 )
+from search.store.outputs import check_not_reserved
 from trainables.contract import MapModel, Model
 from trainables.data.answers import Answers, Mask, Query
 from trainables.data.readers.form import Form
@@ -39,8 +40,8 @@ _TOO_MANY_PAIRS = (
     "search.results.load(RUN).similarities(objects) gives those of any objects."
 )
 _EMBEDDINGS = ("embedding.parquet", "embedding.csv")
-_REQUIRED = ("variant", "query", "objects", "workers", "columns")
-_OPTIONAL = ("names", "configuration", "groups", "care", "beats_chance")
+_REQUIRED = ("family", "variant", "query", "objects", "workers", "columns")
+_OPTIONAL = ("names", "configuration", "groups", "care", "beats_chance", "seed", "integer_ids")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,13 @@ class SavedModel:
 
     `outdated` says that the run has been extended since, and has not finished again. `names` maps
     ids to the names that `data.objects` gave them. `groups` has a number for each object: no
-    answer that the model was fitted to connects two groups. What is None was not stored.
+    answer that the model was fitted to connects two groups. What is None was not stored. `state`
+    is the content of the model's file, and `integer_ids` is that of its `Dataset`.
     """
 
     model: Model
+    state: bytes
+    family: str
     variant: str
     query: Query
     objects: list[str]
@@ -65,6 +69,8 @@ class SavedModel:
     groups: list[int] | None = None
     care: Care | None = None
     beats_chance: bool | None = None
+    seed: int = 0
+    integer_ids: Sequence[str] = ()
 
     @classmethod
     def load(cls, run: Path) -> SavedModel:
@@ -91,7 +97,7 @@ class SavedModel:
     @classmethod
     def read(cls, folder: Path, remedy: str) -> SavedModel:
         """Read the model from its two files. `remedy` says how to make them again."""
-        description = read_stored(folder / DESCRIPTION, ("family", *_REQUIRED), remedy)
+        description = read_stored(folder / DESCRIPTION, _REQUIRED, remedy)
         if description["family"] not in FAMILIES:
             raise InputError(
                 f'{folder}: unknown model family "{description["family"]}". Upgrade tripletune.'
@@ -101,7 +107,8 @@ class SavedModel:
         try:
             if "checksum" in description and description["checksum"] != checksum(folder / TENSORS):
                 raise ValueError
-            model = FAMILIES[description["family"]].load((folder / TENSORS).read_bytes())
+            state = (folder / TENSORS).read_bytes()
+            model = FAMILIES[description["family"]].load(state)
             if "checksum" not in description and isinstance(model, MapModel):
                 _require_sizes(model, description)
                 witness, tables = _EMBEDDINGS[0], _embedding_tables(folder)
@@ -111,7 +118,26 @@ class SavedModel:
                 described["groups"] = _groups(tables.values(), model)
         except (FileNotFoundError, SafetensorError, LookupError, ValueError):
             raise damaged(folder / TENSORS, remedy, witness) from None
-        return cls(model, **described, form=Form(**description.get("form", {})))
+        return cls(model, state, **described, form=Form(**description.get("form", {})))
+
+    def export(self, folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+        """Write the model and some tables to a folder of their own, as `save_model` would."""
+        require_room(folder)
+        described = {key: getattr(self, key) for key in (*_REQUIRED, *_OPTIONAL)}
+        _write(
+            folder, self.state, tables, described | {"form": asdict(self.form), "exported": True}
+        )
+
+
+def require_room(out: Path) -> None:
+    """Refuse a folder that holds anything but an earlier export, which may be replaced."""
+    check_not_reserved(out)
+    if (out / DESCRIPTION).is_file() and read_stored(out / DESCRIPTION, ()).get("exported"):
+        return
+    if out.is_file() or any(out.glob("*")):
+        raise InputError(
+            f"{out}: is not a new or empty folder, nor an export. Choose another --out."
+        )
 
 
 def _require_sizes(model: MapModel, ids: Mapping[str, Any]) -> None:
@@ -174,7 +200,6 @@ def save_model(
     """Write the model and its tables in place of those of an earlier winner, and return notices.
 
     When `restoring` a lost model, the state is `as_saved` already and the tables are left alone.
-    The description goes first and comes back last, so a mixture of two models never loads.
     """
     state = state if restoring else as_saved(proposal.family, state)
     model, findings = FAMILIES[proposal.family].load(state), None
@@ -184,14 +209,21 @@ def save_model(
         findings = Findings(model, answers, proposal.configuration, fitted, care, beats_chance)
         found |= {"groups": findings.fitted.groups().tolist(), "care": care}
     tables = {} if restoring else findings.tables() if findings else model.tables(answers)
+    ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
+    _write(folder, state, tables, {**asdict(proposal), **details, **ids, **found})
+    return [_TOO_MANY_PAIRS] if findings and tables and "similarities" not in tables else []
+
+
+def _write(
+    folder: Path, state: bytes, tables: Mapping[str, pd.DataFrame], description: Mapping[str, Any]
+) -> None:
+    """Write a model. Its description goes first and comes back last, so no mixture ever loads."""
     (folder / DESCRIPTION).unlink(missing_ok=True)
     if tables:
         write_model_tables(folder, tables)
     files.write_bytes(folder / TENSORS, state)
-    head = {"format": FORMAT, **asdict(proposal), "checksum": checksum(folder / TENSORS)}
-    ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
-    files.write_json(folder / DESCRIPTION, {**head, **details, **ids, **found})
-    return [_TOO_MANY_PAIRS] if findings and tables and "similarities" not in tables else []
+    head = {"format": FORMAT, "checksum": checksum(folder / TENSORS)}
+    files.write_json(folder / DESCRIPTION, {**head, **description})
 
 
 def write_model_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:

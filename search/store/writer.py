@@ -15,9 +15,9 @@ from search.config import document
 from search.config.plan import Plan, checked_plan
 from search.errors import DamagedError, damaged
 from search.ranking.leaderboard import Leaderboard, trials_table
-from search.store import files, history, inventory
+from search.store import files, history, inventory, parcel
 from search.store.checkpoints import KeptTrials
-from search.store.formats import ANSWERS, CATALOGUE, EVALUATION, JOURNAL, MANIFEST, checksum
+from search.store.formats import ANSWERS, CATALOGUE, EVALUATION, INPUT, JOURNAL, MANIFEST, checksum
 from search.store.manifest import Manifest, describe, differences, read_manifest
 from search.store.reader import StoredRun
 from trainables.data.images import thumbnails
@@ -27,18 +27,19 @@ LOCK = ".lock"
 
 
 def default_folder(plan: Plan, own_data: bool) -> Path:
-    """Return runs/<space>, with the file's name and the fingerprints added for `--data`."""
+    """Return runs/<space>, with any file's name and the fingerprints added for one's own data."""
     name = plan.source.stem
-    if own_data and plan.data.path:
-        stem = Path(plan.data.path[0]).absolute().name.partition(".")[0]
-        name += f"-{stem}-{plan.dataset.answers.fingerprint()[:8]}"
+    if own_data:
+        if plan.data.path:
+            name += f"-{Path(plan.data.path[0]).absolute().name.partition('.')[0]}"
+        name += f"-{plan.dataset.answers.fingerprint()[:8]}"
         if plan.dataset.images:
             name += f"-{plan.dataset.images.fingerprint[:4]}"
     return Path("runs", name)
 
 
 def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
-    """Return the plan of the run in a folder, with its data read again from where it was."""
+    """Return the plan of a run, with its data from its input/ or else from where that was."""
     stored = read_manifest(path)
     given, source = stored["spec"], Path(stored.get("source", path / MANIFEST))
     if not isinstance(given, dict):
@@ -46,7 +47,22 @@ def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
     faults: list[str] = []
     for assignment in assignments:
         document.apply(given, assignment, faults)
-    return checked_plan(source, given, faults, changed=bool(assignments))
+    if not (path / INPUT / parcel.PLAN).is_file():
+        return checked_plan(source, given, faults, changed=bool(assignments))
+    faults += [
+        f"--set {each}: {path} has its answers already. Only search and resources can change."
+        for each in assignments
+        if not each.strip().startswith(("search", "resources"))
+    ]
+    if faults:
+        raise InputError(*faults)
+    try:
+        _, inputs = parcel.read_inputs(path / INPUT)
+    except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError):
+        raise damaged(
+            path / INPUT, "Repeat the call of tripletune.search with the answers."
+        ) from None
+    return checked_plan(source, given, changed=bool(assignments), inputs=inputs)
 
 
 def check_folder(path: Path, plan: Plan) -> list[str]:
@@ -144,7 +160,9 @@ class RunWriter:
         files.write_parquet(self.path / CATALOGUE, table)
 
     def _complete_data(self) -> None:
-        """Write the answers and the catalogue, unless the folder has them whole."""
+        """Write the answers and the catalogue, unless the folder has them whole, and input/."""
+        if self._plan.self_contained or (self.path / INPUT / parcel.PLAN).is_file():
+            parcel.write_plan(self._plan, self.path / INPUT)
         run = StoredRun(self.path, self.found.manifest or self.manifest, self.found.records)
         try:
             _ = run.answers

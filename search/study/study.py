@@ -15,7 +15,7 @@ from optuna.trial import TrialState
 
 from search.config.space import Key, Variant
 from search.config.spec import SearchSpec
-from search.errors import damaged
+from search.errors import DamagedError, damaged
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import ranking
 from search.study.allocation import upcoming
@@ -171,6 +171,8 @@ def read_journal(journal: Path) -> tuple[dict[int, Proposal], dict[int, Record]]
                         asked[proposal.trial] = proposal
                         if trial.state.is_finished() and "outcome" in said:
                             records[proposal.trial] = Record(proposal, Outcome(**said["outcome"]))
+    except DamagedError:
+        raise
     except (AssertionError, LookupError, TypeError, ValueError):  # Lines of JSON, but not Optuna's.
         raise damaged(journal) from None
     return asked, records

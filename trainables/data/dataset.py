@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from trainables.data.answers import Answers
 from trainables.data.images import Images
 from trainables.data.ordering import sorted_codes, sorting
+from trainables.data.readers.ids import are_integers
 from trainables.data.readers.reading import Rows
 
 
@@ -28,6 +29,12 @@ class Dataset:
     @property
     def classes(self) -> set[str]:
         return set(self.labels or ()) - {""}
+
+    @property
+    def integer_ids(self) -> list[str]:
+        """The kinds of id, "object" or "worker", that came as integers and go back as integers."""
+        ids = {"object": self.answers.objects, "worker": self.answers.workers}
+        return [kind for kind in self.rows.integer_ids if ids[kind] and are_integers(ids[kind])]
 
     @classmethod
     def from_rows(cls, rows: Rows) -> Dataset:

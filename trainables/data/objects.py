@@ -22,17 +22,25 @@ _BY_INDEX = {"id": "index", "name": "name", "label": "category", "image": "filen
 
 
 def with_objects(
-    rows: Rows, file: Path | None, folder: Path | None, size: int | None = None
+    rows: Rows,
+    file: Path | None,
+    folder: Path | None,
+    size: int | None = None,
+    has_names: bool = False,
 ) -> Dataset:
-    """Return the study with what a table of objects and a folder of images add, if given."""
+    """Return the study with what a table of objects and a folder of images add, if given.
+
+    With `has_names`, the rows already hold the names that the table gives.
+    """
     if not file and not folder:
         return Dataset.from_rows(rows)
     ids = sorted({cell for role in ROLES[rows.query] for cell in rows.table[role].unique()})
     table = pd.DataFrame({"id": ids, "name": ids, "label": "", "image": ""}, dtype=object)
     if file:
-        table = read_objects(file, ids)
+        table = read_objects(file, ids, "name" if has_names else "id")
     names = {old: new for old, new in zip(table["id"], table["name"], strict=True) if old != new}
-    dataset = Dataset.from_rows(replace(rows, table=renamed(rows.table, rows.query, names)))
+    named = rows.table if has_names else renamed(rows.table, rows.query, names)
+    dataset = Dataset.from_rows(replace(rows, table=named))
     table = table.set_index("name", drop=False).loc[list(dataset.answers.objects)]
     if file and not folder and (table["image"] != "").any():
         folder = file.parent
@@ -50,8 +58,8 @@ def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.D
     )
 
 
-def read_objects(path: Path, ids: Collection[str]) -> pd.DataFrame:
-    """Read the rows of some ids, with all COLUMNS. An object without a name goes by its id."""
+def read_objects(path: Path, ids: Collection[str], by: str = "id") -> pd.DataFrame:
+    """Read all COLUMNS of the objects with some ids, or names. One without a name has its id."""
     try:
         raw = read_only_table(path, _is_header, "object")
     except NoHeaderError as error:
@@ -74,13 +82,13 @@ def read_objects(path: Path, ids: Collection[str]) -> pd.DataFrame:
         files = table["image"]
         names = table["name"].mask(table["name"] == "", files.map(stems(set(files))))
         table = table.assign(name=names, image="")
-    if missing := sorted(wanted - set(table["id"])):
+    table = table.assign(name=table["name"].mask(table["name"] == "", table["id"]))
+    if missing := sorted(wanted - set(table[by])):
         faults.append(
             f"{path}: no row for {counted(len(missing), 'object')} of the answers: "
             f"{listing(missing)}. Give every object a row."
         )
-    table = table[table["id"].isin(wanted)].drop_duplicates()
-    table = table.assign(name=table["name"].mask(table["name"] == "", table["id"]))
+    table = table[table[by].isin(wanted)].drop_duplicates()
     faults += _repeats(raw, table, "id", "Keep one row for it.")
     faults += _repeats(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
     if faults:

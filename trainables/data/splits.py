@@ -151,7 +151,12 @@ def clusters(dataset: Dataset, by: By) -> Indices:
         return answers.worker
     if by != "triplet":
         return ranks(sorted_codes(dataset.rows.extra[list(set(by))]))
-    first, second, third = answers.triplets.T
+    return triplet_clusters(answers.triplets)
+
+
+def triplet_clusters(triplets: Indices) -> Indices:
+    """Return a number for each row, which is the same for rows that show the same three objects."""
+    first, second, third = triplets.T
     low = np.minimum(np.minimum(first, second), third)
     high = np.maximum(np.maximum(first, second), third)
     return ranks([low, first + second + third - low - high, high])

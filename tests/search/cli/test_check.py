@@ -9,8 +9,8 @@ import pytest
 from search import predict
 from search.config.plan import make_plan
 from search.config.summary import notices, overview, supported_dimensions
-from search.remote.parcel import read_plan, write_plan
 from search.run import main
+from search.store.parcel import read_plan, write_plan
 from tests.helpers import simulated_answers
 from trainables.data.sources.simulate import Simulation, simulate
 

@@ -13,11 +13,11 @@ from PIL import Image
 from search.config.plan import make_plan
 from search.errors import RunError
 from search.remote import head, mirror
-from search.remote.parcel import read_plan, write_plan
 from search.remote.snapshot import INDEX, listed, write_snapshot
 from search.run import main
 from search.store.formats import JOURNAL
 from search.store.manifest import describe
+from search.store.parcel import read_plan, write_plan
 from search.store.writer import stored_plan
 from tests.helpers import ROOT, planted_views, snapshot
 from tests.search.conftest import SMALL

@@ -4,13 +4,13 @@ import os
 import random
 import shutil
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
 from search import run
 from search.execution import pipeline
 from search.reporting import page
-from search.reporting.drawing import Picture
 from tests.damage import DAMAGES, Bench
 from tests.helpers import ROOT, run_here, sweep
 
@@ -42,7 +42,9 @@ def quick():
 
     def maps(findings, objects, seed):
         svg = f"<svg>{findings.model.points.round(3)} {list(objects)}</svg>".encode()
-        return page.maps.Maps([Picture("map-principal-axes", "A map", svg)], 1)
+        return page.maps.Maps(
+            [SimpleNamespace(name="map-principal-axes", title="A map", svg=svg)], 1
+        )
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))

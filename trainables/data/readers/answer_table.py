@@ -49,6 +49,7 @@ class AnswerTable:
     times: Times
     places: Places
     notes: list[str]
+    integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame has those as numbers.
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -92,7 +93,7 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
     if table.rows_above:
         file.note(f"{counted(table.rows_above, 'row')} above the table passed over.")
     if not form.has_header:
-        file = _checked_without_header(file) if len(file) else file
+        file = _checked_without_header(file, bool(table.holds_numbers)) if len(file) else file
     elif all(map(is_number, file.names)) and not form.header:
         if table.rows_above:  # Then the numbers were found in an answer.
             raise NoHeaderError(table.source, table.header, is_data=True)
@@ -139,6 +140,8 @@ def _by_question(table: Table, match: Match, extra: Mapping[str, Field]) -> Answ
     columns = [Column.interleaved([read[field] for field in role]) for role in roles]
     spelt = zip((role[0] for role in roles), match.layout.columns, strict=True)
     by_file = "the file's name" if FILE in match.layout.workers else None
+    ids = {"object": roles[0][0], "worker": match.worker}
+    holds_numbers = table.holds_numbers or (lambda position: False)
     return AnswerTable(
         table.source,
         table.header,
@@ -151,6 +154,7 @@ def _by_question(table: Table, match: Match, extra: Mapping[str, Field]) -> Answ
         read_times(table, match, columns[3]),
         with_question if count > 1 else places,
         list(table.notes),
+        [kind for kind, field in ids.items() if field and holds_numbers(field.position)],
     )
 
 
@@ -163,11 +167,11 @@ def _read(table: Table, fields: Sequence[Field | None]) -> dict[Field | None, Co
         return {None: Column.filled("", table.rows), **dict(zip(distinct, columns, strict=True))}
 
 
-def _checked_without_header(file: AnswerTable) -> AnswerTable:
+def _checked_without_header(file: AnswerTable, is_array: bool) -> AnswerTable:
     """Give a file whole numbers as ids, unless it has a header after all or holds no answers."""
     first = [column[0] for column in file.columns[:3]]
     said = f"{file.source}, {file.places([0])[0]}: {listing(first)}"
-    if header_rows.starts_with_header(file.columns[:3]):
+    if not is_array and header_rows.starts_with_header(file.columns[:3]):
         raise InputError(
             f"{said} looks like a header or a title, and the space says that there is none. Remove "
             "that row, or remove data.layout and data.header."
@@ -176,7 +180,7 @@ def _checked_without_header(file: AnswerTable) -> AnswerTable:
     file = replace(file, columns=from_savetxt(file.columns), worker=worker)
     if any(map(_MEASURED.fullmatch, file.columns[0].held())):
         raise InputError(f"{said} are measurements and no ids. Give only the table of answers.")
-    if first == ["0", "1", "2"]:
+    if first == ["0", "1", "2"] and not is_array:
         file.note(
             "The first row, 0, 1, 2, is read as an answer. If it is the header that pandas "
             "writes, remove it."

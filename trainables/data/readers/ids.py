@@ -14,6 +14,7 @@ from trainables.errors import listing
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "undefined"})
 
 _POINT_ZERO = re.compile(r"-?\d+\.0")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SAVETXT = re.compile(r"-?\d+\.0+|-?\d\.\d{6,}e[+-]\d\d")
 _MEDIA_FILE = re.compile(
     r"(?:.*/)?(.+)\.(?:png|jpe?g|gif|bmp|webp|svg|tiff?|mp4|mov|webm)", re.I | re.S
@@ -67,6 +68,11 @@ def matches(column: Column, values: Sequence[str]) -> Mask:
     if all(cell.removeprefix("-").isdecimal() for cell in ids.held() if cell):
         values = [value.removesuffix(".0") for value in values]
     return ids.each(set(values).__contains__)
+
+
+def are_integers(ids: Iterable[str]) -> bool:
+    """Say whether all ids are whole numbers that would be spelt the same again, unlike `007`."""
+    return all(map(_INTEGER.fullmatch, ids))
 
 
 def doubts(ids: Sequence[str], noun: str) -> list[str]:

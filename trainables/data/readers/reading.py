@@ -1,5 +1,6 @@
 """Files of answers as rows in the plain layout, with every unusable row counted or refused."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from trainables.data.readers.ids import doubts
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
 from trainables.data.readers.study_files import describe_files, read_files
 from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.times import join_times
 from trainables.data.readers.workers import Screening, excused_rows, screen
 from trainables.errors import InputError, about, collecting, counted, listing
@@ -29,6 +31,8 @@ class Rows:
     `excluded` maps the workers who are left out to the reason. `conduct` has a row for every
     worker, these too. `layout`, `example`, `timing` and `notes` tell a person what was read.
     Where questions come in chains, `chain_split` is the split that keeps those together.
+    `used` marks these rows among all that were read. `integer_ids` has "object" or "worker" if a
+    data frame held those ids as numbers. Here they are text, as all ids are.
     """
 
     query: Query
@@ -43,22 +47,25 @@ class Rows:
     notes: list[str] = field(default_factory=list)
     conduct: pd.DataFrame | None = None
     chain_split: str | None = None
+    used: Mask | None = None
+    integer_ids: Sequence[str] = ()
 
 
 def read_answers(
-    paths: Sequence[Path],
+    paths: Sequence[Path] | Frame,
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, Sequence[str]] | None = None,
     keep: Mapping[str, str] | None = None,
     form: Form | None = None,
     screening: Screening | None = None,
 ) -> Rows:
-    """Read one study from files and folders, or raise InputError with the faults of all of them.
+    """Read one study from files, folders or a data frame, or raise InputError with all faults.
 
     `columns` maps roles to column names, `where` keeps only rows with the given values, and `keep`
     maps further columns to the key of the space that asks for them.
     """
-    form, screening, source = form or Form(), screening or Screening(), listing(paths, 3)
+    form, screening = form or Form(), screening or Screening()
+    source = str(paths) if isinstance(paths, Frame) else listing(paths, 3)
     faults: list[str] = []
     extra = dict.fromkeys(where or {}, "data.where") | dict(keep or {})
     files, notes = read_files(paths, Matcher(columns or {}, form), extra, faults)
@@ -94,7 +101,7 @@ def read_answers(
 
 
 def read_questions(
-    path: Path,
+    path: Path | Frame,
     query: Query,
     columns: Mapping[str, str],
     objects: Collection[str] = (),
@@ -103,12 +110,30 @@ def read_questions(
 ) -> Rows:
     """Read rows to predict for, given a model's ids. The answer and the worker may be missing."""
     faults: list[str] = []
-    files, notes = read_files([path], Matcher(columns, form or Form(), query), {}, faults)
+    paths = path if isinstance(path, Frame) else [path]
+    files, notes = read_files(paths, Matcher(columns, form or Form(), query), {}, faults)
     joined = JoinedRows(with_ids(files, objects, workers), {}, faults, needs_answers=False)
     if faults := faults + joined.contradictions():
         raise InputError(*faults)
     rows = _rows(joined, _require_rows(joined, str(path)), notes)
     return replace(rows, table=rows.table.astype(object))
+
+
+def notices_on(rows: Rows) -> list[str]:
+    """List what the user should know about how their answers were read."""
+    found = list(rows.notes)
+    if rows.filtered:
+        found.append(f"data.where left out {counted(rows.filtered, 'row')}.")
+    if rows.skipped:
+        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
+    if rows.excluded:
+        reasons = Counter(rows.excluded.values())
+        found.append(
+            f"Left out {counted(len(rows.excluded), 'worker')} "
+            f"({'; '.join(f'{count:,} {reason}' for reason, count in reasons.items())}): "
+            f"{listing(rows.excluded)}."
+        )
+    return found
 
 
 def describe_skipped(skipped: Mapping[str, int]) -> str:
@@ -152,8 +177,10 @@ def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[s
     table = pd.DataFrame({role: column.categorical() for role, column in cells.items()}, copy=False)
     further = {name: joined.extra(name).take(usable).categorical() for name in keep}
     extra, filtered = pd.DataFrame(further, index=table.index), int((~joined.kept).sum())
-    layout = describe_files(joined.files)
-    return Rows(query, table, extra, _skipped(joined), filtered, layout=layout, notes=notes)
+    layout, used = describe_files(joined.files), joined.kept.copy()
+    used[joined.kept] = usable
+    rows = Rows(query, table, extra, _skipped(joined), filtered, layout=layout, notes=notes)
+    return replace(rows, used=used, integer_ids=joined.files[0].integer_ids)
 
 
 def _require_three_places(joined: JoinedRows, usable: Mask) -> None:

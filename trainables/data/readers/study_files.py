@@ -21,6 +21,7 @@ from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.archives import SUFFIXES, File, Unpacker
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.formats import read_tables
+from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import Header
 from trainables.data.readers.tables.table import NoHeaderError, Table
 from trainables.errors import InputError, collecting, counted, listing
@@ -31,14 +32,14 @@ _SHORTEST_COPY = 10
 
 
 def read_files(
-    paths: Sequence[Path], matcher: Matcher, extra: Mapping[str, str], faults: list[str]
+    paths: Sequence[Path] | Frame, matcher: Matcher, extra: Mapping[str, str], faults: list[str]
 ) -> tuple[list[AnswerTable], list[str]]:
     """Return the files that can be read and notes on them. Unrelated tables are passed over."""
     unpacker = Unpacker("answer", faults)
     groups: dict[str, list[AnswerTable]] = defaultdict(list)
     unmatched: list[tuple[str, NoHeaderError]] = []
     rows = 0
-    for file in unpacker.files(paths):
+    for file in [paths] if isinstance(paths, Frame) else unpacker.files(paths):
         group = file.within or file.source
         try:
             tables, own_matcher = _tables(file, matcher)
@@ -90,7 +91,7 @@ def describe_files(files: Sequence[AnswerTable]) -> str:
     return "; ".join(said) + (f", in {counted(len(files), 'table')}" if len(files) > 1 else "")
 
 
-def _tables(file: File, matcher: Matcher) -> tuple[list[Table], Matcher]:
+def _tables(file: File | Frame, matcher: Matcher) -> tuple[list[Table], Matcher]:
     """Open a file. Questions may have a header or other sheets where the run's answers had not."""
     form = matcher.form
     if matcher.query and not form.has_header:

@@ -100,6 +100,8 @@ class Unpacker:
                     self._count(str(path), len(chunk), files=0)
                     chunks.append(chunk)
                 return b"".join(chunks)
+        except InputError:
+            raise
         except (FileNotFoundError, ValueError):
             raise InputError(f"{path}: no such file. Check the path of the {self.noun}s.") from None
         except OSError as error:

@@ -8,6 +8,7 @@ from trainables.data.readers.tables import arrays, json_tables, workbooks
 from trainables.data.readers.tables.archives import ZIP, File, Unpacker
 from trainables.data.readers.tables.delimited import delimited_table
 from trainables.data.readers.tables.encoding import as_utf8
+from trainables.data.readers.tables.frames import Frame, frame_table
 from trainables.data.readers.tables.table import HeaderTest, Table
 from trainables.errors import InputError
 
@@ -21,9 +22,14 @@ _NOT_READ = {
 
 
 def read_tables(
-    file: File, is_header: HeaderTest, sheets: Sequence[str] = (), sheets_key: str | None = None
+    file: File | Frame,
+    is_header: HeaderTest,
+    sheets: Sequence[str] = (),
+    sheets_key: str | None = None,
 ) -> list[Table]:
     """Return a file's table, or a workbook's named sheets. Raise NoHeaderError if none fits."""
+    if isinstance(file, Frame):
+        return [frame_table(file, is_header)]
     source, content = file.source, file.content
     if content.startswith((*ZIP, workbooks.XLS)):
         return workbooks.workbook_tables(source, content, is_header, sheets, sheets_key)

@@ -60,6 +60,8 @@ def _parse(source: str, content: bytes) -> tuple[list[Any], list[int]]:
             f"{source}, line {error.lineno}, column {error.colno}: not valid JSON "
             f"({error.msg.removesuffix(' at')}). Mend it there, or export it again."
         ) from None
+    except InputError:
+        raise
     except ValueError:
         raise InputError(f"{source}, line {line}: a number is too long. Export it again.") from None
     except RecursionError:

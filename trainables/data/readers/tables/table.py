@@ -32,6 +32,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)  # These name the malformed rows left out.
     other_parts: list["NoHeaderError"] = field(default_factory=list)  # Other sheets or lists.
+    #: Only a data frame has this. It says whether the column at a position is one of numbers.
+    holds_numbers: Callable[[int], bool] | None = None
 
     def __post_init__(self) -> None:
         limits.refuse_above(limits.ROWS, self.rows, self.source, "rows")

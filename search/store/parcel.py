@@ -1,24 +1,27 @@
-"""A plan on its way to the head: the space, and the data as it was read on the laptop.
+"""A plan as a folder: the space, and the data as it was read, with its images shrunk.
 
-Images travel shrunk, and the head needs no file of the user's and no model hub. Both ends run the
-same code, so this is no stored format.
+It travels to a cluster's head or to another process, which then needs no file of the user's and no
+model hub. A run that Python started keeps one as input/, so later releases must read it too.
 """
 
+import io
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from search.config.plan import Plan, checked_plan
+from search.store import files
 from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
 from trainables.data.images import Images
 from trainables.data.readers.reading import Rows
 
+PLAN = "plan.json"
 _EXTRA = "extra:"
-_TABLES = ("table", "extra", "conduct")
+_TABLES = ("table", "extra", "conduct", "used")
 
 
 def write_plan(plan: Plan, folder: Path) -> None:
@@ -32,18 +35,24 @@ def write_plan(plan: Plan, folder: Path) -> None:
         "images": dataset.images and dataset.images.fingerprint,
         "files": list(plan.files),
     }
-    folder.mkdir()
-    (folder / "plan.json").write_text(json.dumps(described))
-    rows.table.join(rows.extra.add_prefix(_EXTRA)).to_parquet(folder / "rows.parquet", index=False)
+    files.write_parquet(folder / "rows.parquet", rows.table.join(rows.extra.add_prefix(_EXTRA)))
     if dataset.images:
-        np.save(folder / "pixels.npy", dataset.images.pixels)
+        np.save(pixels := io.BytesIO(), dataset.images.pixels)
+        files.write_bytes(folder / "pixels.npy", pixels.getvalue())
     for number, content in enumerate(plan.files.values()):
-        (folder / f"file-{number}").write_bytes(content)
+        files.write_bytes(folder / f"file-{number}", content)
+    files.write_json(folder / PLAN, described)  # Last, as it stands for the whole.
 
 
 def read_plan(folder: Path) -> Plan:
-    described = json.loads((folder / "plan.json").read_bytes())
-    both = pd.read_parquet(folder / "rows.parquet")
+    described, inputs = read_inputs(folder)
+    return checked_plan(Path(described["source"]), described["spec"], inputs=inputs)
+
+
+def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, bytes]]]:
+    """Return a parcel's description, and its data with the files that settings name."""
+    described = json.loads((folder / PLAN).read_bytes())
+    both = files.read_parquet(folder / "rows.parquet")
     extra = [name for name in both.columns if name.startswith(_EXTRA)]
     rows = Rows(
         table=both.drop(columns=extra),
@@ -57,8 +66,8 @@ def read_plan(folder: Path) -> Plan:
         described["labels"] and tuple(described["labels"]),
         described["names"],
     )
-    files = {
+    named = {
         name: (folder / f"file-{number}").read_bytes()
         for number, name in enumerate(described["files"])
     }
-    return checked_plan(Path(described["source"]), described["spec"], inputs=(dataset, files))
+    return described, (dataset, named)

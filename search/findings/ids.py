@@ -1,0 +1,30 @@
+"""Ids on their way between a program and a model, in which every id is text."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from trainables.data.answers import ROLES
+from trainables.data.readers.tables.column import as_text
+from trainables.errors import InputError, listing
+
+_COLUMNS = {
+    "object": {"object", "object_1", "object_2", *ROLES["anchored"], *ROLES["odd_one_out"]},
+    "worker": {"worker"},
+}
+
+
+def with_integer_ids(table: pd.DataFrame, kinds: Collection[str]) -> pd.DataFrame:
+    """Return a copy of a table, with integers in its columns of some kinds of id."""
+    names = [name for kind in kinds for name in _COLUMNS[kind] if name in table]
+    return table.astype(dict.fromkeys(names, "int64"))
+
+
+def indices_of(objects: Sequence[str], wanted: Iterable[Any] | None, owner: str) -> list[int]:
+    """Return where some ids, as text or as numbers, stand among a run's or a model's objects."""
+    known = {name: at for at, name in enumerate(objects)}
+    names = known if wanted is None else dict.fromkeys(map(as_text, wanted))
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"Not among the {owner}'s objects: {listing(map(repr, unknown))}.")
+    return [known[name] for name in names]

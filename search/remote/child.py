@@ -1,0 +1,127 @@
+"""A search in a process of its own, which a Python program starts and follows.
+
+The program's Ray, threads, signals and environment then do not matter, and stay as they are. The
+process stops as at a Ctrl-C when its input ends, and so also when the program is killed.
+"""
+
+import gc
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from search.cli.exits import BAD_INPUT, DONE, INTERRUPTED, exit_status
+from search.cli.options import takes_jobs
+from search.config.plan import Plan
+from search.errors import RunError, last_line
+from search.remote.head import Log, status_line
+from search.store.parcel import read_plan, write_plan
+from trainables.errors import InputError
+
+#: The lines of `Terminal.note` and `Terminal.advance`, which a job's log repeats.
+_NOTE, _TRIALS = re.compile(r"Note    (.*)"), re.compile(r"Trials  (\d+)/(\d+) *(.*)")
+_PROGRESS_SECONDS = 0.2
+#: With any of these, the process would write to its pipe as to a terminal. A kernel sets the first.
+_AS_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
+
+
+def run_in_child(
+    plan: Plan,
+    folder: Path,
+    address: str | None,
+    on_notice: Callable[[str], None],
+    on_progress: Callable[[int, int, str], None],
+) -> None:
+    """Run a search to its end, or raise what it raised. No process outlives the call."""
+    latest: deque[str] = deque(maxlen=100)
+    with tempfile.TemporaryDirectory(prefix="tt-") as parcel:
+        write_plan(plan, Path(parcel))
+        child = _start(parcel, str(folder), address or "")
+        try:
+            for line in child.stdout or ():
+                latest.append(line := line.rstrip("\n"))
+                if note := _NOTE.fullmatch(line):
+                    on_notice(note[1])
+                elif trials := _TRIALS.fullmatch(line):
+                    on_progress(int(trials[1]), int(trials[2]), trials[3])
+        finally:
+            _end(child)
+    log = Log.parse(list(latest))
+    if child.returncode == INTERRUPTED:
+        raise KeyboardInterrupt
+    if child.returncode == BAD_INPUT and log.errors:
+        raise InputError(*log.errors)
+    if child.returncode != DONE:
+        said = last_line("\n".join(log.lines))
+        raise RunError(
+            "\n".join(log.errors)
+            or f"The search died with exit status {child.returncode}, after the line: {said}. "
+            f"Finished trials are saved in {folder}, and the same call resumes."
+        )
+
+
+def _start(*arguments: str) -> subprocess.Popen[str]:
+    environment = {name: value for name, value in os.environ.items() if name not in _AS_TERMINAL}
+    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    environment["PYTHONIOENCODING"] = "utf-8"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-u", "-m", __name__, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        env=environment,
+        start_new_session=True,  # Or a Ctrl-C would reach it twice, and stop it in mid-write.
+    )
+
+
+def _end(child: subprocess.Popen[str]) -> None:
+    """Let the process save its work and end. A further interrupt makes it stop at once."""
+    try:
+        child.communicate("\n")  # A fork of the program may hold the pipe open.
+    except KeyboardInterrupt:
+        child.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            child.communicate(timeout=30)
+        raise
+
+
+def _search(parcel: str, folder: str, address: str) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    threading.Thread(target=_stop_with_input, daemon=True).start()
+    plan = replace(read_plan(Path(parcel)), self_contained=True)
+    if address and takes_jobs(address):
+        from search.remote.jobs import connect
+        from search.remote.service import submit
+
+        with connect(address) as jobs:
+            submit(jobs, plan, Path(folder), wait=True)
+    else:
+        from search.execution.pipeline import run_search
+        from search.reporting.terminal import Terminal
+
+        run_search(plan, Path(folder), address or None, Terminal(log_seconds=_PROGRESS_SECONDS))
+
+
+def _stop_with_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.raise_signal(signal.SIGINT)
+
+
+def main(argv: Sequence[str]) -> int:
+    return exit_status(lambda: _search(*argv), lambda errors: print(status_line(errors=errors)))
+
+
+if __name__ == "__main__":
+    status = main(sys.argv[1:])
+    gc.freeze()  # Or Python spends a second at its exit on collecting what the libraries hold.
+    sys.exit(status)
