@@ -31,31 +31,72 @@ class Results:
         self._run, self._model = run, model
 
     def leaderboard(self) -> pd.DataFrame:
+        """Return each variant's best trial, ranked on validation, with its test scores.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").leaderboard()["rank"].tolist()
+        [1, 2]
+        """
         return self._run.leaderboard.copy()
 
     def trials(self) -> pd.DataFrame:
+        """Return every trial, with its settings and validation scores.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").trials())
+        6
+        """
         return self._run.trials.copy()
 
     def embedding(self) -> pd.DataFrame:
+        """Return the coordinates, with a row for each object and view.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").embedding().columns[:4].tolist()
+        ['object', 'view', 'group', 'x1']
+        """
         return self._typed(self._findings.own["embedding"])
 
     def similarities(self, objects: Iterable[str | int] | None = None) -> pd.DataFrame:
-        """Return the similarities of all pairs of objects, or of those among some objects."""
+        """Return a row for each pair of all objects, or of some.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").similarities(["object01", "object02", "object03"]))
+        3
+        """
         indices = indices_of(self._findings.answers.objects, objects, "run")
         return self._typed(self._findings.similarities(indices))
 
     def workers(self) -> pd.DataFrame:
+        """Return what the model learnt of each worker, and who is likely careless.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").workers())
+        8
+        """
         if not self._findings.answers.workers:
             raise InputError(f"{self._run.path}: its answers have no workers.")
         return self._typed(self._findings.workers())
 
     def objects(self) -> pd.DataFrame:
+        """Return how hard each object is to judge.
+
+        >>> import tripletune as tt
+        >>> "difficulty" in tt.load("runs/example").objects()
+        True
+        """
         table, own = self._findings.difficulty, self._findings.own.get("objects")
         if own is not None:
             table = table.join(own[own.columns.difference(table.columns, sort=False)])
         return self._typed(table)
 
     def aggregated(self) -> pd.DataFrame:
+        """Return the average worker's likeliest answer to each question that was asked.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").aggregated().columns[:4].tolist()
+        ['anchor', 'left', 'right', 'choice']
+        """
         return self._typed(self._findings.aggregated())
 
     def _typed(self, table: pd.DataFrame) -> pd.DataFrame:

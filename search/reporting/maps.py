@@ -34,25 +34,37 @@ class Maps:
 
 
 def maps(findings: Findings, objects: pd.DataFrame, seed: int) -> Maps:
-    groups, points = findings.answers.groups(), findings.model.points
-    sizes, views = np.bincount(groups), points.shape[1]
+    sizes, views = np.bincount(findings.answers.groups()), findings.model.points.shape[1]
     drawn = np.sort(np.argsort(-sizes, kind="stable")[: max(MOST_MAPS // views, 1)])
-    best_known = np.argsort(-findings.answers.per_object(), kind="stable")
-    table = objects.reindex(range(len(groups))).assign(name=findings.answers.objects)
-    pictures = []
-    for group in drawn.tolist():
-        members = best_known[groups[best_known] == group][:MOST_DRAWN]
-        for view in range(views):
-            which = [f"group {group + 1}"] * (len(sizes) > 1) + [f"view {view + 1}"] * (views > 1)
-            own = points[members, view]
-            methods: dict[str, Layout] = {"Principal axes": _by_principal_axes}
-            if len(own) >= FEWEST_FOR_TSNE and _turned(own).var(axis=0).sum():
-                methods["t-SNE"] = partial(_by_tsne, seed=seed)
-            for method, layout in methods.items():
-                name = "-".join(["map", *which, method.lower()]).replace(" ", "-")
-                draw = partial(_map, layout, own, table.iloc[members])
-                pictures.append(Picture(name, ", ".join([method, *which]), draw, WIDTH))
+    pictures = [
+        picture
+        for group in drawn.tolist()
+        for view in range(views)
+        for picture in group_maps(findings, objects, group, view, seed).values()
+    ]
     return Maps(pictures, len(drawn))
+
+
+def group_maps(
+    findings: Findings, objects: pd.DataFrame, group: int, view: int, seed: int
+) -> dict[str, Picture]:
+    """Return the maps of one view of one group, both counted from 0, by their method."""
+    groups, points = findings.answers.groups(), findings.model.points
+    best_known = np.argsort(-findings.answers.per_object(), kind="stable")
+    members = best_known[groups[best_known] == group][:MOST_DRAWN]
+    table = objects.reindex(range(len(groups))).assign(name=findings.answers.objects).iloc[members]
+    which = [f"group {group + 1}"] * bool(groups.any()) + [f"view {view + 1}"] * (
+        points.shape[1] > 1
+    )
+    own, pictures = points[members, view], {}
+    layouts: dict[str, Layout] = {"Principal axes": _by_principal_axes}
+    if len(own) >= FEWEST_FOR_TSNE and _turned(own).var(axis=0).sum():
+        layouts["t-SNE"] = partial(_by_tsne, seed=seed)
+    for title, layout in layouts.items():
+        method, draw = title.lower().replace(" ", "-"), partial(_map, layout, own, table)
+        name = "-".join(["map", *which, method]).replace(" ", "-")
+        pictures[method] = Picture(name, ", ".join([title, *which]), draw, WIDTH)
+    return pictures
 
 
 def _map(layout: Layout, points: Floats, objects: pd.DataFrame, axes: Axes) -> None:

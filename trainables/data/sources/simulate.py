@@ -91,12 +91,12 @@ def simulate(simulation: Simulation) -> Crowd:
     pair = (random.gumbel(size=logits.shape) + logits).argmax(axis=1)
     answer = shown[np.arange(count), pair + 1 if simulation.query == "anchored" else 2 - pair]
 
-    ids = _ids("object", objects)[np.column_stack([shown, answer])]
-    table = pd.DataFrame(ids, columns=list(ROLES[simulation.query]))
-    table["worker"] = _ids("worker", simulation.workers)[worker]
+    cells = ids("object", objects)[np.column_stack([shown, answer])]
+    table = pd.DataFrame(cells, columns=list(ROLES[simulation.query]))
+    table["worker"] = ids("worker", simulation.workers)[worker]
     rows = Rows(simulation.query, table, pd.DataFrame(index=table.index))
     names = zip(
-        _ids("object", objects), _ids("category", simulation.categories)[category], strict=True
+        ids("object", objects), ids("category", simulation.categories)[category], strict=True
     )
     return Crowd(rows, embedding, ability, difficulty, dict(names) if category.any() else {})
 
@@ -127,6 +127,6 @@ def _repeated(simulation: Simulation, random: np.random.RandomState) -> tuple[In
     return shown.repeat(simulation.repeats, axis=0), takers[np.arange(count) // _TASK].ravel()
 
 
-def _ids(prefix: str, count: int) -> np.ndarray:
+def ids(prefix: str, count: int) -> np.ndarray:
     width = len(str(count))
     return np.array([f"{prefix}{number:0{width}}" for number in range(1, count + 1)], dtype=object)

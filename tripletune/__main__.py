@@ -1,0 +1,37 @@
+"""Find the best embedding of triplet answers. `tripletune COMMAND --help` explains a command."""
+
+import argparse
+import atexit
+import gc
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import tripletune
+from search.cli.options import PROGRAM
+
+_COMMANDS = ("run", "predict", "embed", "export", "report", "job", "paper")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `tripletune COMMAND`, which is `python -m search.COMMAND`, and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    commands = {name: import_module(f"search.{name}") for name in _COMMANDS}
+    parser = argparse.ArgumentParser("tripletune", description=__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "--version", action="version", version=f"tripletune {tripletune.__version__}"
+    )
+    choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in commands.items():
+        choices.add_parser(name, help=module.__doc__)
+    command = commands[parser.parse_args(words[:1]).command]
+    atexit.register(gc.freeze)  # Or Python spends a second on collecting what the libraries hold.
+    before = PROGRAM.set("tripletune ")
+    try:
+        return int(command.main(words[1:]))
+    finally:
+        PROGRAM.reset(before)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,68 @@
+"""The one reader of answers."""
+
+from typing import Any
+
+import pandas as pd
+
+from search.config.sources import load_study
+from search.findings.ids import with_integer_ids
+from trainables.data.objects import renamed
+from trainables.data.readers.reading import notices_on
+from tripletune._inputs import (
+    ORIGIN,
+    Source,
+    as_document,
+    data_spec,
+    labels_of,
+    origin_of,
+    with_answers,
+)
+from tripletune._notices import notify
+
+
+def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
+    """Read answers as the commands do, and return the usable ones in the plain layout.
+
+    Parameters
+    ----------
+    answers
+        A file, a folder, a list of these, or a data frame, in any recognised layout. Or an array
+        with the columns anchor, chosen, other, unless `layout` or `columns` says otherwise.
+    **data
+        Any key of a space's `data` block, such as `columns`, `where`, `screen`, `objects` or
+        `images`. `dataset` and `simulate` take the place of `answers`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `anchor`, `left`, `right` and `choice`, or `a`, `b`, `c` and `odd`, and
+        `worker` if there is one. Ids are text, unless a data frame or an array had integers. Rows
+        keep a data frame's index. Its `attrs` tell a fit or a search of the objects' labels and
+        images.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import tripletune as tt
+    >>> frame = pd.DataFrame({"ref": ["fig"], "one": ["date"], "two": ["lime"], "key": ["j"]})
+    >>> columns = {"anchor": "ref", "left": "one", "right": "two", "choice": "key"}
+    >>> tt.read_answers(frame, columns=columns, choice={"f": "left", "j": "right"})
+      anchor  left right choice
+    0    fig  date  lime   lime
+    """
+    keys, frame = with_answers(as_document(data), answers)
+    spec = data_spec(keys, frame)
+    rows, dataset = load_study(spec, frame=frame)
+    table = rows.table
+    if not (frame and frame.has_names):
+        table = renamed(table, rows.query, dataset.names)
+    table = with_integer_ids(table.join(rows.extra).astype(str), dataset.integer_ids)
+    if (labels := labels_of(rows, frame)) is not None and rows.used is not None:
+        # A level that has become a column would make that name ambiguous.
+        table.index = labels[rows.used].set_names(
+            [None if each in table else each for each in labels.names]
+        )
+    if origin := origin_of(spec):
+        table.attrs[ORIGIN] = origin
+    notify(notices_on(rows))
+    return table

@@ -1,0 +1,357 @@
+"""One model of any variant, as a scikit-learn estimator."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from search.config.sources import fetch_files, load_study
+from search.config.space import switches_by_name
+from search.config.summary import about_groups, about_workers
+from search.errors import RunError, damaged
+from search.store import files, predictions
+from search.store.formats import BEST, DESCRIPTION
+from search.store.saved_model import OUTDATED, SavedModel, as_saved
+from trainables.contract import MapModel
+from trainables.data.answers import ROLES, Floats
+from trainables.data.readers.ids import are_integers
+from trainables.data.readers.reading import Rows, notices_on
+from trainables.errors import InputError, unknown_keys
+from trainables.registry import FAMILIES
+from trainables.stats.metrics import most_probable
+from tripletune import _tables
+from tripletune._inputs import (
+    FileName,
+    Source,
+    as_path,
+    data_spec,
+    labels_of,
+    questions,
+    with_answers,
+)
+from tripletune._notices import notify
+from tripletune._settings import seed_of, variant_for
+
+Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
+
+_OWN = ("variant", "random_state", "device")
+#: The model's own tables that an estimator keeps, with the column of their ids.
+_TABLES = {"embedding": "object", "objects": "object", "workers": "worker"}
+_UNCONVERGED = "The fit did not converge. Allow it more iterations, or raise its penalties."
+
+
+class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
+    """An embedding of objects, fitted to answers about triplets of them.
+
+    A worker picks a pair (i, j) of a triplet as the most alike in proportion to a kernel of its
+    distance d: exp(-d^2) for STE, and (1 + d^2 / alpha)^(-(alpha + 1) / 2) for t-STE [1]. The
+    crowd variants scale d^2 by the worker's ability and the objects' difficulty [2]. The multiview
+    variants give each object several places, which each worker weighs in their own way [3].
+
+    Parameters
+    ----------
+    variant
+        A leaderboard's name for a model, such as `ste`, `tste`, `crowd-tste-s` or `multiview-2`.
+    dim
+        The number of dimensions. None is the family's default.
+    random_state
+        The seed of the fit, or None for another at each fit.
+    device
+        `cpu`, or `cuda` for a GPU.
+    **settings
+        Any other setting of the variant's family as in a space, such as `lambda0` or `epochs`.
+
+    Attributes
+    ----------
+    embedding_ : pandas.DataFrame
+        A row for each object, under its id.
+    workers_, objects_ : pandas.DataFrame or None
+        What the variant learns of each worker, and of each object beside its place.
+
+    Examples
+    --------
+    >>> import tripletune as tt
+    >>> answers = tt.simulate(objects=20, answers=4000).answers
+    >>> model = tt.TripletEmbedding("crowd-tste-s", dim=2, lambda0=0.1).fit(answers[:3000])
+    >>> model.embedding_.loc["object07"].index.tolist(), model.score(answers[3000:]) > 0.75
+    (['x1', 'x2'], True)
+
+    References
+    ----------
+    [1] L. van der Maaten and K. Weinberger. Stochastic Triplet Embedding. MLSP 2012.
+    [2] J. Li, L. R. Endo and H. Kashima. Label Aggregation for Crowdsourced Triplet Similarity
+        Comparisons. ICONIP 2021.
+    [3] X. Lu, J. Li, K. Takeuchi and H. Kashima. Multiview Representation Learning from
+        Crowdsourced Triplet Comparisons. WWW 2023.
+    """
+
+    embedding_: pd.DataFrame
+    workers_: pd.DataFrame | None
+    objects_: pd.DataFrame | None
+
+    def __init__(
+        self,
+        variant: str = "tste",
+        *,
+        dim: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        device: str = "cpu",
+        **settings: Any,
+    ) -> None:
+        self.variant, self.dim, self.random_state, self.device = variant, dim, random_state, device
+        self._named = list(settings)
+        for name, value in settings.items():
+            setattr(self, name, value)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, with the settings that were given.
+
+        >>> import tripletune as tt
+        >>> tt.TripletEmbedding(lambda0=0.5).get_params()["lambda0"]
+        0.5
+        """
+        named = {name: getattr(self, name) for name in self._named}
+        return {**super().get_params(deep), **named}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters, or settings of any family.
+
+        >>> import tripletune as tt
+        >>> tt.TripletEmbedding().set_params(variant="ste", lambda0=0.5)
+        TripletEmbedding(lambda0=0.5, variant='ste')
+        """
+        settings = (each.name for family in FAMILIES.values() for each in family.settings)
+        if faults := unknown_keys("", params, dict.fromkeys([*self.get_params(), *settings])):
+            raise InputError(*faults)
+        self._named = [*self._named, *(name for name in params if name not in self.get_params())]
+        for name, value in params.items():
+            setattr(self, name, value)
+        return self
+
+    def fit(self, X: Source, y: ArrayLike | None = None) -> Self:
+        """Fit the model to answers, in this process.
+
+        Parameters
+        ----------
+        X
+            A data frame or a file in a recognised layout, or an array with the columns anchor,
+            chosen, other.
+        y
+            For an array, as in cblearn: True or 1 where the second column was chosen, and False
+            or -1 where the third was. For a data frame in the plain layout without its answers:
+            those. Otherwise it is not used.
+
+        Examples
+        --------
+        >>> import tripletune as tt
+        >>> triplets, nearer = [[1, 2, 30], [2, 30, 1]], [True, False]
+        >>> tt.TripletEmbedding(dim=1).fit(triplets, nearer).embedding_.index.tolist()
+        [1, 2, 30]
+        """
+        if self.device not in ("cpu", "cuda"):
+            raise InputError(f"device must be cpu or cuda, got {self.device!r}.")
+        keys, frame = with_answers({}, X, y)
+        rows, dataset = load_study(data_spec(keys, frame), frame=frame)
+        settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
+        variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
+        family, configuration, answers = variant.family, variant.configuration({}), dataset.answers
+        pixels = dataset.images.pixels if dataset.images and True in variant.reads_images else None
+        notify([*notices_on(rows), *about_workers(answers)])
+        notify(about_groups(answers) if pixels is None else [])
+
+        named_files = fetch_files([variant], Path(type(self).__name__))
+        _, report = family.fit_model(configuration, answers, seed, pixels, self.device, named_files)
+        if report.state is None:
+            raise RunError(f"The fit of {variant.name} failed: {report.error}.")
+        notify([report.warning, None if report.converged else _UNCONVERGED])
+        model = family.load(state := as_saved(family.name, report.state))
+        saved = SavedModel(
+            model,
+            state,
+            family.name,
+            variant.name,
+            answers.query,
+            list(answers.objects),
+            list(answers.workers),
+            columns={},
+            names=dataset.names,
+            configuration=configuration,
+            groups=answers.groups().tolist(),
+            seed=seed,
+            integer_ids=dataset.integer_ids,
+        )
+        return self._take(saved, model.tables(answers))
+
+    def fit_transform(self, X: Source, y: ArrayLike | None = None) -> pd.DataFrame:
+        """Fit the model, and return its `embedding_`.
+
+        >>> import tripletune as tt
+        >>> tt.TripletEmbedding(dim=3).fit_transform(tt.simulate(objects=8).answers).shape
+        (8, 3)
+        """
+        return self.fit(X, y).embedding_
+
+    def predict(self, X: Source) -> "pd.Series[Any]":
+        """Return the id of the likeliest answer to each row: the chosen, or the odd, object.
+
+        `X` needs no answers. A worker or object that the model does not know is taken as the
+        average one. A row that is no question, or that spans unconnected groups, is left blank.
+
+        >>> import tripletune as tt
+        >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
+        >>> model.predict([[1, 3, 2]]).tolist()
+        [2]
+        """
+        given, rows, labels = self._read(X)
+        predicted = predictions.predict(self._saved, rows.table)["predicted"]
+        # From the cells as they were given, which may be ids where the model has names.
+        chosen = pd.Series(index=predicted.index, dtype=object, name=ROLES[rows.query][3])
+        for role in self._options:
+            chosen = chosen.mask(rows.table[role] == predicted, given.table[role])
+        chosen = _for_every_row(chosen, rows, labels)
+        if "object" in rows.integer_ids and are_integers(chosen.dropna().unique()):
+            return chosen.astype("string").astype("Int64" if chosen.hasnans else "int64")
+        return chosen.infer_objects()
+
+    def predict_proba(self, X: Source) -> pd.DataFrame:
+        """Return each row's probabilities, with a column for each option in the order shown.
+
+        The columns are `left` and `right`, or `a`, `b` and `c` for being the odd one.
+
+        >>> import tripletune as tt
+        >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
+        >>> model.predict_proba([[1, 3, 2]]).idxmax(axis=1).tolist()
+        ['right']
+        """
+        _, rows, labels = self._read(X)
+        shown = np.exp(self._as_shown(rows.table))
+        shown[predictions.unrelated(self._saved, rows.table)] = np.nan
+        return _for_every_row(pd.DataFrame(shown, columns=self._options), rows, labels)
+
+    def score(self, X: Source, y: ArrayLike | None = None) -> float:
+        """Return the accuracy on the rows that have an answer. Tied options share the credit.
+
+        >>> import tripletune as tt
+        >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
+        >>> model.score([[1, 2, 3], [1, 3, 2]])
+        0.5
+        """
+        _, rows, _ = self._read(X, y)
+        answer = ROLES[rows.query][3]
+        if (table := rows.table[rows.table[answer] != ""]).empty:
+            raise InputError(f"There are no answers to score. Add the column {answer}, or pass y.")
+        best = most_probable(self._as_shown(table))
+        given = table[self._options].to_numpy() == table[[answer]].to_numpy()
+        return float(np.mean(best[given] / best.sum(axis=1)))
+
+    def similarity_matrix(
+        self, quantity: _tables.Quantity = "similarity", objects: Iterable[str | int] | None = None
+    ) -> pd.DataFrame:
+        """Return how alike all or some objects are to the average worker, as a square table.
+
+        `similarity` is the model's kernel, from 0 to 1. For representational similarity analysis,
+        take minus `log_similarity` as the dissimilarity, and compare by rank. `distance` is that
+        on the map, which leaves out the objects' difficulty. Pairs from groups that no triplet
+        connects are blank.
+
+        >>> import tripletune as tt
+        >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
+        >>> model.similarity_matrix().loc[1].sort_values().index.tolist()
+        [3, 2, 1]
+        """
+        check_is_fitted(self)
+        return _tables.similarity_matrix(self._saved, quantity, objects)
+
+    def save(self, folder: FileName) -> None:
+        """Write the model to a new folder, as a run's best/ has it. `tripletune predict` reads it.
+
+        >>> import tripletune as tt
+        >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")
+        """
+        check_is_fitted(self)
+        self._saved.export(as_path(folder, "folder"), self._own_tables)
+
+    @classmethod
+    def load(cls, folder: FileName) -> Self:
+        """Read a model that `save` or `tripletune export` wrote, or a run's selected one.
+
+        >>> import tripletune as tt
+        >>> tt.TripletEmbedding("ste", dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")
+        >>> tt.TripletEmbedding.load("my-model").variant
+        'ste'
+        """
+        saved = SavedModel.load(path := as_path(folder, "folder"))
+        notify([OUTDATED] if saved.outdated else [])
+        place = path if (path / DESCRIPTION).is_file() else path / BEST
+        return cls._of(replace(saved, outdated=False), _stored_tables(place))
+
+    @classmethod
+    def _of(cls, saved: SavedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
+        switches = {each.name for each in FAMILIES[saved.family].settings if each.switch}
+        settings: dict[str, Any] = {
+            name: value for name, value in saved.configuration.items() if name not in switches
+        }
+        return cls(saved.variant, random_state=saved.seed, **settings)._take(saved, tables)
+
+    def _take(self, saved: SavedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
+        self._saved, self._own_tables = saved, dict(tables)
+        if isinstance(saved.model, MapModel):
+            self.embedding_ = _tables.embedding(saved)
+        self.objects_, self.workers_ = (
+            _tables.by_id(tables[name], _TABLES[name], saved.integer_ids)
+            if name in tables
+            else None
+            for name in ("objects", "workers")
+        )
+        return self
+
+    @property
+    def _options(self) -> list[str]:
+        query = self._saved.query
+        return list(ROLES[query][query == "anchored" : 3])
+
+    def _read(
+        self, X: Source, y: ArrayLike | None = None
+    ) -> "tuple[Rows, Rows, pd.Index[Any] | None]":
+        """Return the questions as they were given, under the model's names, and their labels."""
+        check_is_fitted(self)
+        saved = self._saved
+        ids = [*saved.objects, *saved.names], saved.workers
+        given, frame = questions(X, y, saved.query, saved.columns, saved.form, *ids)
+        rows = predictions.named(saved, given)
+        family, switches = switches_by_name()[saved.variant]
+        if not family.models_workers(switches):  # Then new or missing workers are worth no notice.
+            saved = replace(saved, workers=[])
+            rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
+        notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))
+        return given, rows, labels_of(rows, frame)
+
+    def _as_shown(self, table: pd.DataFrame) -> Floats:
+        """Return the log-probabilities of the options, in the order of their columns."""
+        options, scored = predictions.scored(self._saved, table)
+        places = (table[self._options].to_numpy()[:, :, None] == options[:, None]).argmax(axis=2)
+        return np.take_along_axis(scored, places, axis=1)
+
+
+def _for_every_row(table: Table, rows: Rows, labels: "pd.Index[Any] | None") -> Table:
+    """Return the results of the usable rows with blanks for the others, under all their labels."""
+    assert rows.used is not None
+    whole = table.set_axis(np.flatnonzero(rows.used)).reindex(range(len(rows.used)))
+    return whole if labels is None else whole.set_axis(labels)
+
+
+def _stored_tables(folder: Path) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for name, ids in _TABLES.items():
+        if (path := files.newest(folder / f"{name}.parquet")).is_file():
+            try:
+                tables[name] = files.read_parquet(path).astype({ids: str})
+            except (OSError, ValueError, KeyError):
+                raise damaged(path, "Delete it, and the model loads without that table.") from None
+    return tables

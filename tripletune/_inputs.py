@@ -1,0 +1,161 @@
+"""What a program passes as answers and as keys, in the forms that the commands read."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from search.config.sources import home
+from search.config.spec import NO_SOURCE, DataSpec, parse_section
+from trainables.data.answers import ROLES, Query
+from trainables.data.readers.form import Form
+from trainables.data.readers.reading import Rows, read_questions
+from trainables.data.readers.tables.frames import Frame
+from trainables.errors import InputError, counted, listing
+
+FileName: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
+
+#: In the `attrs` of a frame from `read_answers`: the keys of `data` that concern its objects.
+ORIGIN = "tripletune"
+SOURCES = ("path", "dataset", "simulate")
+_ARRAY_LAYOUTS: dict[Query, str] = {"anchored": "cblearn", "odd_one_out": "things"}
+
+
+def as_document(value: Any) -> Any:
+    """Return a value as a space's file gives it: dicts, lists and text."""
+    if isinstance(value, Mapping):
+        return {as_document(key): as_document(each) for key, each in value.items()}
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [as_document(each) for each in value]
+    return None if value is None else str(value)
+
+
+def with_answers(
+    keys: Mapping[str, Any], answers: Source | None, responses: ArrayLike | None = None
+) -> tuple[dict[str, Any], Frame | None]:
+    """Return a `data` block whose source is the given answers, and their frame if they are one."""
+    if answers is None:
+        return dict(keys), None
+    keys = {key: value for key, value in keys.items() if key not in SOURCES and value is not None}
+    if paths := _paths(answers):
+        return keys | {"path": paths}, None
+    frame, layout = _frame(answers, responses)
+    if not frame.has_header and "layout" not in keys:
+        numbered = isinstance(named := keys.get("columns"), dict) and named.keys() - {
+            "worker",
+            "time",
+        }
+        keys = ({"header": "false"} if numbered else {"layout": layout or "cblearn"}) | keys
+    origin = frame.frame.attrs.get(ORIGIN, {})
+    has_names = bool(origin.keys() & {"objects", "dataset"}) and "objects" not in keys
+    return origin | keys, replace(frame, has_names=has_names)
+
+
+def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
+    faults: list[str] = []
+    if not (data := parse_section(DataSpec, "data", keys, faults)):
+        raise InputError(*faults)
+    if not (data.has_source or frame):
+        raise InputError(NO_SOURCE)
+    return data
+
+
+def origin_of(data: DataSpec) -> dict[str, Any]:
+    """Return the keys that a later fit or search needs again: for labels, images and credit."""
+    keys = data.model_dump(include={"simulate", "dataset", "image_size"}, exclude_none=True)
+    paths = {"objects": data.objects, "images": data.images}
+    return keys | {key: str(home(path).absolute()) for key, path in paths.items() if path}
+
+
+def questions(
+    given: Source,
+    responses: ArrayLike | None,
+    query: Query,
+    columns: Mapping[str, str],
+    form: Form,
+    objects: Sequence[str],
+    workers: Sequence[str],
+) -> tuple[Rows, Frame | None]:
+    """Read the rows that a model is asked about, as `read_questions` does."""
+    if paths := _paths(given):
+        if len(paths) > 1:
+            raise InputError(f"Give one file or folder to predict for, got {listing(paths)}.")
+        return read_questions(home(paths[0]), query, columns, objects, workers, form), None
+    frame, layout = _frame(given, responses)
+    if not frame.has_header:
+        columns, form = {}, Form(layout or _ARRAY_LAYOUTS[query])
+    return read_questions(frame, query, columns, objects, workers, form), frame
+
+
+def labels_of(rows: Rows, frame: Frame | None) -> "pd.Index[Any] | None":
+    """Return the labels of all rows that were read, if each was one row of a data frame."""
+    one_each = frame and rows.used is not None and len(rows.used) == len(frame.frame)
+    return frame.frame.index if frame and one_each else None
+
+
+def as_path(given: FileName, name: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{name} must be a path, got {given!r}.")
+    return home(os.fspath(given))
+
+
+def _paths(given: Any) -> list[str]:
+    several = given if isinstance(given, list | tuple) else [given]
+    are_paths = all(isinstance(each, str | os.PathLike) for each in several)
+    return [os.fspath(each) for each in several] if are_paths else []
+
+
+def _frame(given: Any, responses: ArrayLike | None) -> tuple[Frame, str | None]:
+    """Return a table as a frame, and the layout that its `responses` give it."""
+    if hasattr(given, "nnz"):
+        raise InputError(
+            "The answers are a sparse array. Give a row for each answer, as cblearn's "
+            'check_query_response(X, None, result_format="list-order") returns them.'
+        )
+    if hasattr(given, "to_pandas"):  # Of Polars or Arrow. As an array it would lose its header.
+        given = given.to_pandas()
+    try:
+        table = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given)
+    except (TypeError, ValueError):
+        raise InputError(
+            "The answers must be a data frame, an array with a row for each answer, or the path "
+            f"of a file, got {type(given).__name__}{getattr(given, 'shape', '')}."
+        ) from None
+    frame = Frame(table, "the data frame")
+    if not (frame.has_header or table is given):
+        frame = Frame(table, "the array")
+    if table.empty:
+        raise InputError(f"{frame}: is empty, with the shape {table.shape}. Give some answers.")
+    return (frame, None) if responses is None else _with_responses(frame, np.asarray(responses))
+
+
+def _with_responses(frame: Frame, responses: np.ndarray) -> tuple[Frame, str | None]:
+    """Add scikit-learn's `y` to some triplets, unless they hold their own answers."""
+    table = frame.frame
+    if responses.shape != (len(table),):
+        raise InputError(
+            f"y must have an answer for each of the {counted(len(table), 'row')} of {frame}, and "
+            f"has the shape {responses.shape}."
+        )
+    if not frame.has_header:
+        layout = (
+            "cblearn_boolean"
+            if pd.Series(responses).dropna().isin([0, 1]).all()
+            else "cblearn_count"
+        )
+        table = table.copy(deep=False)
+        table["y"] = responses
+        table.columns = pd.RangeIndex(table.shape[1])
+        return replace(frame, frame=table), layout
+    for *shown, answer in ROLES.values():
+        if set(shown) <= set(table.columns) and answer not in table:
+            return replace(frame, frame=table.assign(**{answer: responses})), None
+    return frame, None

@@ -1,0 +1,202 @@
+"""A search's folder, opened from Python."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from search.ranking.comparisons import NAMES
+from search.reporting import sentences
+from search.results import Results
+from search.store.reader import StoredRun
+from search.store.saved_model import OUTDATED, SavedModel
+from trainables.errors import InputError, counted, listing, suggest
+from tripletune import _tables
+from tripletune._estimator import TripletEmbedding
+from tripletune._inputs import FileName, as_path
+from tripletune._notices import notify
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from search.reporting.drawing import Picture
+
+
+def load(run: FileName, model: FileName | None = None) -> Run:
+    """Open a run's folder, with its selected model or with a `model` exported from it.
+
+    >>> import tripletune as tt
+    >>> tt.load("runs/example").leaderboard()["selected"].sum().item()
+    1
+    """
+    stored = StoredRun(as_path(run, "run").absolute())
+    return Run(stored, None if model is None else as_path(model, "model").absolute())
+
+
+class Run(Results):
+    """What a search found. `search` and `load` return one, and a notebook shows its verdict.
+
+    Its tables are `leaderboard()`, `trials()`, `embedding()`, `similarities()`, `workers()`,
+    `objects()` and `aggregated()`, with the columns of the run's CSV files.
+
+    >>> import tripletune as tt
+    >>> run = tt.load("runs/example")
+    >>> run.trials()["trial"].tolist()[:3]
+    [0, 1, 2]
+    """
+
+    @property
+    def path(self) -> Path:
+        """The run's folder, which also has its report.html.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").path.name
+        'example'
+        """
+        return self._run.path
+
+    def model(self, variant: str | None = None, *, trial: int | None = None) -> TripletEmbedding:
+        """Return the winner as a fitted estimator, or a row of the leaderboard or of the trials.
+
+        Only the winner is stored. Any other is fitted again, in this process, as it was.
+
+        >>> import tripletune as tt
+        >>> run = tt.load("runs/example")
+        >>> run.model().variant == run.leaderboard().query("selected")["variant"].item()
+        True
+        >>> run.model("ste").embedding_.shape[0]
+        12
+        """
+        if variant is None and trial is None:
+            findings = self._run.findings_of(self._model)
+            tables = dict(findings.own) if findings else {}
+            return TripletEmbedding._of(self._saved(), tables)
+        if variant is not None and trial is not None:
+            raise InputError("Give a variant or a trial, and not both.")
+        from search.execution.exporting import find_record, prepare_refit
+
+        record = find_record(self._run, variant, trial)
+        if self._run.finished and record is self._run.board.winner:
+            return Run(self._run, None).model()
+        with tempfile.TemporaryDirectory() as folder:
+            notify(prepare_refit(self._run, record)(Path(folder)))
+            return Run(self._run, Path(folder)).model()
+
+    def similarity_matrix(
+        self, quantity: _tables.Quantity = "similarity", objects: Iterable[str | int] | None = None
+    ) -> pd.DataFrame:
+        """Return the model's `TripletEmbedding.similarity_matrix`: square, with ids on both sides.
+
+        >>> import tripletune as tt
+        >>> dissimilarity = -tt.load("runs/example").similarity_matrix("log_similarity")
+        >>> dissimilarity.equals(dissimilarity.T)
+        True
+        """
+        return _tables.similarity_matrix(self._saved(), quantity, objects)
+
+    def figures(self) -> list[str]:
+        """Return the names of the report's figures, which `plot` draws.
+
+        >>> import tripletune as tt
+        >>> "calibration" in tt.load("runs/example").figures()
+        True
+        """
+        return list(self._pictures)
+
+    def plot(self, figure: str, ax: Axes | None = None) -> Axes:
+        """Draw one of the report's `figures` on `ax`, or on a new figure of pyplot's.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").plot("progress").get_title("left")
+        'Progress of the search'
+        """
+        if figure not in self._pictures:
+            remedy = suggest(figure, self._pictures) if self._pictures else "It has none yet."
+            raise InputError(f'{self.path}: its report has no figure "{figure}". {remedy}')
+        return _drawn(self._pictures[figure], ax)
+
+    def plot_map(
+        self,
+        method: Literal["principal-axes", "t-sne"] = "principal-axes",
+        *,
+        group: int | None = None,
+        view: int = 1,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw a map of the objects: one `view` of one `group`, by default the largest.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").plot_map().collections[0].get_offsets())
+        12
+        """
+        from search.reporting.maps import group_maps
+
+        findings, run = self._findings, self._run
+        sizes, views = np.bincount(findings.answers.groups()), findings.model.points.shape[1]
+        group = int(sizes.argmax()) + 1 if group is None else group
+        for name, value, count in (("group", group, len(sizes)), ("view", view, views)):
+            if value not in range(1, count + 1):
+                raise InputError(f"{name} must be from 1 to {count:,} in this run, got {value!r}.")
+        catalogue = pd.DataFrame() if run.catalogue is None else run.catalogue
+        maps = group_maps(findings, catalogue, group - 1, view - 1, run.search.seed)
+        if method not in maps:
+            raise InputError(f"method must be {' or '.join(maps)} for these objects, got {method}.")
+        return _drawn(maps[method], ax)
+
+    def __repr__(self) -> str:
+        return "\n".join(self._summary())
+
+    def _repr_html_(self) -> str:
+        said = "".join(f"<p>{escape(line)}</p>" for line in self._summary())
+        if not self._run.board.rows:
+            return said
+        board, metric = self.leaderboard(), self._run.search.metric
+        scores = dict.fromkeys([metric, "log_loss", "accuracy"])
+        shown = ["rank", "variant", "selected", "tie_winner", "trials"]
+        shown += [f"{part}_{score}" for part in ("val", "test") for score in scores]
+        table = board.filter(shown).dropna(axis=1, how="all")
+        return said + table.to_html(index=False, na_rep="", float_format="{:.4f}".format)
+
+    def _summary(self) -> list[str]:
+        run = self._run
+        head = f"{run.path.name}: {counted(len(run.records), 'trial')}"
+        if not run.finished:
+            return [f"{head} so far. Repeat the search to finish it."]
+        winner, simulated = run.board.winner.proposal, " simulated" * run.data["simulated"]
+        return [
+            f"{head} on {run.data['answers']:,}{simulated} answers. Selected on validation "
+            f"{NAMES[run.search.metric]}: {winner.variant}, with "
+            f"{listing(sentences.settings(winner.configuration))}.",
+            " ".join(sentences.verdict(run)),
+        ]
+
+    def _saved(self) -> SavedModel:
+        saved = SavedModel.load(self._model) if self._model else self._run.saved
+        notify([OUTDATED] if saved.outdated else [])
+        return saved
+
+    @cached_property
+    def _pictures(self) -> dict[str, Picture]:
+        from search.reporting.page import figures
+
+        return figures(self._run)
+
+
+def _drawn(picture: Picture, axes: Axes | None) -> Axes:
+    from search.reporting.drawing import WIDTH, styled
+
+    if axes is None:
+        from matplotlib import pyplot
+
+        # Outside the style, whose end would undo what a notebook's backend sets when it starts.
+        figure = pyplot.figure(figsize=(WIDTH, picture.height), layout="tight")
+        with styled():
+            axes = figure.add_subplot()
+    return picture.on(axes)

@@ -1,0 +1,118 @@
+"""A search that Python starts."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from search.cli.options import takes_jobs
+from search.config import document
+from search.config.plan import Plan, checked_plan, read_space
+from search.config.summary import SIMULATED
+from search.remote.child import run_in_child
+from search.store.inventory import is_run
+from search.store.writer import default_folder, stored_plan
+from trainables.errors import InputError
+from trainables.registry import FAMILIES
+from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
+from tripletune._notices import notify
+from tripletune._progress import progress_bar
+from tripletune._runs import Run, load
+
+
+def search(
+    answers: Source | None = None,
+    space: FileName | Mapping[str, Any] | None = None,
+    *,
+    trials: int | None = None,
+    seed: int | None = None,
+    out: FileName | None = None,
+    address: FileName | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+    **data: Any,
+) -> Run:
+    """Search a space for the model that best predicts held-out answers, as `tripletune run` does.
+
+    It runs in a process of its own, and leaves this one's Ray alone. An interrupt loses no finished
+    trial: the same call resumes, and one with more `trials` extends the run.
+
+    Parameters
+    ----------
+    answers
+        Whatever `read_answers` takes or returns. They replace those that the space names.
+    space
+        A shipped space, a YAML file, or a dict with such a file's blocks or only its `space`
+        block. The default is `crowdste`. Without answers and space, the run in `out` goes on.
+    trials, seed
+        In place of the space's `search.trials` and `search.seed`.
+    out
+        The run's folder. The default is under runs/, and named after the space and the answers.
+    address
+        A cluster: its YAML file, its dashboard's URL, or on one of its nodes `auto` or HOST:PORT.
+    overrides
+        Other keys to change, as `--set` does: `{"split.by": "worker"}`.
+    progress
+        Whether to show a bar. By default a notebook and a terminal get one.
+    **data
+        Keys of the `data` block, as for `read_answers`.
+
+    Examples
+    --------
+    >>> import tripletune as tt
+    >>> answers = tt.simulate(objects=12, workers=8, answers=1500).answers
+    >>> settings = {"ability": {"choices": ["none", "scalar"]}, "dim": {"low": 1, "high": 3}}
+    >>> run = tt.search(answers, {"crowdste": settings}, trials=6, out="runs/example")
+    >>> run.leaderboard()["variant"].tolist()
+    ['crowd-ste-s', 'ste']
+    """
+    cluster = None if address is None else str(address)
+    if cluster is not None:
+        takes_jobs(cluster)  # Which refuses what is no address.
+    given = {"search.trials": trials, "search.seed": seed}
+    changes = as_document(
+        {**(overrides or {}), **{key: value for key, value in given.items() if value is not None}}
+    )
+    folder = None if out is None else as_path(out, "out")
+    if answers is not None or space is not None or data:
+        plan = _plan(answers, "crowdste" if space is None else space, changes, as_document(data))
+    elif folder and is_run(folder):
+        plan = stored_plan(folder, [f"{key}={json.dumps(value)}" for key, value in changes.items()])
+    else:
+        raise InputError("Give the answers, a space that names some, or as out a run to resume.")
+    folder = folder or default_folder(plan, own_data=answers is not None or bool(data))
+
+    def on_notice(notice: str) -> None:
+        notify([] if notice == SIMULATED and answers is not None else [notice])
+
+    with progress_bar(progress, plan.budget) as advance:
+        run_in_child(plan, folder, cluster, on_notice, advance)
+        run = load(folder)
+        advance(
+            count := len(run.trials()), count, f"selected {run._run.board.winner.proposal.variant}"
+        )
+    return run
+
+
+def _plan(
+    answers: Source | None,
+    space: FileName | Mapping[str, Any],
+    changes: Mapping[str, Any],
+    data: Mapping[str, Any],
+) -> Plan:
+    faults: list[str] = []
+    if isinstance(space, Mapping):
+        source, given = Path("space"), as_document(space)
+        if given.keys() & FAMILIES.keys():
+            given = {"space": given}
+    else:
+        source = document.locate(str(as_path(space, "space")))
+        given = read_space(source, faults)
+    for key, value in changes.items():
+        document.put(given, key.split("."), value)
+    frame = None
+    if isinstance(block := given.get("data") or {}, dict):
+        if data.keys() & SOURCES:
+            block = {key: value for key, value in block.items() if key not in SOURCES}
+        given["data"], frame = with_answers(block | dict(data), answers)
+    return checked_plan(source, given, faults, changed=bool(changes or data), frame=frame)

@@ -1,0 +1,59 @@
+"""A model's results as data frames under the user's ids."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from search.findings.ids import indices_of, with_integer_ids
+from search.findings.tables import pair_measures
+from search.store.saved_model import SavedModel
+from trainables.contract import MapModel
+from trainables.errors import InputError, listing
+
+Quantity = Literal["similarity", "log_similarity", "distance"]
+#: Their matrix takes 800 MB.
+MOST_IN_MATRIX = 10_000
+
+
+def embedding(saved: SavedModel) -> pd.DataFrame:
+    """Return a row for each object, with the views side by side if there are several."""
+    count, views, dim = (points := _map(saved).points).shape
+    prefixes = [f"view{view}_" for view in range(1, views + 1)] if views > 1 else [""]
+    columns = [f"{prefix}x{axis}" for prefix in prefixes for axis in range(1, dim + 1)]
+    table = pd.DataFrame(points.reshape(count, -1), columns=columns, copy=True)
+    return by_id(table.assign(object=saved.objects), "object", saved.integer_ids)
+
+
+def by_id(table: pd.DataFrame, kind: str, integer_ids: Sequence[str]) -> pd.DataFrame:
+    """Return a table of objects or of workers, indexed by their ids in ascending order."""
+    return with_integer_ids(table.astype({kind: str}), integer_ids).set_index(kind).sort_index()
+
+
+def similarity_matrix(
+    saved: SavedModel, quantity: Quantity, objects: Iterable[str | int] | None
+) -> pd.DataFrame:
+    if quantity not in get_args(Quantity):
+        raise InputError(f"quantity must be one of {listing(get_args(Quantity))}, got {quantity}.")
+    model, chosen = _map(saved), np.array(indices_of(saved.objects, objects, "model"), np.int64)
+    if len(chosen) > MOST_IN_MATRIX:
+        raise InputError(
+            f"A matrix has at most {MOST_IN_MATRIX:,} objects, and these are {len(chosen):,}. "
+            "Name some of them in objects."
+        )
+    names = pd.DataFrame({"object": saved.objects}).iloc[chosen]
+    ids = with_integer_ids(names, saved.integer_ids)["object"]
+    ids = ids.sort_values() if objects is None else ids
+    chosen, groups = ids.index.to_numpy(), np.array(saved.groups or [0] * len(saved.objects))
+    matrix = np.empty((len(ids), len(ids)))
+    for row, first in enumerate(chosen):
+        measures = pair_measures(model, groups, np.full(len(ids) - row, first), chosen[row:])
+        matrix[row, row:] = matrix[row:, row] = measures[quantity]
+    return pd.DataFrame(matrix, pd.Index(ids), pd.Index(ids), copy=False)
+
+
+def _map(saved: SavedModel) -> MapModel:
+    if not isinstance(saved.model, MapModel):
+        raise InputError(f"{saved.variant} has no map of the objects.")
+    return saved.model
