@@ -19,7 +19,7 @@ def dotted(folder):
 
 
 def test_no_folder_holds_more_than_16_modules():
-    folders = packages("search", "trainables", "benchmarks", "tests")
+    folders = packages("search", "trainables", "tripletune", "benchmarks", "tests")
     assert [dotted(each) for each in folders if len(list(each.glob("*.py"))) > 16] == []
 
 

@@ -1,5 +1,6 @@
 """Installed away from the checkout, the package finds its code and its spaces."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,9 +9,17 @@ import pytest
 
 from tests.helpers import ROOT, command
 
+SEARCH = """
+import tripletune as tt
+assert "installed" in tt.__file__
+brief = {"split.folds": 1, "search.refit": False, "search.diagnostics": False}
+tt.search(space="crowdste", trials=2, overrides=brief)
+"""
 
-def call(*arguments, cwd):
-    subprocess.run([str(each) for each in arguments], cwd=cwd, check=True, capture_output=True)
+
+def call(*arguments, cwd, env=None):
+    words, env = [str(each) for each in arguments], os.environ | (env or {})
+    subprocess.run(words, cwd=cwd, env=env, check=True, capture_output=True)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -39,14 +48,14 @@ def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
     env = {"PYTHONPATH": str(installed), "PYTHONDONTWRITEBYTECODE": ""}
     if source == "wheel":  # pip builds the same wheel from git, so one search serves for both.
         # With no final fit, only workers import the kernel.
-        options = ["--set=split={folds: 1}", "--set=search={trials: 2, refit: no, diagnostics: no}"]
-        done = command("search.run", "crowdste", *options, cwd=tmp_path, env=env)
+        (tmp_path / "script.py").write_text(SEARCH)
+        done = command("script", cwd=tmp_path, env=env)
         assert done.returncode == 0, done.stderr
         assert (tmp_path / "runs" / "crowdste" / "best" / "embedding.csv").is_file()
         assert (tmp_path / "runs" / "crowdste" / "report.html").is_file()
         assert list(installed.rglob("kernel.*.pyc")), "the workers ran another copy"
-    done = command("search.run", "both", "--check", cwd=tmp_path, env=env)
-    assert done.returncode == 0, done.stderr
+    assert (installed / "tripletune" / "py.typed").is_file()
+    call(installed / "bin" / "tripletune", "run", "both", "--check", cwd=tmp_path, env=env)
     done = command("search.run", "crowdste", "--set", "x=1", cwd=tmp_path, env=env)
     assert done.stderr.startswith(str(installed / "search" / "spaces" / "crowdste.yaml"))
 

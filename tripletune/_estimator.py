@@ -144,8 +144,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             chosen, other.
         y
             For an array, as in cblearn: True or 1 where the second column was chosen, and False
-            or -1 where the third was. For a data frame in the plain layout without its answers:
-            those. Otherwise it is not used.
+            or -1 where the third was. Or the ids that were chosen, also for the columns `anchor`,
+            `left` and `right`. It is not used where `X` has a column of answers.
 
         Examples
         --------

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from search.config.sources import home
 from search.config.spec import NO_SOURCE, DataSpec, parse_section
 from trainables.data.answers import ROLES, Query
-from trainables.data.readers.form import Form
+from trainables.data.readers.form import COMMON_ROLES, Form
 from trainables.data.readers.reading import Rows, read_questions
 from trainables.data.readers.tables.frames import Frame
 from trainables.errors import InputError, counted, listing
@@ -47,13 +47,15 @@ def with_answers(
     keys = {key: value for key, value in keys.items() if key not in SOURCES and value is not None}
     if paths := _paths(answers):
         return keys | {"path": paths}, None
-    frame, layout = _frame(answers, responses)
-    if not frame.has_header and "layout" not in keys:
-        numbered = isinstance(named := keys.get("columns"), dict) and named.keys() - {
-            "worker",
-            "time",
-        }
-        keys = ({"header": "false"} if numbered else {"layout": layout or "cblearn"}) | keys
+    frame = _frame(answers)
+    if keys.keys() & {"layout", "columns"} and responses is None:
+        named = keys.get("columns")
+        numbered = isinstance(named, dict) and named.keys() - set(COMMON_ROLES)
+        implied = {"header": "false"} if numbered else {"layout": _ARRAY_LAYOUTS["anchored"]}
+        keys = keys if frame.has_header else implied | keys
+    else:
+        frame, layout = _with_layout(frame, responses, "anchored")
+        keys |= {"layout": layout} if layout else {}
     origin = frame.frame.attrs.get(ORIGIN, {})
     has_names = bool(origin.keys() & {"objects", "dataset"}) and "objects" not in keys
     return origin | keys, replace(frame, has_names=has_names)
@@ -89,9 +91,9 @@ def questions(
         if len(paths) > 1:
             raise InputError(f"Give one file or folder to predict for, got {listing(paths)}.")
         return read_questions(home(paths[0]), query, columns, objects, workers, form), None
-    frame, layout = _frame(given, responses)
-    if not frame.has_header:
-        columns, form = {}, Form(layout or _ARRAY_LAYOUTS[query])
+    frame, layout = _with_layout(_frame(given), responses, query)
+    if layout:
+        columns, form = {}, Form(layout)
     return read_questions(frame, query, columns, objects, workers, form), frame
 
 
@@ -113,8 +115,7 @@ def _paths(given: Any) -> list[str]:
     return [os.fspath(each) for each in several] if are_paths else []
 
 
-def _frame(given: Any, responses: ArrayLike | None) -> tuple[Frame, str | None]:
-    """Return a table as a frame, and the layout that its `responses` give it."""
+def _frame(given: Any) -> Frame:
     if hasattr(given, "nnz"):
         raise InputError(
             "The answers are a sparse array. Give a row for each answer, as cblearn's "
@@ -134,28 +135,33 @@ def _frame(given: Any, responses: ArrayLike | None) -> tuple[Frame, str | None]:
         frame = Frame(table, "the array")
     if table.empty:
         raise InputError(f"{frame}: is empty, with the shape {table.shape}. Give some answers.")
-    return (frame, None) if responses is None else _with_responses(frame, np.asarray(responses))
+    return frame
 
 
-def _with_responses(frame: Frame, responses: np.ndarray) -> tuple[Frame, str | None]:
-    """Add scikit-learn's `y` to some triplets, unless they hold their own answers."""
-    table = frame.frame
-    if responses.shape != (len(table),):
+def _with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame, str | None]:
+    """Add scikit-learn's `y` to triplets that lack their answers. Return an array's layout too."""
+    table, (*shown, answer) = frame.frame, ROLES[query]
+    if not frame.has_header and table.shape[1] != len(shown):
+        raise InputError(
+            f"{frame}: has {counted(table.shape[1], 'column')} without names, and a triplet has 3: "
+            "anchor, chosen, other. Pass responses as y, or say what each column is with "
+            "read_answers(..., layout=...) or read_answers(..., columns=...)."
+        )
+    if y is None:
+        return frame, None if frame.has_header else _ARRAY_LAYOUTS[query]
+    if (responses := np.asarray(y)).shape != (len(table),):
         raise InputError(
             f"y must have an answer for each of the {counted(len(table), 'row')} of {frame}, and "
             f"has the shape {responses.shape}."
         )
-    if not frame.has_header:
-        layout = (
-            "cblearn_boolean"
-            if pd.Series(responses).dropna().isin([0, 1]).all()
-            else "cblearn_count"
-        )
-        table = table.copy(deep=False)
-        table["y"] = responses
-        table.columns = pd.RangeIndex(table.shape[1])
-        return replace(frame, frame=table), layout
-    for *shown, answer in ROLES.values():
-        if set(shown) <= set(table.columns) and answer not in table:
-            return replace(frame, frame=table.assign(**{answer: responses})), None
-    return frame, None
+    if frame.has_header:
+        asked = (roles[3] for roles in ROLES.values() if set(roles[:3]) <= set(table.columns))
+        lacking = {name: responses for name in asked if name not in table}
+        return replace(frame, frame=table.assign(**lacking)), None
+    given = pd.Series(responses).dropna()
+    are_ids = table.eq(responses, axis=0).any(axis=1).mean() > 0.5
+    table = table.set_axis(shown, axis=1).assign(**{answer: responses})
+    if query == "odd_one_out" or (are_ids and not given.isin([-1, 0, 1, True, False]).all()):
+        return replace(frame, frame=table), None
+    layout = "cblearn_boolean" if given.isin([0, 1, True, False]).all() else "cblearn_count"
+    return replace(frame, frame=table.set_axis(range(4), axis=1)), layout

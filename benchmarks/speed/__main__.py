@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.real_data import OUT
-from benchmarks.speed import commands, gpu, passes, sampling, scaling, things
+from benchmarks.speed import commands, gpu, library, passes, sampling, scaling, things
 from benchmarks.tables import print_table
 from trainables.crowdste.packs import load_kernel
 
@@ -42,6 +42,12 @@ PARTS = {
         "The default search on `fruit`",
         "Stock Tune, `OptunaSearch` and the torch model",
         "20 times",
+    ),
+    "import": Part(
+        library.importing, "`import tripletune`", "pandas and scikit-learn", "1.2 times as long"
+    ),
+    "fit": Part(
+        library.one_fit, "One fit of a data frame", "cblearn's `TSTE`", "10 times, as accurate"
     ),
     "busy": Part(commands.busy, "Share of worker time spent fitting", "", "80%"),
     "sampling": Part(

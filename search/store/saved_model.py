@@ -37,7 +37,7 @@ from trainables.settings import Configuration
 OUTDATED = "The run is being extended and has not finished; this is its earlier winner."
 _TOO_MANY_PAIRS = (
     f"With more than {MOST_PAIRED:,} objects no similarities.csv is written. In Python, "
-    "search.results.load(RUN).similarities(objects) gives those of any objects."
+    "tripletune.load(RUN).similarities(objects) gives those of any objects."
 )
 _EMBEDDINGS = ("embedding.parquet", "embedding.csv")
 _REQUIRED = ("family", "variant", "query", "objects", "workers", "columns")

@@ -10,6 +10,7 @@ import pytest
 from optuna_dashboard import wsgi
 from werkzeug.test import Client
 
+import tripletune as tt
 from search import job, run
 from search.remote import jobs, service
 from tests.clusters import cluster, free_port
@@ -107,6 +108,17 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     listed = jobs.JobSubmissionClient(head.url).list_jobs()
     assert sum(" receive " in each.entrypoint for each in listed) == 0, "short jobs were left"
     assert "FAILED" not in {each.status.value for each in listed if "send" not in each.entrypoint}
+
+
+def test_python_searches_a_frame_as_a_job_and_is_refused_on_a_node(head, laptop):
+    answers = pd.read_csv("answers.csv").replace({"worker": r"\D"}, "", regex=True)
+    answers = answers.astype({"worker": int})
+    found = tt.search(answers, "my space.yaml", trials=2, out=laptop, address=head.url)
+    assert (laptop / "state" / "job").is_file()
+    assert (laptop / "input" / "plan.json").is_file()
+    assert (len(found.trials()), found.workers()["worker"].tolist()) == (2, [1, 2, 3, 4])
+    with pytest.raises(tt.InputError, match="The cluster has 1 node of 1 CPU"):
+        tt.search(answers, address=head.address, overrides={"resources.gpus": 1})
 
 
 def test_a_request_that_no_node_can_meet_comes_back_with_status_2(head, laptop, capsys):

@@ -1,0 +1,85 @@
+"""The library as a script meets it: its import, and one fit from a data frame."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import tripletune as tt
+from benchmarks.accuracy import peer_python
+from benchmarks.real_data import OUT, answers_file
+from trainables.data.answers import Answers
+from trainables.data.splits import triplet_clusters
+from trainables.stats.metrics import clustered_standard_error
+
+ROUNDS = 15
+DIMS = (2, 3, 5)
+_FIRST_FIT = """
+import sys, time, pandas, tripletune
+frame, model = pandas.read_csv(sys.argv[1]), tripletune.TripletEmbedding(dim=2)
+began = time.perf_counter()
+model.fit(frame)
+print(time.perf_counter() - began)
+"""
+
+
+def importing() -> str:
+    """Time each import in new processes, by turns. The first round writes the bytecode."""
+    imports = (
+        "import pandas, sklearn",
+        "import tripletune",
+        "from tripletune import TripletEmbedding",
+    )
+    timed = "import time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
+    rounds = [[_printed(timed.format(each)) for each in imports] for _ in range(ROUNDS + 1)]
+    theirs, bare, whole = np.median(rounds[1:], axis=0)
+    return (
+        f"{bare / theirs:.3f} of their {theirs:.2f} s; with the estimator {whole / theirs:.2f} "
+        f"({whole:.2f} s)"
+    )
+
+
+def one_fit() -> str:
+    """Fit t-STE at its defaults to each fold: ours from the export's frame, cblearn's from indices."""
+    frame = pd.read_csv(answers_file("fruit"))
+    plain = tt.read_answers(frame)
+    frame, fold = frame.loc[plain.index], np.empty(len(plain), int)
+    for number, (_, test) in enumerate(tt.TripletKFold().split(frame)):
+        fold[test] = number
+    triplets = Answers.from_table("anchored", plain.astype(str)).triplets
+    source, target = OUT / "fruit-folds.npz", OUT / "fruit-tste.npz"
+    np.savez(source, triplets=triplets, fold=fold)
+    cells = []
+    for dim in DIMS:
+        script = Path(__file__).with_name("cblearn_fit.py")
+        subprocess.run([peer_python(), script, source, target, str(dim)], check=True)
+        peer, seconds, credits = np.load(target), [], np.empty(len(fold))
+        for each in np.unique(fold):
+            training, began = frame[fold != each], time.perf_counter()
+            model = tt.TripletEmbedding("tste", dim=dim).fit(training)
+            seconds.append(time.perf_counter() - began)
+            credits[fold == each] = (
+                model.predict(frame[fold == each]) == plain["choice"][fold == each]
+            )
+        ours, theirs, gain = (
+            np.median(seconds),
+            np.median(peer["seconds"]),
+            credits - peer["credits"],
+        )
+        error = clustered_standard_error(gain, triplet_clusters(triplets))
+        cells.append(
+            f"dim {dim}: {theirs / ours:.1f} ({ours:.3f} s against {theirs:.2f}), accuracy "
+            f"{credits.mean():.4f}, {gain.mean():+.4f} ± {error:.4f}"
+        )
+    first = np.median([_printed(_FIRST_FIT, str(answers_file("fruit"))) for _ in range(5)])
+    return "; ".join([*cells, f"a process's first fit takes {first:.2f} s"])
+
+
+def _printed(code: str, *arguments: str) -> float:
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, "-c", code, *arguments]
+    return float(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL))

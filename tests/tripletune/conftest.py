@@ -1,0 +1,46 @@
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import replace
+from io import StringIO
+
+import pytest
+
+import tripletune as tt
+from search.execution import pipeline, saving
+from search.reporting.terminal import Terminal
+from tests.helpers import run_here
+from tripletune import _searching
+
+
+@contextmanager
+def searching_here():
+    """`tt.search` runs its packs in this process, and draws no report."""
+
+    def run(plan, folder, address, on_notice, on_progress):
+        with redirect_stdout(StringIO()):
+            pipeline.run_search(replace(plan, self_contained=True), folder, address, Terminal())
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_searching, "run_in_child", run)
+        patch.setattr(saving, "report", lambda stored, said: None)
+        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        yield
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with searching_here():
+        yield
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    return tt.simulate(objects=12, workers=6, answers=2400, difficulty_spread=0, seed=3)
+
+
+@pytest.fixture(scope="module")
+def numbered(crowd):
+    """The crowd's answers with the integers 1 to 12 as ids, whose order as text is another."""
+    table = crowd.answers.apply(lambda ids: ids.str.extract(r"(\d+)")[0].astype(int))
+    table.attrs = {}
+    return table

@@ -1,0 +1,153 @@
+"""Searches from Python, and the runs that they return. Their packs run in this process."""
+
+import shutil
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from pandas.testing import assert_frame_equal
+from sklearn.base import clone
+
+import tripletune as tt
+from search import report, results
+from search import run as command
+from tests.helpers import ROOT, snapshot
+from tests.tripletune.conftest import searching_here
+
+SPACE = {
+    "space": {
+        "crowdste": {"ability": {"choices": ["none", "scalar"]}, "dim": {"low": 1, "high": 4}}
+    },
+    "split": {"folds": 2},
+}
+BRIEF = {"search.diagnostics": False, "search.refit": False}
+
+
+@pytest.fixture(scope="module")
+def run(numbered, tmp_path_factory):
+    with searching_here():
+        return tt.search(numbered, SPACE, trials=6, out=tmp_path_factory.mktemp("<b>run"))
+
+
+@pytest.fixture(autouse=True)
+def without_windows():
+    matplotlib.use("agg")
+    yield
+    pyplot.close("all")
+
+
+def test_a_run_has_the_tables_of_search_results_under_integer_ids(run):
+    for name in ("leaderboard", "trials", "embedding", "workers", "objects", "aggregated"):
+        assert_frame_equal(getattr(run, name)(), getattr(results.load(run.path), name)())
+    assert set(run.embedding()["object"]) == set(run.aggregated()["choice"]) == set(range(1, 13))
+    assert set(run.workers()["worker"]) == set(range(1, 7))
+    (pair,) = run.similarities([10, np.int64(2)]).itertuples()
+    assert run.similarity_matrix().loc[pair.object_1, pair.object_2] == pair.similarity
+
+
+@pytest.mark.parametrize("row", [{}, {"variant": "ste"}, {"trial": 3}], ids=str)
+def test_a_row_is_an_estimator_whose_clone_fits_the_same_model(run, numbered, row, capsys):
+    before, model = snapshot(run.path), run.model(**row)
+    trials = run.trials().set_index("trial")
+    board = run.leaderboard().set_index("variant")
+    trial = row.get("trial") or board["trial"][row.get("variant") or board["selected"].idxmax()]
+    assert (model.variant, model.dim) == tuple(trials.loc[trial, ["variant", "params_dim"]])
+    assert_frame_equal(clone(model).fit_transform(numbered), model.embedding_)
+    assert (snapshot(run.path), capsys.readouterr()) == (before, ("", ""))
+
+
+def test_every_figure_of_the_report_is_drawn_on_axes(run, tmp_path):
+    shutil.copytree(run.path, tmp_path, dirs_exist_ok=True)
+    assert report.main([str(tmp_path)]) == 0
+    assert set(run.figures()) == {path.stem for path in tmp_path.glob("figures/*.svg")}
+    style = dict(matplotlib.rcParams)
+    for name in run.figures():
+        axes = run.plot(name)
+        assert axes.has_data()
+        assert axes.figure is pyplot.gcf()
+    assert dict(matplotlib.rcParams) == style
+    _, (left, right) = pyplot.subplots(ncols=2)
+    assert (run.plot_map(ax=right), left.has_data()) == (right, False)
+    places = np.sort(right.collections[0].get_offsets(), axis=0)
+    np.testing.assert_allclose(places, np.sort(run.model().embedding_.iloc[:, :2], axis=0))
+
+
+def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_plain_text(run):
+    page = run._repr_html_()
+    assert "crowd-ste-s is selected" in page
+    assert f"{run.leaderboard()['test_log_loss'][0]:.4f}" in page
+    assert "&lt;b&gt;run" in page
+    assert "crowd-ste-s is selected" in repr(run)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda run: run.model("tste"), 'no variant "tste"'),
+        (lambda run: run.model("ste", trial=1), "not both"),
+        (lambda run: run.plot("calibraton"), 'Did you mean "calibration"'),
+        (lambda run: run.plot_map(view=2), "view must be from 1 to 1"),
+        (lambda run: run.plot_map("umap"), "principal-axes or t-sne"),
+        (lambda run: run.similarity_matrix("cosine"), "quantity must be one of"),
+        (lambda run: run.similarity_matrix(objects=[1, 99]), "'99'"),
+        (lambda run: tt.load(run.path / "nowhere"), "not a run folder"),
+        (lambda run: tt.search(), "Give the answers"),
+        (lambda run: tt.search([[1, 2, 3]], "crowdst"), "crowdst: no such file"),
+        (lambda run: tt.search([[1, 2, 3]], trials=0), "search.trials must be at least 1, got 0"),
+        (lambda run: tt.search([[1, 2, 3]], trails=9), "data.trails is not a known key"),
+        (lambda run: tt.search([[1, 2, 3]], address="my cluster"), "give the cluster's YAML"),
+        (lambda run: tt.search(out=run.path, overrides={"split.by": ["day"]}), "Only search and"),
+    ],
+)
+@pytest.mark.usefixtures("here")
+def test_bad_input_is_refused_and_leaves_nothing(run, call, message, tmp_path):
+    with pytest.raises(tt.InputError, match=message):
+        call(run)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.usefixtures("here")
+def test_the_folder_is_the_commands_and_resumes_alone_wherever_it_is(tmp_path, capsys):
+    shutil.copytree(ROOT / "docs" / "tutorial", "study")
+    frame = pd.read_csv("study/responses.csv.gz")[:1500]
+    frame["day"] = frame.index % 9
+    space = {**SPACE, "split": {"by": ["day"], "folds": 2}}
+    first = tt.search(frame, space, trials=2, images="study/colours", overrides=BRIEF)
+    assert first.path.parent == tmp_path / "runs"
+    trials = first.trials()
+    shutil.rmtree("study")
+    first.path.rename("moved")
+
+    assert command.main(["moved", "--trials", "3"]) == 0
+    assert "Resume  after 2 finished trials" in capsys.readouterr().out
+    extended = tt.search(out="moved", trials=4)
+    assert_frame_equal(
+        extended.trials()[:2][["variant", "seconds"]], trials[["variant", "seconds"]]
+    )
+    assert len(extended.trials()) == 4
+    assert len(extended.plot_map().artists) > 5  # The images.
+
+    (tmp_path / "moved" / "input" / "rows.parquet").write_bytes(b"lost")
+    with pytest.raises(tt.InputError, match="input: damaged"):
+        tt.search(out="moved")
+
+
+@pytest.mark.usefixtures("here")
+def test_a_frame_goes_on_with_the_run_that_the_command_began_on_its_file(numbered, capsys):
+    numbered.to_csv("answers.csv")
+    options = ["--trials=1", "--set=search.diagnostics=no", "--out=run"]
+    assert command.main(["crowdste", "--data", "answers.csv", *options]) == 0
+    run = tt.search(numbered, trials=2, out="run", overrides=BRIEF)
+    assert len(run.trials()) == 2
+    with pytest.raises(tt.InputError, match="the answers differ"):
+        tt.search(numbered[1:], trials=2, out="run")
+
+
+@pytest.mark.usefixtures("here")
+def test_labels_and_the_word_simulated_follow_a_crowds_answers_into_the_run():
+    answers = tt.simulate(objects=12, categories=3, answers=600).answers
+    run = tt.search(answers[:500], SPACE, trials=1, overrides=BRIEF)
+    assert "500 simulated answers" in repr(run)
+    assert pd.read_csv(run.path / "evaluation.csv")["classes"].tolist() == [3]
