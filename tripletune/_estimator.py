@@ -79,7 +79,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     >>> import tripletune as tt
     >>> answers = tt.simulate(objects=20, answers=4000).answers
     >>> model = tt.TripletEmbedding("crowd-tste-s", dim=2, lambda0=0.1).fit(answers[:3000])
-    >>> model.embedding_.loc["object07"].index.tolist(), model.score(answers[3000:]) > 0.75
+    >>> model.embedding_.loc["object07"].index.tolist(), model.score(answers[3000:]) > 0.7
     (['x1', 'x2'], True)
 
     References

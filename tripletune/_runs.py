@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import tempfile
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from html import escape
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -37,6 +39,8 @@ def load(run: FileName, model: FileName | None = None) -> Run:
     1
     """
     stored = StoredRun(as_path(run, "run").absolute())
+    if not stored.finished:  # Its trials are in Optuna's journal.
+        _import_optuna()
     return Run(stored, None if model is None else as_path(model, "model").absolute())
 
 
@@ -80,6 +84,7 @@ class Run(Results):
             return TripletEmbedding._of(self._saved(), tables)
         if variant is not None and trial is not None:
             raise InputError("Give a variant or a trial, and not both.")
+        _import_optuna()
         from search.execution.exporting import find_record, prepare_refit
 
         record = find_record(self._run, variant, trial)
@@ -184,9 +189,17 @@ class Run(Results):
 
     @cached_property
     def _pictures(self) -> dict[str, Picture]:
+        _import_optuna()
         from search.reporting.page import figures
 
         return figures(self._run)
+
+
+def _import_optuna() -> None:
+    """Import it without its warning, in a notebook, of widgets for a bar that is never shown."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")
+        import_module("optuna")
 
 
 def _drawn(picture: Picture, axes: Axes | None) -> Axes:

@@ -44,7 +44,7 @@ def importing() -> str:
 
 
 def one_fit() -> str:
-    """Fit t-STE at its defaults to each fold: ours from the export's frame, cblearn's from indices."""
+    """Fit t-STE to each fold, at its defaults: ours to the export's frame, theirs to indices."""
     frame = pd.read_csv(answers_file("fruit"))
     plain = tt.read_answers(frame)
     frame, fold = frame.loc[plain.index], np.empty(len(plain), int)

@@ -30,7 +30,7 @@ def test_the_planted_map_and_abilities_come_back_under_the_users_ids(crowd, mode
     assert model.embedding_.index.tolist() == list(range(1, 13))
     assert model.workers_.index.tolist() == list(range(1, 7))
     assert spearmanr(pdist(model.embedding_), pdist(crowd.embedding)).statistic > 0.8
-    assert spearmanr(model.workers_["ability"], crowd.workers["ability"]).statistic > 0.9
+    assert np.corrcoef(np.log([model.workers_["ability"], crowd.workers["ability"]]))[0, 1] > 0.9
 
 
 def test_probabilities_are_the_formulas_in_the_order_shown(model, numbered):

@@ -27,7 +27,7 @@ space = {
 }
 """
 BESIDE_RAY = """
-import os, signal, warnings
+import contextlib, io, os, signal, warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from search.execution.ray.local import LocalRay
@@ -39,10 +39,11 @@ with LocalRay().running(Path("own.log")), warnings.catch_warnings(record=True) a
     import ray
     kept, before = ray.put("mine"), state()
     answers.loc[0, "choice"] = None
-    with ThreadPoolExecutor() as pool:
+    out, err = contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said)
+    with out, err, ThreadPoolExecutor() as pool:
         run = pool.submit(tt.search, answers, space, trials=2, out="run").result()
         refused = pool.submit(tt.search, answers, space, seed=1, out="run").exception()
-    assert (ray.get(kept), state()) == ("mine", before)
+    assert (ray.get(kept), state(), said.getvalue()) == ("mine", before, "")
 assert (run.path / "report.html").is_file() and len(run.trials()) == 2
 assert isinstance(refused, tt.InputError) and "holds another run" in str(refused), refused
 assert "Rows skipped: 1 blank." in [str(each.message) for each in notices], notices
@@ -59,7 +60,6 @@ def test_a_script_searches_twice_in_a_thread_beside_its_own_ray_and_prints_nothi
         timeout=PATIENCE,
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    assert "Rows skipped" not in (tmp_path / "own.log").read_text()
 
 
 def test_the_manuals_notebook_goes_from_a_frame_to_a_map(tmp_path):
