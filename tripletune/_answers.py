@@ -52,7 +52,7 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
     """
     keys, frame = with_answers(as_document(data), answers)
     spec = data_spec(keys, frame)
-    rows, dataset = load_study(spec, frame=frame)
+    rows, dataset = load_study(spec, frame=frame, brief=True)
     table = rows.table
     if not (frame and frame.has_names):
         table = renamed(table, rows.query, dataset.names)

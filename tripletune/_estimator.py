@@ -157,7 +157,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         if self.device not in ("cpu", "cuda"):
             raise InputError(f"device must be cpu or cuda, got {self.device!r}.")
         keys, frame = with_answers({}, X, y)
-        rows, dataset = load_study(data_spec(keys, frame), frame=frame)
+        rows, dataset = load_study(data_spec(keys, frame), frame=frame, brief=True)
         settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
         variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
         family, configuration, answers = variant.family, variant.configuration({}), dataset.answers

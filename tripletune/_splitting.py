@@ -12,7 +12,14 @@ from trainables.data.answers import Answers, Indices
 from trainables.data.splits import triplet_clusters
 from trainables.errors import InputError, counted
 from tripletune._inputs import Source, data_spec, labels_of, with_answers
+from tripletune._notices import notify
 from tripletune._settings import seed_of
+
+_CHAINS = (
+    "The questions come in chains: each keeps the pair that was just chosen, and so gives that "
+    "answer away. Folds by triplet tear them apart, and their scores are too good. Use GroupKFold "
+    "with each answer's chain or worker."
+)
 
 
 class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
@@ -72,6 +79,7 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
                 "Folds need a data frame or an array with one row for each answer. Split what "
                 "tripletune.read_answers returns."
             )
+        notify([_CHAINS] if rows.chain_split else [])
         cluster = triplet_clusters(Answers.from_table(rows.query, rows.table).triplets)
         if (count := int(cluster.max()) + 1) < self.n_splits:
             raise InputError(

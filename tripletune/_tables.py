@@ -1,12 +1,12 @@
 """A model's results as data frames under the user's ids."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from search.findings.ids import indices_of, with_integer_ids
+from search.findings.ids import indices_of
 from search.findings.tables import pair_measures
 from search.store.saved_model import SavedModel
 from trainables.contract import MapModel
@@ -22,13 +22,14 @@ def embedding(saved: SavedModel) -> pd.DataFrame:
     count, views, dim = (points := _map(saved).points).shape
     prefixes = [f"view{view}_" for view in range(1, views + 1)] if views > 1 else [""]
     columns = [f"{prefix}x{axis}" for prefix in prefixes for axis in range(1, dim + 1)]
-    table = pd.DataFrame(points.reshape(count, -1), columns=columns, copy=True)
-    return by_id(table.assign(object=saved.objects), "object", saved.integer_ids)
+    ids = _ids(saved.objects, "object", saved.integer_ids)
+    return pd.DataFrame(points.reshape(count, -1), ids, columns, copy=True).sort_index()
 
 
 def by_id(table: pd.DataFrame, kind: str, integer_ids: Sequence[str]) -> pd.DataFrame:
     """Return a table of objects or of workers, indexed by their ids in ascending order."""
-    return with_integer_ids(table.astype({kind: str}), integer_ids).set_index(kind).sort_index()
+    ids = _ids(table[kind].tolist(), kind, integer_ids)
+    return table.drop(columns=kind).set_axis(ids).sort_index()
 
 
 def similarity_matrix(
@@ -42,15 +43,18 @@ def similarity_matrix(
             f"A matrix has at most {MOST_IN_MATRIX:,} objects, and these are {len(chosen):,}. "
             "Name some of them in objects."
         )
-    names = pd.DataFrame({"object": saved.objects}).iloc[chosen]
-    ids = with_integer_ids(names, saved.integer_ids)["object"]
-    ids = ids.sort_values() if objects is None else ids
-    chosen, groups = ids.index.to_numpy(), np.array(saved.groups or [0] * len(saved.objects))
+    every = _ids(saved.objects, "object", saved.integer_ids)
+    chosen = every.argsort() if objects is None else chosen
+    ids, groups = every[chosen], np.array(saved.groups or [0] * len(every))
     matrix = np.empty((len(ids), len(ids)))
     for row, first in enumerate(chosen):
         measures = pair_measures(model, groups, np.full(len(ids) - row, first), chosen[row:])
         matrix[row, row:] = matrix[row:, row] = measures[quantity]
-    return pd.DataFrame(matrix, pd.Index(ids), pd.Index(ids), copy=False)
+    return pd.DataFrame(matrix, ids, ids, copy=False)
+
+
+def _ids(ids: Sequence[str], kind: str, integer_ids: Sequence[str]) -> "pd.Index[Any]":
+    return pd.Index([*map(int, ids)] if kind in integer_ids else list(ids), name=kind)
 
 
 def _map(saved: SavedModel) -> MapModel:

@@ -46,14 +46,17 @@ def load_dataset(
 
 
 def load_study(
-    data: DataSpec, keep: Mapping[str, str] | None = None, frame: Frame | None = None
+    data: DataSpec,
+    keep: Mapping[str, str] | None = None,
+    frame: Frame | None = None,
+    brief: bool = False,
 ) -> tuple[Rows, Dataset]:
     """Return the rows as they were read, and the study with all that is known of its objects.
 
-    The rows of a `frame` take the place of those that `data` names.
+    The rows of a `frame` take the place of those that `data` names. `brief` is the reader's.
     """
     objects, images = (home(path) if path else None for path in (data.objects, data.images))
-    reading = data.columns, data.where, keep, data.form, data.screening
+    reading = data.columns, data.where, keep, data.form, data.screening, brief
     given = read_answers(frame, *reading) if frame else None
     if isinstance(data.simulate, ColourMnist):
         return _digits(data.simulate, given)

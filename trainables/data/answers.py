@@ -102,6 +102,8 @@ class Answers:
         from scipy.sparse import coo_array, csgraph
 
         first, others = self.triplets[:, 0].repeat(2), self.triplets[:, 1:].ravel()
-        shape = (len(self.objects), len(self.objects))
-        links = coo_array((np.ones(len(first), dtype=bool), (first, others)), shape=shape)
+        count = len(self.objects)
+        if count**2 < len(first):  # Most links are repeats, which SciPy would sort.
+            first, others = np.divmod(np.flatnonzero(np.bincount(first * count + others)), count)
+        links = coo_array((np.ones(len(first), dtype=bool), (first, others)), shape=(count, count))
         return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)

@@ -58,11 +58,13 @@ def read_answers(
     keep: Mapping[str, str] | None = None,
     form: Form | None = None,
     screening: Screening | None = None,
+    brief: bool = False,
 ) -> Rows:
     """Read one study from files, folders or a data frame, or raise InputError with all faults.
 
     `columns` maps roles to column names, `where` keeps only rows with the given values, and `keep`
-    maps further columns to the key of the space that asks for them.
+    maps further columns to the key of the space that asks for them. A `brief` reading leaves
+    out `conduct` and `chain_split`, which take longer than one small fit.
     """
     form, screening = form or Form(), screening or Screening()
     source = str(paths) if isinstance(paths, Frame) else listing(paths, 3)
@@ -81,14 +83,15 @@ def read_answers(
     times, answered = [file.times for file in files], joined.reason != INCOMPLETE
     timing = join_times(times, joined.kept, answered, joined.place, bool(form.time_unit))
     conduct, excluded = None, {}
-    if joined.worker is not None:
+    if joined.worker is not None and (not brief or screening != Screening()):
         with about(source):
             conduct, usable = screen(joined, joined.worker, screening, timing)
         left_out = conduct[conduct["left_out"] != ""]
         excluded = dict(zip(left_out["worker"], left_out["left_out"], strict=True))
-    elif not first.worker_name and (name := likely_worker(first.header)):
+    elif joined.worker is None and not first.worker_name and (name := likely_worker(first.header)):
         notes.append(f'If the column "{name}" is the worker, name it in data.columns.worker.')
     rows = _rows(joined, usable, notes, keep or ())
+    chains = None if brief else chain_split(rows.query, rows.table, first.header, first.worker_name)
     return replace(
         rows,
         excluded=excluded,
@@ -96,7 +99,7 @@ def read_answers(
         timing=timing.description,
         notes=[*rows.notes, *_one_sided(joined, usable)],
         conduct=conduct,
-        chain_split=chain_split(rows.query, rows.table, first.header, first.worker_name),
+        chain_split=chains,
     )
 
 

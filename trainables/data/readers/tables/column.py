@@ -70,7 +70,7 @@ class Column:
     @classmethod
     def of_series(cls, series: pd.Series[Any]) -> Column:
         """Return the column of a series of text, whose cells are taken as they are."""
-        coded = series.astype("category").cat
+        coded = series.array if isinstance(series.array, pd.Categorical) else pd.Categorical(series)
         return cls(coded.categories.tolist(), np.asarray(coded.codes, np.int32))
 
     @classmethod

@@ -68,6 +68,8 @@ def _cells(column: "pd.Series[Any]") -> Cells:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         native = np.float32 if column.dtype == np.float16 else column.dtype.newbyteorder("=")
         return pa.array(column.to_numpy().astype(native, copy=False))
+    if isinstance(column.array, pd.arrays.ArrowStringArray):
+        return pa.array(column)
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:  # Lists and dicts, as jsPsych's records hold them.
