@@ -7,20 +7,26 @@ from typing import Any
 import numpy as np
 
 from search.config.space import Variant, parse_space, switches_by_name, variants_of
+from trainables.contract import Family
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError, suggest
+from trainables.settings import Configuration
 from tripletune._inputs import as_document
 from tripletune._notices import notify
 
 _SEEDS = 2**32
 
 
-def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Variant:
-    """Return the variant whose only configuration has these settings, if the answers suit it."""
+def family_and_switches(name: str) -> tuple[Family, Configuration]:
     known = switches_by_name()
     if not isinstance(name, str) or name not in known:
         raise InputError(f'There is no variant "{name}". {suggest(str(name), known)}')
-    family, switches = known[name]
+    return known[name]
+
+
+def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Variant:
+    """Return the variant whose only configuration has these settings, if the answers suit it."""
+    family, switches = family_and_switches(name)
     given = as_document({key: value for key, value in settings.items() if value is not None})
     faults = [
         f"{key} follows from the variant, which is {name}. Choose another variant instead."

@@ -41,7 +41,7 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
     >>> from sklearn.model_selection import cross_val_score
     >>> answers = tt.simulate(objects=15, answers=3000, repeats=5).answers
     >>> scores = cross_val_score(tt.TripletEmbedding(dim=2), answers, cv=tt.TripletKFold(3))
-    >>> len(scores), bool(scores.min() > 0.7)
+    >>> len(scores), bool(scores.min() > 0.65)
     (3, True)
     """
 

@@ -45,7 +45,7 @@ def similarity_matrix(
         )
     every = _ids(saved.objects, "object", saved.integer_ids)
     chosen = every.argsort() if objects is None else chosen
-    ids, groups = every[chosen], np.array(saved.groups or [0] * len(every))
+    ids, groups = every[chosen].rename(None), np.array(saved.groups or [0] * len(every))
     matrix = np.empty((len(ids), len(ids)))
     for row, first in enumerate(chosen):
         measures = pair_measures(model, groups, np.full(len(ids) - row, first), chosen[row:])

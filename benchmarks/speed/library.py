@@ -18,6 +18,13 @@ from trainables.stats.metrics import clustered_standard_error
 
 ROUNDS = 15
 DIMS = (2, 3, 5)
+_IMPORTS = """
+import time
+for line in ("import tripletune", "import pandas, sklearn", "tripletune.TripletEmbedding"):
+    began = time.perf_counter()
+    exec(line)
+    print(time.perf_counter() - began)
+"""
 _FIRST_FIT = """
 import sys, time, pandas, tripletune
 frame, model = pandas.read_csv(sys.argv[1]), tripletune.TripletEmbedding(dim=2)
@@ -28,18 +35,11 @@ print(time.perf_counter() - began)
 
 
 def importing() -> str:
-    """Time each import in new processes, by turns. The first round writes the bytecode."""
-    imports = (
-        "import pandas, sklearn",
-        "import tripletune",
-        "from tripletune import TripletEmbedding",
-    )
-    timed = "import time; began = time.perf_counter(); {}; print(time.perf_counter() - began)"
-    rounds = [[_printed(timed.format(each)) for each in imports] for _ in range(ROUNDS + 1)]
-    theirs, bare, whole = np.median(rounds[1:], axis=0)
+    """Time the imports in new processes, one after another. The first round writes the bytecode."""
+    bare, theirs, rest = np.array([_printed(_IMPORTS) for _ in range(ROUNDS + 1)][1:]).T
     return (
-        f"{bare / theirs:.3f} of their {theirs:.2f} s; with the estimator {whole / theirs:.2f} "
-        f"({whole:.2f} s)"
+        f"{np.median(bare / theirs):.3f} of their {np.median(theirs):.2f} s; "
+        f"{np.median((bare + theirs + rest) / theirs):.2f} with the estimator"
     )
 
 
@@ -79,7 +79,7 @@ def one_fit() -> str:
     return "; ".join([*cells, f"a process's first fit takes {first:.2f} s"])
 
 
-def _printed(code: str, *arguments: str) -> float:
+def _printed(code: str, *arguments: str) -> list[float]:
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-c", code, *arguments]
-    return float(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL))
+    return [*map(float, subprocess.check_output(command, env=environment).split())]

@@ -7,6 +7,7 @@ process stops as at a Ctrl-C when its input ends, and so also when the program i
 import gc
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -99,6 +100,7 @@ def _search(parcel: str, folder: str, address: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Thread(target=_stop_with_input, daemon=True).start()
     plan = replace(read_plan(Path(parcel)), self_contained=True)
+    shutil.rmtree(parcel)  # Or a program that is killed would leave this copy of its answers.
     if address and takes_jobs(address):
         from search.remote.jobs import connect
         from search.remote.service import submit

@@ -135,6 +135,13 @@ def test_the_folder_is_the_commands_and_resumes_alone_wherever_it_is(tmp_path, c
 
 
 @pytest.mark.usefixtures("here")
+def test_a_stored_input_folder_resumes():
+    shutil.copytree(ROOT / "tests" / "stored" / "input-4", "run")
+    run = tt.search(out="run")
+    assert (len(run.trials()), run.model().embedding_.index.tolist()) == (2, [1, 2, 3, 4, 5, 6])
+
+
+@pytest.mark.usefixtures("here")
 def test_a_frame_goes_on_with_the_run_that_the_command_began_on_its_file(numbered, capsys):
     numbered.to_csv("answers.csv")
     options = ["--trials=1", "--set=search.diagnostics=no", "--out=run"]

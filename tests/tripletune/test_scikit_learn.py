@@ -88,6 +88,15 @@ def test_plain_folds_flatter_a_model_of_repeated_noise_and_ours_do_not():
     )
 
 
+def test_folds_warn_of_questions_that_come_in_chains():
+    random, rows, shown = np.random.default_rng(0), [], [0, 1, 2]
+    for new in range(3, 103):
+        rows.append(shown := random.permutation(shown).tolist())
+        shown = [*shown[:2], new]
+    with pytest.warns(tt.Notice, match="come in chains"):
+        next(tt.TripletKFold().split(tt.read_answers(rows, layout="things")))
+
+
 def test_folds_share_no_triplet_and_cover_each_usable_row_once(numbered):
     frame = numbered.copy()
     frame.loc[7, "left"] = frame.loc[7, "anchor"]
