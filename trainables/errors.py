@@ -57,7 +57,7 @@ def listing(names: Iterable[object], most: int = 20) -> str:
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the known name nearest to an unknown one, or all of them."""
     known = list(known)
-    if close := difflib.get_close_matches(name, known, n=1, cutoff=0.7):
+    if close := difflib.get_close_matches(str(name), known, n=1, cutoff=0.7):
         return f'Did you mean "{close[0]}"?'
     return f"Use one of: {listing(known)}."
 

@@ -8,8 +8,10 @@ from search.config.sources import load_study
 from search.findings.ids import with_integer_ids
 from trainables.data.objects import renamed
 from trainables.data.readers.reading import notices_on
+from trainables.errors import InputError
 from tripletune._inputs import (
     ORIGIN,
+    SOURCES,
     Source,
     as_document,
     data_spec,
@@ -50,6 +52,8 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
       anchor  left right choice
     0    fig  date  lime   lime
     """
+    if answers is not None and (others := sorted(data.keys() & SOURCES)):
+        raise InputError(f"{others[0]} takes the place of the answers. Give one or the other.")
     keys, frame = with_answers(as_document(data), answers)
     spec = data_spec(keys, frame)
     rows, dataset = load_study(spec, frame=frame, brief=True)

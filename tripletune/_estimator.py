@@ -18,7 +18,7 @@ from search.store import files, predictions
 from search.store.formats import BEST, DESCRIPTION
 from search.store.saved_model import OUTDATED, SavedModel, as_saved
 from trainables.contract import MapModel
-from trainables.data.answers import ROLES, Floats
+from trainables.data.answers import ROLES, Floats, Mask
 from trainables.data.readers.ids import are_integers
 from trainables.data.readers.reading import Rows, notices_on
 from trainables.errors import InputError, unknown_keys
@@ -115,8 +115,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> tt.TripletEmbedding(lambda0=0.5).get_params()["lambda0"]
         0.5
         """
-        named = {name: getattr(self, name) for name in self._named}
-        return {**super().get_params(deep), **named}
+        names = [*self._named, *(name for name in _settings() if name in vars(self))]
+        return {**super().get_params(deep), **{name: getattr(self, name) for name in names}}
 
     def set_params(self, **params: Any) -> Self:
         """Change parameters, or settings of any family.
@@ -125,10 +125,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> tt.TripletEmbedding().set_params(variant="ste", lambda0=0.5)
         TripletEmbedding(lambda0=0.5, variant='ste')
         """
-        settings = (each.name for family in FAMILIES.values() for each in family.settings)
-        if faults := unknown_keys("", params, dict.fromkeys([*self.get_params(), *settings])):
+        if faults := unknown_keys("", params, dict.fromkeys([*self.get_params(), *_settings()])):
             raise InputError(*faults)
-        self._named = [*self._named, *(name for name in params if name not in self.get_params())]
         for name, value in params.items():
             setattr(self, name, value)
         return self
@@ -143,8 +141,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             chosen, other.
         y
             For an array, as in cblearn: True or 1 where the second column was chosen, and False
-            or -1 where the third was. Or the ids that were chosen, also for the columns `anchor`,
-            `left` and `right`. It is not used where `X` has a column of answers.
+            or -1 where the third was. Or the ids that were chosen. The same goes for the columns
+            `anchor`, `left` and `right`. It is not used where `X` has a column of answers.
 
         Examples
         --------
@@ -243,13 +241,21 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> model.score([[1, 2, 3], [1, 3, 2]])
         0.5
         """
-        _, rows, _ = self._read(X, y)
-        answer = ROLES[rows.query][3]
-        if (table := rows.table[rows.table[answer] != ""]).empty:
-            raise InputError(f"There are no answers to score. Add the column {answer}, or pass y.")
-        best = most_probable(self._as_shown(table))
-        given = table[self._options].to_numpy() == table[[answer]].to_numpy()
+        scored, given = self._answered(X, y)
+        best = most_probable(scored)
         return float(np.mean(best[given] / best.sum(axis=1)))
+
+    def log_loss(self, X: Source, y: ArrayLike | None = None) -> float:
+        """Return the mean negative log-probability of the answers, by which a search selects.
+
+        >>> import math
+        >>> import tripletune as tt
+        >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
+        >>> model.log_loss([[1, 2, 3]]) < math.log(2) < model.log_loss([[1, 3, 2]])
+        True
+        """
+        scored, given = self._answered(X, y)
+        return float(-scored[given].mean())
 
     def similarity_matrix(
         self, quantity: _tables.Quantity = "similarity", objects: Iterable[str | int] | None = None
@@ -270,7 +276,9 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return _tables.similarity_matrix(self._saved, quantity, objects)
 
     def save(self, folder: FileName) -> None:
-        """Write the model to a new folder, as a run's best/ has it. `tripletune predict` reads it.
+        """Write the model as a run's best/ has it, so that `tripletune predict` reads it too.
+
+        The folder must be new or empty, or hold a saved model, which is replaced.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")
@@ -314,8 +322,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _options(self) -> list[str]:
-        query = self._saved.query
-        return list(ROLES[query][query == "anchored" : 3])
+        first, *others, _ = ROLES[self._saved.query]
+        return others if self._saved.query == "anchored" else [first, *others]
 
     def _read(
         self, X: Source, y: ArrayLike | None = None
@@ -333,11 +341,26 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))
         return given, rows, labels_of(rows, frame)
 
+    def _answered(self, X: Source, y: ArrayLike | None) -> tuple[Floats, Mask]:
+        """Return the log-probabilities of the rows that can be scored, and mark their answers."""
+        _, rows, _ = self._read(X, y)
+        answer, table = ROLES[rows.query][3], rows.table
+        table = table[(table[answer] != "") & ~predictions.unrelated(self._saved, table)]
+        if table.empty:
+            raise InputError(
+                f"No row has both a prediction and an answer. Add the column {answer}, or pass y."
+            )
+        return self._as_shown(table), table[self._options].to_numpy() == table[[answer]].to_numpy()
+
     def _as_shown(self, table: pd.DataFrame) -> Floats:
         """Return the log-probabilities of the options, in the order of their columns."""
         options, scored = predictions.scored(self._saved, table)
         places = (table[self._options].to_numpy()[:, :, None] == options[:, None]).argmax(axis=2)
         return np.take_along_axis(scored, places, axis=1)
+
+
+def _settings() -> list[str]:
+    return [each.name for family in FAMILIES.values() for each in family.settings]
 
 
 def _for_every_row(table: Table, rows: Rows, labels: "pd.Index[Any] | None") -> Table:

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from search.config.sources import home
 from search.config.spec import NO_SOURCE, DataSpec, parse_section
-from trainables.data.answers import ROLES, Query
+from trainables.data.answers import Query
 from trainables.data.readers.form import COMMON_ROLES, Form
 from trainables.data.readers.reading import Rows, read_questions
 from trainables.data.readers.tables.frames import Frame
-from trainables.errors import InputError, counted, listing
+from trainables.errors import InputError, listing
+from tripletune._arrays import ARRAY_LAYOUTS, with_layout
 
 FileName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
@@ -24,7 +25,6 @@ Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
 #: In the `attrs` of a frame from `read_answers`: the keys of `data` that concern its objects.
 ORIGIN = "tripletune"
 SOURCES = ("path", "dataset", "simulate")
-_ARRAY_LAYOUTS: dict[Query, str] = {"anchored": "cblearn", "odd_one_out": "things"}
 
 
 def as_document(value: Any) -> Any:
@@ -39,24 +39,28 @@ def as_document(value: Any) -> Any:
 
 
 def with_answers(
-    keys: Mapping[str, Any], answers: Source | None, responses: ArrayLike | None = None
+    keys: Mapping[str, Any], answers: Source | None, y: ArrayLike | None = None
 ) -> tuple[dict[str, Any], Frame | None]:
     """Return a `data` block whose source is the given answers, and their frame if they are one."""
     if answers is None:
         return dict(keys), None
     keys = {key: value for key, value in keys.items() if key not in SOURCES and value is not None}
-    if paths := _paths(answers):
+    if paths := _paths(answers, y):
         return keys | {"path": paths}, None
-    frame = _frame(answers)
-    if keys.keys() & {"layout", "columns"} and responses is None:
-        named = keys.get("columns")
-        numbered = isinstance(named, dict) and named.keys() - set(COMMON_ROLES)
-        implied = {"header": "false"} if numbered else {"layout": _ARRAY_LAYOUTS["anchored"]}
-        keys = keys if frame.has_header else implied | keys
-    else:
-        frame, layout = _with_layout(frame, responses, "anchored")
+    frame, named = _frame(answers), keys.get("columns")
+    if not keys.keys() & {"layout", "columns"}:
+        frame, layout = with_layout(frame, y, "anchored")
         keys |= {"layout": layout} if layout else {}
+    elif not frame.has_header:
+        numbered = isinstance(named, dict) and named.keys() - set(COMMON_ROLES)
+        keys = ({"header": "false"} if numbered else {"layout": ARRAY_LAYOUTS["anchored"]}) | keys
     origin = frame.frame.attrs.get(ORIGIN, {})
+    for key in (origin.keys() & {"objects", "images"}) - keys.keys():
+        if not os.path.exists(origin[key]):
+            raise InputError(
+                f"{origin[key]}: is gone, and read_answers noted it in the data frame's attrs as "
+                f"its {key}. Restore it, or go on without it after answers.attrs.clear()."
+            )
     has_names = bool(origin.keys() & {"objects", "dataset"}) and "objects" not in keys
     return origin | keys, replace(frame, has_names=has_names)
 
@@ -79,7 +83,7 @@ def origin_of(data: DataSpec) -> dict[str, Any]:
 
 def questions(
     given: Source,
-    responses: ArrayLike | None,
+    y: ArrayLike | None,
     query: Query,
     columns: Mapping[str, str],
     form: Form,
@@ -87,11 +91,11 @@ def questions(
     workers: Sequence[str],
 ) -> tuple[Rows, Frame | None]:
     """Read the rows that a model is asked about, as `read_questions` does."""
-    if paths := _paths(given):
+    if paths := _paths(given, y):
         if len(paths) > 1:
             raise InputError(f"Give one file or folder to predict for, got {listing(paths)}.")
         return read_questions(home(paths[0]), query, columns, objects, workers, form), None
-    frame, layout = _with_layout(_frame(given), responses, query)
+    frame, layout = with_layout(_frame(given), y, query)
     if layout:
         columns, form = {}, Form(layout)
     return read_questions(frame, query, columns, objects, workers, form), frame
@@ -109,9 +113,11 @@ def as_path(given: FileName, name: str) -> Path:
     return home(os.fspath(given))
 
 
-def _paths(given: Any) -> list[str]:
+def _paths(given: Any, y: ArrayLike | None) -> list[str]:
     several = given if isinstance(given, list | tuple) else [given]
     are_paths = all(isinstance(each, str | os.PathLike) for each in several)
+    if several and are_paths and y is not None:
+        raise InputError("y goes with an array or a data frame. A file holds its own answers.")
     return [os.fspath(each) for each in several] if are_paths else []
 
 
@@ -136,32 +142,3 @@ def _frame(given: Any) -> Frame:
     if table.empty:
         raise InputError(f"{frame}: is empty, with the shape {table.shape}. Give some answers.")
     return frame
-
-
-def _with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame, str | None]:
-    """Add scikit-learn's `y` to triplets that lack their answers. Return an array's layout too."""
-    table, (*shown, answer) = frame.frame, ROLES[query]
-    if not frame.has_header and table.shape[1] != len(shown):
-        raise InputError(
-            f"{frame}: has {counted(table.shape[1], 'column')} without names, and a triplet has 3: "
-            "anchor, chosen, other. Pass responses as y, or say what each column is with "
-            "read_answers(..., layout=...) or read_answers(..., columns=...)."
-        )
-    if y is None:
-        return frame, None if frame.has_header else _ARRAY_LAYOUTS[query]
-    if (responses := np.asarray(y)).shape != (len(table),):
-        raise InputError(
-            f"y must have an answer for each of the {counted(len(table), 'row')} of {frame}, and "
-            f"has the shape {responses.shape}."
-        )
-    if frame.has_header:
-        asked = (roles[3] for roles in ROLES.values() if set(roles[:3]) <= set(table.columns))
-        lacking = {name: responses for name in asked if name not in table}
-        return replace(frame, frame=table.assign(**lacking)), None
-    given = pd.Series(responses).dropna()
-    are_ids = table.eq(responses, axis=0).any(axis=1).mean() > 0.5
-    table = table.set_axis(shown, axis=1).assign(**{answer: responses})
-    if query == "odd_one_out" or (are_ids and not given.isin([-1, 0, 1, True, False]).all()):
-        return replace(frame, frame=table), None
-    layout = "cblearn_boolean" if given.isin([0, 1, True, False]).all() else "cblearn_count"
-    return replace(frame, frame=table.set_axis(range(4), axis=1)), layout

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from html import escape
 from importlib import import_module
@@ -155,6 +155,9 @@ class Run(Results):
             raise InputError(f"method must be {' or '.join(maps)} for these objects, got {method}.")
         return _drawn(maps[method], ax)
 
+    def __reduce__(self) -> tuple[Callable[..., Run], tuple[Path, Path | None]]:
+        return load, (self.path, self._model)
+
     def __repr__(self) -> str:
         return "\n".join(self._summary())
 
@@ -180,6 +183,7 @@ class Run(Results):
             f"{NAMES[run.search.metric]}: {winner.variant}, with "
             f"{listing(sentences.settings(winner.configuration))}.",
             " ".join(sentences.verdict(run)),
+            *([f"Its model and tables are those of {self._model}."] if self._model else []),
         ]
 
     def _saved(self) -> SavedModel:

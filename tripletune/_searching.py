@@ -1,6 +1,7 @@
 """A search that Python starts."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from search.config.plan import Plan, checked_plan, read_space
 from search.config.summary import SIMULATED
 from search.remote.child import run_in_child
 from search.store.inventory import is_run
+from search.store.manifest import resolved_spec
 from search.store.writer import default_folder, stored_plan
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
@@ -69,6 +71,8 @@ def search(
     cluster = None if address is None else str(address)
     if cluster is not None:
         takes_jobs(cluster)  # Which refuses what is no address.
+    if not isinstance(overrides, Mapping | None):
+        raise InputError(f'overrides must be a dict such as {{"split.folds": 3}}, got {overrides}.')
     given = {"search.trials": trials, "search.seed": seed}
     changes = as_document(
         {**(overrides or {}), **{key: value for key, value in given.items() if value is not None}}
@@ -80,10 +84,14 @@ def search(
         plan = stored_plan(folder, [f"{key}={json.dumps(value)}" for key, value in changes.items()])
     else:
         raise InputError("Give the answers, a space that names some, or as out a run to resume.")
-    folder = folder or default_folder(plan, own_data=answers is not None or bool(data))
+    if folder is None:
+        folder = default_folder(plan, own_data=answers is not None or bool(data))
+        if isinstance(space, Mapping):  # It has no name to tell it from another.
+            spec = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
+            folder = folder.with_name(f"{folder.name}-{zlib.crc32(spec.encode()):08x}")
 
     def on_notice(notice: str) -> None:
-        notify([] if notice == SIMULATED and answers is not None else [notice])
+        notify([] if notice == SIMULATED and (answers is not None or space is None) else [notice])
 
     with progress_bar(progress, plan.budget) as advance:
         run_in_child(plan, folder, cluster, on_notice, advance)

@@ -20,7 +20,7 @@ _SEEDS = 2**32
 def family_and_switches(name: str) -> tuple[Family, Configuration]:
     known = switches_by_name()
     if not isinstance(name, str) or name not in known:
-        raise InputError(f'There is no variant "{name}". {suggest(str(name), known)}')
+        raise InputError(f'There is no variant "{name}". {suggest(name, known)}')
     return known[name]
 
 

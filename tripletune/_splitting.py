@@ -11,7 +11,7 @@ from search.config.sources import load_study
 from trainables.data.answers import Answers, Indices
 from trainables.data.splits import triplet_clusters
 from trainables.errors import InputError, counted
-from tripletune._inputs import Source, data_spec, labels_of, with_answers
+from tripletune._inputs import Source, data_spec, with_answers
 from tripletune._notices import notify
 from tripletune._settings import seed_of
 
@@ -26,7 +26,7 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
     """Random folds that keep all answers to the same three objects together, as a search's do.
 
     `KFold` puts repeats of a triplet on both sides, and so rewards a model for remembering them.
-    Rows that hold no usable answer, such as attention checks, are in no fold.
+    Rows that hold no usable answer, such as attention checks, are dealt out evenly.
 
     Parameters
     ----------
@@ -71,10 +71,10 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
         """
         if not isinstance(self.n_splits, Integral) or self.n_splits < 2:
             raise InputError(f"n_splits must be a whole number from 2, got {self.n_splits!r}.")
-        keys, frame = with_answers({}, X, y)
+        keys, frame = with_answers({}, X, y if hasattr(X, "columns") else None)
         keys = {key: keys[key] for key in keys.keys() & {"path", "layout"}}  # No image is needed.
         rows, _ = load_study(data_spec(keys, frame), frame=frame)
-        if labels_of(rows, frame) is None or rows.used is None:
+        if frame is None or rows.used is None or len(rows.used) != len(X):
             raise InputError(
                 "Folds need a data frame or an array with one row for each answer. Split what "
                 "tripletune.read_answers returns."
@@ -87,9 +87,7 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
                 "Lower n_splits, or bring more answers."
             )
         random = np.random.RandomState(seed_of(self.random_state))
-        fold, positions = (
-            random.permutation(count)[cluster] % self.n_splits,
-            np.flatnonzero(rows.used),
-        )
+        fold = np.arange(len(rows.used)) % self.n_splits
+        fold[rows.used] = random.permutation(count)[cluster] % self.n_splits
         for each in range(self.n_splits):
-            yield positions[fold != each], positions[fold == each]
+            yield np.flatnonzero(fold != each), np.flatnonzero(fold == each)

@@ -24,6 +24,8 @@ def with_integer_ids(table: pd.DataFrame, kinds: Collection[str]) -> pd.DataFram
 def indices_of(objects: Sequence[str], wanted: Iterable[Any] | None, owner: str) -> list[int]:
     """Return where some ids, as text or as numbers, stand among a run's or a model's objects."""
     known = {name: at for at, name in enumerate(objects)}
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable | None):
+        raise InputError(f"objects must be a list of ids, got {wanted!r}.")
     names = known if wanted is None else dict.fromkeys(map(as_text, wanted))
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"Not among the {owner}'s objects: {listing(map(repr, unknown))}.")

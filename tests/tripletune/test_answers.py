@@ -127,6 +127,7 @@ def test_a_fault_has_the_commands_message(write, capsys):
         (np.random.default_rng(0).random((9, 3)), {}, "measurements and no ids"),
         (sparse.eye(3), {}, "sparse"),
         (pd.DataFrame({"x": [1], "y": [2], "z": [3]}), {}, "fits no known layout"),
+        ([[1, 2, 3]], {"dataset": "food"}, "Give one or the other"),
         ([[1, 2, 3]], {"colums": {}}, 'Did you mean "columns"'),
         ([[1, 2, 3]], {"screen": {"min_answers": -1}}, "must be at least 0, got -1"),
     ],
@@ -141,6 +142,9 @@ def test_names_are_given_once_even_if_they_are_other_objects_ids(write):
     named = tt.read_answers([[1, 2, 3]], objects=objects)
     assert named.iloc[0].tolist() == [2, 3, 1, 3]
     assert_frame_equal(tt.read_answers(named), named)
+    objects.unlink()
+    with pytest.raises(tt.InputError, match=r"is gone.*attrs\.clear"):
+        tt.read_answers(named)
 
 
 def test_a_simulated_crowd_is_the_one_that_a_space_simulates(crowd):

@@ -44,6 +44,8 @@ def test_probabilities_are_the_formulas_in_the_order_shown(model, numbered):
     expected = rows["left"].where(kernels[0] > kernels[1], rows["right"])
     assert model.predict(rows).equals(expected)
     assert model.score(rows) == (expected == rows["choice"]).mean()
+    given = found["left"].where(rows["choice"] == rows["left"], found["right"])
+    assert model.log_loss(rows) == pytest.approx(-np.log(given).mean())
 
 
 def test_the_odd_one_out_is_the_object_outside_the_nearest_pair():
@@ -87,10 +89,22 @@ def test_cblearns_forms_of_an_array_and_chosen_ids_give_the_frames_model(numbere
     model = tt.TripletEmbedding(dim=2)
     expected, score = model.fit_transform(numbered.drop(columns="worker")), model.score(numbered)
     array = shown.to_numpy()
-    by_ids = [shown, numbered["choice"]], [array, numbered["choice"]]
+    ids = numbered["choice"]
+    by_ids = [shown, ids], [shown, first], [array, ids], [array, ids.astype(str)]
     for given in ([ordered], [array, first], [array, 1 * first], [array, 2 * first - 1], *by_ids):
         assert_frame_equal(model.fit_transform(*given), expected)
         assert model.score(*given) == score
+
+
+def test_responses_may_be_counts_ties_or_missing_and_are_refused_if_ambiguous():
+    model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
+    rows = [[1, 2, 3]] * 3
+    with pytest.warns(tt.Notice, match="1 tie"):
+        assert model.score(rows, [7, -1, 0]) == 7 / 8
+    assert model.score(rows, pd.Series([True, False, None], dtype="boolean")) == 0.5
+    assert model.score(rows, ["left", "left", "right"]) == 2 / 3
+    with pytest.raises(tt.InputError, match="may be the chosen ids or cblearn's codes"):
+        model.score([[2, 3, 1]], [1])
 
 
 def test_every_row_gets_a_result_and_what_is_unknown_a_notice(model):
@@ -112,6 +126,8 @@ def test_unconnected_groups_have_no_similarity_and_no_prediction():
     assert model.similarity_matrix().loc[1].isna().tolist() == [False] * 3 + [True] * 3
     with pytest.warns(tt.Notice, match="left blank"):
         assert model.predict([[1, 2, 4], [1, 2, 3]]).isna().tolist() == [True, False]
+    with pytest.warns(tt.Notice, match="left blank"):
+        assert model.score([[1, 2, 4], [1, 4, 2], [1, 2, 3]]) == 1
 
 
 def test_the_similarity_matrix_is_the_kernel_of_the_map(numbered):

@@ -1,5 +1,6 @@
 """Searches from Python, and the runs that they return. Their packs run in this process."""
 
+import pickle
 import shutil
 
 import matplotlib
@@ -79,13 +80,15 @@ def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_plain_text(run):
     assert "crowd-ste-s is selected" in page
     assert f"{run.leaderboard()['test_log_loss'][0]:.4f}" in page
     assert "&lt;b&gt;run" in page
-    assert "crowd-ste-s is selected" in repr(run)
+    assert "crowd-ste-s is selected" in repr(pickle.loads(pickle.dumps(run)))
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda run: run.model("tste"), 'no variant "tste"'),
+        (lambda run: run.model(1), 'no variant "1"'),
+        (lambda run: run.similarities("12"), "must be a list of ids"),
         (lambda run: run.model("ste", trial=1), "not both"),
         (lambda run: run.plot("calibraton"), 'Did you mean "calibration"'),
         (lambda run: run.plot_map(view=2), "view must be from 1 to 1"),
@@ -156,5 +159,6 @@ def test_a_frame_goes_on_with_the_run_that_the_command_began_on_its_file(numbere
 def test_labels_and_the_word_simulated_follow_a_crowds_answers_into_the_run():
     answers = tt.simulate(objects=12, categories=3, answers=600).answers
     run = tt.search(answers[:500], SPACE, trials=1, overrides=BRIEF)
+    assert tt.search(answers[:500], {"crowdste": {}}, overrides=BRIEF).path != run.path
     assert "500 simulated answers" in repr(run)
     assert pd.read_csv(run.path / "evaluation.csv")["classes"].tolist() == [3]

@@ -75,6 +75,8 @@ def test_a_grid_search_finds_the_planted_dimension_and_a_clone_is_unfitted():
         copy.predict(answers)
     with pytest.raises(tt.InputError, match='Did you mean "lambda0"'):
         copy.set_params(lamda0=1)
+    copy.max_iterations = 5
+    assert clone(copy).max_iterations == 5
 
 
 def test_plain_folds_flatter_a_model_of_repeated_noise_and_ours_do_not():
@@ -97,15 +99,18 @@ def test_folds_warn_of_questions_that_come_in_chains():
         next(tt.TripletKFold().split(tt.read_answers(rows, layout="things")))
 
 
-def test_folds_share_no_triplet_and_cover_each_usable_row_once(numbered):
+def test_folds_share_no_triplet_and_cover_each_row_once(numbered):
     frame = numbered.copy()
     frame.loc[7, "left"] = frame.loc[7, "anchor"]
     shown = [frozenset(row) for row in frame[["anchor", "left", "right"]].to_numpy()]
+    shown[7] = "an attention check"
     folds = list(tt.TripletKFold(4).split(frame))
     for train, test in folds:
         assert {shown[row] for row in train}.isdisjoint(shown[row] for row in test)
-        assert len(train) + len(test) == len(frame) - 1
-    assert sorted(np.concatenate([test for _, test in folds])) == list(frame.index.drop(7))
+        assert len(train) + len(test) == len(frame)
+    assert sorted(np.concatenate([test for _, test in folds])) == list(frame.index)
+    counted = tt.TripletKFold(4).split(frame.iloc[:, :3].to_numpy(), np.full(len(frame), -2))
+    assert next(counted)[1].tolist() == folds[0][1].tolist()
     other = next(tt.TripletKFold(4, random_state=1).split(frame))
     assert other[1].tolist() != folds[0][1].tolist()
     with pytest.raises(tt.InputError, match="1 triplet, too few for 5 folds"):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from trainables.data.readers.tables.column import Cells, text_cells
+from trainables.data.readers.tables.column import Cells, Column, text_cells
 from trainables.data.readers.tables.table import HeaderTest, NoHeaderError, Table, named_table
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float")
@@ -57,6 +57,11 @@ def frame_table(given: Frame, is_header: HeaderTest) -> Table:
     if is_header and not given.has_header:
         raise NoHeaderError(given.source, table.header, is_data=True)
     return named_table(table, is_header)
+
+
+def column_of(series: "pd.Series[Any]") -> Column:
+    """Return a series of any type as text, as it would be read in a data frame."""
+    return Column.of(_cells(series))
 
 
 def _holds_numbers(column: "pd.Series[Any]") -> bool:
