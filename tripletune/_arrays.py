@@ -26,7 +26,7 @@ def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame,
             "anchor, chosen, other. Pass responses as y, or say what each column is with "
             "read_answers(..., layout=...) or read_answers(..., columns=...)."
         )
-    if not frame.has_header and (table.select_dtypes("floating") % 1 > 0).to_numpy().any():
+    if not frame.has_header and (table.select_dtypes("float") % 1 > 0).to_numpy().any():
         raise InputError(
             f"{frame}: holds fractions, which are measurements and no ids. Give the triplets, as "
             "whole numbers or as text."

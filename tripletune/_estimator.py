@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from search.config.sources import fetch_files, load_study
 from search.config.summary import about_groups, about_workers
 from search.errors import RunError, damaged
-from search.store import files, predictions
+from search.store import files
 from search.store.formats import BEST, DESCRIPTION
 from search.store.saved_model import OUTDATED, SavedModel, as_saved
 from trainables.contract import MapModel
-from trainables.data.answers import ROLES, Floats, Mask
-from trainables.data.readers.ids import are_integers
-from trainables.data.readers.reading import Rows, notices_on
+from trainables.data.readers.reading import notices_on
 from trainables.errors import InputError, unknown_keys
 from trainables.registry import FAMILIES
 from trainables.stats.metrics import most_probable
@@ -30,14 +28,11 @@ from tripletune._inputs import (
     Source,
     as_path,
     data_spec,
-    labels_of,
-    questions,
     with_answers,
 )
 from tripletune._notices import notify
+from tripletune._predicting import Asked
 from tripletune._settings import family_and_switches, seed_of, variant_for
-
-Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 
 _OWN = ("variant", "random_state", "device")
 #: The model's own tables that an estimator keeps, with the column of their ids.
@@ -207,16 +202,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> model.predict([[1, 3, 2]]).tolist()
         [2]
         """
-        given, rows, labels = self._read(X)
-        predicted = predictions.predict(self._saved, rows.table)["predicted"]
-        # From the cells as they were given, which may be ids where the model has names.
-        chosen = pd.Series(index=predicted.index, dtype=object, name=ROLES[rows.query][3])
-        for role in self._options:
-            chosen = chosen.mask(rows.table[role] == predicted, given.table[role])
-        chosen = _for_every_row(chosen, rows, labels)
-        if "object" in rows.integer_ids and are_integers(chosen.dropna().unique()):
-            return chosen.astype("string").astype("Int64" if chosen.hasnans else "int64")
-        return chosen.infer_objects()
+        return self._ask(X).choices()
 
     def predict_proba(self, X: Source) -> pd.DataFrame:
         """Return each row's probabilities, with a column for each option in the order shown.
@@ -228,10 +214,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> model.predict_proba([[1, 3, 2]]).idxmax(axis=1).tolist()
         ['right']
         """
-        _, rows, labels = self._read(X)
-        shown = np.exp(self._as_shown(rows.table))
-        shown[predictions.unrelated(self._saved, rows.table)] = np.nan
-        return _for_every_row(pd.DataFrame(shown, columns=self._options), rows, labels)
+        return self._ask(X).probabilities()
 
     def score(self, X: Source, y: ArrayLike | None = None) -> float:
         """Return the accuracy on the rows that have an answer. Tied options share the credit.
@@ -241,7 +224,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> model.score([[1, 2, 3], [1, 3, 2]])
         0.5
         """
-        scored, given = self._answered(X, y)
+        scored, given = self._ask(X, y).answered()
         best = most_probable(scored)
         return float(np.mean(best[given] / best.sum(axis=1)))
 
@@ -254,7 +237,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> model.log_loss([[1, 2, 3]]) < math.log(2) < model.log_loss([[1, 3, 2]])
         True
         """
-        scored, given = self._answered(X, y)
+        scored, given = self._ask(X, y).answered()
         return float(-scored[given].mean())
 
     def similarity_matrix(
@@ -320,54 +303,13 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         )
         return self
 
-    @property
-    def _options(self) -> list[str]:
-        first, *others, _ = ROLES[self._saved.query]
-        return others if self._saved.query == "anchored" else [first, *others]
-
-    def _read(
-        self, X: Source, y: ArrayLike | None = None
-    ) -> "tuple[Rows, Rows, pd.Index[Any] | None]":
-        """Return the questions as they were given, under the model's names, and their labels."""
+    def _ask(self, X: Source, y: ArrayLike | None = None) -> Asked:
         check_is_fitted(self)
-        saved = self._saved
-        ids = [*saved.objects, *saved.names], saved.workers
-        given, frame = questions(X, y, saved.query, saved.columns, saved.form, *ids)
-        rows = predictions.named(saved, given)
-        family, switches = family_and_switches(saved.variant)
-        if not family.models_workers(switches):  # Then new or missing workers are worth no notice.
-            saved = replace(saved, workers=[])
-            rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
-        notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))
-        return given, rows, labels_of(rows, frame)
-
-    def _answered(self, X: Source, y: ArrayLike | None) -> tuple[Floats, Mask]:
-        """Return the log-probabilities of the rows that can be scored, and mark their answers."""
-        _, rows, _ = self._read(X, y)
-        answer, table = ROLES[rows.query][3], rows.table
-        table = table[(table[answer] != "") & ~predictions.unrelated(self._saved, table)]
-        if table.empty:
-            raise InputError(
-                f"No row has both a prediction and an answer. Add the column {answer}, or pass y."
-            )
-        return self._as_shown(table), table[self._options].to_numpy() == table[[answer]].to_numpy()
-
-    def _as_shown(self, table: pd.DataFrame) -> Floats:
-        """Return the log-probabilities of the options, in the order of their columns."""
-        options, scored = predictions.scored(self._saved, table)
-        places = (table[self._options].to_numpy()[:, :, None] == options[:, None]).argmax(axis=2)
-        return np.take_along_axis(scored, places, axis=1)
+        return Asked(self._saved, X, y)
 
 
 def _settings() -> list[str]:
     return [each.name for family in FAMILIES.values() for each in family.settings]
-
-
-def _for_every_row(table: Table, rows: Rows, labels: "pd.Index[Any] | None") -> Table:
-    """Return the results of the usable rows with blanks for the others, under all their labels."""
-    assert rows.used is not None
-    whole = table.set_axis(np.flatnonzero(rows.used)).reindex(range(len(rows.used)))
-    return whole if labels is None else whole.set_axis(labels)
 
 
 def _stored_tables(folder: Path) -> dict[str, pd.DataFrame]:

@@ -1,0 +1,75 @@
+"""A model's predictions, with a row for each row that a program passed."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from search.store import predictions
+from search.store.saved_model import SavedModel
+from trainables.data.answers import ROLES, Floats, Mask
+from trainables.data.readers.ids import are_integers
+from trainables.errors import InputError
+from tripletune._inputs import Source, labels_of, questions
+from tripletune._notices import notify
+from tripletune._settings import family_and_switches
+
+Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
+
+
+class Asked:
+    """Some questions that are put to a model. Reading them gives the notices on them."""
+
+    def __init__(self, saved: SavedModel, X: Source, y: ArrayLike | None) -> None:
+        ids = [*saved.objects, *saved.names], saved.workers
+        self._given, frame = questions(X, y, saved.query, saved.columns, saved.form, *ids)
+        rows = predictions.named(saved, self._given)
+        family, switches = family_and_switches(saved.variant)
+        if not family.models_workers(switches):  # Then new or missing workers are worth no notice.
+            saved = replace(saved, workers=[])
+            rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
+        notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))
+        self._saved, self._table, self._labels = saved, rows.table, labels_of(rows, frame)
+        first, *others, self._answer = ROLES[saved.query]
+        self._options = others if saved.query == "anchored" else [first, *others]
+
+    def choices(self) -> "pd.Series[Any]":
+        """Return each likeliest option as it was given, which may be an id and not its name."""
+        predicted = predictions.predict(self._saved, self._table)["predicted"]
+        chosen = pd.Series(index=predicted.index, dtype=object, name=self._answer)
+        for role in self._options:
+            chosen = chosen.mask(self._table[role] == predicted, self._given.table[role])
+        chosen = self._for_every_row(chosen)
+        if "object" in self._given.integer_ids and are_integers(chosen.dropna().unique()):
+            return chosen.astype("string").astype("Int64" if chosen.hasnans else "int64")
+        return chosen.infer_objects()
+
+    def probabilities(self) -> pd.DataFrame:
+        shown = np.exp(self._as_shown(self._table))
+        shown[predictions.unrelated(self._saved, self._table)] = np.nan
+        return self._for_every_row(pd.DataFrame(shown, columns=self._options))
+
+    def answered(self) -> tuple[Floats, Mask]:
+        """Return the log-probabilities of the rows that can be scored, and mark their answers."""
+        table, answer = self._table, self._answer
+        table = table[(table[answer] != "") & ~predictions.unrelated(self._saved, table)]
+        if table.empty:
+            raise InputError(
+                f"No row has both a prediction and an answer. Add the column {answer}, or pass y."
+            )
+        return self._as_shown(table), table[self._options].to_numpy() == table[[answer]].to_numpy()
+
+    def _as_shown(self, table: pd.DataFrame) -> Floats:
+        """Return the log-probabilities of the options, in the order of their columns."""
+        options, scored = predictions.scored(self._saved, table)
+        places = (table[self._options].to_numpy()[:, :, None] == options[:, None]).argmax(axis=2)
+        return np.take_along_axis(scored, places, axis=1)
+
+    def _for_every_row(self, table: Table) -> Table:
+        """Return the results of the usable rows with blanks for the others, under all labels."""
+        used = self._given.used
+        assert used is not None
+        whole = table.set_axis(np.flatnonzero(used)).reindex(range(len(used)))
+        return whole if self._labels is None else whole.set_axis(self._labels)
