@@ -17,7 +17,7 @@ from search.ranking.comparisons import HeldOutSet
 from search.ranking.leaderboard import scores_table
 from trainables.data.answers import UNKNOWN, Answers
 from trainables.data.dataset import Dataset
-from trainables.data.readers.reading import Rows
+from trainables.data.readers.rows import Rows
 from trainables.data.splits import TEST, make_split
 from trainables.registry import FAMILIES
 from trainables.stats import metrics

@@ -33,7 +33,12 @@ def _report(path: Path) -> None:
         if alone:
             derived_files.vouch_for(run, ["tables"] if unwritten else ["tables", "report"])
         notices = [*unwritten, *(files.catch_up(path) if alone else ())]
-    print(*verdict(run), *(f"Note    {notice}" for notice in notices), sep="\n")
+    print(
+        *verdict(run),
+        *(f"Warning {each}" for each in run.warnings),
+        *(f"Note    {notice}" for notice in notices),
+        sep="\n",
+    )
     print(f"Wrote the tables of {path}" if unwritten else f"Wrote {path / REPORT}")
 
 

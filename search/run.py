@@ -1,21 +1,16 @@
 """Search a space for the model that best predicts held-out triplet answers."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from search.cli import options
 from search.cli.exits import exit_status
 from search.errors import one_line
-
-if TYPE_CHECKING:
-    from search.config.plan import Plan
+from trainables.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,22 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> None:
     as_job = arguments.address is not None and options.takes_jobs(arguments.address)
+    if arguments.check:
+        _check(arguments)
+        return
     plan, folder = options.plan_and_folder(arguments)
     # Imported late, so that --help answers at once and --check loads neither Optuna nor Ray.
-    from search.cli import check
-
-    written = arguments.workers and check.write_workers(plan, arguments.workers)
-    if arguments.json:
-        notices = _check_the_rest(arguments, plan, folder)
-        print(json.dumps(check.as_json(plan, notices)))
-    elif arguments.check:
-        print(*map(one_line, check.as_lines(plan)), sep="\n")
-        if written:
-            print(f"Wrote   {written:,} workers to {arguments.workers}")
-        for notice in _check_the_rest(arguments, plan, folder):
-            print(f"Note    {one_line(notice)}")
-        print("The space and the answers are in order.")
-    elif as_job:
+    if as_job:
         from search.remote.jobs import connect
         from search.remote.service import submit
 
@@ -66,10 +51,34 @@ def _run(arguments: argparse.Namespace) -> None:
         run_search(plan, folder, arguments.address, Terminal())
 
 
-def _check_the_rest(arguments: argparse.Namespace, plan: Plan, folder: Path) -> list[str]:
-    from search.cli.check import check_folder_and_machine
+def _check(arguments: argparse.Namespace) -> None:
+    """Show how the answers are read, also where the search would then be refused."""
+    from search.cli import check
+    from trainables.data.readers.rows import rows_of
 
-    return check_folder_and_machine(plan, folder, bool(arguments.out), not arguments.address)
+    plan = None
+    try:
+        plan, folder = options.plan_and_folder(arguments)
+        if not arguments.json:
+            _say(check.as_lines(plan))
+        written = arguments.workers and check.write_workers(plan, arguments.workers)
+        is_given, is_local = bool(arguments.out), not arguments.address
+        notices = check.check_folder_and_machine(plan, folder, is_given, is_local)
+    except InputError as error:
+        if arguments.json and (rows := plan.dataset.rows if plan else rows_of(error)):
+            print(json.dumps(check.refused_as_json(rows)), flush=True)
+        elif rows := rows_of(error):
+            _say(check.refused_as_lines(rows))
+        raise
+    if arguments.json:
+        print(json.dumps(check.as_json(plan, notices)))
+        return
+    wrote = [f"Wrote   {written:,} workers to {arguments.workers}"] if written else []
+    _say([*wrote, *(f"Note    {notice}" for notice in notices), *check.last_lines(plan)])
+
+
+def _say(lines: Sequence[str]) -> None:
+    print(*map(one_line, lines), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
 """The one error that means "the user's input is at fault", and wording shared by its messages."""
 
 import difflib
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-#: Of the rows that share a kind of fault, this many are named and the others counted.
-MOST_ROWS_NAMED = 100
+#: A fault that repeats is shown this many times, and then counted.
+MOST_SHOWN = 3
+#: What two faults of one kind may differ in: the place, values, numbers, and the remedy.
+_PARTICULARS = re.compile(r'^.*?: |"[^"]*"|\d+|\. .*', re.DOTALL)
 
 
 class InputError(ValueError):
@@ -24,6 +28,7 @@ class InputError(ValueError):
     def __init__(self, *faults: str) -> None:
         super().__init__(*faults)
         self.faults = list(faults)
+        self._reading: object = None  # What could be read of the answers, for --check to show.
 
     def __str__(self) -> str:
         return "\n".join(self.faults)
@@ -45,6 +50,30 @@ def about(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(*(f"{source}: {fault}" for fault in error.faults)) from None
+
+
+def without_repeats(faults: Iterable[str]) -> list[str]:
+    """Keep the first few faults of each kind, and count the others below them."""
+    shown: dict[str, list[str]] = {}
+    counts = Counter[str]()
+    for fault in faults:
+        counts[kind := _PARTICULARS.sub("", fault)] += 1
+        if counts[kind] <= MOST_SHOWN:
+            shown.setdefault(kind, []).append(fault)
+    for kind, count in counts.items():
+        if count > MOST_SHOWN:
+            shown[kind].append(f"... and {counted(count - MOST_SHOWN, 'more fault')} like these.")
+    return [fault for some in shown.values() for fault in some]
+
+
+def see_recipe(name: str) -> str:
+    """Point to the few lines of pandas that turn some kind of file into the plain layout."""
+    return f'The recipe "{name}" in docs/recipes.md turns such a file into the plain layout.'
+
+
+def quoted(cell: str, most: int = 60) -> str:
+    """Put a cell in quotation marks for a message, cut short if it is long."""
+    return f'"{cell}"' if len(cell) <= most else f'"{cell[:most]}..."'
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

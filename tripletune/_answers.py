@@ -7,9 +7,10 @@ import pandas as pd
 from search.config.sources import load_study
 from search.findings.ids import with_integer_ids
 from trainables.data.objects import renamed
-from trainables.data.readers.reading import notices_on
+from trainables.data.readers.rows import notices_on
 from trainables.errors import InputError
 from tripletune._inputs import (
+    DIRECTION,
     ORIGIN,
     SOURCES,
     Source,
@@ -38,9 +39,10 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
     -------
     pandas.DataFrame
         The columns `anchor`, `left`, `right` and `choice`, or `a`, `b`, `c` and `odd`, and
-        `worker` if there is one. Ids are text, unless a data frame or an array had integers. Rows
-        keep a data frame's index. Its `attrs` tell a fit or a search of the objects' labels and
-        images.
+        `worker` if there is one. `choice` is the more alike option, whatever workers were asked.
+        Rankings and the most central of three add `from_question`, which keeps a question's
+        answers together. Ids are text, unless a data frame or an array had integers. Rows keep a
+        data frame's index. Its `attrs` tell a fit or a search of the objects' labels and images.
 
     Examples
     --------
@@ -68,5 +70,7 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         )
     if origin := origin_of(spec):
         table.attrs[ORIGIN] = origin
-    notify(notices_on(rows))
+    if rows.asked != "more_alike" or rows.reversal:
+        table.attrs[DIRECTION] = {"question": rows.asked, "reversal": rows.reversal}
+    notify([dataset.reversal, *notices_on(rows)])
     return table

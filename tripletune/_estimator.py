@@ -18,7 +18,7 @@ from search.store import files
 from search.store.formats import BEST, DESCRIPTION
 from search.store.saved_model import OUTDATED, SavedModel, as_saved
 from trainables.contract import MapModel
-from trainables.data.readers.reading import notices_on
+from trainables.data.readers.rows import notices_on
 from trainables.errors import InputError, unknown_keys
 from trainables.registry import FAMILIES
 from trainables.stats.metrics import most_probable
@@ -156,7 +156,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
         configuration, answers = variant.configuration({}), dataset.answers
         pixels = dataset.images.pixels if dataset.images and True in variant.reads_images else None
-        notify([*notices_on(rows), *about_workers(answers)])
+        notify([rows.reversal, *notices_on(rows), *about_workers(answers)])
         notify(about_groups(answers) if pixels is None else [])
 
         named_files = fetch_files([variant], Path(type(self).__name__))

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from search.config.sources import home
 from search.config.spec import NO_SOURCE, DataSpec, parse_section
 from trainables.data.answers import Query
-from trainables.data.readers.form import COMMON_ROLES, Form
-from trainables.data.readers.reading import Rows, read_questions
+from trainables.data.readers.form import COMMON_ROLES, Columns, Form
+from trainables.data.readers.reading import read_questions
+from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables.frames import Frame
 from trainables.errors import InputError, listing
 from tripletune._arrays import ARRAY_LAYOUTS, with_layout
@@ -24,6 +25,8 @@ Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
 
 #: In the `attrs` of a frame from `read_answers`: the keys of `data` that concern its objects.
 ORIGIN = "tripletune"
+#: There too: the `question` that its answers were turned from, and any warning of `reversal`.
+DIRECTION = "tripletune direction"
 SOURCES = ("path", "dataset", "simulate")
 
 
@@ -62,7 +65,10 @@ def with_answers(
                 f"its {key}. Restore it, or go on without it after answers.attrs.clear()."
             )
     has_names = bool(origin.keys() & {"objects", "dataset"}) and "objects" not in keys
-    return origin | keys, replace(frame, has_names=has_names)
+    direction = frame.frame.attrs.get(DIRECTION, {})
+    if keys.get("question") == direction.get("question"):  # Or they would be turned back.
+        keys.pop("question", None)
+    return origin | keys, replace(frame, has_names=has_names, reversal=direction.get("reversal"))
 
 
 def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
@@ -85,7 +91,7 @@ def questions(
     given: Source,
     y: ArrayLike | None,
     query: Query,
-    columns: Mapping[str, str],
+    columns: Columns,
     form: Form,
     objects: Sequence[str],
     workers: Sequence[str],
@@ -96,6 +102,8 @@ def questions(
             raise InputError(f"Give one file or folder to predict for, got {listing(paths)}.")
         return read_questions(home(paths[0]), query, columns, objects, workers, form), None
     frame, layout = with_layout(_frame(given), y, query)
+    if DIRECTION in frame.frame.attrs:
+        form = replace(form, question=None)
     if layout:
         columns, form = {}, Form(layout)
     return read_questions(frame, query, columns, objects, workers, form), frame

@@ -69,7 +69,7 @@ class Asked:
 
     def _for_every_row(self, table: Table) -> Table:
         """Return the results of the usable rows with blanks for the others, under all labels."""
-        used = self._given.used
-        assert used is not None
+        if (used := self._given.used) is None:  # Then a row gave several answers.
+            return table
         whole = table.set_axis(np.flatnonzero(used)).reindex(range(len(used)))
         return whole if self._labels is None else whole.set_axis(self._labels)

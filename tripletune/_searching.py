@@ -13,7 +13,8 @@ from search.config.summary import SIMULATED
 from search.remote.child import run_in_child
 from search.store.inventory import is_run
 from search.store.manifest import resolved_spec
-from search.store.writer import default_folder, stored_plan
+from search.store.resuming import as_begun, stored_plan
+from search.store.writer import default_folder
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
 from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
@@ -89,6 +90,7 @@ def search(
         if isinstance(space, Mapping):  # It has no name to tell it from another.
             spec = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
             folder = folder.with_name(f"{folder.name}-{zlib.crc32(spec.encode()):08x}")
+    plan, folder = as_begun(plan, folder, is_default=out is None)
 
     def on_notice(notice: str) -> None:
         notify([] if notice == SIMULATED and (answers is not None or space is None) else [notice])

@@ -9,7 +9,6 @@ from sklearn.model_selection import BaseCrossValidator
 
 from search.config.sources import load_study
 from trainables.data.answers import Answers, Indices
-from trainables.data.splits import triplet_clusters
 from trainables.errors import InputError, counted
 from tripletune._inputs import Source, data_spec, with_answers
 from tripletune._notices import notify
@@ -26,7 +25,8 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
     """Random folds that keep all answers to the same three objects together, as a search's do.
 
     `KFold` puts repeats of a triplet on both sides, and so rewards a model for remembering them.
-    Rows that hold no usable answer, such as attention checks, are dealt out evenly.
+    Rows that hold no usable answer, such as attention checks, are dealt out evenly. Where
+    `read_answers` gives the column `from_question`, as for rankings, a question stays together.
 
     Parameters
     ----------
@@ -80,7 +80,7 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
                 "tripletune.read_answers returns."
             )
         notify([_CHAINS] if rows.chain_split else [])
-        cluster = triplet_clusters(Answers.from_table(rows.query, rows.table).triplets)
+        cluster = Answers.from_table(rows.query, rows.table).question_clusters()
         if (count := int(cluster.max()) + 1) < self.n_splits:
             raise InputError(
                 f"The answers hold {counted(count, 'triplet')}, too few for {self.n_splits} folds. "

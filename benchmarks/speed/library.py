@@ -12,8 +12,7 @@ import pandas as pd
 import tripletune as tt
 from benchmarks.accuracy import peer_python
 from benchmarks.real_data import OUT, answers_file
-from trainables.data.answers import Answers
-from trainables.data.splits import triplet_clusters
+from trainables.data.answers import Answers, triplet_clusters
 from trainables.stats.metrics import clustered_standard_error
 
 ROUNDS = 15

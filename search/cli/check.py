@@ -9,13 +9,25 @@ import numpy as np
 from search.config.plan import Plan
 from search.config.sources import input_paths
 from search.config.spec import Resources
-from search.config.summary import data_summary, notices, overview, shortfall, supported_dimensions
+from search.config.summary import (
+    counts_line,
+    data_summary,
+    layout_lines,
+    notices,
+    overview,
+    reading_summary,
+    shortfall,
+    supported_dimensions,
+)
+from search.config.warnings import warnings_on
 from search.execution import memory
 from search.execution.nodes import requests, require
 from search.execution.ray.local import LocalRay
 from search.store.outputs import check_output, write_output
 from search.store.writer import check_folder
 from trainables.data.answers import Indices
+from trainables.data.dataset import Dataset
+from trainables.data.readers.rows import Rows, notices_on
 from trainables.errors import InputError, counted
 
 _NOTABLE_BYTES = 10**8
@@ -23,14 +35,30 @@ _NOTABLE_BYTES = 10**8
 
 def as_json(plan: Plan, further: Sequence[str] = ()) -> dict[str, Any]:
     answers, (supported, asked) = plan.dataset.answers, supported_dimensions(plan)
+    warnings = warnings_on(plan)
     return data_summary(plan) | {
         "example": plan.dataset.rows.example,
         "answers_per_object": _spread(answers.per_object()),
         "answers_per_worker": _spread(answers.per_worker()) if answers.workers else None,
         "groups": int(answers.groups().max()) + 1,
         "enough": supported >= asked,
-        "notices": [*notices(plan), *further],
+        "notices": [*warnings, *notices(plan), *further],
+        "warnings": warnings,
     }
+
+
+def refused_as_json(rows: Rows) -> dict[str, Any]:
+    """Return what was read of a study that is then refused."""
+    answers = Dataset.from_rows(rows).answers
+    return reading_summary(answers, rows) | {"example": rows.example, "notices": notices_on(rows)}
+
+
+def refused_as_lines(rows: Rows) -> list[str]:
+    return [
+        f"Data    {counts_line(Dataset.from_rows(rows).answers, rows)}",
+        *layout_lines(rows),
+        *(f"Note    {notice}" for notice in notices_on(rows)),
+    ]
 
 
 def as_lines(plan: Plan) -> list[str]:
@@ -60,6 +88,13 @@ def as_lines(plan: Plan) -> list[str]:
     if (size := memory.largest_fit(plan)[0]) >= _NOTABLE_BYTES:
         lines.append(f"Memory  about {memory.amount(size)} for the largest fit")
     return [*overview(plan), *lines, *(f"Note    {notice}" for notice in notices(plan))]
+
+
+def last_lines(plan: Plan) -> list[str]:
+    if not (warnings := warnings_on(plan)):
+        return ["The space and the answers are in order."]
+    said = "A search would start, but its results may mean nothing. See to the warning first."
+    return [*(f"Warning {each}" for each in warnings), said]
 
 
 def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local: bool) -> list[str]:

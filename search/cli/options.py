@@ -63,7 +63,8 @@ def assignments(arguments: argparse.Namespace) -> list[str]:
 def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tuple[Plan, Path]:
     """Return the search that the options describe, and its folder. A run as SPACE `resumes`."""
     from search.config.plan import make_plan  # Late, so that --help answers at once.
-    from search.store.writer import default_folder, stored_plan
+    from search.store.resuming import as_begun, stored_plan
+    from search.store.writer import default_folder
 
     folder = Path(arguments.space)
     if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
@@ -71,7 +72,8 @@ def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tup
             raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
         return stored_plan(folder, assignments(arguments)), folder
     plan = make_plan(arguments.space, arguments.data, assignments(arguments), arguments.images)
-    return plan, Path(arguments.out or default_folder(plan, bool(arguments.data)))
+    folder = Path(arguments.out or default_folder(plan, bool(arguments.data)))
+    return as_begun(plan, folder, is_default=not arguments.out)
 
 
 def is_cluster_file(address: str) -> bool:

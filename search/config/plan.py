@@ -22,9 +22,10 @@ from trainables.contract import Family, Folds
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
 from trainables.data.readers.ids import matches
+from trainables.data.readers.rows import refusal, rows_of
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.splits import Split, make_split
+from trainables.data.splits import Split, make_split, unit_of
 from trainables.errors import InputError, listing, unknown_keys
 
 DEFAULT_TRIALS = 240
@@ -68,6 +69,11 @@ class Plan:
     def has_classes(self) -> bool:
         """Whether the labels group the objects: neither all in one class, nor each in its own."""
         return 1 < len(self.dataset.classes) < sum(map(bool, self.dataset.labels or ()))
+
+    @property
+    def unit(self) -> str:
+        """What the split keeps together, in words."""
+        return unit_of(self.split_spec.by, self.dataset.answers)
 
     @property
     def configurations(self) -> float:
@@ -135,6 +141,7 @@ def checked_plan(
 
     if not data:  # The answers cannot be read, but their absence can be told.
         faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
+    dataset = None
     try:
         dataset = data and (
             inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source, frame)
@@ -143,27 +150,35 @@ def checked_plan(
         split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
         split = dataset and split_spec and _split(dataset, split_spec, search, source)
     except InputError as error:
-        raise InputError(*faults, *error.faults) from None
+        rows = dataset.rows if dataset else rows_of(error)
+        raise refusal([*faults, *error.faults], rows) from None
     if dataset and split_spec:
         faults += [f"{source}: {fault}" for fault in _image_faults(kept, dataset, split_spec)]
     if faults or not (data and split_spec and search and resources and dataset and split):
-        raise InputError(*faults)
+        raise refusal(faults, dataset.rows if dataset else None)
 
     left_out = [variant for variant in variants if variant not in kept]
-    if not kept:
-        raise InputError(
-            f"{source}: every variant of the space models workers, and the answers have no worker "
-            "column. Name it in data.columns.worker, or add variants that do without."
-        )
     plan = Plan(
         source, data, split_spec, domains, search, resources, dataset, split, kept, left_out
     )
-    if grid and plan.configurations > LARGEST_GRID:
+    try:
+        _require_a_search(plan)
+        return replace(plan, files=inputs[1] if inputs else fetch_files(kept, source))
+    except InputError as error:
+        raise refusal(error.faults, dataset.rows) from None
+
+
+def _require_a_search(plan: Plan) -> None:
+    if not plan.variants:
         raise InputError(
-            f"{source}: the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is the "
-            "most. Use fewer values, or search.sampler: tpe."
+            f"{plan.source}: every variant of the space models workers, and the answers have no "
+            "worker column. Name it in data.columns.worker, or add variants that do without."
         )
-    return replace(plan, files=inputs[1] if inputs else fetch_files(kept, source))
+    if plan.search.sampler == "grid" and plan.configurations > LARGEST_GRID:
+        raise InputError(
+            f"{plan.source}: the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is "
+            "the most. Use fewer values, or search.sampler: tpe."
+        )
 
 
 def _gather(

@@ -11,7 +11,8 @@ from search.config.spec import DataSpec, OwnRows, SplitSpec
 from trainables.data.dataset import Dataset
 from trainables.data.images import Images
 from trainables.data.objects import with_objects
-from trainables.data.readers.reading import Rows, read_answers
+from trainables.data.readers.reading import read_answers
+from trainables.data.readers.rows import Rows, refusal
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.sources.colour_mnist import PART, ColourMnist, colour_mnist
 from trainables.data.sources.named_sets import named_set
@@ -71,7 +72,13 @@ def load_study(
         if named and not objects:
             objects = named.categories
             rows.notes.extend(filter(None, [named.note]))
-    dataset = with_objects(rows, objects, images, data.image_size, bool(frame and frame.has_names))
+    if frame and frame.reversal and not (rows.reversal or data.question):
+        rows = replace(rows, reversal=frame.reversal)
+    try:
+        has_names = bool(frame and frame.has_names)
+        dataset = with_objects(rows, objects, images, data.image_size, has_names)
+    except InputError as error:
+        raise refusal(error.faults, rows) from None
     if labels and not objects:
         of_objects = tuple(labels.get(each, "") for each in dataset.answers.objects)
         return rows, replace(dataset, labels=of_objects)

@@ -9,16 +9,25 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 from pydantic_core import ErrorDetails
 
-from trainables.data.answers import ROLES
 from trainables.data.images import LARGEST_SIZE, SMALLEST_SIZE
-from trainables.data.readers.form import COMMON_ROLES, MEANINGS, Choice, Form
-from trainables.data.readers.layouts import HEADERLESS, Unit
-from trainables.data.readers.workers import Screening
+from trainables.data.readers.conduct.workers import Screening
+from trainables.data.readers.form import (
+    COMMON_ROLES,
+    MEANINGS,
+    RANKING,
+    ROLE_SETS,
+    VOTES,
+    Choice,
+    Form,
+)
+from trainables.data.readers.layouts import FILE, HEADERLESS, Asked, Unit
+from trainables.data.readers.study_files import without_suffixes
 from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.data.sources.simulate import Simulation
 from trainables.errors import listing, suggest
@@ -50,11 +59,32 @@ class ScreenSpec(Section):
     min_seconds: float | None = Field(default=None, ge=0)
     min_pass_rate: float | None = Field(default=None, ge=0, le=1)
     min_answers: int | None = Field(default=None, ge=0)
+    min_median_seconds: float | None = Field(default=None, ge=0)
+    max_side_bias: float | None = Field(default=None, ge=0, le=0.67)
+
+
+def _as_cells(column: str | None, values: list[str]) -> list[str]:
+    """Return the values that a column is searched for. A file may be named with its suffix."""
+    return [*map(without_suffixes, values)] if column == FILE else values
+
+
+class OwnRows(Section):
+    column: str
+    values: Texts
+
+    @field_validator("values")
+    @classmethod
+    def _of_its_column(cls, values: list[str], info: ValidationInfo) -> list[str]:
+        return _as_cells(info.data.get("column"), values)
+
+
+class ChecksSpec(OwnRows):
+    answer: str | None = None
 
 
 #: The keys of `data` that concern files of answers.
 _READING = ("columns", "where", *(each.name for each in fields(Form)), "exclude_workers", "screen")
-
+_AS_UNSET: tuple[Any, ...] = (None, False, {}, [], "more_alike", "refuse")
 
 NO_SOURCE = "data names no answers. Set data.path, data.dataset or data.simulate, or pass --data."
 
@@ -63,13 +93,16 @@ class DataSpec(Section):
     path: Texts | None = None
     dataset: Literal["food", "scene"] | None = None
     simulate: Simulation | ColourMnist | None = None
-    columns: dict[str, str] = {}
+    columns: dict[str, str | list[str]] = {}
     where: dict[str, Texts] = {}
     layout: str | None = None
     header: bool | None = None
     sheet: Texts | None = None
     choice: Choice | dict[str, str] | None = None
     time_unit: Unit | None = None
+    question: Asked | None = None
+    checks: ChecksSpec | None = None
+    bad_rows: Literal["refuse", "skip"] | None = None
     exclude_workers: Annotated[list[str] | None, BeforeValidator(_as_list)] = None
     screen: ScreenSpec | None = None
     objects: str | None = None
@@ -83,7 +116,7 @@ class DataSpec(Section):
 
     @property
     def form(self) -> Form:
-        return Form(self.layout, self.header, self.sheet, self.choice, self.time_unit)
+        return Form(**self.model_dump(include={each.name for each in fields(Form)}))
 
     @property
     def screening(self) -> Screening:
@@ -96,13 +129,30 @@ class DataSpec(Section):
             return given
         return _simulation(given).model_validate(given)
 
-    @field_validator("columns")
+    @field_validator("columns", mode="before")
     @classmethod
-    def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
-        if not any(columns.keys() <= {*roles, *COMMON_ROLES} for roles in ROLES.values()):
-            legal = " or ".join(f"({listing(roles + COMMON_ROLES)})" for roles in ROLES.values())
-            raise ValueError(f"must take its keys from {legal}, got {listing(columns)}")
+    def _known_roles(cls, columns: Any) -> Any:
+        if not isinstance(columns, dict):
+            return columns
+        roles = columns.keys() - set(COMMON_ROLES)
+        if not any(roles <= set(each) for each in ROLE_SETS):
+            legal = " or ".join(f"({listing(each)})" for each in ROLE_SETS)
+            raise ValueError(
+                f"must take its keys from {legal}, with worker and time, got {listing(columns)}"
+            )
+        if len(roles & set(VOTES)) in (1, 3):
+            raise ValueError(f"must have two of {listing(VOTES)}, got {listing(columns)}")
+        for role, given in columns.items():
+            names = given if isinstance(given, list) and role in RANKING else [given]
+            if not (names and all(isinstance(name, str) for name in names)):
+                legal = "a column or a list of columns" if role in RANKING else "one column"
+                raise ValueError(f"must give {role} {legal}, got {shown(given)}")
         return columns
+
+    @field_validator("where")
+    @classmethod
+    def _of_their_columns(cls, where: dict[str, list[str]]) -> dict[str, list[str]]:
+        return {column: _as_cells(column, values) for column, values in where.items()}
 
     @field_validator("layout")
     @classmethod
@@ -135,6 +185,11 @@ class DataSpec(Section):
                 f"has the layout {self.layout}, which stands for header: false and the columns of "
                 "the objects. Keep the layout, or header and columns"
             )
+        if "choice" in roles and roles & {"a", "b", "c"} and self.question != "most_central":
+            raise ValueError(
+                "has the columns a, b, c and choice, which do not say what was chosen. Write odd "
+                "in the place of choice for the odd one, or add question: most_central"
+            )
         if self.header is False and not (self.layout or roles):
             raise ValueError(
                 "has header: false, and nothing says what the columns are. Set data.layout, or "
@@ -149,7 +204,8 @@ class DataSpec(Section):
             raise ValueError(
                 f"has both {sources[0]} and {sources[1]}. Keep one, or replace both with --data"
             )
-        if self.simulate and (keys := [key for key in _READING if getattr(self, key)]):
+        keys = [key for key in _READING if getattr(self, key) not in _AS_UNSET]
+        if self.simulate and keys:
             raise ValueError(f"has {listing(keys)}, which needs a file. Pass one with --data")
         own = self.objects or self.images or self.image_size
         if own and isinstance(self.simulate, ColourMnist):
@@ -160,20 +216,10 @@ class DataSpec(Section):
         return self
 
 
-class OwnRows(Section):
-    column: str
-    values: Texts
-
-
 class SplitSpec(Section):
     by: Literal["triplet", "worker", "object"] | list[str] = "triplet"
     test: float | OwnRows = 0.2
     folds: int = Field(default=5, ge=1, le=1000)
-
-    @property
-    def unit(self) -> str:
-        """What the split keeps together, in words."""
-        return self.by if isinstance(self.by, str) else listing(self.by)
 
     @field_validator("by", mode="before")
     @classmethod
@@ -274,11 +320,13 @@ def _sentence(model: type[BaseModel], section: str, given: Any, details: ErrorDe
     key = ".".join([section, *path])
     if kind == "value_error":
         return f"{key} {details['ctx']['error']}."
+    if kind == "missing":
+        return f"{key} is missing. Add it."
     if kind == "extra_forbidden":
         if path[:-1] == ["simulate"]:
             model = _simulation(given["simulate"])
-        if path[:-1] == ["screen"]:
-            model = ScreenSpec
+        inner: dict[str, type[BaseModel]] = {"screen": ScreenSpec, "checks": ChecksSpec}
+        model = inner.get(".".join(path[:-1]), model)
         return f"{key} is not a known key. {suggest(path[-1], model.model_fields)}"
     rule = _RULES.get(kind) or _RULES.get(kind.partition("_")[0])
     rule = rule.format(**details.get("ctx", {})).replace("'", "") if rule else "is not valid"

@@ -12,7 +12,7 @@ from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.spec import OwnRows
 from trainables.data.answers import Answers
-from trainables.data.readers.reading import notices_on
+from trainables.data.readers.rows import Rows, notices_on
 from trainables.data.sources.named_sets import CREDIT
 from trainables.data.splits import TEST
 from trainables.errors import counted, listing
@@ -22,8 +22,7 @@ SIMULATED = "These answers are simulated. Pass your own with --data FILE."
 _MOST_WORKERS_PER_ANSWER = 0.8
 
 
-def data_summary(plan: Plan) -> dict[str, Any]:
-    answers, rows = plan.dataset.answers, plan.dataset.rows
+def reading_summary(answers: Answers, rows: Rows) -> dict[str, Any]:
     summary: dict[str, Any] = {
         "query": answers.query,
         "answers": len(answers),
@@ -33,9 +32,16 @@ def data_summary(plan: Plan) -> dict[str, Any]:
         "filtered": rows.filtered,
         "excluded_workers": rows.excluded,
         "layout": rows.layout,
-        "simulated": plan.data.simulate is not None,
         "fingerprint": answers.fingerprint(),
     }
+    some: dict[str, Any] = {"questions": rows.questions, "stray_rows": list(rows.strays)}
+    some |= {"question": rows.asked} if rows.asked != "more_alike" else {}
+    return summary | {key: value for key, value in some.items() if value}
+
+
+def data_summary(plan: Plan) -> dict[str, Any]:
+    summary = reading_summary(plan.dataset.answers, plan.dataset.rows)
+    summary["simulated"] = plan.data.simulate is not None
     if kinds := plan.dataset.integer_ids:
         summary["integer_ids"] = kinds
     if images := plan.dataset.images:
@@ -102,6 +108,18 @@ def source_of(plan: Plan) -> str:
     return listing(plan.data.path, 5) if plan.data.path else "a data frame"
 
 
+def counts_line(answers: Answers, rows: Rows) -> str:
+    questions = f" from {counted(rows.questions, 'question')}" if rows.questions else ""
+    return (
+        f"{counted(len(answers), answers.query.replace('_', '-') + ' answer')}{questions}, "
+        f"{counted(len(answers.objects), 'object')}, {counted(len(answers.workers), 'worker')}"
+    )
+
+
+def layout_lines(rows: Rows) -> list[str]:
+    return [f"Layout  {rows.layout}", f"        {rows.example}"] if rows.layout else []
+
+
 def overview(plan: Plan) -> list[str]:
     answers, split, search = plan.dataset.answers, plan.split, plan.search
     rows = plan.dataset.rows
@@ -111,11 +129,10 @@ def overview(plan: Plan) -> list[str]:
     folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
     return [
         f"Data    {source_of(plan)}",
-        f"        {counted(len(answers), answers.query.replace('_', '-') + ' answer')}, "
-        f"{counted(len(answers.objects), 'object')}, {counted(len(answers.workers), 'worker')}",
+        f"        {counts_line(answers, rows)}",
         *([f"        {listing(known)}"] if known else []),
-        *([f"Layout  {rows.layout}", f"        {rows.example}"] if rows.layout else []),
-        f"Split   by {plan.split_spec.unit}: {folds}, "
+        *layout_lines(rows),
+        f"Split   by {plan.unit}: {folds}, "
         f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
         f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}; "
         f"sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
@@ -182,15 +199,14 @@ def _about_split(plan: Plan) -> list[str]:
             f'Keep them together with --set "split.by={whole}".'
         )
     if isinstance(plan.split_spec.test, OwnRows):
-        test, by = split.fold == TEST, plan.split_spec.by
+        test, unit = split.fold == TEST, plan.unit
         known = np.isin(split.cluster[test], split.cluster[~test])
-        if by == "object":
-            triplets, by = plan.dataset.answers.triplets, ["three objects"]
+        if plan.split_spec.by == "object":
+            triplets, unit = plan.dataset.answers.triplets, "three objects"
             known = np.asarray(np.isin(triplets[test], triplets[~test]).all(axis=1))
         if shared := int(known.sum()):
             found.append(
-                f"{shared:,} of your test rows share their "
-                f"{by if isinstance(by, str) else listing(by)} with rows that are trained on."
+                f"{shared:,} of your test rows share their {unit} with rows that are trained on."
             )
     return found
 

@@ -15,8 +15,8 @@ from search.store.checkpoints import KeptTrials
 from search.store.formats import BEST
 from search.store.manifest import describe, differences
 from search.store.reader import StoredRun
+from search.store.resuming import stored_plan
 from search.store.saved_model import require_room
-from search.store.writer import stored_plan
 from trainables.contract import Folds
 from trainables.data.splits import Split, fold_numbers
 from trainables.errors import InputError, counted, suggest

@@ -70,6 +70,7 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
         if site.shared:
             terminal.say(f"Cluster {site.capacity()}")
         terminal.note([*notices(shown), *run.notices])
+        terminal.warn(warnings := folder.manifest["warnings"])
         terminal.status(accepted=True)
         if stored := folder.finished():
             terminal.say(
@@ -84,6 +85,7 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
         terminal.note([*stored.manifest["notices"], *files.catch_up(out)])
         if plan.data.simulate:
             terminal.note([SIMULATED])
+        terminal.warn(warnings)  # Again, as the first may have scrolled away.
         terminal.files(out)
 
 

@@ -181,6 +181,6 @@ def _diagnostics(
     if winner.trial in finished.test:
         scored[int(split.training(TEST).sum())] = finished.test[winner.trial]
     if len(scored) > 1:
-        unit, metric = plan.split_spec.unit, plan.search.metric
+        unit, metric = plan.unit, plan.search.metric
         found["learning_curve"] = diagnostics.learning_curve(answers, split, unit, metric, scored)
     return found

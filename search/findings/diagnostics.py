@@ -39,7 +39,8 @@ def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset
     """Draw the two halves, and each share of the training answers in whole clusters."""
     random, found = np.random.RandomState(seed), dict[str | float, Subset]()
     nothing, fold = np.zeros(len(answers), dtype=bool), curve_fold(split)
-    unit = answers.worker if _by_worker(answers) else np.arange(len(answers))
+    unit = np.arange(len(answers)) if answers.question is None else answers.question
+    unit = answers.worker if _by_worker(answers) else unit
     first = _places(unit, ~nothing, random, answers.groups()[answers.triplets[:, 0]]) < 0.5
     if first.any() and not first.all():
         found |= zip(HALVES, (Subset(first, nothing), Subset(~first, nothing)), strict=True)

@@ -27,8 +27,9 @@ from search.remote.head import Log, status_line
 from search.store.parcel import read_plan, write_plan
 from trainables.errors import InputError
 
-#: The lines of `Terminal.note` and `Terminal.advance`, which a job's log repeats.
-_NOTE, _TRIALS = re.compile(r"Note    (.*)"), re.compile(r"Trials  (\d+)/(\d+) *(.*)")
+#: The lines of `Terminal.note`, `.warn` and `.advance`, which a job's log repeats.
+_NOTE = re.compile(r"(?:Note   |Warning) (.*)")
+_TRIALS = re.compile(r"Trials  (\d+)/(\d+) *(.*)")
 _PROGRESS_SECONDS = 0.2
 #: With any of these, the process would write to its pipe as to a terminal. A kernel sets the first.
 _AS_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
@@ -43,13 +44,15 @@ def run_in_child(
 ) -> None:
     """Run a search to its end, or raise what it raised. No process outlives the call."""
     latest: deque[str] = deque(maxlen=100)
+    noted: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="tt-") as parcel:
         write_plan(plan, Path(parcel))
         child = _start(parcel, str(folder), address or "")
         try:
             for line in child.stdout or ():
                 latest.append(line := line.rstrip("\n"))
-                if note := _NOTE.fullmatch(line):
+                if (note := _NOTE.fullmatch(line)) and line not in noted:
+                    noted.add(line)
                     on_notice(note[1])
                 elif trials := _TRIALS.fullmatch(line):
                     on_progress(int(trials[1]), int(trials[2]), trials[3])

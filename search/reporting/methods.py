@@ -11,7 +11,8 @@ from search.ranking.records import Record
 from search.reporting import sentences
 from search.store.reader import StoredRun
 from search.study.sampling import STARTUP_TRIALS
-from trainables.data.readers.reading import describe_skipped
+from trainables.data.readers.layouts import FILE
+from trainables.data.readers.rows import describe_skipped
 from trainables.errors import counted, listing
 
 _OPTUNA = (
@@ -30,6 +31,8 @@ _TSNE = "L. van der Maaten and G. Hinton. Visualizing Data using t-SNE. JMLR 9, 
 _PRUNERS = {"hyperband": "Hyperband", "median": "the median rule"}
 _SCREENS = {
     "min_seconds": "took under {:g} seconds for an answer on average",
+    "min_median_seconds": "took under {:g} seconds for their median answer",
+    "max_side_bias": "chose one place more often than chance by a share above {:g}",
     "min_pass_rate": "passed under {:.4g}% of their attention checks",
     "min_answers": "gave fewer than {:,} answers",
 }
@@ -63,8 +66,28 @@ def _data(run: StoredRun) -> list[str]:
     by = f" by {counted(data['workers'], 'worker')}" if data["workers"] else ""
     return [
         f"We analysed {counted(data['answers'], kind)} about "
-        f"{counted(data['objects'], 'object')}{by}."
+        f"{counted(data['objects'], 'object')}{by}.",
+        *_derived(data),
     ]
+
+
+def _derived(data: dict[str, Any]) -> list[str]:
+    """Say how the answers follow from what workers were asked, if they were asked otherwise."""
+    asked, questions = data.get("question"), data.get("questions", 0)
+    if asked == "most_central":
+        return [
+            f"They came from {counted(questions, 'choice')} of the most central of three objects, "
+            "each taken as two answers: either other object is more like it than like the third."
+        ]
+    said = [
+        f"They came from {counted(questions, 'ranking')} of options, each taken as an answer for "
+        "every pair of options that it orders."
+    ] * bool(questions)
+    if asked == "less_alike":
+        said.append(
+            "Workers picked the option less like the anchor, and we reversed their answers."
+        )
+    return said
 
 
 def _left_out(run: StoredRun) -> list[str]:
@@ -82,7 +105,7 @@ def _left_out(run: StoredRun) -> list[str]:
     rules = [
         _SCREENS[key].format(100 * least if key == "min_pass_rate" else least)
         for key, least in asked.screen or ()
-        if least
+        if least or (key == "max_side_bias" and least is not None)
     ]
     excluded = data.get("excluded_workers") or {}
     if rules:
@@ -99,15 +122,16 @@ def _split(run: StoredRun) -> str:
     split = run.split
     rest = "a single hold-out" if split.folds == 1 else f"{split.folds}-fold cross-validation"
     if not run.test_set:
-        return f"Answers were split by {split.unit} for {rest}, with none set aside for testing."
+        return f"Answers were split by {run.unit} for {rest}, with none set aside for testing."
     tested = f"{len(run.test_set.answers):,}"
     if isinstance(split.test, OwnRows):
+        column = "file" if split.test.column == FILE else split.test.column
         return (
-            f"The {tested} answers whose {split.test.column} was {' or '.join(split.test.values)} "
-            f"were set aside for testing, and the rest were split by {split.unit} for {rest}."
+            f"The {tested} answers whose {column} was {' or '.join(split.test.values)} "
+            f"were set aside for testing, and the rest were split by {run.unit} for {rest}."
         )
     return (
-        f"Answers were split by {split.unit}: {tested} were set aside for testing, and the rest "
+        f"Answers were split by {run.unit}: {tested} were set aside for testing, and the rest "
         f"served for {rest}."
     )
 

@@ -92,6 +92,10 @@ class Terminal:
     def note(self, notices: Iterable[str]) -> None:
         self.say(*(f"Note    {one_line(notice)}" for notice in notices))
 
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self._console.print(f"Warning {one_line(warning)}", style="bold", soft_wrap=True)
+
     @contextmanager
     def progress(self, finished: int, budget: int) -> Iterator[None]:
         self._task = self._bar.add_task("starting Ray", total=budget, completed=finished)
@@ -139,11 +143,8 @@ class Terminal:
             f"Chance  log loss {log_loss:.4f}, accuracy {accuracy:.4f}",
         )
         if run.doubt:
-            self.say(
-                f"Saved   {chosen[0]}",
-                chosen[1],
-                _wrapped("Next", sentences.WHAT_TO_CHECK),
-            )
+            self.say(f"Saved   {chosen[0]}", chosen[1])
+            self.say(*[_wrapped("Next", sentences.WHAT_TO_CHECK)] * (not run.warnings))
         else:
             self.say(_wrapped("Ceiling", sentences.ceiling(run)), f"Winner  {chosen[0]}", chosen[1])
             self.say(_wrapped("Verdict", verdict))

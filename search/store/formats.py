@@ -13,7 +13,8 @@ from trainables.errors import InputError
 #: Format 2 only adds to format 1, which is read as it is: images, labels, names, files, warnings.
 #: Format 3 only adds as well: other metrics, diagnostics, clusters, forms, and a network's axes.
 #: Format 4 adds checksums, the winner's number, and a model's groups and held-out care. It keeps
-#: the catalogue outside state/, and may have input/.
+#: the catalogue outside state/, has warnings, and may have input/ and the questions that answers
+#: came from.
 FORMAT = 4
 
 MANIFEST = "run.json"

@@ -11,6 +11,7 @@ from search.config.plan import Plan
 from search.config.space import parse_space, space_document
 from search.config.spec import SearchSpec, SplitSpec
 from search.config.summary import data_summary, unseen
+from search.config.warnings import warnings_on
 from search.store.formats import FORMAT, MANIFEST, read_stored
 from search.store.inventory import is_run
 from trainables.data.sources import colour_mnist, named_sets
@@ -75,6 +76,7 @@ def describe(plan: Plan) -> Manifest:
         "test_scorings": 0,
         "tested_trials": [],
         "notices": [],
+        "warnings": warnings_on(plan),
     }
 
 

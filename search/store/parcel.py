@@ -17,7 +17,7 @@ from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
 from trainables.data.images import Images
-from trainables.data.readers.reading import Rows
+from trainables.data.readers.rows import Rows
 
 PLAN = "plan.json"
 _EXTRA = "extra:"

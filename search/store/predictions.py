@@ -10,7 +10,7 @@ from search.store.saved_model import OUTDATED, SavedModel
 from trainables.contract import ImageModel, MapModel
 from trainables.data.answers import ROLES, UNKNOWN, Floats, Mask
 from trainables.data.objects import renamed
-from trainables.data.readers.reading import Rows, describe_skipped
+from trainables.data.readers.rows import Rows, notices_on_skipped
 from trainables.errors import counted, listing
 from trainables.stats.metrics import most_probable
 
@@ -95,8 +95,7 @@ def notices(saved: SavedModel, rows: Rows, source: str = "The file") -> list[str
         )
     if saved.outdated:
         found.append(OUTDATED)
-    if rows.skipped:
-        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
+    found += notices_on_skipped(rows)
     shown = list(ROLES[saved.query][:3])
     if saved.workers and "worker" not in table:
         found.append(f"{source} has no workers (column worker), so the average worker answers.")

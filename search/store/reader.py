@@ -39,8 +39,8 @@ from search.store.manifest import Manifest, read_manifest
 from search.store.saved_model import SavedModel
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Indices, Mask
-from trainables.data.ordering import ranks
-from trainables.data.splits import Split, fold_numbers
+from trainables.data.direction import reversal_warning
+from trainables.data.splits import Split, fold_numbers, unit_of
 from trainables.errors import InputError
 
 
@@ -131,13 +131,25 @@ class StoredRun:
         return None if shown else "chance"
 
     @cached_property
+    def warnings(self) -> list[str]:
+        """What may make all of the run's results wrong. Older runs are judged by their answers."""
+        if "warnings" in self.manifest:
+            return list(self.manifest["warnings"])
+        return [*filter(None, [reversal_warning(self.answers, "more_alike")])]
+
+    @property
+    def unit(self) -> str:
+        """What the split keeps together, in words."""
+        return unit_of(self.split.by, self.answers)
+
+    @cached_property
     def clusters(self) -> tuple[Indices, str]:
         """Each answer's cluster, and their kind. Formats 1 and 2 lack them, and go by triplet."""
         if "cluster" in self.rows:
-            return self.rows["cluster"].to_numpy(), self.split.unit
-        if self.split.unit == "worker":
+            return self.rows["cluster"].to_numpy(), self.unit
+        if self.unit == "worker":
             return self.answers.worker, "worker"
-        return ranks(list(np.sort(self.answers.triplets, axis=1).T)), "triplet"
+        return self.answers.question_clusters(), "triplet"
 
     @cached_property
     def test_set(self) -> HeldOutSet | None:

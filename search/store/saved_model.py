@@ -29,7 +29,7 @@ from search.store.formats import (
 from search.store.outputs import check_not_reserved
 from trainables.contract import MapModel, Model
 from trainables.data.answers import Answers, Mask, Query
-from trainables.data.readers.form import Form
+from trainables.data.readers.form import Columns, Form
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
 from trainables.settings import Configuration
@@ -61,7 +61,7 @@ class SavedModel:
     query: Query
     objects: list[str]
     workers: list[str]
-    columns: Mapping[str, str]
+    columns: Columns
     outdated: bool = False
     names: Mapping[str, str] = field(default_factory=dict)
     form: Form = field(default_factory=Form)

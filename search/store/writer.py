@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +11,7 @@ from pathlib import Path
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from search.config import document
-from search.config.plan import Plan, checked_plan
+from search.config.plan import Plan
 from search.errors import DamagedError, damaged
 from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store import files, history, inventory, parcel
@@ -36,33 +35,6 @@ def default_folder(plan: Plan, own_data: bool) -> Path:
         if plan.dataset.images:
             name += f"-{plan.dataset.images.fingerprint[:4]}"
     return Path("runs", name)
-
-
-def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
-    """Return the plan of a run, with its data from its input/ or else from where that was."""
-    stored = read_manifest(path)
-    given, source = stored["spec"], Path(stored.get("source", path / MANIFEST))
-    if not isinstance(given, dict):
-        raise damaged(path / MANIFEST)
-    faults: list[str] = []
-    for assignment in assignments:
-        document.apply(given, assignment, faults)
-    if not (path / INPUT / parcel.PLAN).is_file():
-        return checked_plan(source, given, faults, changed=bool(assignments))
-    faults += [
-        f"--set {each}: {path} has its answers already. Only search and resources can change."
-        for each in assignments
-        if not each.strip().startswith(("search", "resources"))
-    ]
-    if faults:
-        raise InputError(*faults)
-    try:
-        _, inputs = parcel.read_inputs(path / INPUT)
-    except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError):
-        raise damaged(
-            path / INPUT, "Repeat the call of tripletune.search with the answers."
-        ) from None
-    return checked_plan(source, given, changed=bool(assignments), inputs=inputs)
 
 
 def check_folder(path: Path, plan: Plan) -> list[str]:

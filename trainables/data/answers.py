@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trainables.data.ordering import sorting
+from trainables.data.ordering import ranks, sorting
 from trainables.data.readers.tables.column import Column
 
 Query = Literal["anchored", "odd_one_out"]
@@ -32,6 +32,9 @@ PAIRS: dict[Query, tuple[tuple[int, int], ...]] = {
     "odd_one_out": ((0, 1), (0, 2), (1, 2)),
 }
 
+#: The plain layout's optional column for answers that came from one question, such as a ranking.
+FROM_QUESTION = "from_question"
+
 #: The index of a worker or object that a model does not know.
 UNKNOWN = -1
 
@@ -42,7 +45,8 @@ class Answers:
 
     That is (anchor, chosen, rejected) for anchored answers, and (lower index, higher index, odd)
     for odd-one-out answers. `objects` and `workers` are the sorted ids. Without a worker column
-    `workers` is empty and every `worker` is UNKNOWN.
+    `workers` is empty and every `worker` is UNKNOWN. Where one question gave several answers,
+    as a ranking does, `question` has the same number for all answers to it, whoever gave them.
     """
 
     query: Query
@@ -50,6 +54,7 @@ class Answers:
     workers: tuple[str, ...]
     triplets: Indices  # (answers, 3)
     worker: Indices  # (answers,)
+    question: Indices | None = None  # (answers,)
 
     @classmethod
     def from_table(cls, query: Query, table: pd.DataFrame) -> Answers:
@@ -63,11 +68,13 @@ class Answers:
             other = first + second + third - answer - one
             columns = [np.minimum(one, other), np.maximum(one, other), answer]
         triplets = np.stack(columns, axis=1, dtype=np.int64)
-        if "worker" not in table:
-            return cls(query, tuple(objects.values), (), triplets, np.full(len(table), UNKNOWN))
-        workers = Column.joined([Column.of_series(table["worker"])])
-        worker = workers.codes.astype(np.int64)
-        return cls(query, tuple(objects.values), tuple(workers.values), triplets, worker)
+        workers: tuple[str, ...] = ()
+        worker, question = np.full(len(table), UNKNOWN), None
+        if "worker" in table:
+            workers, worker = _indexed(table["worker"])
+        if FROM_QUESTION in table:
+            _, question = _indexed(table[FROM_QUESTION])
+        return cls(query, tuple(objects.values), workers, triplets, worker, question)
 
     def __len__(self) -> int:
         return len(self.triplets)
@@ -75,7 +82,13 @@ class Answers:
     def take(self, rows: Indices | Mask) -> Answers:
         """Return some of the answers, with all ids and indices unchanged."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        return replace(self, triplets=self.triplets.take(rows, axis=0), worker=self.worker[rows])
+        question = None if self.question is None else self.question[rows]
+        triplets = self.triplets.take(rows, axis=0)
+        return replace(self, triplets=triplets, worker=self.worker[rows], question=question)
+
+    def question_clusters(self) -> Indices:
+        """Return a number for each answer, which is the same for answers to the same question."""
+        return triplet_clusters(self.triplets) if self.question is None else ranks([self.question])
 
     def fingerprint(self) -> str:
         """Return a hash of the answers and their ids that does not depend on their order."""
@@ -107,3 +120,17 @@ class Answers:
             first, others = np.divmod(np.flatnonzero(np.bincount(first * count + others)), count)
         links = coo_array((np.ones(len(first), dtype=bool), (first, others)), shape=(count, count))
         return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)
+
+
+def triplet_clusters(triplets: NDArray[np.integer]) -> Indices:
+    """Return a number for each row, which is the same for rows that show the same three objects."""
+    first, second, third = triplets.T
+    low = np.minimum(np.minimum(first, second), third)
+    high = np.maximum(np.maximum(first, second), third)
+    return ranks([low, first + second + third - low - high, high])
+
+
+def _indexed(cells: pd.Series[str]) -> tuple[tuple[str, ...], Indices]:
+    """Return the sorted distinct cells of a column, and each row's place among them."""
+    column = Column.joined([Column.of_series(cells)])
+    return tuple(column.values), column.codes.astype(np.int64)

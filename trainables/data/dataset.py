@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from trainables.data.answers import Answers
+from trainables.data.direction import reversal_warning
 from trainables.data.images import Images
 from trainables.data.ordering import sorted_codes, sorting
 from trainables.data.readers.ids import are_integers
-from trainables.data.readers.reading import Rows
+from trainables.data.readers.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +38,18 @@ class Dataset:
         ids = {"object": self.answers.objects, "worker": self.answers.workers}
         return [kind for kind in self.rows.integer_ids if ids[kind] and are_integers(ids[kind])]
 
+    @cached_property
+    def reversal(self) -> str | None:
+        """A warning, if the file or the pattern of the answers suggests that they are reversed."""
+        return self.rows.reversal or reversal_warning(self.answers, self.rows.asked)
+
     @classmethod
     def from_rows(cls, rows: Rows) -> Dataset:
         """Sort the rows, so that no split or fit depends on their order in the file."""
         answers = Answers.from_table(rows.query, rows.table)
         # Equal answers may still differ in a column that the split uses.
-        order = sorting([*answers.triplets.T, answers.worker, *sorted_codes(rows.extra)])
+        question = [] if answers.question is None else [answers.question]
+        order = sorting([*answers.triplets.T, answers.worker, *sorted_codes(rows.extra), *question])
         table, extra = (
             each.take(order).reset_index(drop=True) for each in (rows.table, rows.extra)
         )

@@ -10,11 +10,11 @@ from trainables.data.answers import ROLES, Query
 from trainables.data.dataset import Dataset
 from trainables.data.images import ImageFolder, Images, decode_images
 from trainables.data.readers.ids import as_ids, stems
-from trainables.data.readers.reading import Rows
+from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables.formats import read_only_table
 from trainables.data.readers.tables.header import Header
 from trainables.data.readers.tables.table import NoHeaderError, Table
-from trainables.errors import InputError, collecting, counted, listing
+from trainables.errors import InputError, collecting, counted, listing, without_repeats
 
 COLUMNS = ("id", "name", "label", "image")
 #: The columns of a table without `id`, as published beside answers that are indices.
@@ -69,7 +69,7 @@ def read_objects(path: Path, ids: Collection[str], by: str = "id") -> pd.DataFra
             f"{path}: a table of objects has the column id, and any of name, label and image. "
             f"This has: {listing(error.header)}."
         ) from None
-    header, wanted, faults = Header(raw.header), set(ids), list(raw.faults)
+    header, wanted, faults = Header(raw.header), set(ids), [*raw.faults, *raw.misfits]
     spelt = {name: name for name in COLUMNS} if header.has("id") else _BY_INDEX
     try:
         found = {name: each for name in spelt if (each := header.find(spelt[name]))}
@@ -92,7 +92,7 @@ def read_objects(path: Path, ids: Collection[str], by: str = "id") -> pd.DataFra
     faults += _repeats(raw, table, "id", "Keep one row for it.")
     faults += _repeats(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
     if faults:
-        raise InputError(*faults)
+        raise InputError(*without_repeats(faults))
     return table
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import Indices, Mask
+from trainables.data.answers import Answers, Indices, Mask
 from trainables.data.dataset import Dataset
 from trainables.data.ordering import ranks, sorted_codes
 from trainables.errors import InputError, counted, listing
@@ -76,18 +76,27 @@ def fold_numbers(labels: "pd.Series[str]") -> Indices:
     return np.array([numbers.get(name) or int(name) for name in names], np.int64)[codes]
 
 
+def unit_of(by: By, answers: Answers) -> str:
+    """Say what a split keeps together. By triplet, that is a question that gave several answers."""
+    if by == "triplet" and answers.question is not None:
+        return "question"
+    return by if isinstance(by, str) else listing(by)
+
+
 def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: int) -> Split:
     """Deal whole clusters to the test split and the folds, at random and evenly by answers.
 
     `test` is a share of the answers, or marks the user's own test rows. By object, the objects
-    are shuffled and an answer stays with the first of its three. Parts are cut from the front, so
-    that no answer of a later part shows an object of an earlier one.
+    are shuffled and an answer stays with the first of its question's. Parts are cut from the front,
+    so that no answer of a later part shows an object of an earlier one.
     """
     # RandomState's streams are frozen across NumPy releases, so a run can always be resumed.
     random = np.random.RandomState(seed)
     if by == "object":
         places = random.permutation(len(dataset.answers.objects))[dataset.answers.triplets]
         cluster = places.min(axis=1)
+        if (question := dataset.answers.question) is not None:
+            cluster = pd.Series(cluster).groupby(question).transform("min").to_numpy()
     else:
         cluster = clusters(dataset, by)
     own_rows = isinstance(test, np.ndarray)
@@ -106,7 +115,7 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
     sizes = np.bincount(cluster[dealt], minlength=cluster.max() + 1)
     order = np.flatnonzero(sizes) if by == "object" else random.permutation(np.flatnonzero(sizes))
     if len(order) < len(shares):
-        unit = by if isinstance(by, str) else f"({listing(by)}) value"
+        unit = unit_of(by, dataset.answers) if isinstance(by, str) else f"({listing(by)}) value"
         raise InputError(
             f"split: the answers{' outside the test rows' if own_rows else ''} hold "
             f"{counted(len(order), unit)}, too few for {counted(folds, 'fold')}"
@@ -151,15 +160,7 @@ def clusters(dataset: Dataset, by: By) -> Indices:
         return answers.worker
     if by != "triplet":
         return ranks(sorted_codes(dataset.rows.extra[list(set(by))]))
-    return triplet_clusters(answers.triplets)
-
-
-def triplet_clusters(triplets: Indices) -> Indices:
-    """Return a number for each row, which is the same for rows that show the same three objects."""
-    first, second, third = triplets.T
-    low = np.minimum(np.minimum(first, second), third)
-    high = np.maximum(np.maximum(first, second), third)
-    return ranks([low, first + second + third - low - high, high])
+    return answers.question_clusters()
 
 
 def _cut(order: Indices, sizes: Indices, shares: Sequence[float]) -> list[Indices]:

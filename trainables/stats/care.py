@@ -3,6 +3,7 @@
 import numpy as np
 
 from trainables.data.answers import Answers, Floats
+from trainables.stats.intervals import independent_share
 
 #: The shares of a worker's answers that may be random clicks.
 _SHARES = np.linspace(0, 1, 11)
@@ -29,7 +30,10 @@ def careless_probability(log_probabilities: Floats, answers: Answers) -> Floats:
             for share in _SHARES
         ]
     )
-    likelihood = np.exp(evidence - evidence.max(axis=1, keepdims=True))
+    expected = (np.exp(log_probabilities) * np.maximum(log_probabilities, -700)).sum(axis=1)
+    surprise = np.maximum(log_probabilities[:, 0], -700) - expected
+    worth = independent_share(surprise, answers)
+    likelihood = np.exp(worth * (evidence - evidence.max(axis=1, keepdims=True)))
     prior = np.ones(len(_SHARES))
     for _ in range(_ROUNDS):
         posterior = likelihood * prior

@@ -66,6 +66,18 @@ def _variance(residuals: Floats, cluster: Indices) -> float:
     return float((len(sizes) - 1) / len(sizes) * np.square(shifts).sum())
 
 
+def independent_share(residuals: Floats, answers: Answers) -> float:
+    """Return how much of an independent answer each is worth, where a question gave several.
+
+    It is the inverse of the design effect of some `residuals`, over each worker's questions.
+    """
+    if answers.question is None:
+        return 1.0
+    totals = np.bincount(ranks([answers.worker, answers.question]), residuals)
+    apart, together = float(residuals @ residuals), float(totals @ totals)
+    return apart / together if together > apart else 1.0
+
+
 def worker_information(shifted: Callable[[Floats], Floats], count: int, answers: Answers) -> Floats:
     """Return the Fisher information on each worker's parameters, as (workers, count, count).
 
@@ -77,4 +89,4 @@ def worker_information(shifted: Callable[[Floats], Floats], count: int, answers:
     for one, other in np.ndindex(count, count):
         each = (probabilities * slopes[one] * slopes[other]).sum(axis=1)
         information[:, one, other] = np.bincount(answers.worker, each, len(answers.workers))
-    return information
+    return information * min(independent_share(each[:, 0], answers) for each in slopes)

@@ -18,7 +18,7 @@ from search.run import main
 from search.store.formats import JOURNAL
 from search.store.manifest import describe
 from search.store.parcel import read_plan, write_plan
-from search.store.writer import stored_plan
+from search.store.resuming import stored_plan
 from tests.helpers import ROOT, planted_views, snapshot
 from tests.search.conftest import SMALL
 from tests.searches import outcomes

@@ -1,4 +1,4 @@
-"""The columns that a study needs from one table, with a row per question."""
+"""The columns that a study needs from one table, with a row per answer."""
 
 from __future__ import annotations
 
@@ -6,17 +6,21 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain, compress
+from itertools import chain, compress, zip_longest
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from trainables.data.answers import Indices
+from trainables.data.answers import FROM_QUESTION, Indices, Mask
 from trainables.data.readers import header_rows
+from trainables.data.readers.conduct.times import Times, read_times
+from trainables.data.readers.derived.rankings import from_rankings
+from trainables.data.readers.derived.votes import from_signed_counts, from_votes
+from trainables.data.readers.form import SIDES, Form
 from trainables.data.readers.header_match import Match, Matcher
-from trainables.data.readers.ids import from_savetxt
-from trainables.data.readers.layouts import FILE, Layout
+from trainables.data.readers.ids import MISSING, from_savetxt
+from trainables.data.readers.layouts import FILE, MLDS, Layout
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import Field, Header, squashed
@@ -28,15 +32,19 @@ from trainables.data.readers.tables.table import (
     is_number,
     numbered,
 )
-from trainables.data.readers.times import Times, read_times
-from trainables.errors import MOST_ROWS_NAMED, InputError, about, collecting, counted, listing
+from trainables.errors import InputError, about, collecting, counted, listing
 
 _MEASURED = re.compile(r"-?\d+\.\d{6,}(e[+-]\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
 class AnswerTable:
-    """One file's questions. `columns` follow `layout.columns`, and an absent one is all blank."""
+    """One file's answers. `columns` has the three objects, the answer, and any rejected option.
+
+    A column that the file lacks is all blank. Votes and rankings give several rows for one of the
+    file's, and `first` then marks the first of each. `faults` says what is wrong with a row, where
+    the file alone shows that.
+    """
 
     source: str
     header: Sequence[str]
@@ -50,6 +58,10 @@ class AnswerTable:
     places: Places
     notes: list[str]
     integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame has those as numbers.
+    first: Mask | None = None
+    faults: Column | None = None
+    misfits: Sequence[str] = ()  # A fault for each row that had too many or too few cells.
+    name: str = ""  # What `$file` stands for.
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -66,6 +78,7 @@ class AnswerTable:
             worker=None if self.worker is None else self.worker.take(rows),
             extra={name: column.take(rows) for name, column in self.extra.items()},
             times=self.times.take(rows),
+            faults=None if self.faults is None else self.faults.take(rows),
             places=lambda some: places(rows[list(some)].tolist()),
         )
 
@@ -78,6 +91,7 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
     header = Header(table.header)
     with about(table.source):
         faults: list[str] = []
+        extra = {name: key for name, key in extra.items() if name != FILE}
         fields = {name: field for name in extra if (field := header.find(name))}
         with collecting(faults):
             match = matcher.match(header)
@@ -86,9 +100,12 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
             raise InputError(*faults)
         first = next(iter(match.questions.values()))
         if form.layout:
-            used = [*first, match.times[0], match.worker, *fields.values()]
+            used = [*first, match.times[0], match.workers[0], *fields.values()]
             _require_meanings(header, match.layout, used)
-    table = header_rows.without_qualtrics_labels(table, first[3])
+        _refuse_quadruples(table, header, match)
+        if FROM_QUESTION in header.names and (field := header.find(FROM_QUESTION)):
+            fields[FROM_QUESTION] = field
+    table = header_rows.without_qualtrics_labels(table, first[match.shown])
     file = _by_question(table, match, fields)
     if table.rows_above:
         file.note(f"{counted(table.rows_above, 'row')} above the table passed over.")
@@ -103,7 +120,7 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
         )
     else:
         file = _without_repeated_headers(_named_or_indexed(file, table, header))
-    return _with_counts_expanded(file) if match.layout.counts else file
+    return _with_a_row_per_answer(file, match.shown, form)
 
 
 def _without_empty_columns(table: Table) -> Table:
@@ -127,34 +144,55 @@ def _require_meanings(header: Header, layout: Layout, used: Sequence[Field | Non
         )
 
 
+def _refuse_quadruples(table: Table, header: Header, match: Match) -> None:
+    """Refuse MLDS's other design, whose answers mean nothing for any three of its objects."""
+    is_triad = {*map(squashed, match.layout.columns)} < {*map(squashed, MLDS.columns), "s4"}
+    if is_triad and not match.layout.ranking and all(map(header.has, (*MLDS.columns, "S4"))):
+        fourth = _read(table, [field := header.find("S4")])[field]
+        if {cell.casefold() for cell in fourth.held()} - {"", *MISSING}:
+            raise InputError(
+                "holds MLDS quadruples, which compare the pair S1, S2 with the pair S3, S4. Pairs "
+                "of pairs are not supported, and no three of these columns make a triplet. Only "
+                "triads (resp, S1, S2, S3) can be read."
+            )
+
+
 def _by_question(table: Table, match: Match, extra: Mapping[str, Field]) -> AnswerTable:
     fillings, count, places = list(match.questions), len(match.questions), table.places
     limits.refuse_above(limits.ROWS, table.rows * count, table.source, "rows")
     roles = list(zip(*match.questions.values(), strict=True))
-    read = _read(table, [*chain(*match.questions.values()), match.worker, *extra.values()])
+    read = _read(table, [*chain(*match.questions.values()), *match.workers, *extra.values()])
 
     def with_question(rows: Sequence[int]) -> list[str]:
         pairs = zip(places([row // count for row in rows]), rows, strict=True)
         return [f"{place}, question {fillings[row % count]}" for place, row in pairs]
 
     columns = [Column.interleaved([read[field] for field in role]) for role in roles]
-    spelt = zip((role[0] for role in roles), match.layout.columns, strict=True)
-    by_file = "the file's name" if FILE in match.layout.workers else None
-    ids = {"object": roles[0][0], "worker": match.worker}
+    layout, answers, worker = match.layout, roles[match.shown], match.workers[0]
+    spelt = zip_longest((role[0] for role in roles), layout.columns)
+    worker_name = worker.name if worker else "the file's name" if FILE in layout.workers else None
+    workers = [read[field] for field in match.workers]
+    is_own_column = bool(worker) and tuple(match.workers) == answers
+    if worker and worker.name not in layout.workers and "*" in layout.workers[0]:
+        worker_name = f"{'the name of ' * is_own_column}{layout.workers[0]}"
+        if is_own_column:
+            workers = [Column.filled(field.name, table.rows) for field in answers if field]
+    ids = {"object": roles[0][0], "worker": None if is_own_column else worker}
     holds_numbers = table.holds_numbers or (lambda position: False)
     return AnswerTable(
         table.source,
         table.header,
-        match.layout,
+        layout,
         [field.name if field and count == 1 else name for field, name in spelt],
         columns,
-        Column.interleaved([read[match.worker]] * count) if match.worker else None,
-        match.worker.name if match.worker else by_file,
+        Column.interleaved(workers) if worker else None,
+        worker_name,
         {name: Column.interleaved([read[field]] * count) for name, field in extra.items()},
-        read_times(table, match, columns[3]),
+        read_times(table, match, columns[match.shown]),
         with_question if count > 1 else places,
         list(table.notes),
         [kind for kind, field in ids.items() if field and holds_numbers(field.position)],
+        misfits=table.misfits,
     )
 
 
@@ -212,7 +250,7 @@ def _named_or_indexed(file: AnswerTable, table: Table, header: Header) -> Answer
     if not fields or not all(fields[:3]) or not len(file):
         return file
     indices = [field.read(table) if field else Column.filled("", table.rows) for field in fields]
-    _require_one_winner(file, indices)
+    file = replace(file, faults=_two_winners(file, indices))
     index, name = Column.joined(indices[:3]), Column.joined(file.columns[:3])
     name_of = np.zeros(len(index.values), np.int32)
     name_of[index.codes] = name.codes
@@ -227,27 +265,40 @@ def _named_or_indexed(file: AnswerTable, table: Table, header: Header) -> Answer
     return replace(file, names=file.layout.indices, columns=indices)
 
 
-def _require_one_winner(file: AnswerTable, indices: Sequence[Column]) -> None:
-    """Refuse the rows in which one side wins by the indices and the other by the names."""
+def _two_winners(file: AnswerTable, indices: Sequence[Column]) -> Column:
+    """Find fault with the rows in which one side wins by the indices and the other by the names."""
 
     def side(columns: Sequence[Column]) -> NDArray[np.int8]:
         left, right, winner = Column.joined(columns[1:4]).codes.reshape(3, -1)
         return np.asarray((winner == right).astype(np.int8) - (winner == left))
 
-    rows = np.flatnonzero(side(indices) * side(file.columns) < 0)[:MOST_ROWS_NAMED].tolist()
-    if faults := [
-        f'{file.source}, {place}: {file.layout.indices[3]} "{indices[3][row]}" and '
-        f'{file.names[3]} "{file.columns[3][row]}" are different options.'
-        for row, place in zip(rows, file.places(rows), strict=True)
-    ]:
-        raise InputError(*faults)
+    return Column.sparse(
+        side(indices) * side(file.columns) < 0,
+        lambda row: (
+            f'{file.layout.indices[3]} "{indices[3][row]}" and '
+            f'{file.names[3]} "{file.columns[3][row]}" are different options.'
+        ),
+    )
 
 
-def _with_counts_expanded(file: AnswerTable) -> AnswerTable:
-    """Repeat each row as often as its answer was given, and keep only the count's sign."""
-    *shown, answer = file.columns
-    count = {cell: int(cell) for cell in answer.values if re.fullmatch(r"-?\d{1,12}", cell)}
-    times = answer.each(lambda cell: abs(count.get(cell) or 1), np.int64)
-    limits.refuse_above(limits.ROWS, int(times.sum(dtype=float)), file.source, "rows")
-    signs = answer.mapped(lambda cell: str(np.sign(count[cell])) if cell in count else cell)
-    return replace(file, columns=[*shown, signs]).take(np.repeat(np.arange(len(file)), times))
+def _with_a_row_per_answer(file: AnswerTable, shown: int, form: Form) -> AnswerTable:
+    """Turn rows of votes or of rankings into as many rows as they hold answers."""
+    layout, names = file.layout, file.names
+    if layout.counts:
+        derived = from_signed_counts(file.columns, file.source)
+    elif layout.votes:
+        derived = from_votes(file.columns, names, list(layout.votes), file.source)
+    elif layout.ranking:
+        derived = from_rankings(file.columns, names, shown, layout.ranking, form, file.source)
+        names = [names[0], *(listing(each, 3) for each in list(layout.roles.values())[1:])]
+        names.insert(1, names[1])
+    else:
+        return file
+    return replace(
+        file.take(derived.rows),
+        layout=layout if layout.counts else replace(layout, codes=SIDES["anchored"]),
+        names=names,
+        columns=derived.columns,
+        first=np.diff(derived.rows, prepend=-1) > 0,
+        faults=derived.faults and derived.faults.take(derived.rows),
+    )

@@ -14,9 +14,14 @@ from trainables.data.readers.tables.column import Column
 Positions = NDArray[np.int8]
 Codes = Mapping[str, int]
 
-USABLE, INCOMPLETE, CHECK, TIED = range(4)
+USABLE, INCOMPLETE, CHECK, TIED, STRAY = range(5)
 #: A row is skipped under the first of these reasons that applies.
-REASONS = {INCOMPLETE: "blank", CHECK: "attention_check", TIED: "tie"}
+REASONS = {INCOMPLETE: "blank", CHECK: "attention_check", TIED: "tie", STRAY: "stray"}
+#: What an answer may say in place of an option, unless an object has that name.
+_WORDS = {
+    **dict.fromkeys(["tie", "notsure", "not sure", "unsure"], TIE),
+    **dict.fromkeys(["", "skip", "skipped", *MISSING], BLANK),
+}
 
 
 def positions(
@@ -27,16 +32,16 @@ def positions(
     The `shown` columns share their values. `lenient` takes ids where a layout's codes do not fit.
     """
     if layout.codes:
-        coded = _by_codes(answer, layout.codes)
+        coded = by_codes(answer, layout.codes)
         if not lenient or NEITHER not in coded:
             return coded, layout.codes
-    named = _by_id(layout, shown, answer, objects)
+    named = by_id(layout, shown, answer, objects)
     wrong = named == NEITHER
     if layout.codes:
         return (coded, layout.codes) if wrong.any() else (named, {})
     open_to_codes = layout.codes is None and wrong.sum() > (named >= 0).sum()
     if open_to_codes and (codes := _evident(layout, answer)):
-        return _by_codes(answer, codes), codes
+        return by_codes(answer, codes), codes
     return named, {}
 
 
@@ -61,7 +66,7 @@ def reasons(query: Query, shown: Sequence[Column], position: Positions, blank: M
     same_options = second == third
     check = (first == second) | (first == third) | (same_options & (query == "odd_one_out"))
     tie = same_options | (position == TIE)
-    return np.select([blank, check, tie], np.array([*REASONS], np.int8), USABLE)
+    return np.select([blank, check, tie], np.array([INCOMPLETE, CHECK, TIED], np.int8), USABLE)
 
 
 def wrongly_rejected(shown: Sequence[Column], position: Positions, rejected: Column) -> Mask:
@@ -71,38 +76,8 @@ def wrongly_rejected(shown: Sequence[Column], position: Positions, rejected: Col
     return np.asarray((position > 0) & rejected.each(bool) & (_codes_in(left, rejected) != other))
 
 
-def passes(query: Query, shown: Sequence[Column], position: Positions) -> tuple[Mask, Mask]:
-    """Mark the attention checks that have a right answer, and those that got it.
-
-    The right option is the anchor itself, and the odd one is the object that is not repeated.
-    """
-    ids = np.column_stack([column.codes for column in shown])
-    chosen = np.take_along_axis(ids, np.maximum(position, 0)[:, None], axis=1)
-    times_shown = (ids == chosen).sum(axis=1)
-    right = times_shown == (2 if query == "anchored" else 1)
-    return times_shown < 3, right & (position >= 0)
-
-
-def contradiction(layout: Layout, codes: Codes, names: Sequence[str], row: Sequence[str]) -> str:
-    """Say why a row's answer names none of its options."""
-    first, second, third = (
-        f'{name} ("{cell}")' for name, cell in zip(names, row[:3], strict=False)
-    )
-    answer = f'{names[3]} "{row[3]}"'
-    if codes:
-        words = {BLANK: "a blank", TIE: "a tie", **dict(enumerate(names[:3]))}
-        meanings = (f"{key} for {words[at]}" for key, at in codes.items())
-        return f"{answer} must be {' or '.join(meanings)}."
-    if row[3] in (row[at] for at in layout.options):
-        return f'{answer} and {names[4]} "{row[4]}" are not {second} and {third}.'
-    if layout.query == "anchored":
-        return f"{answer} is neither {second} nor {third}."
-    return f"{answer} is none of {first}, {second} and {third}."
-
-
 def _word(cell: str) -> int:
-    folded = cell.casefold()
-    return TIE if folded == "tie" else BLANK if not cell or folded in MISSING else NEITHER
+    return _WORDS.get(cell.casefold(), NEITHER)
 
 
 def _codes_in(objects: Column, column: Column) -> NDArray[np.int32]:
@@ -111,7 +86,7 @@ def _codes_in(objects: Column, column: Column) -> NDArray[np.int32]:
     return column.each(lambda cell: code.get(cell, -1), np.int32)
 
 
-def _by_codes(answer: Column, codes: Codes) -> Positions:
+def by_codes(answer: Column, codes: Codes) -> Positions:
     """Read answers as codes, in any letter case if possible, as jsPsych's versions differ."""
     folded = {key.casefold(): at for key, at in codes.items()}
     known = (folded if len(folded) == len(codes) else {}) | dict(codes)
@@ -123,7 +98,7 @@ def _by_codes(answer: Column, codes: Codes) -> Positions:
     return answer.each(position, np.int8)
 
 
-def _by_id(
+def by_id(
     layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str]
 ) -> Positions:
     """Read answers as ids. Where an object is called "tie" or "NA", the word is that object."""

@@ -2,16 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypedDict
 
 from trainables.data.answers import ROLES, Query
-from trainables.data.readers.layouts import BLANK, HEADERLESS, LAYOUTS, TIE, Layout, Unit
+from trainables.data.readers.layouts import (
+    BLANK,
+    HEADERLESS,
+    LAYOUTS,
+    NO_WORKER,
+    TIE,
+    Asked,
+    Layout,
+    Ranking,
+    Unit,
+)
 from trainables.errors import InputError, listing
 
 Choice = Literal["id", "side", "from_0", "from_1"]
+#: `data.columns`: a column's name by its role. The roles of a ranking may have several.
+Columns = Mapping[str, str | Sequence[str]]
 
 #: The roles in `data.columns` that either kind of query has.
 COMMON_ROLES = ("worker", "time")
+VOTES = ("left_votes", "right_votes", "votes")
+#: The roles that may have a list of columns.
+RANKING = ("options", "ranking", "ranks")
+#: The other roles, in the sets that go together.
+ROLE_SETS = (
+    *ROLES.values(),
+    (*ROLES["odd_one_out"][:3], "choice"),
+    (*ROLES["anchored"][:3], *VOTES),
+    ("anchor", "options", "ranking"),
+    ("anchor", "options", "ranks"),
+)
 #: What a key of `data.choice` may stand for.
 MEANINGS: dict[Query, dict[str, int]] = {
     "anchored": {"left": 1, "right": 2, "tie": TIE, "blank": BLANK},
@@ -23,6 +46,14 @@ SIDES: dict[Query, dict[str, int]] = {
 }
 
 
+class Checks(TypedDict):
+    """Rows with one of the `values` in a `column` are attention checks, with a right `answer`."""
+
+    column: str
+    values: Sequence[str]
+    answer: str | None
+
+
 @dataclass(frozen=True)
 class Form:
     """The keys of `data` that, with `columns`, say how a file is read."""
@@ -32,32 +63,74 @@ class Form:
     sheet: Sequence[str] | None = None
     choice: Choice | Mapping[str, str] | None = None
     time_unit: Unit | None = None
+    question: Asked | None = None
+    checks: Checks | None = None
+    bad_rows: Literal["refuse", "skip"] | None = None
 
     @property
     def has_header(self) -> bool:
         return not self.layout if self.header is None else self.header
 
 
-def candidates(columns: Mapping[str, str], form: Form) -> list[Layout]:
-    """Return the layouts that a file may have. A role that is not named keeps its plain name."""
+def names_of(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def candidates(columns: Columns, form: Form) -> list[Layout]:
+    """Return the layouts that a file may have."""
     layouts = [HEADERLESS[form.layout]] if form.layout else list(LAYOUTS)
-    for query, roles in ROLES.items():
-        if columns.keys() & set(roles):
-            *shown, answer = (columns.get(role, role) for role in roles)
-            layouts = [Layout("as named", query, tuple(shown), answer, ("worker",))]
+    if columns.keys() - set(COMMON_ROLES):
+        layouts = [_as_named(columns, form)]
     if "worker" in columns:
-        layouts = [replace(layout, workers=(columns["worker"],)) for layout in layouts]
+        workers = () if columns["worker"] == NO_WORKER else names_of(columns["worker"])
+        layouts = [replace(layout, workers=workers) for layout in layouts]
     return layouts
 
 
-def with_choice(layout: Layout, choice: Choice | Mapping[str, str] | None) -> Layout:
-    """Return the layout with the codes that `data.choice` gives its answers."""
+def _as_named(columns: Columns, form: Form) -> Layout:
+    """Return the layout that `data.columns` gives. A role that is left out has its plain name."""
+    one = {role: str(name) for role, name in columns.items()}
+    is_odd = columns.keys() & set(ROLES["odd_one_out"]) or (
+        form.question == "most_central" and columns.keys() <= {"choice", *COMMON_ROLES}
+    )
+    query: Query = "odd_one_out" if is_odd else "anchored"
+    *shown, answer = (one.get(role, role) for role in ROLES[query])
+    layout = Layout("as named", query, tuple(shown), one.get("choice", answer), ("worker",))
+    if votes := {role: one[role] for role in VOTES if role in columns}:
+        return replace(layout, answer=next(iter(votes.values())), votes=votes)
+    if columns.keys() & set(RANKING):
+        options, ranking = (names_of(columns.get(role, role)) for role in RANKING[:2])
+        answers = names_of(columns.get("ranks", ranking))
+        ranked = Ranking(options, answers, are_ranks="ranks" in columns)
+        return replace(layout, shown=layout.shown[:1], answer=answers[0], ranking=ranked)
+    return layout
+
+
+def with_meaning(layout: Layout, form: Form) -> Layout:
+    """Return the layout with what `data.question` and `data.choice` say of its answers."""
+    layout, choice = replace(layout, asked=form.question or layout.asked), form.choice
+    if (layout.asked, layout.query) == ("less_alike", "odd_one_out"):
+        raise InputError(
+            "data.question is less_alike, and these questions have no anchor. Remove it if the "
+            f'column "{layout.answer}" holds the odd one. If it holds the one that lies between '
+            "the other two, write most_central."
+        )
+    if (layout.asked, layout.query) == ("most_central", "anchored"):
+        raise InputError(
+            "data.question is most_central, and these columns are those of questions with an "
+            "anchor. Name the three objects and the answer as a, b, c and choice in data.columns."
+        )
     if choice is None:
         return layout
-    if not layout.has_sides:
+    if layout.ranking and not layout.ranking.are_ranks:
+        if choice not in ("id", "from_0", "from_1"):
+            raise InputError("data.choice must be id, from_0 or from_1 for a ranking.")
+        return layout
+    if layout.votes or not layout.has_sides:
+        holds = "votes" if layout.votes else "ranks" if layout.ranking else "one of the objects"
         raise InputError(
             f'data.choice has nothing to explain, as the answer is the column "{layout.answer}", '
-            "which holds one of the objects. Remove it, or name the answer in data.columns."
+            f"which holds {holds}. Remove it, or name the answer in data.columns."
         )
     return replace(layout, codes=codes_of(layout, choice))
 

@@ -1,13 +1,21 @@
 """Which layout a header has, and where that layout's columns are."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 
 from trainables.data.answers import ROLES, Query
-from trainables.data.readers.form import Form, candidates, with_choice
-from trainables.data.readers.layouts import FILE, LAYOUTS, PAPER, PLAIN, TIMES, Layout, Unit
+from trainables.data.readers.form import (
+    RANKING,
+    Columns,
+    Form,
+    candidates,
+    names_of,
+    with_meaning,
+)
+from trainables.data.readers.layouts import FILE, LAYOUTS, NO_WORKER, PAPER, TIMES, Layout, Unit
 from trainables.data.readers.tables.header import Field, Header
 from trainables.errors import InputError, listing
 
@@ -19,58 +27,73 @@ class Match:
     layout: Layout
     #: For each text that `*` stands for, the fields of `layout.columns`. The answer may be absent.
     questions: Mapping[str, Sequence[Field | None]]
+    shown: int  # This many of those fields hold objects, and the next holds the answer.
     times: Sequence[Field | None]  # One for each question.
-    worker: Field | None
+    #: One for each question. If it is that question's answer, the column's name is the worker.
+    workers: Sequence[Field | None]
     unit: Unit | None
 
 
 class Matcher:
     """The search for a header's layout. With a `query`, as in predicting, answers are optional."""
 
-    def __init__(self, columns: Mapping[str, str], form: Form, query: Query | None = None) -> None:
+    def __init__(self, columns: Columns, form: Form, query: Query | None = None) -> None:
         self.columns, self.form, self.query = columns, form, query
-        self._candidates = candidates(columns, form)
+        self._layouts = self._candidates = candidates(columns, form)
+        if query:  # The run's own name for the worker need not be this file's.
+            own = (replace(each, workers=(*each.workers, "worker")) for each in self._candidates)
+            self._layouts = [*own, *LAYOUTS]
+
+    def only(self, layout: Layout) -> "Matcher":
+        """Return a matcher that reads answers in just one of the layouts."""
+        matcher = Matcher(self.columns, self.form)
+        matcher._layouts = matcher._candidates = [layout]
+        return matcher
+
+    def without(self, columns: Collection[tuple[str, ...]]) -> "Matcher":
+        """Return a matcher that passes over the layouts that have some `Layout.columns`."""
+        matcher = copy(self)
+        matcher._layouts = [each for each in self._layouts if each.columns not in columns]
+        return matcher
 
     def is_header(self, names: Sequence[str]) -> bool:
         """Say whether a row is the header, even if it is one with faults."""
         if _is_numbers(names) and self.form.header is None:
             return False
         try:
-            return bool(self._matches(Header(names)))
+            return bool(self.matches(Header(names)))
         except InputError:
             return True
 
+    def matches(self, header: Header) -> list[Match]:
+        """Return every layout whose columns the header has, in the order of precedence."""
+        return [match for layout in self._layouts if (match := self._match_with(layout, header))]
+
     def match(self, header: Header) -> Match:
         """Return the first layout that fits, or raise InputError without the file's name."""
-        matches = self._matches(header)
+        matches = self.matches(header)
         if self.query:
             return self._for_questions(header, matches)
-        layouts = [each.layout for each in matches]
-        rivals = [each for each in layouts if each.name in {p.name for p in PLAIN}] or layouts
-        if len({each.query for each in rivals}) > 1 or PAPER.name in [r.name for r in rivals[1:]]:
-            answers = listing(dict.fromkeys(each.answer for each in rivals))
-            raise InputError(
-                f"the header fits several layouts ({answers} could each be the answer). "
-                "Name the columns in data.columns."
-            )
         if faults := self.absent(header):
             raise InputError(*faults)
         if not matches:
             raise InputError(f"the header ({listing(header.names)}) fits no known layout.")
-        return replace(matches[0], layout=with_choice(layouts[0], self.form.choice))
+        return replace(matches[0], layout=with_meaning(matches[0].layout, self.form))
 
     def absent(self, header: Header) -> list[str]:
         """Return a fault for each column that the user has named and the header lacks."""
-        named, (layout, *others) = dict(self.columns), self._candidates
-        if not others:
-            named = dict(zip(ROLES[layout.query], layout.columns, strict=True)) | named
+        layout, *others = self._candidates
+        named = {} if others else layout.roles
+        named |= {role: names_of(each) for role, each in self.columns.items()}
+        single = [names[0] for role, names in named.items() if role not in RANKING]
         faults = []
-        for filling in _fillings(header, list(named.values())):
-            for role, pattern in named.items():
+        for filling in _fillings(header, single):
+            for role, patterns in named.items():
                 implied = role not in self.columns and self.form.layout
                 key = f"data.layout: {self.form.layout}" if implied else f"data.columns.{role}"
-                if pattern != FILE:
-                    faults += header.lacking(_filled(header, pattern, filling), key)
+                names = [_filled(header, each, filling) for each in patterns]
+                for name in _spread(header, patterns) if role in RANKING else names:
+                    faults += header.lacking(name, key) if name not in (FILE, NO_WORKER) else []
         return list(dict.fromkeys(faults))
 
     def needs(self, names: Sequence[str]) -> str:
@@ -82,40 +105,45 @@ class Matcher:
             f"the header is {listing(names)}."
         )
 
-    def _matches(self, header: Header) -> list[Match]:
-        layouts = self._candidates
-        if self.query:  # The run's own name for the worker need not be this file's.
-            layouts = [replace(each, workers=(*each.workers, "worker")) for each in layouts]
-            layouts += LAYOUTS
-        return [match for layout in layouts if (match := self._match_with(layout, header))]
-
     def _for_questions(self, header: Header, matches: Sequence[Match]) -> Match:
         # An answer column settles the kind of query. Without one, a,b,c is not the paper's A,B,C.
-        answered = [each for each in matches if all(q[3] for q in each.questions.values())]
+        answered = [each for each in matches if all(q[each.shown] for q in each.questions.values())]
         others = [each for each in matches if each.layout.name != PAPER.name or "A" in header.names]
         for each in answered or others:
-            if each.layout.query == self.query:
-                if each.layout in LAYOUTS or not each.layout.has_sides:
-                    return each
-                return replace(each, layout=with_choice(each.layout, self.form.choice))
+            layout, form = each.layout, self.form
+            if not (layout.has_sides or layout.ranking) or layout.votes:
+                form = replace(form, choice=None)
+            is_own = layout not in LAYOUTS and (answered or form.question != "most_central")
+            with suppress(InputError):  # The run's keys need not suit another layout.
+                layout = with_meaning(layout, form) if is_own else layout
+                if ("anchored" if layout.asked == "most_central" else layout.query) == self.query:
+                    return replace(each, layout=layout)
         raise InputError(self.needs(header.names))
 
     def _match_with(self, layout: Layout, header: Header) -> Match | None:
-        """Return None unless the three objects are there, and the answer if it is needed."""
+        """Return None unless the objects are there, and the answer if it is needed."""
         if not all(map(header.has, layout.markers)):
             return None
-        questions, times, time = {}, [], self.columns.get("time")
-        for filling in _fillings(header, layout.columns):
-            names = [_filled(header, name, filling) for name in layout.columns]
-            needed = names[: 3 if self.query else 4]
+        shown, columns = 3, layout.columns
+        if layout.ranking:
+            options = _spread(header, layout.ranking.options)
+            shown = 1 + len(options)
+            columns = (*layout.shown, *options, *_spread(header, layout.ranking.answers))
+        whole = layout.ranking or layout.votes or layout.asked == "most_central"
+        questions, times, workers, time = {}, [], [], self.columns.get("time")
+        for filling in _fillings(header, columns):
+            names = [_filled(header, name, filling) for name in columns]
+            needed = names if whole else names[: 3 if self.query else 4]
             if not all(header.has(name) or header.find(name) for name in needed):
                 return None
             questions[filling] = [header.find(name) for name in names]
-            times.append(header.find(_filled(header, time, filling)) if time else _time(header))
-        workers = () if FILE in layout.workers else layout.workers
-        worker = next(filter(None, map(header.find, workers)), None)
+            timed = header.find(_filled(header, str(time), filling)) if time else _time(header)
+            times.append(timed)
+            named = () if FILE in layout.workers else layout.workers
+            found = (header.find(_filled(header, name, filling)) for name in named)
+            workers.append(next(filter(None, found), None))
         unit = self.form.time_unit or _unit(header, times[0])
-        return Match(layout, questions, times, worker, unit)
+        return Match(layout, questions, shown, times, workers, unit)
 
 
 def _is_numbers(names: Sequence[str]) -> bool:
@@ -138,6 +166,11 @@ def _fillings(header: Header, names: Sequence[str]) -> list[str]:
 
 def _filled(header: Header, name: str, filling: str) -> str:
     return name.replace("*", filling) if _is_pattern(header, name) else name
+
+
+def _spread(header: Header, names: Sequence[str]) -> list[str]:
+    """Put in the place of each name with a `*` all the columns that it stands for."""
+    return [_filled(header, name, each) for name in names for each in _fillings(header, [name])]
 
 
 def _time(header: Header) -> Field | None:

@@ -2,21 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from trainables.data.answers import ROLES, Query
 
 Unit = Literal["s", "ms"]
+#: What workers were asked to pick. Of odd one out, `more_alike` means the pair that is left.
+Asked = Literal["more_alike", "less_alike", "most_central"]
 
 #: What an answer may be besides the position, 0 to 2, of one of the objects shown.
 BLANK, TIE, NEITHER = -1, -2, -3
-#: In place of a worker column: each file holds the answers of one worker.
-FILE = "$file"
+#: In place of a column's name: the name of the file that a row is in, and no worker at all.
+FILE, NO_WORKER = "$file", "$none"
 
+#: Runs of format 3 and before took no workers from these columns.
+NEWER_WORKERS = (
+    *("p_id", "subj", "subj_id", "subject_nr", "participant_code", "rater_id", "annotator_id"),
+    *("respondent", "respondent_id", "observer"),
+)
 #: What platforms call the worker, the most telling first.
 WORKERS = (
     *("worker", "worker_id", "puid", "participant_uid", "participant_id", "participant"),
     *("subject_id", "subject", "rater", "annotator", "PROLIFIC_PID", "ResponseId"),
+    *NEWER_WORKERS,
 )
 #: Columns of times, each with its unit and with the columns of which one must vouch for that unit.
 TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
@@ -26,6 +35,19 @@ TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
     ("WorkTimeInSeconds", "s", ()),
     ("Duration (in seconds)", "s", ()),
 )
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The columns of a question with any number of options. A `*` stands for several columns.
+
+    The `answers` hold the options that were picked, in order. With `are_ranks` they hold a rank
+    for each option instead.
+    """
+
+    options: tuple[str, ...]
+    answers: tuple[str, ...]
+    are_ranks: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +69,26 @@ class Layout:
     indices: tuple[str, ...] = ()  # These replace `columns` if names do not tell objects apart.
     stems: bool = False  # The ids are file names.
     counts: bool = False  # An answer's size says how often it was given.
+    asked: Asked = "more_alike"
+    votes: Mapping[str, str] | None = None  # Two columns by role, which stand for the answer.
+    ranking: Ranking | None = None  # Then only the anchor is `shown`.
+
+    @property
+    def roles(self) -> dict[str, tuple[str, ...]]:
+        """The columns of each role, under the keys of `data.columns`."""
+        if ranking := self.ranking:
+            answer = "ranks" if ranking.are_ranks else "ranking"
+            return {"anchor": self.shown, "options": ranking.options, answer: ranking.answers}
+        *shown, answer = ROLES[self.query]
+        answer = "choice" if self.asked == "most_central" else answer
+        named = dict(zip(shown, self.shown, strict=True)) | dict(
+            self.votes or {answer: self.answer}
+        )
+        return {role: (name,) for role, name in named.items()}
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.shown, self.answer, *([self.rejected] if self.rejected else []))
+        return (*chain(*self.roles.values()), *([self.rejected] if self.rejected else []))
 
     @property
     def options(self) -> tuple[int, ...]:
@@ -59,7 +97,7 @@ class Layout:
     @property
     def has_sides(self) -> bool:
         """Say whether the columns tell where the options stood, and not just which one won."""
-        return self.answer not in self.shown
+        return self.answer not in self.shown and not self.ranking
 
 
 def _salmon(suffix: str) -> Layout:
@@ -83,6 +121,10 @@ PAPER = Layout(
 PLAIN = (
     *(Layout("plain", query, roles[:3], roles[3], ("worker",)) for query, roles in ROLES.items()),
     PAPER,
+)
+#: `resp` names the pair that differs more: 0 for S1 and S2, and 1 for S2 and S3.
+MLDS = Layout(
+    "MLDS", "anchored", ("S2", "S1", "S3"), "resp", codes={"0": 1, "1": 2}, asked="less_alike"
 )
 _NEXT_IDS = ("center_id", "left_id", "right_id", "winner_id")
 
@@ -112,6 +154,23 @@ LAYOUTS = (
         markers=("subject_id",),
     ),
     Layout("stim and selected", "odd_one_out", ("stim_0", "stim_1", "stim_2"), "selected"),
+    MLDS,
+    Layout(
+        "most central",
+        "odd_one_out",
+        ("triplet_object_1", "triplet_object_2", "triplet_object_3"),
+        "chosen_center",
+        (*WORKERS, "survey_round"),
+        asked="most_central",
+    ),
+    Layout(
+        "votes",
+        "anchored",
+        ROLES["anchored"][:3],
+        "left_votes",
+        ("worker",),
+        votes={"left_votes": "left_votes", "right_votes": "right_votes"},
+    ),
 )
 
 _THREE = ("1", "2", "3")

@@ -2,58 +2,37 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import ROLES, Mask, Query
-from trainables.data.readers.advice import likely_worker
-from trainables.data.readers.chains import chain_split
+from trainables.data.answers import FROM_QUESTION, Mask, Query
+from trainables.data.direction import warning_of
+from trainables.data.readers.advice import for_strays, hints
 from trainables.data.readers.choices import INCOMPLETE, REASONS, USABLE
-from trainables.data.readers.form import Form
+from trainables.data.readers.conduct.chains import chain_split
+from trainables.data.readers.conduct.checks import check_results
+from trainables.data.readers.conduct.times import join_times
+from trainables.data.readers.conduct.workers import Screening, excused_rows, screen
+from trainables.data.readers.form import Columns, Form
 from trainables.data.readers.header_match import Matcher
 from trainables.data.readers.ids import doubts
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
+from trainables.data.readers.layouts import NEITHER, NEWER_WORKERS
+from trainables.data.readers.plain_table import plain_table
+from trainables.data.readers.rows import Rows, describe_skipped, refusal
+from trainables.data.readers.strays import Strays
 from trainables.data.readers.study_files import describe_files, read_files
-from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.readers.times import join_times
-from trainables.data.readers.workers import Screening, excused_rows, screen
+from trainables.data.readers.tables.header import Header
 from trainables.errors import InputError, about, collecting, counted, listing
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Usable rows in the order read. `table` has the plain layout, and `extra` the columns kept.
-
-    `excluded` maps the workers who are left out to the reason. `conduct` has a row for every
-    worker, these too. `layout`, `example`, `timing` and `notes` tell a person what was read.
-    Where questions come in chains, `chain_split` is the split that keeps those together.
-    `used` marks these rows among all that were read. `integer_ids` has "object" or "worker" if a
-    data frame held those ids as numbers. Here they are text, as all ids are.
-    """
-
-    query: Query
-    table: pd.DataFrame
-    extra: pd.DataFrame
-    skipped: dict[str, int] = field(default_factory=dict)
-    filtered: int = 0
-    excluded: dict[str, str] = field(default_factory=dict)
-    layout: str | None = None
-    example: str | None = None
-    timing: str | None = None
-    notes: list[str] = field(default_factory=list)
-    conduct: pd.DataFrame | None = None
-    chain_split: str | None = None
-    used: Mask | None = None
-    integer_ids: Sequence[str] = ()
 
 
 def read_answers(
     paths: Sequence[Path] | Frame,
-    columns: Mapping[str, str] | None = None,
+    columns: Columns | None = None,
     where: Mapping[str, Sequence[str]] | None = None,
     keep: Mapping[str, str] | None = None,
     form: Form | None = None,
@@ -66,87 +45,112 @@ def read_answers(
     maps further columns to the key of the space that asks for them. A `brief` reading leaves
     out `conduct` and `chain_split`, which take longer than one small fit.
     """
-    form, screening = form or Form(), screening or Screening()
+    columns, form, screening = columns or {}, form or Form(), screening or Screening()
     source = str(paths) if isinstance(paths, Frame) else listing(paths, 3)
     faults: list[str] = []
-    extra = dict.fromkeys(where or {}, "data.where") | dict(keep or {})
-    files, notes = read_files(paths, Matcher(columns or {}, form), extra, faults)
-    joined = JoinedRows(with_ids(files), where or {}, faults)
+    extra = dict.fromkeys(where or {}, "data.where") | dict(keep or {}) | _of_checks(form)
+    files, notes = read_files(paths, Matcher(columns, form), extra, faults)
+    joined = JoinedRows(with_ids(files), where or {}, faults, checks=form.checks)
+    excused = np.zeros(len(joined.reason), dtype=bool)
     with collecting(faults), about(source):
-        faults += joined.contradictions(excused_rows(joined.worker, screening))
+        excused |= excused_rows(joined.worker, screening)
+    strays = Strays(joined, excused)
+    recorded = _skip_or_refuse(joined, strays, form, faults)
     if faults:
-        raise InputError(*faults)
+        sound = (joined.reason == USABLE) & (joined.position != NEITHER)
+        raise refusal(faults, _rows(joined, sound, []) if strays.are_few and sound.any() else None)
 
     usable, first = _require_rows(joined, source), files[0]
     if not form.choice:
         _require_three_places(joined, usable)
     times, answered = [file.times for file in files], joined.reason != INCOMPLETE
+    answered &= joined.first  # A ranking took its time once.
     timing = join_times(times, joined.kept, answered, joined.place, bool(form.time_unit))
-    conduct, excluded = None, {}
-    if joined.worker is not None and (not brief or screening != Screening()):
+    conduct, excluded, reversal = None, {}, None
+    try:
         with about(source):
-            conduct, usable = screen(joined, joined.worker, screening, timing)
-        left_out = conduct[conduct["left_out"] != ""]
-        excluded = dict(zip(left_out["worker"], left_out["left_out"], strict=True))
-    elif joined.worker is None and not first.worker_name and (name := likely_worker(first.header)):
-        notes.append(f'If the column "{name}" is the worker, name it in data.columns.worker.')
-    rows = _rows(joined, usable, notes, keep or ())
+            checks = check_results(joined, form.checks)
+            if sign := hints.against_its_header(first) or checks.sign_of_reversal(excused):
+                query = "anchored" if first.layout.asked == "most_central" else first.layout.query
+                reversal = warning_of(sign, query, first.layout.asked)
+            if joined.worker is not None and (not brief or screening != Screening()):
+                conduct, usable = screen(joined, joined.worker, screening, timing, checks)
+                left_out = conduct[conduct["left_out"] != ""]
+                excluded = dict(zip(left_out["worker"], left_out["left_out"], strict=True))
+    except InputError as error:
+        rows = _rows(joined, usable & (joined.position != NEITHER), notes)
+        raise refusal([*error.faults, *filter(None, [reversal])], rows) from None
+    if joined.worker is None and "worker" not in columns:
+        notes += hints.about_workers(first)
+    rows = _rows(joined, usable, notes + hints.about_test_files(files, extra), keep or ())
     chains = None if brief else chain_split(rows.query, rows.table, first.header, first.worker_name)
+    worker = Header([first.worker_name or ""])
     return replace(
         rows,
         excluded=excluded,
-        example=joined.example(int(usable.argmax())),
         timing=timing.description,
-        notes=[*rows.notes, *_one_sided(joined, usable)],
+        notes=[*rows.notes, *hints.about_sides(joined, usable)],
         conduct=conduct,
         chain_split=chains,
+        strays=recorded,
+        reversal=reversal,
+        has_newer_workers="*" in str(columns["worker"])
+        if "worker" in columns
+        else any(map(worker.has, NEWER_WORKERS)),
     )
 
 
 def read_questions(
     path: Path | Frame,
     query: Query,
-    columns: Mapping[str, str],
+    columns: Columns,
     objects: Collection[str] = (),
     workers: Collection[str] = (),
     form: Form | None = None,
 ) -> Rows:
     """Read rows to predict for, given a model's ids. The answer and the worker may be missing."""
     faults: list[str] = []
-    paths = path if isinstance(path, Frame) else [path]
-    files, notes = read_files(paths, Matcher(columns, form or Form(), query), {}, faults)
-    joined = JoinedRows(with_ids(files, objects, workers), {}, faults, needs_answers=False)
-    if faults := faults + joined.contradictions():
+    paths, form = path if isinstance(path, Frame) else [path], form or Form()
+    files, notes = read_files(paths, Matcher(columns, form, query), {}, faults)
+    # Without their answers, these have no anchored questions.
+    whole = any(each.layout.asked == "most_central" or each.layout.ranking for each in files)
+    joined = JoinedRows(with_ids(files, objects, workers), {}, faults, needs_answers=whole)
+    recorded = _skip_or_refuse(joined, Strays(joined), form, faults)
+    if faults:
         raise InputError(*faults)
     rows = _rows(joined, _require_rows(joined, str(path)), notes)
-    return replace(rows, table=rows.table.astype(object))
-
-
-def notices_on(rows: Rows) -> list[str]:
-    """List what the user should know about how their answers were read."""
-    found = list(rows.notes)
-    if rows.filtered:
-        found.append(f"data.where left out {counted(rows.filtered, 'row')}.")
-    if rows.skipped:
-        found.append(f"Rows skipped: {describe_skipped(rows.skipped)}.")
-    if rows.excluded:
-        reasons = Counter(rows.excluded.values())
-        found.append(
-            f"Left out {counted(len(rows.excluded), 'worker')} "
-            f"({'; '.join(f'{count:,} {reason}' for reason, count in reasons.items())}): "
-            f"{listing(rows.excluded)}."
+    if rows.example and "less_alike" in (form.question, rows.asked):
+        picked = rows.asked.replace("_", " ")
+        rows.notes.append(
+            f"The answers given are read as the {picked} option, and the results name the more "
+            f"alike one. For example, {rows.example}"
         )
-    return found
+    table = rows.table.drop(columns=FROM_QUESTION, errors="ignore")
+    return replace(rows, table=table.astype(object), strays=recorded)
 
 
-def describe_skipped(skipped: Mapping[str, int]) -> str:
-    """Put the counts of skipped rows in words, as in `5 blank, 519 attention check`."""
-    return listing(f"{count:,} {reason.replace('_', ' ')}" for reason, count in skipped.items())
+def _of_checks(form: Form) -> dict[str, str]:
+    """Map the columns that `data.checks` names to its keys."""
+    named = (
+        {"column": form.checks["column"], "answer": form.checks["answer"]} if form.checks else {}
+    )
+    return {name: f"data.checks.{key}" for key, name in named.items() if name}
+
+
+def _skip_or_refuse(joined: JoinedRows, strays: Strays, form: Form, faults: list[str]) -> list[str]:
+    """Skip the stray rows and return their record if the user asks for that, or add faults."""
+    skips = form.bad_rows == "skip"
+    if skips and strays.are_few:
+        return strays.skip()
+    if strays.count:
+        faults += for_strays(joined, strays, form) or strays.with_remedy(skips)
+    return []
 
 
 def _skipped(joined: JoinedRows) -> dict[str, int]:
-    counts = {name: int((joined.reason == reason).sum()) for reason, name in REASONS.items()}
-    return {name: count for name, count in counts.items() if count}
+    counts = Counter({name: int((joined.reason == key).sum()) for key, name in REASONS.items()})
+    counts["stray"] += sum(len(file.misfits) for file in joined.files)
+    return dict(+counts)
 
 
 def _require_rows(joined: JoinedRows, source: str) -> Mask:
@@ -155,57 +159,51 @@ def _require_rows(joined: JoinedRows, source: str) -> Mask:
         return usable
     if skipped := _skipped(joined):
         cells = zip(joined.files[0].names[:4], joined.files[0].columns, strict=False)
-        empty = listing(f'"{name}"' for name, column in cells if not any(column.held()))
+        empty = listing(dict.fromkeys(f'"{name}"' for name, each in cells if not any(each.held())))
         reason = f"every row was skipped ({describe_skipped(skipped)}). "
         reason += f"Nothing stands in {empty}" if empty else "Check data.columns"
     elif len(joined.kept):
-        reason = f"data.where keeps none of its {counted(len(joined.kept), 'row')}. Loosen it"
+        reason = f"data.where keeps none of its {counted(joined.filtered, 'row')}. Loosen it"
     else:
         reason = "there is a header and nothing else"
     raise InputError(f"{source}: no usable rows: {reason}.")
 
 
 def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[str] = ()) -> Rows:
-    query, position = joined.layout.query, joined.position[usable]
-    shown = [column.take(usable) for column in joined.shown]
-    values, codes = shown[0].values, [column.codes for column in shown]
-    if position.min() < 0 and values[0]:  # A question without an answer needs the empty value.
-        values, codes = ["", *values], [each + 1 for each in codes]
-    codes.append(np.asarray(sum(codes[at] * (position == at) for at in joined.layout.options)))
-    cells = {role: Column(values, each) for role, each in zip(ROLES[query], codes, strict=True)}
-    notes = notes + doubts(sorted({cell for each in shown for cell in each.held()}), "object")
+    query, table, origin = plain_table(joined, usable)
+    objects = {cell for each in joined.shown for cell in each.take(usable).held()}
+    notes = notes + doubts(sorted(objects), "object")
     if joined.worker is not None:
-        cells["worker"] = joined.worker.take(usable)
-        notes += doubts(cells["worker"].held(), "worker")
-    table = pd.DataFrame({role: column.categorical() for role, column in cells.items()}, copy=False)
-    further = {name: joined.extra(name).take(usable).categorical() for name in keep}
-    extra, filtered = pd.DataFrame(further, index=table.index), int((~joined.kept).sum())
-    layout, used = describe_files(joined.files), joined.kept.copy()
+        notes += doubts(joined.worker.take(usable).held(), "worker")
+    further = {name: joined.extra(name).take(origin).categorical() for name in keep}
+    used, layout = joined.kept.copy(), joined.layout
     used[joined.kept] = usable
-    rows = Rows(query, table, extra, _skipped(joined), filtered, layout=layout, notes=notes)
-    return replace(rows, used=used, integer_ids=joined.files[0].integer_ids)
+    gave_several = layout.ranking or layout.asked == "most_central"
+    answered = usable & (joined.position >= 0)
+    return Rows(
+        query,
+        table,
+        pd.DataFrame(further, index=table.index),
+        _skipped(joined),
+        joined.filtered,
+        layout=describe_files(joined.files),
+        example=joined.example(answered) if answered.any() else None,
+        notes=notes,
+        used=None if gave_several or joined.files[0].first is not None else used,
+        integer_ids=joined.files[0].integer_ids,
+        asked=layout.asked,
+        questions=len(np.unique(np.cumsum(joined.first)[usable])) if gave_several else None,
+    )
 
 
 def _require_three_places(joined: JoinedRows, usable: Mask) -> None:
     """Refuse odd-one-out codes that never name one of the places, as they may be anchored."""
     file = joined.files[0]
     if file.layout.query == "odd_one_out" and joined.codes[file] and usable.sum() >= 30:
-        chosen = np.bincount(joined.position[usable], minlength=3)
+        chosen = np.bincount(joined.position[usable & (joined.position >= 0)], minlength=3)
         if np.count_nonzero(chosen) == 2:
             raise InputError(
                 f'{file.source}: the object in "{file.names[int(chosen.argmin())]}" is never the '
                 "odd one, so these may be anchored answers. If they are, name their columns in "
                 "data.columns. Either way, say in data.choice how positions are counted."
             )
-
-
-def _one_sided(joined: JoinedRows, usable: Mask) -> list[str]:
-    """Return a note if every answer is on the same side."""
-    position, file = joined.position[usable], joined.files[0]
-    if len(position) < 20 or position.min() != position.max() or not file.layout.has_sides:
-        return []
-    return [
-        f'Every answer is the object in "{file.names[position[0]]}". If the file puts the chosen '
-        "one there, it does not say on which side it stood, and no score depends on that. If the "
-        "workers always pressed that side, their answers say nothing of the objects."
-    ]

@@ -11,24 +11,31 @@ from pathlib import Path
 
 import numpy as np
 
-from trainables.data.answers import ROLES
 from trainables.data.ordering import ranks
 from trainables.data.readers import advice
+from trainables.data.readers.advice import hints, shapes
 from trainables.data.readers.answer_table import AnswerTable, answer_table
 from trainables.data.readers.form import Form
 from trainables.data.readers.header_match import Matcher
+from trainables.data.readers.layouts import FILE
+from trainables.data.readers.rehearsal import with_agreeing_layouts
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.archives import SUFFIXES, File, Unpacker
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.formats import read_tables
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.readers.tables.header import Header
+from trainables.data.readers.tables.header import Header, NotNestedError
 from trainables.data.readers.tables.table import NoHeaderError, Table
-from trainables.errors import InputError, collecting, counted, listing
+from trainables.errors import MOST_SHOWN, InputError, collecting, counted, listing, without_repeats
 
 _SUFFIXES = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+(?=$|, sheet )", re.I)
 #: A file with fewer rows may lie within another by chance.
 _SHORTEST_COPY = 10
+_ASKED = {
+    "more_alike": "",
+    "less_alike": ", where workers picked the less alike",
+    "most_central": ", where workers picked the most central",
+}
 
 
 def read_files(
@@ -38,7 +45,7 @@ def read_files(
     unpacker = Unpacker("answer", faults)
     groups: dict[str, list[AnswerTable]] = defaultdict(list)
     unmatched: list[tuple[str, NoHeaderError]] = []
-    rows = 0
+    rows, hinted = 0, matcher.query or matcher.form.checks
     for file in [paths] if isinstance(paths, Frame) else unpacker.files(paths):
         group = file.within or file.source
         try:
@@ -46,22 +53,27 @@ def read_files(
             for table in tables:
                 faults += table.faults
                 unmatched += [(group, error) for error in table.other_parts]
-                groups[group].append(answer_table(table, own_matcher, extra))
-                rows += len(groups[group][-1])
+                groups[group].append(read := _answers_in(table, own_matcher, extra))
+                if not (rows or hinted):
+                    read.notes.extend(hints.about_checks(table, read, extra))
+                rows += len(read)
         except NoHeaderError as error:
             unmatched.append((group, error))
         except InputError as error:
             faults += error.faults
         limits.refuse_above(limits.ROWS, rows, file.source, "rows in all")
 
-    passed = unpacker.passed_over
-    shapes: dict[object, NoHeaderError] = {}
+    faults[:], passed = without_repeats(faults), unpacker.passed_over
+    kinds: dict[object, NoHeaderError] = {}
     for group, other in unmatched:
         if groups[group] and not _is_related(other, groups[group]):
             passed.append(other.source)
         else:  # A thousand participants' files need one explanation.
-            shapes.setdefault(len(other.header) if other.is_data else tuple(other.header), other)
-    faults += [fault for other in shapes.values() for fault in _explained(other, matcher)]
+            kinds.setdefault(len(other.header) if other.is_data else tuple(other.header), other)
+    explained = list(kinds.values())
+    faults += [fault for other in explained[:MOST_SHOWN] for fault in _explained(other, matcher)]
+    if rest := [other.source for other in explained[MOST_SHOWN:]]:
+        faults.append(f"... and {counted(len(rest), 'more file')} like these: {listing(rest, 5)}.")
     for group, files in groups.items():
         if len(layouts := {each.layout.columns: each for each in files}) > 1:
             faults.append(
@@ -77,18 +89,36 @@ def read_files(
         notes.insert(0, f"Passed over, as no answers were found there: {listing(passed, 5)}.")
     if copies := listing(_copies([each for each in files if len(each)]), 5):
         notes.append(f"The same answers are in other files too, and count each time: {copies}.")
-    return _with_names_as_workers(files), notes
+    return _with_names(files, FILE in extra), notes
 
 
 def describe_files(files: Sequence[AnswerTable]) -> str:
     """Name each layout with its columns, as in `NEXT (anchor = Center, left = Left, ...)`."""
     said = []
     for file in {each.layout.columns: each for each in files}.values():
-        roles = dict(zip(ROLES[file.layout.query], file.names, strict=False))
+        names = [file.names[at] for at in (0, 1, 3)] if file.layout.ranking else file.names
+        roles = dict(zip(file.layout.roles, names, strict=False))
         roles |= {"worker": file.worker_name} if file.worker_name else {}
         columns = (name if name == role else f"{role} = {name}" for role, name in roles.items())
-        said.append(f"{file.layout.name} ({listing(columns)})")
+        said.append(f"{file.layout.name} ({listing(columns)}){_ASKED[file.layout.asked]}")
     return "; ".join(said) + (f", in {counted(len(files), 'table')}" if len(files) > 1 else "")
+
+
+def without_suffixes(name: str) -> str:
+    """Return a file's name as `$file` has it."""
+    return _SUFFIXES.sub("", name)
+
+
+def _answers_in(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> AnswerTable:
+    """Read a table in the first layout that its rows agree with, or say what else it holds."""
+    matcher, notes = with_agreeing_layouts(table, matcher)
+    try:
+        file = answer_table(table, matcher, extra)
+    except NotNestedError as error:
+        found = shapes.rows_per_question(table.source, shapes.cells_of(table.top()))
+        raise InputError(*error.faults, *found) from None
+    file.notes.extend(notes)
+    return file
 
 
 def _tables(file: File | Frame, matcher: Matcher) -> tuple[list[Table], Matcher]:
@@ -122,11 +152,12 @@ def _explained(error: NoHeaderError, matcher: Matcher) -> list[str]:
     if matcher.query:
         return [f"{source}: {matcher.needs(names)}"]
     if error.is_data:
-        return advice.for_no_header(source, len(names))
+        return advice.for_no_header(source, len(names), error.sample)
     absent: list[str] = []
     with collecting(absent):
         absent = matcher.absent(Header(names))
-    return [f"{source}: {fault}" for fault in absent] or advice.for_header(source, names)
+    faults = [f"{source}: {fault}" for fault in absent]
+    return without_repeats(faults) or advice.for_header(source, names, error.sample)
 
 
 def _copies(files: Sequence[AnswerTable]) -> list[str]:
@@ -147,9 +178,9 @@ def _copies(files: Sequence[AnswerTable]) -> list[str]:
     return [file.source for file in compress(files, copied) if len(file) >= _SHORTEST_COPY]
 
 
-def _with_names_as_workers(files: Sequence[AnswerTable]) -> list[AnswerTable]:
-    """Make each file its own worker where `$file` asks: its stem, or its path if stems repeat."""
-    paths = [_SUFFIXES.sub("", file.source).replace(os.sep, "/") for file in files]
+def _with_names(files: Sequence[AnswerTable], as_column: bool) -> list[AnswerTable]:
+    """Give each file what `$file` stands for: its stem, or its path if stems repeat."""
+    paths = [without_suffixes(file.source).replace(os.sep, "/") for file in files]
     books = Counter(path.partition(", sheet ")[0] for path in paths)
     paths = [book if books[book := path.partition(", sheet ")[0]] == 1 else path for path in paths]
     names = [path.rpartition("/")[2] for path in paths]
@@ -157,9 +188,10 @@ def _with_names_as_workers(files: Sequence[AnswerTable]) -> list[AnswerTable]:
         parts = [path.split("/") for path in paths]
         shared = next(at for at, same in enumerate(zip_longest(*parts)) if len(set(same)) > 1)
         names = ["/".join(each[shared:]) for each in parts]
-    return [
-        replace(file, worker=Column.filled(name.encode(errors="replace").decode(), len(file)))
-        if file.worker is None and file.worker_name
-        else file
-        for file, name in zip(files, names, strict=True)
-    ]
+    named = []
+    for file, name in zip(files, names, strict=True):
+        column = Column.filled(name.encode(errors="replace").decode(), len(file))
+        worker = column if file.worker is None and file.worker_name else file.worker
+        extra = {**file.extra, FILE: column} if as_column else file.extra
+        named.append(replace(file, worker=worker, extra=extra, name=column.values[0]))
+    return named

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trainables.data.answers import PAIRS, ROLES, Floats, Indices, Query
-from trainables.data.readers.reading import Rows
+from trainables.data.readers.rows import Rows
 from trainables.likelihood import CrowdLikelihood
 
 #: The spread of objects about their category's centre, against that of the centres.

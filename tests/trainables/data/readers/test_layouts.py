@@ -40,11 +40,6 @@ def test_a_plain_header_wins_and_takes_no_other_column_for_its_workers(write):
     assert rows.notes == ['If the column "rater" is the worker, name it in data.columns.worker.']
 
 
-def test_layouts_of_two_kinds_of_question_are_not_chosen_between(write):
-    (fault,) = faults_of(write("head,winner,loser,stim_0,stim_1,stim_2,selected\n1,2,3,1,2,3,0"))
-    assert "several layouts" in fault
-
-
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
@@ -104,37 +99,6 @@ def test_ids_that_look_like_positions_or_sides_are_ids(write):
     assert named(answers_of(path)) == [("up", "left", "right")]
     (fault,) = faults_of(write("a,b,c,odd\n2,0,1,0\n1,2,0,2\n3,4,5,1\n"))
     assert "line 4" in fault
-
-
-@pytest.mark.parametrize(
-    ("header", "answers", "offered"),
-    [
-        ("anchor,left,right,choice", "0 1 1", ["from_0"]),
-        ("anchor,left,right,choice", "1 2 1", ["from_1"]),
-        ("a,b,c,odd", "1 2 1", ["from_0", "from_1"]),
-        ("a,b,c,odd", "0 1 1", ["from_0"]),
-        ("anchor,left,right,choice", "f j f", []),
-    ],
-)
-def test_other_codes_are_never_guessed(write, header, answers, offered):
-    path = write("\n".join([header, *(f"x,y,z,{each}" for each in answers.split())]))
-    lines = [yaml.safe_load(line)["choice"] for line in faults_of(path) if line.startswith("  ")]
-    assert lines[:-1] == offered
-    assert set(map(str, lines[-1])) == set(answers.split())
-
-
-@pytest.mark.parametrize("text", ["0 1 2\n3 4 5\n" * 9, "cat,dog,fox\nfox,cat,owl\ndog,owl,fox\n"])
-def test_three_bare_columns_give_lines_that_work_when_added(write, text):
-    path = write(text + "a b c\nb c d\nc d e\n".replace(" ", "," if "," in text else " "))
-    said = faults_of(path)
-    offered = [line for line in said if line.startswith("  ")]
-    queries = []
-    for line in offered:
-        space = write(
-            f"space: {{crowdste: {{}}}}\nsplit: {{folds: 2}}\n{said[1]}\n{line}", "s.yaml"
-        )
-        queries.append(make_plan(str(space), [str(path)]).dataset.answers.query)
-    assert queries == ["anchored", "odd_one_out"]
 
 
 @pytest.mark.parametrize(

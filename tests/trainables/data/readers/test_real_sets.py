@@ -7,9 +7,9 @@ import pytest
 from tests.trainables.data.readers.studies import answers_of, named
 from trainables.data.dataset import Dataset
 from trainables.data.objects import with_objects
+from trainables.data.readers.conduct.workers import Screening
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
-from trainables.data.readers.workers import Screening
 
 MELODIES = {
     "columns": {

@@ -151,7 +151,7 @@ CELLS = st.lists(
 def test_the_fast_parser_reads_what_the_strict_one_does(start, pieces, separator):
     content = (start + "".join(pieces)).replace(",", separator).encode()
     body, faults = delimited._Body("file", content, 0, 1, separator, ["x", "y"]), []
-    strict = delimited._read_any(body, faults)
+    strict = delimited._read_any(body, faults, faults)
     if (fast := delimited._read_regular(body)) is not None:
         assert (faults, len(fast)) == ([], len(strict))
         for one, other in zip(fast.columns, strict.columns, strict=False):

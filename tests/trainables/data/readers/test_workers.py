@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.trainables.data.readers.studies import faults_of
+from trainables.data.readers.conduct.workers import Screening
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
-from trainables.data.readers.workers import Screening
 
 STUDY = """anchor,left,right,choice,worker,WorkTimeInSeconds
 a,b,c,b,keen,2

@@ -1,8 +1,9 @@
-"""Folders, zip archives and gzipped files, unpacked in memory within the limits of a study."""
+"""Folders, archives and gzipped files, unpacked in memory within the limits of a study."""
 
 import gzip
 import io
 import os
+import tarfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ SUFFIXES = (
 _MEDIA = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".svg", ".mp3", ".mp4", ".wav")
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
+_TAR, _TAR_OFFSET = (b"ustar\0", b"ustar  \0"), 257
 _CHUNK = 2**24
 
 
@@ -114,13 +116,16 @@ class Unpacker:
         limits.refuse_above(limits.FILES, self._files, source, "files in all")
 
     def _unpacked(self, file: File, depth: int) -> Iterator[File]:
-        if not file.content.startswith((_GZIP, *ZIP)):
+        is_tar = file.content.startswith(_TAR, _TAR_OFFSET)
+        if not (is_tar or file.content.startswith((_GZIP, *ZIP))):
             yield file
             return
         limits.refuse_above(limits.PACKINGS, depth + 1, file.source, "archives within each other")
         self._bytes -= len(file.content)
-        if not file.content.startswith(_GZIP):
-            yield from self._in_archive(file, depth)
+        if is_tar or not file.content.startswith(_GZIP):
+            for name, content in (self._in_tar if is_tar else self._in_zip)(file):
+                inner = File(f"{file.source}/{name}", content, file.within or file.source)
+                yield from self._unpacked(inner, depth + 1) if name else [file]
             return
         with refusing_damage(file.source, "gzip file"):
             stream = gzip.GzipFile(fileobj=io.BytesIO(file.content))
@@ -130,7 +135,23 @@ class Unpacker:
             content = stream.read(size)
         yield from self._unpacked(replace(file, content=content), depth + 1)
 
-    def _in_archive(self, file: File, depth: int) -> Iterator[File]:
+    def _in_tar(self, file: File) -> Iterator[tuple[str, bytes]]:
+        """Yield the name and the content of each table. Links are not followed."""
+        with (
+            refusing_damage(file.source, "tar archive"),
+            tarfile.open(fileobj=io.BytesIO(file.content), mode="r:") as archive,
+        ):
+            listed = (each for each in archive if each.isfile())
+            # A file that was added again replaces the earlier one, as in unpacking.
+            entries = {each.name.removeprefix("./"): each for each in listed}
+            names = self._tables_among(file.source, list(entries))
+            self._count(file.source, sum(entries[name].size for name in names), len(names))
+            for name in names:
+                if member := archive.extractfile(entries[name]):
+                    yield name, member.read()
+
+    def _in_zip(self, file: File) -> Iterator[tuple[str, bytes]]:
+        """Yield the name and the content of each table. A workbook yields itself, without name."""
         with refusing_damage(file.source, "zip archive or workbook"):
             archive = zipfile.ZipFile(io.BytesIO(file.content))
         listed = [each for each in archive.infolist() if not each.filename.endswith("/")]
@@ -143,12 +164,10 @@ class Unpacker:
         names = list(entries) if is_workbook else self._tables_among(file.source, list(entries))
         self._count(file.source, sum(entries[name].file_size for name in names), len(names))
         if is_workbook:
-            yield file
+            yield "", file.content
             return
         for name in names:
-            source = f"{file.source}/{name}"
-            content = _member(archive, entries[name], source)
-            yield from self._unpacked(File(source, content, file.within or file.source), depth + 1)
+            yield name, _member(archive, entries[name], f"{file.source}/{name}")
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> bytes:

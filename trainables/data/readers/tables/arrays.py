@@ -84,5 +84,5 @@ def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
 
     table = Table(source, dtype.names or numbered(shape[1]), len(array), cells, places_by("row"))
     if is_header and not dtype.names:
-        raise NoHeaderError(source, table.header, is_data=True)
+        raise NoHeaderError(source, table.header, is_data=True, sample=table.top())
     return named_table(table, is_header)

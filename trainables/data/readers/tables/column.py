@@ -78,6 +78,12 @@ class Column:
         return cls([value], np.zeros(rows, np.int32))
 
     @classmethod
+    def sparse(cls, rows: NDArray[np.bool_], cell: Callable[[int], str]) -> Column:
+        """Return a column that is blank but in the marked rows, whose cells a function gives."""
+        values = ["", *map(cell, np.flatnonzero(rows).tolist())]
+        return cls(values, (np.cumsum(rows) * rows).astype(np.int32))
+
+    @classmethod
     def joined(cls, columns: Sequence[Column]) -> Column:
         """Put columns end to end. The values are sorted, and each stands once and in some row."""
         values = sorted(dict.fromkeys(chain.from_iterable(each.held() for each in columns)))

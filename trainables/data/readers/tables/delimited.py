@@ -24,11 +24,12 @@ from trainables.data.readers.tables.table import (
     TOP,
     HeaderTest,
     Table,
+    lacks_row_names,
     no_header,
     numbered,
     width_of,
 )
-from trainables.errors import MOST_ROWS_NAMED, counted
+from trainables.errors import counted
 
 SEPARATORS = ",;\t|"
 #: Mechanical Turk ends its header with two columns that its rows have no cells for.
@@ -66,24 +67,22 @@ class _Body:
                 "Look for a stray quotation mark."
             )
 
-    def rows(self, faults: list[str]) -> Iterator[tuple[int, list[str]]]:
-        """Yield the records that fit the header, and add a fault for each of the others."""
-        named, width, misfits = width_of(self.header), len(self.header), 0
+    def rows(self, faults: list[str], misfits: list[str]) -> Iterator[tuple[int, list[str]]]:
+        """Yield the records that fit the header, and add a fault to `misfits` for each other."""
+        named, width = width_of(self.header), len(self.header)
         model = "first row" if self.header == numbered(width) else "header"
         for line, cells in self.records(faults):
             if len(cells) >= named and not any(cells[width:]):
                 yield line, cells
-            elif (misfits := misfits + 1) <= MOST_ROWS_NAMED:
-                faults.append(
+            else:
+                misfits.append(
                     f"{self.source}, line {line}: {counted(len(cells), 'cell')} where the {model} "
                     f"has {width}. Give every column a cell, and quote cells that hold the "
                     "separator."
                 )
-        if (more := misfits - MOST_ROWS_NAMED) > 0:
-            faults.append(f"{self.source}: {counted(more, 'more row')} like these.")
 
     def places(self, rows: Sequence[int]) -> list[str]:
-        lines = [line for line, _ in islice(self.rows([]), max(rows, default=-1) + 1)]
+        lines = [line for line, _ in islice(self.rows([], []), max(rows, default=-1) + 1)]
         return [f"line {lines[row]}" for row in rows]
 
 
@@ -97,9 +96,10 @@ def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> Table
     body, above = _find_header(source, content, is_header)
     _mend_header(body.header, [cells for _, cells in islice(body.records([]), TOP)])
     faults: list[str] = []
-    rows = _read_regular(body) or _read_any(body, faults)
+    misfits: list[str] = []
+    rows = _read_regular(body) or _read_any(body, faults, misfits)
     header = body.header[: width_of(body.header)]
-    return Table(source, header, len(rows), rows.column, body.places, above, faults=faults)
+    return Table(source, header, len(rows), rows.column, body.places, above, [], faults, misfits)
 
 
 def _lines(content: bytes, offset: int = 0) -> Iterator[str]:
@@ -114,7 +114,7 @@ def _reader(lines: Iterator[str], separator: str) -> Any:
 
 def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_Body, int]:
     """Find the first line that is a header with any separator, and count the rows above it."""
-    top: list[list[str]] = []
+    top: dict[int, list[str]] = {}
     end, declared = 0, ""
     for number, line in enumerate(_lines(content), 1):
         start, end = end, end + len(line.encode())
@@ -144,10 +144,10 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
                 header = numbered(width_of(cells))
                 return _Body(source, content, start, number, separator, header), len(top)
             readings.append(cells)
-        top.append(readings[0] if readings and not line.startswith("# ") else [line.strip()])
+        top[number] = readings[0] if readings and not line.startswith("# ") else [line.strip()]
         if len(top) == TOP:
             break
-    raise no_header(source, top)
+    raise no_header(source, top, "line")
 
 
 def _mend_header(header: list[str], top: list[list[str]]) -> None:
@@ -155,9 +155,7 @@ def _mend_header(header: list[str], top: list[list[str]]) -> None:
     last_two = [name.casefold() for name in header[-2:]]
     if last_two == _FOR_THE_REQUESTER and (not top or len(top[0]) < len(header)):
         header[-2:] = ["", ""]
-    # R's write.table numbers the rows in a first column, and gives the header no cell for it.
-    counts_up = [row[0] for row in top] == numbered(len(top))
-    if len(top) >= 3 and counts_up and top[0][-1] and {*map(len, top)} == {len(header) + 1}:
+    if lacks_row_names(header, top):
         header.insert(0, "")
 
 
@@ -208,9 +206,9 @@ def _well_formed(text: pa.Buffer, separator: str) -> bool:
     return bool(pc.match_substring_regex(whole, f"\\A{row}(?:[\\r\\n]{row})*\\z")[0].as_py())
 
 
-def _read_any(body: _Body, faults: list[str]) -> pa.Table:
+def _read_any(body: _Body, faults: list[str], misfits: list[str]) -> pa.Table:
     """Read with the csv module, which takes any text and names the rows that do not fit."""
-    names, rows, batches = numbered(width_of(body.header)), body.rows(faults), []
+    names, rows, batches = numbered(width_of(body.header)), body.rows(faults, misfits), []
     while batch := [cells for _, cells in islice(rows, _BATCH)]:
         batches.append(pa.array(batch, pa.list_(pa.string())))
     lists = pa.chunked_array(batches, pa.list_(pa.string()))

@@ -17,7 +17,7 @@ _NOT_READ = {
     rb"MATLAB \d": "a MATLAB file",
     rb"RD[XA][23]\n|X\n\0\0": "an R data file",
     rb"\$FL[23]": "an SPSS file",
-    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|.{257}ustar *\0": "an archive, but not zip or gzip",
+    rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "an archive, but not zip, tar or gzip",
 }
 
 

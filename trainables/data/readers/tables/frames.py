@@ -18,13 +18,14 @@ class Frame:
     """A data frame that stands where a file would.
 
     `source` is what messages call it. With `has_names`, the names from a table of objects have
-    already taken the place of its ids.
+    already taken the place of its ids. `reversal` is a warning on the file that it was read from.
     """
 
     frame: pd.DataFrame
     source: str
     has_names: bool = False
     within: None = None
+    reversal: str | None = None
 
     def __str__(self) -> str:
         return self.source

@@ -1,22 +1,29 @@
 """A table's header, in which a column is found however people and programs respell its name."""
 
+import ast
 import json
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from trainables.data.readers.tables.column import Column, as_text
 from trainables.data.readers.tables.table import Table
-from trainables.errors import InputError, suggest
+from trainables.errors import InputError, quoted, suggest
 
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
+class NotNestedError(InputError):
+    """A name such as `choices.0` leads into cells that hold no lists and no JSON."""
+
+
 @dataclass(frozen=True)
 class Field:
-    """A column of a table, and the keys that lead into its cells where these hold JSON."""
+    """A column of a table, and the keys that lead into its cells where these hold lists or JSON."""
 
     position: int
     name: str
@@ -26,16 +33,17 @@ class Field:
         column = Column.of(table.cells(self.position))
         if not self.keys:
             return column
-        if any(column.held()) and not any(map(_is_json, column.held())):
-            raise InputError(
-                f'{table.source}: no column "{self.name}", and no cell of '
-                f'"{table.header[self.position]}" holds JSON. Check the name.'
+        if any(column.held()) and all(nested(cell) is None for cell in column.held()):
+            raise NotNestedError(
+                f'{table.source}: no column "{self.name}", and the cells of '
+                f'"{table.header[self.position]}" are no lists in brackets, nor JSON, but text '
+                f"such as {quoted(max(column.held(), key=len))}."
             )
         return column.mapped(self._inside)
 
     def _inside(self, cell: str) -> str:
         try:
-            value: Any = json.loads(cell) if _is_json(cell) else None
+            value = nested(cell)
             for key in self.keys:
                 value = value[int(key)] if isinstance(value, list) else value[key]
             return as_text(value)
@@ -94,5 +102,14 @@ def _spellings(name: str) -> list[tuple[int, str]]:
     return list(enumerate([name, name.casefold(), squashed(name)]))
 
 
-def _is_json(cell: str) -> bool:
-    return cell.startswith(("[", "{"))
+def nested(cell: str) -> Any:
+    """Return the list or the object in a cell, as JSON or Python writes it, or else None."""
+    for parse in (json.loads, _python_literal) if cell.startswith(("[", "{")) else ():
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return parse(cell)
+    return None
+
+
+def _python_literal(cell: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # Of a backslash, as in a path.
+        return ast.literal_eval(cell)

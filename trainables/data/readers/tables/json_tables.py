@@ -5,7 +5,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -23,7 +23,7 @@ from trainables.data.readers.tables.table import (
     named_table,
     places_by,
 )
-from trainables.errors import InputError, listing
+from trainables.errors import InputError, listing, see_recipe
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 START = re.compile(rb'\s*(\[\s*[\[{]|\{\s*")')
@@ -92,7 +92,8 @@ def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> T
     if (export := next_records(source, value)) is not None:
         return _from_records(source, export[0], is_header, export[1])
     errors, others, tables = [], [], {}
-    for name, rows in _lists_of_rows(value, named=is_header is not None).items():
+    lists = _lists_of_rows(value, named=is_header is not None)
+    for name, rows in lists.items():
         try:
             tables[name] = _from_list(source, rows, is_header)
         except NoHeaderError as error:
@@ -100,17 +101,40 @@ def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> T
             others.append(
                 NoHeaderError(f"{source}, list {as_text(name)}", error.header, error.is_data)
             )
+    rows_of = (tables if len(tables) == 1 else lists).keys()
+    beside = _parallel(
+        value, [name for name in rows_of if "columns" not in value and name in value]
+    )
+    found = f"holds lists that run side by side, with an item for each question ({listing(beside)})"
+    if beside and len(tables) != 1:
+        why = f"{found}, and no table. {see_recipe('Parallel lists')}"
+        raise NoHeaderError(source, [], why=why.removesuffix("."))
     if len(tables) > 1:
         raise InputError(
             f"{source}: several lists could be meant ({listing(tables, 5)}). Save the right ones "
             "as one list."
         )
     if tables:
-        return replace(next(iter(tables.values())), other_parts=others)
+        ((name, table),) = tables.items()
+        note = (
+            f"{source}: {found}, and only {as_text(name)} is read. If another holds the answers, "
+            f"they are missed. {see_recipe('Parallel lists')}"
+        )
+        return replace(table, other_parts=others, notes=[note] if beside else [])
     try:
         return _from_list(source, [value], is_header)
     except NoHeaderError as error:
         raise max([*errors, error], key=lambda each: len(each.header)) from None
+
+
+def _parallel(value: Mapping[str, Any], names: Collection[str]) -> list[str]:
+    """Name the lists that are as long as one of some named lists of rows, if there are several."""
+    lengths = {key: len(part) for key, part in value.items() if isinstance(part, list)}
+    bare = {lengths[name] for name in names if isinstance(value[name][0], list)} - {1}
+    for length in sorted(bare, reverse=True):
+        if len(alike := [as_text(key) for key in lengths if lengths[key] == length]) > 1:
+            return alike
+    return []
 
 
 def _lists_of_rows(value: Mapping[str, Any], named: bool) -> dict[str, list[Any]]:

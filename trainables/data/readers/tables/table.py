@@ -1,8 +1,9 @@
 """The table that every format is read into, and how its header is found among the first rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from statistics import mode
 from typing import Any
 
@@ -30,7 +31,8 @@ class Table:
     places: Places
     rows_above: int = 0  # Titles and other rows before the header.
     notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)  # These name the malformed rows left out.
+    faults: list[str] = field(default_factory=list)  # These say why the rest could not be read.
+    misfits: list[str] = field(default_factory=list)  # A fault for each malformed row left out.
     other_parts: list["NoHeaderError"] = field(default_factory=list)  # Other sheets or lists.
     #: Only a data frame has this. It says whether the column at a position is one of numbers.
     holds_numbers: Callable[[int], bool] | None = None
@@ -39,19 +41,30 @@ class Table:
         limits.refuse_above(limits.ROWS, self.rows, self.source, "rows")
         limits.refuse_above(limits.COLUMNS, len(self.header), self.source, "columns")
 
+    def top(self, rows: int = TOP) -> "Table":
+        """Return the first rows as a table of their own, on which a reading is quickly tried."""
+        cells = cache(lambda position: self.cells(position)[:rows])
+        return Table(self.source, self.header, min(self.rows, rows), cells, self.places)
+
 
 class NoHeaderError(InputError):
     """A file is sound as far as is known, but lacks the header that is looked for.
 
     `header` is the row most like a header, or empty. `is_data` says that this row looks like data.
+    `sample` has the first rows below it, or for data the first rows under numbers.
     """
 
     def __init__(
-        self, source: str, header: Sequence[str], is_data: bool = False, why: str = ""
+        self,
+        source: str,
+        header: Sequence[str],
+        is_data: bool = False,
+        why: str = "",
+        sample: Table | None = None,
     ) -> None:
         why = why or "no header found. The file needs one, and rows below it"
         super().__init__(f"{source}: {why}.")
-        self.source, self.header, self.is_data = source, header, is_data
+        self.source, self.header, self.is_data, self.sample = source, header, is_data, sample
 
 
 @contextmanager
@@ -88,15 +101,41 @@ def is_number(cell: str) -> bool:
     return True
 
 
-def no_header(source: str, top: Sequence[Sequence[str]]) -> NoHeaderError:
-    """Return the error for a file's top rows, with the first of the usual width as its header."""
+def lacks_row_names(header: Sequence[str], top: Sequence[Sequence[str]]) -> bool:
+    """Say whether a first column numbers the rows and has no name, as R's write.table has it."""
+    counts_up = [row[0] for row in top] == numbered(len(top))
+    is_wider = len(top) >= 3 and bool(top[0][-1]) and {*map(len, top)} == {len(header) + 1}
+    return counts_up and is_wider
+
+
+def no_header(source: str, top: Mapping[int, Sequence[str]], unit: str) -> NoHeaderError:
+    """Return the error for a file's top rows, given by their numbers, which count in `unit`.
+
+    The first row of the usual width is taken for the header.
+    """
     if not top:
         return NoHeaderError(source, [])
-    usual = mode(map(width_of, top))
-    first, *rest = (row[: width_of(row)] for row in top if width_of(row) >= usual)
-    below = {cell for row in rest for cell in row}
-    as_data = sum(is_number(cell) or cell in below for cell in first if cell)
-    return NoHeaderError(source, first, is_data=2 * as_data > len(first))
+    usual, rows = mode(map(width_of, top.values())), list(top.values())
+    start = next(at for at, row in enumerate(rows) if width_of(row) >= usual)
+    if start and lacks_row_names(rows[start - 1], rows[start:]):
+        start -= 1
+        rows[start] = ["", *rows[start]]
+    first = rows[start][: width_of(rows[start])]
+    below = {cell for row in rows[start + 1 :] if width_of(row) >= usual for cell in row}
+    is_data = 2 * sum(is_number(cell) or cell in below for cell in first if cell) > len(first)
+    start += not is_data
+    header, places = numbered(len(first)) if is_data else first, list(top)[start:]
+    sample = _of_rows(source, header, rows[start:], places_by(unit, places))
+    return NoHeaderError(source, first, is_data, sample=sample)
+
+
+def _of_rows(
+    source: str, header: Sequence[str], rows: Sequence[Sequence[str]], places: Places
+) -> Table:
+    def cells(position: int) -> Cells:
+        return text_cells([row[position] if position < len(row) else "" for row in rows])
+
+    return Table(source, header, len(rows), cells, places)
 
 
 def named_table(table: Table, is_header: HeaderTest) -> Table:
@@ -104,7 +143,7 @@ def named_table(table: Table, is_header: HeaderTest) -> Table:
     if is_header is None:
         return replace(table, header=numbered(len(table.header)))
     if not is_header(table.header):
-        raise NoHeaderError(table.source, table.header)
+        raise NoHeaderError(table.source, table.header, sample=table.top())
     return table
 
 
@@ -122,11 +161,7 @@ def grid_table(
     else:
         fitting = (at for at, row in enumerate(top) if is_header and is_header(row))
         if (above := next(fitting, -1)) < 0:
-            raise no_header(source, top)
+            raise no_header(source, dict(zip(filled, top, strict=False)), unit)
         header, start = top[above], above + 1
-
-    def cells(position: int) -> Cells:
-        return text_cells([row[position] if position < len(row) else "" for row in rows[start:]])
-
-    places = places_by(unit, list(filled)[start:])
-    return Table(source, header, len(rows) - start, cells, places, above)
+    table = _of_rows(source, header, rows[start:], places_by(unit, list(filled)[start:]))
+    return replace(table, rows_above=above)

@@ -10,22 +10,25 @@ from numpy.typing import NDArray
 
 from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
-from trainables.data.readers.choices import CHECK, REASONS, USABLE
+from trainables.data.readers.choices import REASONS, STRAY, USABLE
+from trainables.data.readers.conduct.checks import CheckResults
+from trainables.data.readers.conduct.times import Timing
 from trainables.data.readers.ids import matches
 from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.tables.column import Column
-from trainables.data.readers.times import Timing
 from trainables.errors import InputError, listing, suggest
 
 
 @dataclass(frozen=True)
 class Screening:
-    """The rules for leaving workers out. A worker without times or checks passes that rule."""
+    """The rules for leaving workers out. A worker without a figure passes its rule."""
 
     exclude: Sequence[str] = ()
     min_seconds: float | None = None
     min_pass_rate: float | None = None
     min_answers: int | None = None
+    min_median_seconds: float | None = None
+    max_side_bias: float | None = None
 
 
 def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
@@ -50,10 +53,10 @@ def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
 
 
 def screen(
-    joined: JoinedRows, worker: Column, screening: Screening, timing: Timing
+    joined: JoinedRows, worker: Column, screening: Screening, timing: Timing, checks: CheckResults
 ) -> tuple[pd.DataFrame, Mask]:
     """Return the table of workers, and a mask of the usable rows of those who stay."""
-    table = _conduct(joined, worker, timing)
+    table = _conduct(joined, worker, timing, checks)
     reasons = _left_out(table, screening, timing)
     usable = (joined.reason == USABLE) & (reasons == "")[worker.codes]
     if not usable.any():
@@ -61,8 +64,7 @@ def screen(
             "no usable rows: all workers with answers are left out "
             f"({listing(sorted(set(reasons) - {''}))}). Loosen data.screen or data.exclude_workers."
         )
-    rows = table["answers"] + table["blank"] + table["ties"] + table["checks"]
-    present = (rows > 0) & (table["worker"] != "")
+    present = (np.bincount(worker.codes, minlength=len(table)) > 0) & (table["worker"] != "")
     return table.assign(left_out=reasons)[present].reset_index(drop=True), usable
 
 
@@ -70,7 +72,9 @@ def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
     return matches(Column(names, np.arange(len(names), dtype=np.int32)), exclude)
 
 
-def _conduct(joined: JoinedRows, worker: Column, timing: Timing) -> pd.DataFrame:
+def _conduct(
+    joined: JoinedRows, worker: Column, timing: Timing, results: CheckResults
+) -> pd.DataFrame:
     """Return a row of figures for each worker. Times cover all rows that are not blank."""
     query, count = joined.layout.query, len(worker.values)
 
@@ -78,14 +82,12 @@ def _conduct(joined: JoinedRows, worker: Column, timing: Timing) -> pd.DataFrame
         cells = (worker.codes * kinds + kind)[rows]
         return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
 
-    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T
+    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:STRAY]
     table = pd.DataFrame({"worker": pd.Series(worker.values, dtype=object), "answers": answers})
     table = table.assign(blank=blank, ties=ties, checks=checks)
 
-    rows = np.flatnonzero(joined.reason == CHECK)
-    shown = [column.take(rows) for column in joined.shown]
-    telling, passed = choices.passes(query, shown, joined.position[rows])
-    asked, right = (np.bincount(worker.codes[rows], each, count) for each in (telling, passed))
+    who = worker.codes[results.rows]
+    asked, right = np.bincount(who, minlength=count), np.bincount(who, results.passed, count)
     table["pass_rate"] = right / np.where(asked, asked, np.nan)
 
     table = table.assign(mean_time=np.nan, median_time=np.nan, time_unit="")
@@ -108,18 +110,28 @@ def _conduct(joined: JoinedRows, worker: Column, timing: Timing) -> pd.DataFrame
 def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDArray[np.object_]:
     """Return the reasons to leave out each worker of the table, or an empty text for none."""
     faults = []
-    if screening.min_seconds is not None and not timing.known:
-        faults.append(f"data.screen.min_seconds needs times in a known unit: {timing.description}.")
+    for key in ("min_seconds", "min_median_seconds"):
+        if getattr(screening, key) is not None and not timing.known:
+            faults.append(f"data.screen.{key} needs times in a known unit: {timing.description}.")
+    if screening.max_side_bias is not None and table["side_bias"].isna().all():
+        faults.append(
+            "data.screen.max_side_bias needs to know where the options stood, and the file does "
+            "not say. Remove it."
+        )
     if screening.min_pass_rate is not None and table["pass_rate"].isna().all():
         faults.append(
             "data.screen.min_pass_rate needs attention checks (rows that show an object twice), "
-            "and there are none. Remove it, or let data.where keep them."
+            "and there are none. Remove it, let data.where keep them, or mark them and their "
+            "right answer with data.checks."
         )
     if faults:
         raise InputError(*faults)
+    most_bias = 1 if screening.max_side_bias is None else screening.max_side_bias
     tests = {
         "listed": _listed(table["worker"].tolist(), screening.exclude),
-        "too fast": table["mean_time"] < (screening.min_seconds or 0),
+        "too fast": (table["mean_time"] < (screening.min_seconds or 0))
+        | (table["median_time"] < (screening.min_median_seconds or 0)),
+        "one-sided": table["side_bias"].round(9) > most_bias,
         "failed checks": table["pass_rate"] < (screening.min_pass_rate or 0),
         "too few answers": table["answers"] < (screening.min_answers or 0),
     }

@@ -1,0 +1,55 @@
+"""What may make all results of a plan wrong, though its search can run."""
+
+from contextlib import suppress
+
+from search.config.plan import Plan
+from trainables.data.answers import Answers
+from trainables.data.splits import By, Split, make_split
+from trainables.errors import InputError
+
+#: A split cannot score a study if more than this share of the scored answers show an unseen object.
+_MOST_UNSEEN = 0.5
+_OTHER_SPLITS: dict[By, str] = {
+    "worker": "which asks how well new workers are predicted",
+    "triplet": "which asks how well new questions are predicted",
+}
+
+
+def warnings_on(plan: Plan) -> list[str]:
+    return [*filter(None, [plan.dataset.reversal, _about_unseen_objects(plan)])]
+
+
+def _about_unseen_objects(plan: Plan) -> str | None:
+    """Warn if validation mostly asks about objects that training lacks, and find a better split."""
+    answers = plan.dataset.answers
+    if plan.reads_images == {True} or (share := _unseen(answers, plan.split)) <= _MOST_UNSEEN:
+        return None
+    said = (
+        f"The split by {plan.unit} cannot score this study: {share:.0%} of the validation answers "
+        "show an object that is in no training answer, so every model will score near chance."
+    )
+    for by, meaning in _OTHER_SPLITS.items():
+        for folds in dict.fromkeys([plan.split.folds, 1]):
+            with suppress(InputError):
+                test = plan.split_spec.test if isinstance(plan.split_spec.test, float) else 0.0
+                other = make_split(plan.dataset, by, test, folds, plan.search.seed)
+                if _unseen(answers, other) <= _MOST_UNSEEN:
+                    fewer = " and split.folds: 1" * (folds != plan.split.folds)
+                    return f"{said} Set split.by: {by}{fewer}, {meaning}."
+    if answers.workers:
+        return f"{said} No other split can either. Ask about each object in more triplets."
+    return (
+        f"{said} If several workers answered each triplet, name their column in "
+        "data.columns.worker and set split.by: worker. If not, ask about each object in more "
+        "triplets."
+    )
+
+
+def _unseen(answers: Answers, split: Split) -> float:
+    """Return the share of validation answers with an object that their fold's training lacks."""
+    unseen, scored, everywhere = 0, 0, answers.per_object()
+    for fold in range(split.folds):
+        lacking = answers.take(~split.training(fold)).per_object() == everywhere
+        shown = answers.triplets[split.fold == fold]
+        unseen, scored = unseen + int(lacking[shown].any(axis=1).sum()), scored + len(shown)
+    return unseen / max(scored, 1)

@@ -1,0 +1,111 @@
+"""Notes on what a file that could be read may hold, or mean, beyond what the space says of it."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from trainables.data.answers import Mask
+from trainables.data.readers.answer_table import AnswerTable
+from trainables.data.readers.joined_rows import JoinedRows
+from trainables.data.readers.layouts import FILE, LAYOUTS, WORKERS, Layout
+from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.header import squashed
+from trainables.data.readers.tables.table import Table
+from trainables.errors import listing
+
+_LIKE_A_WORKER = re.compile(
+    r"worker|partici|subj|rater|annotator|respondent|observer|judge|turker|prolific|^user"
+    r"|^(p|pp|ppt|s|sub|u|session)?(id|nr)$|^(pp|ppt|sub|who|person|session)$"
+)
+_LIKE_A_CHECK = re.compile(r"(attention|catch|attn)([ _-]?(check|trial))?|check|trap", re.I)
+#: Columns that the study does not need are looked at in this many rows, and in no larger table.
+_ROWS, _MOST_ROWS, _MOST_COLUMNS = 1000, 200_000, 200
+
+
+def likely_workers(names: Sequence[str]) -> list[str]:
+    """Return the columns whose names suggest that they hold the workers, the likeliest first."""
+    known = [each for name in WORKERS for each in names if squashed(each) == squashed(name)]
+    alike = [name for name in names if _LIKE_A_WORKER.search(squashed(name))]
+    return list(dict.fromkeys([*known, *alike]))
+
+
+def about_workers(file: AnswerTable) -> list[str]:
+    """Name the likely worker columns of a file in which none was found."""
+    likely = [f'"{name}"' for name in likely_workers(file.header) if name not in file.names]
+    if file.worker_name or not likely:
+        return []
+    return [
+        f"If the column {' or '.join(likely[:3])} is the worker, name it in data.columns.worker."
+    ]
+
+
+def about_checks(table: Table, file: AnswerTable, named: Collection[str]) -> list[str]:
+    """Point to a column that seems to mark attention checks among rows that count as answers."""
+    if table.rows > _MOST_ROWS or len(file) != table.rows or file.first is not None:
+        return []
+    taken = {*map(squashed, [*file.names, *named, file.worker_name or "", file.times.column or ""])}
+    others = [at for at, name in enumerate(table.header) if squashed(name) not in taken]
+    if not others:
+        return []
+    ids = Column.joined([each.take(slice(_ROWS)) for each in file.columns[:3]]).codes.reshape(3, -1)
+    differ = (ids[0] != ids[1]) & (ids[0] != ids[2]) & (ids[1] != ids[2])
+    for position in others[:_MOST_COLUMNS]:
+        held = Column.of(table.cells(position)[:_ROWS]).take(differ).held()
+        if 1 < len(held) <= 20 and (marks := [*filter(_LIKE_A_CHECK.fullmatch, held)]):
+            return [
+                f'{file.source}: rows whose "{table.header[position]}" is "{marks[0]}" count as '
+                "answers. If they are attention checks, mark them with data.checks."
+            ]
+    return []
+
+
+def about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
+    """Say how to keep a study's own test file apart, if it seems to have one and that is unused."""
+    words = [(file.name, re.split(r"[^a-z]+", file.name.casefold())) for file in files]
+    tests = [name for name, each in words if "test" in each]
+    if FILE in named or not tests or not any({"train", "training"} & {*each} for _, each in words):
+        return []
+    return [
+        f"{listing(tests, 3)} is pooled with the other answers. To keep the study's own test "
+        f"split, set split.test to {{column: {FILE}, values: [{listing(tests, 3)}]}}."
+    ]
+
+
+def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
+    """Return a note if every answer is on the same side."""
+    position, file = joined.position[usable], joined.files[0]
+    if len(position) < 20 or position.min() != position.max() or not file.layout.has_sides:
+        return []
+    if file.layout.counts:
+        return [
+            f'Every count favours the object in "{file.names[position[0]]}". If column 4 holds '
+            "workers and no counts, choose another layout, and add data.columns: {worker: 4}."
+        ]
+    return [
+        f'Every answer is the object in "{file.names[position[0]]}". If the file puts the chosen '
+        "one there, it does not say on which side it stood, and no score depends on that. If the "
+        "workers always pressed that side, their answers say nothing of the objects."
+    ]
+
+
+def against_its_header(file: AnswerTable) -> str | None:
+    """Say so if the space reads a known layout's columns in the other direction than it does."""
+    names = {*map(squashed, file.layout.columns)}
+    for known in LAYOUTS:
+        if known.asked == "more_alike" or names != {*map(squashed, known.columns)}:
+            continue
+        own, usual = _meaning(file.layout), _meaning(known)
+        if any(own.get(code, meant) != meant for code, meant in usual.items()):
+            return (
+                f'the columns are those of the layout "{known.name}", which is read the other way '
+                "round without data.columns, data.choice and data.question"
+            )
+    return None
+
+
+def _meaning(layout: Layout) -> dict[str, object]:
+    """Map a layout's codes to the column that they call the more alike, or else tell its kind."""
+    if layout.query != "anchored":
+        return {"": layout.asked}
+    codes = {code: at for code, at in (layout.codes or {}).items() if at > 0}
+    opposite = layout.asked == "less_alike"
+    return {code: squashed(layout.shown[3 - at if opposite else at]) for code, at in codes.items()}

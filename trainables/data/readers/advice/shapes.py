@@ -1,0 +1,68 @@
+"""Files that no key of a space describes, told by their first rows. Each has a recipe in pandas."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from trainables.data.readers.ids import MISSING
+from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.table import Table, is_number
+from trainables.errors import listing, quoted, see_recipe
+
+#: The cells of a table's first rows, by column.
+Cells = Mapping[str, Sequence[str]]
+
+_BETWEEN_ITEMS = re.compile(r"[\s,;|]+")
+_MOST_COLUMNS = 200
+
+
+def cells_of(sample: Table) -> dict[str, list[str]]:
+    """Return a sample's named columns, with a blank for each way to write a missing value."""
+    return {
+        name: Column.of(sample.cells(at)).each(_or_blank, object).tolist()
+        for at, name in enumerate(sample.header[:_MOST_COLUMNS])
+        if name and sample.header.count(name) == 1
+    }
+
+
+def packed_cells(source: str, cells: Cells) -> list[str]:
+    """Say so if four columns or more hold the same number of items, one for each question."""
+    counts: dict[tuple[int, ...], list[str]] = {}
+    for name, column in cells.items():
+        counts.setdefault(tuple(map(_count_items, column)), []).append(name)
+    for items, names in counts.items():
+        if len(names) >= 4 and 2 * sum(count > 1 for count in items) > len(items):
+            row = items.index(most := max(items))
+            return [
+                f"{source}: the cells of {listing(names, 8)} each pack up to {most} items, as in "
+                f"{quoted(cells[names[0]][row])}. The k-th items of a row's cells seem to be one "
+                f"question, and no key reads that. {see_recipe('Packed cells')}"
+            ]
+    return []
+
+
+def rows_per_question(source: str, cells: Cells) -> list[str]:
+    """Say so if some columns are filled at a fixed step, as at the end of each question."""
+    steps: dict[int, list[str]] = {}
+    for name, column in cells.items():
+        filled = [row for row, cell in enumerate(column) if cell]
+        gaps = [after - before for before, after in pairwise(filled)]
+        if len(gaps) >= 2 and (step := max(gaps, key=gaps.count)) > 1:
+            steps.setdefault(step, []).extend([name] * (gaps.count(step) >= 0.8 * len(gaps)))
+    return [
+        f"{source}: only one row in {step} has anything in {listing(names, 5)}, so a question "
+        f"seems to take {step} rows, and no key reads that. "
+        + see_recipe("Several rows for a question")
+        for step, names in steps.items()
+        if names
+    ][:1]
+
+
+def _count_items(cell: str) -> int:
+    """Count the items of a cell. Unlike the parts of a date, all are numbers or none is."""
+    items = _BETWEEN_ITEMS.split(cell.strip("[] "))
+    return len(items) if len({*map(is_number, items)}) == 1 and ":" not in cell else 1
+
+
+def _or_blank(cell: str) -> str:
+    return "" if cell.casefold() in MISSING else cell

@@ -1,0 +1,94 @@
+"""Attention checks: which of them were passed, and whether they show the answers to be reversed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trainables.data.answers import Floats, Indices, Mask
+from trainables.data.readers import choices
+from trainables.data.readers.choices import CHECK, Positions
+from trainables.data.readers.form import Checks
+from trainables.data.readers.joined_rows import JoinedRows
+from trainables.data.readers.layouts import NEITHER, TIE
+from trainables.data.readers.tables.column import Column
+from trainables.errors import InputError, counted, listing
+
+#: Checks are failed far too often if they are passed at under this share of the rate of guessing,
+_MOST_OF_CHANCE = 0.7
+#: and if guessing would do so badly less often than this.
+_LUCK = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class CheckResults:
+    """The checks that have a right answer: their `rows`, and for each how it went."""
+
+    rows: Indices
+    passed: Mask
+    tied: Mask
+    chance: Floats  # of passing it by a guess
+
+    def sign_of_reversal(self, excused: Mask) -> str | None:
+        """Say in words that the checks were failed far more often than by guessing, if they were.
+
+        A tie points in neither direction, and so does not count. Nor do the `excused` rows.
+        """
+        counts = ~self.tied & ~excused[self.rows]
+        passed, asked = int(self.passed[counts].sum()), int(counts.sum())
+        if passed >= _MOST_OF_CHANCE * self.chance[counts].sum():
+            return None
+        from scipy.special import bdtr  # It is slow to import.
+
+        if bdtr(passed, asked, chance := self.chance[counts].mean()) >= _LUCK:
+            return None
+        return (
+            f"workers passed {passed:,} of {counted(asked, 'attention check')}, where guessing "
+            f"would pass {chance:.0%}"
+        )
+
+
+def check_results(joined: JoinedRows, checks: Checks | None) -> CheckResults:
+    """Judge the checks by the right answer that the file gives, or else by their repeated object.
+
+    That object is the right option for an anchor, and the most central. It is not the odd one.
+    """
+    rows, layout = np.flatnonzero(joined.reason == CHECK), joined.layout
+    shown, position = [column.take(rows) for column in joined.shown], joined.meant[rows]
+    ids = np.column_stack([column.codes for column in shown])
+    times_shown = (ids[:, :, None] == ids[:, None, :]).sum(axis=2)
+    is_odd = layout.query == "odd_one_out" and layout.asked != "most_central"
+    right = times_shown == (1 if is_odd else 2)
+    chance = right[:, layout.options].mean(axis=1)
+    telling = (times_shown.max(axis=1) == 2) & (chance < 1)
+    passed = right[np.arange(len(rows)), position.clip(0)] & (position >= 0)
+    if checks and checks["answer"]:
+        expected = joined.extra(checks["answer"]).take(rows)
+        own = joined.marked[rows] & expected.each(bool)
+        passed = np.where(own, _as_expected(joined, rows, shown, expected, checks), passed)
+        telling, chance = telling | own, np.where(own, 1 / len(layout.options), chance)
+    return CheckResults(*(each[telling] for each in (rows, passed, position == TIE, chance)))
+
+
+def _as_expected(
+    joined: JoinedRows, rows: Indices, shown: list[Column], expected: Column, checks: Checks
+) -> Mask:
+    """Mark the checks whose answer is the expected one, which is written as an answer or an id."""
+    file, marked = joined.files[0], joined.marked[rows]
+    right: Positions = choices.by_id(file.layout, shown, expected, ())
+    is_option = np.any([_same(expected, column)[marked].all() for column in shown])
+    if (codes := joined.codes[file]) and not is_option:
+        coded = choices.by_codes(expected, codes)
+        right = right if NEITHER in coded[marked] else coded
+    answer = joined.answer.take(rows)
+    passed = np.where(right >= 0, right == joined.position[rows], _same(expected, answer))
+    if marked.any() and not (passed | (right >= 0))[marked].any():
+        raise InputError(
+            f'data.checks.answer is the column "{checks["answer"]}", and in no check does it name '
+            f"an option. It holds: {listing(expected.take(marked).held(), 5)}. Name the column "
+            "with the right answer, as an id or written as the answers are."
+        )
+    return np.asarray(passed)
+
+
+def _same(one: Column, other: Column) -> Mask:
+    return np.asarray(one.each(str, object) == other.each(str, object))

@@ -1,0 +1,1 @@
+"""Rows that each hold several answers, turned into a row per answer: `votes` and `rankings`."""

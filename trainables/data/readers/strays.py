@@ -1,0 +1,84 @@
+"""Stray rows, whose answer names none of their options. They are refused, or skipped on request."""
+
+import numpy as np
+
+from trainables.data.answers import Mask
+from trainables.data.readers.answer_table import AnswerTable
+from trainables.data.readers.choices import STRAY, USABLE, Codes
+from trainables.data.readers.joined_rows import JoinedRows
+from trainables.data.readers.layouts import BLANK, NEITHER, TIE
+from trainables.errors import MOST_SHOWN, counted, quoted, without_repeats
+
+#: More stray rows than this share, and than a few, show a wrong reading. Skipping would hide it:
+#: positions that are counted from 0 in place of 1 leave two rows in three looking sound.
+_MOST_STRAY = 0.2
+#: A run records this many stray rows one by one.
+_MOST_RECORDED = 1000
+
+
+class Strays:
+    """A study's stray rows, and those that have too many or too few cells.
+
+    The `excused` rows are those of workers who are left out anyway.
+    """
+
+    def __init__(self, joined: JoinedRows, excused: Mask | bool = False) -> None:
+        answered = (joined.reason == USABLE) & joined.first & ~np.asarray(excused)
+        self._joined, self.rows = joined, np.flatnonzero(answered & (joined.position == NEITHER))
+        self._misfits = [fault for file in joined.files for fault in file.misfits]
+        self.count = len(self.rows) + len(self._misfits)
+        self.total = int(answered.sum()) + len(self._misfits)
+
+    @property
+    def are_few(self) -> bool:
+        """Whether they can be accidents, in a file that is otherwise read as it was meant."""
+        return self.count < self.total and self.count <= max(_MOST_STRAY * self.total, MOST_SHOWN)
+
+    def faults(self, most: int = MOST_SHOWN) -> list[str]:
+        """Return a fault for each of the first few rows, and count the others."""
+        faults = self._told(most)
+        if more := len(self.rows) - len(faults):
+            faults.append(f"... and {counted(more, 'more row')} like these.")
+        return [*without_repeats(self._misfits), *faults]
+
+    def with_remedy(self, skips: bool) -> list[str]:
+        """Return the faults. The last offers to skip the rows, or says why that is not done."""
+        *faults, last = self.faults()
+        if self.are_few:
+            them = "this row" if self.count == 1 else f"these {self.count:,} rows"
+            last += f" To leave {them} out and have that recorded, set data.bad_rows: skip."
+        elif skips:
+            last += (
+                f" data.bad_rows is skip, but {self.count:,} of {counted(self.total, 'row')} are "
+                "stray. So many mean that the columns or the codes are not what the space says."
+            )
+        return [*faults, last]
+
+    def skip(self) -> list[str]:
+        """Mark the rows as skipped, and return for the record where they are and what is wrong."""
+        self._joined.reason[self.rows] = STRAY
+        return [*self._misfits, *self._told(_MOST_RECORDED)][:_MOST_RECORDED]
+
+    def _told(self, most: int) -> list[str]:
+        return [
+            f"{file.source}, {place}: {_contradiction(file, self._joined.codes[file], row)}"
+            for file, row, place in self._joined.origins(self.rows[:most])
+        ]
+
+
+def _contradiction(file: AnswerTable, codes: Codes, row: int) -> str:
+    """Say why a row's answer names none of its options."""
+    if file.faults and file.faults[row]:
+        return file.faults[row]
+    layout, names, cells = file.layout, file.names, [column[row] for column in file.columns]
+    first, second, third = (f"{names[at]} ({quoted(cells[at])})" for at in range(3))
+    answer = f"{names[3]} {quoted(cells[3])}"
+    if codes:
+        words = {BLANK: "a blank", TIE: "a tie", **dict(enumerate(names[:3]))}
+        meanings = (f"{key} for {words[at]}" for key, at in codes.items())
+        return f"{answer} must be {' or '.join(meanings)}."
+    if cells[3] in (cells[at] for at in layout.options):
+        return f"{answer} and {names[4]} {quoted(cells[4])} are not {second} and {third}."
+    if layout.query == "anchored":
+        return f"{answer} is neither {second} nor {third}."
+    return f"{answer} is none of {first}, {second} and {third}."
