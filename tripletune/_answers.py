@@ -70,7 +70,9 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         )
     if origin := origin_of(spec):
         table.attrs[ORIGIN] = origin
-    if rows.asked != "more_alike" or rows.reversal:
-        table.attrs[DIRECTION] = {"question": rows.asked, "reversal": rows.reversal}
+    earlier = frame.frame.attrs.get(DIRECTION, {}) if frame else {}
+    asked = earlier.get("question", rows.asked) if rows.asked == "more_alike" else rows.asked
+    if asked != "more_alike" or rows.reversal:
+        table.attrs[DIRECTION] = {"question": asked, "reversal": rows.reversal}
     notify([dataset.reversal, *notices_on(rows)])
     return table

@@ -22,11 +22,10 @@ from trainables.data.readers.form import (
     MEANINGS,
     RANKING,
     ROLE_SETS,
-    VOTES,
     Choice,
     Form,
 )
-from trainables.data.readers.layouts import FILE, HEADERLESS, Asked, Unit
+from trainables.data.readers.layouts import FILE, HEADERLESS, VOTES, Asked, Unit
 from trainables.data.readers.study_files import without_suffixes
 from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.data.sources.simulate import Simulation

@@ -152,3 +152,31 @@ def test_a_simulated_crowd_is_the_one_that_a_space_simulates(crowd):
     assert_frame_equal(tt.read_answers(simulate=keys), crowd.answers)
     assert set(crowd.embedding.index) == set(crowd.answers["anchor"])
     assert tt.simulate(objects=6, categories=2).objects["label"].value_counts().tolist() == [3, 3]
+
+
+def test_answers_that_were_turned_are_not_turned_back_by_a_space():
+    picked = pd.DataFrame([list("abcc")] * 3, columns=["anchor", "left", "right", "choice"])
+    answers = tt.read_answers(picked, question="less_alike")
+    assert answers["choice"].tolist() == ["b"] * 3
+    for again in (answers, tt.read_answers(answers)):
+        assert tt.read_answers(again, question="less_alike")["choice"].tolist() == ["b"] * 3
+
+
+def test_the_warning_of_failed_checks_goes_along_without_the_checks():
+    with pytest.warns(tt.Notice, match="look reversed|skipped"):
+        answers = tt.read_answers([[1, 2, 3], *[[1, 3, 1]] * 9])
+    with pytest.warns(tt.Notice, match="passed 0 of 9 attention checks"):
+        tt.TripletEmbedding(dim=1).fit(answers)
+    assert tt.read_answers(answers, question="less_alike")["choice"].tolist() == [3]
+
+
+def test_a_ranking_stays_together_in_folds_and_votes_can_be_scored():
+    rankings = pd.DataFrame(
+        {"anchor": range(20), "options": [np.arange(21, 24)] * 20, "ranking": [(23, 21)] * 20}
+    )
+    answers = tt.read_answers(rankings, columns={"ranking": "ranking"})
+    assert (len(answers), answers["choice"].value_counts().to_dict()) == (60, {23: 40, 21: 20})
+    for train, test in tt.TripletKFold(4).split(answers):
+        assert set(answers["anchor"][train]).isdisjoint(answers["anchor"][test])
+    votes = pd.DataFrame([{"anchor": 1, "left": 2, "right": 3, "left_votes": 1, "right_votes": 3}])
+    assert tt.TripletEmbedding(dim=1, lambda0=0.01).fit(votes).score(votes) == 0.75

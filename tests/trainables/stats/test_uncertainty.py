@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from trainables.stats import metrics
 from trainables.stats.care import careless_probability
 from trainables.stats.categories import category_accuracy, category_triplets
 from trainables.stats.ceiling import noise_ceiling
-from trainables.stats.intervals import Clustering
+from trainables.stats.intervals import Clustering, worker_information
 
 
 def test_without_shared_clusters_the_interval_is_students():
@@ -140,3 +141,21 @@ def test_category_accuracy_counts_every_triplet_within_a_group():
     model = CrowdSTEModel(2, None, places, None, None)
     assert category_accuracy(model, labels, groups) == pytest.approx(np.mean(credits))
     assert category_triplets(["a", "", "b", "a"]).tolist() == [[0, 3, 2]]
+
+
+def test_copies_from_one_question_tell_no_more_of_a_worker_than_one_answer():
+    random = np.random.default_rng(0)
+    lead, worker = random.normal(1, 2, 60), np.arange(60) % 3
+    once = Answers("anchored", ("a",), ("u", "v", "w"), np.zeros((60, 3), int), worker)
+    copies = np.arange(60).repeat(4)
+    fourfold = replace(once.take(copies), question=copies)
+
+    def scores(lead):
+        return lambda step: -np.logaddexp(0, np.outer(lead * np.exp(step), [-1, 1]))
+
+    information = worker_information(scores(lead), 1, once)
+    np.testing.assert_allclose(worker_information(scores(lead[copies]), 1, fourfold), information)
+    np.testing.assert_allclose(
+        careless_probability(scores(lead[copies])(0), fourfold),
+        careless_probability(scores(lead)(0), once),
+    )

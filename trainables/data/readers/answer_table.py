@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from trainables.data.answers import FROM_QUESTION, Indices, Mask
+from trainables.data.answers import FROM_QUESTION, Floats, Indices, Mask
 from trainables.data.readers import header_rows
 from trainables.data.readers.conduct.times import Times, read_times
 from trainables.data.readers.derived.rankings import from_rankings
@@ -20,7 +20,7 @@ from trainables.data.readers.derived.votes import from_signed_counts, from_votes
 from trainables.data.readers.form import SIDES, Form
 from trainables.data.readers.header_match import Match, Matcher
 from trainables.data.readers.ids import MISSING, from_savetxt
-from trainables.data.readers.layouts import FILE, MLDS, Layout
+from trainables.data.readers.layouts import FILE, MLDS, NEWER_WORKERS, Layout
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import Field, Header, squashed
@@ -61,10 +61,17 @@ class AnswerTable:
     first: Mask | None = None
     faults: Column | None = None
     misfits: Sequence[str] = ()  # A fault for each row that had too many or too few cells.
+    guess: Floats | None = None  # In a ranking, a given option's chance of coming first.
     name: str = ""  # What `$file` stands for.
 
     def __len__(self) -> int:
         return len(self.columns[0])
+
+    @property
+    def has_newer_workers(self) -> bool:
+        """Whether nobody named the worker column, and its name is one of `NEWER_WORKERS`."""
+        is_newer = squashed(self.worker_name or "") in map(squashed, NEWER_WORKERS)
+        return is_newer and set(NEWER_WORKERS) <= set(self.layout.workers)
 
     def note(self, sentence: str) -> None:
         self.notes.append(f"{self.source}: {sentence}")
@@ -102,9 +109,9 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
         if form.layout:
             used = [*first, match.times[0], match.workers[0], *fields.values()]
             _require_meanings(header, match.layout, used)
-        _refuse_quadruples(table, header, match)
         if FROM_QUESTION in header.names and (field := header.find(FROM_QUESTION)):
             fields[FROM_QUESTION] = field
+    _refuse_quadruples(table, header, match)
     table = header_rows.without_qualtrics_labels(table, first[match.shown])
     file = _by_question(table, match, fields)
     if table.rows_above:
@@ -150,11 +157,12 @@ def _refuse_quadruples(table: Table, header: Header, match: Match) -> None:
     if is_triad and not match.layout.ranking and all(map(header.has, (*MLDS.columns, "S4"))):
         fourth = _read(table, [field := header.find("S4")])[field]
         if {cell.casefold() for cell in fourth.held()} - {"", *MISSING}:
-            raise InputError(
+            why = (
                 "holds MLDS quadruples, which compare the pair S1, S2 with the pair S3, S4. Pairs "
                 "of pairs are not supported, and no three of these columns make a triplet. Only "
-                "triads (resp, S1, S2, S3) can be read."
+                "triads (resp, S1, S2, S3) can be read"
             )
+            raise NoHeaderError(table.source, [], why=why)
 
 
 def _by_question(table: Table, match: Match, extra: Mapping[str, Field]) -> AnswerTable:
@@ -289,9 +297,16 @@ def _with_a_row_per_answer(file: AnswerTable, shown: int, form: Form) -> AnswerT
     elif layout.votes:
         derived = from_votes(file.columns, names, list(layout.votes), file.source)
     elif layout.ranking:
-        derived = from_rankings(file.columns, names, shown, layout.ranking, form, file.source)
-        names = [names[0], *(listing(each, 3) for each in list(layout.roles.values())[1:])]
-        names.insert(1, names[1])
+        right = form.checks["answer"] if form.checks else None
+        is_option = squashed(right or "") in map(squashed, names[:shown])
+        expected = None if is_option else file.extra.get(right or "")
+        derived = from_rankings(
+            file.columns, names, shown, layout.ranking, form, file.source, expected
+        )
+        if right and derived.expected:
+            file = replace(file, extra={**file.extra, right: derived.expected})
+        options = f"[{listing(names[1:shown], 10)}]"
+        names = [names[0], options, options, f"[{listing(names[shown:], 10)}]"]
     else:
         return file
     return replace(
@@ -301,4 +316,5 @@ def _with_a_row_per_answer(file: AnswerTable, shown: int, form: Form) -> AnswerT
         columns=derived.columns,
         first=np.diff(derived.rows, prepend=-1) > 0,
         faults=derived.faults and derived.faults.take(derived.rows),
+        guess=None if derived.guess is None else derived.guess[derived.rows],
     )

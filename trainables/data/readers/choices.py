@@ -76,6 +76,10 @@ def wrongly_rejected(shown: Sequence[Column], position: Positions, rejected: Col
     return np.asarray((position > 0) & rejected.each(bool) & (_codes_in(left, rejected) != other))
 
 
+def is_blank(cell: str) -> bool:
+    return _word(cell) == BLANK
+
+
 def _word(cell: str) -> int:
     return _WORDS.get(cell.casefold(), NEITHER)
 

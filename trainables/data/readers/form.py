@@ -11,6 +11,7 @@ from trainables.data.readers.layouts import (
     LAYOUTS,
     NO_WORKER,
     TIE,
+    VOTES,
     Asked,
     Layout,
     Ranking,
@@ -24,7 +25,6 @@ Columns = Mapping[str, str | Sequence[str]]
 
 #: The roles in `data.columns` that either kind of query has.
 COMMON_ROLES = ("worker", "time")
-VOTES = ("left_votes", "right_votes", "votes")
 #: The roles that may have a list of columns.
 RANKING = ("options", "ranking", "ranks")
 #: The other roles, in the sets that go together.

@@ -1,8 +1,9 @@
 """Which layout a header has, and where that layout's columns are."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -15,9 +16,20 @@ from trainables.data.readers.form import (
     names_of,
     with_meaning,
 )
-from trainables.data.readers.layouts import FILE, LAYOUTS, NO_WORKER, PAPER, TIMES, Layout, Unit
+from trainables.data.readers.layouts import (
+    FILE,
+    LAYOUTS,
+    NEWER_WORKERS,
+    NO_WORKER,
+    PAPER,
+    TIMES,
+    Layout,
+    Unit,
+)
 from trainables.data.readers.tables.header import Field, Header
 from trainables.errors import InputError, listing
+
+_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
@@ -93,7 +105,13 @@ class Matcher:
                 key = f"data.layout: {self.form.layout}" if implied else f"data.columns.{role}"
                 names = [_filled(header, each, filling) for each in patterns]
                 for name in _spread(header, patterns) if role in RANKING else names:
-                    faults += header.lacking(name, key) if name not in (FILE, NO_WORKER) else []
+                    if role in RANKING and _is_pattern(header, name):
+                        faults.append(
+                            f'no column "{name}" for {key}, where * stands for a number. List '
+                            "columns that are named otherwise, as in [first, second]."
+                        )
+                    elif name not in (FILE, NO_WORKER):
+                        faults += header.lacking(name, key)
         return list(dict.fromkeys(faults))
 
     def needs(self, names: Sequence[str]) -> str:
@@ -131,6 +149,8 @@ class Matcher:
             columns = (*layout.shown, *options, *_spread(header, layout.ranking.answers))
         whole = layout.ranking or layout.votes or layout.asked == "most_central"
         questions, times, workers, time = {}, [], [], self.columns.get("time")
+        if layout.ranking and any(_is_pattern(header, name) for name in columns):
+            return None
         for filling in _fillings(header, columns):
             names = [_filled(header, name, filling) for name in columns]
             needed = names if whole else names[: 3 if self.query else 4]
@@ -140,8 +160,7 @@ class Matcher:
             timed = header.find(_filled(header, str(time), filling)) if time else _time(header)
             times.append(timed)
             named = () if FILE in layout.workers else layout.workers
-            found = (header.find(_filled(header, name, filling)) for name in named)
-            workers.append(next(filter(None, found), None))
+            workers.append(_worker(header, (_filled(header, name, filling) for name in named)))
         unit = self.form.time_unit or _unit(header, times[0])
         return Match(layout, questions, shown, times, workers, unit)
 
@@ -169,8 +188,25 @@ def _filled(header: Header, name: str, filling: str) -> str:
 
 
 def _spread(header: Header, names: Sequence[str]) -> list[str]:
-    """Put in the place of each name with a `*` all the columns that it stands for."""
-    return [_filled(header, name, each) for name in names for each in _fillings(header, [name])]
+    """Put in the place of each name with a `*` the numbered columns that it stands for, in order.
+
+    Other text would make `stim_type` an option, and the header's order may have 10 before 2.
+    """
+    spread = []
+    for name in names:
+        fillings = header.fillings(name) if _is_pattern(header, name) else []
+        numbers = sorted(filter(_NUMBER.fullmatch, fillings), key=int)
+        spread += [name.replace("*", each) for each in numbers] or [name]
+    return spread
+
+
+def _worker(header: Header, names: Iterable[str]) -> Field | None:
+    for name in names:
+        # Nobody asked for a newer name, so two columns that have it are no fault.
+        with suppress(InputError) if name in NEWER_WORKERS else nullcontext():
+            if field := header.find(name):
+                return field
+    return None
 
 
 def _time(header: Header) -> Field | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, combinations
 from typing import Literal
 
 from trainables.data.answers import ROLES, Query
@@ -126,6 +126,23 @@ PLAIN = (
 MLDS = Layout(
     "MLDS", "anchored", ("S2", "S1", "S3"), "resp", codes={"0": 1, "1": 2}, asked="less_alike"
 )
+VOTES = ("left_votes", "right_votes", "votes")
+#: Releases up to format 3 passed over such files in a folder, beside others with answers.
+NEWER_LAYOUTS = (
+    MLDS,
+    Layout(
+        "most central",
+        "odd_one_out",
+        ("triplet_object_1", "triplet_object_2", "triplet_object_3"),
+        "chosen_center",
+        (*WORKERS, "survey_round"),
+        asked="most_central",
+    ),
+    *(
+        Layout("votes", "anchored", PLAIN[0].shown, one, ("worker",), votes={one: one, two: two})
+        for one, two in combinations(VOTES, 2)
+    ),
+)
 _NEXT_IDS = ("center_id", "left_id", "right_id", "winner_id")
 
 #: The first that fits wins, so names come before indices and the specific before the general.
@@ -154,23 +171,7 @@ LAYOUTS = (
         markers=("subject_id",),
     ),
     Layout("stim and selected", "odd_one_out", ("stim_0", "stim_1", "stim_2"), "selected"),
-    MLDS,
-    Layout(
-        "most central",
-        "odd_one_out",
-        ("triplet_object_1", "triplet_object_2", "triplet_object_3"),
-        "chosen_center",
-        (*WORKERS, "survey_round"),
-        asked="most_central",
-    ),
-    Layout(
-        "votes",
-        "anchored",
-        ROLES["anchored"][:3],
-        "left_votes",
-        ("worker",),
-        votes={"left_votes": "left_votes", "right_votes": "right_votes"},
-    ),
+    *NEWER_LAYOUTS,
 )
 
 _THREE = ("1", "2", "3")

@@ -20,13 +20,12 @@ from trainables.data.readers.form import Columns, Form
 from trainables.data.readers.header_match import Matcher
 from trainables.data.readers.ids import doubts
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
-from trainables.data.readers.layouts import NEITHER, NEWER_WORKERS
+from trainables.data.readers.layouts import NEITHER
 from trainables.data.readers.plain_table import plain_table
 from trainables.data.readers.rows import Rows, describe_skipped, refusal
 from trainables.data.readers.strays import Strays
 from trainables.data.readers.study_files import describe_files, read_files
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.readers.tables.header import Header
 from trainables.errors import InputError, about, collecting, counted, listing
 
 
@@ -70,7 +69,7 @@ def read_answers(
     try:
         with about(source):
             checks = check_results(joined, form.checks)
-            if sign := hints.against_its_header(first) or checks.sign_of_reversal(excused):
+            if sign := hints.against_its_header(first, form) or checks.sign_of_reversal(excused):
                 query = "anchored" if first.layout.asked == "most_central" else first.layout.query
                 reversal = warning_of(sign, query, first.layout.asked)
             if joined.worker is not None and (not brief or screening != Screening()):
@@ -82,9 +81,9 @@ def read_answers(
         raise refusal([*error.faults, *filter(None, [reversal])], rows) from None
     if joined.worker is None and "worker" not in columns:
         notes += hints.about_workers(first)
-    rows = _rows(joined, usable, notes + hints.about_test_files(files, extra), keep or ())
+    notes += [*hints.about_mlds(first, form), *hints.about_test_files(files, extra)]
+    rows = _rows(joined, usable, notes, keep or ())
     chains = None if brief else chain_split(rows.query, rows.table, first.header, first.worker_name)
-    worker = Header([first.worker_name or ""])
     return replace(
         rows,
         excluded=excluded,
@@ -94,9 +93,7 @@ def read_answers(
         chain_split=chains,
         strays=recorded,
         reversal=reversal,
-        has_newer_workers="*" in str(columns["worker"])
-        if "worker" in columns
-        else any(map(worker.has, NEWER_WORKERS)),
+        has_newer_workers=first.has_newer_workers or "*" in str(columns.get("worker")),
     )
 
 

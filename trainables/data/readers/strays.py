@@ -6,7 +6,7 @@ from trainables.data.answers import Mask
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import STRAY, USABLE, Codes
 from trainables.data.readers.joined_rows import JoinedRows
-from trainables.data.readers.layouts import BLANK, NEITHER, TIE
+from trainables.data.readers.layouts import BLANK, LAYOUTS, NEITHER, TIE
 from trainables.errors import MOST_SHOWN, counted, quoted, without_repeats
 
 #: More stray rows than this share, and than a few, show a wrong reading. Skipping would hide it:
@@ -14,6 +14,7 @@ from trainables.errors import MOST_SHOWN, counted, quoted, without_repeats
 _MOST_STRAY = 0.2
 #: A run records this many stray rows one by one.
 _MOST_RECORDED = 1000
+_RECOGNISED = {layout.name for layout in LAYOUTS}
 
 
 class Strays:
@@ -52,6 +53,9 @@ class Strays:
                 f" data.bad_rows is skip, but {self.count:,} of {counted(self.total, 'row')} are "
                 "stray. So many mean that the columns or the codes are not what the space says."
             )
+        name = self._joined.layout.name
+        if not self.are_few and len(self.rows) > MOST_SHOWN and name in _RECOGNISED:
+            last += f' If the layout is not "{name}", name the columns in data.columns.'
         return [*faults, last]
 
     def skip(self) -> list[str]:

@@ -17,7 +17,7 @@ from trainables.data.readers.advice import hints, shapes
 from trainables.data.readers.answer_table import AnswerTable, answer_table
 from trainables.data.readers.form import Form
 from trainables.data.readers.header_match import Matcher
-from trainables.data.readers.layouts import FILE
+from trainables.data.readers.layouts import FILE, NEWER_LAYOUTS
 from trainables.data.readers.rehearsal import with_agreeing_layouts
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.archives import SUFFIXES, File, Unpacker
@@ -31,6 +31,7 @@ from trainables.errors import MOST_SHOWN, InputError, collecting, counted, listi
 _SUFFIXES = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+(?=$|, sheet )", re.I)
 #: A file with fewer rows may lie within another by chance.
 _SHORTEST_COPY = 10
+_NEWER_LAYOUTS = {layout.name for layout in NEWER_LAYOUTS}
 _ASKED = {
     "more_alike": "",
     "less_alike": ", where workers picked the less alike",
@@ -64,6 +65,10 @@ def read_files(
         limits.refuse_above(limits.ROWS, rows, file.source, "rows in all")
 
     faults[:], passed = without_repeats(faults), unpacker.passed_over
+    for group, files in groups.items():
+        if older := [each for each in files if each.layout.name not in _NEWER_LAYOUTS]:
+            passed += [each.source for each in files if each.layout.name in _NEWER_LAYOUTS]
+            groups[group] = older
     kinds: dict[object, NoHeaderError] = {}
     for group, other in unmatched:
         if groups[group] and not _is_related(other, groups[group]):
@@ -82,6 +87,7 @@ def read_files(
                 "Name the files to read."
             )
     files = [each for group in groups.values() for each in group]
+    files = files if matcher.query else _without_doubtful_workers(files)
     notes = [note for each in files for note in each.notes]
     if len(notes) > 5:
         notes[5:] = [f"{counted(len(notes) - 5, 'more note')} on other files."]
@@ -158,6 +164,21 @@ def _explained(error: NoHeaderError, matcher: Matcher) -> list[str]:
         absent = matcher.absent(Header(names))
     faults = [f"{source}: {fault}" for fault in absent]
     return without_repeats(faults) or advice.for_header(source, names, error.sample)
+
+
+def _without_doubtful_workers(files: list[AnswerTable]) -> list[AnswerTable]:
+    """Take workers from a newer name only if that loses no answer, and they are not row numbers."""
+    if not any(file.has_newer_workers for file in files):
+        return files
+    workers = [file.worker.take(file.columns[3].each(bool)) for file in files if file.worker]
+    if len(workers) == sum(map(bool, files)) > 0:
+        every = Column.joined(workers)
+        if "" not in every.values and len(every.values) <= max(10, 0.8 * len(every)):
+            return files
+    return [
+        replace(file, worker=None, worker_name=None) if file.has_newer_workers else file
+        for file in files
+    ]
 
 
 def _copies(files: Sequence[AnswerTable]) -> list[str]:

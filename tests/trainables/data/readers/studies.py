@@ -4,11 +4,15 @@ import csv
 import gzip
 import io
 import json
+import tarfile
 import zipfile
 
 import numpy as np
 import pandas as pd
+import pytest
 
+from search.config.sources import load_study
+from search.config.spec import DataSpec
 from trainables.data.dataset import Dataset
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
@@ -33,6 +37,18 @@ def faults_of(*paths, **settings):
     except InputError as error:
         return error.faults
     raise AssertionError("the files were read")
+
+
+def study_of(paths, keep=None, **keys):
+    """The study in a file or in several, read by the keys of a space's `data`."""
+    paths = [*map(str, paths if isinstance(paths, list) else [paths])]
+    return load_study(DataSpec(path=paths, **keys), keep)[1]
+
+
+def refusal_of(paths, **keys):
+    with pytest.raises(InputError) as raised:
+        study_of(paths, **keys)
+    return str(raised.value)
 
 
 class Asked:
@@ -192,6 +208,16 @@ def zipped(files):
     return stream.getvalue()
 
 
+def tarred(files):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(f"./{name}")
+            entry.size = len(content.encode())
+            archive.addfile(entry, io.BytesIO(content.encode()))
+    return stream.getvalue()
+
+
 def xlsx(**sheets):
     import openpyxl
 
@@ -277,6 +303,8 @@ FORMS = {
     "gzip": lambda rows: gzip.compress(text(grid(rows)).encode()),
     "zip": lambda rows: zipped({"a.csv": text(grid(rows)), "__MACOSX/._a.csv": "\0\5\26"}),
     "zipped folder": lambda rows: zipped(_halves(rows)),
+    "tar": lambda rows: tarred({"a.csv": text(grid(rows))}),
+    "gzipped tar": lambda rows: gzip.compress(tarred(_halves(rows)), mtime=0),
     "folder": _halves,
     "xlsx": lambda rows: xlsx(notes=[["Read me"]], data=[["A title"], [], *grid(rows)]),
     "xls": lambda rows: xls(grid(rows)),

@@ -4,32 +4,22 @@ import json
 import re
 
 import pytest
-import yaml
 
 from search.config.plan import make_plan
-from search.config.sources import load_dataset
-from search.config.spec import DataSpec, SplitSpec
-from tests.helpers import ROOT
-from tests.trainables.data.readers.studies import answers_of, faults_of, named, xlsx
+from tests.helpers import code_blocks
+from tests.trainables.data.readers.studies import answers_of, faults_of, named, study_of, xlsx
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
 from trainables.errors import InputError
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "layouts.md").read_text(), re.DOTALL)
-EXAMPLES = [
-    (text, after if kind_after == "yaml" else "data: {}")
-    for (kind, text), (kind_after, after) in zip(BLOCKS, [*BLOCKS[1:], ("", "")], strict=True)
-    if kind != "yaml"
-]
+EXAMPLES = code_blocks("layouts.md")
 SALMON = "head,left,right,winner,loser,head_filename,left_filename,right_filename,winner_filename\n"
 
 
-@pytest.mark.parametrize(("text", "keys"), EXAMPLES, ids=range(len(EXAMPLES)))
-def test_the_examples_in_the_docs(write, text, keys):
-    path = write(text, "w1.csv")
-    data = DataSpec(path=str(path), **yaml.load(keys, yaml.BaseLoader)["data"])
-    (answer,) = named(load_dataset(data, SplitSpec(), path).answers)
-    assert answer == ("cat", "dog", "car", "w1")[: 3 if data.layout else 4]
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
+def test_the_examples_in_the_docs(write, example):
+    (answer,) = named(study_of(write(example.text, "w1.csv"), **example.keys).answers)
+    assert answer == ("cat", "dog", "car", "w1")[: 3 if "layout" in example.keys else 4]
 
 
 def test_a_plain_header_wins_and_takes_no_other_column_for_its_workers(write):
@@ -222,6 +212,14 @@ def test_a_folder_of_jspsych_files(write, tmp_path):
         ("{header: false}", "nothing says what the columns are"),
         ("{choice: position}", "data.choice must be id, side, from_0, from_1, or a map"),
         ("{choice: {f: up}}", "got {f: up}"),
+        ("{question: farther}", "data.question must be more_alike, less_alike or most_central"),
+        ("{bad_rows: drop}", "data.bad_rows must be refuse or skip"),
+        ("{checks: {values: [x]}}", "data.checks.column is missing"),
+        ("{checks: {column: x, values: x, answers: y}}", 'Did you mean "answer"?'),
+        ("{columns: {votes: n}}", "must have two of left_votes, right_votes, votes"),
+        ("{columns: {left: [x, y]}}", "must give left one column, got [x, y]"),
+        ("{columns: {ranking: x, ranks: y}}", "must take its keys from"),
+        ("{columns: {a: x, choice: y}}", "do not say what was chosen"),
         ("{time_unit: min}", "data.time_unit must be s or ms"),
         ("{screen: {min_second: 1}}", 'Did you mean "min_seconds"?'),
         ("{screen: {min_pass_rate: 80}}", "data.screen.min_pass_rate must be at most 1"),

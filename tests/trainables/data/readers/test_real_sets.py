@@ -4,49 +4,47 @@ from collections import defaultdict
 
 import pytest
 
-from tests.trainables.data.readers.studies import answers_of, named
-from trainables.data.dataset import Dataset
+from benchmarks.direction import opposite
+from benchmarks.real_data import READINGS
+from tests.trainables.data.readers.studies import answers_of, named, study_of
 from trainables.data.objects import with_objects
 from trainables.data.readers.conduct.workers import Screening
-from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
-
-MELODIES = {
-    "columns": {
-        "anchor": "Input.query",
-        "left": "Input.docA",
-        "right": "Input.docB",
-        "choice": "Answer.radio",
-        "worker": "WorkerId",
-    },
-    "form": Form(choice={"a": "left", "b": "right", "s": "tie"}),
-}
 
 
 @pytest.mark.parametrize(
-    ("file", "counts", "skipped", "groups"),
+    ("name", "counts", "skipped", "groups"),
     [
-        ("fruit/answers.csv", (30, 20086, 416), {}, 1),
-        ("fruit/next-fig3.json.zip", (30, 20086, 416), {"blank": 418}, 1),
-        ("shapes/responses.csv", (64, 9140, 49), {}, 1),
-        ("faces/cfd36_triplets_individual.csv", (36, 37234, 39), {"attention_check": 2234}, 1),
-        ("eggs/responses.csv.zip", (300, 17611, 231), {}, 1),
-        (
-            "melodies/batch_results.csv",
-            (117, 1088, 72),
-            {"blank": 5, "attention_check": 519, "tie": 1198},
-            11,
-        ),
-        ("speakers/triplets3ab_triplets.csv", (160, 36480, 60), {}, 1),
-        ("glyphs/answers.csv.gz", (224, 100072, 1787), {}, 28),
+        ("fruit", (30, 20086, 416), {}, 1),
+        ("shapes", (64, 9140, 49), {}, 1),
+        ("faces", (36, 37234, 39), {"attention_check": 2234}, 1),
+        ("eggs", (300, 17611, 231), {}, 1),
+        ("melodies", (117, 1088, 72), {"blank": 5, "attention_check": 519, "tie": 1198}, 11),
+        ("speakers", (160, 36480, 60), {}, 1),
+        ("glyphs", (224, 100072, 1787), {}, 28),
+        ("things", (1854, 127304, 264), {}, 1),
+        ("shoes", (85, 283770, 0), {}, 1),
+        ("cars", (60, 2 * 7097, 146), {}, 1),
     ],
 )
-def test_counts(real_data, file, counts, skipped, groups):
-    rows = read_answers([real_data / file], **MELODIES if "melodies" in file else {})
-    answers = Dataset.from_rows(rows).answers
+def test_counts_and_a_warning_only_once_reversed(real_data, name, counts, skipped, groups):
+    file, keys = READINGS[name]
+    study = study_of(real_data / name / file, **keys)
+    answers, rows = study.answers, study.rows
     assert (len(answers.objects), len(answers), len(answers.workers)) == counts
-    assert rows.skipped == skipped
-    assert len(set(answers.groups())) == groups
+    assert (rows.skipped, len(set(answers.groups()))) == (skipped, groups)
+    assert study.reversal is None
+    turned = study_of(real_data / name / file, **opposite(name, keys, rows.query))
+    assert ("attention checks" in turned.reversal) == ("attention_check" in skipped)
+
+
+def test_the_median_time_catches_a_worker_of_shapes_whom_the_mean_lets_pass(real_data):
+    by_mean, by_median = (
+        study_of(real_data / "shapes", screen={key: 1.5}).rows.conduct.query("left_out == ''")
+        for key in ("min_seconds", "min_median_seconds")
+    )
+    assert by_mean["median_time"].min() == pytest.approx(0.37, abs=0.01)
+    assert by_median["median_time"].min() >= 1.5
 
 
 def test_the_next_export_holds_the_answers_of_the_plain_file(real_data):
@@ -57,6 +55,7 @@ def test_the_next_export_holds_the_answers_of_the_plain_file(real_data):
         return sorted(found.values())
 
     rows = read_answers([real_data / "fruit/next-fig3.json.zip"])
+    assert rows.skipped == {"blank": 418}
     export = with_objects(rows, real_data / "fruit/index_to_image.csv", real_data / "fruit/images")
     assert by_worker(export.answers) == by_worker(answers_of(real_data / "fruit/answers.csv"))
     assert len(export.images.pixels) == 30

@@ -69,6 +69,10 @@ def test_checks_and_sides_in_other_layouts(write, text, pass_rate, side_bias):
         (Screening(exclude=["lax"]), {"lax": "listed"}, 3),
         (Screening(min_seconds=1), {}, 7),
         (Screening(min_seconds=5, min_pass_rate=0.5), {"lax": "too fast, failed checks"}, 3),
+        (Screening(min_seconds=4.5), {"lax": "too fast"}, 3),
+        (Screening(min_median_seconds=4.5), {"keen": "too fast", "lax": "too fast"}, 1),
+        (Screening(max_side_bias=0.25), {"brief": "one-sided"}, 6),
+        (Screening(max_side_bias=0), {"brief": "one-sided", "lax": "one-sided"}, 2),
         (Screening(min_answers=2), {"brief": "too few answers", "unsure": "too few answers"}, 6),
     ],
 )
@@ -94,8 +98,10 @@ def test_an_excluded_workers_contradictions_do_not_count(write):
         (STUDY.replace("WorkTimeInSeconds", "x"), Screening(min_seconds=1), "no column of times"),
         (STUDY.replace(",4\n", ",4 s\n"), Screening(min_seconds=1), 'line 3: the time "4 s"'),
         (STUDY[: STUDY.index("a,a")], Screening(min_pass_rate=0.5), "needs attention checks"),
+        (STUDY.replace("WorkTime", "x"), Screening(min_median_seconds=1), "no column of times"),
+        ("head,winner,loser,worker\nx,y,z,w\n", Screening(max_side_bias=0.3), "where the options"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_screening_that_cannot_be_done_is_refused(write, text, screening, message):
     (fault,) = faults_of(write(text), screening=screening)

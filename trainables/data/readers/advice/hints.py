@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 
 from trainables.data.answers import Mask
 from trainables.data.readers.answer_table import AnswerTable
+from trainables.data.readers.form import Form
 from trainables.data.readers.joined_rows import JoinedRows
-from trainables.data.readers.layouts import FILE, LAYOUTS, WORKERS, Layout
+from trainables.data.readers.layouts import FILE, LAYOUTS, MLDS, WORKERS, Layout
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import squashed
 from trainables.data.readers.tables.table import Table
@@ -87,11 +88,29 @@ def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
     ]
 
 
-def against_its_header(file: AnswerTable) -> str | None:
-    """Say so if the space reads a known layout's columns in the other direction than it does."""
+def about_mlds(file: AnswerTable, form: Form) -> list[str]:
+    """Spell out what MLDS's terse header is taken to mean, as other studies use such names too."""
+    if file.layout.name != MLDS.name or form.question or form.choice:
+        return []
+    return [
+        "These columns are read as R's MLDS has them: S2 is the anchor, and resp names the pair "
+        "that differs more, with 1 for S2 and S3. If yours mean something else, name them in "
+        "data.columns."
+    ]
+
+
+def against_its_header(file: AnswerTable, form: Form) -> str | None:
+    """Say so if the space reads a known layout's columns in the other direction than it does.
+
+    One who writes out the default question has thought of that.
+    """
+    if form.question == "more_alike":
+        return None
     names = {*map(squashed, file.layout.columns)}
     for known in LAYOUTS:
         if known.asked == "more_alike" or names != {*map(squashed, known.columns)}:
+            continue
+        if known.query == "anchored" and squashed(known.shown[0]) != squashed(file.names[0]):
             continue
         own, usual = _meaning(file.layout), _meaning(known)
         if any(own.get(code, meant) != meant for code, meant in usual.items()):

@@ -15,6 +15,7 @@ from trainables.data.readers.advice.hints import likely_workers
 from trainables.data.readers.advice.proposals import Keys
 from trainables.data.readers.form import MEANINGS, Form, with_meaning
 from trainables.data.readers.header_match import Matcher
+from trainables.data.readers.header_rows import without_qualtrics_labels
 from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.layouts import FILE, LAYOUTS
 from trainables.data.readers.rehearsal import example_of, rehearse
@@ -66,7 +67,7 @@ def for_header(source: str, names: Sequence[str], sample: Table | None) -> list[
     elif header.has("ResponseId"):
         said = f"a Qualtrics export, whose last columns are {listing(telling[-12:])}"
         more = ["With several questions in a row, put * for what varies, as in choice: Q*."]
-    cells = shapes.cells_of(sample) if sample else {}
+    cells = shapes.cells_of(without_qualtrics_labels(sample, None)) if sample else {}
     cells = {name: cells[name] for name in inputs if name in cells} or cells
     offered = _tried(sample, proposals.with_header(cells, worker)) if sample else []
     unread = shapes.packed_cells(source, cells) or shapes.rows_per_question(source, cells)

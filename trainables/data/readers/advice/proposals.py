@@ -4,8 +4,9 @@ A guess is only ever shown, and only after the rows have agreed with it.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 from typing import Any
 
 from trainables.data.answers import ROLES, Query
@@ -23,8 +24,10 @@ _OPPOSITE: dict[Query, Keys] = {
     "odd_one_out": {"question": "most_central"},
 }
 _LIKE_AN_ANCHOR = re.compile(r"anchor|ref|pivot|cue|cent(er|re)|head|query|probe|standard|target")
-_LIKE_AN_ANSWER = re.compile(r"resp|answer|choice|chos|select|pick|key|button|odd|^q\d")
-_NUMBERED = re.compile(r"(.*\D)\d+")
+_LIKE_AN_ANSWER = re.compile(r"resp|answer|choice|chos|select|pick|key|button|side|odd|^q(\d|$)")
+_NUMBERED = re.compile(r"(\D*)(\d+)(.*)")
+_LIKE_NO_COUNT = re.compile(r"trial|index|time|^rt|block|order|id$|duration|age$")
+_MOST_ROWS, _MOST_GROUPS = 300, 50
 #: Two columns hold objects of one set if they share this much of the values that either has.
 _SHARED = 0.02
 
@@ -52,14 +55,16 @@ def without_header(cells: Cells) -> Iterator[Keys]:
 def with_header(cells: Cells, worker: str | None) -> Iterator[Keys]:
     """Yield readings that name the columns. `worker` is the one that likely holds the workers."""
     cells = _with_list_items({name: each for name, each in cells.items() if name != worker})
+    cells = _stacked(cells) or cells
     for keys in _with_ids_as_answers(cells) or _with_other_answers(cells):
         yield keys | {"columns": {**keys["columns"], **({"worker": worker} if worker else {})}}
 
 
 def for_codes(query: Query, held: Sequence[str]) -> Iterator[Keys]:
     """Yield what an answer column's few values may mean, in every direction."""
-    if {cell.casefold() for cell in held} <= SIDES[query].keys():
-        yield from _both_ways({}, query)
+    if (words := {cell.casefold() for cell in held}) <= SIDES[query].keys():
+        has_all_places = query == "anchored" or not words <= SIDES["anchored"].keys()
+        yield from _both_ways({}, query) if has_all_places else ()
     elif query == "anchored" and len(held) <= 3:
         for meanings in permutations(["left", "right", "tie"][: max(len(held), 2)], len(held)):
             yield {"choice": dict(zip(held, meanings, strict=True))}
@@ -85,6 +90,19 @@ def _with_list_items(cells: Cells) -> Cells:
         for at in range(width if (width := max(map(len, lists), default=0)) in (2, 3) else 0):
             more[f"{name}.{at}"] = [as_text(each[at]) if at < len(each) else "" for each in lists]
     return {**cells, **more}
+
+
+def _stacked(cells: Cells) -> Cells:
+    """Return the columns of a row's several questions under names with `*`, if it has such."""
+    numbered: dict[str, dict[str, Sequence[str]]] = defaultdict(dict)
+    for name, column in cells.items():
+        if found := _NUMBERED.fullmatch(name):
+            numbered[f"{found[1]}*{found[3]}"][found[2]] = column
+    for numbers in (each.keys() for each in numbered.values() if len(each) > 1):
+        if len(alike := {k: v for k, v in numbered.items() if v.keys() == numbers}) >= 4:
+            stacks = {name: [each[at] for at in numbers] for name, each in alike.items()}
+            return {name: list(chain(*stack))[:_MOST_ROWS] for name, stack in stacks.items()}
+    return {}
 
 
 def _with_ids_as_answers(cells: Cells) -> list[Keys]:
@@ -114,13 +132,7 @@ def _with_ids_as_answers(cells: Cells) -> list[Keys]:
 
 def _with_other_answers(cells: Cells) -> Iterator[Keys]:
     """Find the columns of objects, and beside them a ranking, counts of votes, or codes."""
-    objects: list[str] = []
-    for pair in combinations(cells, 2):
-        if _are_objects(cells, pair):
-            found = list(pair)
-            for name in cells:
-                found += [name] * (name not in found and _are_objects(cells, [*found, name]))
-            objects = max(objects, found, key=lambda each: (len(each), _overlap(cells, each)))
+    objects = _object_columns(cells)
     if len(objects) == 2:  # Anchors may be other objects than the options are.
         objects += _likely_anchors([name for name in cells if name not in objects])
     objects = [name for name in cells if name in objects]
@@ -140,10 +152,8 @@ def _with_other_answers(cells: Cells) -> Iterator[Keys]:
     triples = [[anchor, *(name for name in objects if name != anchor)] for anchor in anchors]
     coded = [name for name, held in others.items() if 2 <= len(held) <= 3]
     likely = [name for name in coded if _LIKE_AN_ANSWER.search(squashed(name))]
-    counts = [name for name, held in others.items() if held and all(map(str.isdecimal, held))]
-    if len(counts) == len(others) == 2 and not likely:
-        yield from _with_votes(cells, triples, counts)
-        return
+    counts = [name for name, held in others.items() if held and all(map(_is_count, held))]
+    counts = [name for name in counts if not _LIKE_NO_COUNT.search(squashed(name))]
     per_worker = _as_pattern(coded, cells) if len(coded) > 1 else coded
     for name in [per_worker] if isinstance(per_worker, str) else (likely or coded)[:2]:
         held = others.get(name) or sorted({cell for each in coded for cell in others[each]})
@@ -154,11 +164,36 @@ def _with_other_answers(cells: Cells) -> Iterator[Keys]:
             keys = _named(query, [*shown, name])
             keys["columns"] |= {} if name in cells else {"worker": name}
             yield from (keys | meaning for meaning in for_codes(query, held))
+    if len(counts) == 2 and not likely:
+        yield from _with_votes(cells, triples, counts)
+    elif not likely and not isinstance(per_worker, str):  # The columns' order may be the answer.
+        yield from _both_ways(_named("anchored", [*triples[0], triples[0][1]]), "anchored")
+        for odd in () if _likely_anchors(objects) else objects[::2]:
+            yield from _both_ways(_named("odd_one_out", [*objects, odd]), "odd_one_out")
+
+
+def _object_columns(cells: Cells) -> list[str]:
+    """Return the largest set of columns of which any two may hold a question's objects."""
+    pairs = {pair for pair in combinations(cells, 2) if _are_objects(cells, pair)}
+    groups: list[list[str]] = []
+    for pair in combinations(cells, 2):
+        if pair in pairs and not any(set(pair) <= set(group) for group in groups):
+            groups.append(group := list(pair))
+            for name in cells:
+                if all((name, each) in pairs or (each, name) in pairs for each in group):
+                    group.append(name)
+        if len(groups) == _MOST_GROUPS:
+            break
+    return max(groups, key=lambda group: (len(group), _overlap(cells, group[:3])), default=[])
+
+
+def _is_count(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) < 10
 
 
 def _with_votes(cells: Cells, triples: list[list[str]], counts: list[str]) -> Iterator[Keys]:
     """Yield readings of two counts. If one is never the smaller, it is taken for all votes."""
-    sums = {name: [int(cell or 0) for cell in cells[name]] for name in counts}
+    sums = {name: [int(cell) if _is_count(cell) else 0 for cell in cells[name]] for name in counts}
     part, whole = sorted(counts, key=lambda name: sum(sums[name]))
     roles = [("left_votes", "right_votes"), ("right_votes", "left_votes")]
     if all(map(int.__le__, sums[part], sums[whole])):
@@ -195,8 +230,10 @@ def _are_objects(cells: Cells, names: Sequence[str]) -> bool:
 
 def _as_pattern(names: list[str], cells: Cells) -> str | list[str]:
     """Write numbered columns as `stim*`, if that stands for no other column."""
-    stems = {found[1] if (found := _NUMBERED.fullmatch(name)) else None for name in names}
-    if len(stems) > 1 or not (stem := stems.pop()):
+
+    def pattern(name: str) -> str | None:
+        return f"{found[1]}*{found[3]}" if (found := _NUMBERED.fullmatch(name)) else None
+
+    if not (first := pattern(names[0])) or first == "*":
         return names
-    alike = [name for name in cells if name.casefold().startswith(stem.casefold())]
-    return f"{stem}*" if alike == names else names
+    return first if [name for name in cells if pattern(name) == first] == names else names

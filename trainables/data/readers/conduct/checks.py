@@ -61,11 +61,15 @@ def check_results(joined: JoinedRows, checks: Checks | None) -> CheckResults:
     chance = right[:, layout.options].mean(axis=1)
     telling = (times_shown.max(axis=1) == 2) & (chance < 1)
     passed = right[np.arange(len(rows)), position.clip(0)] & (position >= 0)
+    guess = np.full(len(rows), 1 / len(layout.options))
+    if guesses := [file.guess for file in joined.files if file.guess is not None]:
+        guess = np.concatenate(guesses)[joined.kept][rows]
+        chance = 1 - guess if layout.asked == "less_alike" else guess
     if checks and checks["answer"]:
         expected = joined.extra(checks["answer"]).take(rows)
         own = joined.marked[rows] & expected.each(bool)
         passed = np.where(own, _as_expected(joined, rows, shown, expected, checks), passed)
-        telling, chance = telling | own, np.where(own, 1 / len(layout.options), chance)
+        telling, chance = telling | own, np.where(own, guess, chance)
     return CheckResults(*(each[telling] for each in (rows, passed, position == TIE, chance)))
 
 

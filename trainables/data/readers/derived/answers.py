@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trainables.data.answers import Indices
+from trainables.data.answers import Floats, Indices
 from trainables.data.readers.tables.column import Column
 
 #: The values of a derived answer column. A code is a place in this list.
@@ -18,3 +18,5 @@ class Derived:
     rows: Indices  # (answers,): the row of the table, in ascending order
     columns: Sequence[Column]  # (answers,): the anchor, the two options, and the answer
     faults: Column | None = None  # (rows of the table,): what is wrong with a row, if anything
+    guess: Floats | None = None  # (rows of the table,): a given option's chance of coming first
+    expected: Column | None = None  # (rows of the table,): a check's right answer, as an id

@@ -6,11 +6,13 @@ So a full ranking of 8 options gives 28 answers, and the first 2 of 8 give 7 + 6
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trainables.data.answers import Indices, Mask
+from trainables.data.readers.choices import is_blank
 from trainables.data.readers.derived.answers import ANSWERS, EVEN, LEFT, NO_ANSWER, RIGHT, Derived
 from trainables.data.readers.form import Form
 from trainables.data.readers.ids import MISSING, as_ids, meant_as_written
@@ -22,7 +24,7 @@ from trainables.errors import quoted
 
 #: The rank of an option that was not picked, and of a place in which no option stood.
 _LAST, _ABSENT = 2**30, -1
-_RANK = re.compile(r"0*[1-9]\d{0,5}", re.ASCII)
+_RANK = re.compile(r"(\d{1,6})(\.0)?", re.ASCII)
 _MOST_OPTIONS = 1000
 
 
@@ -33,10 +35,15 @@ def from_rankings(
     ranking: Ranking,
     form: Form,
     source: str,
+    expected: Column | None = None,
 ) -> Derived:
-    """Return the answers of rows whose first `shown` columns are the anchor and the options."""
+    """Return the answers of rows whose first `shown` columns are the anchor and the options.
+
+    `expected` has the right answers of checks, written as the picks are or as ids.
+    """
     options, answers = _items(columns[1:shown], source), _items(columns[shown:], source)
     options += [Column.filled("", len(columns[0]))] * (2 - len(options))
+    options = _without_padding(options, columns[0])
     meant = meant_as_written([columns[0], *options])
     objects = Column.joined([as_ids(each, meant) for each in (columns[0], *options)])
     anchor, *_ = codes = objects.codes.reshape(1 + len(options), -1)
@@ -52,7 +59,13 @@ def from_rankings(
     rows, left, right, answer = _pairs(ranks, offered == anchor[:, None], source)
     derived = (anchor[rows], offered[rows, left], offered[rows, right])
     as_columns = [Column(objects.values, each) for each in derived]
-    return Derived(rows, [*as_columns, Column(ANSWERS, answer.astype(np.int32))], faults)
+    if expected is not None:
+        (place,) = _places([as_ids(expected, meant)], objects.values, offered, names[1:shown], form)
+        own = offered[np.arange(len(place)), place]
+        codes = np.where(place >= 0, own, len(objects.values) + expected.codes).astype(np.int32)
+        expected = Column([*objects.values, *expected.values], codes)
+    as_columns.append(Column(ANSWERS, answer.astype(np.int32)))
+    return Derived(rows, as_columns, faults, 1 / present.sum(axis=1).clip(1), expected)
 
 
 def _items(columns: Sequence[Column], source: str) -> list[Column]:
@@ -71,8 +84,13 @@ def _items(columns: Sequence[Column], source: str) -> list[Column]:
     ]
 
 
-def _is_blank(cell: str) -> bool:
-    return not cell or cell.casefold() in MISSING
+def _without_padding(options: list[Column], anchor: Column) -> list[Column]:
+    """Blank a word such as R's NA, if it only ever fills the end of a row and is no anchor."""
+    words = {cell for each in options for cell in each.held() if cell.casefold() in MISSING}
+    words -= set(anchor.held())
+    for before, after in pairwise(options):
+        words -= set(before.take(~after.each({"", *words}.__contains__)).held())
+    return [each.mapped(lambda cell: "" if cell in words else cell) for each in options]
 
 
 def _places(
@@ -88,7 +106,7 @@ def _places(
     they are the names of the options' columns.
     """
     code = {name: at for at, name in enumerate(objects) if name}
-    held = {cell for column in picks for cell in column.held() if not _is_blank(cell)}
+    held = {cell for column in picks for cell in column.held() if not is_blank(cell)}
     if form.choice in ("from_0", "from_1"):
         place = {str(at + (form.choice == "from_1")): at for at in range(offered.shape[1])}
     elif not form.choice and len(names) > 1 and held.isdisjoint(code) and form.has_header:
@@ -108,7 +126,7 @@ def _in_order(picks: Sequence[Column], places: Indices, present: Mask) -> tuple[
     ended = np.zeros(len(present), dtype=bool)
     for rank, (column, place) in enumerate(zip(picks, places, strict=True)):
         found = (place >= 0) & present[rows, place]
-        blank = column.each(_is_blank) & ~found
+        blank = column.each(is_blank) & ~found
         unknown[rank], late[rank] = ~found & ~blank, found & ended
         repeated[rank] = found & (ranks[rows, place] != _LAST)
         ranks[rows[found], place[found]] = rank
@@ -129,18 +147,21 @@ def _in_order(picks: Sequence[Column], places: Indices, present: Mask) -> tuple[
 
 def _as_given(columns: Sequence[Column], present: Mask) -> tuple[Indices, Column]:
     """Return each option's rank from its own column, and a fault for each row with a wrong one."""
+
+    def rank(cell: str) -> int:
+        given = int(found[1]) if (found := _RANK.fullmatch(cell)) else 0
+        return _LAST if is_blank(cell) else given * (given <= len(columns))
+
     ranks = np.zeros((len(present), max(len(columns), present.shape[1])), np.int64)
     for at, column in enumerate(columns):
-        ranks[:, at] = column.each(
-            lambda cell: int(cell) if _RANK.fullmatch(cell) else _LAST * _is_blank(cell), np.int64
-        )
+        ranks[:, at] = column.each(rank, np.int64)
     wrong = ranks == 0
 
     def fault(row: int) -> str:
         if len(columns) != present.shape[1]:
             return f"{present.shape[1]} options have {len(columns)} ranks. Name one for each."
         cell = quoted(columns[int(wrong[row].argmax())][row])
-        return f"the rank {cell} must be a whole number from 1, or blank for no rank."
+        return f"the rank {cell} must be a whole number from 1 to {len(columns)}, or blank."
 
     faulty = wrong.any(axis=1) | (len(columns) != present.shape[1])
     return ranks[:, : present.shape[1]], Column.sparse(faulty, fault)

@@ -29,6 +29,8 @@ def as_text(cell: Any) -> str:
         return str(int(cell))
     if isinstance(cell, bytes):
         cell = cell.decode(errors="backslashreplace")
+    if isinstance(cell, np.ndarray):  # As pandas reads a list from Parquet.
+        cell = cell.tolist()
     if isinstance(cell, (bool, list, dict)):
         cell = json.dumps(cell, default=str, ensure_ascii=False)
     # JSON can hold half of a surrogate pair, which can be neither stored nor printed.

@@ -104,7 +104,7 @@ def _spellings(name: str) -> list[tuple[int, str]]:
 
 def nested(cell: str) -> Any:
     """Return the list or the object in a cell, as JSON or Python writes it, or else None."""
-    for parse in (json.loads, _python_literal) if cell.startswith(("[", "{")) else ():
+    for parse in (json.loads, _python_literal) if cell.startswith(("[", "{", "(")) else ():
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return parse(cell)
     return None
@@ -112,4 +112,5 @@ def nested(cell: str) -> Any:
 
 def _python_literal(cell: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # Of a backslash, as in a path.
-        return ast.literal_eval(cell)
+        value = ast.literal_eval(cell)
+    return list(value) if isinstance(value, tuple) else value
