@@ -135,6 +135,13 @@ def test_two_sides_are_not_offered_as_three_places(write):
     assert {study_of(path, **keys).answers.query for keys, _ in offers(path)} == {"anchored"}
 
 
+def test_small_counts_are_not_taken_for_objects_that_are_numbers(write):
+    random = randomness.Random(0)
+    rows = [[*random.sample(range(1, 9), 3), random.randrange(6), 5] for _ in range(16)]
+    offered = offers(write(text([["ref", "x", "y", "won", "asked"], *rows])))
+    assert offered[0][0]["columns"].keys() == {"anchor", "left", "right", "left_votes", "votes"}
+
+
 def test_a_word_among_counts_is_no_traceback(write):
     rows = ["cat,dog,car,3,1", "dog,car,cat,2,5", "car,cat,dog,skip,4", "cow,dog,car,7,9"]
     assert "left_votes" in refusal_of(write("\n".join(["ref,x,y,n1,n2", *rows])))
@@ -212,7 +219,11 @@ def test_the_recipes_in_the_docs(write, tmp_path, monkeypatch, at, name, expecte
     assert named(study_of(tmp_path / "answers.csv").answers) == expected
 
 
-SCREENS = "trial_type,stimulus,key,names\n" + 'a,x,,\na,y,,\na,z,null,NA\na,b,1,"y,z"\n' * 4
+SCREENS = "trial_type,trial_index,time_elapsed,stimulus,key,names\n" + "".join(
+    f"audio,{at},{900 * at},{IDS[at % 11]},"
+    + (f'{at % 8 // 4},"y,z"\n' if at % 4 == 3 else "null,NA\n")
+    for at in range(20)
+)
 
 
 @pytest.mark.parametrize(

@@ -129,6 +129,7 @@ def test_every_bad_row_is_named_by_its_line(write):
         (CLEAN, {"where": {"worker": ["w9"]}}, "The column holds: w1, w2"),
         (HEADER + 'a,"b,c,b,w\na,b,c,b,w\n', {}, "line 2: not valid CSV"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "damaged gzip"),
+        ('"head","winner","loser" \n1,2,3\n', {}, "line 1: the header is not valid CSV"),
         (b"PK\x03\x04...", {}, "damaged zip"),
     ],
 )

@@ -26,7 +26,7 @@ _OPPOSITE: dict[Query, Keys] = {
 _LIKE_AN_ANCHOR = re.compile(r"anchor|ref|pivot|cue|cent(er|re)|head|query|probe|standard|target")
 _LIKE_AN_ANSWER = re.compile(r"resp|answer|choice|chos|select|pick|key|button|side|odd|^q(\d|$)")
 _NUMBERED = re.compile(r"(\D*)(\d+)(.*)")
-_LIKE_NO_COUNT = re.compile(r"trial|index|time|^rt|block|order|id$|duration|age$")
+_LIKE_A_LOG = re.compile(r"trial|time|rt$|block|duration|index$|id$|age$")
 _MOST_ROWS, _MOST_GROUPS = 300, 50
 #: Two columns hold objects of one set if they share this much of the values that either has.
 _SHARED = 0.02
@@ -132,7 +132,16 @@ def _with_ids_as_answers(cells: Cells) -> list[Keys]:
 
 def _with_other_answers(cells: Cells) -> Iterator[Keys]:
     """Find the columns of objects, and beside them a ranking, counts of votes, or codes."""
-    objects = _object_columns(cells)
+    objects = _object_columns(
+        {
+            name: column
+            for name, column in cells.items()
+            if len(set(column) - {""}) > 2 and not _LIKE_A_LOG.match(squashed(name))
+        }
+    )
+    if 3 < len(objects) < 7 and not any(nested(cell) for each in cells.values() for cell in each):
+        # Small numbers beside the objects may be counts, or workers.
+        objects = list(max(combinations(objects, 3), key=lambda three: _overlap(cells, three)))
     if len(objects) == 2:  # Anchors may be other objects than the options are.
         objects += _likely_anchors([name for name in cells if name not in objects])
     objects = [name for name in cells if name in objects]
@@ -153,7 +162,7 @@ def _with_other_answers(cells: Cells) -> Iterator[Keys]:
     coded = [name for name, held in others.items() if 2 <= len(held) <= 3]
     likely = [name for name in coded if _LIKE_AN_ANSWER.search(squashed(name))]
     counts = [name for name, held in others.items() if held and all(map(_is_count, held))]
-    counts = [name for name in counts if not _LIKE_NO_COUNT.search(squashed(name))]
+    counts = [name for name in counts if not _LIKE_A_LOG.match(squashed(name))]
     per_worker = _as_pattern(coded, cells) if len(coded) > 1 else coded
     for name in [per_worker] if isinstance(per_worker, str) else (likely or coded)[:2]:
         held = others.get(name) or sorted({cell for each in coded for cell in others[each]})
@@ -180,7 +189,8 @@ def _object_columns(cells: Cells) -> list[str]:
         if pair in pairs and not any(set(pair) <= set(group) for group in groups):
             groups.append(group := list(pair))
             for name in cells:
-                if all((name, each) in pairs or (each, name) in pairs for each in group):
+                fits = all((name, each) in pairs or (each, name) in pairs for each in group)
+                if fits and _differ(cells, [*group, name]):
                     group.append(name)
         if len(groups) == _MOST_GROUPS:
             break
@@ -222,8 +232,10 @@ def _overlap(cells: Cells, names: Sequence[str]) -> float:
 
 def _are_objects(cells: Cells, names: Sequence[str]) -> bool:
     """Say whether some columns draw on the same values, and in most rows hold different ones."""
-    if _overlap(cells, names) < _SHARED:
-        return False
+    return _overlap(cells, names) >= _SHARED and _differ(cells, names)
+
+
+def _differ(cells: Cells, names: Sequence[str]) -> bool:
     rows = [row for row in zip(*(cells[name] for name in names), strict=True) if all(row)]
     return 10 * sum(len(set(row)) == len(row) for row in rows) > 7 * len(rows)
 

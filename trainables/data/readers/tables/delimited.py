@@ -29,7 +29,7 @@ from trainables.data.readers.tables.table import (
     numbered,
     width_of,
 )
-from trainables.errors import counted
+from trainables.errors import InputError, counted
 
 SEPARATORS = ",;\t|"
 #: Mechanical Turk ends its header with two columns that its rows have no cells for.
@@ -115,7 +115,7 @@ def _reader(lines: Iterator[str], separator: str) -> Any:
 def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_Body, int]:
     """Find the first line that is a header with any separator, and count the rows above it."""
     top: dict[int, list[str]] = {}
-    end, declared = 0, ""
+    end, declared, broken = 0, "", 0
     for number, line in enumerate(_lines(content), 1):
         start, end = end, end + len(line.encode())
         if not line.strip().strip(SEPARATORS + '" '):
@@ -131,6 +131,10 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
             try:
                 cells = [cell.strip() for cell in next(reader)]
             except csv.Error:
+                if is_header and is_header(
+                    [each.strip('" \r\n') for each in line.split(separator)]
+                ):
+                    broken = broken or number
                 continue
             if is_header and cells[0] == "#" and separator == " ":  # NumPy's mark of a header.
                 del cells[0]
@@ -147,6 +151,11 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
         top[number] = readings[0] if readings and not line.startswith("# ") else [line.strip()]
         if len(top) == TOP:
             break
+    if broken:
+        raise InputError(
+            f"{source}, line {broken}: the header is not valid CSV. Look for a stray quotation "
+            "mark, or for spaces after one."
+        )
     raise no_header(source, top, "line")
 
 
