@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 #: A fault that repeats is shown this many times, and then counted.
 MOST_SHOWN = 3
+_LONGEST_CELL = 60
 #: What two faults of one kind may differ in: the place, values, numbers, and the remedy.
 _PARTICULARS = re.compile(r'^.*?: |"[^"]*"|\d+|\. .*', re.DOTALL)
 
@@ -71,9 +72,9 @@ def see_recipe(name: str) -> str:
     return f'The recipe "{name}" in docs/recipes.md turns such a file into the plain layout.'
 
 
-def quoted(cell: str, most: int = 60) -> str:
+def quoted(cell: str) -> str:
     """Put a cell in quotation marks for a message, cut short if it is long."""
-    return f'"{cell}"' if len(cell) <= most else f'"{cell[:most]}..."'
+    return f'"{cell}"' if len(cell) <= _LONGEST_CELL else f'"{cell[:_LONGEST_CELL]}..."'
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:

@@ -25,8 +25,7 @@ from search.execution.nodes import requests, require
 from search.execution.ray.local import LocalRay
 from search.store.outputs import check_output, write_output
 from search.store.writer import check_folder
-from trainables.data.answers import Indices
-from trainables.data.dataset import Dataset
+from trainables.data.answers import Answers, Indices
 from trainables.data.readers.rows import Rows, notices_on
 from trainables.errors import InputError, counted
 
@@ -49,13 +48,13 @@ def as_json(plan: Plan, further: Sequence[str] = ()) -> dict[str, Any]:
 
 def refused_as_json(rows: Rows) -> dict[str, Any]:
     """Return what was read of a study that is then refused."""
-    answers = Dataset.from_rows(rows).answers
+    answers = Answers.from_table(rows.query, rows.table)
     return reading_summary(answers, rows) | {"example": rows.example, "notices": notices_on(rows)}
 
 
 def refused_as_lines(rows: Rows) -> list[str]:
     return [
-        f"Data    {counts_line(Dataset.from_rows(rows).answers, rows)}",
+        f"Data    {counts_line(Answers.from_table(rows.query, rows.table), rows)}",
         *layout_lines(rows),
         *(f"Note    {notice}" for notice in notices_on(rows)),
     ]

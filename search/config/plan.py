@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -74,6 +75,11 @@ class Plan:
     def unit(self) -> str:
         """What the split keeps together, in words."""
         return unit_of(self.split_spec.by, self.dataset.answers)
+
+    @cached_property
+    def unseen_share(self) -> float:
+        """The share of validation answers that show an object which training lacks."""
+        return self.split.unseen_share(self.dataset.answers)
 
     @property
     def configurations(self) -> float:

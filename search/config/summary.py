@@ -12,6 +12,7 @@ from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.spec import OwnRows
 from trainables.data.answers import Answers
+from trainables.data.readers.layouts import MOST_WORKERS_PER_ANSWER
 from trainables.data.readers.rows import Rows, notices_on
 from trainables.data.sources.named_sets import CREDIT
 from trainables.data.splits import TEST
@@ -19,7 +20,6 @@ from trainables.errors import counted, listing
 from trainables.registry import FAMILIES
 
 SIMULATED = "These answers are simulated. Pass your own with --data FILE."
-_MOST_WORKERS_PER_ANSWER = 0.8
 
 
 def reading_summary(answers: Answers, rows: Rows) -> dict[str, Any]:
@@ -163,7 +163,7 @@ def _about_data(plan: Plan) -> list[str]:
 
 
 def about_workers(answers: Answers) -> list[str]:
-    if len(answers.workers) <= _MOST_WORKERS_PER_ANSWER * len(answers):
+    if len(answers.workers) <= MOST_WORKERS_PER_ANSWER * len(answers):
         return []
     return [
         f"The worker column differs on nearly every row ({len(answers.workers):,} values in "

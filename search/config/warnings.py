@@ -3,8 +3,7 @@
 from contextlib import suppress
 
 from search.config.plan import Plan
-from trainables.data.answers import Answers
-from trainables.data.splits import By, Split, make_split
+from trainables.data.splits import By, make_split
 from trainables.errors import InputError
 
 #: A split cannot score a study if more than this share of the scored answers show an unseen object.
@@ -22,7 +21,7 @@ def warnings_on(plan: Plan) -> list[str]:
 def _about_unseen_objects(plan: Plan) -> str | None:
     """Warn if validation mostly asks about objects that training lacks, and find a better split."""
     answers = plan.dataset.answers
-    if plan.reads_images == {True} or (share := _unseen(answers, plan.split)) <= _MOST_UNSEEN:
+    if plan.reads_images == {True} or (share := plan.unseen_share) <= _MOST_UNSEEN:
         return None
     said = (
         f"The split by {plan.unit} cannot score this study: {share:.0%} of the validation answers "
@@ -33,7 +32,7 @@ def _about_unseen_objects(plan: Plan) -> str | None:
             with suppress(InputError):
                 test = plan.split_spec.test if isinstance(plan.split_spec.test, float) else 0.0
                 other = make_split(plan.dataset, by, test, folds, plan.search.seed)
-                if _unseen(answers, other) <= _MOST_UNSEEN:
+                if other.unseen_share(answers) <= _MOST_UNSEEN:
                     fewer = " and split.folds: 1" * (folds != plan.split.folds)
                     return f"{said} Set split.by: {by}{fewer}, {meaning}."
     if answers.workers:
@@ -43,13 +42,3 @@ def _about_unseen_objects(plan: Plan) -> str | None:
         "data.columns.worker and set split.by: worker. If not, ask about each object in more "
         "triplets."
     )
-
-
-def _unseen(answers: Answers, split: Split) -> float:
-    """Return the share of validation answers with an object that their fold's training lacks."""
-    unseen, scored, everywhere = 0, 0, answers.per_object()
-    for fold in range(split.folds):
-        lacking = answers.take(~split.training(fold)).per_object() == everywhere
-        shown = answers.triplets[split.fold == fold]
-        unseen, scored = unseen + int(lacking[shown].any(axis=1).sum()), scored + len(shown)
-    return unseen / max(scored, 1)

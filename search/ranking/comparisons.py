@@ -15,8 +15,7 @@ import pandas as pd
 from scipy.special import entr, stdtrit
 
 from search.ranking.records import Record
-from trainables.data.answers import PAIRS, ROLES, Answers, Floats, Indices
-from trainables.data.ordering import ranks
+from trainables.data.answers import PAIRS, ROLES, Answers, Floats, Indices, triplet_clusters
 from trainables.data.questions import Questions
 from trainables.stats.ceiling import Ceiling, noise_ceiling
 from trainables.stats.intervals import ENOUGH_WORKERS, Clustering, Interval
@@ -64,7 +63,7 @@ class HeldOutSet:
     @cached_property
     def kinds(self) -> dict[str, Indices]:
         """The kinds of cluster that the intervals respect, by name."""
-        kinds = {"triplet": ranks(list(np.sort(self.answers.triplets, axis=1).T))}
+        kinds = {"triplet": triplet_clusters(self.answers.triplets)}
         if self.metric == "aggregation_accuracy":  # Whose unit is a question, which has no worker.
             kinds |= {self.by: self.cluster} if self.by != "worker" else {}
             return {name: each[self.questions.firsts] for name, each in kinds.items()}

@@ -144,7 +144,8 @@ class Terminal:
         )
         if run.doubt:
             self.say(f"Saved   {chosen[0]}", chosen[1])
-            self.say(*[_wrapped("Next", sentences.WHAT_TO_CHECK)] * (not run.warnings))
+            if not run.warnings:
+                self.say(_wrapped("Next", sentences.WHAT_TO_CHECK))
         else:
             self.say(_wrapped("Ceiling", sentences.ceiling(run)), f"Winner  {chosen[0]}", chosen[1])
             self.say(_wrapped("Verdict", verdict))

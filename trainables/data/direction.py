@@ -59,9 +59,8 @@ def transitivity(answers: Answers) -> float:
     random, cluster = np.random.RandomState(0), answers.question_clusters()
     sampled = (random.random_sample(cluster.max() + 1) < _MOST_ANSWERS / len(answers))[cluster]
     triplets, cluster = answers.triplets[sampled], cluster[sampled]
-    if (
-        answers.query == "odd_one_out"
-    ):  # Either of the pair is more like the other than the odd one.
+    if answers.query == "odd_one_out":
+        # Either of the pair is more like the other than like the odd one.
         triplets, cluster = np.vstack([triplets, triplets[:, [1, 0, 2]]]), np.tile(cluster, 2)
     most_shown = np.argsort(-answers.per_object(), kind="stable")[:_MOST_OBJECTS]
     place = np.full(len(answers.objects), len(most_shown))

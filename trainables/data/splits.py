@@ -47,6 +47,15 @@ class Split:
         """Return the indices of the validation answers, fold after fold."""
         return np.concatenate([np.flatnonzero(self.fold == fold) for fold in range(self.folds)])
 
+    def unseen_share(self, answers: Answers) -> float:
+        """Return the share of validation answers with an object that their fold's fit lacks."""
+        unseen, scored, everywhere = 0, 0, answers.per_object()
+        for fold in range(self.folds):
+            lacking = answers.take(~self.training(fold)).per_object() == everywhere
+            shown = answers.triplets[self.fold == fold]
+            unseen, scored = unseen + int(lacking[shown].any(axis=1).sum()), scored + len(shown)
+        return unseen / max(scored, 1)
+
     def labels(self) -> list[str]:
         """Return each answer's fold as text: its number, `test` or `train`."""
         return [_NAMES.get(fold) or str(fold) for fold in self.fold.tolist()]

@@ -134,7 +134,7 @@ class Matcher:
             is_own = layout not in LAYOUTS and (answered or form.question != "most_central")
             with suppress(InputError):  # The run's keys need not suit another layout.
                 layout = with_meaning(layout, form) if is_own else layout
-                if ("anchored" if layout.asked == "most_central" else layout.query) == self.query:
+                if layout.plain_query == self.query:
                     return replace(each, layout=layout)
         raise InputError(self.needs(header.names))
 
@@ -147,10 +147,10 @@ class Matcher:
             options = _spread(header, layout.ranking.options)
             shown = 1 + len(options)
             columns = (*layout.shown, *options, *_spread(header, layout.ranking.answers))
-        whole = layout.ranking or layout.votes or layout.asked == "most_central"
+            if any(_is_pattern(header, name) for name in columns):
+                return None
+        whole = layout.implies_answers or layout.votes
         questions, times, workers, time = {}, [], [], self.columns.get("time")
-        if layout.ranking and any(_is_pattern(header, name) for name in columns):
-            return None
         for filling in _fillings(header, columns):
             names = [_filled(header, name, filling) for name in columns]
             needed = names if whole else names[: 3 if self.query else 4]

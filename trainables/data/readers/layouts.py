@@ -27,6 +27,8 @@ WORKERS = (
     *("subject_id", "subject", "rater", "annotator", "PROLIFIC_PID", "ResponseId"),
     *NEWER_WORKERS,
 )
+#: A column with more different values for each answer than this numbers answers or tasks.
+MOST_WORKERS_PER_ANSWER = 0.8
 #: Columns of times, each with its unit and with the columns of which one must vouch for that unit.
 TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
     ("Response Time (s)", "s", ()),
@@ -89,6 +91,16 @@ class Layout:
     @property
     def columns(self) -> tuple[str, ...]:
         return (*chain(*self.roles.values()), *([self.rejected] if self.rejected else []))
+
+    @property
+    def plain_query(self) -> Query:
+        """The kind of its answers in the plain layout, where the most central are anchored."""
+        return "anchored" if self.asked == "most_central" else self.query
+
+    @property
+    def implies_answers(self) -> bool:
+        """Whether one response stands for several anchored answers, and no question without it."""
+        return bool(self.ranking) or self.asked == "most_central"
 
     @property
     def options(self) -> tuple[int, ...]:

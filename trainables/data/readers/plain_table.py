@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import FROM_QUESTION, ROLES, Indices, Mask, Query, triplet_clusters
+from trainables.data.answers import FROM_QUESTION, ROLES, Indices, Mask, triplet_clusters
 from trainables.data.ordering import ranks
 from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.tables.column import Column
@@ -12,13 +12,13 @@ from trainables.data.readers.tables.column import Column
 _AROUND = np.array([[[1, 0, 2], [2, 0, 1]], [[0, 1, 2], [2, 0, 1]], [[0, 1, 2], [1, 0, 2]]])
 
 
-def plain_table(joined: JoinedRows, usable: Mask) -> tuple[Query, pd.DataFrame, Indices]:
-    """Return the kind of the answers, their table, and for each the row that it came from.
+def plain_table(joined: JoinedRows, usable: Mask) -> tuple[pd.DataFrame, Indices]:
+    """Return the table of answers, and for each answer the row that it came from.
 
     The most central of three gives two anchored answers: either other object is more like the
     central one than like the third.
     """
-    rows, query, options = np.flatnonzero(usable), joined.layout.query, joined.layout.options
+    rows, query, options = np.flatnonzero(usable), joined.layout.plain_query, joined.layout.options
     position, values = joined.meant[rows], joined.shown[0].values
     codes = [column.codes[rows] for column in joined.shown]
     if position.min() < 0 and values[0]:  # A question without an answer needs the empty value.
@@ -27,7 +27,7 @@ def plain_table(joined: JoinedRows, usable: Mask) -> tuple[Query, pd.DataFrame, 
     if is_central := joined.layout.asked == "most_central":
         places = _AROUND[position].reshape(-1, 3)
         shown = np.take_along_axis(np.column_stack(codes[:3]).repeat(2, axis=0), places, axis=1)
-        query, rows, codes = "anchored", rows.repeat(2), [*shown.T, codes[3].repeat(2)]
+        rows, codes = rows.repeat(2), [*shown.T, codes[3].repeat(2)]
     cells = {role: Column(values, each) for role, each in zip(ROLES[query], codes, strict=True)}
     if joined.worker is not None:
         cells["worker"] = joined.worker.take(rows)
@@ -38,7 +38,7 @@ def plain_table(joined: JoinedRows, usable: Mask) -> tuple[Query, pd.DataFrame, 
     elif any(FROM_QUESTION in file.extra for file in joined.files):
         cells |= _given_questions(joined.extra(FROM_QUESTION).take(rows), codes[:3])
     table = pd.DataFrame({role: column.categorical() for role, column in cells.items()}, copy=False)
-    return query, table, rows
+    return table, rows
 
 
 def _same_rankings(joined: JoinedRows, rows: Indices) -> Indices:

@@ -70,8 +70,7 @@ def read_answers(
         with about(source):
             checks = check_results(joined, form.checks)
             if sign := hints.against_its_header(first, form) or checks.sign_of_reversal(excused):
-                query = "anchored" if first.layout.asked == "most_central" else first.layout.query
-                reversal = warning_of(sign, query, first.layout.asked)
+                reversal = warning_of(sign, first.layout.plain_query, first.layout.asked)
             if joined.worker is not None and (not brief or screening != Screening()):
                 conduct, usable = screen(joined, joined.worker, screening, timing, checks)
                 left_out = conduct[conduct["left_out"] != ""]
@@ -109,8 +108,7 @@ def read_questions(
     faults: list[str] = []
     paths, form = path if isinstance(path, Frame) else [path], form or Form()
     files, notes = read_files(paths, Matcher(columns, form, query), {}, faults)
-    # Without their answers, these have no anchored questions.
-    whole = any(each.layout.asked == "most_central" or each.layout.ranking for each in files)
+    whole = any(each.layout.implies_answers for each in files)
     joined = JoinedRows(with_ids(files, objects, workers), {}, faults, needs_answers=whole)
     recorded = _skip_or_refuse(joined, Strays(joined), form, faults)
     if faults:
@@ -167,7 +165,7 @@ def _require_rows(joined: JoinedRows, source: str) -> Mask:
 
 
 def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[str] = ()) -> Rows:
-    query, table, origin = plain_table(joined, usable)
+    table, origin = plain_table(joined, usable)
     objects = {cell for each in joined.shown for cell in each.take(usable).held()}
     notes = notes + doubts(sorted(objects), "object")
     if joined.worker is not None:
@@ -175,10 +173,10 @@ def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[s
     further = {name: joined.extra(name).take(origin).categorical() for name in keep}
     used, layout = joined.kept.copy(), joined.layout
     used[joined.kept] = usable
-    gave_several = layout.ranking or layout.asked == "most_central"
+    gave_several = layout.implies_answers
     answered = usable & (joined.position >= 0)
     return Rows(
-        query,
+        layout.plain_query,
         table,
         pd.DataFrame(further, index=table.index),
         _skipped(joined),

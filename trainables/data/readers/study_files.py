@@ -17,7 +17,7 @@ from trainables.data.readers.advice import hints, shapes
 from trainables.data.readers.answer_table import AnswerTable, answer_table
 from trainables.data.readers.form import Form
 from trainables.data.readers.header_match import Matcher
-from trainables.data.readers.layouts import FILE, NEWER_LAYOUTS
+from trainables.data.readers.layouts import FILE, MOST_WORKERS_PER_ANSWER, NEWER_LAYOUTS
 from trainables.data.readers.rehearsal import with_agreeing_layouts
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.archives import SUFFIXES, File, Unpacker
@@ -46,7 +46,7 @@ def read_files(
     unpacker = Unpacker("answer", faults)
     groups: dict[str, list[AnswerTable]] = defaultdict(list)
     unmatched: list[tuple[str, NoHeaderError]] = []
-    rows, hinted = 0, matcher.query or matcher.form.checks
+    rows, seeks_checks = 0, not (matcher.query or matcher.form.checks)
     for file in [paths] if isinstance(paths, Frame) else unpacker.files(paths):
         group = file.within or file.source
         try:
@@ -55,7 +55,7 @@ def read_files(
                 faults += table.faults
                 unmatched += [(group, error) for error in table.other_parts]
                 groups[group].append(read := _answers_in(table, own_matcher, extra))
-                if not (rows or hinted):
+                if seeks_checks and not rows:  # The first file speaks for all.
                     read.notes.extend(hints.about_checks(table, read, extra))
                 rows += len(read)
         except NoHeaderError as error:
@@ -173,7 +173,8 @@ def _without_doubtful_workers(files: list[AnswerTable]) -> list[AnswerTable]:
     workers = [file.worker.take(file.columns[3].each(bool)) for file in files if file.worker]
     if len(workers) == sum(map(bool, files)) > 0:
         every = Column.joined(workers)
-        if "" not in every.values and len(every.values) <= max(10, 0.8 * len(every)):
+        most = max(10, MOST_WORKERS_PER_ANSWER * len(every))
+        if "" not in every.values and len(every.values) <= most:
             return files
     return [
         replace(file, worker=None, worker_name=None) if file.has_newer_workers else file

@@ -70,8 +70,9 @@ def for_header(source: str, names: Sequence[str], sample: Table | None) -> list[
     cells = shapes.cells_of(without_qualtrics_labels(sample, None)) if sample else {}
     cells = {name: cells[name] for name in inputs if name in cells} or cells
     offered = _tried(sample, proposals.with_header(cells, worker)) if sample else []
-    unread = shapes.packed_cells(source, cells) or shapes.rows_per_question(source, cells)
-    unread = [] if offered else unread
+    unread = []
+    if not offered:
+        unread = shapes.packed_cells(source, cells) or shapes.rows_per_question(source, cells)
     who = f", worker: {_as_yaml(worker)}" if worker else ""
     return [
         f"{source}: {said}." + " Say in data.columns what is where." * (not unread),

@@ -123,9 +123,7 @@ class Unpacker:
         limits.refuse_above(limits.PACKINGS, depth + 1, file.source, "archives within each other")
         self._bytes -= len(file.content)
         if is_tar or not file.content.startswith(_GZIP):
-            for name, content in (self._in_tar if is_tar else self._in_zip)(file):
-                inner = File(f"{file.source}/{name}", content, file.within or file.source)
-                yield from self._unpacked(inner, depth + 1) if name else [file]
+            yield from (self._in_tar if is_tar else self._in_zip)(file, depth)
             return
         with refusing_damage(file.source, "gzip file"):
             stream = gzip.GzipFile(fileobj=io.BytesIO(file.content))
@@ -135,8 +133,12 @@ class Unpacker:
             content = stream.read(size)
         yield from self._unpacked(replace(file, content=content), depth + 1)
 
-    def _in_tar(self, file: File) -> Iterator[tuple[str, bytes]]:
-        """Yield the name and the content of each table. Links are not followed."""
+    def _within(self, archive: File, name: str, content: bytes, depth: int) -> Iterator[File]:
+        member = File(f"{archive.source}/{name}", content, archive.within or archive.source)
+        return self._unpacked(member, depth + 1)
+
+    def _in_tar(self, file: File, depth: int) -> Iterator[File]:
+        """Yield the files of a tar archive. Links are not followed."""
         with (
             refusing_damage(file.source, "tar archive"),
             tarfile.open(fileobj=io.BytesIO(file.content), mode="r:") as archive,
@@ -148,10 +150,9 @@ class Unpacker:
             self._count(file.source, sum(entries[name].size for name in names), len(names))
             for name in names:
                 if member := archive.extractfile(entries[name]):
-                    yield name, member.read()
+                    yield from self._within(file, name, member.read(), depth)
 
-    def _in_zip(self, file: File) -> Iterator[tuple[str, bytes]]:
-        """Yield the name and the content of each table. A workbook yields itself, without name."""
+    def _in_zip(self, file: File, depth: int) -> Iterator[File]:
         with refusing_damage(file.source, "zip archive or workbook"):
             archive = zipfile.ZipFile(io.BytesIO(file.content))
         listed = [each for each in archive.infolist() if not each.filename.endswith("/")]
@@ -164,10 +165,11 @@ class Unpacker:
         names = list(entries) if is_workbook else self._tables_among(file.source, list(entries))
         self._count(file.source, sum(entries[name].file_size for name in names), len(names))
         if is_workbook:
-            yield "", file.content
+            yield file
             return
         for name in names:
-            yield name, _member(archive, entries[name], f"{file.source}/{name}")
+            content = _member(archive, entries[name], f"{file.source}/{name}")
+            yield from self._within(file, name, content, depth)
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> bytes:
