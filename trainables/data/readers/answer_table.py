@@ -126,7 +126,7 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
             "data.header: false."
         )
     else:
-        file = _without_repeated_headers(_named_or_indexed(file, table, header))
+        file = _without_repeated_headers(_named_or_indexed(file, table, header), match)
     return _with_a_row_per_answer(file, match.shown, form)
 
 
@@ -234,13 +234,16 @@ def _checked_without_header(file: AnswerTable, is_array: bool) -> AnswerTable:
     return file
 
 
-def _without_repeated_headers(file: AnswerTable) -> AnswerTable:
+def _without_repeated_headers(file: AnswerTable, match: Match) -> AnswerTable:
     repeats = header_rows.repeated_headers(file.header, file.columns, file.layout.has_sides)
     if not repeats.any():
         return file
     present = [at for at, column in enumerate(file.columns) if any(column.values)]
-    names = [file.names[at] for at in present]
+    spelt = [file.names]
+    if len(match.questions) > 1:  # Then those names have a *, and each question has its own.
+        spelt = [[each.name if each else "" for each in own] for own in match.questions.values()]
     for row in np.flatnonzero(repeats).tolist():
+        names = [spelt[row % len(spelt)][at] for at in present]
         cells = [file.columns[at][row] for at in present]
         if list(map(squashed, cells)) != list(map(squashed, names)):
             raise InputError(
@@ -248,7 +251,7 @@ def _without_repeated_headers(file: AnswerTable) -> AnswerTable:
                 f"{listing(cells[:3])} in the place of {listing(names[:3])}. Save the parts as "
                 "separate files."
             )
-    file.note(f"{counted(repeats.sum(), 'repeat')} of the header passed over.")
+    file.note(f"{counted(repeats.sum() // len(spelt), 'repeat')} of the header passed over.")
     return file.take(np.flatnonzero(~repeats))
 
 

@@ -178,6 +178,32 @@ def test_a_column_for_each_worker(tmp_path_factory, kind, seed):
     assert named(study_of(path, **keys).answers) == [(*row[:3], f"P{row[3]}") for row in truth]
 
 
+def test_worker_columns_and_marked_checks_in_every_form(tmp_path):
+    keys = {
+        "columns": {"choice": "P*", "worker": "P*"},
+        "checks": {"column": "kind", "values": "catch", "answer": "left"},
+    }
+    for form, content in sweep(FORMS.items()):
+        random, rows, truth = randomness.Random(form), [], []
+        for _ in range(random.randint(2, 12)):
+            anchor, *shown = random.sample(AWKWARD, 3)
+            orders = {worker: random.sample(shown, 2) for worker in ("P1", "P2")}
+            row = {"kind": "main", "anchor": anchor, "left": shown[0], "right": shown[1]}
+            rows.append(row | {worker: order[0] for worker, order in orders.items()})
+            truth += [(anchor, *order, worker) for worker, order in orders.items()]
+        rows.append(
+            dict(zip(rows[0], ["catch", "Pick up", "up", "down", "up", "down"], strict=True))
+        )
+        study = study_of(saved(tmp_path / form, content(rows)), **keys)
+        assert study.answers.fingerprint() == plain_fingerprint(tmp_path / "plain", truth), form
+        assert study.rows.conduct["pass_rate"].tolist() == [1, 0], form
+
+
+def test_a_pasted_header_with_the_workers_in_another_order_is_refused(write):
+    path = write("a,b,c,P1,P2\nx,y,z,x,y\na,b,c,P2,P1\nx,y,z,y,x\n")
+    assert "another header begins" in refusal_of(path, columns={"odd": "P*", "worker": "P*"})
+
+
 def test_each_question_of_a_row_may_have_its_own_worker_column(write):
     path = write("a,b,c,o1,w1,o2,w2\nx,y,z,x,ann,y,bob\n")
     study = study_of(path, columns={"odd": "o*", "worker": "w*"})
