@@ -105,6 +105,35 @@ def test_without_a_header_only_layouts_that_the_rows_agree_with_are_offered(writ
         assert {"layout": "things", "columns": {"worker": "4"}} in [keys for keys, _ in offered]
 
 
+@pytest.mark.parametrize(
+    ("header", "answers", "offered"),
+    [
+        (
+            "anchor,left,right,choice",
+            "0 1 1",
+            [{"0": "left", "1": "right"}, {"0": "right", "1": "left"}],
+        ),
+        (
+            "anchor,left,right,choice",
+            "1 2 1",
+            [{"1": "left", "2": "right"}, {"1": "right", "2": "left"}],
+        ),
+        (
+            "anchor,left,right,choice",
+            "f j f",
+            [{"f": "left", "j": "right"}, {"f": "right", "j": "left"}],
+        ),
+        ("a,b,c,odd", "1 2 1", ["from_0", "from_0", "from_1", "from_1"]),
+        ("a,b,c,odd", "0 1 1", ["from_0", "from_0"]),
+    ],
+)
+def test_other_codes_are_never_guessed(write, header, answers, offered):
+    path = write("\n".join([header, *(f"x,y,z,{each}" for each in answers.split())]))
+    assert [keys["choice"] for keys, _ in offers(path)] == offered
+    template = yaml.load(refusal_of(path).splitlines()[-2], yaml.BaseLoader)
+    assert set(template["data"]["choice"]) == set(answers.split())
+
+
 def test_rs_table_with_a_column_for_each_worker(write):
     random = randomness.Random(0)
     rows = [[at, *random.sample(IDS, 3), *random.choices([1, 2, 3], k=2)] for at in range(1, 21)]
