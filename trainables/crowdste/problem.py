@@ -9,11 +9,11 @@ from trainables.crowdste.descent import Minimum
 from trainables.crowdste.fused.index import Indexes
 from trainables.crowdste.fused.kernel import Kernel
 from trainables.crowdste.model import CrowdSTEModel
-from trainables.crowdste.pairs import Pairs, distinct, pairs_of
 from trainables.crowdste.parameters import Shapes, abilities, clarities, mean_eigenvalues, triangle
 from trainables.crowdste.settings import Settings
-from trainables.crowdste.start import SpectralStart
 from trainables.data.answers import PAIRS, Answers, Floats, Indices
+from trainables.data.pairs import Pairs, distinct, pairs_of
+from trainables.stats.scaling import SpectralStart
 
 _JITTER = 0.05
 

@@ -8,14 +8,13 @@ from scipy.stats import spearmanr
 
 from benchmarks.real_data import answers_file
 from tests.helpers import QUERIES, SWITCHES, simulated_answers, variant_id
-from trainables.crowdste import start
-from trainables.crowdste.pairs import pairs_of
 from trainables.data.answers import PAIRS, UNKNOWN, Answers
 from trainables.data.dataset import Dataset
+from trainables.data.pairs import pairs_of
 from trainables.data.readers.reading import read_answers
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.registry import FAMILIES
-from trainables.stats import metrics
+from trainables.stats import metrics, scaling
 
 
 def fit(answers, **settings):
@@ -108,7 +107,7 @@ def test_what_training_never_saw_is_the_fitted_average(prior):
 
 def spectral(answers):
     pairs = pairs_of(answers.triplets, answers.query, len(answers.objects))
-    return start.SpectralStart(answers, pairs).embedding(2)
+    return scaling.SpectralStart(answers, pairs).embedding(2)
 
 
 def test_every_unconnected_group_gets_a_start():
@@ -125,5 +124,5 @@ def test_every_unconnected_group_gets_a_start():
 def test_the_start_for_many_objects_agrees_with_the_dense_one(monkeypatch):
     answers = simulated_answers()
     dense = spectral(answers)
-    monkeypatch.setattr(start, "_LARGEST_DENSE_GROUP", 5)
+    monkeypatch.setattr(scaling, "_LARGEST_DENSE_GROUP", 5)
     np.testing.assert_allclose(pdist(spectral(answers)), pdist(dense), atol=1e-2)

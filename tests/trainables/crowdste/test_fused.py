@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -14,11 +15,12 @@ from numba import njit
 
 from benchmarks.speed.autograd import TorchObjective
 from tests.helpers import QUERIES, ROOT, SWITCHES, simulated_answers, variant_id
-from trainables.crowdste.fused import compiling, lanes, vectors, workspace
+from trainables import compiling
+from trainables.crowdste.fused import lanes, vectors, workspace
 from trainables.crowdste.fused.index import Indexes
-from trainables.crowdste.pairs import pairs_of
 from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
+from trainables.data.pairs import pairs_of
 
 
 def assert_equal_to_torch(answers, chosen, spread, seed=0):
@@ -161,7 +163,7 @@ def test_a_damaged_cache_or_one_without_locks_costs_no_fit(tmp_path, monkeypatch
         def double(value):
             return 2 * value
 
-        return compiling.entry(double)
+        return compiling.entry([Path(__file__)])(double)
 
     monkeypatch.setenv("TRIPLETUNE_CACHE", str(tmp_path))
     monkeypatch.setattr(compiling, "FileLock", Mock(side_effect=OSError("No locks available")))

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from trainables.contract import Folds
-from trainables.crowdste.pairs import padded_segments, pairs_of, worker_points
+from trainables.crowdste.pairs import padded_segments, worker_points
+from trainables.data.pairs import pairs_of
 
 #: Under matrix ability, a worker's points are multiplied by their matrix in rows of this many.
 ROW = 8

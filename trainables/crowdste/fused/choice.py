@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trainables.crowdste.fused.compiling import compiled, inlined
+from trainables.compiling import compiled, inlined
 from trainables.crowdste.fused.index import Index
 from trainables.crowdste.fused.lanes import (
     STRIP,

@@ -2,8 +2,8 @@
 
 import math
 
+from trainables.compiling import compiled, inlined
 from trainables.crowdste.fused import vectors
-from trainables.crowdste.fused.compiling import compiled, inlined
 from trainables.crowdste.fused.lanes import (
     STRIP,
     Lanes,

@@ -5,8 +5,8 @@ most pairs occur, it is several times as fast to work on tiles: all pairs betwee
 objects. For those the points are `packed` as (blocks, depth, WIDE), with ones after the last axis.
 """
 
+from trainables.compiling import compiled, inlined
 from trainables.crowdste.fused import vectors
-from trainables.crowdste.fused.compiling import compiled, inlined
 from trainables.crowdste.fused.index import ROWS, TILE, Index
 from trainables.crowdste.fused.lanes import (
     STRIP,

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.crowdste.fused.lanes import STRIP, WIDE, Singles
-from trainables.crowdste.pairs import Pairs, Segments, distinct, padded_segments, worker_points
+from trainables.crowdste.pairs import Segments, padded_segments, worker_points
 from trainables.data.answers import PAIRS, Answers, Indices
 from trainables.data.ordering import ranks, sorting
+from trainables.data.pairs import Pairs, distinct
 
 Places = NDArray[np.uint32]
 

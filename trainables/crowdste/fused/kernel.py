@@ -1,10 +1,12 @@
 """The kernel: the one entry through which Python runs a compiled fit."""
 
+from pathlib import Path
+
 import numpy as np
 
+from trainables.compiling import entry
 from trainables.crowdste import descent
 from trainables.crowdste.descent import DivergedError, Minimum
-from trainables.crowdste.fused.compiling import entry
 from trainables.crowdste.fused.index import Index
 from trainables.crowdste.fused.lanes import Singles, at
 from trainables.crowdste.fused.objective import evaluate
@@ -64,7 +66,10 @@ class Kernel:
         return np.concatenate(views, axis=None, dtype=np.float64)
 
 
-@entry
+_HERE = Path(__file__).parent
+
+
+@entry([*sorted(_HERE.glob("*.py")), _HERE.parent / "descent.py"])
 def _run(
     sizes: Sizes,
     terms: Terms,

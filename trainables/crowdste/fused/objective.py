@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from trainables.compiling import compiled, inlined
 from trainables.crowdste.fused import factors, geometry, vectors
 from trainables.crowdste.fused.choice import Span, gather, likelihood, scatter, span_of
-from trainables.crowdste.fused.compiling import compiled, inlined
 from trainables.crowdste.fused.geometry import DISTANCE, PRODUCT, backward_pairs, forward_pairs
 from trainables.crowdste.fused.index import Index
 from trainables.crowdste.fused.lanes import (

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trainables.compiling import compiled
 from trainables.crowdste import descent
 from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
-from trainables.crowdste.fused.compiling import compiled
 from trainables.crowdste.fused.lanes import (
     WIDE,
     Pointer,

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from trainables.crowdste.fused.compiling import compiled, inlined
+from trainables.compiling import compiled, inlined
 from trainables.crowdste.fused.lanes import (
     STRIP,
     Lanes,

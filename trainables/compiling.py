@@ -1,7 +1,7 @@
-"""How the kernel is compiled: in parts that allocate nothing, under one entry that is kept."""
+"""How a kernel is compiled: in parts that allocate nothing, under one entry that is kept."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -35,16 +35,30 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(**_INNER, forceinline=True)(function))
 
 
-def entry(function: Function) -> Function:
-    """Compile a function that Python calls, always with the same types, once for each machine."""
-    loaded: list[Callable[..., Any]] = []
+def reordered(function: Function) -> Function:
+    """Compile as `compiled` does, but let sums run in any order, so that plain loops vectorise."""
+    options: dict[str, Any] = _INNER | {"fastmath": {"contract", "reassoc", "nsz", "arcp"}}
+    return cast(Function, njit(**options)(function))
 
-    def call(*arguments: Any) -> Any:
-        if not loaded:
-            loaded.append(_loaded(_filed_by_content(function), tuple(map(typeof, arguments))))
-        return loaded[0](*arguments)  # Looking the types up again would outlast a small pass.
 
-    return cast(Function, call)
+def entry(sources: Sequence[Path]) -> Callable[[Function], Function]:
+    """Compile a function that Python calls, always with the same types, once for each machine.
+
+    It is compiled anew when one of its `sources` changes.
+    """
+
+    def decorate(function: Function) -> Function:
+        loaded: list[Callable[..., Any]] = []
+
+        def call(*arguments: Any) -> Any:
+            if not loaded:
+                filed = _filed_by_content(function, sources)
+                loaded.append(_loaded(filed, tuple(map(typeof, arguments))))
+            return loaded[0](*arguments)  # Looking the types up again would outlast a small pass.
+
+        return cast(Function, call)
+
+    return decorate
 
 
 def _loaded(function: Function, signature: tuple[Any, ...]) -> Any:
@@ -65,18 +79,15 @@ def _loaded(function: Function, signature: tuple[Any, ...]) -> Any:
         return njit(**_OPTIONS)(function).compile(signature)
 
 
-def _filed_by_content(function: Function) -> Function:
+def _filed_by_content(function: Function, sources: Sequence[Path]) -> Function:
     """Make numba's cache of a function depend on the content of all of the kernel's sources.
 
     numba keeps code beside a function's file, under its name, until that one file changes. It would
     miss a change in another file, and compile anew for every copy of the package, such as a
     cluster's job brings. So the name gets a checksum, and the file is one in the user's cache.
     """
-    here = Path(__file__).parent
-    sources = [
-        path.read_bytes() for path in (*sorted(here.glob("*.py")), here.parent / "descent.py")
-    ]
-    checksum = zlib.crc32(b"".join([numba.__version__.encode(), *sources]))
+    contents = [path.read_bytes() for path in (*sources, Path(__file__))]
+    checksum = zlib.crc32(b"".join([numba.__version__.encode(), *contents]))
     function.__qualname__ = f"{function.__name__}_{checksum:08x}"
     with suppress(OSError):  # Then it is kept beside the package.
         anchor = cache_folder() / "kernel" / "anchor.py"

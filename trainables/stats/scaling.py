@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from trainables.crowdste.pairs import Pairs
 from trainables.data.answers import Answers, Floats
+from trainables.data.pairs import Pairs
 
 _LARGEST_DENSE_GROUP, _LARGEST_KEPT_DIM = 1000, 64
 
