@@ -6,7 +6,7 @@ from pathlib import Path
 
 from search.cli import options
 from search.cli.exits import exit_status
-from trainables.errors import counted
+from trainables.errors import counted, listing
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,25 +14,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("run", metavar="RUN", type=Path, help="a run folder, or its best/")
     add("file", metavar="FILE", type=Path, help="triplets, with or without answers and workers")
+    add("--images", metavar="DIR", type=Path, help="images of objects that the run never saw")
+    add("--features", metavar="FILE", type=Path, help="features of objects that the run never saw")
     options.add_table_output(parser)
-    arguments = parser.parse_args(argv)
-    return exit_status(lambda: _predict(arguments.run, arguments.file, arguments.out))
+    given = parser.parse_args(argv)
+    return exit_status(
+        lambda: _predict(given.run, given.file, given.out, given.images, given.features)
+    )
 
 
-def _predict(run: Path, file: Path, out: Path) -> None:
+def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Path | None) -> None:
+    from search.store import placing
     from search.store.outputs import check_output, sources_of, write_output
-    from search.store.predictions import named, notices, predict
+    from search.store.predictions import named, notices, objects_in, predict
     from search.store.saved_model import SavedModel
     from trainables.data.answers import ROLES
     from trainables.data.readers.reading import read_questions
 
-    check_output(out, [file, *sources_of(run)])
-    saved = SavedModel.load(run)
+    check_output(out, [file, *filter(None, [features]), *sources_of(run)])
+    saved, given = SavedModel.load(run), placing.Given(images, features)
+    if given.kinds:
+        placing.require_fitting(saved, given, run)
     objects = [*saved.objects, *saved.names]
     rows = read_questions(file, saved.query, saved.columns, objects, saved.workers, saved.form)
     rows = named(saved, rows)
+    new = sorted(set(objects_in(saved, rows.table)) - set(objects))
+    if not given.kinds and placing.places_by(saved) == "names" and not all(map(str.isdecimal, new)):
+        given = placing.Given(names=new)
+    if given.kinds:
+        saved = placing.with_objects(saved, new, given)
     write_output(out, predicted := predict(saved, rows.table))
     said, answer = notices(saved, rows), ROLES[saved.query][3]
+    if given.kinds and new:
+        count = counted(len(new), "object")
+        said.append(f"Placed by their {given.kinds[0]} alone: {count} ({listing(new, most=5)}).")
     if answer not in predicted:
         said.append(f"The file has no answers (column {answer}), so there is no p_answer.")
     for notice in said:

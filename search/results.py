@@ -79,7 +79,7 @@ class Results:
         return self._typed(self._findings.workers())
 
     def objects(self) -> pd.DataFrame:
-        """Return how hard each object is to judge.
+        """Return how hard each object is to judge, and what else the model learnt of it.
 
         >>> import tripletune as tt
         >>> "difficulty" in tt.load("runs/example").objects()
@@ -89,6 +89,22 @@ class Results:
         if own is not None:
             table = table.join(own[own.columns.difference(table.columns, sort=False)])
         return self._typed(table)
+
+    def axes(self) -> pd.DataFrame:
+        """Return a Bayesian model's axes in use, with their reproducibility under another seed.
+
+        >>> import tripletune as tt
+        >>> try:
+        ...     tt.load("runs/example").axes()
+        ... except tt.InputError as error:
+        ...     print(str(error).rpartition(": ")[2])
+        its model has no axes of its own. A Bayesian variant has.
+        """
+        if "axes" not in self._findings.own:
+            raise InputError(
+                f"{self._run.path}: its model has no axes of its own. A Bayesian variant has."
+            )
+        return self._findings.own["axes"].copy()
 
     def aggregated(self) -> pd.DataFrame:
         """Return the average worker's likeliest answer to each question that was asked.

@@ -35,17 +35,13 @@ def inlined(function: Function) -> Function:
     return cast(Function, njit(**_INNER, forceinline=True)(function))
 
 
-def reordered(function: Function) -> Function:
-    """Compile as `compiled` does, but let sums run in any order, so that plain loops vectorise."""
-    options: dict[str, Any] = _INNER | {"fastmath": {"contract", "reassoc", "nsz", "arcp"}}
-    return cast(Function, njit(**options)(function))
-
-
-def entry(sources: Sequence[Path]) -> Callable[[Function], Function]:
+def entry(sources: Sequence[Path], reorders: bool = False) -> Callable[[Function], Function]:
     """Compile a function that Python calls, always with the same types, once for each machine.
 
-    It is compiled anew when one of its `sources` changes.
+    It is compiled anew when one of its `sources` changes. One that `reorders` may add and multiply
+    in any order, which lets plain loops use vector instructions.
     """
+    options = _OPTIONS | ({"fastmath": {"contract", "reassoc", "nsz", "arcp"}} if reorders else {})
 
     def decorate(function: Function) -> Function:
         loaded: list[Callable[..., Any]] = []
@@ -53,7 +49,7 @@ def entry(sources: Sequence[Path]) -> Callable[[Function], Function]:
         def call(*arguments: Any) -> Any:
             if not loaded:
                 filed = _filed_by_content(function, sources)
-                loaded.append(_loaded(filed, tuple(map(typeof, arguments))))
+                loaded.append(_loaded(filed, tuple(map(typeof, arguments)), options))
             return loaded[0](*arguments)  # Looking the types up again would outlast a small pass.
 
         return cast(Function, call)
@@ -61,11 +57,11 @@ def entry(sources: Sequence[Path]) -> Callable[[Function], Function]:
     return decorate
 
 
-def _loaded(function: Function, signature: tuple[Any, ...]) -> Any:
+def _loaded(function: Function, signature: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Load or compile a function. A damaged cache costs one compilation, and fails no fit."""
     folder = None
     try:
-        dispatcher = njit(**_OPTIONS, cache=True)(function)
+        dispatcher = njit(**options, cache=True)(function)
         folder = Path(dispatcher.stats.cache_path)
         with ExitStack() as stack:
             # Of processes that start together, one compiles and the others wait.
@@ -76,7 +72,7 @@ def _loaded(function: Function, signature: tuple[Any, ...]) -> Any:
         for path in folder.glob(f"*{function.__qualname__}*") if folder else ():
             with suppress(OSError):
                 path.unlink()
-        return njit(**_OPTIONS)(function).compile(signature)
+        return njit(**options)(function).compile(signature)
 
 
 def _filed_by_content(function: Function, sources: Sequence[Path]) -> Function:

@@ -7,12 +7,13 @@ A model declares what it can do by its base class, and by overriding the members
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask
+from trainables.data.features import Vectors
 from trainables.data.images import Pixels
 from trainables.settings import Configuration, Setting
 
@@ -21,9 +22,10 @@ from trainables.settings import Configuration, Setting
 class Folds:
     """The answers that fits work on, and for each fold a mask of those that are held out.
 
-    A fit trains on all other answers, except those that are `left_out` of its fold. `images` follow
-    `answers.objects`, and `files` has what each `Setting.fetch` returned, by the setting's value.
-    `with_average_worker` scores each held-out answer again, as if the average worker had given it.
+    A fit trains on all other answers, except those that are `left_out` of its fold. `images` and
+    `features` follow `answers.objects`, and `files` has what each `Setting.fetch` returned, by the
+    setting's value. `with_average_worker` scores each held-out answer again, as if the average
+    worker had given it.
     """
 
     answers: Answers
@@ -32,6 +34,7 @@ class Folds:
     images: Pixels | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)
     with_average_worker: bool = False
+    features: Vectors | None = None
 
     def trains(self, fold: int) -> Mask:
         return ~(self.held_out[fold] | (self.left_out[fold] if self.left_out else False))
@@ -69,7 +72,8 @@ class Report:
     `log_probabilities` are the fold's held-out answers under the model as it now stands. A fit that
     takes several steps, such as epochs, sets `done` on the last one only, and may add a
     `checkpoint` to any other. A `warning` is a sentence about the finished model. A `batched`
-    fit ran beside others on a GPU, and its `seconds` are a share of their time.
+    fit ran beside others on a GPU, and its `seconds` are a share of their time. `dimensions` is
+    that of the fit's `MapModel`.
     """
 
     trial: int
@@ -84,6 +88,7 @@ class Report:
     checkpoint: bytes | None = field(default=None, repr=False)
     warning: str | None = None
     batched: bool = False
+    dimensions: int | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,10 @@ class Model(ABC):
     def tables(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
         """Return what was learnt under the ids of `answers`, by the names in `Family.tables`."""
 
+    def probability_intervals(self, triplets: Indices, worker: Indices) -> Floats | None:
+        """Return the probabilities' 95% intervals as (2, answers, pairs), if the model has any."""
+        return None
+
     def for_average_worker(self, triplets: Indices) -> Floats:
         """Return the `log_probabilities` of triplets that are put to the average worker."""
         return self.log_probabilities(triplets, np.full(len(triplets), UNKNOWN))
@@ -145,10 +154,37 @@ class MapModel(Model):
         """
         return self
 
+    def point_intervals(self) -> Floats | None:
+        """Return the low and the high ends of the `points`' 95% intervals, if the model has any."""
+        return None
+
+    def similarity_intervals(self, first: Indices, second: Indices) -> Floats | None:
+        """Return the 95% intervals of `log_similarities` as (2, pairs), if the model has any."""
+        return None
+
     @property
-    def scales_pairs(self) -> bool:
-        """Whether a pair's similarity also depends on its objects' difficulty, beside distance."""
+    def reads(self) -> Literal["images", "features"] | None:
+        """What it can place an object by, without any answer about that object."""
+        return None
+
+    def with_objects(self, known: Any) -> Self:
+        """Return the model with further objects after its own, placed by what it `reads`."""
+        raise NotImplementedError
+
+    @property
+    @abstractmethod
+    def dimensions(self) -> int:
+        """How many dimensions it really uses."""
+
+    @property
+    def has_own_axes(self) -> bool:
+        """Whether its axes mean something, so that not even a picture should rotate them."""
         return False
+
+    @property
+    def beside_distance(self) -> str | None:
+        """A sentence on what its similarities depend on beside distances, if anything."""
+        return None
 
     @property
     def learns_viewpoints(self) -> bool:
@@ -174,6 +210,10 @@ class ImageModel(MapModel):
     """A fitted model that also places new objects, by square images of `image_size` pixels."""
 
     image_size: int
+
+    @property
+    def reads(self) -> Literal["images"]:
+        return "images"
 
     @abstractmethod
     def embed(self, images: Pixels) -> Floats:
@@ -224,12 +264,14 @@ class Family(ABC):
         images: Pixels | None = None,
         device: str = "cpu",
         files: Mapping[str, bytes] | None = None,
+        features: Vectors | None = None,
     ) -> tuple[Model | None, Report]:
         """Fit one model to all of some answers, in this process, as a search's trial would.
 
         Return the model and the fit's last report. If the fit fails, there is only the report.
         """
-        folds = Folds(answers, [np.zeros(len(answers), bool)], images=images, files=files or {})
+        nothing = [np.zeros(len(answers), bool)]
+        folds = Folds(answers, nothing, images=images, files=files or {}, features=features)
         for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
             last = reports[0]
         return self.load(last.state) if last.state else None, last
@@ -237,6 +279,14 @@ class Family(ABC):
     def models_workers(self, switches: Configuration) -> bool:
         """Say whether a variant needs a worker column."""
         return False
+
+    def reads_features(self, switches: Configuration) -> bool:
+        """Say whether a variant places objects by their features, which it then needs."""
+        return False
+
+    def is_slow(self, switches: Configuration, objects: int, workers: int) -> str | None:
+        """Name what a variant would fit that holds up a search, for `search.skip_slow`."""
+        return None
 
     def is_baseline(self, switches: Configuration) -> bool:
         """Say whether a variant is one that the family's paper sets out to beat."""

@@ -1,7 +1,8 @@
 """The model families, by their key in a space. No other module names one."""
 
+from trainables.bayes.family import Bayes
 from trainables.contract import Family
 from trainables.crowdste.family import CrowdSTE
 from trainables.multiview.family import Multiview
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (CrowdSTE(), Multiview())}
+FAMILIES: dict[str, Family] = {family.name: family for family in (CrowdSTE(), Multiview(), Bayes())}

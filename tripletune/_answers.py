@@ -32,8 +32,8 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         A file, a folder, a list of these, or a data frame, in any recognised layout. Or an array
         with the columns anchor, chosen, other, unless `layout` or `columns` says otherwise.
     **data
-        Any key of a space's `data` block, such as `columns`, `where`, `screen`, `objects` or
-        `images`. `dataset` and `simulate` take the place of `answers`.
+        Any key of a space's `data` block, such as `columns`, `where`, `screen`, `objects`,
+        `images` or `features`. `dataset` and `simulate` take the place of `answers`.
 
     Returns
     -------
@@ -42,7 +42,8 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         `worker` if there is one. `choice` is the more alike option, whatever workers were asked.
         Rankings and the most central of three add `from_question`, which keeps a question's
         answers together. Ids are text, unless a data frame or an array had integers. Rows keep a
-        data frame's index. Its `attrs` tell a fit or a search of the objects' labels and images.
+        data frame's index. Its `attrs` tell a fit or a search of the objects' labels, images and
+        features.
 
     Examples
     --------

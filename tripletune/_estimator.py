@@ -14,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from search.config.sources import fetch_files, load_study
 from search.config.summary import about_groups, about_workers
 from search.errors import RunError, damaged
-from search.store import files
+from search.store import files, placing
 from search.store.formats import BEST, DESCRIPTION
 from search.store.saved_model import OUTDATED, SavedModel, as_saved
 from trainables.contract import MapModel
+from trainables.data.readers.ids import are_integers
 from trainables.data.readers.rows import notices_on
 from trainables.errors import InputError, unknown_keys
 from trainables.registry import FAMILIES
@@ -36,7 +37,7 @@ from tripletune._settings import family_and_switches, seed_of, variant_for
 
 _OWN = ("variant", "random_state", "device")
 #: The model's own tables that an estimator keeps, with the column of their ids.
-_TABLES = {"embedding": "object", "objects": "object", "workers": "worker"}
+_TABLES = {"embedding": "object", "objects": "object", "workers": "worker", "axes": "axis"}
 _UNCONVERGED = "The fit did not converge. Allow it more iterations, or raise its penalties."
 
 
@@ -47,13 +48,14 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     distance d: exp(-d^2) for STE, and (1 + d^2 / alpha)^(-(alpha + 1) / 2) for t-STE [1]. The
     crowd variants scale d^2 by the worker's ability and the objects' difficulty [2]. The multiview
     variants give each object several places, which each worker weighs in their own way [3].
+    The Bayesian variants learn their own penalties and dimension, and give intervals.
 
     Parameters
     ----------
     variant
-        A leaderboard's name for a model, such as `ste`, `tste`, `crowd-tste-s` or `multiview-2`.
+        A leaderboard's name for a model, such as `tste`, `crowd-tste-s`, `bayes-w` or `multiview-2`.
     dim
-        The number of dimensions. None is the family's default.
+        The number of dimensions, or a Bayesian variant's most. None is the family's default.
     random_state
         The seed of the fit, or None for another at each fit.
     device
@@ -67,6 +69,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         A row for each object, under its id.
     workers_, objects_ : pandas.DataFrame or None
         What the variant learns of each worker, and of each object beside its place.
+    axes_ : pandas.DataFrame or None
+        For a Bayesian variant, each axis in use with its share and the objects at its ends.
 
     Examples
     --------
@@ -88,6 +92,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     embedding_: pd.DataFrame
     workers_: pd.DataFrame | None
     objects_: pd.DataFrame | None
+    axes_: pd.DataFrame | None
 
     def __init__(
         self,
@@ -148,19 +153,30 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         """
         if self.device not in ("cpu", "cuda"):
             raise InputError(f"device must be cpu or cuda, got {self.device!r}.")
-        (family, _), (keys, frame) = family_and_switches(self.variant), with_answers({}, X, y)
-        if not any(each.reads_images for each in family.settings):  # Then none need be made.
-            keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
+        (family, switches), (keys, frame) = (
+            family_and_switches(self.variant),
+            with_answers({}, X, y),
+        )
+        if not family.reads_features(switches):  # What no fit reads need not be made.
+            keys.pop("features", None)
+            if not any(each.reads_images for each in family.settings):
+                keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
         rows, dataset = load_study(data_spec(keys, frame), frame=frame, brief=True)
         settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
         variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
         configuration, answers = variant.configuration({}), dataset.answers
         pixels = dataset.images.pixels if dataset.images and True in variant.reads_images else None
         notify([rows.reversal, *notices_on(rows), *about_workers(answers)])
-        notify(about_groups(answers) if pixels is None else [])
+        notify(about_groups(answers) if False in variant.places_new else [])
 
         named_files = fetch_files([variant], Path(type(self).__name__))
-        _, report = family.fit_model(configuration, answers, seed, pixels, self.device, named_files)
+        inputs = (
+            pixels,
+            self.device,
+            named_files,
+            dataset.features.vectors if dataset.features else None,
+        )
+        _, report = family.fit_model(configuration, answers, seed, *inputs)
         if report.state is None:
             raise RunError(f"The fit of {variant.name} failed: {report.error}.")
         notify([report.warning, None if report.converged else _UNCONVERGED])
@@ -179,6 +195,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             groups=answers.groups().tolist(),
             seed=seed,
             integer_ids=dataset.integer_ids,
+            features=dataset.features.origin if dataset.features else {},
         )
         return self._take(saved, model.tables(answers))
 
@@ -215,6 +232,59 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         ['right']
         """
         return self._ask(X).probabilities()
+
+    def predict_interval(self, X: Source) -> pd.DataFrame:
+        """Return the 95% interval of each of `predict_proba`'s columns, from a Bayesian variant.
+
+        >>> import tripletune as tt
+        >>> model = tt.TripletEmbedding("bayes").fit([[1, 2, 3], [2, 1, 3]] * 50)
+        >>> model.predict_interval([[1, 3, 2]]).columns.tolist()
+        ['left_low', 'left_high', 'right_low', 'right_high']
+        """
+        return self._ask(X).intervals()
+
+    def place(
+        self,
+        *,
+        features: FileName | None = None,
+        images: FileName | None = None,
+        names: Iterable[str] = (),
+    ) -> Self:
+        """Return a copy that also knows new objects, placed without any answer about them.
+
+        Give what the model was fitted to: a file of `features`, a folder of `images`, or the
+        `names` that a pretrained model of text reads. Objects that it knows keep their places.
+
+        >>> import numpy as np
+        >>> import tripletune as tt
+        >>> np.save("sizes.npy", [[0.0], [1.0], [5.0], [4.5]])
+        >>> answers = tt.read_answers([[0, 1, 2], [1, 0, 2]] * 50, features="sizes.npy")
+        >>> model = tt.TripletEmbedding("bayes-f").fit(answers).place(features="sizes.npy")
+        >>> model.predict([[3, 0, 2]]).tolist()
+        [2]
+        """
+        check_is_fitted(self)
+        paths = (
+            as_path(each, "A file or folder") if each is not None else None
+            for each in (images, features)
+        )
+        given = placing.Given(
+            next(paths), next(paths), [names] if isinstance(names, str) else [*map(str, names)]
+        )
+        placing.require_fitting(self._saved, given, type(self).__name__)
+        saved = placing.with_objects(self._saved, given.objects(), given)
+        if not are_integers(saved.objects):
+            saved = replace(
+                saved, integer_ids=[each for each in saved.integer_ids if each != "object"]
+            )
+        # The table of places would lack the new objects, and `embedding_` follows from the model.
+        tables = {name: each for name, each in self._own_tables.items() if name != "embedding"}
+        if "objects" in tables:
+            new = placing.places_table(saved, saved.objects[len(self._saved.objects) :])
+            tables["objects"] = pd.concat(
+                [tables["objects"], new.assign(answers=0)], ignore_index=True
+            )
+        return self._of(saved, tables)
 
     def score(self, X: Source, y: ArrayLike | None = None) -> float:
         """Return the accuracy on the rows that have an answer. Tied options share the credit.
@@ -301,6 +371,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             else None
             for name in ("objects", "workers")
         )
+        self.axes_ = tables["axes"].set_index("axis") if "axes" in tables else None
         return self
 
     def _ask(self, X: Source, y: ArrayLike | None = None) -> Asked:
@@ -317,7 +388,7 @@ def _stored_tables(folder: Path) -> dict[str, pd.DataFrame]:
     for name, ids in _TABLES.items():
         if (path := files.newest(folder / f"{name}.parquet")).is_file():
             try:
-                tables[name] = files.read_parquet(path).astype({ids: str})
+                tables[name] = files.read_parquet(path).astype({ids: int if ids == "axis" else str})
             except (OSError, ValueError, KeyError):
                 raise damaged(path, "Delete it, and the model loads without that table.") from None
     return tables

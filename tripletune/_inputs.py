@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from search.config.sources import home
+from search.config.sources import home, whole_features
 from search.config.spec import NO_SOURCE, DataSpec, parse_section
 from trainables.data.answers import Query
 from trainables.data.readers.form import COMMON_ROLES, Columns, Form
@@ -58,8 +58,8 @@ def with_answers(
         numbered = isinstance(named, dict) and named.keys() - set(COMMON_ROLES)
         keys = ({"header": "false"} if numbered else {"layout": ARRAY_LAYOUTS["anchored"]}) | keys
     origin = frame.frame.attrs.get(ORIGIN, {})
-    for key in (origin.keys() & {"objects", "images"}) - keys.keys():
-        if not os.path.exists(origin[key]):
+    for key in (origin.keys() & {"objects", "images", "features"}) - keys.keys():
+        if isinstance(origin[key], str) and not os.path.exists(origin[key]):
             raise InputError(
                 f"{origin[key]}: is gone, and read_answers noted it in the data frame's attrs as "
                 f"its {key}. Restore it, or go on without it after answers.attrs.clear()."
@@ -81,8 +81,9 @@ def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
 
 
 def origin_of(data: DataSpec) -> dict[str, Any]:
-    """Return the keys that a later fit or search needs again: for labels, images and credit."""
+    """Return the keys that a later fit or search needs again: for what objects have, and credit."""
     keys = data.model_dump(include={"simulate", "dataset", "image_size"}, exclude_none=True)
+    keys |= {"features": whole_features(data.features)} if data.features else {}
     paths = {"objects": data.objects, "images": data.images}
     return keys | {key: str(home(path).absolute()) for key, path in paths.items() if path}
 

@@ -37,7 +37,7 @@ class Asked:
 
     def choices(self) -> "pd.Series[Any]":
         """Return each likeliest option as it was given, which may be an id and not its name."""
-        predicted = predictions.predict(self._saved, self._table)["predicted"]
+        predicted = predictions.predict(self._saved, self._table, False)["predicted"]
         chosen = pd.Series(index=predicted.index, dtype=object, name=self._answer)
         for role in self._options:
             chosen = chosen.mask(self._table[role] == predicted, self._given.table[role])
@@ -51,6 +51,17 @@ class Asked:
         shown[predictions.unrelated(self._saved, self._table)] = np.nan
         return self._for_every_row(pd.DataFrame(shown, columns=self._options))
 
+    def intervals(self) -> pd.DataFrame:
+        if (ends := predictions.intervals(self._saved, self._table)) is None:
+            raise InputError(
+                f"{self._saved.variant} gives no intervals. Fit a Bayesian variant, such as bayes."
+            )
+        low, high = (self._in_columns(self._table, each) for each in ends)
+        shown = np.stack([low, high], axis=2).reshape(len(low), -1)
+        shown[predictions.unrelated(self._saved, self._table)] = np.nan
+        columns = [f"{option}_{end}" for option in self._options for end in ("low", "high")]
+        return self._for_every_row(pd.DataFrame(shown, columns=columns))
+
     def answered(self) -> tuple[Floats, Mask]:
         """Return the log-probabilities of the rows that can be scored, and mark their answers."""
         table, answer = self._table, self._answer
@@ -63,9 +74,12 @@ class Asked:
 
     def _as_shown(self, table: pd.DataFrame) -> Floats:
         """Return the log-probabilities of the options, in the order of their columns."""
-        options, scored = predictions.scored(self._saved, table)
-        places = (table[self._options].to_numpy()[:, :, None] == options[:, None]).argmax(axis=2)
-        return np.take_along_axis(scored, places, axis=1)
+        return self._in_columns(table, predictions.scored(self._saved, table)[1])
+
+    def _in_columns(self, table: pd.DataFrame, by_id: Floats) -> Floats:
+        """Bring values of the options from the order of their ids into that of their columns."""
+        places = table[self._options].to_numpy(object).argsort(axis=1).argsort(axis=1)
+        return np.take_along_axis(by_id, places, axis=1)
 
     def _for_every_row(self, table: Table) -> Table:
         """Return the results of the usable rows with blanks for the others, under all labels."""

@@ -48,7 +48,7 @@ class Run(Results):
     """What a search found. `search` and `load` return one, and a notebook shows its verdict.
 
     Its tables are `leaderboard()`, `trials()`, `embedding()`, `similarities()`, `workers()`,
-    `objects()` and `aggregated()`, with the columns of the run's CSV files.
+    `objects()`, `axes()` and `aggregated()`, with the columns of the run's CSV files.
 
     >>> import tripletune as tt
     >>> run = tt.load("runs/example")

@@ -42,6 +42,11 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
             f"{name} models workers, and the answers have no worker column. Name it in "
             'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'
         )
+    if family.reads_features(switches) and not dataset.features:
+        faults.append(
+            f"{name} reads features, and there are none. Pass a file to "
+            "read_answers(..., features=...), or choose a variant that does without."
+        )
     if faults:
         raise InputError(*faults)
     for setting in family.settings:

@@ -41,6 +41,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
+    add("--features", metavar="FILE", help="a table with the column id and numbers, or a .npy")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
     add("--seed", metavar="N", help="the seed of the split, the sampler and the fits")
     add_changes(parser)
@@ -68,10 +69,13 @@ def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tup
 
     folder = Path(arguments.space)
     if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
-        if given := [name for name in ("data", "images", "out") if vars(arguments).get(name)]:
+        if given := [
+            name for name in ("data", "images", "features", "out") if vars(arguments).get(name)
+        ]:
             raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
         return stored_plan(folder, assignments(arguments)), folder
-    plan = make_plan(arguments.space, arguments.data, assignments(arguments), arguments.images)
+    inputs = arguments.images, arguments.features
+    plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs)
     folder = Path(arguments.out or default_folder(plan, bool(arguments.data)))
     return as_begun(plan, folder, is_default=not arguments.out)
 

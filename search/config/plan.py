@@ -19,6 +19,7 @@ from search.config.spec import (
     SplitSpec,
     parse_section,
 )
+from search.config.suiting import input_faults, none_left, unsuited
 from trainables.contract import Family, Folds
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
@@ -32,16 +33,16 @@ from trainables.errors import InputError, listing, unknown_keys
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
 _SECTIONS = ("data", "split", "space", "search", "resources")
-_PATHS = {"path", "objects", "images"}
+_PATHS = {"path", "objects", "images", "features"}
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Everything that a run needs, checked.
 
-    `left_out` are variants that need a worker column, which the answers lack. `files` holds the
-    content of the files that settings name. The run of a `self_contained` plan keeps a copy of all
-    that was read, and so resumes without any other file.
+    `left_out` has the space's other variants, each with the reason. `files` holds the content of
+    the files that settings name. The run of a `self_contained` plan keeps a copy of all that was
+    read, and so resumes without any other file.
     """
 
     source: Path
@@ -53,7 +54,7 @@ class Plan:
     dataset: Dataset
     split: Split
     variants: Sequence[Variant]
-    left_out: Sequence[Variant]
+    left_out: Mapping[Variant, str]
     files: Mapping[str, bytes] = field(default_factory=dict)
     self_contained: bool = False
 
@@ -65,6 +66,15 @@ class Plan:
     def reads_images(self) -> set[bool]:
         """A set that holds True if some models read images, and False if some do not."""
         return {each for variant in self.variants for each in variant.reads_images}
+
+    @property
+    def reads_features(self) -> bool:
+        return any(variant.reads_features for variant in self.variants)
+
+    @property
+    def places_new(self) -> set[bool]:
+        """A set that holds True if some models place unseen objects, and False if some do not."""
+        return {each for variant in self.variants for each in variant.places_new}
 
     @property
     def has_classes(self) -> bool:
@@ -92,9 +102,15 @@ class Plan:
         return int(min(self.search.trials or default, self.configurations))
 
     def with_inputs(self, folds: Folds) -> Folds:
-        """Return the folds with the images and files that this plan's fits read."""
+        """Return the folds with the images, features and files that this plan's fits read."""
         images = self.dataset.images if True in self.reads_images else None
-        return replace(folds, images=images.pixels if images else None, files=self.files)
+        features = self.dataset.features if self.reads_features else None
+        return replace(
+            folds,
+            images=images.pixels if images else None,
+            features=features.vectors if features else None,
+            files=self.files,
+        )
 
     def with_trials(self, trials: int) -> Self:
         return replace(self, search=self.search.model_copy(update={"trials": trials}))
@@ -105,11 +121,12 @@ def make_plan(
     files: Sequence[str] = (),
     assignments: Sequence[str] = (),
     images: str | None = None,
+    features: str | None = None,
 ) -> Plan:
     """Read a space and its answers. An InputError has the faults of both together."""
     source = document.locate(space)
     faults: list[str] = []
-    given = _gather(source, files, images, assignments, faults)
+    given = _gather(source, files, {"images": images, "features": features}, assignments, faults)
     return checked_plan(source, given, faults, files, changed=bool(assignments))
 
 
@@ -152,18 +169,18 @@ def checked_plan(
         dataset = data and (
             inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source, frame)
         )
-        kept = [each for each in variants if not dataset or _can_fit(each, dataset)]
+        left_out = unsuited(variants, dataset, split_spec, search) if dataset else {}
+        kept = [each for each in variants if each not in left_out]
         split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
         split = dataset and split_spec and _split(dataset, split_spec, search, source)
     except InputError as error:
         rows = dataset.rows if dataset else rows_of(error)
         raise refusal([*faults, *error.faults], rows) from None
     if dataset and split_spec:
-        faults += [f"{source}: {fault}" for fault in _image_faults(kept, dataset, split_spec)]
+        faults += [f"{source}: {fault}" for fault in input_faults(kept, dataset, split_spec)]
     if faults or not (data and split_spec and search and resources and dataset and split):
         raise refusal(faults, dataset.rows if dataset else None)
 
-    left_out = [variant for variant in variants if variant not in kept]
     plan = Plan(
         source, data, split_spec, domains, search, resources, dataset, split, kept, left_out
     )
@@ -176,10 +193,7 @@ def checked_plan(
 
 def _require_a_search(plan: Plan) -> None:
     if not plan.variants:
-        raise InputError(
-            f"{plan.source}: every variant of the space models workers, and the answers have no "
-            "worker column. Name it in data.columns.worker, or add variants that do without."
-        )
+        raise InputError(f"{plan.source}: {none_left(plan.left_out)}")
     if plan.search.sampler == "grid" and plan.configurations > LARGEST_GRID:
         raise InputError(
             f"{plan.source}: the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is "
@@ -190,7 +204,7 @@ def _require_a_search(plan: Plan) -> None:
 def _gather(
     source: Path,
     files: Sequence[str],
-    images: str | None,
+    paths: Mapping[str, str | None],
     assignments: Sequence[str],
     faults: list[str],
 ) -> document.Document:
@@ -204,8 +218,9 @@ def _gather(
         document.put(given, ["data", "simulate"], None)
         document.put(given, ["data", "dataset"], None)
         document.put(given, ["data", "path"], list(files))
-    if images is not None:
-        document.put(given, ["data", "images"], images)
+    for key, path in paths.items():
+        if path is not None:
+            document.put(given, ["data", key], path)
     return given
 
 
@@ -224,33 +239,12 @@ def _beside(source: Path, given: Any) -> Any:
     return str(source.parent / home(given)) if given and isinstance(given, str) else given
 
 
-def _can_fit(variant: Variant, dataset: Dataset) -> bool:
-    return bool(dataset.answers.workers) or not variant.family.models_workers(variant.switches)
-
-
 def _with_defaults(split: SplitSpec, data: DataSpec, variants: Sequence[Variant]) -> SplitSpec:
     """Fill in the keys whose default depends on the rest of the space."""
     any_images = any(True in variant.reads_images for variant in variants)
     defaults = {"test": own_test_rows(data), "folds": 1 if any_images else None}
     unset = defaults.keys() - split.model_fields_set
     return split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
-
-
-def _image_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec) -> list[str]:
-    faults = []
-    readers = [variant.name for variant in variants if True in variant.reads_images]
-    if readers and not dataset.images:
-        faults.append(
-            f"these variants read images, and there are none: {listing(readers)}. Pass a folder "
-            "with --images or data.images, or choose an encoder that needs none, such as table."
-        )
-    others = [variant.name for variant in variants if False in variant.reads_images]
-    if others and split.by == "object":
-        faults.append(
-            'split.by is "object", which scores objects that training never saw. Without an image '
-            f"encoder these variants cannot place them: {listing(others)}. Split by triplet."
-        )
-    return faults
 
 
 def _split(dataset: Dataset, spec: SplitSpec, search: SearchSpec | None, source: Path) -> Split:

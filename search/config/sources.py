@@ -1,5 +1,6 @@
-"""What a plan reads: the answers with their objects and images, and files that settings name."""
+"""What a plan reads: the answers with their objects, images and features, and settings' files."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from search.config.space import Variant
-from search.config.spec import DataSpec, OwnRows, SplitSpec
+from search.config.spec import DataSpec, FeatureModel, OwnRows, SplitSpec
 from trainables.data.dataset import Dataset
+from trainables.data.features import FeatureFile, examine
 from trainables.data.images import Images
 from trainables.data.objects import with_objects
 from trainables.data.readers.reading import read_answers
@@ -18,6 +20,7 @@ from trainables.data.sources.colour_mnist import PART, ColourMnist, colour_mnist
 from trainables.data.sources.named_sets import named_set
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.errors import InputError, listing
+from trainables.pretrained import pretrained_features
 
 
 def home(path: str) -> Path:
@@ -56,6 +59,41 @@ def load_study(
 
     The rows of a `frame` take the place of those that `data` names. `brief` is the reader's.
     """
+    rows, dataset = _without_features(data, keep, frame, brief)
+    try:
+        return rows, _with_features(dataset, data.features) if data.features else dataset
+    except InputError as error:
+        raise refusal(error.faults, rows) from None
+
+
+def _with_features(dataset: Dataset, source: str | FeatureModel) -> Dataset:
+    objects = dataset.answers.objects
+    if isinstance(source, FeatureModel):
+        features = pretrained_features(model_name(source), objects, dataset.images)
+    else:
+        ids = {name: raw for raw, name in dataset.names.items()}
+        spellings = [[ids.get(name, name), name] for name in objects]
+        features = FeatureFile.read(home(source)).features(spellings)
+    dataset.rows.notes.extend(examine(features, objects, features.model or source))
+    return replace(dataset, features=features)
+
+
+def model_name(source: FeatureModel) -> str:
+    """Return a model's name on the hub, or the whole path of its folder."""
+    folder = home(source.model)
+    return str(folder.absolute()) if os.path.isdir(folder) else source.model
+
+
+def whole_features(source: str | FeatureModel) -> str | dict[str, str]:
+    """Return the value of `data.features` in a form that holds in any working folder."""
+    if isinstance(source, FeatureModel):
+        return {"model": model_name(source)}
+    return str(home(source).absolute())
+
+
+def _without_features(
+    data: DataSpec, keep: Mapping[str, str] | None, frame: Frame | None, brief: bool
+) -> tuple[Rows, Dataset]:
     objects, images = (home(path) if path else None for path in (data.objects, data.images))
     reading = data.columns, data.where, keep, data.form, data.screening, brief
     given = read_answers(frame, *reading) if frame else None
@@ -86,7 +124,8 @@ def load_study(
 
 
 def input_paths(data: DataSpec) -> list[Path]:
-    return [home(path) for path in (*(data.path or ()), data.objects) if path]
+    paths = (*(data.path or ()), data.objects, data.features)
+    return [home(path) for path in paths if path and isinstance(path, str)]
 
 
 def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:

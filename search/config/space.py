@@ -66,6 +66,15 @@ class Variant:
             for value in self.values(setting.name)
         } or {False}
 
+    @property
+    def reads_features(self) -> bool:
+        return self.family.reads_features(self.switches)
+
+    @property
+    def places_new(self) -> set[bool]:
+        """A set that holds True if some models place unseen objects, and False if some do not."""
+        return {True} if self.reads_features else self.reads_images
+
     def values(self, name: str) -> tuple[Value, ...]:
         """Return a setting's choices or bounds, or nothing if the variant lacks it."""
         domain = self.domains.get(self.ties.get(name, name))

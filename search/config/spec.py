@@ -81,6 +81,10 @@ class ChecksSpec(OwnRows):
     answer: str | None = None
 
 
+class FeatureModel(Section):
+    model: str
+
+
 #: The keys of `data` that concern files of answers.
 _READING = ("columns", "where", *(each.name for each in fields(Form)), "exclude_workers", "screen")
 _AS_UNSET: tuple[Any, ...] = (None, False, {}, [], "more_alike", "refuse")
@@ -107,6 +111,7 @@ class DataSpec(Section):
     objects: str | None = None
     images: str | None = None
     image_size: int | None = Field(default=None, ge=SMALLEST_SIZE, le=LARGEST_SIZE)
+    features: str | FeatureModel | None = None
 
     @property
     def has_source(self) -> bool:
@@ -127,6 +132,17 @@ class DataSpec(Section):
         if given is None or isinstance(given, Simulation | ColourMnist):
             return given
         return _simulation(given).model_validate(given)
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _file_or_model(cls, given: Any) -> Any:
+        name = given.get("model") if isinstance(given, dict) and len(given) == 1 else None
+        if isinstance(given, str | FeatureModel | None) or (name and isinstance(name, str)):
+            return given or None
+        raise ValueError(
+            "must be the path of a file, or a pretrained model as in "
+            f"{{model: facebook/dinov2-small}}, got {shown(given)}"
+        )
 
     @field_validator("columns", mode="before")
     @classmethod
@@ -257,6 +273,7 @@ class SearchSpec(Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
     refit: bool = True
     diagnostics: bool = True
+    skip_slow: bool = False
 
 
 class Resources(Section):

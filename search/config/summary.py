@@ -11,6 +11,7 @@ import numpy as np
 from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.spec import OwnRows
+from search.config.suiting import notices_on_left_out
 from trainables.data.answers import Answers
 from trainables.data.readers.layouts import MOST_WORKERS_PER_ANSWER
 from trainables.data.readers.rows import Rows, notices_on
@@ -46,6 +47,8 @@ def data_summary(plan: Plan) -> dict[str, Any]:
         summary["integer_ids"] = kinds
     if images := plan.dataset.images:
         summary["images"] = {"size": images.size, "fingerprint": images.fingerprint}
+    if features := plan.dataset.features:
+        summary["features"] = features.origin
     if labels := plan.dataset.labels:
         fingerprint = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
         summary["labels"] = {"classes": len(plan.dataset.classes), "fingerprint": fingerprint}
@@ -72,7 +75,7 @@ def supported_dimensions(plan: Plan) -> tuple[int, int]:
     """Return the coordinates per object that the answers support, and the space's most.
 
     By a rule of thumb, n connected objects take n ln n answers for each coordinate. It says
-    nothing of an image encoder, whose objects share its weights.
+    nothing of an image encoder or a map of features, whose objects share its weights.
     """
     sizes = np.bincount(plan.dataset.answers.groups())
     supported = int(plan.split.training(0).sum() / (sizes * np.log(sizes)).sum())
@@ -83,7 +86,7 @@ def supported_dimensions(plan: Plan) -> tuple[int, int]:
             if setting.coordinates
         )
         for variant in plan.variants
-        if False in variant.reads_images
+        if False in variant.places_new
     )
     return supported, max(asked, default=0)
 
@@ -126,6 +129,9 @@ def overview(plan: Plan) -> list[str]:
     images, labels = plan.dataset.images, plan.dataset.classes
     known = [f"images at {images.size} x {images.size} pixels"] if images else []
     known += [counted(len(labels), "label")] if labels else []
+    if features := plan.dataset.features:
+        made = f" of the {features.reads}, by {features.model}" if features.model else ""
+        known.append(counted(features.vectors.shape[1], "feature") + made)
     folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
     return [
         f"Data    {source_of(plan)}",
@@ -149,17 +155,15 @@ def _about_data(plan: Plan) -> list[str]:
     found = notices_on(plan.dataset.rows) + about_workers(answers)
     if lack := shortfall(plan):
         found.append(f"Too few answers for the largest models: {lack}. Expect small models to win.")
-    if plan.left_out:
-        found.append(
-            "The answers have no worker column (data.columns.worker names one), so these variants "
-            f"are left out: {listing(variant.name for variant in plan.left_out)}."
-        )
+    found += notices_on_left_out(plan.left_out)
+    if plan.dataset.features and not plan.reads_features:
+        found.append("No variant of this space reads features. Those of the space auto do.")
     if plan.dataset.labels and not plan.has_classes:
         found.append("The labels are all the same or all different, so there is no evaluation.")
     spellings = Counter(label.casefold() for label in plan.dataset.classes)
     if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
         found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
-    return found + (about_groups(answers) if False in plan.reads_images else [])
+    return found + (about_groups(answers) if False in plan.places_new else [])
 
 
 def about_workers(answers: Answers) -> list[str]:
@@ -184,13 +188,14 @@ def about_groups(answers: Answers) -> list[str]:
 def _about_split(plan: Plan) -> list[str]:
     split, found = plan.split, []
     for part, counts in unseen(plan).items():
-        if plan.reads_images == {True}:  # Which place an unseen object by its image.
+        if plan.places_new == {True}:
             del counts["objects"]
         if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
-            but = counts.get("objects") and True in plan.reads_images
+            but = " Image encoders do place the objects." * (True in plan.reads_images)
+            but += " Variants with features do place the objects." * plan.reads_features
             found.append(
                 f"In {part} answers but not in training, and so scored as the average: "
-                f"{' and '.join(missing)}.{' Image encoders do place the objects.' if but else ''}"
+                f"{' and '.join(missing)}.{but if counts.get('objects') else ''}"
             )
     if (whole := plan.dataset.rows.chain_split) and plan.split_spec.by == "triplet":
         found.append(

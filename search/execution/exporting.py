@@ -71,16 +71,17 @@ def find_record(run: StoredRun, variant: str | None, trial: int | None) -> Recor
 
 
 def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds], Folds]]:
-    """Return the run's split, and a function that gives folds the images and files they need."""
-    settings, values = FAMILIES[proposal.family].settings, proposal.configuration
-    if not any(values.get(each.name) in each.reads_images for each in settings):
+    """Return the run's split, and a function that gives folds the other inputs that they need."""
+    family, values = FAMILIES[proposal.family], proposal.configuration
+    reads_images = any(values.get(each.name) in each.reads_images for each in family.settings)
+    if not (reads_images or family.reads_features(values)):
         split = Split(run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0])
         return split, lambda folds: folds
-    plan = stored_plan(run.path, [])  # Only a run that Python started has its images.
+    plan = stored_plan(run.path, [])  # Only a run that Python started has its own copy.
     if changed := differences(run.manifest, describe(plan)):
         raise InputError(
-            f"{run.path}: its files have changed since the search ({'; '.join(changed)}), and a "
-            "network needs them. Restore them."
+            f"{run.path}: its files have changed since the search ({'; '.join(changed)}), and "
+            f"{proposal.variant} needs them. Restore them."
         )
     return plan.split, plan.with_inputs
 

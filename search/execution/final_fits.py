@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,10 +17,14 @@ from trainables.contract import Fit, Folds, Report
 from trainables.data.answers import Answers, Floats, Mask
 from trainables.data.splits import TEST, Masks, Split
 from trainables.registry import FAMILIES
+from trainables.stats.geometry import matched_correlations
 
 # The "folds" of the final fits: the test answers held out, nothing held out, then each `Subset`,
 # and then the search's own validation folds.
 _WITHOUT_TEST, _ALL = 0, 1
+
+#: The part that repeats the saved model's fit under another seed.
+_RESEEDED = "another seed"
 
 Only = Literal["scores", "model"] | None
 
@@ -37,6 +41,7 @@ class FinalResults:
     held_out: list[HeldOutScores]  # the winner's predictions for answers that it was not fitted to
     parts: dict[str | float, Report]  # the fits to subsets that did not fail
     notices: list[str]
+    reproducibility: Sequence[float] = ()  # of each of the model's own axes
 
 
 class FinalFits:
@@ -44,7 +49,7 @@ class FinalFits:
 
     They give every leader's scores and the winner's model, or `only` one of the two. `keep_models`
     asks for every leader's model of the answers outside the test split. The winner is also fitted
-    to each of the `parts`, for the diagnostics.
+    to each of the `parts`, for the diagnostics, and under another seed if it has a table of axes.
     """
 
     def __init__(
@@ -59,6 +64,9 @@ class FinalFits:
         only: Only = None,
     ) -> None:
         parts, winner = parts or {}, leaders[0]
+        if only != "scores" and "axes" in FAMILIES[winner.proposal.family].tables:
+            again = Subset(split.training(TEST) | refit, np.zeros(len(answers), bool))
+            parts = {**parts, _RESEEDED: again}
         self.folds = _folds(answers, split, list(parts.values()))
         self._parts = {name: fold for fold, name in enumerate(parts, 2)}
         self._validation = range(2 + len(parts), len(self.folds.held_out))
@@ -98,7 +106,8 @@ class FinalFits:
 
     def _plan(self, record: Record, fold: int, keep: bool) -> None:
         proposal, kept = record.proposal, self._kept[record.proposal.trial]
-        fit = Fit(proposal.trial, fold, proposal.configuration, proposal.seed, keep)
+        seed = proposal.seed ^ (fold == self._parts.get(_RESEEDED))
+        fit = Fit(proposal.trial, fold, proposal.configuration, seed, keep)
         earlier = self._checkpoints.load(self._name(fit)).latest.get(fold)
         if kept and kept.state and self._is_hold_outs(fold):
             converged = bool(record.outcome.converged)
@@ -186,7 +195,11 @@ class FinalFits:
         ]
         parts = {name: report for name, report in parts.items() if not report.error}
         validation = {each.proposal.trial: self._validated(each) for each in self._scored}
-        return FinalResults(validation, test, models, model, converged, held_out, parts, notices)
+        again = parts.pop(_RESEEDED, None)
+        axes = _reproducibility(winner, model, again.state) if again and again.state else ()
+        return FinalResults(
+            validation, test, models, model, converged, held_out, parts, notices, axes
+        )
 
     def drop_checkpoints(self) -> None:
         self._checkpoints.drop("final-*")
@@ -236,6 +249,13 @@ def _held_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
 
 def _left_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
     return ~(first[fold].training if fold < len(first) else split.training(fold - len(first)))
+
+
+def _reproducibility(winner: Record, state: bytes, again: bytes) -> list[float]:
+    models: list[Any] = [*map(FAMILIES[winner.proposal.family].load, (state, again))]
+    return list(
+        matched_correlations(*(each.points[:, 0, : each.dimensions] for each in models)).tolist()
+    )
 
 
 def _failed(record: Record, report: Report) -> RunError:

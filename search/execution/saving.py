@@ -110,9 +110,9 @@ def _write_sources(
     if EVALUATION in names and plan.has_classes:
         from search.findings.evaluation import evaluation_table  # scikit-learn is slow to import.
 
-        models, by_images = finished.tested_models, plan.reads_images == {True}
+        models, places_new = finished.tested_models, plan.places_new == {True}
         table = evaluation_table(
-            plan.dataset, plan.split, board.ranked, models, by_images, plan.search.seed
+            plan.dataset, plan.split, board.ranked, models, places_new, plan.search.seed
         )
         files.write_parquet(path / EVALUATION, table)
     records = {each.proposal.trial: each for each in board.records}
@@ -149,6 +149,8 @@ def write_model(
     details = {"refitted": run.search.refit, "converged": finished.converged}
     reading: dict[str, Any] = {"columns": data.columns, "form": asdict(data.form), "names": names}
     reading["integer_ids"] = run.data.get("integer_ids", [])
+    reading |= {"features": run.data["features"]} if "features" in run.data else {}
+    reading |= {"reproducibility": found} if (found := finished.reproducibility) else {}
     about = run.fitted, finished.held_out, not run.doubt, bool(restored)
     state = restored or finished.model
     return save_model(folder, proposal, state, run.answers, details | reading | more, *about)

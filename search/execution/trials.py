@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -203,6 +204,8 @@ class SearchTrials:
             scores: dict[str, Any] = self._scoring.scores(reports)
             converged = all(each.converged for each in reports.values())
             warning = next((each.warning for each in reports.values() if each.warning), None)
+            used = [each.dimensions for each in reports.values() if each.dimensions is not None]
+            scores["dimensions"] = median_high(used) if used else None
             outcome = replace(outcome, **scores, converged=converged, warning=warning)
         record = Record(proposal, outcome)
         contenders = self._contenders(record)

@@ -23,18 +23,18 @@ def evaluation_table(
     split: Split,
     leaders: Sequence[Record],
     models: Mapping[int, bytes],
-    by_images: bool,
+    places_new: bool,
     seed: int,
 ) -> pd.DataFrame:
     """Return a row of measures for each of the `leaders`, which come in the order of their ranks.
 
-    `models` are those that scored the test split, by trial. If all place objects `by_images`, they
+    `models` are those that scored the test split, by trial. If each `places_new` objects, they
     are judged on objects that training never saw, where there are enough of those.
     """
     answers, given = dataset.answers, np.array(dataset.labels, dtype=object)
     labelled, labels = given != "", pd.factorize(given, sort=True)[0]
     seen = answers.take(split.fold != TEST).per_object() > 0
-    unseen = by_images and _enough(labels, labelled & ~seen, labelled & seen)
+    unseen = places_new and _enough(labels, labelled & ~seen, labelled & seen)
     scored = labelled & ~seen if unseen else labelled
     rows = []
     for rank, record in enumerate(leaders, 1):
@@ -49,7 +49,7 @@ def evaluation_table(
         row |= {"classes": len(np.unique(labels[scored]))}
         row |= measures(points[scored], labels[scored], seed, training)
         if isinstance(model, MapModel):
-            # An image encoder relates what no triplet connects.
+            # What places new objects also relates what no triplet connects.
             groups = np.zeros_like(labels) if unseen else answers.groups()
             row["category_accuracy"] = category_accuracy(
                 model, list(np.where(scored, given, "")), groups

@@ -48,11 +48,13 @@ class Findings:
         fitted: Mask | None = None,
         care: Care | None = None,
         beats_chance: bool = True,
+        reproducibility: Sequence[float] = (),
     ) -> None:
         self.model, self.answers, self._configuration = model, answers, configuration
         self.fitted = answers if fitted is None else answers.take(fitted)
         self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
         self._objects = pd.Index(answers.objects, dtype=object)
+        self._reproducibility = reproducibility
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = dict(self.own) | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
@@ -66,13 +68,21 @@ class Findings:
 
     @cached_property
     def own(self) -> dict[str, pd.DataFrame]:
-        return dict(self.model.tables(self.answers))
+        tables = dict(self.model.tables(self.answers))
+        if "axes" in tables:
+            tables["axes"].insert(
+                2, "reproducibility", pd.Series(self._reproducibility, dtype=float)
+            )
+        return tables
 
     def similarities(self, objects: Sequence[int]) -> pd.DataFrame:
         """Return a row for each pair, which is blank if no chain of triplets connects it."""
         first, second = np.array(objects, np.int64)[np.array(np.triu_indices(len(objects), 1))]
         groups = self.answers.groups()
         measures = pair_measures(self.model, groups, first, second)
+        if (ends := self.model.similarity_intervals(first, second)) is not None:
+            low, high = np.where(groups[first] == groups[second], np.exp(ends), np.nan)
+            measures |= {"similarity_low": low, "similarity_high": high}
         group = pd.Series(groups[first] + 1, dtype="Int64").where(groups[first] == groups[second])
         ids = {"object_1": self._ids(first), "object_2": self._ids(second), "group": group}
         return pd.DataFrame(ids | measures)

@@ -45,6 +45,7 @@ TRIALS = {
     **dict.fromkeys(["node", "error"], "string"),
     "converged": "boolean",
     "warning": "string",
+    "dimensions": "Int64",
 }
 LEADERBOARD = {
     "rank": "int64",
@@ -62,6 +63,7 @@ LEADERBOARD = {
     **_ceiling("log_loss"),
     **_ceiling("accuracy"),
     **_numbers("test_aggregation_accuracy"),
+    "dimensions": "Int64",
 }
 
 

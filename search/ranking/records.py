@@ -38,6 +38,8 @@ class Outcome:
     #: These two only where the search's metric needs them.
     val_aggregation_accuracy: float | None = None
     val_metric_se: float | None = None
+    #: How many dimensions its fits really use: the median over the folds.
+    dimensions: int | None = None
 
     def score(self, metric: Metric) -> float:
         value: float | None = getattr(self, f"val_{metric}")

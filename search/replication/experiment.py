@@ -33,10 +33,10 @@ _LEAST_TRIPLETS = 40
 def run_experiment(plan: Plan, repeats: int, out: Path | None) -> None:
     dataset, described = plan.dataset, describe(plan)
     answers, questions = dataset.answers, Questions.of(dataset.answers)
-    if True in plan.reads_images or len(questions) < _LEAST_TRIPLETS:
+    if True in plan.places_new or len(questions) < _LEAST_TRIPLETS:
         raise InputError(
-            f"{plan.source}: the experiment needs models without an image encoder, and answers to "
-            f"{_LEAST_TRIPLETS} triplets or more. There are {len(questions):,}."
+            f"{plan.source}: the experiment needs models without an image encoder or features, and "
+            f"answers to {_LEAST_TRIPLETS} triplets or more. There are {len(questions):,}."
         )
     resources, of_memory = memory.require(plan)
     truth = protocol.truth_of(answers.objects, dataset.labels or ()) if plan.has_classes else None

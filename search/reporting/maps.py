@@ -63,6 +63,8 @@ def group_maps(
     for title, layout in layouts.items():
         method, draw = title.lower().replace(" ", "-"), partial(_map, layout, own, table)
         name = "-".join(["map", *which, method]).replace(" ", "-")
+        if layout is _by_principal_axes and findings.model.has_own_axes:
+            title, draw = "Its two widest axes", partial(_map, _by_axes, own, table)
         pictures[method] = Picture(name, ", ".join([title, *which]), draw, WIDTH)
     return pictures
 
@@ -79,7 +81,10 @@ def _turned(points: Floats) -> Floats:
 
 
 def _by_principal_axes(points: Floats) -> tuple[Floats, list[str]]:
-    turned = _turned(points)
+    return _by_axes(_turned(points))
+
+
+def _by_axes(turned: Floats) -> tuple[Floats, list[str]]:
     spread = turned.var(axis=0)
     labels = [
         f"axis {axis}: {share:.0%} of the variance"

@@ -53,7 +53,8 @@ def methods(run: StoredRun, tsne: bool) -> tuple[str, list[str]]:
     said = [*_data(run), *_left_out(run), _split(run), *_search(run, cite), *_results(run, cite)]
     if run.finished:
         basis = "refitted on all answers" if run.search.refit else "fitted to the training answers"
-        drawn = f", drawn by principal axes and by t-SNE{cite(_TSNE)}" if tsne else ""
+        axes = "its own" if run.findings and run.findings.model.has_own_axes else "principal"
+        drawn = f", drawn by {axes} axes and by t-SNE{cite(_TSNE)}" if tsne else ""
         said.append(f"Maps and tables are of the selected configuration {basis}{drawn}.")
         if run.findings and run.findings.is_held_out and not run.doubt:
             said.append("Workers' care was judged on answers held out from fits of it.")
@@ -68,7 +69,15 @@ def _data(run: StoredRun) -> list[str]:
         f"We analysed {counted(data['answers'], kind)} about "
         f"{counted(data['objects'], 'object')}{by}.",
         *_derived(data),
+        *_features(data.get("features")),
     ]
+
+
+def _features(origin: dict[str, Any] | None) -> list[str]:
+    if not origin:
+        return []
+    made = f", which {origin['model']} made of their {origin['reads']}" if "model" in origin else ""
+    return [f"The objects had {counted(origin['count'], 'feature')}{made}."]
 
 
 def _derived(data: dict[str, Any]) -> list[str]:

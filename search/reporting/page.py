@@ -103,7 +103,10 @@ def _add_findings(
         "groups": groups,
         "drawn": drawn.groups_drawn,
         "limits": maps,
-        "scales_pairs": findings.model.scales_pairs,
+        "beside_distance": findings.model.beside_distance,
+        "axes": []
+        if run.doubt or "axes" not in findings.own
+        else findings.own["axes"].to_dict("records"),
     }
     if run.doubt:
         return

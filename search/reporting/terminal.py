@@ -28,6 +28,7 @@ _COLUMNS = {
     "rank": ("", "d"),
     "variant": ("variant", "s"),
     "trials": ("trials", "d"),
+    "dimensions": ("dims\nused", "d"),
     "val_log_loss": ("val\nlog loss", ".4f"),
     "val_log_loss_se": ("± s.e.", ".4f"),
     "val_accuracy": ("val\naccuracy", ".4f"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from search.config.plan import Plan
+from search.config.sources import whole_features
 from search.config.space import parse_space, space_document
 from search.config.spec import SearchSpec, SplitSpec
 from search.config.summary import data_summary, unseen
@@ -47,6 +48,8 @@ def resolved_spec(plan: Plan) -> dict[str, Any]:
         data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
     for key in {"objects", "images"} & data.keys():
         data[key] = str(Path(data[key]).absolute())
+    if plan.data.features:
+        data["features"] = whole_features(plan.data.features)
     return {
         "data": data,
         "split": plan.split_spec.model_dump(),
@@ -59,6 +62,7 @@ def resolved_spec(plan: Plan) -> dict[str, Any]:
 def describe(plan: Plan) -> Manifest:
     """Return the run.json of a plan's run before it has scored its test split."""
     packages = _PACKAGES + (_IMAGE_PACKAGES if plan.dataset.images else ())
+    packages += ("transformers",) * bool(plan.dataset.features and plan.dataset.features.model)
     versions = {package: _version(package) for package in packages}
     return {
         "format": FORMAT,
@@ -103,6 +107,8 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     ]
     if not found and stored.get("files", {}) != wanted["files"]:
         found.append("a file that the space names has changed")
+    if _features(stored) != _features(wanted):
+        found.insert(0, "the features differ")
     if stored["data"].get("images") != wanted["data"].get("images"):
         found.insert(0, "the images or their size differ")
     if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
@@ -110,6 +116,11 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     elif not found and stored["split"]["fingerprint"] != wanted["split"]["fingerprint"]:
         found.append("the columns that the split uses differ")
     return found
+
+
+def _features(manifest: Manifest) -> str | None:
+    fingerprint: str | None = manifest["data"].get("features", {}).get("fingerprint")
+    return fingerprint
 
 
 def _credit(plan: Plan) -> str | None:
@@ -126,7 +137,7 @@ def _identity(manifest: Manifest) -> dict[str, Any]:
     search = SearchSpec.model_validate(spec["search"])
     sections = {
         "split": SplitSpec.model_validate(spec["split"]).model_dump(),
-        "search": {"metric": search.metric, "select": search.select, "seed": search.seed},
+        "search": search.model_dump(include={"metric", "select", "seed", "skip_slow"}),
     }
     for family, settings in space_document(parse_space(spec["space"], [])).items():
         sections[f"space.{family}"] = settings

@@ -1,4 +1,4 @@
-"""A plan as a folder: the space, and the data as it was read, with its images shrunk.
+"""A plan as a folder: the space, and the data as it was read, with images shrunk and features made.
 
 It travels to a cluster's head or to another process, which then needs no file of the user's and no
 model hub. A run that Python started keeps one as input/, so later releases must read it too.
@@ -16,6 +16,7 @@ from search.store import files
 from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
+from trainables.data.features import Features
 from trainables.data.images import Images
 from trainables.data.readers.rows import Rows
 
@@ -33,15 +34,22 @@ def write_plan(plan: Plan, folder: Path) -> None:
         "labels": dataset.labels,
         "names": dict(dataset.names),
         "images": dataset.images and dataset.images.fingerprint,
+        "features": dataset.features and dataset.features.origin,
         "files": list(plan.files),
     }
     files.write_parquet(folder / "rows.parquet", rows.table.join(rows.extra.add_prefix(_EXTRA)))
     if dataset.images:
-        np.save(pixels := io.BytesIO(), dataset.images.pixels)
-        files.write_bytes(folder / "pixels.npy", pixels.getvalue())
+        _write_array(folder / "pixels.npy", dataset.images.pixels)
+    if dataset.features:
+        _write_array(folder / "features.npy", dataset.features.vectors)
     for number, content in enumerate(plan.files.values()):
         files.write_bytes(folder / f"file-{number}", content)
     files.write_json(folder / PLAN, described)  # Last, as it stands for the whole.
+
+
+def _write_array(path: Path, array: np.ndarray) -> None:
+    np.save(content := io.BytesIO(), array)
+    files.write_bytes(path, content.getvalue())
 
 
 def read_plan(folder: Path) -> Plan:
@@ -59,12 +67,14 @@ def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, 
         extra=both[extra].rename(columns=lambda name: name.removeprefix(_EXTRA)),
         **described["rows"],
     )
+    origin = described.get("features")
     dataset = Dataset(
         Answers.from_table(rows.query, rows.table),
         rows,
         described["images"] and Images(np.load(folder / "pixels.npy"), described["images"]),
         described["labels"] and tuple(described["labels"]),
         described["names"],
+        Features.restored(np.load(folder / "features.npy"), origin) if origin else None,
     )
     named = {
         name: (folder / f"file-{number}").read_bytes()

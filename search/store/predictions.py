@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from search.store.placing import places_by
 from search.store.saved_model import OUTDATED, SavedModel
-from trainables.contract import ImageModel, MapModel
-from trainables.data.answers import ROLES, UNKNOWN, Floats, Mask
+from trainables.contract import MapModel
+from trainables.data.answers import ROLES, UNKNOWN, Floats, Indices, Mask
 from trainables.data.objects import renamed
 from trainables.data.readers.rows import Rows, notices_on_skipped
 from trainables.errors import counted, listing
@@ -17,7 +18,7 @@ from trainables.stats.metrics import most_probable
 
 def named(saved: SavedModel, rows: Rows) -> Rows:
     """Return the rows under the model's names, whether the file has those or the raw ids."""
-    cells = set(rows.table[list(ROLES[rows.query][:3])].to_numpy().ravel())
+    cells = set(objects_in(saved, rows.table))
     ids = set(saved.objects) - set(saved.names.values()) | saved.names.keys()
     if len(cells & set(saved.objects)) > len(cells & ids):  # A name may be another object's id.
         return rows
@@ -29,6 +30,19 @@ def scored(saved: SavedModel, table: pd.DataFrame) -> tuple[NDArray[np.object_],
 
     In that order, neither the options' sides nor the answer can sway a prediction.
     """
+    options, triplets, worker = _indexed(saved, table)
+    return options, _by_option(saved, saved.model.log_probabilities(triplets, worker))
+
+
+def intervals(saved: SavedModel, table: pd.DataFrame) -> Floats | None:
+    """Return the low and the high ends of the probabilities in `scored`, if the model has any."""
+    ends = saved.model.probability_intervals(*_indexed(saved, table)[1:])
+    return None if ends is None else _by_option(saved, ends)
+
+
+def _indexed(
+    saved: SavedModel, table: pd.DataFrame
+) -> tuple[NDArray[np.object_], Indices, Indices]:
     ids = table[list(ROLES[saved.query][:3])].to_numpy(dtype=object, copy=True)
     first = 1 if saved.query == "anchored" else 0
     options = ids[:, first:] = np.sort(ids[:, first:], axis=1)
@@ -36,21 +50,28 @@ def scored(saved: SavedModel, table: pd.DataFrame) -> tuple[NDArray[np.object_],
     worker = np.full(len(table), UNKNOWN)
     if "worker" in table:
         worker = pd.Index(saved.workers, dtype=object).get_indexer(pd.Index(table["worker"]))
-    found = saved.model.log_probabilities(triplets, worker)
-    # The first pair leaves out the last object, and so on.
-    return options, found[:, ::-1] if saved.query == "odd_one_out" else found
+    return options, triplets, worker
+
+
+def _by_option(saved: SavedModel, by_pair: Floats) -> Floats:
+    """Reorder the last axis for the odd one: the first pair leaves out the last object."""
+    return by_pair[..., ::-1] if saved.query == "odd_one_out" else by_pair
+
+
+def objects_in(saved: SavedModel, table: pd.DataFrame) -> list[str]:
+    return sorted(set(table[list(ROLES[saved.query][:3])].to_numpy().ravel()))
 
 
 def unrelated(saved: SavedModel, table: pd.DataFrame) -> Mask:
     """Mark the rows whose objects the model cannot relate, and which get no prediction."""
-    return _across_groups(saved, table) & (not isinstance(saved.model, ImageModel))
+    return _across_groups(saved, table) & (not places_by(saved))
 
 
-def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
+def predict(saved: SavedModel, table: pd.DataFrame, with_intervals: bool = True) -> pd.DataFrame:
     """Return the rows with `predicted`, `p_predicted`, and `p_answer` if any has an answer.
 
-    These columns are blank for `unrelated` rows. Of tied options, the id that sorts first is
-    predicted.
+    A model with intervals adds `p_low` and `p_high`. These columns are blank for `unrelated` rows.
+    Of tied options, the id that sorts first is predicted.
     """
     answer, (options, logs) = ROLES[saved.query][3], scored(saved, table)
     rows, best = np.arange(len(table)), most_probable(logs).argmax(axis=1)
@@ -65,7 +86,11 @@ def predict(saved: SavedModel, table: pd.DataFrame) -> pd.DataFrame:
         result = result.assign(p_answer=np.where(given.any(axis=1), own, np.nan))
     else:
         result = result.drop(columns=answer)
-    return result.assign(p_predicted=probabilities[rows, best])
+    result = result.assign(p_predicted=probabilities[rows, best])
+    if not with_intervals or (ends := intervals(saved, table)) is None:
+        return result
+    low, high = np.where(blank, np.nan, ends[:, rows, best])
+    return result.assign(p_low=low, p_high=high)
 
 
 def _across_groups(saved: SavedModel, table: pd.DataFrame) -> Mask:
@@ -81,9 +106,7 @@ def notices(saved: SavedModel, rows: Rows, source: str = "The file") -> list[str
     if saved.beats_chance is False:
         found.append("No model of this run is shown to beat chance, so these are only guesses.")
     if across := int(_across_groups(saved, table).sum()):
-        what = (
-            "rest on the images alone" if isinstance(saved.model, ImageModel) else "are left blank"
-        )
+        what = f"rest on the {by} alone" if (by := places_by(saved)) else "are left blank"
         found.append(
             f"In {counted(across, 'row')} the objects are from groups that no triplet connects. "
             f"Distances between groups are not known, so the predictions there {what}."
@@ -96,14 +119,14 @@ def notices(saved: SavedModel, rows: Rows, source: str = "The file") -> list[str
     if saved.outdated:
         found.append(OUTDATED)
     found += notices_on_skipped(rows)
-    shown = list(ROLES[saved.query][:3])
     if saved.workers and "worker" not in table:
         found.append(f"{source} has no workers (column worker), so the average worker answers.")
-    objects = set(table[shown].to_numpy().ravel()) - set(saved.objects)
+    objects = set(objects_in(saved, table)) - set(saved.objects)
     workers = set(table["worker"]) - {"", *saved.workers} if "worker" in table else set()
+    hint = f" Given their {by}, this model can place them." if (by := places_by(saved)) else ""
     return found + [
         f"Not in the run's answers, and so taken as the average: {counted(len(ids), kind)} "
-        f"({listing(sorted(ids), most=5)})."
+        f"({listing(sorted(ids), most=5)}).{hint * (kind == 'object')}"
         for kind, ids in (("object", objects), ("worker", workers))
         if ids
     ]

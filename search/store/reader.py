@@ -258,7 +258,13 @@ class StoredRun:
             return None
         shown = not self.doubt if saved.beats_chance is None else saved.beats_chance
         return Findings(
-            saved.model, self.answers, saved.configuration, self.fitted, saved.care, shown
+            saved.model,
+            self.answers,
+            saved.configuration,
+            self.fitted,
+            saved.care,
+            shown,
+            saved.reproducibility,
         )
 
     def _has_the_ids(self, saved: SavedModel) -> bool:

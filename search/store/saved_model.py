@@ -41,7 +41,17 @@ _TOO_MANY_PAIRS = (
 )
 _EMBEDDINGS = ("embedding.parquet", "embedding.csv")
 _REQUIRED = ("family", "variant", "query", "objects", "workers", "columns")
-_OPTIONAL = ("names", "configuration", "groups", "care", "beats_chance", "seed", "integer_ids")
+_OPTIONAL = (
+    "names",
+    "configuration",
+    "groups",
+    "care",
+    "beats_chance",
+    "seed",
+    "integer_ids",
+    "features",
+    "reproducibility",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +61,8 @@ class SavedModel:
     `outdated` says that the run has been extended since, and has not finished again. `names` maps
     ids to the names that `data.objects` gave them. `groups` has a number for each object: no
     answer that the model was fitted to connects two groups. What is None was not stored. `state`
-    is the content of the model's file, and `integer_ids` is that of its `Dataset`.
+    is the content of the model's file, and `integer_ids` is that of its `Dataset`. `features` is
+    the origin of the run's `Features`, and `reproducibility` has a number for each of its own axes.
     """
 
     model: Model
@@ -71,6 +82,8 @@ class SavedModel:
     beats_chance: bool | None = None
     seed: int = 0
     integer_ids: Sequence[str] = ()
+    features: Mapping[str, Any] = field(default_factory=dict)
+    reproducibility: Sequence[float] = ()
 
     @classmethod
     def load(cls, run: Path) -> SavedModel:
@@ -206,7 +219,15 @@ def save_model(
     found: dict[str, Any] = {"beats_chance": beats_chance}
     if isinstance(model, MapModel):
         care = held_out_care(model, answers, held_out) if answers.workers else None
-        findings = Findings(model, answers, proposal.configuration, fitted, care, beats_chance)
+        findings = Findings(
+            model,
+            answers,
+            proposal.configuration,
+            fitted,
+            care,
+            beats_chance,
+            details.get("reproducibility", ()),
+        )
         found |= {"groups": findings.fitted.groups().tolist(), "care": care}
     tables = {} if restoring else findings.tables() if findings else model.tables(answers)
     ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}

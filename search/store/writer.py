@@ -34,6 +34,8 @@ def default_folder(plan: Plan, own_data: bool) -> Path:
         name += f"-{plan.dataset.answers.fingerprint()[:8]}"
         if plan.dataset.images:
             name += f"-{plan.dataset.images.fingerprint[:4]}"
+        if plan.dataset.features:
+            name += f"-{plan.dataset.features.fingerprint[:4]}"
     return Path("runs", name)
 
 

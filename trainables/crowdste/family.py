@@ -17,6 +17,8 @@ from trainables.settings import Configuration, Setting
 #: A cautious estimate, not measured on a GPU. At this size a core takes some 20 ms for a pass of 32
 #: fits, several times what torch should need to launch one.
 FEWEST_FOR_GPU = 200_000
+#: With more workers, matrix ability makes a search of minutes one of a quarter of an hour or more.
+MOST_WITH_MATRIX = 1000
 #: Measured at 110 to 150 on fits of 2 to 4 million parameters. Most is the optimiser's history.
 _BYTES_PER_PARAMETER = 120
 
@@ -42,6 +44,10 @@ class CrowdSTE(Family):
 
     def is_baseline(self, switches: Configuration) -> bool:
         return not has_ability(switches) and not has_difficulty(switches)
+
+    def is_slow(self, switches: Configuration, objects: int, workers: int) -> str | None:
+        slow = switches["ability"] == "matrix" and workers > MOST_WITH_MATRIX
+        return f"a matrix for each of {workers:,} workers" if slow else None
 
     def method(self, switches: Configuration) -> str:
         plain = variant_name({**switches, "ability": "none", "difficulty": False})

@@ -13,7 +13,12 @@ from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers, Floats, Indices
 from trainables.likelihood import CrowdLikelihood
 from trainables.settings import Configuration
-from trainables.stats.geometry import embedding_table, numbered_columns, principal_axes
+from trainables.stats.geometry import (
+    dimensions_in_use,
+    embedding_table,
+    numbered_columns,
+    principal_axes,
+)
 from trainables.stats.intervals import Z_95, worker_information
 from trainables.stats.metrics import mean_entropy
 
@@ -74,8 +79,13 @@ class CrowdSTEModel(MapModel):
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
     @property
-    def scales_pairs(self) -> bool:
-        return self.clarity is not None
+    def dimensions(self) -> int:
+        return dimensions_in_use(self.points)
+
+    @property
+    def beside_distance(self) -> str | None:
+        scales = "This model also scales each pair by how hard its objects are."
+        return None if self.clarity is None else scales
 
     @property
     def worker_traits(self) -> list[WorkerTrait]:

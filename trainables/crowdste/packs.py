@@ -130,6 +130,7 @@ def _report(fit: Fit, prepared: Prepared, minimum: Minimum) -> Report:
         model.log_probabilities(held_out.triplets, held_out.worker),
         converged=minimum.converged,
         state=model.to_bytes() if fit.keep_model else None,
+        dimensions=model.dimensions,
     )
 
 

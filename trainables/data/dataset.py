@@ -8,6 +8,7 @@ from functools import cached_property
 
 from trainables.data.answers import Answers
 from trainables.data.direction import reversal_warning
+from trainables.data.features import Features
 from trainables.data.images import Images
 from trainables.data.ordering import sorted_codes, sorting
 from trainables.data.readers.ids import are_integers
@@ -18,8 +19,8 @@ from trainables.data.readers.rows import Rows
 class Dataset:
     """Row i of `rows.table` and `rows.extra` is answer i of `answers`.
 
-    `images` and `labels` follow `answers.objects`; an empty label is none. `names` maps the ids in
-    the file to the names that stand for them in `answers` and `rows`.
+    `images`, `labels` and `features` follow `answers.objects`; an empty label is none. `names` maps
+    the ids in the file to the names that stand for them in `answers` and `rows`.
     """
 
     answers: Answers
@@ -27,6 +28,7 @@ class Dataset:
     images: Images | None = None
     labels: tuple[str, ...] | None = None
     names: Mapping[str, str] = field(default_factory=dict)
+    features: Features | None = None
 
     @property
     def classes(self) -> set[str]:

@@ -30,14 +30,24 @@ SMALLEST_SIZE, LARGEST_SIZE = 8, 512
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """Decoded images. The fingerprint covers files and size, as decoders may change pixels."""
+    """Decoded images. The fingerprint covers files and size, as decoders may change pixels.
+
+    Images that came from files on this machine keep their `paths`.
+    """
 
     pixels: Pixels
     fingerprint: str
+    paths: Sequence[Path] = ()
 
     @property
     def size(self) -> int:
         return int(self.pixels.shape[1])
+
+    def resized(self, some: slice, size: int) -> Pixels:
+        """Return some of the images at another size, read anew if they have files."""
+        if self.paths:
+            return decode_images(self.paths[some], size).pixels
+        return np.stack([_square(Image.fromarray(each), size) for each in self.pixels[some]])
 
     @classmethod
     def of(cls, pixels: Pixels) -> "Images":
@@ -58,7 +68,7 @@ def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
     images, digests = zip(*(each for each in results if not isinstance(each, str)), strict=True)
     size = size or max(SMALLEST_SIZE, *(max(image.size) for image in images))
     pixels = np.stack([_square(image, size) for image in images])
-    return Images(pixels, hashlib.sha256(b"".join([*digests, b"%d" % size])).hexdigest())
+    return Images(pixels, hashlib.sha256(b"".join([*digests, b"%d" % size])).hexdigest(), paths)
 
 
 def thumbnails(images: Images) -> list[bytes]:

@@ -127,4 +127,5 @@ def _reports(fit: Fit, folds: Folds, device: str, clock: _CheckpointClock) -> It
         model.log_probabilities(held_out.triplets, held_out.worker),
         state=model.to_bytes() if fit.keep_model else None,
         warning=collapse_warning(model, folds.training(fit.fold)),
+        dimensions=model.dimensions,
     )

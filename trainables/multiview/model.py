@@ -19,7 +19,12 @@ from trainables.multiview.inputs import as_tensor, images_per_chunk
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
 from trainables.settings import Configuration
-from trainables.stats.geometry import embedding_table, numbered_columns, principal_axes
+from trainables.stats.geometry import (
+    dimensions_in_use,
+    embedding_table,
+    numbered_columns,
+    principal_axes,
+)
 from trainables.stats.intervals import Z_95, worker_information
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that scoring takes.
@@ -46,6 +51,10 @@ class MultiviewModel(MapModel):
     @property
     def points(self) -> Floats:
         return self.embedding[:-1].double().numpy()
+
+    @property
+    def dimensions(self) -> int:
+        return dimensions_in_use(self.points)
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         """Return the log of the views' kernels, weighted by the average worker's preferences."""
@@ -138,6 +147,10 @@ class NetworkModel(MultiviewModel, ImageModel):
         chunks = as_tensor(images).split(images_per_chunk(self.image_size))
         points = torch.cat([self._network(each.float()) for each in chunks]).double()
         return (_moved(points, *self.axes) if self.axes else points).numpy()
+
+    def with_objects(self, known: Pixels) -> Self:
+        new = torch.tensor(self.embed(known)).to(self.embedding.dtype)
+        return replace(self, embedding=torch.cat([self.embedding[:-1], new, self.embedding[-1:]]))
 
     @cached_property
     def _network(self) -> Network:

@@ -18,7 +18,7 @@ class SpectralStart:
 
     def __init__(self, answers: Answers, pairs: Pairs) -> None:
         objects, options = len(answers.objects), len(pairs.of_answer)
-        offered = np.bincount(pairs.of_answer.ravel())
+        offered = np.bincount(pairs.of_answer.ravel(), minlength=len(pairs.ends))
         surplus = np.bincount(pairs.of_answer[0], minlength=len(offered)) - offered / options
         upper = coo_array((surplus / (offered + 2), tuple(pairs.ends.T)), shape=(objects, objects))
         self._similarity = (upper + upper.T).tocsr()

@@ -1,0 +1,31 @@
+# Crowd-(t)STE and the Bayesian family on one split and one leaderboard. Variants that the data
+# cannot support, or that would take too long, are left out. docs/spaces.md explains every key.
+
+# A simulated crowd. `--data FILE` replaces it, and `--features FILE` says more of the objects.
+data:
+  simulate: {objects: 30, workers: 40, answers: 8000, dim: 2}
+
+split: {by: triplet, test: 0.2, folds: 5}
+
+space:
+  crowdste:
+    kernel: {choices: [gaussian, student_t]}
+    ability: {choices: [none, scalar, matrix]}
+    difficulty: {choices: [false, true]}
+    dim: {low: 1, high: 16, log: true}
+    lambda0: {low: 1e-3, high: 100, log: true}
+    lambda1: {low: 0.1, high: 100, log: true}
+    lambda2: {low: 0.3, high: 1000, log: true}
+    alpha: {low: 0.3, high: 100, log: true}
+  # Its priors are learnt, so a variant has only four configurations, and each is tried once.
+  bayes:
+    geometry: {choices: [distance, sparse]}
+    ability: {choices: [none, scalar, weights]}
+    features: {choices: [false, true]}
+    dim: 16                           # the most; a fit switches off what it does not need
+    worth: {choices: [1, 1.25]}       # above 1, an answer counts for more and more axes survive
+    warm_up: {choices: [0.1, 0.4]}    # a longer one gives weak axes time to form
+
+search: {sampler: tpe, pruner: hyperband, trials: 720, metric: log_loss, seed: 0, skip_slow: true}
+
+resources: {cpus: 1, gpus: auto}

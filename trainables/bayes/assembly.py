@@ -1,0 +1,69 @@
+"""From a finished training to a model of all objects and workers, on the axes in use."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.bayes import terms
+from trainables.bayes.model import BayesModel
+from trainables.bayes.posterior import Normal, prior_sd
+from trainables.bayes.training import Training
+from trainables.data.answers import PAIRS, Answers
+from trainables.data.features import Vectors
+
+#: An axis is in use if the variance of the objects' places along it is at least this share of their
+#: posterior variance, and this share of that along all axes. An unused one is far below both.
+LEAST_SIGNAL, LEAST_SHARE = 0.05, 1e-4
+
+
+def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> BayesModel:
+    """Return the model. Objects without answers are at their prior, and workers are average."""
+    normals, space, count = training.posterior.normals(), training.space, len(answers.objects)
+    given = vectors if space and vectors is not None else np.zeros((count, 0), np.float32)
+    seen = torch.tensor(given[training.objects])
+    seen = space.scaled(seen) if space else seen
+    normals, in_use = _on_axes_in_use(normals, seen @ space.directions if space else seen)
+    priors = {name: prior_sd(normals[name], True) for name in terms.BY_AXIS if name in normals}
+
+    for name in normals.keys() & terms.OF_WORKERS:
+        whole = torch.zeros(2, len(answers.workers) + 1, *normals[name].mean.shape[1:])
+        whole[:, training.workers] = torch.stack(normals[name])
+        normals[name] = Normal(*whole)
+    pairs = training.objects[training.pairs.ends[: None if "pair" in normals else 0]]
+    if own := normals.get("pair"):
+        other = torch.zeros(1), prior_sd(own, False).view(1)
+        normals["pair"] = Normal(*map(torch.cat, zip(own, other, strict=True)))
+
+    options, unseen = len(PAIRS[answers.query]), np.setdiff1d(range(count), training.objects)
+    model = BayesModel(options, in_use, normals, priors, torch.tensor(pairs), seen, space)
+    model = model.with_objects(given[unseen])
+    order = np.argsort(np.concatenate([training.objects, unseen]))
+    deviation = Normal(*(each[order] for each in model.terms["deviation"]))
+    return replace(
+        model, terms={**model.terms, "deviation": deviation}, vectors=model.vectors[order]
+    )
+
+
+def _on_axes_in_use(normals: dict[str, Normal], features: Tensor) -> tuple[dict[str, Normal], int]:
+    """Keep the axes in use, or else one, and count them. The widest is first.
+
+    Along a signed axis, the object farthest out is on the positive side. No axis is rotated: the
+    posterior is independent along these axes only, and weights and sparsity give them a meaning.
+    """
+    means, own = {name: each.mean for name, each in normals.items()}, normals["deviation"]
+    variance = own.sd**2 + (features**2 @ normals["map"].sd ** 2 if "map" in normals else 0)
+    places, below, above = (
+        terms.places(means | {"deviation": own.mean + side * variance.sqrt()}, features)
+        for side in (0, -1, 1)
+    )
+    signal, noise = places.var(0), ((above - below) / 2).square().mean(0)
+    used = (signal > LEAST_SIGNAL * noise) & (signal > LEAST_SHARE * signal.sum())
+    kept = (signal * used).argsort(descending=True, stable=True)[: max(int(used.sum()), 1)]
+    centred = (places - places.mean(0))[:, kept]
+    sign = torch.where(centred.amax(0) < -centred.amin(0), 1 if "offset" in normals else -1, 1)
+    for name in normals.keys() & terms.WITH_AXES:
+        mean, sd = (each[:, kept] for each in normals[name])
+        normals[name] = Normal(mean * sign if name in terms.BY_AXIS else mean, sd)
+    return normals, int(used.sum())

@@ -1,0 +1,71 @@
+"""The probability of each answer, given one value for everything that the model learns.
+
+Worker l finds the pair (i, j) as alike as its log kernel says:
+
+    distance:  -(alpha + 1) / 2 * log(1 + sum_d w_ld (x_id - x_jd)^2 / alpha) + b_ij
+    sparse:    sum_d w_ld x_id x_jd + b_ij
+
+With the probability `lapse_l` the worker guesses. Otherwise they choose a pair of the triplet in
+proportion to exp(ability_l * log kernel).
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.data.answers import PAIRS, Indices
+from trainables.likelihood import log_kernel
+
+#: Added to a probability before its logarithm, as 32 bits would round a far smaller one to 0.
+FLOOR = 1e-30
+_FIRST, _SECOND = map(list, zip(*PAIRS["odd_one_out"], strict=True))
+
+
+class World(NamedTuple):
+    """One value for everything. What a variant does not learn has its neutral value."""
+
+    places: Tensor  # x: (objects, dim)
+    weights: Tensor  # w: (workers, dim)
+    ability: Tensor  # (workers,)
+    lapse: Tensor  # (workers,)
+    pair_terms: Tensor  # b: (pairs,)
+    alpha: Tensor  # (1,): the Student-t kernel's degrees of freedom
+
+
+class Shown(NamedTuple):
+    """Some answers, as 32-bit indices into a `World`. The first pair of each is the chosen one."""
+
+    triplets: Tensor  # (answers, 3)
+    worker: Tensor  # (answers,)
+    pairs: Tensor  # (answers, 2 or 3)
+
+    @classmethod
+    def of(cls, triplets: Indices, worker: Indices, pairs: Indices, device: str = "cpu") -> Self:
+        arrays = (np.ascontiguousarray(each, np.int32) for each in (triplets, worker, pairs))
+        return cls(*(torch.tensor(each, device=device) for each in arrays))
+
+
+def log_kernels(
+    first: Tensor, second: Tensor, alpha: Tensor | None, weights: Tensor | float = 1
+) -> Tensor:
+    """Return the log kernels of places with the shape (..., dim). No `alpha` means sparse."""
+    if alpha is None:
+        return (weights * first * second).sum(-1)
+    kernels: Tensor = log_kernel((weights * (first - second) ** 2).sum(-1), alpha, torch)
+    return kernels
+
+
+def probabilities(world: World, shown: Shown, sparse: bool) -> Tensor:
+    """Return the probability of each pair of each answer, with the shape of `shown.pairs`."""
+    options, worker = shown.pairs.shape[1], shown.worker[:, None]
+    first, second = (world.places[shown.triplets[:, ends[:options]]] for ends in (_FIRST, _SECOND))
+    kernels = log_kernels(first, second, None if sparse else world.alpha, world.weights[worker])
+    chosen = torch.softmax(world.ability[worker] * (kernels + world.pair_terms[shown.pairs]), 1)
+    return (1 - world.lapse[worker]) * chosen + world.lapse[worker] / options
+
+
+def log_likelihood(world: World, shown: Shown, sparse: bool) -> Tensor:
+    """Return the log-probability of all answers together."""
+    return (probabilities(world, shown, sparse)[:, 0] + FLOOR).log().sum()

@@ -1,0 +1,53 @@
+"""What a Bayesian model says of its objects, axes and workers, with 95% intervals."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from trainables.bayes.posterior import Normal
+from trainables.contract import MapModel
+from trainables.data.answers import Answers, Floats
+from trainables.stats.geometry import axes_table, embedding_table, interval_columns
+from trainables.stats.intervals import Z_95
+
+
+def tables(
+    model: MapModel, terms: Mapping[str, Normal], answers: Answers
+) -> dict[str, pd.DataFrame]:
+    objects = {"object": answers.objects, "answers": answers.per_object()}
+    found = {
+        "embedding": embedding_table(model.points, answers),
+        "objects": pd.DataFrame(objects | interval_columns(model.points, model.point_intervals())),
+        "axes": axes_table(model.points[:, 0, : model.dimensions], answers),
+    }
+    if columns := worker_columns(terms):
+        workers = {"worker": answers.workers, "answers": answers.per_worker()}
+        found["workers"] = pd.DataFrame(workers | columns)
+    return found
+
+
+def worker_columns(terms: Mapping[str, Normal]) -> dict[str, Floats]:
+    """Return each worker's ability, rate of lapses and weights, as far as the variant has them.
+
+    All are blank for a worker who gave none of the model's answers.
+    """
+
+    def columns(
+        name: str, mean: Tensor, sd: Tensor, scale: Callable[[Tensor], Tensor]
+    ) -> dict[str, Floats]:
+        ends = {name: mean, f"{name}_low": mean - Z_95 * sd, f"{name}_high": mean + Z_95 * sd}
+        answered = terms["ability"].sd > 0
+        return {
+            key: np.where(answered, scale(each.double()), np.nan)[:-1] for key, each in ends.items()
+        }
+
+    found = columns("ability", *terms["ability"], torch.exp) if "ability" in terms else {}
+    if "weights" in terms:
+        own, crowd, weights = terms["lapse"], terms["lapses"], terms["weights"]
+        found |= columns("lapse", own.mean + crowd.mean, own.sd.hypot(crowd.sd), torch.sigmoid)
+        for axis, (mean, sd) in enumerate(zip(weights.mean.T, weights.sd.T, strict=True), 1):
+            found |= columns(f"weight_{axis}", mean, sd, torch.exp)
+    return found

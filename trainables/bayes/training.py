@@ -1,0 +1,164 @@
+"""One fit: where it starts, and its steps."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.bayes import fused, likelihood, terms
+from trainables.bayes.features import FeatureSpace, closeness
+from trainables.bayes.likelihood import Shown
+from trainables.bayes.posterior import Adam, Normal, Posterior
+from trainables.bayes.settings import Settings
+from trainables.data.answers import Answers, Floats, Indices
+from trainables.data.features import Vectors
+from trainables.data.ordering import ranks
+from trainables.data.pairs import Pairs, pairs_of
+from trainables.stats.scaling import SpectralStart
+
+RATE = 0.05
+#: A step takes at most so many answers, and more are taken in turns.
+LARGEST_BATCH = 2**18
+X = dict(boot=True, scale=1.5, offset=-2.0, close=-1.0, rand=False, pairwarm=True)
+
+
+class Training:
+    """A fit to the `objects` and `workers` that the answers show, numbered anew from 0.
+
+    The device "cpu" takes the compiled pass. Any other, "cpu:0" among them, runs the definition.
+    """
+
+    def __init__(
+        self, settings: Settings, answers: Answers, vectors: Vectors | None, seed: int, device: str
+    ) -> None:
+        self.settings, random = settings, np.random.RandomState(seed)
+        self.objects, self.workers, answers = _shown_only(answers, settings.ability != "none")
+        self.pairs = pairs_of(answers.triplets, answers.query, len(self.objects))
+        self.space, scaled = None, torch.zeros(len(self.objects), 0)
+        features = scaled
+        if settings.features:
+            if vectors is None:
+                raise ValueError("the variant reads features, and there are none")
+            self.space = FeatureSpace.of(own := torch.tensor(vectors[self.objects]))
+            scaled = self.space.scaled(own)
+            features = scaled @ self.space.directions
+        self.posterior = Posterior(self._start(answers, features, random), device)
+        self._features = features.to(device)
+        self._closeness = closeness(scaled, torch.tensor(self.pairs.ends)).to(device)
+        self._batches = _batches(answers, self.pairs, random, device)
+        self._worth = settings.worth * _independent_share(answers, self.pairs)
+        self._pass = fused if device == "cpu" else likelihood
+        self._generator = torch.Generator(device).manual_seed(seed)
+        self._optimiser = Adam(self.posterior.parameters, RATE, settings.steps)
+
+    def run(self) -> None:
+        for number in range(self.settings.steps):
+            self.step(number)
+        if not self.posterior.parameters.isfinite().all():
+            raise FloatingPointError("the fit diverged")
+
+    def step(self, number: int) -> None:
+        """Move the posterior along the ELBO's gradient, as one draw and one batch estimate it."""
+        draw, batch = (
+            self.posterior.draw(self._generator),
+            self._batches[number % len(self._batches)],
+        )
+        with torch.enable_grad():
+            values = self.posterior.terms(numbers := draw.numbers.detach().requires_grad_())
+            world = terms.world(values, terms.places(values, self._features), self._closeness)
+            total = self._pass.log_likelihood(world, batch, self.settings.sparse)
+        slope = torch.autograd.grad(total, numbers)[0] * (self._worth * len(self._batches))
+        weight = min((number + 1) / (self.settings.warm_up * self.settings.steps + 1), 1)
+        self._optimiser.step(self.posterior.gradient(draw, slope, weight))
+
+    def _start(
+        self, answers: Answers, features: Tensor, random: np.random.RandomState
+    ) -> dict[str, Normal]:
+        def normal(shape: tuple[int, ...], mean: float | Tensor, sd: float) -> Normal:
+            return Normal(torch.zeros(shape) + mean, torch.full(shape, sd))
+
+        settings, workers = self.settings, len(self.workers)
+        places = torch.tensor(_first_places(answers, self.pairs, settings, random)).float()
+        start: dict[str, Normal] = {}
+        if settings.features:  # Ridge regression, whose columns are orthogonal.
+            fitted = features.T @ places / (features.square().sum(0)[:, None] + 1)
+            places -= features @ fitted
+            start |= {
+                "map": normal(fitted.shape, fitted, 0.1),
+                "closeness": normal((1,), X["close"], 0.02),
+            }
+        start["deviation"] = normal(places.shape, places, 0.1)
+        if settings.sparse:
+            start["offset"] = normal((1, settings.dim), X["offset"], 0.02)
+        else:
+            start["alpha"] = normal((1,), 1, 0.02)
+        if settings.ability != "none":
+            start["ability"] = normal((workers,), 0, 0.3)
+        if settings.ability == "weights":
+            start["weights"] = normal((workers, settings.dim), 0, 0.3)
+            start |= {"lapse": normal((workers,), 0, 0.7), "lapses": normal((1,), -2.5, 0.05)}
+        if settings.pair_terms:
+            start["pair"] = normal((len(self.pairs.ends),), 0, X.get("pair", 0.1))
+        return start
+
+
+def _shown_only(answers: Answers, with_workers: bool) -> tuple[Indices, Indices, Answers]:
+    """Return the objects and workers that occur, and the answers with only those numbered."""
+    objects, workers = np.flatnonzero(answers.per_object()), np.flatnonzero(answers.per_worker())
+    names = tuple(answers.objects[each] for each in objects)
+    worker = np.searchsorted(workers, answers.worker) * with_workers
+    question = None if answers.question is None else ranks([answers.worker, answers.question])
+    triplets = np.searchsorted(objects, answers.triplets)
+    return (
+        objects,
+        workers,
+        replace(answers, objects=names, triplets=triplets, worker=worker, question=question),
+    )
+
+
+def _first_places(
+    answers: Answers, pairs: Pairs, settings: Settings, random: np.random.RandomState
+) -> Floats:
+    """Scale a resample of the answers classically, so that each seed starts somewhere else."""
+    resample = (
+        pairs.of_answer[:, random.randint(len(answers), size=len(answers))]
+        if X["boot"]
+        else pairs.of_answer
+    )
+    places = X["scale"] * SpectralStart(answers, Pairs(pairs.ends, resample)).embedding(
+        settings.dim
+    )
+    if settings.sparse:  # Each end of a signed axis becomes an axis of its own.
+        places = np.stack([places, -places], axis=2).reshape(len(places), -1)[:, : settings.dim]
+        if X["rand"]:
+            places = random.normal(0, X["rand"], places.shape)
+    return places + random.normal(0, 0.03, places.shape)
+
+
+def _batches(
+    answers: Answers, pairs: Pairs, random: np.random.RandomState, device: str
+) -> list[Shown]:
+    turns = math.ceil(len(answers) / LARGEST_BATCH)
+    return [
+        Shown.of(answers.triplets[rows], answers.worker[rows], pairs.of_answer.T[rows], device)
+        for rows in map(np.sort, np.array_split(random.permutation(len(answers)), turns))
+    ]
+
+
+def _independent_share(answers: Answers, pairs: Pairs) -> float:
+    """Return how much of an independent answer each is worth, where a question gave several.
+
+    It is the inverse of the design effect of the pairs' wins within each asking of a question. For
+    rankings of k options that is 3 / (k + 1).
+    """
+    if answers.question is None:
+        return 1.0
+    options = len(pairs.of_answer)
+    surplus = np.repeat(np.eye(options)[0] - 1 / options, len(answers))
+    totals = np.bincount(
+        ranks([np.tile(answers.question, options), pairs.of_answer.ravel()]), surplus
+    )
+    apart, together = float(surplus @ surplus), float(totals @ totals)
+    return apart / max(apart, together)
