@@ -53,7 +53,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     variant
-        A leaderboard's name for a model, such as `tste`, `crowd-tste-s`, `bayes-w` or `multiview-2`.
+        A leaderboard's name for a model, such as `crowd-tste-s`, `bayes-w` or `multiview-2`.
     dim
         The number of dimensions, or a Bayesian variant's most. None is the family's default.
     random_state

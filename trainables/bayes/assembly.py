@@ -22,9 +22,7 @@ def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> B
     """Return the model. Objects without answers are at their prior, and workers are average."""
     normals, space, count = training.posterior.normals(), training.space, len(answers.objects)
     given = vectors if space and vectors is not None else np.zeros((count, 0), np.float32)
-    seen = torch.tensor(given[training.objects])
-    seen = space.scaled(seen) if space else seen
-    normals, in_use = _on_axes_in_use(normals, seen @ space.directions if space else seen)
+    normals, in_use = _on_axes_in_use(normals, training.features)
     priors = {name: prior_sd(normals[name], True) for name in terms.BY_AXIS if name in normals}
 
     for name in normals.keys() & terms.OF_WORKERS:
@@ -37,7 +35,9 @@ def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> B
         normals["pair"] = Normal(*map(torch.cat, zip(own, other, strict=True)))
 
     options, unseen = len(PAIRS[answers.query]), np.setdiff1d(range(count), training.objects)
-    model = BayesModel(options, in_use, normals, priors, torch.tensor(pairs), seen, space)
+    model = BayesModel(
+        options, in_use, normals, priors, torch.tensor(pairs), training.scaled, space
+    )
     model = model.with_objects(given[unseen])
     order = np.argsort(np.concatenate([training.objects, unseen]))
     deviation = Normal(*(each[order] for each in model.terms["deviation"]))

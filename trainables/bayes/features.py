@@ -1,48 +1,72 @@
-"""Features as the model sees them: on one scale, and in the directions that training spans."""
+"""Features as the model sees them: on one scale, and as the principal components of a kernel.
 
-from dataclasses import dataclass
+The kernel of two objects is exp(closeness). A linear map of its components, with a normal prior, is
+a Gaussian process: objects with close features get close places, along straight or curved lines.
+"""
+
+import math
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 
-#: With so many columns, features are taken for an embedding, in which only directions count. With
+#: With so many columns, features are taken for an embedding, whose columns share one scale. With
 #: fewer they are taken for attributes, each in its own unit.
 FEWEST_OF_EMBEDDING = 32
-#: The map reads at most so many principal directions.
-MOST_DIRECTIONS = 512
+#: The components are those of an even sample of at most so many objects, and at most so many.
+MOST_LANDMARKS, MOST_COMPONENTS = 2000, 512
 _CHUNK = 2**12
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureSpace:
-    """How features are scaled, and their principal directions, both from the training objects."""
+    """How features are scaled, and their kernel's components. Both go by the training objects."""
 
     centre: Tensor  # (features,)
     factor: Tensor  # (features,): 0 for one that is constant
-    directions: Tensor  # (features, rank)
+    landmarks: Tensor  # (landmarks, features), scaled
+    usual: Tensor  # (landmarks,): each one's mean kernel with all of them
+    projection: Tensor  # (landmarks, components)
 
     @classmethod
     def of(cls, vectors: Tensor) -> Self:
-        vectors = vectors.double()
-        spread, varies = vectors.std(0, correction=0), (vectors != vectors[0]).any(0)
-        if vectors.shape[1] >= FEWEST_OF_EMBEDDING:
-            spread = spread.square().sum().div(varies.sum()).sqrt()
-        factor = torch.where(varies, 1 / (spread * varies.sum().sqrt()), 0)
-        scaled = cls(vectors.mean(0), factor, torch.empty(0)).scaled(vectors)
-        _, lengths, directions = torch.linalg.svd(scaled, full_matrices=False)
-        rank = min(max(int((lengths > 1e-4 * lengths[0]).sum()), 1), MOST_DIRECTIONS)
-        return cls(vectors.mean(0), factor, directions[:rank].T.contiguous())
+        vectors, none = vectors.double(), torch.empty(0)
+        variances, varies = vectors.var(0, correction=0), (vectors != vectors[0]).any(0)
+        whole = vectors.shape[1] >= FEWEST_OF_EMBEDDING
+        factor = torch.where(
+            varies, variances.sum() if whole else variances * varies.sum(), math.inf
+        )
+        space = cls(vectors.mean(0), factor.rsqrt(), none, none, none)
+        landmarks = space.scaled(vectors[:: math.ceil(len(vectors) / MOST_LANDMARKS)])
+        usual = (kernel := _kernel(landmarks, landmarks)).mean(0)
+        values, axes = torch.linalg.eigh(kernel - usual - usual[:, None] + usual.mean())
+        kept = min(int((values > 1e-6).sum()), MOST_COMPONENTS)
+        projection = axes.flip(1)[:, :kept] * values.flip(0)[:kept].rsqrt()
+        return replace(space, landmarks=landmarks, usual=usual, projection=projection)
 
     def scaled(self, vectors: Tensor) -> Tensor:
-        """Centre and scale vectors, so that their squared length is 1, or is 1 on average."""
-        scaled = ((vectors.double() - self.centre) * self.factor).float()
-        if len(self.centre) < FEWEST_OF_EMBEDDING:
-            return scaled
-        return torch.nn.functional.normalize(scaled, dim=1)
+        """Centre and scale vectors, and draw their lengths towards 1.
+
+        That keeps one far-out object from ruling the kernel, and unlike a cosine it loses nothing.
+        """
+        scaled = (vectors.double() - self.centre) * self.factor
+        return (scaled * ((scaled.square().sum(1, keepdim=True) + 1) / 2).rsqrt()).float()
+
+    def components(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
+        """Return objects' (objects, components), and the variance of each that these leave out."""
+        found, rest = [], []
+        for kernel in (_kernel(each, self.landmarks) for each in scaled.split(_CHUNK)):
+            found.append((kernel - self.usual) @ self.projection)
+            rest.append(1 - 2 * kernel.mean(1) + self.usual.mean() - found[-1].square().sum(1))
+        return torch.cat(found).float(), torch.cat(rest).clamp(min=0).float()
 
 
 def closeness(scaled: Tensor, ends: Tensor) -> Tensor:
     """Return minus half the squared distance of pairs: for unit vectors, their cosine less 1."""
     chunks = (scaled[each[:, 0]] - scaled[each[:, 1]] for each in ends.split(_CHUNK))
     return torch.cat([-each.square().sum(1) / 2 for each in chunks])
+
+
+def _kernel(first: Tensor, second: Tensor) -> Tensor:
+    return torch.exp(-torch.cdist(first.double(), second.double()).square() / 2)

@@ -71,7 +71,7 @@ class BayesModel(MapModel):
     @cached_property
     def points(self) -> Floats:
         means = {name: each.mean for name, each in self.terms.items()}
-        return terms.places(means, self._features(self.vectors)).double().numpy()[:, None]
+        return terms.places(means, self._features).double().numpy()[:, None]
 
     def point_intervals(self) -> Floats:
         return _ends(self._draws.places[:, :-3, None])
@@ -98,15 +98,16 @@ class BayesModel(MapModel):
     def _draws(self) -> Draws:
         """The draws, with three more objects for those of a triplet that are unknown."""
         normals = self._with_deviations(torch.ones(3))
-        return Draws(normals, self.pairs, self.vectors, self._features(self.vectors))
+        return Draws(normals, self.pairs, self.vectors, self._features)
 
-    def _features(self, vectors: Tensor) -> Tensor:
-        return vectors @ self.space.directions if self.space else vectors
+    @cached_property
+    def _features(self) -> Tensor:
+        return self.space.components(self.vectors)[0] if self.space else self.vectors
 
     def _with_deviations(self, outside: Tensor) -> dict[str, Normal]:
         """Return the terms with deviations for further objects, which are at their prior.
 
-        `outside` is the squared length of each one's features outside the directions that the map
+        `outside` is the variance of each one's features outside the components that the map
         reads. There the map is at its prior too, which adds to the variance.
         """
         by_map = outside[:, None] * self.priors.get("map", torch.zeros(1)) ** 2
@@ -120,8 +121,8 @@ class BayesModel(MapModel):
 
     def with_objects(self, known: Vectors) -> Self:
         new = self.space.scaled(torch.tensor(known)) if self.space else torch.tensor(known)
-        outside = new.square().sum(1) - self._features(new).square().sum(1)
-        normals = self._with_deviations(outside.clamp(min=0))
+        outside = self.space.components(new)[1] if self.space else torch.zeros(len(new))
+        normals = self._with_deviations(outside)
         return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
 
     @property

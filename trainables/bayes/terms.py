@@ -5,7 +5,7 @@ Every term is an array of real numbers with a normal prior about 0:
 | Term      | Shape           | Its part                                     | The prior's scale |
 |-----------|-----------------|----------------------------------------------|-------------------|
 | deviation | (objects, dim)  | An object's place, beside its features       | Learnt, by axis   |
-| map       | (rank, dim)     | From features to places                      | Learnt, by axis   |
+| map       | (inputs, dim)   | From the features' components to places      | Learnt, by axis   |
 | offset    | (1, dim)        | How far below 0 a sparse axis mostly lies    | Broad             |
 | ability   | (workers,)      | The logarithm of a worker's ability          | Learnt            |
 | weights   | (workers, dim)  | The logarithms of a worker's weights         | Learnt            |

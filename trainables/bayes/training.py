@@ -21,7 +21,8 @@ from trainables.stats.scaling import SpectralStart
 RATE = 0.05
 #: A step takes at most so many answers, and more are taken in turns.
 LARGEST_BATCH = 2**18
-X = dict(boot=True, scale=1.5, offset=-2.0, close=-1.0, rand=False, pairwarm=True)
+#: The root mean square length of the first places.
+_SPREAD = 1.5
 
 
 class Training:
@@ -43,8 +44,9 @@ class Training:
                 raise ValueError("the variant reads features, and there are none")
             self.space = FeatureSpace.of(own := torch.tensor(vectors[self.objects]))
             scaled = self.space.scaled(own)
-            features = scaled @ self.space.directions
+            features = self.space.components(scaled)[0]
         self.posterior = Posterior(self._start(answers, features, random), device)
+        self.scaled, self.features = scaled, features
         self._features = features.to(device)
         self._closeness = closeness(scaled, torch.tensor(self.pairs.ends)).to(device)
         self._batches = _batches(answers, self.pairs, random, device)
@@ -87,11 +89,11 @@ class Training:
             places -= features @ fitted
             start |= {
                 "map": normal(fitted.shape, fitted, 0.1),
-                "closeness": normal((1,), X["close"], 0.02),
+                "closeness": normal((1,), -1, 0.02),
             }
         start["deviation"] = normal(places.shape, places, 0.1)
         if settings.sparse:
-            start["offset"] = normal((1, settings.dim), X["offset"], 0.02)
+            start["offset"] = normal((1, settings.dim), -0.7, 0.02)
         else:
             start["alpha"] = normal((1,), 1, 0.02)
         if settings.ability != "none":
@@ -100,7 +102,7 @@ class Training:
             start["weights"] = normal((workers, settings.dim), 0, 0.3)
             start |= {"lapse": normal((workers,), 0, 0.7), "lapses": normal((1,), -2.5, 0.05)}
         if settings.pair_terms:
-            start["pair"] = normal((len(self.pairs.ends),), 0, X.get("pair", 0.1))
+            start["pair"] = normal((len(self.pairs.ends),), 0, 0.03)
         return start
 
 
@@ -122,18 +124,10 @@ def _first_places(
     answers: Answers, pairs: Pairs, settings: Settings, random: np.random.RandomState
 ) -> Floats:
     """Scale a resample of the answers classically, so that each seed starts somewhere else."""
-    resample = (
-        pairs.of_answer[:, random.randint(len(answers), size=len(answers))]
-        if X["boot"]
-        else pairs.of_answer
-    )
-    places = X["scale"] * SpectralStart(answers, Pairs(pairs.ends, resample)).embedding(
-        settings.dim
-    )
+    resample = pairs.of_answer[:, random.randint(len(answers), size=len(answers))]
+    places = _SPREAD * SpectralStart(answers, Pairs(pairs.ends, resample)).embedding(settings.dim)
     if settings.sparse:  # Each end of a signed axis becomes an axis of its own.
         places = np.stack([places, -places], axis=2).reshape(len(places), -1)[:, : settings.dim]
-        if X["rand"]:
-            places = random.normal(0, X["rand"], places.shape)
     return places + random.normal(0, 0.03, places.shape)
 
 

@@ -1,0 +1,1 @@
+"""The Bayesian family and the space auto, measured."""
