@@ -1,4 +1,4 @@
-"""`things` with CLIP's vectors as features, and its sparse axes against the published SPoSE ones."""
+"""`things` with CLIP's vectors as features, and its sparse axes against those of SPoSE."""
 
 import numpy as np
 
@@ -64,5 +64,5 @@ def sparse_axes(variant: str) -> None:
     print_table(rows)
     near_zero = (points < 0.1).mean()
     print(
-        f"{variant} uses {len(matches)} axes, and {near_zero:.0%} of its coordinates are below 0.1.\n"
+        f"{variant} uses {len(matches)} axes. {near_zero:.0%} of its coordinates are below 0.1.\n"
     )

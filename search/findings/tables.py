@@ -54,7 +54,7 @@ class Findings:
         self.fitted = answers if fitted is None else answers.take(fitted)
         self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
         self._objects = pd.Index(answers.objects, dtype=object)
-        self._reproducibility = reproducibility
+        self.reproducibility = reproducibility
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = dict(self.own) | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
@@ -71,7 +71,7 @@ class Findings:
         tables = dict(self.model.tables(self.answers))
         if "axes" in tables:
             tables["axes"].insert(
-                2, "reproducibility", pd.Series(self._reproducibility, dtype=float)
+                2, "reproducibility", pd.Series(self.reproducibility, dtype=float)
             )
         return tables
 

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 
+from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES, chance
 from search.store.reader import StoredRun
 from trainables.errors import counted, listing
@@ -14,6 +15,7 @@ from trainables.stats.intervals import Interval
 _NOT_EXAMINED = "{} was not examined in this run."
 #: From which correlation on a map is called what.
 _STABILITY = ((0.9, "stable"), (0.7, "fairly stable"), (-math.inf, "unstable"))
+_REPRODUCED = 0.9
 #: Those of six objects. Fewer distances often agree by luck: three do one time in six.
 _FEWEST_PAIRS = 15
 #: Below this probability of being careless, a worker counts as careful.
@@ -130,6 +132,15 @@ def ceiling(run: StoredRun) -> str:
         f"it lies between {bounds.log_loss[0]:.3f} and {bounds.log_loss[1]:.3f}, and the winner "
         f"has {own['repeated_log_loss']:.3f}."
     )
+
+
+def dimensions(findings: Findings) -> str:
+    """Say how many dimensions the saved model uses, and how many of its own axes come back."""
+    said = f"The saved model uses {counted(findings.model.dimensions, 'dimension')}."
+    if not (findings.model.has_own_axes and findings.reproducibility):
+        return said
+    back = sum(each > _REPRODUCED for each in findings.reproducibility)
+    return f"{said} Under another seed, {back:,} came back with a correlation above {_REPRODUCED}."
 
 
 def stability(run: StoredRun) -> str:

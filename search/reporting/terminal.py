@@ -28,7 +28,6 @@ _COLUMNS = {
     "rank": ("", "d"),
     "variant": ("variant", "s"),
     "trials": ("trials", "d"),
-    "dimensions": ("dims\nused", "d"),
     "val_log_loss": ("val\nlog loss", ".4f"),
     "val_log_loss_se": ("± s.e.", ".4f"),
     "val_accuracy": ("val\naccuracy", ".4f"),
@@ -150,6 +149,8 @@ class Terminal:
         else:
             self.say(_wrapped("Ceiling", sentences.ceiling(run)), f"Winner  {chosen[0]}", chosen[1])
             self.say(_wrapped("Verdict", verdict))
+        if run.findings and not run.doubt:
+            self.say(_wrapped("Axes", sentences.dimensions(run.findings)))
         if run.diagnostics and not run.doubt:
             self.say(
                 _wrapped("Map", sentences.stability(run)),

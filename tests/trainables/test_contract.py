@@ -16,8 +16,9 @@ from trainables.registry import FAMILIES
 CASES = [
     *((name, {}) for name in FAMILIES),
     ("multiview", {"encoder": "table"}),
+    ("bayes", {"geometry": "sparse", "ability": "weights", "features": True}),
 ]
-BRIEF = {"epochs": 2}
+BRIEF = {"epochs": 2, "steps": 20}
 
 
 @pytest.fixture(params=CASES, ids=str)
@@ -35,7 +36,8 @@ def family(case):
 def folds(request):
     answers = simulated_answers(query=request.param, objects=10, workers=5, answers=400)
     images = np.random.default_rng(0).integers(256, size=(10, 8, 8, 3), dtype=np.uint8)
-    return Folds(answers, [np.arange(400) % 3 == fold for fold in range(2)], images=images)
+    held_out, features = [np.arange(400) % 3 == fold for fold in range(2)], images[:, 0, 0]
+    return Folds(answers, held_out, images=images, features=features.astype(np.float32))
 
 
 @pytest.fixture
@@ -79,7 +81,9 @@ def test_a_saved_state_gives_the_reported_probabilities(family, folds, pack_of):
 def test_one_model_is_fitted_as_a_trial_would_fit_it(family, folds, pack_of):
     fit = pack_of([3])[0]
     trial, held_out = last_reports(family, [fit], folds)[3, 0], folds.validation(0)
-    model, report = family.fit_model(fit.configuration, folds.training(0), fit.seed, folds.images)
+    model, report = family.fit_model(
+        fit.configuration, folds.training(0), fit.seed, folds.images, features=folds.features
+    )
     assert (report.done, report.error) == (True, None)
     assert report.state == trial.state
     scored = model.log_probabilities(held_out.triplets, held_out.worker)
@@ -106,11 +110,12 @@ def test_every_variant_declares_its_tables_and_the_columns_of_its_traits(name, f
     }
     for chosen in itertools.product(*values.values()):
         configuration = family.resolve(dict(zip(values, chosen, strict=True)))
-        model, _ = family.fit_model(configuration, answers, 0)
+        model, _ = family.fit_model(configuration, answers, 0, features=folds.features)
         tables = model.tables(answers)
         seen |= set(tables)
         assert isinstance(model, MapModel) == family.has_map
         if family.has_map:
+            assert (model.reads == "features") == family.reads_features(configuration)
             assert bool(model.worker_traits) == family.models_workers(configuration)
             bounds = {end for trait in model.worker_traits for end in (trait.low, trait.high)}
             assert set(model.worker_intervals(answers, configuration)) == bounds
@@ -141,3 +146,18 @@ def test_a_stopped_trial_gets_no_further_work(family, folds, pack_of):
         stopped |= {0} & set(seen)
     assert seen.count(0) == 1
     assert seen.count(1) >= 2
+
+
+def test_a_map_declares_its_dimensions_and_new_objects_change_no_old_prediction(
+    family, folds, pack_of
+):
+    report, triplets = last_reports(family, pack_of([0])[:1], folds)[0, 0], folds.answers.triplets
+    model = family.load(report.state)
+    assert report.dimensions == model.dimensions <= model.points[0].size
+    if model.reads:
+        more = model.with_objects(getattr(folds, model.reads)[:2])
+        assert len(more.points) == 12
+        np.testing.assert_allclose(
+            more.for_average_worker(triplets), model.for_average_worker(triplets), atol=1e-5
+        )
+        assert np.isfinite(more.for_average_worker(np.array([[10, 11, 5], [10, -1, 5]]))).all()

@@ -49,17 +49,17 @@ class Draws:
         An object's noise is seeded by what is known of it, and not by its number, so that it does
         not depend on which other objects were added.
         """
-        (mean, sd), random, seen = (
-            self._normals["deviation"],
+        (mean, sd), vectors = self._normals["deviation"], self._vectors
+        found, random, seen = (
+            torch.empty(DRAWS, *mean.shape),
             np.random.RandomState(),
             Counter[int](),
         )
-        found = torch.empty(DRAWS, *mean.shape)
-        for row, known in enumerate(torch.cat([mean, self._features], dim=1).numpy()):
-            key = zlib.crc32(known.tobytes())
+        for row, own in enumerate(mean.numpy()):
+            key = zlib.crc32(own.tobytes() + vectors[row : row + 1].numpy().tobytes())
             seen[key] += 1
             random.seed([key, seen[key]])
-            found[:, row] = _noise(random, mean.shape[1])
+            found[:, row] = _noise(random, len(own))
         for noise, values in zip(found, self._of_terms({"map", "offset"}), strict=True):
             noise[:] = terms.places(values | {"deviation": mean + sd * noise}, self._features)
         return found

@@ -1,6 +1,7 @@
 """Features: a vector of numbers for each object, read from a table or a NumPy file."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.formats import read_only_table
-from trainables.data.readers.tables.header import Header
+from trainables.data.readers.tables.header import Field, Header
 from trainables.data.readers.tables.table import NoHeaderError, Table, refusing_damage
 from trainables.errors import InputError, about, counted, listing, quoted, without_repeats
 
@@ -25,6 +26,8 @@ MOST_FEATURES = 8192
 _ID_COLUMNS = ("id", "object")
 #: Beyond this a square overflows 32 bits.
 _LARGEST = 1e18
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
+_TRUTH = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +78,15 @@ class FeatureFile:
             return cls(path, [*map(str, range(len(numbers := _array(path))))], numbers)
         table = _table(path)
         with about(path):
-            key = next(filter(None, map(Header(table.header).find, _ID_COLUMNS)))
+            key = next(filter(None, map(Header(table.header).find, _ID_COLUMNS)), Field(0, ""))
         ids = as_ids(key.read(table)).each(str, object)
-        # A first column without a name numbers the rows, as pandas and R save them.
+        # A first column without a name is the index of pandas or R: the ids, or else row numbers.
         named = [(at, name) for at, name in enumerate(table.header) if name and at != key.position]
         _require_width(path, len(named))
         columns = [name for _, name in named]
         if twice := [name for name, count in Counter(columns).items() if count > 1]:
             raise InputError(f"{path}: several columns are called {listing(twice)}. Rename them.")
-        numbers = np.column_stack(
-            [Column.of(table.cells(at)).each(_number, float) for at, _ in named]
-        )
-        return cls(path, ids.tolist(), numbers, columns, table)
+        return cls(path, ids.tolist(), _numbers(table, [at for at, _ in named]), columns, table)
 
     @property
     def objects(self) -> list[str]:
@@ -207,9 +207,7 @@ def _array(path: Path) -> NDArray[np.floating]:
 
 def _table(path: Path) -> Table:
     try:
-        table = read_only_table(
-            path, lambda names: any(map(Header(names).has, _ID_COLUMNS)), "feature"
-        )
+        table = read_only_table(path, _is_header, "feature")
     except NoHeaderError as error:
         if not error.header:
             raise
@@ -222,6 +220,11 @@ def _table(path: Path) -> Table:
     return table
 
 
+def _is_header(names: Sequence[str]) -> bool:
+    indexed = len(names) > 1 and not names[0] and all(names[1:])
+    return indexed or any(map(Header(names).has, _ID_COLUMNS))
+
+
 def _require_width(path: Path, width: int) -> None:
     if not 1 <= width <= MOST_FEATURES:
         raise InputError(
@@ -230,8 +233,20 @@ def _require_width(path: Path, width: int) -> None:
         )
 
 
-def _number(cell: str) -> float:
-    try:
-        return float({"true": "1", "false": "0"}.get(cell.lower(), cell))
-    except ValueError:
-        return np.nan
+def _numbers(table: Table, positions: Sequence[int]) -> NDArray[np.floating]:
+    """Return some columns as numbers, with NaN where a cell holds none.
+
+    A comma is a decimal mark if some cell shows that it is, and none has a point. Otherwise a cell
+    such as 1,200 is in doubt.
+    """
+    columns = [Column.of(table.cells(at)) for at in positions]
+    cells = [cell for each in columns for cell in each.values]
+    commas = not any("." in cell for cell in cells) and any(map(_DECIMAL_COMMA.fullmatch, cells))
+
+    def number(cell: str) -> float:
+        try:
+            return float(_TRUTH.get(cell.lower()) or (cell.replace(",", ".") if commas else cell))
+        except ValueError:
+            return np.nan
+
+    return np.column_stack([each.each(number, float) for each in columns])

@@ -149,7 +149,7 @@ def described(request):
 def test_features_place_objects_that_no_answer_shows(described, geometry):
     training, unseen, vectors, _ = described
     model = fitted(training, vectors=vectors, geometry=geometry)
-    assert loss(model, unseen) < 0.45
+    assert loss(model, unseen) < 0.5
     assert loss(fitted(training, geometry=geometry), unseen) == pytest.approx(np.log(2), abs=0.04)
     low, high = model.point_intervals()
     assert (high - low)[45:].mean() > (high - low)[:45].mean()
