@@ -1,4 +1,4 @@
-# Both families on one split and one leaderboard. docs/spaces.md explains every key.
+# Crowd-(t)STE and the network on one split and one leaderboard. docs/spaces.md explains every key.
 
 # 300 images of 10-colour MNIST with two simulated workers. `--data FILE --images DIR` replaces it.
 data:

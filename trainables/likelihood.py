@@ -1,4 +1,4 @@
-"""The kernels of both families, and the likelihood of Crowd-(t)STE (Li, Endo and Kashima, 2021).
+"""The kernels of all families, and the likelihood of Crowd-(t)STE (Li, Endo and Kashima, 2021).
 
 Worker l sees objects i and j at the squared distance
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from trainables.data.images import composed
 from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.formats import read_only_table
@@ -99,8 +100,8 @@ class FeatureFile:
         known = {each for some in spellings for each in some}
         short = stems(set(self.ids), known)
         for row, cell in enumerate(self.ids):
-            rows.setdefault(short[cell], []).append(row)
-        return [next(filter(None, map(rows.get, some)), []) for some in spellings]
+            rows.setdefault(composed(short[cell]), []).append(row)
+        return [next(filter(None, map(rows.get, map(composed, some))), []) for some in spellings]
 
     def features(self, spellings: Sequence[Sequence[str]]) -> Features:
         """Return the features of some objects, or raise InputError that names every fault."""

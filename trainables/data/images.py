@@ -158,12 +158,12 @@ class ImageFolder:
         for path in image_files(folder):
             inside = path.relative_to(folder)
             for key in {path.stem, path.name, inside.as_posix(), inside.with_suffix("").as_posix()}:
-                self._files[_composed(key)].append(path)
+                self._files[composed(key)].append(path)
 
     def find(self, spellings: Sequence[str]) -> Path:
         """Return the image of one object, under the first of its spellings that has any."""
         for spelling in spellings:
-            files = self._files.get(_composed(spelling), [])
+            files = self._files.get(composed(spelling), [])
             if len(files) == 1:
                 return files[0]
             if files:
@@ -177,6 +177,6 @@ class ImageFolder:
         )
 
 
-def _composed(text: str) -> str:
+def composed(text: str) -> str:
     """Join accents to their letters, as macOS stores them apart and a CSV usually does not."""
     return unicodedata.normalize("NFC", text)

@@ -62,7 +62,7 @@ def test_the_row_number_of_a_numpy_file_is_the_id(read, kind):
 
 def test_an_object_is_found_by_its_id_before_its_name_and_truth_is_a_number(read):
     found = read(
-        "id,wild\n1,TRUE\n2,false\ncat,5\nemu,7\n", ids=[["1", "cat"], ["2"], ["3", "emu"]]
+        "id,wild\n1,TRUE\n2,false\ncat,5\ne\u0301mu,7\n", ids=[["1", "cat"], ["2"], ["3", "ému"]]
     )
     assert found.vectors.tolist() == [[1], [0], [7]]
 
