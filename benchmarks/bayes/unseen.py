@@ -17,8 +17,8 @@ from trainables.data.answers import PAIRS, Answers
 from trainables.data.features import Vectors
 
 SPLITS = 3
-#: The selection sees the other objects alone, and holds some of those out in turn.
-SELECTION = {"split.by": "object", "split.test": 0, "split.folds": 4, "search.diagnostics": False}
+#: The selection sees the other objects alone, and holds out some of those.
+SELECTION = {"split.by": "object", "split.test": 0, "split.folds": 1, "search.diagnostics": False}
 
 
 def cosine_accuracy(answers: Answers, vectors: Vectors) -> float:

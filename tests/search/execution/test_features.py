@@ -111,11 +111,9 @@ def test_the_run_says_what_the_model_found(study):
     assert objects["x2"].between(objects["x2_low"], objects["x2_high"]).all()
     assert pairs["similarity"].between(pairs["similarity_low"], pairs["similarity_high"]).all()
     assert {"weight_2_high", "lapse_low", "ability", "p_careless"} < set(found.workers())
+    back = (axes["reproducibility"] > 0.9).sum()
     page = (study.run / "report.html").read_text()
-    assert (
-        f"uses {len(axes)} dimensions. Under another seed, {(axes.reproducibility > 0.9).sum()} came"
-        in page
-    )
+    assert f"uses {len(axes)} dimensions. Under another seed, {back} came" in page
     assert "The objects had 3 features." in page
     assert found.plot_map().get_title("left") == "Its two widest axes"
     drawn = found.plot_map().collections[0].get_offsets()
