@@ -24,25 +24,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Path | None) -> None:
-    from search.store import placing
     from search.store.outputs import check_output, sources_of, write_output
+    from search.store.placing import Given, Placing, places_by
     from search.store.predictions import named, notices, objects_in, predict
     from search.store.saved_model import SavedModel
     from trainables.data.answers import ROLES
     from trainables.data.readers.reading import read_questions
 
     check_output(out, [file, *filter(None, [features]), *sources_of(run)])
-    saved, given = SavedModel.load(run), placing.Given(images, features)
-    if given.kinds:
-        placing.require_fitting(saved, given, run)
+    saved, given = SavedModel.load(run), Given(images, features)
+    placing = Placing(saved, given, run) if given.kinds else None
     objects = [*saved.objects, *saved.names]
-    rows = read_questions(file, saved.query, saved.columns, objects, saved.workers, saved.form)
-    rows = named(saved, rows)
+    read = read_questions(file, saved.query, saved.columns, objects, saved.workers, saved.form)
+    rows = named(saved, read)
     new = sorted(set(objects_in(saved, rows.table)) - set(objects))
-    if not given.kinds and placing.places_by(saved) == "names" and not all(map(str.isdecimal, new)):
-        given = placing.Given(names=new)
-    if given.kinds:
-        saved = placing.with_objects(saved, new, given)
+    # Where data.objects gave the names, a file of raw ids says nothing of what its objects are.
+    has_names = (rows is read or not saved.names) and not all(map(str.isdecimal, new))
+    if not placing and has_names and places_by(saved) == "names":
+        placing = Placing(saved, given := Given(names=new), run)
+    saved = placing.of_some(new) if placing else saved
     write_output(out, predicted := predict(saved, rows.table))
     said, answer = notices(saved, rows), ROLES[saved.query][3]
     if given.kinds and new:

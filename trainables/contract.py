@@ -171,6 +171,10 @@ class MapModel(Model):
         """Return the model with further objects after its own, placed by what it `reads`."""
         raise NotImplementedError
 
+    def has_features(self, objects: Indices, features: Vectors) -> Mask:
+        """Say of some of its objects whether these are the features that it read for them."""
+        raise NotImplementedError
+
     @property
     @abstractmethod
     def dimensions(self) -> int:
@@ -298,6 +302,10 @@ class Family(ABC):
 
     def resolve(self, configuration: Configuration) -> Configuration:
         """Return the configuration with the values that depend on other values worked out."""
+        return configuration
+
+    def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
+        """Return the configuration whose size a fit has that uses so many dimensions."""
         return configuration
 
     def steps(self, configuration: Configuration) -> int:

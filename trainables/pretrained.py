@@ -58,7 +58,7 @@ def _computed(name: str, names: Sequence[str], images: Images | None) -> tuple[s
         if all(each.isdecimal() for each in names):
             raise InputError(
                 f"data.features.model is {name}, which reads the objects' names, and they are "
-                f"numbers ({listing(names, 3)}). Give them names in data.objects."
+                f"numbers ({listing(names, 3)}). Give them names: in a search, by data.objects."
             )
         reads, batches = "names", _of_names(model, prepare, names)
     try:

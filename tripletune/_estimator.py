@@ -264,15 +264,12 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         [2]
         """
         check_is_fitted(self)
-        paths = (
-            as_path(each, "A file or folder") if each is not None else None
-            for each in (images, features)
-        )
         given = placing.Given(
-            next(paths), next(paths), [names] if isinstance(names, str) else [*map(str, names)]
+            None if images is None else as_path(images, "images"),
+            None if features is None else as_path(features, "features"),
+            [names] if isinstance(names, str) else [*map(str, names)],
         )
-        placing.require_fitting(self._saved, given, type(self).__name__)
-        saved = placing.with_objects(self._saved, given.objects(), given)
+        saved, _ = placing.Placing(self._saved, given, type(self).__name__).of_all()
         if not are_integers(saved.objects):
             saved = replace(
                 saved, integer_ids=[each for each in saved.integer_ids if each != "object"]

@@ -33,6 +33,7 @@ SOURCES = ("path", "dataset", "simulate")
 def as_document(value: Any) -> Any:
     """Return a value as a space's file gives it: dicts, lists and text."""
     if isinstance(value, Mapping):
+        _refuse_table(value.get("features"), "features")
         return {as_document(key): as_document(each) for key, each in value.items()}
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
@@ -118,8 +119,17 @@ def labels_of(rows: Rows, frame: Frame | None) -> "pd.Index[Any] | None":
 
 def as_path(given: FileName, name: str) -> Path:
     if not isinstance(given, str | os.PathLike):
+        _refuse_table(given, name)
         raise InputError(f"{name} must be a path, got {given!r}.")
     return home(os.fspath(given))
+
+
+def _refuse_table(given: Any, name: str) -> None:
+    if hasattr(given, "shape"):
+        raise InputError(
+            f"{name} must be a path, got {type(given).__name__}{given.shape}. Save it to a file, "
+            "with to_csv or np.save, and give that."
+        )
 
 
 def _paths(given: Any, y: ArrayLike | None) -> list[str]:

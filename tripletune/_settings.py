@@ -27,6 +27,10 @@ def family_and_switches(name: str) -> tuple[Family, Configuration]:
 def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Variant:
     """Return the variant whose only configuration has these settings, if the answers suit it."""
     family, switches = family_and_switches(name)
+    if not isinstance(settings.get("features"), bool | None):
+        raise InputError(
+            "Features go with the answers: pass read_answers(..., features=...) to fit."
+        )
     given = as_document({key: value for key, value in settings.items() if value is not None})
     faults = [
         f"{key} follows from the variant, which is {name}. Choose another variant instead."

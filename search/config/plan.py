@@ -234,6 +234,8 @@ def read_space(source: Path, faults: list[str]) -> document.Document:
 
 
 def _beside(source: Path, given: Any) -> Any:
+    if isinstance(given, dict) and isinstance(model := given.get("model"), str):
+        return given | {"model": path} if os.path.isdir(path := _beside(source, model)) else given
     if isinstance(given, list):
         return [_beside(source, each) for each in given]
     return str(source.parent / home(given)) if given and isinstance(given, str) else given

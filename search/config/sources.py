@@ -1,6 +1,7 @@
 """What a plan reads: the answers with their objects, images and features, and settings' files."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -68,12 +69,21 @@ def load_study(
 
 def _with_features(dataset: Dataset, source: str | FeatureModel) -> Dataset:
     objects = dataset.answers.objects
+    ids = {name: raw for raw, name in dataset.names.items()}
+    files = dict(zip(objects, dataset.images.paths, strict=False)) if dataset.images else {}
+    images = {
+        name: path.stem for name, path in files.items() if path.stem not in (name, ids.get(name))
+    }
     if isinstance(source, FeatureModel):
         features = pretrained_features(model_name(source), objects, dataset.images)
+    elif re.fullmatch(r"[\w-]+/[\w-]+", source) and not os.path.exists(source):
+        raise InputError(
+            f"{source}: no such file. For a pretrained model, set data.features.model={source}."
+        )
     else:
-        ids = {name: raw for raw, name in dataset.names.items()}
-        spellings = [[ids.get(name, name), name] for name in objects]
+        spellings = [[ids.get(name, name), name, images.get(name, name)] for name in objects]
         features = FeatureFile.read(home(source)).features(spellings)
+    features = replace(features, images={stem: name for name, stem in images.items()})
     dataset.rows.notes.extend(examine(features, objects, features.model or source))
     return replace(dataset, features=features)
 

@@ -72,6 +72,6 @@ def input_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec
         faults.append(
             'split.by is "object", which scores objects that training never saw. Without features '
             f"or an image encoder these variants cannot place them: {listing(others)}. Split by "
-            "triplet, or search the space auto with data.features."
+            "triplet, or give the space auto some features with --features or data.features."
         )
     return faults

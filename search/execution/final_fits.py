@@ -64,7 +64,7 @@ class FinalFits:
         only: Only = None,
     ) -> None:
         parts, winner = parts or {}, leaders[0]
-        if only != "scores" and "axes" in FAMILIES[winner.proposal.family].tables:
+        if only != "scores" and _has_common_axes(winner, answers):
             again = Subset(split.training(TEST) | refit, np.zeros(len(answers), bool))
             parts = {**parts, _RESEEDED: again}
         self.folds = _folds(answers, split, list(parts.values()))
@@ -249,6 +249,13 @@ def _held_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
 
 def _left_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
     return ~(first[fold].training if fold < len(first) else split.training(fold - len(first)))
+
+
+def _has_common_axes(winner: Record, answers: Answers) -> bool:
+    """Say whether the model has a table of axes, and each is one axis for all groups of objects."""
+    family = FAMILIES[winner.proposal.family]
+    related = family.reads_features(winner.proposal.configuration) or not answers.groups().any()
+    return "axes" in family.tables and related
 
 
 def _reproducibility(winner: Record, state: bytes, again: bytes) -> list[float]:

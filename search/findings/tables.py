@@ -18,6 +18,8 @@ from trainables.stats.care import careless_probability
 MOST_PAIRED = 2000
 #: The tables that any model with a map has, beside those of its family.
 TABLES = ("similarities", "aggregated", "difficulty", "care")
+#: The group of an object that was placed without answers, and so relates to all others.
+ANY_GROUP = -1
 _CHUNK = 2**16
 
 #: Each worker's `agreement` and `p_careless`, which are None for one who could not be judged.
@@ -153,7 +155,8 @@ def pair_measures(
 ) -> dict[str, Floats]:
     """Return how alike some pairs of objects are. That is NaN for a pair from two groups."""
     points = model.points.reshape(len(groups), -1)
-    known = np.flatnonzero(groups[first] == groups[second])
+    one, other = groups[first], groups[second]
+    known = np.flatnonzero((one == other) | (one == ANY_GROUP) | (other == ANY_GROUP))
     log, distance = np.full((2, len(first)), np.nan)
     for rows in np.split(known, range(_CHUNK, len(known), _CHUNK)):
         log[rows] = model.log_similarities(first[rows], second[rows])

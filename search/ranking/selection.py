@@ -66,6 +66,8 @@ def size_on(answers: Answers) -> Size:
 
     def size(record: Record) -> int:
         family, configuration = FAMILIES[record.proposal.family], record.proposal.configuration
+        if record.outcome.dimensions is not None:
+            configuration = family.as_fitted(configuration, record.outcome.dimensions)
         return family.parameters(configuration, len(answers.objects), len(answers.workers))
 
     return size

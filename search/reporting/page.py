@@ -98,15 +98,15 @@ def _add_findings(
     catalogue = pd.DataFrame() if run.catalogue is None else run.catalogue
     drawn = maps.maps(findings, catalogue, run.search.seed)
     groups = int(run.answers.groups().max()) + 1
+    axes = findings.own.get("axes", pd.DataFrame({"highest": []}))
+    has_ends = any(axes["highest"])
     pictures["maps"] = drawn.pictures
     facts["map"] = {
         "groups": groups,
         "drawn": drawn.groups_drawn,
         "limits": maps,
         "beside_distance": findings.model.beside_distance,
-        "axes": []
-        if run.doubt or "axes" not in findings.own
-        else findings.own["axes"].to_dict("records"),
+        "axes": axes.to_dict("records") if has_ends and not run.doubt else [],
     }
     if run.doubt:
         return

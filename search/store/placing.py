@@ -1,17 +1,20 @@
 """Objects that a saved model never saw, placed by their images, features or names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
+from search.findings.tables import ANY_GROUP
 from search.store.saved_model import SavedModel
 from trainables.contract import ImageModel, MapModel
 from trainables.data.features import FeatureFile
-from trainables.data.images import ImageFolder, decode_images, image_files
-from trainables.errors import InputError, collecting
+from trainables.data.images import ImageFolder, composed, decode_images, image_files
+from trainables.data.readers.ids import stems
+from trainables.errors import InputError, collecting, counted, listing
 from trainables.pretrained import pretrained_features
 from trainables.stats.geometry import interval_columns
 
@@ -26,30 +29,17 @@ class Given:
 
     @property
     def kinds(self) -> list[str]:
-        return [kind for kind, value in vars(self).items() if value]
+        return [kind for kind in ("images", "features", "names") if getattr(self, kind)]
 
-    def objects(self) -> list[str]:
-        """List the objects that it describes. Images go by their stems, if those all differ."""
-        if self.features:
-            return FeatureFile.read(self.features).objects
+    @cached_property
+    def files(self) -> dict[str, Path]:
+        """All images, by their stems if those all differ, and otherwise by their paths."""
         if not self.images:
-            return list(dict.fromkeys(self.names))
+            return {}
         paths = [self.images] if self.images.is_file() else image_files(self.images)
-        if len({path.stem for path in paths}) == len(paths):
-            return [path.stem for path in paths]
-        return [path.relative_to(self.images).as_posix() for path in paths]
-
-    def paths(self, objects: Sequence[str]) -> list[Path]:
-        """Return the image of each object, or raise InputError that names all that lack one."""
-        if not self.images or self.images.is_file():
-            return [self.images] if self.images else []
-        folder, paths, faults = ImageFolder(self.images), [], list[str]()
-        for each in objects:
-            with collecting(faults):
-                paths.append(folder.find([each]))
-        if faults:
-            raise InputError(*faults)
-        return paths
+        if len(by_stem := {path.stem: path for path in paths}) == len(paths):
+            return by_stem
+        return {path.relative_to(self.images).as_posix(): path for path in paths}
 
 
 def places_by(saved: SavedModel) -> str | None:
@@ -58,57 +48,104 @@ def places_by(saved: SavedModel) -> str | None:
     return saved.features.get("reads", reads) if reads == "features" else reads
 
 
-def require_fitting(saved: SavedModel, given: Given, source: object) -> None:
-    """Refuse what the model cannot place objects by. Vectors may stand for images or names."""
-    if not (wanted := places_by(saved)):
-        raise InputError(
-            f"{source}: its selected model, {saved.variant}, has no image encoder and reads no "
-            "features, so it cannot place new objects. Search with split.by: object, which keeps "
-            "only the variants that can."
+class Placing:
+    """A model, and what it is given. Vectors may stand for the images or names that it reads."""
+
+    def __init__(self, saved: SavedModel, given: Given, source: object) -> None:
+        if not (wanted := places_by(saved)):
+            raise InputError(
+                f"{source}: its selected model, {saved.variant}, has no image encoder and reads no "
+                "features, so it cannot place new objects. Search with split.by: object, which "
+                "keeps only the variants that can."
+            )
+        allowed = {wanted} if isinstance(saved.model, ImageModel) else {wanted, "features"}
+        if len(given.kinds) != 1 or given.kinds[0] not in allowed:
+            raise InputError(
+                f"{source}: its selected model, {saved.variant}, places objects by their {wanted}, "
+                f"and was given {' and '.join(given.kinds) or 'none'}. Give their {wanted} alone."
+            )
+        self._saved, self._model, self._given = saved, cast(MapModel, saved.model), given
+        self._file = given.features and FeatureFile.read(given.features).like(saved.features)
+
+    def of_some(self, new: Sequence[str]) -> SavedModel:
+        """Return the model with some new objects after its own. All must be described."""
+        paths, faults = [], list[str]()
+        if self._given.images and new:
+            folder = ImageFolder(self._given.images)
+            for each in new:
+                with collecting(faults):
+                    paths.append(folder.find([each]))
+        if faults:
+            raise InputError(*faults)
+        return self._with(new, self._inputs(new, paths)) if new else self._saved
+
+    def of_all(self) -> tuple[SavedModel, list[str]]:
+        """Return the model with every new object that is described, and all described names."""
+        given, known = self._given, _spellings(self._saved)
+        spelt = self._file.objects if self._file else [*(given.files or dict.fromkeys(given.names))]
+        if not spelt:
+            raise InputError(f"{given.features}: describes no object. Give it a row for each.")
+        # New objects go by their files' names only if the model's own do.
+        whole = any(name != stem for name, stem in stems(self._saved.objects).items())
+        own = {each: path.name for each, path in given.files.items() if each == path.stem}
+        ids = {each: own.get(each, each) for each in spelt} if whole else stems(spelt)
+        short = stems(spelt)
+        names = {
+            each: known.get(composed(each)) or known.get(composed(short[each])) or ids[each]
+            for each in spelt
+        }
+        self._require_as_fitted({each: name for each, name in names.items() if name in known})
+        new = [each for each in spelt if names[each] not in known]
+        paths = [given.files[each] for each in new] if given.files else []
+        saved = (
+            self._with([names[each] for each in new], self._inputs(new, paths))
+            if new
+            else self._saved
         )
-    allowed = {wanted} if isinstance(saved.model, ImageModel) else {wanted, "features"}
-    if len(given.kinds) != 1 or given.kinds[0] not in allowed:
-        raise InputError(
-            f"{source}: its selected model, {saved.variant}, places objects by their {wanted}, and "
-            f"was given {' and '.join(given.kinds) or 'none'}. Give their {wanted} alone."
-        )
+        return saved, list(dict.fromkeys(names.values()))
+
+    def _require_as_fitted(self, known: Mapping[str, str]) -> None:
+        """Refuse a file that gives known ids to other objects, as a .npy of new ones alone does."""
+        if not (self._file and known):
+            return
+        rows = pd.Index(self._saved.objects).get_indexer(pd.Index(list(known.values())))
+        same = self._model.has_features(rows, self._inputs(list(known), []))
+        if others := [each for each, is_same in zip(known, same, strict=True) if not is_same]:
+            remedy = "Give new objects new ids"
+            remedy += "" if self._file.table else ", by putting their rows below those of the old"
+            raise InputError(
+                f"{self._file.path}: gives other features than the model was fitted to for "
+                f"{counted(len(others), 'object')}: {listing(others, 5)}. {remedy}."
+            )
+
+    def _inputs(self, objects: Sequence[str], paths: Sequence[Path]) -> Any:
+        if self._file:
+            return self._file.features([[each] for each in objects]).vectors
+        if isinstance(self._model, ImageModel):
+            return decode_images(paths, self._model.image_size).pixels
+        images = decode_images(paths) if paths else None
+        return pretrained_features(self._saved.features["model"], objects, images).vectors
+
+    def _with(self, new: Sequence[str], inputs: Any) -> SavedModel:
+        saved, model = self._saved, self._model.with_objects(inputs)
+        groups = [*(saved.groups or [0] * len(saved.objects)), *[ANY_GROUP] * len(new)]
+        objects = [*saved.objects, *new]
+        return replace(saved, model=model, state=model.to_bytes(), objects=objects, groups=groups)
 
 
-def with_objects(saved: SavedModel, objects: Sequence[str], given: Given) -> SavedModel:
-    """Return the model with those of the objects that it lacks, after its own."""
-    known, model = {*saved.objects, *saved.names}, saved.model
-    if not (new := [each for each in objects if each not in known]) or not isinstance(
-        model, MapModel
-    ):
-        return saved
-    model = model.with_objects(_inputs(saved, new, given))
-    every = [*saved.objects, *new]
-    # What places new objects also relates those that no triplet connects.
-    return replace(
-        saved, model=model, state=model.to_bytes(), objects=every, groups=[0] * len(every)
-    )
-
-
-def _inputs(saved: SavedModel, objects: Sequence[str], given: Given) -> Any:
-    if given.features:
-        file = FeatureFile.read(given.features).like(saved.features)
-        return file.features([[each] for each in objects]).vectors
-    paths = given.paths(objects)
-    if given.images and len(paths) != len(objects):
-        raise InputError(f"{given.images}: is one image. Give the folder that holds all new ones.")
-    if isinstance(saved.model, ImageModel):
-        return decode_images(paths, saved.model.image_size).pixels
-    images = decode_images(paths) if paths else None
-    return pretrained_features(saved.features["model"], objects, images).vectors
+def _spellings(saved: SavedModel) -> dict[str, str]:
+    """Map every way to write a known object to its name: also its id, and its image's stem."""
+    ids = {**saved.names, **{name: name for name in saved.objects}}
+    short = {stem: ids[each] for each, stem in stems(ids).items()}
+    every = {**saved.features.get("images", {}), **short, **ids}
+    return {composed(each): name for each, name in every.items()} | ids
 
 
 def places_table(saved: SavedModel, objects: Sequence[str]) -> pd.DataFrame:
     """Return the places of some of a model's objects, with their intervals."""
-    model, names = saved.model, [saved.names.get(each, each) for each in objects]
-    columns = (
-        interval_columns(model.points, model.point_intervals())
-        if isinstance(model, MapModel)
-        else {}
+    model, rows = (
+        cast(MapModel, saved.model),
+        pd.Index(saved.objects).get_indexer(pd.Index(objects)),
     )
-    rows = pd.Index(saved.objects).get_indexer(pd.Index(names))
+    columns = interval_columns(model.points, model.point_intervals())
     return pd.DataFrame({"object": objects} | {name: each[rows] for name, each in columns.items()})

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from search.findings.tables import ANY_GROUP
 from search.store.placing import places_by
 from search.store.saved_model import OUTDATED, SavedModel
 from trainables.contract import MapModel
@@ -97,6 +98,7 @@ def _across_groups(saved: SavedModel, table: pd.DataFrame) -> Mask:
     """Mark the rows with objects of groups that none of the model's answers connects."""
     group = pd.Series(saved.groups or 0, pd.Index(saved.objects, dtype=object))
     groups = table[list(ROLES[saved.query][:3])].apply(lambda ids: ids.map(group)).astype(float)
+    groups = groups.mask(groups == ANY_GROUP)
     return np.asarray(groups.min(axis=1) < groups.max(axis=1))
 
 

@@ -38,6 +38,9 @@ class Bayes(Family):
     def reads_features(self, switches: Configuration) -> bool:
         return bool(switches["features"])
 
+    def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
+        return {**configuration, "dim": dimensions}
+
     def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
         settings = Settings.of(configuration)
         each = {"none": 0, "scalar": 1, "weights": settings.dim + 2}[settings.ability]

@@ -17,13 +17,15 @@ from trainables.bayes.features import FeatureSpace
 from trainables.bayes.likelihood import FLOOR
 from trainables.bayes.posterior import Normal
 from trainables.contract import MapModel, WorkerTrait
-from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Query
+from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask, Query
 from trainables.data.features import Vectors
 from trainables.settings import Configuration
 from trainables.stats.intervals import Z_95
 
 #: The intervals of so many answers are worked out at a time.
 _CHUNK = 2**16
+#: Scaled features, whose length is about 1, are the same if they differ by less than this.
+_ROUNDING = 0.02
 _QUERIES: dict[int, Query] = {2: "anchored", 3: "odd_one_out"}
 
 
@@ -86,12 +88,15 @@ class BayesModel(MapModel):
 
     def _log_similarities(self, first: Indices, second: Indices) -> tuple[Floats, Floats]:
         mean, sd = self._draws.log_kernels(np.sort(np.column_stack([first, second]), axis=1))
-        return np.where(first == second, 0, mean - self._ceiling), sd * (first != second)
+        return np.where(first == second, 0, (mean - self._ceiling).clip(max=0)), sd * (
+            first != second
+        )
 
     @cached_property
     def _ceiling(self) -> float:
-        """A bound on the mean log kernel of any pair."""
-        products = self._draws.places[:, :-3].square().sum(2).mean(0).max() if self.sparse else 0
+        """A bound on the mean log kernel of any pair of objects that had answers."""
+        places = self._draws.places[:, :-3][:, self.terms["deviation"].mean.any(1)]
+        products = places.square().sum(2).mean(0).max() if self.sparse else 0
         return float(products + (self.terms["pair"].mean.max() if "pair" in self.terms else 0))
 
     @cached_property
@@ -124,6 +129,10 @@ class BayesModel(MapModel):
         outside = self.space.components(new)[1] if self.space else torch.zeros(len(new))
         normals = self._with_deviations(outside)
         return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
+
+    def has_features(self, objects: Indices, features: Vectors) -> Mask:
+        given = self.space.scaled(torch.tensor(features)) if self.space else 0
+        return np.asarray((self.vectors[objects] - given).square().sum(1) < _ROUNDING**2)
 
     @property
     def dimensions(self) -> int:

@@ -21,7 +21,7 @@ def tables(
     found = {
         "embedding": embedding_table(model.points, answers),
         "objects": pd.DataFrame(objects | interval_columns(model.points, model.point_intervals())),
-        "axes": axes_table(model.points[:, 0, : model.dimensions], answers),
+        "axes": axes_table(model.points[:, 0, : model.dimensions], answers, bool(model.reads)),
     }
     if columns := worker_columns(terms):
         workers = {"worker": answers.workers, "answers": answers.per_worker()}

@@ -1,6 +1,7 @@
 """Features: a vector of numbers for each object, read from a table or a NumPy file."""
 
 import hashlib
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,10 +22,11 @@ from trainables.data.readers.tables.table import NoHeaderError, Table, refusing_
 from trainables.errors import InputError, about, counted, listing, quoted, without_repeats
 
 #: With the shape (objects, features).
-Vectors = NDArray[np.float32]
+Vectors = NDArray[np.floating]
 
 MOST_FEATURES = 8192
-_ID_COLUMNS = ("id", "object")
+_INDEX = "__index_level_0__"  # As pandas calls an index without a name in Parquet.
+_ID_COLUMNS = ("id", "object", _INDEX)
 #: Beyond this a square overflows 32 bits.
 _LARGEST = 1e18
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
@@ -36,6 +38,7 @@ class Features:
     """Some objects' vectors, and where they came from, so that new objects can get the like.
 
     A table gives their `columns`. A pretrained `model` `reads` either "images" or "names".
+    `images` maps the stems of image files to their objects, where those have other names.
     """
 
     vectors: Vectors = field(repr=False)
@@ -43,15 +46,22 @@ class Features:
     columns: Sequence[str] = ()
     model: str | None = None
     reads: str | None = None
+    images: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, vectors: Vectors, columns: Sequence[str] = ()) -> Self:
-        return cls(vectors, hashlib.sha256(vectors.tobytes()).hexdigest(), columns)
+        content = json.dumps(list(columns)).encode() + vectors.tobytes()
+        return cls(vectors, hashlib.sha256(content).hexdigest(), columns)
 
     @property
     def origin(self) -> dict[str, Any]:
         """All but the vectors, in the form of JSON."""
-        known = {"model": self.model, "reads": self.reads, "columns": list(self.columns)}
+        known: dict[str, Any] = {
+            "model": self.model,
+            "reads": self.reads,
+            "columns": list(self.columns),
+        }
+        known |= {"images": dict(self.images)}
         whole = {"count": self.vectors.shape[1], "fingerprint": self.fingerprint}
         return whole | {key: value for key, value in known.items() if value}
 
@@ -82,7 +92,11 @@ class FeatureFile:
             key = next(filter(None, map(Header(table.header).find, _ID_COLUMNS)), Field(0, ""))
         ids = as_ids(key.read(table)).each(str, object)
         # A first column without a name is the index of pandas or R: the ids, or else row numbers.
-        named = [(at, name) for at, name in enumerate(table.header) if name and at != key.position]
+        named = [
+            (at, name)
+            for at, name in enumerate(table.header)
+            if name not in ("", _INDEX) and at != key.position
+        ]
         _require_width(path, len(named))
         columns = [name for _, name in named]
         if twice := [name for name, count in Counter(columns).items() if count > 1]:
@@ -128,7 +142,7 @@ class FeatureFile:
         if faults:
             raise InputError(*without_repeats(faults))
         taken = self.numbers[[rows[0] for rows in found]]
-        return Features.of(np.ascontiguousarray(taken, np.float32), self.columns)
+        return Features.of(np.ascontiguousarray(taken, float), self.columns)
 
     def like(self, origin: Mapping[str, Any]) -> Self:
         """Return the file with the columns that a model was fitted to, in their order."""

@@ -49,13 +49,15 @@ def matched_correlations(points: Floats, others: Floats) -> Floats:
     return found
 
 
-def axes_table(points: Floats, answers: Answers) -> pd.DataFrame:
+def axes_table(points: Floats, answers: Answers, relates_groups: bool) -> pd.DataFrame:
     """Return a row for each axis of (objects, dim): its share of the variance, and its ends.
 
-    Axes without negative values have most objects near 0, and so no low end worth naming.
+    Axes without negative values have most objects near 0, and so no low end worth naming. No
+    end is named if the objects fall into groups, unless the model `relates_groups`.
     """
     order, count = np.argsort(-points, axis=0, kind="stable").T, min(_AT_AN_END, len(points) // 2)
     names, variances = np.array(answers.objects, dtype=object), points.var(axis=0)
+    count *= relates_groups or not answers.groups().any()
     ends = {"highest": order[:, :count], "lowest": order[:, ::-1][:, : count * (points < 0).any()]}
     return pd.DataFrame(
         {"axis": np.arange(1, len(order) + 1), "share": variances / variances.sum()}

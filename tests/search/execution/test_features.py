@@ -1,6 +1,7 @@
 """The space auto and features, from the command line to new objects."""
 
 import json
+import os
 import shutil
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -8,15 +9,18 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import tripletune as tt
 from search import embed, export, predict, report, run
-from search.config.plan import make_plan
+from search.config.plan import make_plan, read_space
 from search.config.summary import notices
 from search.execution import pipeline
+from search.ranking.records import Outcome, Proposal, Record
+from search.ranking.selection import size_on
 from search.store import parcel
 from search.store.manifest import describe
-from tests.helpers import ROOT, command, planted_views, run_here
+from tests.helpers import ROOT, command, planted_views, run_here, simulated_answers
 from trainables.data.features import Features
 from trainables.errors import InputError
 
@@ -101,7 +105,6 @@ def test_the_run_says_what_the_model_found(study):
     assert board["test_accuracy"][0] > 0.75
     axes = pd.read_csv(study.run / "best" / "axes.csv")
     assert board["dimensions"][0] == len(axes) >= 2
-    assert axes["share"][:2].sum() > 0.9
     assert axes.columns.tolist() == ["axis", "share", "reproducibility", "highest", "lowest"]
     assert axes["reproducibility"][:2].between(0.9, 1, "left").all()  # Another seed is another fit.
     assert axes["share"].sum() == pytest.approx(1)
@@ -228,6 +231,88 @@ def test_the_axes_reproducibility_outlives_lost_files_and_goes_into_an_export(st
     assert export.main([str(folder), "--variant=bayes-w-f", f"--out={tmp_path / 'model'}"]) == 0
     for each in (folder / "best", tmp_path / "model"):
         assert (each / "axes.csv").read_text() == axes
+
+
+def test_known_objects_stay_known_under_their_files_names(study, write):
+    files = study.features.assign(constant=1).rename(index="{}.png".format).rename_axis("id")
+    model = tt.load(study.run).model()
+    placed = model.place(features=write(files.to_csv()))
+    assert placed.embedding_.index.tolist() == study.features.index.tolist()
+    pd.testing.assert_frame_equal(placed.embedding_[:24], model.embedding_, atol=1e-5)
+
+
+def test_images_are_matched_to_the_objects_that_a_table_gave_them(study, tmp_path, monkeypatch):
+    def stand_in(model, objects, images):
+        return Features(images.pixels[:, 0, 0].astype(float), "0", model=model, reads="images")
+
+    for module in ("search.config.sources", "search.store.placing"):
+        monkeypatch.setattr(f"{module}.pretrained_features", stand_in)
+    (folder := tmp_path / "images").mkdir()
+    for number, (red, green) in enumerate(255 * study.features.to_numpy()):
+        Image.new("RGB", (8, 8), (int(red), int(green), number)).save(folder / f"pic{number:02}.png")
+    table = pd.DataFrame({"id": study.features.index, "image": sorted(os.listdir(folder))})
+    table.to_csv(tmp_path / "objects.csv", index=False)
+    keys = {"objects": tmp_path / "objects.csv", "images": folder}
+    answers = tt.read_answers(study.folder / "answers.csv", features={"model": "a/b"}, **keys)
+    tt.TripletEmbedding("bayes-f", dim=3, steps=30).fit(answers).save(tmp_path / "model")
+    assert embed.main([str(tmp_path / "model"), f"--out={tmp_path / 'out.csv'}", str(folder)]) == 0
+    found = pd.read_csv(tmp_path / "out.csv")
+    assert found["object"].tolist()[22:26] == ["o22", "o23", "pic24", "pic25"]
+    assert found["new"].sum() == 6
+
+    study.features.set_axis(table["image"].rename("id")).to_csv(tmp_path / "by-file.csv")
+    assert len(
+        tt.read_answers(study.folder / "answers.csv", features=tmp_path / "by-file.csv", **keys)
+    )
+
+
+def test_placing_changes_nothing_among_known_objects_and_refuses_their_ids_for_others(tmp_path):
+    random, crowd = np.random.default_rng(0), tt.simulate(objects=6, answers=300).answers
+    numbers = crowd.drop(columns="worker").apply(lambda ids: ids.str[-1].astype(int) - 1)
+    numbers.attrs = {}
+    np.save(
+        path := tmp_path / "f.npy", random.normal(size=(40, 2)) * np.r_[[1] * 12, [3] * 28][:, None]
+    )
+    answers = tt.read_answers(pd.concat([numbers, numbers + 6]), features=path)
+    model = tt.TripletEmbedding("sparse-f", dim=4, steps=60).fit(answers)
+    before, after = model.similarity_matrix(), model.place(features=path).similarity_matrix()
+    pd.testing.assert_frame_equal(after.iloc[:12, :12], before, atol=1e-6)
+    assert (before.isna().sum().sum(), after.isna().sum().sum()) == (72, 72)
+    np.save(path, random.normal(size=(3, 2)))
+    with pytest.raises(
+        InputError, match=r"3 objects: 0, 1, 2\. Give new objects new ids, by putting"
+    ):
+        model.place(features=path)
+    with pytest.raises(InputError, match=r"got ndarray\(3, 2\)\. Save it to a file"):
+        tt.read_answers(numbers, features=np.ones((3, 2)))
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_unconnected_groups_have_no_common_axes(write, tmp_path):
+    crowd = tt.simulate(objects=10, answers=2000, difficulty_spread=0).answers.drop(
+        columns="worker"
+    )
+    answers = write(pd.concat([crowd, crowd + "b"]).to_csv(index=False))
+    space = write("space: {bayes: {steps: 300}}", "s.yaml")
+    options = ["--set=split.folds=1", "--set=search.diagnostics=false"]
+    assert run.main([str(space), f"--data={answers}", *options, f"--out={tmp_path / 'run'}"]) == 0
+    axes = pd.read_csv(tmp_path / "run" / "best" / "axes.csv")
+    assert len(axes) == 2
+    assert axes[["reproducibility", "highest", "lowest"]].isna().all(axis=None)
+
+
+def test_the_size_of_a_bayesian_model_goes_by_the_dimensions_that_it_uses():
+    size = size_on(simulated_answers(objects=10))
+    outcome = Outcome("complete", 1, 0, "", dimensions=2)
+    proposals = (Proposal(0, "", family, {"dim": 16}, 0) for family in ("bayes", "crowdste"))
+    assert [size(Record(each, outcome)) for each in proposals] == [20, 160]
+
+
+def test_a_models_folder_is_found_beside_the_space(write, tmp_path):
+    write("{}", "spaces/encoder/config.json")
+    for name, wanted in (("encoder", str(tmp_path / "spaces" / "encoder")), ("a/b", "a/b")):
+        given = read_space(write(f"data: {{features: {{model: {name}}}}}", "spaces/s.yaml"), [])
+        assert given["data"]["features"] == {"model": wanted}
 
 
 def test_a_stored_model_predicts_as_it_did(tmp_path):

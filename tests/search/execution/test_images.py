@@ -109,6 +109,18 @@ def test_every_row_is_evaluated_against_the_labels(finished):
     assert "2 classes of 24 objects" in stdout
 
 
+def test_predict_places_a_new_image_like_the_known_one_that_it_copies(finished, write, tmp_path):
+    folder, out = finished[0], tmp_path / "out.csv"
+    write((folder.parent / "images" / "o03.png").read_bytes(), "new/copy.png")
+    questions = write("a,b,c\no01,o02,o03\no01,o02,copy\n")
+    assert (
+        predict.main([str(folder), str(questions), f"--images={tmp_path / 'new'}", f"--out={out}"])
+        == 0
+    )
+    known, new = pd.read_csv(out)["p_predicted"]
+    assert new == pytest.approx(known, abs=1e-3)
+
+
 def test_embed_places_new_images_like_the_known_ones(finished, tmp_path, capsys):
     folder, _ = finished
     (tmp_path / "new").mkdir()
@@ -128,6 +140,9 @@ def test_embed_places_new_images_like_the_known_ones(finished, tmp_path, capsys)
     larger.save(tmp_path / "new" / "more" / "o03.jpg")
     assert embed.main(arguments) == 0
     assert pd.read_csv(tmp_path / "out.csv")["object"][1:].tolist() == ["more/o03.jpg", "o03.png"]
+    larger.save(tmp_path / "new" / "more" / "o03.png")
+    assert embed.main([arguments[0], *arguments[2:], arguments[1]]) == 0
+    assert pd.read_csv(tmp_path / "out.csv")["object"][2:].tolist() == ["more/o03.png", "o03.png"]
     (tmp_path / "new" / "bad.png").write_text("no")
     assert embed.main(arguments) == 2
     assert "bad.png: not a PNG" in capsys.readouterr().err

@@ -43,6 +43,8 @@ def read(write):
         (TABLE.assign(id=TABLE["id"] + ".png").to_csv(index=False), "f.csv"),
         (TABLE.to_csv(index=False) + "cat,4,4\nfox,,many\n", "f.csv"),
         (TABLE[["size", "id", "legs"]].to_parquet(), "f.parquet"),
+        (TABLE.set_index("id").rename_axis(None).to_parquet(), "f.parquet"),
+        (TABLE.set_axis([5, 3, 9]).to_parquet(), "f.parquet"),
         (TABLE.to_json(orient="records"), "f.json"),
         (excel(TABLE), "f.xlsx"),
     ],
@@ -51,7 +53,7 @@ def read(write):
 def test_every_way_to_save_a_table_gives_the_same_features(read, content, name):
     found = read(content, name)
     assert (found.vectors.tolist(), found.columns) == (WANTED, ["size", "legs"])
-    assert found.fingerprint == Features.of(np.float32(WANTED)).fingerprint
+    assert found.fingerprint == Features.of(np.array(WANTED), ["size", "legs"]).fingerprint
 
 
 @pytest.mark.parametrize("kind", ["<f2", ">f8", "i1", bool])
@@ -116,6 +118,8 @@ def test_constant_features_and_equal_objects_are_named(read):
     constant, equal = examine(found, ["cat", "dog", "eel"], "f.csv")
     assert constant.endswith("unused: b.")
     assert equal.endswith(": cat = eel.")
+    dates = read("id,time\ncat,1700000001\ndog,1700000002\neel,1700000003\n")
+    assert examine(dates, ["cat", "dog", "eel"], "f.csv") == []
     assert examine(read(TABLE.to_csv()), ["cat", "dog", "eel"], "f.csv") == []
     with pytest.raises(InputError, match="all objects have the same features"):
         examine(read("id,a\ncat,1\ndog,1\neel,1\n"), ["cat", "dog", "eel"], "f.csv")
