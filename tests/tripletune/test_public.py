@@ -48,9 +48,11 @@ def test_every_public_name_has_an_example_that_runs():
 @pytest.mark.usefixtures("here")
 def test_the_manuals_python_runs(page, tmp_path):
     matplotlib.use("agg")
-    tt.simulate(objects=10, workers=4, answers=400).answers.to_csv("answers.csv")
+    (crowd := tt.simulate(objects=10, workers=4, answers=400)).answers.to_csv("answers.csv")
+    crowd.embedding.to_csv("vectors.csv")
+    crowd.embedding.rename(index="new {}".format).to_csv("new-vectors.csv")
     code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
-    exec(re.sub(r"trials=\d+", "trials=3", code), {})
+    exec(re.sub(r"(trials=\d+, )?out=", "trials=3, out=", code), {})
     assert (tmp_path / "runs" / "mine" / "leaderboard.csv").is_file()
     assert pyplot.gca().has_data()
     pyplot.close("all")

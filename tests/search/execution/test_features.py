@@ -249,7 +249,9 @@ def test_images_are_matched_to_the_objects_that_a_table_gave_them(study, tmp_pat
         monkeypatch.setattr(f"{module}.pretrained_features", stand_in)
     (folder := tmp_path / "images").mkdir()
     for number, (red, green) in enumerate(255 * study.features.to_numpy()):
-        Image.new("RGB", (8, 8), (int(red), int(green), number)).save(folder / f"pic{number:02}.png")
+        Image.new("RGB", (8, 8), (int(red), int(green), number)).save(
+            folder / f"pic{number:02}.png"
+        )
     table = pd.DataFrame({"id": study.features.index, "image": sorted(os.listdir(folder))})
     table.to_csv(tmp_path / "objects.csv", index=False)
     keys = {"objects": tmp_path / "objects.csv", "images": folder}

@@ -296,7 +296,10 @@ def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
         (["data.images=absent"], "absent: no such folder"),
         (["data.objects=absent.csv"], "absent.csv: no such file. Check the path of the objects"),
         (["data.image_size=4"], "data.image_size must be at least 8, got 4"),
-        (["split.by=object"], "cannot place them: ste. Split by triplet"),
+        (
+            ["split.by=object", "space.multiview.encoder={choices: [table, resnet18]}"],
+            "cannot place them: ste, multiview-1, multiview-2. Split by triplet",
+        ),
         (["space.multiview.weights=absent"], "space.multiview.weights must be none, imagenet or"),
         (["space.multiview.weights=" + "x" * 300], "there is no"),
         (["data={simulate: {kind: digits}}"], "kind crowd or colour_mnist, got digits"),
@@ -308,3 +311,8 @@ def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
 def test_faults_are_found_before_any_training(tmp_path, assignments, message):
     with pytest.raises(InputError, match=message):
         make_plan(lay_out(tmp_path, BOTH), (), assignments)
+
+
+def test_a_split_by_object_leaves_out_what_has_no_encoder(tmp_path):
+    plan = make_plan(lay_out(tmp_path, BOTH), (), ["split.by=object"])
+    assert [each.name for each in plan.left_out] == ["ste"]
