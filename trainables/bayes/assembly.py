@@ -1,4 +1,4 @@
-"""From a finished training to a model of all objects and workers, on the axes in use."""
+"""From a finished training to a model of all objects and workers, on the axes that are left."""
 
 from dataclasses import replace
 
@@ -12,17 +12,20 @@ from trainables.bayes.posterior import Normal, prior_sd
 from trainables.bayes.training import Training
 from trainables.data.answers import PAIRS, Answers
 from trainables.data.features import Vectors
+from trainables.stats.geometry import LEAST_OF_WIDEST
 
-#: An axis is in use if the variance of the objects' places along it is at least this share of their
-#: posterior variance, and this share of that along all axes. An unused one is far below both.
-LEAST_SIGNAL, LEAST_SHARE = 0.05, 1e-4
+#: An axis's signal is the variance of the objects' places along it, and its noise their posterior
+#: variance. It is switched off below this share of its noise, or of all axes' signal.
+LEAST_OF_NOISE, LEAST_OF_ALL = 0.05, 1e-4
+#: Of the others, one is in use if it is wide enough, or if its signal is so many times its noise.
+CLEAR = 4
 
 
 def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> BayesModel:
     """Return the model. Objects without answers are at their prior, and workers are average."""
     normals, space, count = training.posterior.normals(), training.space, len(answers.objects)
     given = vectors if space and vectors is not None else np.zeros((count, 0), np.float32)
-    normals, in_use = _on_axes_in_use(normals, training.features)
+    normals, in_use = _on_axes_left(normals, training.features)
     priors = {name: prior_sd(normals[name], True) for name in terms.BY_AXIS if name in normals}
 
     for name in normals.keys() & terms.OF_WORKERS:
@@ -46,11 +49,12 @@ def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> B
     )
 
 
-def _on_axes_in_use(normals: dict[str, Normal], features: Tensor) -> tuple[dict[str, Normal], int]:
-    """Keep the axes in use, or else one, and count them. The widest is first.
+def _on_axes_left(normals: dict[str, Normal], features: Tensor) -> tuple[dict[str, Normal], int]:
+    """Keep the axes that are not switched off, or else one. Those in use come first, by width.
 
-    Along a signed axis, the object farthest out is on the positive side. No axis is rotated: the
-    posterior is independent along these axes only, and weights and sparsity give them a meaning.
+    Their number is returned too. Along a signed axis, the object farthest out is on the positive
+    side. No axis is rotated: the posterior is independent along these axes only, and weights and
+    sparsity give them a meaning.
     """
     means, own = {name: each.mean for name, each in normals.items()}, normals["deviation"]
     variance = own.sd**2 + (features**2 @ normals["map"].sd ** 2 if "map" in normals else 0)
@@ -59,8 +63,10 @@ def _on_axes_in_use(normals: dict[str, Normal], features: Tensor) -> tuple[dict[
         for side in (0, -1, 1)
     )
     signal, noise = places.var(0), ((above - below) / 2).square().mean(0)
-    used = (signal > LEAST_SIGNAL * noise) & (signal > LEAST_SHARE * signal.sum())
-    kept = (signal * used).argsort(descending=True, stable=True)[: max(int(used.sum()), 1)]
+    left = (signal > LEAST_OF_NOISE * noise) & (signal > LEAST_OF_ALL * signal.sum())
+    used = left & ((signal > LEAST_OF_WIDEST * signal.max()) | (signal > CLEAR * noise))
+    order = np.lexsort([-signal.numpy(), ~left.numpy(), ~used.numpy()])
+    kept = torch.tensor(order[: max(int(left.sum()), 1)])
     centred = (places - places.mean(0))[:, kept]
     sign = torch.where(centred.amax(0) < -centred.amin(0), 1 if "offset" in normals else -1, 1)
     for name in normals.keys() & terms.WITH_AXES:

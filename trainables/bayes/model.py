@@ -31,12 +31,12 @@ _QUERIES: dict[int, Query] = {2: "anchored", 3: "odd_one_out"}
 
 @dataclass(frozen=True, eq=False)
 class BayesModel(MapModel):
-    """The posterior of all `terms`, on the axes in use, of which the widest is first.
+    """The posterior of all `terms`. Its map is the first `in_use` axes, and any others are faint.
 
     The terms of workers have a last row for the average worker, at UNKNOWN. `pair` has a row for
     each of the sorted `pairs` that training showed, and a last one for any other. `priors` holds
     the learnt scales of `deviation` and `map`. With features, `vectors` are the objects' scaled
-    ones. A model that uses no axis keeps one, and `in_use` is 0.
+    ones. A model that uses no axis has a map of one.
     """
 
     options: int  # pairs to choose among: 2 or 3
@@ -73,10 +73,10 @@ class BayesModel(MapModel):
     @cached_property
     def points(self) -> Floats:
         means = {name: each.mean for name, each in self.terms.items()}
-        return terms.places(means, self._features).double().numpy()[:, None]
+        return terms.places(means, self._features).double().numpy()[:, None, : max(self.in_use, 1)]
 
     def point_intervals(self) -> Floats:
-        return _ends(self._draws.places[:, :-3, None])
+        return _ends(self._draws.places[:, :-3, None, : max(self.in_use, 1)])
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         """Return the mean log kernel of pairs, less a constant that keeps every one below 0."""
@@ -156,7 +156,7 @@ class BayesModel(MapModel):
         return [trait] if "ability" in self.terms else []
 
     def worker_intervals(self, answers: Answers, configuration: Configuration) -> dict[str, Floats]:
-        columns = tables.worker_columns(self.terms)
+        columns = tables.worker_columns(self.terms, self.in_use)
         return {name: columns[name] for name in ("ability_low", "ability_high") if name in columns}
 
     def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:

@@ -23,14 +23,14 @@ def tables(
         "objects": pd.DataFrame(objects | interval_columns(model.points, model.point_intervals())),
         "axes": axes_table(model.points[:, 0, : model.dimensions], answers, bool(model.reads)),
     }
-    if columns := worker_columns(terms):
+    if columns := worker_columns(terms, model.dimensions):
         workers = {"worker": answers.workers, "answers": answers.per_worker()}
         found["workers"] = pd.DataFrame(workers | columns)
     return found
 
 
-def worker_columns(terms: Mapping[str, Normal]) -> dict[str, Floats]:
-    """Return each worker's ability, rate of lapses and weights, as far as the variant has them.
+def worker_columns(terms: Mapping[str, Normal], axes: int) -> dict[str, Floats]:
+    """Return each worker's ability, rate of lapses and weights on some axes, if it has them.
 
     All are blank for a worker who gave none of the model's answers.
     """
@@ -48,6 +48,8 @@ def worker_columns(terms: Mapping[str, Normal]) -> dict[str, Floats]:
     if "weights" in terms:
         own, crowd, weights = terms["lapse"], terms["lapses"], terms["weights"]
         found |= columns("lapse", own.mean + crowd.mean, own.sd.hypot(crowd.sd), torch.sigmoid)
-        for axis, (mean, sd) in enumerate(zip(weights.mean.T, weights.sd.T, strict=True), 1):
+        for axis, (mean, sd) in enumerate(
+            zip(weights.mean.T[:axes], weights.sd.T[:axes], strict=True), 1
+        ):
             found |= columns(f"weight_{axis}", mean, sd, torch.exp)
     return found

@@ -246,3 +246,17 @@ def test_a_fit_that_fills_its_dimensions_says_so():
         "all 4 dimensions"
         in FAMILIES["bayes"].fit_model({"dim": 4, "steps": 100}, answers, 0)[1].warning
     )
+
+
+def test_a_faint_axis_that_a_long_warm_up_leaves_is_not_reported():
+    answers = simulated_answers(dim=1, answers=8000)
+    model = fitted(answers, ability="weights", pair_terms=False, warm_up=0.6, worth=1.25)
+    assert model.dimensions < model.terms["deviation"].mean.shape[1]
+    tables = model.tables(answers)
+    assert (
+        len(tables["axes"])
+        == model.points.shape[2]
+        == model.point_intervals().shape[3]
+        == model.dimensions
+    )
+    assert tables["workers"].columns[-1] == f"weight_{model.dimensions}_high"
