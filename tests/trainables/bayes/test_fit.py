@@ -250,7 +250,7 @@ def test_a_fit_that_fills_its_dimensions_says_so():
 
 def test_a_faint_axis_that_a_long_warm_up_leaves_is_not_reported():
     answers = simulated_answers(dim=1, answers=8000)
-    model = fitted(answers, ability="weights", pair_terms=False, warm_up=0.6, worth=1.25)
+    model = fitted(answers, ability="weights", pair_terms=False, warm_up=0.4)
     assert model.dimensions < model.terms["deviation"].mean.shape[1]
     tables = model.tables(answers)
     assert (
