@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from filelock import FileLock
 from numba import njit, typeof
+from numba.core.compiler import Compiler
 
 from trainables.data.cache import cache_folder
 
@@ -25,6 +26,17 @@ _OPTIONS: dict[str, Any] = {
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+class _Unaliased(Compiler):
+    """Tells LLVM that no two arrays overlap, which it would check before every short loop."""
+
+    def define_pipelines(self) -> Any:
+        self.state.flags.noalias = True
+        return super().define_pipelines()  # type: ignore[no-untyped-call]
+
+
+_REORDERING = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "pipeline_class": _Unaliased}
+
+
 def compiled(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
     return cast(Function, njit(**_INNER)(function))
@@ -39,9 +51,10 @@ def entry(sources: Sequence[Path], reorders: bool = False) -> Callable[[Function
     """Compile a function that Python calls, always with the same types, once for each machine.
 
     It is compiled anew when one of its `sources` changes. One that `reorders` may add and multiply
-    in any order, which lets plain loops use vector instructions.
+    in any order, which lets plain loops use vector instructions. An array that it writes to must
+    not overlap another of its arguments.
     """
-    options = _OPTIONS | ({"fastmath": {"contract", "reassoc", "nsz", "arcp"}} if reorders else {})
+    options = _OPTIONS | (_REORDERING if reorders else {})
 
     def decorate(function: Function) -> Function:
         loaded: list[Callable[..., Any]] = []
