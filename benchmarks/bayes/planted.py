@@ -14,12 +14,13 @@ from trainables.likelihood import CrowdLikelihood
 from trainables.registry import FAMILIES
 
 STUDIES, FITTED, ASKED = 100, 8000, 1000
+NEAR = 0.01
 #: The variant, and the spread of a difficulty of objects that no variant models.
 CASES = (("scalar", 0.0), ("weights", 0.0), ("scalar", 0.5))
 
 
 def study(number: int, ability: str, difficulty: float, fitted: int = FITTED) -> Sequence[float]:
-    """Return the error in the dimension, and the share of probabilities and of places held."""
+    """Return the dimension's error, and the shares held: of probabilities, nearly, of places."""
     query, dim = ("anchored", "odd_one_out")[number // 6 % 2], number % 6 + 1
     given = {"query": query, "dim": dim, "difficulty_spread": difficulty, "seed": number}
     crowd = simulate(Simulation(answers=fitted + ASKED, **given))
@@ -31,16 +32,16 @@ def study(number: int, ability: str, difficulty: float, fitted: int = FITTED) ->
     i, j = asked.triplets.T[np.transpose(PAIRS[query])]
     truth = np.exp(planted.log_probabilities(i, j, asked.worker)).T
     low, high = model.probability_intervals(asked.triplets, asked.worker)
-    held = ((low <= truth) & (truth <= high)).mean()
+    held = [((low - slack <= truth) & (truth <= high + slack)).mean() for slack in (0, NEAR)]
     if model.dimensions != dim:
-        return model.dimensions - dim, held, np.nan
+        return model.dimensions - dim, *held, np.nan
 
     # Answers fix no origin, rotation or scale, so the truth is brought onto the model's.
     points, centred = model.points[:, 0], crowd.embedding - crowd.embedding.mean(axis=0)
     rotation, size = orthogonal_procrustes(centred, points - points.mean(axis=0))
     places = centred @ rotation * size / np.square(centred).sum() + points.mean(axis=0)
     low, high = model.point_intervals()[:, :, 0]
-    return 0, held, ((low <= places) & (places <= high)).mean()
+    return 0, *held, ((low <= places) & (places <= high)).mean()
 
 
 def measure() -> None:
@@ -48,7 +49,7 @@ def measure() -> None:
     for ability, difficulty in CASES:
         with multiprocessing.get_context("spawn").Pool() as pool:
             found = pool.starmap(study, product(range(STUDIES), [ability], [difficulty]))
-        errors, probabilities, places = np.transpose(found)
+        errors, probabilities, nearly, places = np.transpose(found)
         rows.append(
             {
                 "Variant": f"`{FAMILIES['bayes'].variant({'ability': ability})}`",
@@ -57,6 +58,7 @@ def measure() -> None:
                 "Too few": str((errors < 0).sum()),
                 "Too many": str((errors > 0).sum()),
                 "Probabilities held": f"{probabilities.mean():.1%}",
+                f"Held to within {NEAR}": f"{nearly.mean():.1%}",
                 "Coordinates held": f"{np.nanmean(places):.1%}",
             }
         )

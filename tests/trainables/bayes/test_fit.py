@@ -51,7 +51,7 @@ def loss(model, answers):
 
 @pytest.mark.parametrize("number", [0, 2, 7, 9])
 def test_the_planted_dimension_is_found_and_the_intervals_hold_the_truth(number):
-    error, probabilities, places = study(number, "scalar", 0)
+    error, probabilities, _, places = study(number, "scalar", 0)
     assert error == 0
     assert 0.87 < probabilities < 0.995
     assert places > 0.8
