@@ -1,4 +1,4 @@
-"""The default search on real answers: its time, and its winner against baselines and cblearn.
+"""The crowdste search on real answers: its time, and its winner against baselines and cblearn.
 
     python -m benchmarks.accuracy
 
@@ -88,7 +88,7 @@ def main() -> None:
         board, seconds = search(
             SPACE, name, "default", *([] if name in ANCHORED else ["--trials=240"])
         )
-        # The default search gives a losing baseline few trials, so they also get one of their own.
+        # The whole search gives a losing baseline few trials, so they also get one of their own.
         apart, _ = search(SPACE, name, "baselines", "--trials=240", *BASELINES_ONLY)
         winner, chance = board.iloc[0], math.log(2 if name in ANCHORED else 3)
         baseline = board[board["variant"].isin(["ste", "tste"])]["test_log_loss"].min()

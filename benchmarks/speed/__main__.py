@@ -39,7 +39,7 @@ PARTS = {
     ),
     "default": Part(
         commands.default,
-        "The default search on `fruit`",
+        "The `crowdste` search on `fruit`",
         "Stock Tune, `OptunaSearch` and the torch model",
         "20 times",
     ),

@@ -1,4 +1,4 @@
-"""How many fits the default search needs to do as well as a whole random search.
+"""How many fits the crowdste search needs to do as well as a whole random search.
 
 Both run without Ray, with two packs under way and one sampled ahead, as on two slots.
 """
@@ -51,7 +51,7 @@ def progress(
 
 
 def share(name: str, seed: int) -> float:
-    """Of random search's fits. Infinite if the default search ends without getting there."""
+    """Of random search's fits. Infinite if the crowdste search ends without getting there."""
     whole, goal = progress(name, seed, RANDOM)
     fits, best = progress(name, seed, goal=goal)
     return fits / whole if best <= goal else math.inf
