@@ -112,11 +112,9 @@ def test_every_row_is_evaluated_against_the_labels(finished):
 def test_predict_places_a_new_image_like_the_known_one_that_it_copies(finished, write, tmp_path):
     folder, out = finished[0], tmp_path / "out.csv"
     write((folder.parent / "images" / "o03.png").read_bytes(), "new/copy.png")
-    questions = write("a,b,c\no01,o02,o03\no01,o02,copy\n")
-    assert (
-        predict.main([str(folder), str(questions), f"--images={tmp_path / 'new'}", f"--out={out}"])
-        == 0
-    )
+    questions = write("anchor,left,right\no01,o02,o03\no01,o02,copy\n")
+    options = [f"--images={tmp_path / 'new'}", f"--out={out}"]
+    assert predict.main([str(folder), str(questions), *options]) == 0
     known, new = pd.read_csv(out)["p_predicted"]
     assert new == pytest.approx(known, abs=1e-3)
 
