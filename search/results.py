@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from search.findings.ids import indices_of, with_integer_ids
+from search.findings.people import People
 from search.findings.tables import Findings
 from search.store.reader import StoredRun
 from search.store.saved_model import OUTDATED
@@ -74,9 +75,43 @@ class Results:
         >>> len(tt.load("runs/example").workers())
         8
         """
-        if not self._findings.answers.workers:
-            raise InputError(f"{self._run.path}: its answers have no workers.")
-        return self._typed(self._findings.workers())
+        return self._typed(self._findings.with_participants(self._with_workers.workers()))
+
+    def viewpoints(self) -> pd.DataFrame:
+        """Return each worker's viewpoint, from 1. All have 1 where the crowd does not divide.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoints()["viewpoint"].unique().tolist()
+        [1]
+        """
+        return self._typed(self._findings.with_participants(self._people.workers()))
+
+    def viewpoint_tests(self) -> pd.DataFrame:
+        """Return the held-out loss under each way to give out viewpoints, if the model has any.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoint_tests().empty
+        True
+        """
+        return self._people.tests.copy()
+
+    def viewpoint_weights(self) -> pd.DataFrame:
+        """Return how much each viewpoint attends to each axis, if the crowd divides.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoint_weights().empty
+        True
+        """
+        return self._people.tables().get("viewpoint_weights", pd.DataFrame())
+
+    def viewpoint_maps(self) -> pd.DataFrame:
+        """Return the objects' places as each viewpoint sees them, if the crowd divides.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoint_maps().empty
+        True
+        """
+        return self._typed(self._people.tables().get("viewpoint_maps", pd.DataFrame()))
 
     def objects(self) -> pd.DataFrame:
         """Return how hard each object is to judge, and what else the model learnt of it.
@@ -91,20 +126,59 @@ class Results:
         return self._typed(table)
 
     def axes(self) -> pd.DataFrame:
-        """Return a Bayesian model's axes in use, with their reproducibility under another seed.
+        """Return the axes in use, with their share, their reproducibility and their ends.
 
         >>> import tripletune as tt
-        >>> try:
-        ...     tt.load("runs/example").axes()
-        ... except tt.InputError as error:
-        ...     print(str(error).rpartition(": ")[2])
-        its model has no axes of its own. A Bayesian variant has.
+        >>> tt.load("runs/example").axes().columns[:3].tolist()
+        ['axis', 'share', 'reproducibility']
         """
-        if "axes" not in self._findings.own:
-            raise InputError(
-                f"{self._run.path}: its model has no axes of its own. A Bayesian variant has."
-            )
-        return self._findings.own["axes"].copy()
+        return self._findings.axes.copy()
+
+    def places(self) -> pd.DataFrame:
+        """Return the places that the maps show, with 95% intervals if the model has any.
+
+        >>> import tripletune as tt
+        >>> "x1_low" in tt.load("runs/example").places()
+        True
+        """
+        return self._typed(self._findings.space.places())
+
+    def neighbours(self) -> pd.DataFrame:
+        """Return each object's eight most similar others, the most similar first.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").neighbours().columns.tolist()
+        ['object', 'rank', 'neighbour', 'similarity']
+        """
+        return self._typed(self._findings.space.neighbours())
+
+    def attributes(self) -> pd.DataFrame:
+        """Return how far the columns of `data.objects` and `data.workers` explain the findings.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").attributes().columns.tolist()
+        ['about', 'finding', 'attribute', 'count', 'r2', 'p_value']
+        """
+        self._run.require_catalogue()
+        return self._findings.attributes.copy()
+
+    def dimensions(self) -> pd.DataFrame:
+        """Return the best validation log loss at each number of dimensions, and which ones tie.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").dimensions()["tie"].any().item()
+        True
+        """
+        return self._examined(self._run.dimensions, "the number of dimensions")
+
+    def learning_curve(self) -> pd.DataFrame:
+        """Return the held-out score by number of answers, and its projection to more of them.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").learning_curve()["projected"].sum().item()
+        2
+        """
+        return self._examined(self._run.learning_curve, "whether more answers would help")
 
     def aggregated(self) -> pd.DataFrame:
         """Return the average worker's likeliest answer to each question that was asked.
@@ -114,6 +188,29 @@ class Results:
         ['anchor', 'left', 'right', 'choice']
         """
         return self._typed(self._findings.aggregated())
+
+    def _examined(self, table: pd.DataFrame | None, question: str) -> pd.DataFrame:
+        if table is None:
+            raise InputError(
+                f"{self._run.path}: has not examined {question}. Search with one more trial, and "
+                "with search.diagnostics: true."
+            )
+        return table.copy()
+
+    @property
+    def _with_workers(self) -> Findings:
+        if not self._run.answers.workers:
+            raise InputError(f"{self._run.path}: its answers have no workers.")
+        return self._findings
+
+    @property
+    def _people(self) -> People:
+        if not (people := self._with_workers.people).is_known:
+            raise InputError(
+                f"{self._run.path}: is from an earlier release, which did not examine viewpoints. "
+                "search.export does: give its folder as the model."
+            )
+        return people
 
     def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
         return with_integer_ids(table, self._run.data.get("integer_ids", ()))

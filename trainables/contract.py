@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from trainables.citations import Citation
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.features import Vectors
 from trainables.data.images import Pixels
@@ -158,6 +159,10 @@ class MapModel(Model):
         """Return the low and the high ends of the `points`' 95% intervals, if the model has any."""
         return None
 
+    def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
+        """Return the (objects, dim, dim) uncertainty of places, if it has no `point_intervals`."""
+        return None
+
     def similarity_intervals(self, first: Indices, second: Indices) -> Floats | None:
         """Return the 95% intervals of `log_similarities` as (2, pairs), if the model has any."""
         return None
@@ -199,6 +204,18 @@ class MapModel(Model):
         return False
 
     @property
+    def worker_weights(self) -> Floats | None:
+        """How much each worker attends to the axes of all views, if workers differ in that.
+
+        It is (workers, axes) weights on squared differences, or (workers, axes, axes) matrices.
+        """
+        return None
+
+    def with_worker_weights(self, weights: Floats) -> Self:
+        """Return the model with other `worker_weights`, and all else as it was."""
+        raise NotImplementedError
+
+    @property
     def worker_traits(self) -> Sequence[WorkerTrait]:
         """The columns of its table of workers that a report shows."""
         return ()
@@ -232,7 +249,7 @@ class Family(ABC):
     #: The names of all tables that one of its models may have.
     tables: Sequence[str] = ("embedding",)
     #: The works that a paper which uses the family should cite.
-    citations: Sequence[str] = ()
+    citations: Sequence[Citation] = ()
     #: Whether its models are `MapModel`s.
     has_map = False
     #: Whether `gpus: auto` should give its trials a GPU.
@@ -283,6 +300,26 @@ class Family(ABC):
     def models_workers(self, switches: Configuration) -> bool:
         """Say whether a variant needs a worker column."""
         return False
+
+    def has_viewpoints(self, switches: Configuration) -> bool:
+        """Say whether a variant's models have `worker_weights`."""
+        return False
+
+    def plain_name(self, switches: Configuration) -> str:
+        """Return what stands beside a variant's code for a newcomer, in at most 32 letters."""
+        return self.name
+
+    def in_words(self, configuration: Configuration) -> str:
+        """Return some sentences that describe a configuration's model in a paper's methods."""
+        return ""
+
+    def within(self, configuration: Configuration, dimensions: int) -> Configuration | None:
+        """Return the configuration with room for only so many dimensions, if it is worth a fit."""
+        return None
+
+    def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration | None:
+        """Return a configuration with one map, if it is quick enough for a permutation test."""
+        return None
 
     def reads_features(self, switches: Configuration) -> bool:
         """Say whether a variant places objects by their features, which it then needs."""

@@ -10,7 +10,7 @@ from importlib import import_module
 import tripletune
 from search.cli.options import PROGRAM
 
-_COMMANDS = ("run", "predict", "embed", "export", "report", "job", "paper")
+_COMMANDS = ("run", "predict", "embed", "export", "report", "compare", "job", "paper")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

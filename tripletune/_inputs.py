@@ -59,7 +59,7 @@ def with_answers(
         numbered = isinstance(named, dict) and named.keys() - set(COMMON_ROLES)
         keys = ({"header": "false"} if numbered else {"layout": ARRAY_LAYOUTS["anchored"]}) | keys
     origin = frame.frame.attrs.get(ORIGIN, {})
-    for key in (origin.keys() & {"objects", "images", "features"}) - keys.keys():
+    for key in (origin.keys() & {"objects", "images", "features", "workers"}) - keys.keys():
         if isinstance(origin[key], str) and not os.path.exists(origin[key]):
             raise InputError(
                 f"{origin[key]}: is gone, and read_answers noted it in the data frame's attrs as "
@@ -85,7 +85,7 @@ def origin_of(data: DataSpec) -> dict[str, Any]:
     """Return the keys that a later fit or search needs again: for what objects have, and credit."""
     keys = data.model_dump(include={"simulate", "dataset", "image_size"}, exclude_none=True)
     keys |= {"features": whole_features(data.features)} if data.features else {}
-    paths = {"objects": data.objects, "images": data.images}
+    paths = {"objects": data.objects, "images": data.images, "workers": data.workers}
     return keys | {key: str(home(path).absolute()) for key, path in paths.items() if path}
 
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from html import escape
 from importlib import import_module
+from itertools import permutations as ordered_pairs
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
 import pandas as pd
 
 from search.ranking.comparisons import NAMES
@@ -19,16 +19,19 @@ from search.reporting import sentences
 from search.results import Results
 from search.store.reader import StoredRun
 from search.store.saved_model import OUTDATED, SavedModel
+from trainables.data.readers.tables.column import as_text
 from trainables.errors import InputError, counted, listing, suggest
 from tripletune import _tables
 from tripletune._estimator import TripletEmbedding
-from tripletune._inputs import FileName, as_path
+from tripletune._inputs import FileName, Source, as_path, with_answers
 from tripletune._notices import notify
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from search.reporting.drawing import Picture
+    from search.findings.comparison import Comparison
+    from search.reporting.figures.drawing import Picture
+    from search.reporting.methods import Methods
 
 
 def load(run: FileName, model: FileName | None = None) -> Run:
@@ -47,8 +50,8 @@ def load(run: FileName, model: FileName | None = None) -> Run:
 class Run(Results):
     """What a search found. `search` and `load` return one, and a notebook shows its verdict.
 
-    Its tables are `leaderboard()`, `trials()`, `embedding()`, `similarities()`, `workers()`,
-    `objects()`, `axes()` and `aggregated()`, with the columns of the run's CSV files.
+    Each of its CSV files is a method, such as `leaderboard()`, `axes()`, `dimensions()` and
+    `viewpoints()`, with the same columns.
 
     >>> import tripletune as tt
     >>> run = tt.load("runs/example")
@@ -106,6 +109,74 @@ class Run(Results):
         """
         return _tables.similarity_matrix(self._saved(), quantity, objects)
 
+    def compare(
+        self,
+        by: str,
+        groups: Iterable[object] = (),
+        *,
+        answers: Source | None = None,
+        permutations: int = 199,
+        out: FileName | None = None,
+    ) -> Comparison:
+        """Test whether conditions differ in their map, as `tripletune compare` does.
+
+        Parameters
+        ----------
+        by
+            A column of the answers, or of `data.workers`.
+        groups
+            The values of that column to compare, by default all.
+        answers
+            The run's answers with that column, if they were a data frame or have moved.
+        out
+            A folder for the tables, the figures and the page.
+
+        Returns
+        -------
+        An object with `groups`, `correlation`, `p_value`, the tables `objects` and `maps`, and the
+        rest of comparison.json as `details`.
+
+        Examples
+        --------
+        >>> import tripletune as tt
+        >>> answers = tt.simulate(objects=12, workers=8, answers=1500).answers
+        >>> answers["day"] = answers.index % 2
+        >>> tt.load("runs/example").compare("day", answers=answers, permutations=19).groups
+        ['0', '1']
+        """
+        from search.execution.comparing import compare
+        from search.store.outputs import require_room_for_comparison
+
+        keys, frame = with_answers({}, answers)
+        if folder := None if out is None else as_path(out, "out"):
+            require_room_for_comparison(folder)
+        names = [*map(as_text, [groups] if isinstance(groups, str) else groups)]
+        found = compare(self._run, str(by), names, frame or keys.get("path", ()), permutations)
+        notify(found.details["notices"])
+        if folder:
+            from search.reporting.comparison import write_comparison
+
+            write_comparison(self._run, found, folder)
+        return found
+
+    def methods(self) -> str:
+        """Return the report's paragraph of methods, with its numbered references below it.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").methods()[:17]
+        'We analysed 1,500'
+        """
+        return self._methods.text
+
+    def bibtex(self) -> str:
+        """Return the references of `methods` as BibTeX.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").bibtex().splitlines()[0]
+        '@inproceedings{li2021,'
+        """
+        return self._methods.bibtex
+
     def figures(self) -> list[str]:
         """Return the names of the report's figures, which `plot` draws.
 
@@ -133,24 +204,33 @@ class Run(Results):
         *,
         group: int | None = None,
         view: int = 1,
+        along: tuple[int, int] | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draw a map of the objects: one `view` of one `group`, by default the largest.
+
+        It lies `along` two of the axes in use, such as (1, 4), and by default along the widest.
 
         >>> import tripletune as tt
         >>> len(tt.load("runs/example").plot_map().collections[0].get_offsets())
         12
         """
-        from search.reporting.maps import group_maps
+        from search.reporting.figures.maps import map_pictures
 
-        findings, run = self._findings, self._run
-        sizes, views = np.bincount(findings.answers.groups()), findings.model.points.shape[1]
+        findings = self._findings
+        sizes, views = findings.space.sizes, findings.space.views
         group = int(sizes.argmax()) + 1 if group is None else group
         for name, value, count in (("group", group, len(sizes)), ("view", view, views)):
             if value not in range(1, count + 1):
                 raise InputError(f"{name} must be from 1 to {count:,} in this run, got {value!r}.")
-        catalogue = pd.DataFrame() if run.catalogue is None else run.catalogue
-        maps = group_maps(findings, catalogue, group - 1, view - 1, run.search.seed)
+        own = findings.space.map(group - 1, view - 1)
+        legal = list(ordered_pairs(range(1, len(own.shares) + 1), 2))
+        if along is not None and (not isinstance(along, tuple | list) or tuple(along) not in legal):
+            raise InputError(
+                f"along must be two different axes from 1 to {len(own.shares)}, got {along!r}."
+            )
+        axes = [int(each) - 1 for each in along or (1, 2)]
+        maps = map_pictures(findings, self._run.looks, own, axes)
         if method not in maps:
             raise InputError(f"method must be {' or '.join(maps)} for these objects, got {method}.")
         return _drawn(maps[method], ax)
@@ -192,11 +272,18 @@ class Run(Results):
         return saved
 
     @cached_property
+    def _methods(self) -> Methods:
+        _import_optuna()
+        from search.reporting.methods import methods
+
+        return methods(self._run)
+
+    @cached_property
     def _pictures(self) -> dict[str, Picture]:
         _import_optuna()
-        from search.reporting.page import figures
+        from search.reporting.sections import figures
 
-        return figures(self._run)
+        return figures(self._run, self._findings if self._model else None)
 
 
 def _import_optuna() -> None:
@@ -207,13 +294,13 @@ def _import_optuna() -> None:
 
 
 def _drawn(picture: Picture, axes: Axes | None) -> Axes:
-    from search.reporting.drawing import WIDTH, styled
+    from search.reporting.figures.drawing import styled
 
     if axes is None:
         from matplotlib import pyplot
 
         # Outside the style, whose end would undo what a notebook's backend sets when it starts.
-        figure = pyplot.figure(figsize=(WIDTH, picture.height), layout="tight")
+        figure = pyplot.figure(figsize=(picture.width, picture.height), layout="tight")
         with styled():
             axes = figure.add_subplot()
     return picture.on(axes)

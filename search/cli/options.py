@@ -69,11 +69,9 @@ def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tup
 
     folder = Path(arguments.space)
     if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
-        if given := [
-            name for name in ("data", "images", "features", "out") if vars(arguments).get(name)
-        ]:
+        if given := [name for name in ("data", "features", "out") if vars(arguments).get(name)]:
             raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
-        return stored_plan(folder, assignments(arguments)), folder
+        return stored_plan(folder, assignments(arguments), vars(arguments).get("images")), folder
     inputs = arguments.images, arguments.features
     plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs)
     folder = Path(arguments.out or default_folder(plan, bool(arguments.data)))

@@ -33,7 +33,7 @@ from trainables.errors import InputError, listing, unknown_keys
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
 _SECTIONS = ("data", "split", "space", "search", "resources")
-_PATHS = {"path", "objects", "images", "features"}
+_PATHS = {"path", "objects", "images", "features", "workers"}
 
 
 @dataclass(frozen=True, eq=False)

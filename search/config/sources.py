@@ -10,6 +10,7 @@ import pandas as pd
 
 from search.config.space import Variant
 from search.config.spec import DataSpec, FeatureModel, OwnRows, SplitSpec
+from trainables.data.attributes import read_participants
 from trainables.data.dataset import Dataset
 from trainables.data.features import FeatureFile, examine
 from trainables.data.images import Images
@@ -56,12 +57,15 @@ def load_study(
     frame: Frame | None = None,
     brief: bool = False,
 ) -> tuple[Rows, Dataset]:
-    """Return the rows as they were read, and the study with all that is known of its objects.
+    """Return the rows as they were read, and the study with all that is known beside them.
 
     The rows of a `frame` take the place of those that `data` names. `brief` is the reader's.
     """
     rows, dataset = _without_features(data, keep, frame, brief)
     try:
+        if data.workers:
+            known = read_participants(home(data.workers), dataset.answers.workers, rows.notes)
+            dataset = replace(dataset, participants=known)
         return rows, _with_features(dataset, data.features) if data.features else dataset
     except InputError as error:
         raise refusal(error.faults, rows) from None
@@ -134,7 +138,7 @@ def _without_features(
 
 
 def input_paths(data: DataSpec) -> list[Path]:
-    paths = (*(data.path or ()), data.objects, data.features)
+    paths = (*(data.path or ()), data.objects, data.features, data.workers)
     return [home(path) for path in paths if path and isinstance(path, str)]
 
 

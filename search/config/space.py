@@ -37,6 +37,14 @@ class Variant:
         return self.family.is_baseline(self.switches)
 
     @property
+    def plain_name(self) -> str:
+        return self.family.plain_name(self.switches)
+
+    @property
+    def has_viewpoints(self) -> bool:
+        return self.family.has_viewpoints(self.switches)
+
+    @property
     def sampled(self) -> dict[str, Choices | Range]:
         return {name: domain for name, domain in self.domains.items() if domain.size > 1}
 

@@ -112,6 +112,7 @@ class DataSpec(Section):
     images: str | None = None
     image_size: int | None = Field(default=None, ge=SMALLEST_SIZE, le=LARGEST_SIZE)
     features: str | FeatureModel | None = None
+    workers: str | None = None
 
     @property
     def has_source(self) -> bool:

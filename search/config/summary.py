@@ -12,6 +12,7 @@ from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.spec import OwnRows
 from search.config.suiting import notices_on_left_out
+from search.errors import one_line
 from trainables.data.answers import Answers
 from trainables.data.readers.layouts import MOST_WORKERS_PER_ANSWER
 from trainables.data.readers.rows import Rows, notices_on
@@ -52,6 +53,10 @@ def data_summary(plan: Plan) -> dict[str, Any]:
     if labels := plan.dataset.labels:
         fingerprint = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
         summary["labels"] = {"classes": len(plan.dataset.classes), "fingerprint": fingerprint}
+    for key in ("attributes", "participants"):
+        if (table := getattr(plan.dataset, key)).size:
+            fingerprint = hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()
+            summary[key] = {"columns": list(table), "fingerprint": fingerprint}
     return summary
 
 
@@ -132,11 +137,13 @@ def overview(plan: Plan) -> list[str]:
     if features := plan.dataset.features:
         made = f" of the {features.reads}, by {features.model}" if features.model else ""
         known.append(counted(features.vectors.shape[1], "feature") + made)
+    tables = {"objects": plan.dataset.attributes, "workers": plan.dataset.participants}
+    known += [f"{noun}' {listing(each, 5)}" for noun, each in tables.items() if each.size]
     folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
     return [
         f"Data    {source_of(plan)}",
         f"        {counts_line(answers, rows)}",
-        *([f"        {listing(known)}"] if known else []),
+        *([f"        {one_line('; '.join(known))}"] if known else []),
         *layout_lines(rows),
         f"Split   by {plan.unit}: {folds}, "
         f"{counted(int((split.fold == TEST).sum()), 'test answer')}",

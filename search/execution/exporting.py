@@ -6,13 +6,13 @@ from pathlib import Path
 
 from search.config.spec import DataSpec
 from search.execution import memory
-from search.execution.final_fits import FinalFits
+from search.execution.final_fits import FinalFits, for_axes
 from search.execution.packs import run_here
 from search.execution.saving import write_model
 from search.ranking.records import Proposal, Record
+from search.reporting import derived_files
 from search.store import files
 from search.store.checkpoints import KeptTrials
-from search.store.formats import BEST
 from search.store.manifest import describe, differences
 from search.store.reader import StoredRun
 from search.store.resuming import stored_plan
@@ -29,28 +29,31 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
     proposal = record.proposal
     require_room(out)
     memory.require_one(proposal, run.answers, path)
+    run.require_catalogue()
     fit = prepare_refit(run, record)
     print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
-    for notice in fit(out):
+    for notice in [*fit(out), *derived_files.write_export(run, out), *files.catch_up(out)]:
         print(f"Note    {notice}")
-    print(f"Wrote the model and its tables to {out}")
+    print(f"Wrote the model with its tables, figures and report to {out}")
 
 
 def prepare_refit(run: StoredRun, record: Record) -> Callable[[Path], list[str]]:
-    """Return a function that fits a trial again, writes it to a folder, and returns notices."""
+    """Return a function that refits a trial, saves its model in a folder, and gives notices."""
     proposal, data = record.proposal, DataSpec.model_validate(run.manifest["spec"]["data"])
-    names, (split, with_inputs) = _names(run), _inputs(run, proposal)
+    names, (split, with_inputs) = run.names, _inputs(run, proposal)
     _ = run.doubt  # A damaged run is refused before the fit, and not after it.
 
     def fit(out: Path) -> list[str]:
         with tempfile.TemporaryDirectory() as scratch:
             kept = KeptTrials(run.path / "state", checkpoints=Path(scratch))
-            fits = FinalFits([record], run.answers, split, kept, run.search.refit, only="model")
+            parts = for_axes(record, run.answers, split, run.search)
+            fits = FinalFits(
+                [record], run.answers, split, kept, run.search.refit, parts=parts, only="model"
+            )
             run_here(fits, with_inputs(fits.folds))
         finished = fits.result()
-        notices = write_model(out, run, proposal, finished, data, names, exported=True)
-        notices += [*finished.notices, record.outcome.warning or "", *files.catch_up(out)]
-        return list(filter(None, notices))
+        write_model(out, run, proposal, finished, data, names, exported=True)
+        return list(filter(None, [*finished.notices, record.outcome.warning]))
 
     return fit
 
@@ -84,11 +87,3 @@ def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds]
             f"{proposal.variant} needs them. Restore them."
         )
     return plan.split, plan.with_inputs
-
-
-def _names(run: StoredRun) -> dict[str, str]:
-    """Return what `data.objects` called each id, from the catalogue or else the run's model."""
-    if run.catalogue is None:
-        return dict(run.saved.names) if (run.path / BEST).is_dir() else {}
-    pairs = zip(run.catalogue["id"], run.answers.objects, strict=True)
-    return {old: new for old, new in pairs if old != new}

@@ -3,13 +3,17 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median_high
 from typing import Any, Literal
 
 import numpy as np
 
+from search.config.spec import SearchSpec
 from search.errors import RunError
 from search.execution.packs import Crashes, NodeLost, Pack, checked, node_stays
-from search.findings.diagnostics import Subset
+from search.findings.diagnostics import HALVES, Subset, halves
+from search.findings.dimensions import Validated
+from search.findings.space import reproducibility
 from search.findings.tables import HeldOutScores
 from search.ranking.records import Record
 from search.store.checkpoints import KeptTrials, Progress
@@ -17,7 +21,7 @@ from trainables.contract import Fit, Folds, Report
 from trainables.data.answers import Answers, Floats, Mask
 from trainables.data.splits import TEST, Masks, Split
 from trainables.registry import FAMILIES
-from trainables.stats.geometry import matched_correlations
+from trainables.stats.viewpoints import HeldOutFit
 
 # The "folds" of the final fits: the test answers held out, nothing held out, then each `Subset`,
 # and then the search's own validation folds.
@@ -41,7 +45,11 @@ class FinalResults:
     held_out: list[HeldOutScores]  # the winner's predictions for answers that it was not fitted to
     parts: dict[str | float, Report]  # the fits to subsets that did not fail
     notices: list[str]
-    reproducibility: Sequence[float] = ()  # of each of the model's own axes
+    reproducibility: Sequence[float] = ()  # of each of the model's axes in use
+    held_out_fits: Sequence[
+        HeldOutFit
+    ] = ()  # the models behind `held_out`, if they have viewpoints
+    by_dimensions: Sequence[Validated] = ()  # those of the `compared` whose fits did not fail
 
 
 class FinalFits:
@@ -50,6 +58,7 @@ class FinalFits:
     They give every leader's scores and the winner's model, or `only` one of the two. `keep_models`
     asks for every leader's model of the answers outside the test split. The winner is also fitted
     to each of the `parts`, for the diagnostics, and under another seed if it has a table of axes.
+    The records that are `compared` by their dimensions need only their validation scores.
     """
 
     def __init__(
@@ -62,9 +71,11 @@ class FinalFits:
         keep_models: bool = False,
         parts: Mapping[str | float, Subset] | None = None,
         only: Only = None,
+        compared: Sequence[Record] = (),
     ) -> None:
         parts, winner = parts or {}, leaders[0]
-        if only != "scores" and _has_common_axes(winner, answers):
+        has_own_axes = "axes" in FAMILIES[winner.proposal.family].tables
+        if only != "scores" and has_own_axes and _has_common_axes(winner, answers):
             again = Subset(split.training(TEST) | refit, np.zeros(len(answers), bool))
             parts = {**parts, _RESEEDED: again}
         self.folds = _folds(answers, split, list(parts.values()))
@@ -77,11 +88,16 @@ class FinalFits:
         judges = only != "scores" and has_map and answers.workers
         self._judging = [*self._test, *self._validation] if judges else []
         self._keep_models, self._checkpoints = keep_models, kept.checkpoints
-        self._kept = {each.proposal.trial: kept.load(each) for each in self._scored or [winner]}
+        self._has_viewpoints = FAMILIES[winner.proposal.family].has_viewpoints(
+            winner.proposal.configuration
+        )
+        self._compared = compared
+        every = {each.proposal.trial: each for each in (*(self._scored or [winner]), *compared)}
+        self._records, self._kept = every, {key: kept.load(each) for key, each in every.items()}
         self._reports: dict[tuple[int, int], Report] = {}
         self._waiting: list[Pack] = []
         self._losses = Crashes()
-        for record in self._scored or [winner]:
+        for record in every.values():
             for fold, keep in self._wanted(record).items():
                 self._plan(record, fold, keep)
 
@@ -91,11 +107,11 @@ class FinalFits:
         if record is self._leaders[0]:
             wanted |= {} if self._saved is None else {self._saved: True}
             wanted |= {fold: not self.folds.held_out[fold].any() for fold in self._parts.values()}
-            wanted |= {fold: fold == self._saved for fold in self._judging}
-        if self._scored and (self._test or self._keep_models):
+            wanted |= {fold: fold == self._saved or self._has_viewpoints for fold in self._judging}
+        if record in self._scored and (self._test or self._keep_models):
             wanted[_WITHOUT_TEST] = self._keep_models or wanted.get(_WITHOUT_TEST, False)
         if self._scored and not self._kept[record.proposal.trial]:
-            wanted |= dict.fromkeys(self._validation, False)
+            wanted = dict.fromkeys(self._validation, False) | wanted
         shared = [fold for fold in wanted if self._is_hold_outs(fold)]
         own = {fold: keep for fold, keep in wanted.items() if fold not in shared}
         return own | ({self._validation[0]: True} if shared else {})
@@ -124,8 +140,7 @@ class FinalFits:
     @property
     def seconds(self) -> float:
         """About how long the remaining fits will take, by their trials' time for a fold."""
-        outcomes = {record.proposal.trial: record.outcome for record in self._leaders}
-        own = (outcomes[pack.fits[0].trial] for pack in self._waiting)
+        own = (self._records[pack.fits[0].trial].outcome for pack in self._waiting)
         return sum(outcome.seconds / outcome.fits for outcome in own)
 
     def waiting(self, families: Collection[str]) -> int:
@@ -195,11 +210,43 @@ class FinalFits:
         ]
         parts = {name: report for name, report in parts.items() if not report.error}
         validation = {each.proposal.trial: self._validated(each) for each in self._scored}
-        again = parts.pop(_RESEEDED, None)
-        axes = _reproducibility(winner, model, again.state) if again and again.state else ()
+        family = FAMILIES[winner.proposal.family]
+        load: Any = family.load
+        # Axes that may turn are the same under any seed, and so are put to the halves of the crowd.
+        again = [parts.pop(_RESEEDED, None)] if "axes" in family.tables else map(parts.get, HALVES)
+        others = [load(each.state) for each in again if each and each.state]
+        fits = [
+            HeldOutFit(
+                load(each.state), self.folds.trains(each.fold), self.folds.held_out[each.fold]
+            )
+            for each in judged
+            if each.state and self._has_viewpoints
+        ]
+        common = others and _has_common_axes(winner, self.folds.answers)
+        axes = reproducibility(load(model), others) if common else ()
         return FinalResults(
-            validation, test, models, model, converged, held_out, parts, notices, axes
+            validation,
+            test,
+            models,
+            model,
+            converged,
+            held_out,
+            parts,
+            notices,
+            axes,
+            fits,
+            [*filter(None, map(self._by_dimensions, self._compared))],
         )
+
+    def _by_dimensions(self, record: Record) -> Validated | None:
+        try:
+            scored = self._validated(record)
+        except RunError:
+            return None
+        if (trial := record.proposal.trial) >= 0:
+            return Validated(record, record.outcome.dimensions or 0, scored)
+        used = [self._reports[trial, fold].dimensions or 0 for fold in self._validation]
+        return Validated(record, median_high(used), scored)
 
     def drop_checkpoints(self) -> None:
         self._checkpoints.drop("final-*")
@@ -233,6 +280,15 @@ class FinalFits:
         return np.concatenate(folds)
 
 
+def for_axes(
+    record: Record, answers: Answers, split: Split, search: SearchSpec
+) -> dict[str | float, Subset]:
+    """Return the parts from which a search learns how reproducible this trial's axes are."""
+    family = FAMILIES[record.proposal.family]
+    wanted = search.diagnostics and family.has_map and "axes" not in family.tables
+    return halves(answers, split, search.seed) if wanted else {}
+
+
 def _folds(answers: Answers, split: Split, parts: Sequence[Subset]) -> Folds:
     test = split.fold == TEST
     first = [Subset(~test, test), Subset(np.ones_like(test), np.zeros_like(test)), *parts]
@@ -252,17 +308,9 @@ def _left_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
 
 
 def _has_common_axes(winner: Record, answers: Answers) -> bool:
-    """Say whether the model has a table of axes, and each is one axis for all groups of objects."""
+    """Say whether each axis of the model is one axis for all groups of objects."""
     family = FAMILIES[winner.proposal.family]
-    related = family.reads_features(winner.proposal.configuration) or not answers.groups().any()
-    return "axes" in family.tables and related
-
-
-def _reproducibility(winner: Record, state: bytes, again: bytes) -> list[float]:
-    models: list[Any] = [*map(FAMILIES[winner.proposal.family].load, (state, again))]
-    return list(
-        matched_correlations(*(each.points[:, 0, : each.dimensions] for each in models)).tolist()
-    )
+    return family.reads_features(winner.proposal.configuration) or not answers.groups().any()
 
 
 def _failed(record: Record, report: Report) -> RunError:

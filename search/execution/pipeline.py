@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from search.config.plan import Plan
 from search.config.summary import SIMULATED, notices, overview
 from search.errors import RunError
 from search.execution import memory, saving
-from search.execution.final_fits import FinalFits, Only
+from search.execution.final_fits import FinalFits, Only, for_axes
 from search.execution.interrupts import Interrupts
 from search.execution.nodes import lent_gpus, requests, require
 from search.execution.packs import Work, run_here
@@ -21,8 +21,9 @@ from search.execution.ray.attached import AttachedRay, attach
 from search.execution.ray.local import LocalRay
 from search.execution.slots import Slots
 from search.execution.trials import SearchTrials, validation_folds
-from search.findings import diagnostics
+from search.findings import diagnostics, dimensions
 from search.ranking.leaderboard import Leaderboard
+from search.ranking.records import Record
 from search.reporting import derived_files
 from search.reporting.notices import errors
 from search.reporting.terminal import Terminal
@@ -122,9 +123,11 @@ class Pipeline:
             if not (board := self._board()).rows:
                 raise RunError(self._why_none())
             parts: dict[str | float, diagnostics.Subset] = {}
+            compared = dimensions.best_at_each(board.records)
             if plan.search.diagnostics and FAMILIES[board.winner.proposal.family].has_map:
                 parts = diagnostics.parts(plan.dataset.answers, plan.split, plan.search.seed)
-            final_fits = self._final_fits(board, parts=parts)
+                compared += dimensions.narrower(board.winner)
+            final_fits = self._final_fits(board, parts=parts, compared=compared)
             self._finish(final_fits, ray, stack)
         run = saving.save_results(plan, folder, board, final_fits.result(), parts)
         final_fits.drop_checkpoints()
@@ -141,12 +144,16 @@ class Pipeline:
             only: Only = (
                 "scores" if BEST_TENSORS not in lost else None if len(lost) > 1 else "model"
             )
-            final_fits = self._final_fits(run.board, only=only)
+            plan, winner = self._plan, run.board.winner
+            parts = for_axes(winner, plan.dataset.answers, plan.split, run.search)
+            final_fits = self._final_fits(run.board, parts if only != "scores" else None, only)
             with self._working() as (ray, stack):
                 self._finish(final_fits, ray, stack)
             run = saving.restore(self._plan, self._folder, run, final_fits.result(), lost)
             final_fits.drop_checkpoints()
-        incomplete, said = derived_files.review(run, stale=bool(lost))
+        incomplete, said = derived_files.review(
+            run, stale=bool(lost) or self._folder.is_recatalogued
+        )
         if "tables" in incomplete:
             derived_files.write_tables(run)
         if "report" in incomplete:
@@ -190,9 +197,10 @@ class Pipeline:
         board: Leaderboard,
         parts: Mapping[str | float, diagnostics.Subset] | None = None,
         only: Only = None,
+        compared: Sequence[Record] = (),
     ) -> FinalFits:
         plan, kept = self._plan, self._folder.kept
-        wanted = plan.search.refit, plan.has_classes, parts, only
+        wanted = plan.search.refit, plan.has_classes, parts, only, compared
         return FinalFits(board.rows, plan.dataset.answers, plan.split, kept, *wanted)
 
     def _finish(self, final_fits: FinalFits, ray: Callable[[], Runner], stack: ExitStack) -> None:

@@ -9,12 +9,14 @@ from search.config.plan import Plan
 from search.config.spec import DataSpec
 from search.config.summary import notices
 from search.execution.final_fits import FinalResults
-from search.findings import diagnostics
+from search.findings import diagnostics, dimensions
 from search.findings.diagnostics import HALVES, Subset
+from search.findings.people import divide
+from search.findings.tables import held_out_care
 from search.ranking.leaderboard import Leaderboard, predictions_table
 from search.ranking.records import Proposal
 from search.reporting import derived_files
-from search.reporting.notices import notices_on_test, notices_on_trials
+from search.reporting.notices import notices_on_model, notices_on_test, notices_on_trials
 from search.store import files, history, inventory
 from search.store.formats import (
     BEST,
@@ -30,6 +32,7 @@ from search.store.formats import (
 from search.store.reader import StoredRun
 from search.store.saved_model import as_saved, save_model, surviving_tensors
 from search.store.writer import RunWriter
+from trainables.contract import MapModel
 from trainables.data.splits import TEST
 from trainables.errors import listing
 from trainables.registry import FAMILIES
@@ -53,12 +56,14 @@ def save_results(
         files.remove_table(folder.path, "evaluation")
     found = _diagnostics(plan, board.winner.proposal, finished, parts)
     manifest.update(data_notices=notices(plan), diagnostics=found)
-    stored, of_model = _write_sources(
-        plan, folder, board, finished, {PREDICTIONS, EVALUATION, BEST_TENSORS}
+    manifest["dimensions"] = dimensions.compare(
+        finished.by_dimensions, plan.dataset.answers, plan.split, plan.unit
     )
-    said = [*notices_on_trials(stored), *finished.notices, *of_model, *notices_on_test(stored)]
+    stored = _write_sources(plan, folder, board, finished, {PREDICTIONS, EVALUATION, BEST_TENSORS})
+    said = [*notices_on_trials(stored), *finished.notices, *notices_on_model(stored.findings)]
+    said += notices_on_test(stored)
     manifest["notices"] = said
-    derived_files.write_tables(stored, of_model=False)
+    derived_files.write_tables(stored)
     report(stored, said)
     manifest["checksums"] |= {
         kind: inventory.checksums(folder.path, kind) for kind in inventory.DERIVED
@@ -77,7 +82,7 @@ def restore(
         tensors = surviving_tensors(run.path, run.manifest, family)
         refitted -= {BEST_TENSORS} if tensors else set()
         tensors = tensors or as_saved(family, finished.model)
-    stored, _ = _write_sources(plan, folder, run.board, finished, lost, tensors)
+    stored = _write_sources(plan, folder, run.board, finished, lost, tensors)
     if differing := [
         name for name in sorted(refitted) if checksum(run.path / name) != before.get(name)
     ]:
@@ -97,8 +102,8 @@ def _write_sources(
     finished: FinalResults,
     names: Collection[str],
     tensors: bytes | None = None,
-) -> tuple[StoredRun, list[str]]:
-    """Write the named files that only fits can give. Return the run, and notices.
+) -> StoredRun:
+    """Write the named files that only fits can give, and return the run.
 
     `tensors` are given when a lost model is restored.
     """
@@ -124,12 +129,12 @@ def _write_sources(
     folder.manifest.update(
         format=FORMAT, status="finished", winner=winner.trial, checksums=checksums
     )
-    stored, said = StoredRun(path, folder.manifest, records), []
+    stored = StoredRun(path, folder.manifest, records)
     if BEST_TENSORS in names:
         reading = plan.data, plan.dataset.names
-        said = write_model(path / BEST, stored, winner, finished, *reading, tensors)
+        write_model(path / BEST, stored, winner, finished, *reading, tensors)
         sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
-    return stored, said
+    return stored
 
 
 def write_model(
@@ -141,19 +146,30 @@ def write_model(
     names: Mapping[str, str],
     restored: bytes | None = None,
     **more: bool,
-) -> list[str]:
-    """Save a trial's final model, with what it needs of the run to predict. Return notices.
+) -> None:
+    """Save a trial's final model, with what it needs to predict and what held-out answers said.
 
     `restored` are the tensors of a model that was lost, and `more` is added to its description.
     """
-    details = {"refitted": run.search.refit, "converged": finished.converged}
+    details: dict[str, Any] = {"refitted": run.search.refit, "converged": finished.converged}
     reading: dict[str, Any] = {"columns": data.columns, "form": asdict(data.form), "names": names}
     reading["integer_ids"] = run.data.get("integer_ids", [])
     reading |= {"features": run.data["features"]} if "features" in run.data else {}
     reading |= {"reproducibility": found} if (found := finished.reproducibility) else {}
-    about = run.fitted, finished.held_out, not run.doubt, bool(restored)
-    state = restored or finished.model
-    return save_model(folder, proposal, state, run.answers, details | reading | more, *about)
+    details |= reading | more | {"beats_chance": not run.doubt}
+    state, answers = restored or as_saved(proposal.family, finished.model), run.answers
+    if isinstance(model := FAMILIES[proposal.family].load(state), MapModel):
+        fitted, fits = answers.take(run.fitted), finished.held_out_fits
+        details["groups"] = fitted.groups().tolist()
+        details["care"] = (
+            held_out_care(model, answers, finished.held_out) if answers.workers else None
+        )
+        if model.worker_weights is not None:
+            fits = () if run.doubt else fits
+            details["division"] = divide(
+                model, fitted, fits, answers, run.clusters[0], run.search.seed
+            )
+    save_model(folder, proposal, state, answers, details)
 
 
 def report(stored: StoredRun, said: list[str]) -> None:

@@ -21,6 +21,7 @@ from search.execution.packs import (
     node_stays,
     pack_size,
 )
+from search.findings.dimensions import best_at_each
 from search.ranking.records import Outcome, Proposal, Record, State
 from search.ranking.selection import front, in_order, size_on
 from search.store.checkpoints import KeptTrial, KeptTrials, Progress
@@ -75,6 +76,7 @@ class SearchTrials:
         self._upcoming: tuple[object, Counter[str]] = (None, Counter())
         self._pace = Pace(study.records.values())
         self._scored = bool(study.leaders)
+        self._by_dimensions = best_at_each(study.records.values())
         # By variant, and only since this start: the cause of earlier ones may be mended.
         self._failures = Counter({each.proposal.variant: 0 for each in study.records.values()})
 
@@ -209,14 +211,17 @@ class SearchTrials:
             outcome = replace(outcome, **scores, converged=converged, warning=warning)
         record = Record(proposal, outcome)
         contenders = self._contenders(record)
-        leads = record in contenders
-        if leads:  # On disk before the study names it.
-            scored = self._scoring.log_probabilities(reports)
-            self._kept.save(trial, KeptTrial(scored, reports[0].state))
+        self._by_dimensions = best_at_each([*self._by_dimensions, record])
+        wanted = [*contenders, *self._by_dimensions]
+        if is_kept := record in wanted:  # On disk before the study names it.
+            model = reports[0].state if record in contenders else None
+            self._kept.save(trial, KeptTrial(self._scoring.log_probabilities(reports), model))
+        overtaken = [each for each in self._study.leaders if each not in contenders]
         self._study.tell(trial, outcome)
         self._kept.checkpoints.drop(str(trial))
-        if leads:
+        if is_kept:
             self._study.settle()  # Before the file of the trial that it replaces goes.
-            self._kept.drop_all_but([each.proposal.trial for each in contenders])
+            self._kept.drop_all_but([each.proposal.trial for each in wanted])
+            self._kept.drop_models(overtaken if self._folds == 1 else ())
         self._pace.finished(record, any(each.batched for each in reports.values()))
         self._on_record()

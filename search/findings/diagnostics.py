@@ -13,6 +13,8 @@ from search.ranking.leaderboard import scores_table
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Mask
 from trainables.data.splits import TEST, Split
+from trainables.stats.extrapolation import projected_gains
+from trainables.stats.intervals import Z_95
 from trainables.stats.metrics import Metric
 
 HALVES = ("first half", "second half")
@@ -49,6 +51,10 @@ def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset
         if (training := split.training(fold) & (places < share)).any():
             found[share] = Subset(training, split.fold == fold)
     return found
+
+
+def halves(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset]:
+    return {name: each for name, each in parts(answers, split, seed).items() if name in HALVES}
 
 
 def _by_worker(answers: Answers) -> bool:
@@ -112,3 +118,33 @@ def learning_curve(
         "scores": [float(scorer.values(scores[size]).mean()) for size in sizes],
         "gain": {key: None if math.isnan(value) else value for key, value in vars(gain).items()},
     }
+
+
+def curve_table(curve: Mapping[str, Any], metric: Metric) -> pd.DataFrame:
+    """Return a `learning_curve`, carried on to twice and four times its last number of answers.
+
+    `change` is from the score at that last number, on the same held-out answers.
+    """
+    sizes, scores, gain = curve["answers"], np.array(curve["scores"]), curve["gain"]
+    rows = [
+        {"training_answers": size, "projected": False, "score": score, "change": score - scores[-1]}
+        for size, score in zip(sizes, scores, strict=True)
+    ]
+    if gain["high"] is not None and len(sizes) > 2:
+        sign, error = 1 if metric == "log_loss" else -1, (gain["high"] - gain["mean"]) / Z_95
+        for times, fall in zip(
+            (2, 4), projected_gains(sizes, sign * scores, error, 2), strict=True
+        ):
+            low, high = sorted([-sign * fall.low, -sign * fall.high])
+            change = {"change": -sign * fall.mean, "change_low": low, "change_high": high}
+            rows.append(
+                {"training_answers": times * sizes[-1], "projected": True}
+                | {
+                    key.replace("change", "score"): scores[-1] + each
+                    for key, each in change.items()
+                }
+                | change
+            )
+    ends = [f"{name}{end}" for name in ("score", "change") for end in ("", "_low", "_high")]
+    table = pd.DataFrame(rows, columns=["training_answers", "projected", *ends])
+    return table.astype(dict.fromkeys(ends, float)).assign(metric=metric)

@@ -10,7 +10,14 @@ from trainables.data.readers.tables.column import as_text
 from trainables.errors import InputError, listing
 
 _COLUMNS = {
-    "object": {"object", "object_1", "object_2", *ROLES["anchored"], *ROLES["odd_one_out"]},
+    "object": {
+        "object",
+        "neighbour",
+        "object_1",
+        "object_2",
+        *ROLES["anchored"],
+        *ROLES["odd_one_out"],
+    },
     "worker": {"worker"},
 }
 

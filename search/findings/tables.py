@@ -1,12 +1,15 @@
 """What a model says about the objects, the workers and the triplets, as tables under their ids."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from search.findings import attributes
+from search.findings.people import Division, People
+from search.findings.space import Space
 from trainables.contract import MapModel, WorkerTrait
 from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.questions import Questions
@@ -17,7 +20,11 @@ from trainables.stats.care import careless_probability
 #: Beyond this many objects, their two million pairs are not written out.
 MOST_PAIRED = 2000
 #: The tables that any model with a map has, beside those of its family.
-TABLES = ("similarities", "aggregated", "difficulty", "care")
+TABLES = (
+    *("similarities", "similarity_matrix", "axes", "places", "neighbours", "attributes"),
+    *("aggregated", "difficulty", "care"),
+    *("viewpoints", "viewpoint_tests", "viewpoint_weights", "viewpoint_maps"),
+)
 #: The group of an object that was placed without answers, and so relates to all others.
 ANY_GROUP = -1
 _CHUNK = 2**16
@@ -33,6 +40,14 @@ class HeldOutScores:
     rows: Indices
     own: Floats  # as their workers'
     for_average_worker: Floats  # as the average worker's
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """The user's own columns, in the order of the objects and of the workers."""
+
+    objects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    workers: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 class Findings:
@@ -51,31 +66,81 @@ class Findings:
         care: Care | None = None,
         beats_chance: bool = True,
         reproducibility: Sequence[float] = (),
+        division: Division | None = None,
+        known: Known | None = None,
+        seed: int = 0,
     ) -> None:
-        self.model, self.answers, self._configuration = model, answers, configuration
+        self.model, self.answers, self.configuration = model, answers, configuration
         self.fitted = answers if fitted is None else answers.take(fitted)
-        self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
+        self.is_held_out, self._care, self.beats_chance = care is not None, care, beats_chance
         self._objects = pd.Index(answers.objects, dtype=object)
-        self.reproducibility = reproducibility
+        self.reproducibility, self.known = reproducibility, known or Known()
+        self.space = Space(model, answers, self.fitted, configuration, self._among, seed)
+        self.people = People(model, self.space, self.fitted, division)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        tables = dict(self.own) | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
+        tables = self.own | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
+        tables |= {"axes": self.axes, "places": self.space.places()}
+        tables |= {"neighbours": self.space.neighbours()} | self.people.tables()
         if self.answers.workers:
             tables["care"] = self.care
         if "workers" in tables:
             tables["workers"] = self.workers()
+        for name in tables.keys() & {"workers", "viewpoints"}:
+            tables[name] = self.with_participants(tables[name])
+        if len(self.attributes):
+            tables["attributes"] = self.attributes
         if len(self._objects) <= MOST_PAIRED:
-            tables["similarities"] = self.similarities(range(len(self._objects)))
+            tables |= {"similarities": self._all_pairs, "similarity_matrix": self._square()}
         return tables
 
     @cached_property
     def own(self) -> dict[str, pd.DataFrame]:
         tables = dict(self.model.tables(self.answers))
-        if "axes" in tables:
-            tables["axes"].insert(
-                2, "reproducibility", pd.Series(self.reproducibility, dtype=float)
-            )
-        return tables
+        return tables | ({"axes": self.axes} if "axes" in tables else {})
+
+    @cached_property
+    def axes(self) -> pd.DataFrame:
+        table = self.space.axes()
+        table.insert(2, "reproducibility", pd.Series(self.reproducibility, dtype=float))
+        return table
+
+    @cached_property
+    def attributes(self) -> pd.DataFrame:
+        """How far each of the user's columns explains each axis, and how the workers answer."""
+        tables = [attributes.of_axes(self.space, self.known.objects).assign(about="objects")]
+        if self.known.workers.size:
+            found = attributes.of_workers(self.people, self.care["agreement"], self.known.workers)
+            tables.append(found.assign(about="workers"))
+        table = pd.concat(tables, ignore_index=True)
+        return table[["about", *table.columns[:-1]]]
+
+    def with_participants(self, workers: pd.DataFrame) -> pd.DataFrame:
+        return attributes.beside(workers, self.known.workers, "worker")
+
+    @cached_property
+    def _all_pairs(self) -> pd.DataFrame:
+        return self.similarities(range(len(self._objects)))
+
+    def _among(self, objects: Indices) -> Floats:
+        """Return the square matrix of some objects' log similarities."""
+        if is_paired := len(self._objects) <= MOST_PAIRED:
+            count, values = len(self._objects), self._all_pairs["log_similarity"].to_numpy()
+        else:
+            first, second = objects[np.array(np.triu_indices(count := len(objects), 1))]
+            values = pair_measures(self.model, self.answers.groups(), first, second)[
+                "log_similarity"
+            ]
+        matrix = np.zeros((count, count))
+        matrix[np.triu_indices(count, 1)] = values
+        return (matrix + matrix.T)[np.ix_(objects, objects)] if is_paired else matrix + matrix.T
+
+    def _square(self) -> pd.DataFrame:
+        """Return the similarities with ids on both sides. No id is blank, as the corner is."""
+        table = pd.DataFrame(
+            np.exp(self._among(np.arange(len(self._objects)))), None, self._objects
+        )
+        return pd.concat([pd.DataFrame({"": self._objects}), table], axis=1)
 
     def similarities(self, objects: Sequence[int]) -> pd.DataFrame:
         """Return a row for each pair, which is blank if no chain of triplets connects it."""
@@ -117,7 +182,7 @@ class Findings:
             worker = answers.worker if model.learns_viewpoints else np.full(len(answers), UNKNOWN)
             care = _care(model.log_probabilities(answers.triplets, worker), answers)
         groups = pd.Series(answers.groups()[answers.triplets[:, 0]] + 1).groupby(answers.worker)
-        careless = np.array(care["p_careless"], float) * (1 if self._beats_chance else np.nan)
+        careless = np.array(care["p_careless"], float) * (1 if self.beats_chance else np.nan)
         table = pd.DataFrame(
             {
                 "worker": pd.Series(answers.workers, dtype=object),
@@ -134,7 +199,7 @@ class Findings:
         """Return the model's own columns about workers, if any, and then those of `care`."""
         if "workers" not in self.own:
             return self.care
-        intervals = self.model.worker_intervals(self.fitted, self._configuration)
+        intervals = self.model.worker_intervals(self.fitted, self.configuration)
         table = self.own["workers"].assign(**intervals)
         table = table.join(self.care.drop(columns=["worker", "answers"]))
         trait = self.ranking_trait
@@ -144,7 +209,7 @@ class Findings:
     def ranking_trait(self) -> WorkerTrait | None:
         """The trait by which workers are ranked. Without one, they go by their agreement."""
         factors = (each for each in self.model.worker_traits if not each.is_share)
-        return next(factors, None) if self._beats_chance else None
+        return next(factors, None) if self.beats_chance else None
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
         return pd.Series(self._objects.astype(str).take(indices))

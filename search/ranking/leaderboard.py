@@ -64,6 +64,7 @@ LEADERBOARD = {
     **_ceiling("accuracy"),
     **_numbers("test_aggregation_accuracy"),
     "dimensions": "Int64",
+    "description": "string",
 }
 
 
@@ -178,6 +179,9 @@ class Leaderboard:
         names = {variant.name for variant in self.variants if variant.is_baseline}
         return next((each for each in self.ranked if each.proposal.variant in names), None)
 
+    def variant(self, record: Record) -> Variant:
+        return next(each for each in self.variants if each.name == record.proposal.variant)
+
     def table(
         self,
         test_set: HeldOutSet | None = None,
@@ -195,6 +199,7 @@ class Leaderboard:
             _row(record)
             | shared
             | {"rank": rank, "selected": record is self.winner}
+            | {"description": self.variant(record).plain_name}
             | {"trials": trials[record.proposal.variant], "baseline": baseline and baseline.variant}
             | tested.get(record.proposal.trial, {})
             for rank, record in enumerate(self.ranked, 1)

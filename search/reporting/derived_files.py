@@ -5,37 +5,43 @@ from collections.abc import Collection
 from pathlib import Path
 
 from search.errors import REPEAT
+from search.reporting.notices import notices_on_model
 from search.store import files, history, inventory
 from search.store.formats import BEST, CATALOGUE, MANIFEST, REPORT, checksum
 from search.store.inventory import Kind
 from search.store.reader import StoredRun
-from search.store.saved_model import write_model_tables
+from search.store.saved_model import SavedModel, write_model_tables
 from trainables.errors import listing
 
 
-def write_tables(run: StoredRun, of_model: bool = True) -> None:
+def write_tables(run: StoredRun) -> None:
     """Write the run's tables. All are made first, so that a damaged source costs no table."""
     tables = {"trials": run.trials, "leaderboard": run.leaderboard}
-    evaluation, findings = run.evaluation, None
-    if of_model and run.finished:
-        findings = run.findings.tables() if run.findings else run.saved.model.tables(run.answers)
-    for name, table in tables.items():
-        files.write_table(run.path, name, table)
+    examined = {"dimensions": run.dimensions, "learning_curve": run.learning_curve}
+    evaluation, of_model = run.evaluation, None
+    if run.finished:
+        of_model = run.findings.tables() if run.findings else run.saved.model.tables(run.answers)
+    for name, table in (tables | (examined if run.finished else {})).items():
+        if table is None:
+            files.remove_table(run.path, name)
+        else:
+            files.write_table(run.path, name, table)
     # Without a checksum, the twin is no more to be trusted than the CSV.
     if evaluation is not None and (
         "checksums" in run.manifest or not _has(run.path, "evaluation.csv")
     ):
         files.write_csv(run.path / "evaluation.csv", evaluation, may_wait=True)
-    if findings:
-        write_model_tables(run.path / BEST, findings)
+    if of_model:
+        spared = ["attributes"] * run.has_lost_catalogue
+        of_model = {name: each for name, each in of_model.items() if name not in spared}
+        write_model_tables(run.path / BEST, of_model, spared)
 
 
 def write_report(run: StoredRun) -> list[str]:
     """Write report.html and return notices. Labels and images in an old one are never lost."""
     from search.reporting import page  # Matplotlib is slow to import.
 
-    shows = run.data.keys() & {"labels", "images"} and run.manifest["format"] >= 3
-    if not shows or run.catalogue is not None:
+    if not run.has_lost_catalogue:
         page.write_report(run)
         return []
     lost = f"{run.path / CATALOGUE}, with the objects' labels and images, is missing or damaged"
@@ -43,6 +49,17 @@ def write_report(run: StoredRun) -> list[str]:
         return [f"{lost}, so {REPORT} is left as it was. {REPEAT}"]
     page.write_report(run)
     return [f"{lost}, so {REPORT} does without them. {REPEAT}"]
+
+
+def write_export(run: StoredRun, folder: Path) -> list[str]:
+    """Write the tables and the report of a model that was exported from a run. Return notices."""
+    from search.reporting import page
+
+    saved, findings = SavedModel.load(folder), run.findings_of(folder)
+    write_model_tables(folder, findings.tables() if findings else saved.model.tables(run.answers))
+    if findings:
+        page.write_export(run, saved, findings, folder)
+    return notices_on_model(findings)
 
 
 def vouch_for(run: StoredRun, kinds: Collection[Kind]) -> None:

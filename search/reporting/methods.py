@@ -3,31 +3,53 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from search.config.spec import DataSpec, OwnRows
+from search.errors import one_line
+from search.findings.space import FEWEST_FOR_TSNE
 from search.ranking.comparisons import NAMES
 from search.ranking.records import Record
-from search.reporting import sentences
+from search.reporting import conclusions, sentences
 from search.store.reader import StoredRun
 from search.study.sampling import STARTUP_TRIALS
+from trainables.citations import Citation
 from trainables.data.readers.layouts import FILE
 from trainables.data.readers.rows import describe_skipped
 from trainables.errors import counted, listing
+from trainables.registry import FAMILIES
+from trainables.stats.viewpoints import LEAST_OF_GAIN
 
-_OPTUNA = (
-    "T. Akiba, S. Sano, T. Yanase, T. Ohta and M. Koyama. Optuna: A Next-generation Hyperparameter "
-    "Optimization Framework. KDD 2019."
+_OPTUNA = Citation(
+    ("T. Akiba", "S. Sano", "T. Yanase", "T. Ohta", "M. Koyama"),
+    "Optuna: A Next-generation Hyperparameter Optimization Framework",
+    "KDD",
+    2019,
 )
-_TUNE = (
-    "R. Liaw, E. Liang, R. Nishihara, P. Moritz, J. E. Gonzalez and I. Stoica. Tune: A Research "
-    "Platform for Distributed Model Selection and Training. arXiv:1807.05118, 2018."
+_TUNE = Citation(
+    ("R. Liaw", "E. Liang", "R. Nishihara", "P. Moritz", "J. E. Gonzalez", "I. Stoica"),
+    "Tune: A Research Platform for Distributed Model Selection and Training",
+    "arXiv:1807.05118",
+    2018,
+    is_article=True,
 )
-_CLUSTERING = (
-    "A. C. Cameron, J. B. Gelbach and D. L. Miller. Robust Inference with Multiway Clustering. "
-    "Journal of Business & Economic Statistics 29(2), 2011."
+_CLUSTERING = Citation(
+    ("A. C. Cameron", "J. B. Gelbach", "D. L. Miller"),
+    "Robust Inference with Multiway Clustering",
+    "Journal of Business & Economic Statistics",
+    2011,
+    is_article=True,
+    volume=29,
 )
-_TSNE = "L. van der Maaten and G. Hinton. Visualizing Data using t-SNE. JMLR 9, 2008."
+_TSNE = Citation(
+    ("L. van der Maaten", "G. Hinton"),
+    "Visualizing Data using t-SNE",
+    "JMLR",
+    2008,
+    is_article=True,
+    volume=9,
+)
 _PRUNERS = {"hyperband": "Hyperband", "median": "the median rule"}
 _SCREENS = {
     "min_seconds": "took under {:g} seconds for an answer on average",
@@ -41,24 +63,86 @@ _SCREENS = {
 Cite = Callable[..., str]
 
 
-def methods(run: StoredRun, tsne: bool) -> tuple[str, list[str]]:
-    """Return the paragraph, and the references that its numbers stand for."""
-    references: list[str] = []
+@dataclass(frozen=True)
+class Methods:
+    """The paragraph, and the references that its numbers stand for."""
 
-    def cite(*works: str) -> str:
+    paragraph: str
+    references: Sequence[Citation]
+
+    @property
+    def text(self) -> str:
+        listed = "".join(f"[{number}] {each}\n" for number, each in enumerate(self.references, 1))
+        return f"{self.paragraph}\n\n{listed}"
+
+    @property
+    def bibtex(self) -> str:
+        return "\n".join(each.bibtex for each in self.references)
+
+
+def methods(run: StoredRun) -> Methods:
+    references: list[Citation] = []
+
+    def cite(*works: Citation) -> str:
         references.extend(work for work in dict.fromkeys(works) if work not in references)
         numbers = listing(references.index(work) + 1 for work in dict.fromkeys(works))
         return f" [{numbers}]" if works else ""
 
-    said = [*_data(run), *_left_out(run), _split(run), *_search(run, cite), *_results(run, cite)]
-    if run.finished:
-        basis = "refitted on all answers" if run.search.refit else "fitted to the training answers"
-        axes = "its own" if run.findings and run.findings.model.has_own_axes else "principal"
-        drawn = f", drawn by {axes} axes and by t-SNE{cite(_TSNE)}" if tsne else ""
-        said.append(f"Maps and tables are of the selected configuration {basis}{drawn}.")
-        if run.findings and run.findings.is_held_out and not run.doubt:
-            said.append("Workers' care was judged on answers held out from fits of it.")
-    return " ".join(said), references
+    said = [*_data(run), *_left_out(run), _split(run), *_search(run, cite), *_not_searched(run)]
+    said += [*_results(run, cite), *_findings(run, cite)]
+    return Methods(one_line(" ".join(filter(None, said))), references)
+
+
+def _findings(run: StoredRun, cite: Cite) -> list[str]:
+    """Say how each finding was reached, if it was."""
+    if not (findings := run.findings):
+        return []
+    basis = "refitted on all answers" if run.search.refit else "fitted to the training answers"
+    axes = "its own" if findings.model.has_own_axes else "principal"
+    has_tsne = findings.space.sizes.max() >= FEWEST_FOR_TSNE
+    said = [
+        f"Maps and tables are of the selected configuration {basis}, which uses "
+        f"{counted(findings.model.dimensions, 'dimension')}, drawn by {axes} axes"
+        f"{f' and by t-SNE{cite(_TSNE)}' if has_tsne else ''}."
+    ]
+    if run.doubt:
+        return said
+    if run.diagnostics.get("stability"):
+        said.append(conclusions.stability(run))
+    if run.dimensions is not None and len(run.dimensions) > 1:
+        narrowed = ", the selected one among them with fewer allowed" * bool(
+            run.dimensions["trial"].hasnans
+        )
+        said.append(
+            "Numbers of dimensions were compared by paired differences in validation log loss "
+            f"between the best configurations that used them{narrowed}."
+        )
+    if len(findings.attributes):
+        said.append(
+            "Attributes were related to the findings by linear regression, with adjusted R² and "
+            "Holm's correction."
+        )
+    if findings.is_held_out:
+        said.append("Workers' care was judged on answers held out from fits of the model.")
+    if len(tests := findings.people.tests):
+        said.append(
+            "Viewpoints were tested by scoring held-out answers under each worker's own, the "
+            "crowd's and another worker's, with care unchanged."
+        )
+        said += [
+            "Workers were grouped by K-means, with a further group for as long as it clearly "
+            f"lowered that loss, by at least {LEAST_OF_GAIN:.0%} of the whole gain."
+        ] * (len(tests) > 3)
+    return said
+
+
+def _not_searched(run: StoredRun) -> list[str]:
+    reasons = Counter(each.partition(" (")[0] for each in run.manifest.get("left_out", {}).values())
+    return [
+        f"{counted(count, 'further variant')} {'was' if count == 1 else 'were'} left out, as "
+        f"{reason[0].lower()}{reason[1:]}."
+        for reason, count in reasons.items()
+    ]
 
 
 def _data(run: StoredRun) -> list[str]:
@@ -202,9 +286,10 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
         rule = f"the fewest parameters within one standard error of {rule}"
     settings = ", ".join(sentences.settings(winner.configuration))
     was = "was" if run.finished else "so far is"
-    said = [f"The configuration with {rule} {was} {winner.variant} ({settings})."]
-    if len(run.records) == 1:
-        said = [f"Its settings were {settings}."]
+    name = f"{winner.variant} ({run.board.variant(run.board.winner).plain_name})"
+    said = [f"The configuration with {rule} {was} one of {name}."] * (len(run.records) > 1)
+    said.append(FAMILIES[winner.family].in_words(winner.configuration))
+    said.append(f"Its settings were {settings}.")
     if run.test_set and run.test_scores:
         refitted = "as validated" if run.split.folds == 1 else "refitted on all other answers"
         kinds, several = list(run.test_set.kinds), len(run.test_scores) > 1
@@ -229,8 +314,6 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
     if run.finished and (run.test_scores or run.doubt):
         first, second = sentences.verdict(run)
         said += [first, second] if run.doubt or len(run.board.rows) > 1 else [first]
-    if run.diagnostics.get("stability") and not run.doubt:
-        said.append(sentences.stability(run))
     return said
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from search.config.domains import Choices, Domain, Range
 from search.config.space import Space, Variant
+from search.findings.tables import MOST_PAIRED, Findings
 from search.ranking.comparisons import NAMES
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Record
@@ -75,7 +76,7 @@ def notices_on_trials(run: StoredRun) -> list[str]:
 def _about_selection(board: Leaderboard, space: Space) -> list[str]:
     """Say whether the winner lies at an edge of the space, or was chosen for its simplicity."""
     winner, best, metric = board.winner, board.ordered[0], board.search.metric
-    variant = next(each for each in board.variants if each.name == winner.proposal.variant)
+    variant = board.variant(winner)
     found = edge_notices(variant, winner.proposal.configuration, space[variant.family.name])
     if winner is not best:
         found.append(
@@ -84,6 +85,15 @@ def _about_selection(board: Leaderboard, space: Space) -> list[str]:
             f"{NAMES[metric]} is {best.outcome.score(metric):.4f}."
         )
     return found
+
+
+def notices_on_model(findings: Findings | None) -> list[str]:
+    if not findings or len(findings.answers.objects) <= MOST_PAIRED:
+        return []
+    return [
+        f"With more than {MOST_PAIRED:,} objects no similarities.csv or similarity_matrix.csv is "
+        "written. In Python, tripletune.load(RUN).similarities(objects) gives those of any objects."
+    ]
 
 
 def notices_on_test(run: StoredRun) -> list[str]:

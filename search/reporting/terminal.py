@@ -4,47 +4,28 @@ import math
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Column, Table
 
 from search.errors import one_line
-from search.ranking.comparisons import NAMES, chance
+from search.ranking.comparisons import chance
 from search.ranking.records import Record
-from search.reporting import sentences
+from search.reporting import conclusions, sentences
 from search.store.formats import REPORT
 from search.store.reader import StoredRun
 from trainables.stats.metrics import Metric
 
 #: In a log file, where a bar cannot move, a line is printed this often.
 _LOG_SECONDS = 10
-_COLUMNS = {
-    "rank": ("", "d"),
-    "variant": ("variant", "s"),
-    "trials": ("trials", "d"),
-    "val_log_loss": ("val\nlog loss", ".4f"),
-    "val_log_loss_se": ("± s.e.", ".4f"),
-    "val_accuracy": ("val\naccuracy", ".4f"),
-    "test_log_loss": ("test\nlog loss", ".4f"),
-    "test_accuracy": ("test\naccuracy", ".4f"),
-}
-_EVALUATION = {
-    "rank": ("", "d"),
-    "variant": ("variant", "s"),
-    "kmeans_purity": ("K-means\npurity", ".4f"),
-    "kmeans_nmi": ("NMI", ".4f"),
-    "agglomerative_purity": ("agglom.\npurity", ".4f"),
-    "agglomerative_nmi": ("NMI", ".4f"),
-    "linear": ("linear", ".4f"),
-    "anchors_2": ("2-anchors", ".4f"),
-    "category_accuracy": ("category\naccuracy", ".4f"),
-}
+#: Of the leaderboard, so many rows are shown, and the winner and the best baseline besides.
+_ROWS = 4
+_HEADS = {"log_loss": "loss", "accuracy": "acc.", "aggregation_accuracy": "aggr."}
 
 
 def _wrapped(label: str, text: str) -> str:
@@ -122,73 +103,89 @@ class Terminal:
             self.say(f"Slots   {state}")
 
     def result(self, run: StoredRun) -> None:
-        metric, winner, board = run.search.metric, run.board.winner, run.leaderboard
-        shown = dict(_COLUMNS)
-        if metric == "aggregation_accuracy":
-            del shown["val_accuracy"], shown["test_accuracy"], shown["val_log_loss_se"]
-            shown |= {f"{part}_{metric}": (f"{part}\naggreg.", ".4f") for part in ("val", "test")}
-        ties = board["tie_winner"].map({} if run.doubt else {True: "="}).astype(object)
-        marks, verdict = ties.mask(board["selected"], "*"), " ".join(sentences.verdict(run))
+        """Show the best rows and what the study found, in about 24 lines of 80 letters."""
+        winner, (first, rivals) = run.board.winner, sentences.verdict(run)
         if run.doubt:
-            self.say(_wrapped("Verdict", verdict))
-        self._table(board.assign(mark=marks), shown | {"mark": ("", "s")})
-        log_loss, accuracy = chance(run.answers, "log_loss"), chance(run.answers, "accuracy")
-        chosen = (
-            f"{winner.proposal.variant}, trial {winner.proposal.trial}, "
-            f"chosen on validation {NAMES[metric]}",
-            _wrapped("", " ".join(sentences.settings(winner.proposal.configuration))),
-        )
-        self.say(
-            "        * is selected" + "; = ties with it on the test answers" * ("=" in set(marks)),
-            f"Chance  log loss {log_loss:.4f}, accuracy {accuracy:.4f}",
-        )
+            self.say(_wrapped("Verdict", f"{first} {rivals}"))
+        self._table(run)
+        name = f"{winner.proposal.variant} ({run.board.variant(winner).plain_name})"
+        chosen = f"{name}, trial {winner.proposal.trial}"
         if run.doubt:
-            self.say(f"Saved   {chosen[0]}", chosen[1])
-            if not run.warnings:
-                self.say(_wrapped("Next", sentences.WHAT_TO_CHECK))
+            self.say(_wrapped("Saved", chosen))
+            self.say(*[_wrapped("Next", sentences.WHAT_TO_CHECK)] * (not run.warnings))
         else:
-            self.say(_wrapped("Ceiling", sentences.ceiling(run)), f"Winner  {chosen[0]}", chosen[1])
-            self.say(_wrapped("Verdict", verdict))
-        if run.findings and not run.doubt:
-            self.say(_wrapped("Axes", sentences.dimensions(run.findings)))
-        if run.diagnostics and not run.doubt:
-            self.say(
-                _wrapped("Map", sentences.stability(run)),
-                _wrapped("More", sentences.more_answers(run)),
-            )
+            self.say(_wrapped("Winner", chosen), _wrapped("Verdict", first))
+        if (findings := run.findings) and not run.doubt:
+            said = {
+                "Space": conclusions.space(findings),
+                "Axes": conclusions.dimensions(run, findings),
+            }
+            said |= {"People": conclusions.people(run, findings)} if run.answers.workers else {}
+            said |= {"More": conclusions.more_answers(run)} if run.diagnostics else {}
+            self.say(*(_wrapped(label, one_line(each[0])) for label, each in said.items()))
         if run.evaluation is not None and not run.evaluation.empty:
-            self._evaluation(run.evaluation)
+            self._evaluation(run.evaluation.iloc[0])
 
-    def _evaluation(self, table: pd.DataFrame) -> None:
-        first = table.iloc[0]
-        objects = "objects that training never saw" if first["scope"] == "unseen" else "objects"
+    def _evaluation(self, best: "pd.Series[Any]") -> None:
+        objects = "objects that training never saw" if best["scope"] == "unseen" else "objects"
         self.say(
-            f"Labels  {first['classes']:,} classes of {first['objects']:,} {objects}; "
-            "no part of the selection"
+            _wrapped(
+                "Labels",
+                f"{best['classes']:,} classes of {best['objects']:,} {objects}: "
+                f"{best['variant']} has a K-means purity of {best['kmeans_purity']:.2f}. "
+                "evaluation.csv has more.",
+            )
         )
-        self._table(table, {name: each for name, each in _EVALUATION.items() if name in table})
 
     def files(self, folder: Path) -> None:
-        tables = [
-            folder / name for name in (REPORT, "leaderboard.csv", "trials.csv", "evaluation.csv")
-        ]
-        first, *rest = filter(Path.exists, tables)
         self.say(
-            f"Files   {first}",
-            *(f"        {path}" for path in rest),
-            f"        {folder / 'best'}  (the model and its tables)",
+            f"Files   {folder / REPORT if (folder / REPORT).exists() else folder}",
+            "        with leaderboard.csv, and the model and its tables in best/",
         )
 
-    def _table(self, rows: pd.DataFrame, shown: Mapping[str, tuple[str, str]]) -> None:
-        columns = (
-            Column(title, justify="left" if name == "variant" else "right", no_wrap=True)
-            for name, (title, _) in shown.items()
+    def _table(self, run: StoredRun) -> None:
+        board, metric = run.leaderboard, run.search.metric
+        other: Metric = "accuracy" if metric == "log_loss" else "log_loss"
+        scores = [("val", metric), ("test", metric), ("test", other)]
+        is_shown = (
+            (board["rank"] <= _ROWS) | board["selected"] | (board["variant"] == board["baseline"])
         )
-        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for row in rows.to_dict("records"):
-            cells = (
-                "" if pd.isna(row[name]) else format(row[name], form)
-                for name, (_, form) in shown.items()
+        shown = board[is_shown.fillna(False)].to_dict("records")
+
+        def line(start: str, code: str, name: str, axes: object, cells: Iterable[str]) -> str:
+            numbers = "".join(f"{each:>7}" for each in cells)
+            return f"{start:>4} {code:<14} {name:<32} {axes:>4}{numbers}".rstrip()
+
+        def number(value: float) -> str:
+            return "" if pd.isna(value) else f"{value:.4f}"
+
+        self.say("", line("", "", "", "", (part for part, _ in scores)))
+        self.say(line("", "variant", "", "dims", (_HEADS[name] for _, name in scores)))
+        for row in shown:
+            mark = (
+                "*"
+                if row["selected"]
+                else "="
+                if row["tie_winner"] is True and not run.doubt
+                else " "
             )
-            table.add_row(*cells, style="bold" if row.get("selected") else None)
-        self._console.print(table, width=max(self._console.width, 80), crop=False)
+            cells = (number(row[f"{part}_{name}"]) for part, name in scores)
+            axes = "" if pd.isna(row["dimensions"]) else row["dimensions"]
+            text = line(f"{mark}{row['rank']:>3}", row["variant"], row["description"], axes, cells)
+            self._console.print(text, style="bold" if row["selected"] else None, soft_wrap=True)
+        self.say(
+            line("", "", "Chance", "", (number(chance(run.answers, name)) for _, name in scores))
+        )
+        ties = 0 if run.doubt else int((board["tie_winner"] & ~board["selected"]).sum())
+        key = ["* is selected"] + [f"= ties on the test answers ({ties:,} in all)"] * bool(ties)
+        key += [f"{len(board) - len(shown):,} more rows"] * (len(shown) < len(board))
+        self.say(f"     {'; '.join(key)}")
+
+
+@contextmanager
+def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Show a bar on a terminal, and yield the function that takes the number done."""
+    console = Console(file=sys.stdout)
+    with Progress(console=console, transient=True, disable=not console.is_interactive) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -16,7 +16,7 @@ from trainables.contract import Fit, Report
 from trainables.data.answers import Floats
 from trainables.stats.metrics import log_loss
 
-_SMALL_FIELDS = ("trial", "fold", "seconds", "done", "converged", "warning")
+_SMALL_FIELDS = ("trial", "fold", "seconds", "done", "converged", "warning", "dimensions")
 
 
 @dataclass
@@ -127,6 +127,12 @@ class KeptTrials:
             return None
         own = math.isclose(log_loss(kept.log_probabilities), record.outcome.score("log_loss"))
         return kept if own else None
+
+    def drop_models(self, records: Iterable[Record]) -> None:
+        """Keep only the scores of these trials, as a network is large."""
+        for record in records:
+            if (kept := self.load(record)) and kept.state:
+                self.save(record.proposal.trial, replace(kept, state=None))
 
     def drop_all_but(self, trials: Collection[int]) -> None:
         for path in self._folder.glob("trial-*"):

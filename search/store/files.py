@@ -79,10 +79,11 @@ def read_parquet(path: Path, **options: Any) -> pd.DataFrame:
 
 def write_csv(path: Path, table: pd.DataFrame, may_wait: bool = False) -> None:
     """Write a CSV, with an apostrophe before text that a spreadsheet would run as a formula."""
-    text = [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
-    safe = table.assign(
-        **{str(name): table[name].astype("category").map(_harmless) for name in text}
-    )
+    safe = table.copy(deep=False)
+    for name, kind in table.dtypes.items():
+        if not pd.api.types.is_numeric_dtype(kind):
+            safe[name] = table[name].astype("category").map(_harmless)
+    safe = safe.rename(columns=_harmless)
     write_bytes(path, safe.to_csv(index=False, lineterminator="\n").encode(), may_wait)
 
 

@@ -14,20 +14,26 @@ from trainables.errors import InputError
 #: Format 3 only adds as well: other metrics, diagnostics, clusters, forms, and a network's axes.
 #: Format 4 adds checksums, the winner's number, and a model's groups and held-out care. It keeps
 #: the catalogue outside state/, has warnings, and may have input/ and the questions that answers
-#: came from.
+#: came from, the loss by dimension, the workers' viewpoints, and attributes of objects and workers.
 FORMAT = 4
 
 MANIFEST = "run.json"
 ANSWERS = "answers.parquet"
 #: The objects' ids, labels and thumbnails, and where format 3 has them.
 CATALOGUE, OLD_CATALOGUE = "catalogue.parquet", "state/objects.parquet"
+#: In the catalogue, this stands before the name of each of the objects' further columns.
+ATTRIBUTE = "attribute:"
+#: What `data.workers` says of each worker.
+PARTICIPANTS = "participants.parquet"
 #: All that was read, in a run that Python started.
 INPUT = "input"
 JOURNAL = "state/study.journal"
 TRIALS = "trials.parquet"
 PREDICTIONS = "predictions.parquet"
 EVALUATION = "evaluation.parquet"
-REPORT = "report.html"
+REPORT, METHODS, REFERENCES = "report.html", "methods.txt", "references.bib"
+#: In the folder that `search.compare` writes.
+COMPARISON = "comparison.json"
 BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
 BEST_DESCRIPTION, BEST_TENSORS = f"{BEST}/{DESCRIPTION}", f"{BEST}/{TENSORS}"
 

@@ -21,7 +21,10 @@ from search.store.formats import (
     EVALUATION,
     INPUT,
     MANIFEST,
+    METHODS,
+    PARTICIPANTS,
     PREDICTIONS,
+    REFERENCES,
     REPORT,
     TENSORS,
     checksum,
@@ -33,11 +36,15 @@ DERIVED: tuple[Kind, ...] = ("tables", "report")
 KINDS: tuple[Kind, ...] = ("sources", *DERIVED)
 
 #: Every table that a model may have.
-MODEL_TABLES = (*sorted({name for each in FAMILIES.values() for name in each.tables}), *TABLES)
+MODEL_TABLES = sorted({name for each in FAMILIES.values() for name in each.tables} | set(TABLES))
+#: The tables of a run that another winner, or other labels or options, may not have.
+OPTIONAL_TABLES = ("evaluation", "dimensions", "learning_curve")
 
+#: How a report names the files that were written with it, and how that of format 3 does.
+_WRITTEN = re.compile(r'<meta name="written" content="((?:figures/)?\w[\w.-]*) (\w+)">')
 _FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
-_SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, BEST_TENSORS)
-_TABLES = ("trials", "leaderboard", "evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))
+_SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, BEST_TENSORS, PARTICIPANTS)
+_TABLES = ("trials", "leaderboard", *OPTIONAL_TABLES, *(f"{BEST}/{name}" for name in MODEL_TABLES))
 
 
 def checksums(folder: Path, kind: Kind) -> dict[str, str]:
@@ -64,9 +71,12 @@ def is_as_recorded(folder: Path, name: str, manifest: Mapping[str, Any]) -> bool
 
 
 def own_figures(folder: Path) -> list[str]:
-    """Name the figures that the report shows, byte for byte. Any other is the user's."""
+    """Name the files that came with the report and are unchanged. Any other is the user's."""
     report = files.newest(folder / REPORT)
     page = report.read_text("utf-8", "replace") if report.is_file() else ""
+    written = _WRITTEN.findall(page)
+    if written:
+        return [name for name, then in written if checksum(files.newest(folder / name)) == then]
     return [
         name
         for content, name in _FIGURE.findall(page)
@@ -77,7 +87,7 @@ def own_figures(folder: Path) -> list[str]:
 
 def optional_tables(folder: Path) -> list[str]:
     """Name the files of those tables that another winner, or other labels, may not have."""
-    names = ("evaluation", *(f"{BEST}/{name}" for name in MODEL_TABLES))
+    names = (*OPTIONAL_TABLES, *(f"{BEST}/{name}" for name in MODEL_TABLES))
     return _with_twins(folder, names)
 
 
@@ -86,8 +96,13 @@ def owner_of(path: Path) -> Path | None:
 
     Letter case does not count, as it does not on Windows and macOS.
     """
-    of_model = {DESCRIPTION, TENSORS, *(each for name in MODEL_TABLES for each in _twins(name))}
-    of_run = {MANIFEST, ANSWERS, REPORT, BEST, "figures", *_SOURCES}
+    of_model = {
+        DESCRIPTION,
+        TENSORS,
+        REPORT,
+        *(each for name in MODEL_TABLES for each in _twins(name)),
+    }
+    of_run = {MANIFEST, ANSWERS, REPORT, METHODS, REFERENCES, BEST, "figures", *_SOURCES}
     of_run |= {each for name in _TABLES for each in _twins(name)}
     of_run |= {f"{BEST}/{name}" for name in of_model}
     path = path.resolve()

@@ -9,7 +9,7 @@ from typing import Any
 
 from search.config.plan import Plan
 from search.config.sources import whole_features
-from search.config.space import parse_space, space_document
+from search.config.space import parse_space, space_document, variants_of
 from search.config.spec import SearchSpec, SplitSpec
 from search.config.summary import data_summary, unseen
 from search.config.warnings import warnings_on
@@ -46,7 +46,7 @@ def resolved_spec(plan: Plan) -> dict[str, Any]:
     data = plan.data.model_dump(exclude_none=True)
     if plan.data.path:
         data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
-    for key in {"objects", "images"} & data.keys():
+    for key in {"objects", "images", "workers"} & data.keys():
         data[key] = str(Path(data[key]).absolute())
     if plan.data.features:
         data["features"] = whole_features(plan.data.features)
@@ -81,6 +81,7 @@ def describe(plan: Plan) -> Manifest:
         "tested_trials": [],
         "notices": [],
         "warnings": warnings_on(plan),
+        "left_out": {variant.name: reason for variant, reason in plan.left_out.items()},
     }
 
 
@@ -109,13 +110,19 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
         found.append("a file that the space names has changed")
     if _features(stored) != _features(wanted):
         found.insert(0, "the features differ")
-    if stored["data"].get("images") != wanted["data"].get("images"):
+    if stored["data"].get("images") != wanted["data"].get("images") and _reads_images(wanted):
         found.insert(0, "the images or their size differ")
     if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
         found.insert(0, "the answers differ")
     elif not found and stored["split"]["fingerprint"] != wanted["split"]["fingerprint"]:
         found.append("the columns that the split uses differ")
     return found
+
+
+def _reads_images(manifest: Manifest) -> bool:
+    """Say whether a model learns from the images. Otherwise they are only shown, and may change."""
+    variants = variants_of(parse_space(manifest["spec"]["space"], []))
+    return any(True in variant.reads_images for variant in variants)
 
 
 def _features(manifest: Manifest) -> str | None:

@@ -9,8 +9,8 @@ import pandas as pd
 from search.config.sources import input_paths
 from search.config.spec import DataSpec
 from search.store import files
-from search.store.formats import MANIFEST, read_stored
-from search.store.inventory import owner_of
+from search.store.formats import COMPARISON, MANIFEST, read_stored
+from search.store.inventory import is_run, owner_of
 from trainables.errors import InputError
 
 #: Endings that promise something other than a CSV's plain text. Any other name gets CSV.
@@ -46,6 +46,17 @@ def check_not_reserved(out: Path, flag: str = "--out") -> None:
             f"{out}: {owner.name} keeps its own results under that name, and they would be lost. "
             f"Choose another {flag}."
         )
+
+
+def require_room_for_comparison(out: Path) -> None:
+    """Refuse a folder that holds anything but an earlier comparison, which may be replaced."""
+    check_not_reserved(out)
+    if not (out / COMPARISON).is_file() and (out.is_file() or any(out.glob("*"))):
+        raise InputError(
+            f"{out}: is not a new or empty folder, nor a comparison. Choose another --out."
+        )
+    if is_run(out):
+        raise InputError(f"{out}: holds a run. Choose another --out.")
 
 
 def write_output(out: Path, table: pd.DataFrame, flag: str = "--out") -> None:

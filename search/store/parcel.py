@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from search.config.plan import Plan, checked_plan
 from search.store import files
@@ -17,7 +18,7 @@ from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
 from trainables.data.features import Features
-from trainables.data.images import Images
+from trainables.data.images import Images, thumbnails
 from trainables.data.readers.rows import Rows
 
 PLAN = "plan.json"
@@ -37,6 +38,12 @@ def write_plan(plan: Plan, folder: Path) -> None:
         "features": dataset.features and dataset.features.origin,
         "files": list(plan.files),
     }
+    previews = pd.DataFrame({"png": thumbnails(dataset.images) if dataset.images else []})
+    known = {"attributes": dataset.attributes, "participants": dataset.participants}
+    known = {name: each for name, each in (known | {"previews": previews}).items() if each.size}
+    described["tables"] = list(known)
+    for name, table in known.items():
+        files.write_parquet(folder / f"{name}.parquet", table)
     files.write_parquet(folder / "rows.parquet", rows.table.join(rows.extra.add_prefix(_EXTRA)))
     if dataset.images:
         _write_array(folder / "pixels.npy", dataset.images.pixels)
@@ -68,13 +75,19 @@ def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, 
         **described["rows"],
     )
     origin = described.get("features")
+    known = {
+        name: files.read_parquet(folder / f"{name}.parquet") for name in described.get("tables", ())
+    }
+    previews = known.pop("previews")["png"].tolist() if "previews" in known else []
     dataset = Dataset(
         Answers.from_table(rows.query, rows.table),
         rows,
-        described["images"] and Images(np.load(folder / "pixels.npy"), described["images"]),
+        described["images"]
+        and Images(np.load(folder / "pixels.npy"), described["images"], previews=previews),
         described["labels"] and tuple(described["labels"]),
         described["names"],
         Features.restored(np.load(folder / "features.npy"), origin) if origin else None,
+        **known,
     )
     named = {
         name: (folder / f"file-{number}").read_bytes()

@@ -18,13 +18,16 @@ import pandas as pd
 from search.config.space import Variant, parse_space, variants_of
 from search.config.spec import SearchSpec, SplitSpec
 from search.errors import REPEAT, DamagedError, damaged
-from search.findings.tables import Findings
+from search.findings.diagnostics import curve_table
+from search.findings.dimensions import by_dimensions
+from search.findings.tables import Findings, Known
 from search.ranking import comparisons
 from search.ranking.comparisons import HeldOutSet
 from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store import files, history, inventory
 from search.store.formats import (
     ANSWERS,
+    ATTRIBUTE,
     BEST,
     BEST_DESCRIPTION,
     BEST_TENSORS,
@@ -33,6 +36,7 @@ from search.store.formats import (
     JOURNAL,
     MANIFEST,
     OLD_CATALOGUE,
+    PARTICIPANTS,
     PREDICTIONS,
 )
 from search.store.manifest import Manifest, read_manifest
@@ -192,8 +196,46 @@ class StoredRun:
         return dict(self.manifest.get("diagnostics", {}))
 
     @cached_property
+    def dimensions(self) -> pd.DataFrame | None:
+        """The best validation loss at each number of dimensions. Formats 1 to 3 lack it."""
+        rows = self.manifest.get("dimensions") if self.finished else None
+        return by_dimensions(rows) if rows else None
+
+    @property
+    def fewest_dimensions(self) -> int | None:
+        """The fewest dimensions whose validation loss ties with the best."""
+        if (table := self.dimensions) is None or not table["tie"].any():
+            return None
+        return int(table["dim"][table["tie"].fillna(False)].min())
+
+    @cached_property
+    def learning_curve(self) -> pd.DataFrame | None:
+        curve = self.diagnostics.get("learning_curve") if self.finished else None
+        return curve_table(curve, self.search.metric) if curve else None
+
+    @cached_property
+    def participants(self) -> pd.DataFrame:
+        """What `data.workers` said of each worker. Without it, the table is empty."""
+        if "participants" not in self.data:
+            return pd.DataFrame()
+        with self._reading(PARTICIPANTS):
+            _require(inventory.is_as_recorded(self.path, PARTICIPANTS, self.manifest))
+            return files.read_parquet(self.path / PARTICIPANTS)
+
+    @property
+    def has_lost_catalogue(self) -> bool:
+        """Whether the objects had labels, attributes or images that the folder no longer has."""
+        had = self.data.keys() & {"labels", "attributes", "images"} and self.manifest["format"] >= 3
+        return bool(had) and self.catalogue is None
+
+    def require_catalogue(self) -> None:
+        """Refuse a run that has lost it. Format 3 has it in state/, which may be left out."""
+        if self.has_lost_catalogue and "checksums" in self.manifest:
+            raise damaged(self.path / CATALOGUE, REPEAT, MANIFEST)
+
+    @cached_property
     def catalogue(self) -> pd.DataFrame | None:
-        """Each object's `id`, and any `label` and `thumbnail`. None if the folder has lost it."""
+        """Each object's `id`, any `label`, `thumbnail` and attributes. None if it is lost."""
         name = CATALOGUE if (self.path / CATALOGUE).exists() else OLD_CATALOGUE
         with suppress(OSError, ValueError):
             table = files.read_parquet(self.path / name)
@@ -201,6 +243,24 @@ class StoredRun:
             if whole and inventory.is_as_recorded(self.path, CATALOGUE, self.manifest):
                 return table
         return None
+
+    @cached_property
+    def looks(self) -> pd.DataFrame:
+        """How figures show each object: its `name`, and any `label` and `thumbnail`."""
+        table = pd.DataFrame({"name": pd.Series(self.answers.objects, dtype=object)})
+        return (
+            table
+            if self.catalogue is None
+            else table.join(self.catalogue.filter(["label", "thumbnail"]))
+        )
+
+    @property
+    def names(self) -> dict[str, str]:
+        """What `data.objects` called each id, from the catalogue or else the run's model."""
+        if self.catalogue is None:
+            return dict(self.saved.names) if (self.path / BEST).is_dir() else {}
+        pairs = zip(self.catalogue["id"], self.answers.objects, strict=True)
+        return {old: new for old, new in pairs if old != new}
 
     @cached_property
     def evaluation(self) -> pd.DataFrame | None:
@@ -265,7 +325,19 @@ class StoredRun:
             saved.care,
             shown,
             saved.reproducibility,
+            saved.division,
+            Known(self._attributes(), self.participants),
+            self.search.seed,
         )
+
+    def _attributes(self) -> pd.DataFrame:
+        table = pd.DataFrame() if self.catalogue is None else self.catalogue
+        own = table.filter(regex=f"^{ATTRIBUTE}").rename(
+            columns=lambda name: name[len(ATTRIBUTE) :]
+        )
+        if "label" in table:
+            own.insert(0, "label", table["label"].astype("string").mask(table["label"] == ""))
+        return own
 
     def _has_the_ids(self, saved: SavedModel) -> bool:
         ids = list(self.answers.objects), list(self.answers.workers)

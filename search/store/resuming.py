@@ -19,8 +19,11 @@ _WITHOUT_WORKERS = (
 )
 
 
-def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
-    """Return the plan of a run, with its data from its input/ or else from where that was."""
+def stored_plan(path: Path, assignments: Sequence[str], images: str | None = None) -> Plan:
+    """Return the plan of a run, with its data from its input/ or else from where that was.
+
+    `images` is a folder that takes the place of the run's.
+    """
     stored = read_manifest(path)
     given, source = stored["spec"], Path(stored.get("source", path / MANIFEST))
     if not isinstance(given, dict):
@@ -29,6 +32,8 @@ def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
     for assignment in assignments:
         document.apply(given, assignment, faults)
     if not (path / INPUT / parcel.PLAN).is_file():
+        if images:
+            document.put(given, ["data", "images"], images)
         plan = checked_plan(source, given, faults, changed=bool(assignments))
         return as_begun(plan, path)[0]
     faults += [
@@ -36,6 +41,8 @@ def stored_plan(path: Path, assignments: Sequence[str]) -> Plan:
         for each in assignments
         if not each.strip().startswith(("search", "resources"))
     ]
+    if images:
+        faults.append(f"--images: Python began {path}. Repeat tripletune.search with images.")
     if faults:
         raise InputError(*faults)
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -13,7 +13,8 @@ import pandas as pd
 from safetensors import SafetensorError
 
 from search.errors import REPEAT, DamagedError, damaged
-from search.findings.tables import MOST_PAIRED, Care, Findings, HeldOutScores, held_out_care
+from search.findings.people import Division
+from search.findings.tables import Care
 from search.ranking.records import Proposal
 from search.store import files, inventory
 from search.store.formats import (
@@ -28,17 +29,13 @@ from search.store.formats import (
 )
 from search.store.outputs import check_not_reserved
 from trainables.contract import MapModel, Model
-from trainables.data.answers import Answers, Mask, Query
+from trainables.data.answers import Answers, Query
 from trainables.data.readers.form import Columns, Form
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
 from trainables.settings import Configuration
 
 OUTDATED = "The run is being extended and has not finished; this is its earlier winner."
-_TOO_MANY_PAIRS = (
-    f"With more than {MOST_PAIRED:,} objects no similarities.csv is written. In Python, "
-    "tripletune.load(RUN).similarities(objects) gives those of any objects."
-)
 _EMBEDDINGS = ("embedding.parquet", "embedding.csv")
 _REQUIRED = ("family", "variant", "query", "objects", "workers", "columns")
 _OPTIONAL = (
@@ -51,6 +48,7 @@ _OPTIONAL = (
     "integer_ids",
     "features",
     "reproducibility",
+    "division",
 )
 
 
@@ -62,7 +60,8 @@ class SavedModel:
     ids to the names that `data.objects` gave them. `groups` has a number for each object: no
     answer that the model was fitted to connects two groups. What is None was not stored. `state`
     is the content of the model's file, and `integer_ids` is that of its `Dataset`. `features` is
-    the origin of the run's `Features`, and `reproducibility` has a number for each of its own axes.
+    the origin of the run's `Features`, `reproducibility` has a number for each axis in use, and
+    `division` says which workers share a viewpoint.
     """
 
     model: Model
@@ -84,6 +83,7 @@ class SavedModel:
     integer_ids: Sequence[str] = ()
     features: Mapping[str, Any] = field(default_factory=dict)
     reproducibility: Sequence[float] = ()
+    division: Division | None = None
 
     @classmethod
     def load(cls, run: Path) -> SavedModel:
@@ -134,12 +134,12 @@ class SavedModel:
         return cls(model, state, **described, form=Form(**description.get("form", {})))
 
     def export(self, folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
-        """Write the model and some tables to a folder of their own, as `save_model` would."""
+        """Write the model and some tables to a folder of their own."""
         require_room(folder)
         described = {key: getattr(self, key) for key in (*_REQUIRED, *_OPTIONAL)}
-        _write(
-            folder, self.state, tables, described | {"form": asdict(self.form), "exported": True}
-        )
+        (folder / DESCRIPTION).unlink(missing_ok=True)
+        write_model_tables(folder, tables)
+        _write(folder, self.state, described | {"form": asdict(self.form), "exported": True})
 
 
 def require_room(out: Path) -> None:
@@ -200,55 +200,26 @@ def as_saved(family: str, state: bytes) -> bytes:
 
 
 def save_model(
-    folder: Path,
-    proposal: Proposal,
-    state: bytes,
-    answers: Answers,
-    details: Mapping[str, Any],
-    fitted: Mask | None = None,
-    held_out: Sequence[HeldOutScores] = (),
-    beats_chance: bool = True,
-    restoring: bool = False,
-) -> list[str]:
-    """Write the model and its tables in place of those of an earlier winner, and return notices.
-
-    When `restoring` a lost model, the state is `as_saved` already and the tables are left alone.
-    """
-    state = state if restoring else as_saved(proposal.family, state)
-    model, findings = FAMILIES[proposal.family].load(state), None
-    found: dict[str, Any] = {"beats_chance": beats_chance}
-    if isinstance(model, MapModel):
-        care = held_out_care(model, answers, held_out) if answers.workers else None
-        findings = Findings(
-            model,
-            answers,
-            proposal.configuration,
-            fitted,
-            care,
-            beats_chance,
-            details.get("reproducibility", ()),
-        )
-        found |= {"groups": findings.fitted.groups().tolist(), "care": care}
-    tables = {} if restoring else findings.tables() if findings else model.tables(answers)
-    ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
-    _write(folder, state, tables, {**asdict(proposal), **details, **ids, **found})
-    return [_TOO_MANY_PAIRS] if findings and tables and "similarities" not in tables else []
-
-
-def _write(
-    folder: Path, state: bytes, tables: Mapping[str, pd.DataFrame], description: Mapping[str, Any]
+    folder: Path, proposal: Proposal, state: bytes, answers: Answers, details: Mapping[str, Any]
 ) -> None:
+    """Write a model that is `as_saved` in place of an earlier winner. Its tables follow from it."""
+    ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
+    _write(folder, state, {**asdict(proposal), **details, **ids})
+
+
+def _write(folder: Path, state: bytes, description: Mapping[str, Any]) -> None:
     """Write a model. Its description goes first and comes back last, so no mixture ever loads."""
     (folder / DESCRIPTION).unlink(missing_ok=True)
-    if tables:
-        write_model_tables(folder, tables)
     files.write_bytes(folder / TENSORS, state)
     head = {"format": FORMAT, "checksum": checksum(folder / TENSORS)}
     files.write_json(folder / DESCRIPTION, {**head, **description})
 
 
-def write_model_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
-    for name in set(inventory.MODEL_TABLES) - tables.keys():
+def write_model_tables(
+    folder: Path, tables: Mapping[str, pd.DataFrame], spared: Collection[str] = ()
+) -> None:
+    """Write a model's tables, and remove those of an earlier one unless they are `spared`."""
+    for name in set(inventory.MODEL_TABLES) - tables.keys() - set(spared):
         files.remove_table(folder, name)
     for name, table in tables.items():
         files.write_table(folder, name, table)

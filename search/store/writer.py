@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,27 +18,47 @@ from search.errors import DamagedError, damaged
 from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store import files, history, inventory, parcel
 from search.store.checkpoints import KeptTrials
-from search.store.formats import ANSWERS, CATALOGUE, EVALUATION, INPUT, JOURNAL, MANIFEST, checksum
+from search.store.formats import (
+    ANSWERS,
+    ATTRIBUTE,
+    CATALOGUE,
+    EVALUATION,
+    INPUT,
+    JOURNAL,
+    MANIFEST,
+    PARTICIPANTS,
+    checksum,
+)
 from search.store.manifest import Manifest, describe, differences, read_manifest
 from search.store.reader import StoredRun
 from trainables.data.images import thumbnails
-from trainables.errors import InputError, counted
+from trainables.errors import InputError, counted, listing
 
 LOCK = ".lock"
+#: The keys of run.json's `data` for what is only shown, and so may change without a new search.
+_SHOWN = {"images": "images", "attributes": "objects' columns", "participants": "workers' columns"}
 
 
 def default_folder(plan: Plan, own_data: bool) -> Path:
-    """Return runs/<space>, with any file's name and the fingerprints added for one's own data."""
+    """Return runs/<space>, with any file's name and the fingerprints added for one's own data.
+
+    A folder that holds this run under other images, or none, is taken in place of a new one.
+    """
     name = plan.source.stem
-    if own_data:
-        if plan.data.path:
-            name += f"-{Path(plan.data.path[0]).absolute().name.partition('.')[0]}"
-        name += f"-{plan.dataset.answers.fingerprint()[:8]}"
-        if plan.dataset.images:
-            name += f"-{plan.dataset.images.fingerprint[:4]}"
-        if plan.dataset.features:
-            name += f"-{plan.dataset.features.fingerprint[:4]}"
-    return Path("runs", name)
+    if not own_data:
+        return Path("runs", name)
+    if plan.data.path:
+        name += f"-{Path(plan.data.path[0]).absolute().name.partition('.')[0]}"
+    name += f"-{plan.dataset.answers.fingerprint()[:8]}"
+    inputs = (each for each in (plan.dataset.images, plan.dataset.features) if each)
+    folder = Path("runs", name + "".join(f"-{each.fingerprint[:4]}" for each in inputs))
+    for other in () if folder.exists() else sorted(folder.parent.glob(f"{glob.escape(name)}*")):
+        with suppress(InputError):
+            if re.fullmatch(r"(-\w{4}){0,2}", other.name[len(name) :]) and same_run(
+                other, describe(plan)
+            ):
+                return other
+    return folder
 
 
 def check_folder(path: Path, plan: Plan) -> list[str]:
@@ -77,6 +99,8 @@ class RunWriter:
         self.journal = path / JOURNAL
         self.ray_log = path / "state" / "ray.log"
         self.kept = KeptTrials(path / "state")
+        #: Whether what is shown of the objects or the workers has changed since the run's report.
+        self.is_recatalogued = False
         self._plan = plan
 
     @classmethod
@@ -131,7 +155,13 @@ class RunWriter:
             table["label"] = dataset.labels
         if dataset.images:
             table["thumbnail"] = thumbnails(dataset.images)
-        files.write_parquet(self.path / CATALOGUE, table)
+        files.write_parquet(
+            self.path / CATALOGUE, table.join(dataset.attributes.add_prefix(ATTRIBUTE))
+        )
+        if dataset.participants.size:
+            files.write_parquet(self.path / PARTICIPANTS, dataset.participants)
+        elif "participants" in (self.found.manifest or self.manifest)["data"]:
+            (self.path / PARTICIPANTS).unlink(missing_ok=True)
 
     def _complete_data(self) -> None:
         """Write the answers and the catalogue, unless the folder has them whole, and input/."""
@@ -147,11 +177,33 @@ class RunWriter:
                 fold=self._plan.split.labels(), cluster=self._plan.split.cluster
             )
             files.write_parquet(self.path / ANSWERS, table.rename_axis("answer").reset_index())
-        if run.catalogue is None:
-            self.write_catalogue()
-            if CATALOGUE in inventory.recorded(run.manifest, "sources"):
-                run.manifest["checksums"]["sources"][CATALOGUE] = checksum(self.path / CATALOGUE)
-                files.write_json(self.path / MANIFEST, run.manifest)
+        self._complete_catalogue(run)
+
+    def _complete_catalogue(self, run: StoredRun) -> None:
+        wanted, is_whole = self.manifest["data"], False
+        changed = [key for key in _SHOWN if run.data.get(key) != wanted.get(key)]
+        with suppress(DamagedError):
+            is_whole = run.catalogue is not None and run.participants is not None
+        if is_whole and not changed:
+            return
+        self.write_catalogue()
+        if changed:
+            self.is_recatalogued = True
+            self.found.notices.append(
+                f"The {listing(map(_SHOWN.get, changed))} have changed. No model reads them, so "
+                "the run keeps its trials."
+            )
+            kept = {key: value for key, value in run.data.items() if key not in _SHOWN}
+            run.manifest["data"] = kept | {key: wanted[key] for key in _SHOWN if key in wanted}
+            run.manifest["spec"]["data"] = self.manifest["spec"]["data"]
+        if sources := dict(inventory.recorded(run.manifest, "sources")):
+            names = [CATALOGUE, *[PARTICIPANTS] * ("participants" in wanted)]
+            sources = {name: each for name, each in sources.items() if name != PARTICIPANTS}
+            sources |= {name: checksum(self.path / name) or "" for name in names}
+            if sources != run.manifest["checksums"]["sources"]:
+                run.manifest["checksums"]["sources"] = sources
+        if changed or sources:
+            files.write_json(self.path / MANIFEST, run.manifest)
 
 
 @dataclass(frozen=True)

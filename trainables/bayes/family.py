@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from trainables.bayes.settings import SETTINGS, Settings
+from trainables.citations import Citation
 from trainables.contract import Family, Fit, Folds, Model, Report
 from trainables.devices import failure, usable_device
 from trainables.settings import Configuration, Setting
@@ -22,11 +23,26 @@ class Bayes(Family):
     settings: Sequence[Setting] = SETTINGS
     tables = ("embedding", "objects", "axes", "workers")
     has_map = True
-    citations: Sequence[str] = (
-        "B. D. Roads and B. C. Love. Enriching ImageNet with Human Similarity Judgments and "
-        "Psychological Embeddings. CVPR 2021.",
-        "L. Muttenthaler, C. Y. Zheng, P. McClure, R. A. Vandermeulen, M. N. Hebart and F. "
-        "Pereira. VICE: Variational Interpretable Concept Embeddings. NeurIPS 2022.",
+    citations: Sequence[Citation] = (
+        Citation(
+            ("B. D. Roads", "B. C. Love"),
+            "Enriching ImageNet with Human Similarity Judgments and Psychological Embeddings",
+            "CVPR",
+            2021,
+        ),
+        Citation(
+            (
+                "L. Muttenthaler",
+                "C. Y. Zheng",
+                "P. McClure",
+                "R. A. Vandermeulen",
+                "M. N. Hebart",
+                "F. Pereira",
+            ),
+            "VICE: Variational Interpretable Concept Embeddings",
+            "NeurIPS",
+            2022,
+        ),
     )
 
     def variant(self, switches: Configuration) -> str:
@@ -34,6 +50,19 @@ class Bayes(Family):
 
     def models_workers(self, switches: Configuration) -> bool:
         return switches["ability"] != "none"
+
+    def has_viewpoints(self, switches: Configuration) -> bool:
+        return switches["ability"] == "weights"
+
+    def plain_name(self, switches: Configuration) -> str:
+        return Settings.of(switches).plain_name
+
+    def in_words(self, configuration: Configuration) -> str:
+        return Settings.of(configuration).in_words
+
+    def within(self, configuration: Configuration, dimensions: int) -> Configuration:
+        """Also drop the pairs' own terms, which would stand in for the missing dimensions."""
+        return {**configuration, "dim": dimensions, "pair_terms": False}
 
     def reads_features(self, switches: Configuration) -> bool:
         return bool(switches["features"])

@@ -151,6 +151,20 @@ class BayesModel(MapModel):
         return f"This model also gives each pair {added}." if added else None
 
     @property
+    def worker_weights(self) -> Floats | None:
+        if "weights" not in self.terms:
+            return None
+        return self.terms["weights"].mean[:-1, : max(self.in_use, 1)].double().exp().numpy()
+
+    def with_worker_weights(self, weights: Floats) -> Self:
+        mean, sd = self.terms["weights"]
+        mean = mean.clone()
+        mean[:-1, : weights.shape[1]] = torch.tensor(weights).log()
+        model = replace(self, terms={**self.terms, "weights": Normal(mean, sd)})
+        model._draws.places = self._draws.places  # They take longer to draw than to score with.
+        return model
+
+    @property
     def worker_traits(self) -> list[WorkerTrait]:
         trait = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Ability")
         return [trait] if "ability" in self.terms else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 
+from trainables.citations import Citation
 from trainables.contract import Family, Fit, Folds, Model, Report
 from trainables.crowdste.model import CrowdSTEModel
 from trainables.crowdste.parameters import Shapes
@@ -10,6 +11,8 @@ from trainables.crowdste.settings import (
     Settings,
     has_ability,
     has_difficulty,
+    in_words,
+    plain_name,
     variant_name,
 )
 from trainables.settings import Configuration, Setting
@@ -30,10 +33,16 @@ class CrowdSTE(Family):
     settings: Sequence[Setting] = SETTINGS
     tables = ("embedding", "workers", "objects")
     has_map = batches = True
-    citations: Sequence[str] = (
-        "J. Li, L. R. Endo and H. Kashima. Label Aggregation for Crowdsourced Triplet Similarity "
-        "Comparisons. ICONIP 2021.",
-        "L. van der Maaten and K. Weinberger. Stochastic Triplet Embedding. MLSP 2012.",
+    citations: Sequence[Citation] = (
+        Citation(
+            ("J. Li", "L. R. Endo", "H. Kashima"),
+            "Label Aggregation for Crowdsourced Triplet Similarity Comparisons",
+            "ICONIP",
+            2021,
+        ),
+        Citation(
+            ("L. van der Maaten", "K. Weinberger"), "Stochastic Triplet Embedding", "MLSP", 2012
+        ),
     )
 
     def variant(self, switches: Configuration) -> str:
@@ -41,6 +50,22 @@ class CrowdSTE(Family):
 
     def models_workers(self, switches: Configuration) -> bool:
         return has_ability(switches)
+
+    def has_viewpoints(self, switches: Configuration) -> bool:
+        return switches["ability"] == "matrix"
+
+    def plain_name(self, switches: Configuration) -> str:
+        return plain_name(switches)
+
+    def in_words(self, configuration: Configuration) -> str:
+        return in_words(Settings.of(configuration))
+
+    def within(self, configuration: Configuration, dimensions: int) -> Configuration:
+        return {**configuration, "dim": dimensions}
+
+    def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration:
+        ability = "scalar" if has_workers else "none"
+        return {"kernel": "student_t", "ability": ability, "difficulty": False, "dim": dimensions}
 
     def is_baseline(self, switches: Configuration) -> bool:
         return not has_ability(switches) and not has_difficulty(switches)

@@ -19,13 +19,16 @@ from trainables.stats.geometry import (
     numbered_columns,
     principal_axes,
 )
-from trainables.stats.intervals import Z_95, worker_information
+from trainables.stats.intervals import Z_95, independent_share, worker_information
 from trainables.stats.metrics import mean_entropy
 
 _ENDS = np.transpose(PAIRS["odd_one_out"])  # An anchored answer has the first two pairs.
 _CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
 #: Below this precision an interval spans eight orders of magnitude, and is left blank.
 _LEAST_PRECISION = 0.045
+#: With more dimensions, a covariance matrix for each object would take too long.
+_MOST_WITH_COVARIANCES = 32
+_STEP = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,40 @@ class CrowdSTEModel(MapModel):
         precision = worker_information(shifted, 1, answers)[:, 0, 0] + prior
         factor = np.exp(Z_95 / np.sqrt(np.where(precision > _LEAST_PRECISION, precision, np.nan)))
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
+
+    def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
+        """Return Laplace's approximation for each object's place, with all else as given."""
+        count, dim = self.embedding.shape
+        if dim > _MOST_WITH_COVARIANCES:
+            return None
+        # A copy of each object takes its place in one role of the triplets, and is moved alone.
+        clarity = None if self.clarity is None else np.tile(self.clarity, (2, 1))
+        scored = self.log_probabilities(answers.triplets, answers.worker)
+        information = np.zeros((count, dim, dim))
+        for role in np.eye(3, dtype=np.int64):
+            slopes = np.empty((*scored.shape, dim))
+            for axis, step in enumerate(_STEP * np.eye(dim)):
+                embedding = np.concatenate([self.embedding, self.embedding + step])
+                moved = replace(self, embedding=embedding, clarity=clarity)
+                after = moved.log_probabilities(answers.triplets + count * role, answers.worker)
+                slopes[..., axis] = (after - scored) / _STEP
+            worth = independent_share(slopes[:, 0, 0], answers)
+            slopes *= np.sqrt(worth * np.exp(scored))[..., None]
+            shown = answers.triplets @ role
+            ends = np.cumsum(np.bincount(shown, minlength=count))[:-1]
+            for total, rows in zip(information, np.split(shown.argsort(), ends), strict=True):
+                own = slopes[rows].reshape(-1, dim)
+                total += own.T @ own
+        prior = max(2 * Settings.of(configuration).lambda0, 1e-6) * np.eye(dim)
+        return np.asarray(np.linalg.inv(information[:-1] + prior))
+
+    @property
+    def worker_weights(self) -> Floats | None:
+        return self.ability[:-1] if self.ability is not None and self.ability.ndim == 3 else None
+
+    def with_worker_weights(self, weights: Floats) -> Self:
+        average = [] if self.ability is None else [self.ability[-1:]]
+        return replace(self, ability=np.concatenate([weights, *average]))
 
     @property
     def dimensions(self) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import pandas as pd
+
 from trainables.data.answers import Answers
 from trainables.data.direction import reversal_warning
 from trainables.data.features import Features
@@ -19,8 +21,9 @@ from trainables.data.readers.rows import Rows
 class Dataset:
     """Row i of `rows.table` and `rows.extra` is answer i of `answers`.
 
-    `images`, `labels` and `features` follow `answers.objects`; an empty label is none. `names` maps
-    the ids in the file to the names that stand for them in `answers` and `rows`.
+    `images`, `labels`, `features` and `attributes` follow `answers.objects`; an empty label is
+    none. `participants` follows `answers.workers`. `names` maps the ids in the file to the names
+    that stand for them in `answers` and `rows`.
     """
 
     answers: Answers
@@ -29,6 +32,8 @@ class Dataset:
     labels: tuple[str, ...] | None = None
     names: Mapping[str, str] = field(default_factory=dict)
     features: Features | None = None
+    attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    participants: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def classes(self) -> set[str]:

@@ -101,7 +101,8 @@ class FeatureFile:
         columns = [name for _, name in named]
         if twice := [name for name, count in Counter(columns).items() if count > 1]:
             raise InputError(f"{path}: several columns are called {listing(twice)}. Rename them.")
-        return cls(path, ids.tolist(), _numbers(table, [at for at, _ in named]), columns, table)
+        numbers = numbers_in([Column.of(table.cells(at)) for at, _ in named])
+        return cls(path, ids.tolist(), numbers, columns, table)
 
     @property
     def objects(self) -> list[str]:
@@ -248,13 +249,12 @@ def _require_width(path: Path, width: int) -> None:
         )
 
 
-def _numbers(table: Table, positions: Sequence[int]) -> NDArray[np.floating]:
+def numbers_in(columns: Sequence[Column]) -> NDArray[np.floating]:
     """Return some columns as numbers, with NaN where a cell holds none.
 
     A comma is a decimal mark if some cell shows that it is, and none has a point. Otherwise a cell
     such as 1,200 is in doubt.
     """
-    columns = [Column.of(table.cells(at)) for at in positions]
     cells = [cell for each in columns for cell in each.values]
     commas = not any("." in cell for cell in cells) and any(map(_DECIMAL_COMMA.fullmatch, cells))
 

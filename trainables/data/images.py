@@ -26,18 +26,22 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 #: Larger images are shrunk to this side unless the user asks for more, to keep a CPU fit short.
 USUAL_SIZE = 64
 SMALLEST_SIZE, LARGEST_SIZE = 8, 512
+#: The thumbnails of so many objects have twice the usual size.
+_MOST_LARGE_THUMBNAILS = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Images:
     """Decoded images. The fingerprint covers files and size, as decoders may change pixels.
 
-    Images that came from files on this machine keep their `paths`.
+    Images that came from files on this machine keep their `paths`. Those that have travelled
+    without their files bring the `previews` that `thumbnails` made.
     """
 
     pixels: Pixels
     fingerprint: str
     paths: Sequence[Path] = ()
+    previews: Sequence[bytes] = ()
 
     @property
     def size(self) -> int:
@@ -72,13 +76,23 @@ def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
 
 
 def thumbnails(images: Images) -> list[bytes]:
-    """Return small PNG files. Shrinking fades thin lines, so grey images get their black back."""
-    grey = all((pixels == pixels[..., :1]).all() for pixels in images.pixels)
-    darkest, found = min(int(images.pixels.min()), 254) if grey else 0, []
-    for pixels in images.pixels:
-        pixels = ((pixels - darkest) * (255 / (255 - darkest))).round().astype(np.uint8)
-        image, file = Image.fromarray(pixels), io.BytesIO()
-        image.thumbnail((USUAL_SIZE, USUAL_SIZE))
+    """Return small PNG files, without the white margin that all of the images have.
+
+    Shrinking fades thin lines, so grey drawings get their black back.
+    """
+    if images.previews:
+        return list(images.previews)
+    side, every = USUAL_SIZE, images.pixels
+    if images.paths and len(every) <= _MOST_LARGE_THUMBNAILS:
+        side, every = 2 * side, images.resized(slice(None), 3 * side)
+    ink = np.argwhere(every.min(axis=(0, 3)) < 250)
+    margin = max(min(ink.min(), len(every[0]) - 1 - ink.max()) - 2, 0) if len(ink) else 0
+    grey, found = all((pixels == pixels[..., :1]).all() for pixels in every), []
+    for pixels in every:
+        image, file = ImageOps.crop(Image.fromarray(pixels), int(margin)), io.BytesIO()
+        image.thumbnail((side, side))
+        if grey and (pixels == 255).mean() > 0.75:
+            image = ImageOps.autocontrast(image).point(lambda level: round(level**2 / 255))
         image.save(file, "PNG")
         found.append(file.getvalue())
     return found

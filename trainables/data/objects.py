@@ -1,4 +1,4 @@
-"""What is known of the objects beside the answers: their names, labels and images."""
+"""What is known of the objects beside the answers: their names, labels, images and attributes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from trainables.data.answers import ROLES, Query
+from trainables.data.attributes import attributes_in
 from trainables.data.dataset import Dataset
 from trainables.data.images import ImageFolder, Images, decode_images
 from trainables.data.readers.ids import as_ids, stems
@@ -36,17 +37,19 @@ def with_objects(
         return Dataset.from_rows(rows)
     ids = sorted({cell for role in ROLES[rows.query] for cell in rows.table[role].unique()})
     table = pd.DataFrame({"id": ids, "name": ids, "label": "", "image": ""}, dtype=object)
+    attributes = pd.DataFrame(index=table.index)
     if file:
-        table = read_objects(file, ids, "name" if has_names else "id")
+        table, attributes = read_objects(file, ids, rows.notes, "name" if has_names else "id")
     names = {old: new for old, new in zip(table["id"], table["name"], strict=True) if old != new}
     named = rows.table if has_names else renamed(rows.table, rows.query, names)
     dataset = Dataset.from_rows(replace(rows, table=named))
-    table = table.set_index("name", drop=False).loc[list(dataset.answers.objects)]
+    order = pd.Index(table["name"]).get_indexer(pd.Index(dataset.answers.objects))
+    table, attributes = table.take(order), attributes.take(order).reset_index(drop=True)
     if file and not folder and (table["image"] != "").any():
         folder = file.parent
     images = _images(table, folder, size) if folder else None
     labels = tuple(table["label"]) if (table["label"] != "").any() else None
-    return replace(dataset, images=images, labels=labels, names=names)
+    return replace(dataset, images=images, labels=labels, names=names, attributes=attributes)
 
 
 def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.DataFrame:
@@ -58,16 +61,21 @@ def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.D
     )
 
 
-def read_objects(path: Path, ids: Collection[str], by: str = "id") -> pd.DataFrame:
-    """Read all COLUMNS of the objects with some ids, or names. One without a name has its id."""
+def read_objects(
+    path: Path, ids: Collection[str], notes: list[str], by: str = "id"
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read the objects with some ids, or names: all COLUMNS, and their further columns.
+
+    An object without a name has its id.
+    """
     try:
         raw = read_only_table(path, _is_header, "object")
     except NoHeaderError as error:
         if not error.header:
             raise
         raise InputError(
-            f"{path}: a table of objects has the column id, and any of name, label and image. "
-            f"This has: {listing(error.header)}."
+            f"{path}: a table of objects has the column id, and at least one more, such as name, "
+            f"label or image. This has: {listing(error.header)}."
         ) from None
     header, wanted, faults = Header(raw.header), set(ids), [*raw.faults, *raw.misfits]
     spelt = {name: name for name in COLUMNS} if header.has("id") else _BY_INDEX
@@ -93,12 +101,15 @@ def read_objects(path: Path, ids: Collection[str], by: str = "id") -> pd.DataFra
     faults += _repeats(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
     if faults:
         raise InputError(*without_repeats(faults))
-    return table
+    taken = [each.position for each in found.values()]
+    return table, attributes_in(raw, taken, notes).loc[table.index]
 
 
 def _is_header(names: Sequence[str]) -> bool:
     header = Header(names)
-    key, *others = COLUMNS if header.has("id") else _BY_INDEX.values()
+    if header.has("id"):
+        return sum(map(bool, names)) > 1
+    key, *others = _BY_INDEX.values()
     return header.has(key) and any(map(header.has, others))
 
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
+from trainables.citations import Citation
 from trainables.contract import Family, Fit, Folds, Model, Report
 from trainables.devices import failure, usable_device
+from trainables.errors import counted
 from trainables.multiview.settings import SETTINGS, Settings, has_preferences
 from trainables.settings import Configuration, Setting
 
@@ -26,9 +28,13 @@ class Multiview(Family):
     settings: Sequence[Setting] = SETTINGS
     tables = ("embedding", "workers")
     has_map = wants_gpu = True
-    citations: Sequence[str] = (
-        "X. Lu, J. Li, K. Takeuchi and H. Kashima. Multiview Representation Learning from "
-        "Crowdsourced Triplet Comparisons. WWW 2023.",
+    citations: Sequence[Citation] = (
+        Citation(
+            ("X. Lu", "J. Li", "K. Takeuchi", "H. Kashima"),
+            "Multiview Representation Learning from Crowdsourced Triplet Comparisons",
+            "WWW",
+            2023,
+        ),
     )
 
     def variant(self, switches: Configuration) -> str:
@@ -36,6 +42,24 @@ class Multiview(Family):
 
     def models_workers(self, switches: Configuration) -> bool:
         return has_preferences(switches)
+
+    def has_viewpoints(self, switches: Configuration) -> bool:
+        return has_preferences(switches)
+
+    def plain_name(self, switches: Configuration) -> str:
+        return (
+            f"{switches['views']} views + viewpoints" if has_preferences(switches) else "One view"
+        )
+
+    def in_words(self, configuration: Configuration) -> str:
+        settings = Settings.of(configuration)
+        how = "" if settings.encoder == "table" else ", which a ResNet18 computes from its image"
+        workers = " Each worker has a preference for each view, which weighs the views' kernels."
+        return (
+            f"It gives each object a point in {counted(settings.views, 'view')}{how}, and a pair "
+            "is chosen as the most alike in proportion to a kernel of its distance."
+            f"{workers * (settings.views > 1)} It was fitted by stochastic gradient descent."
+        )
 
     def is_baseline(self, switches: Configuration) -> bool:
         return not has_preferences(switches)

@@ -98,6 +98,17 @@ class MultiviewModel(MapModel):
         return True
 
     @property
+    def worker_weights(self) -> Floats | None:
+        """Each worker's preference for a view, on all axes of that view."""
+        _, views, dim = self.embedding.shape
+        shares = self.preferences[:-1].double().softmax(dim=1).clamp(min=1e-30).numpy()
+        return shares.repeat(dim, axis=1) if views > 1 else None
+
+    def with_worker_weights(self, weights: Floats) -> Self:
+        own = torch.tensor(weights[:, :: self.embedding.shape[2]]).log()
+        return replace(self, preferences=torch.cat([own, self.preferences[-1:].double()]))
+
+    @property
     def worker_traits(self) -> list[WorkerTrait]:
         views = self.preferences.shape[1]
         return [

@@ -24,11 +24,15 @@ def principal_axes(points: Floats) -> tuple[Floats, Floats]:
     return centre, rotation * np.where(farthest < 0, -1, 1)
 
 
-def dimensions_in_use(points: Floats) -> int:
-    """Count the principal axes in use, over all views of (objects, views, dim) points."""
+def axes_in_use(points: Floats) -> list[int]:
+    """Count the principal axes in use in each view of (objects, views, dim) points."""
     centred = (points - points.mean(axis=0)).swapaxes(0, 1)
     variances = np.linalg.eigvalsh(centred.swapaxes(1, 2) @ centred)
-    return int((variances > LEAST_OF_WIDEST * variances.max()).sum())
+    return list((variances > LEAST_OF_WIDEST * variances.max()).sum(axis=1).tolist())
+
+
+def dimensions_in_use(points: Floats) -> int:
+    return sum(axes_in_use(points))
 
 
 def matched_correlations(points: Floats, others: Floats) -> Floats:

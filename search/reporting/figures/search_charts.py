@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from search.config.domains import Range
 from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
-from search.reporting.drawing import BLUE, GREY, ORANGE, PALE, Picture, plain_log_ticks
+from search.reporting.figures.drawing import BLUE, GREY, ORANGE, PALE, Picture, plain_log_ticks
 from search.store.reader import StoredRun
 from search.study.sampling import distribution
 from trainables.settings import Setting

@@ -1,18 +1,23 @@
-"""What all figures share: their style, and their way to SVG."""
+"""What all figures share: their style, and their way to SVG and PDF."""
 
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import matplotlib.style
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
 
 from search.errors import one_line
 
@@ -32,6 +37,7 @@ WIDTH = 4.4
 _STYLE = {
     "text.parse_math": False,  # `$` in an id is a dollar.
     "svg.fonttype": "none",  # Text stays text, in any script that the reader has a font for.
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
     "svg.hashsalt": "tripletune",
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -61,6 +67,7 @@ class Picture:
     title: str
     draw: Callable[[Axes], None]
     height: float = 3.2
+    width: float = WIDTH
 
     def on(self, axes: Axes) -> Axes:
         with styled():
@@ -69,13 +76,35 @@ class Picture:
         return axes
 
     @cached_property
-    def svg(self) -> bytes:
-        file, unsaid = io.BytesIO(), dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    def files(self) -> dict[str, bytes]:
+        """The figure as SVG and as PDF, by file name. Neither holds a date."""
+        svg, pdf = io.BytesIO(), io.BytesIO()
         with styled():
-            figure = Figure(figsize=(WIDTH, self.height), layout="tight")
+            figure = Figure(figsize=(self.width, self.height))
             self.on(figure.add_subplot())
-            figure.savefig(file, format="svg", dpi=200, metadata=unsaid)
-        return re.sub(rb"<!DOCTYPE[^>]*>\s*", b"", file.getvalue(), count=1)
+            TightLayoutEngine().execute(figure)  # Once, where saving would do it for each file.
+            unsaid = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+            figure.savefig(svg, format="svg", dpi=200, metadata=unsaid)
+            figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+        text = re.sub(rb"<!DOCTYPE[^>]*>\s*", b"", svg.getvalue(), count=1)
+        return {f"{self.name}.svg": text, f"{self.name}.pdf": pdf.getvalue()}
+
+
+def class_colours(column: "pd.Series[Any]") -> dict[Any, str]:
+    """Give each class a colour, and None for blanks, unless they are too many or a quantity."""
+    most = 2 if pd.api.types.is_numeric_dtype(column) else len(CLASSES)
+    if not 1 < len(classes := sorted(column.dropna().unique())) <= most:
+        return {}
+    return dict(zip(classes, CLASSES, strict=False)) | ({None: GREY} if column.hasnans else {})
+
+
+def legend_below(axes: Axes, title: str, colours: Mapping[Any, str]) -> None:
+    dots = [Line2D([], [], marker="o", linestyle="", color=each) for each in colours.values()]
+    below = axes.transAxes + ScaledTranslation(0, -0.25, axes.figure.dpi_scale_trans)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    legend = axes.legend(dots, [" "] * len(dots), title=short(title, 40), ncols=4, **place)
+    for text, name in zip(legend.get_texts(), colours, strict=True):  # It would drop a `_name`.
+        text.set_text("blank" if name is None else short(str(name), 16))
 
 
 def short(text: str, most: int = 22) -> str:

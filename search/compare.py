@@ -1,0 +1,59 @@
+"""Test whether conditions or kinds of worker differ in their map, and show which objects moved."""
+
+import argparse
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from search.cli import options
+from search.cli.exits import exit_status
+from search.errors import one_line
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = options.command_parser("compare", __doc__)
+    add = parser.add_argument
+    add("run", metavar="RUN", type=Path, help="a run folder")
+    add("--by", metavar="COLUMN", required=True, help="a column of the answers or of data.workers")
+    add("--out", metavar="DIR", type=Path, required=True, help="a new folder")
+    add(
+        "--groups",
+        nargs="+",
+        default=[],
+        metavar="VALUE",
+        help="its values to compare (default: all)",
+    )
+    add(
+        "--data",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="the run's answers, if they have moved",
+    )
+    add("--permutations", type=int, default=199, metavar="N", help="how many to fit (default: 199)")
+    arguments = parser.parse_args(argv)
+    return exit_status(lambda: _compare(arguments))
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    from search.execution.comparing import compare
+    from search.reporting.comparison import write_comparison
+    from search.reporting.terminal import counting
+    from search.store.formats import REPORT
+    from search.store.outputs import require_room_for_comparison
+    from search.store.reader import StoredRun
+    from search.store.writer import require_writable
+
+    run, out, count = StoredRun(arguments.run), arguments.out, arguments.permutations
+    require_room_for_comparison(out)
+    require_writable(out)
+    with counting("Permutations", count) as on_done:
+        found = compare(run, arguments.by, arguments.groups, arguments.data, count, on_done)
+    notices = [*found.details["notices"], *write_comparison(run, found, out)]
+    print(textwrap.fill(one_line(str(found)), 79, break_on_hyphens=False))
+    print(*(f"Note    {one_line(each)}" for each in notices), f"Wrote {out / REPORT}", sep="\n")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

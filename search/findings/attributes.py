@@ -1,0 +1,41 @@
+"""Which known attributes of the objects explain an axis, and which of the workers a viewpoint."""
+
+import numpy as np
+import pandas as pd
+
+from search.findings.people import People
+from search.findings.space import Space
+from trainables.stats.associations import associations
+
+#: An attribute is named in the report if its corrected p-value is below this.
+LEVEL = 0.05
+VIEWPOINT = "viewpoint"
+
+
+def of_axes(space: Space, attributes: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each axis and attribute. Axes that differ between groups have none."""
+    axes = {space.axis_name(*key): each for key, each in space.coordinates.items()}
+    return associations(axes if space.has_common_axes else {}, attributes)
+
+
+def of_workers(people: People, agreement: "pd.Series[float]", known: pd.DataFrame) -> pd.DataFrame:
+    """Relate each attribute to the workers' agreement, and to their viewpoint if they divide."""
+    findings = {"agreement": agreement.to_numpy()}
+    if people.is_known and len(people.sizes) > 1:
+        findings[VIEWPOINT] = np.eye(len(people.sizes))[people.membership.argmax(axis=1)]
+    return associations(findings, known)
+
+
+def clear(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that chance does not explain, the strongest first."""
+    return table[table["p_value"] < LEVEL].sort_values("r2", ascending=False, kind="stable")
+
+
+def beside(table: pd.DataFrame, known: pd.DataFrame, whose: str) -> pd.DataFrame:
+    """Join the user's columns to a table. One whose name is taken gets `whose` before it."""
+    names = list(table)
+    for name in known:
+        while name in names:
+            name = f"{whose}_{name}"
+        names.append(name)
+    return pd.concat([table, known], axis=1).set_axis(names, axis=1) if known.size else table

@@ -1,0 +1,143 @@
+"""Whether the workers differ in viewpoint, which of them share one, and what each one sees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from search.findings.space import Space
+from trainables.contract import MapModel
+from trainables.data.answers import Answers, Floats, Indices
+from trainables.stats.geometry import numbered_columns
+from trainables.stats.viewpoints import HeldOutFit, Scored, Viewpoints, examine, memberships
+
+#: What `divide` returns and model.json keeps.
+Division = Mapping[str, Any]
+#: The ways to give out viewpoints, as the table of tests names them.
+CARE, SHUFFLED, OWN = "care only", "shuffled", "own"
+
+
+def divide(
+    model: MapModel,
+    fitted: Answers,
+    fits: Sequence[HeldOutFit],
+    answers: Answers,
+    cluster: Indices,
+    seed: int,
+) -> Division:
+    """Test the workers' viewpoints on held-out answers, and group them if those support it.
+
+    Without `tests`, too few workers had both training and held-out answers.
+    """
+    evidence, viewpoints = examine(fits, answers, cluster, seed), Viewpoints.of(model, fitted)
+    if not (evidence and viewpoints):
+        return {"tests": []}
+    ways = {CARE: evidence.care, SHUFFLED: evidence.shuffled}
+    ways |= {in_groups(count): each for count, each in enumerate(evidence.grouped, 2)}
+    tests = [
+        _test(name, each, evidence.answers) for name, each in (ways | {OWN: evidence.own}).items()
+    ]
+    found: dict[str, Any] = {"tests": tests, "differ": evidence.differ}
+    if evidence.groups > 1:
+        membership = memberships(viewpoints, evidence.groups, seed)
+        membership = membership[:, : membership.argmax(axis=1).max() + 1]  # Some may have emptied.
+        found["membership"] = (membership / membership.sum(axis=1, keepdims=True)).tolist()
+    return found
+
+
+def in_groups(count: int) -> str:
+    return f"{count} groups"
+
+
+def _test(name: str, scored: Scored, answers: int) -> dict[str, Any]:
+    row: dict[str, Any] = {"viewpoints": name, "answers": answers, "log_loss": scored.log_loss}
+    for key, between in (("diff_care", scored.from_care), ("diff_own", scored.from_own)):
+        row |= {key: between.mean, f"{key}_low": between.low, f"{key}_high": between.high}
+    return row
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """The viewpoints of a model that was `fitted` to some answers. Old runs lack a `division`."""
+
+    model: MapModel
+    space: Space
+    fitted: Answers
+    division: Division | None
+
+    @cached_property
+    def viewpoints(self) -> Viewpoints | None:
+        return Viewpoints.of(self.model, self.fitted)
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the crowd's viewpoints were examined, or the model has but one."""
+        return bool(self.fitted.workers) and (self.division is not None or not self.viewpoints)
+
+    @property
+    def differ(self) -> bool:
+        return bool(self.division and self.division.get("differ"))
+
+    @cached_property
+    def membership(self) -> Floats:
+        """Each worker's probability of each viewpoint, as (workers, viewpoints)."""
+        return np.array((self.division or {}).get("membership", [[1.0]] * len(self.fitted.workers)))
+
+    @property
+    def sizes(self) -> Indices:
+        return np.bincount(self.membership.argmax(axis=1))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        if not self.is_known:
+            return {}
+        tables = {"viewpoints": self.workers()}
+        tables |= {"viewpoint_tests": self.tests} if len(self.tests) else {}
+        if len(self.sizes) > 1:
+            tables |= {"viewpoint_weights": self.weights(), "viewpoint_maps": self.maps()}
+        return tables
+
+    def workers(self) -> pd.DataFrame:
+        columns = {"worker": pd.Series(self.fitted.workers, dtype=object)}
+        best = {"viewpoint": self.membership.argmax(axis=1) + 1}
+        return pd.DataFrame(columns | best | {"probability": self.membership.max(axis=1)})
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        return pd.DataFrame((self.division or {}).get("tests", []))
+
+    @cached_property
+    def points(self) -> list[Floats]:
+        """The map as each viewpoint sees it: (objects, axes of all views), with a variance of 1."""
+        if not (viewpoints := self.viewpoints):
+            return []
+        return [viewpoints.seen_from(each) for each in viewpoints.centres(self.membership)]
+
+    def weights(self) -> pd.DataFrame:
+        """Return each axis's share of a viewpoint's attention, and that over the whole crowd's."""
+        views, axes = np.array(list(self.space.coordinates), np.int64).reshape(-1, 2).T
+        columns = (views - 1) * self.model.points.shape[2] + axes - 1
+        shares = np.array([each.var(axis=0) for each in self.points])[:, columns]
+        crowd = self.sizes @ shares / self.sizes.sum()
+        return pd.concat(
+            [
+                pd.DataFrame(
+                    {"viewpoint": number, "workers": size, "view": views, "axis": axes}
+                    | {"share": own, "weight": own / crowd}
+                )
+                for number, (size, own) in enumerate(zip(self.sizes, shares, strict=True), 1)
+            ],
+            ignore_index=True,
+        )
+
+    def maps(self) -> pd.DataFrame:
+        ids = {"object": pd.Series(self.fitted.objects, dtype=object)}
+        return pd.concat(
+            [
+                pd.DataFrame(ids | {"viewpoint": number} | numbered_columns("x", points))
+                for number, points in enumerate(self.points, 1)
+            ],
+            ignore_index=True,
+        )

@@ -1,0 +1,27 @@
+"""The folder that `search.compare` writes: its JSON, its tables, its figures and its page."""
+
+import json
+from pathlib import Path
+
+from search.findings.comparison import Comparison
+from search.reporting import page
+from search.reporting.figures import moves
+from search.store import files
+from search.store.formats import COMPARISON
+from search.store.reader import StoredRun
+
+
+def write_comparison(run: StoredRun, found: Comparison, folder: Path) -> list[str]:
+    """Write the folder, and return notices."""
+    result = {"by": found.by, "groups": found.groups, "correlation": found.correlation}
+    result |= {"p_value": found.p_value, **found.details}
+    result["moved"] = found.objects["object"][found.objects["moved"]].tolist()
+    # A correlation that could not be worked out is null, as JSON has no NaN.
+    files.write_json(
+        folder / COMPARISON, json.loads(json.dumps(result), parse_constant=lambda _: None)
+    )
+    files.write_table(folder, "objects", found.objects)
+    files.write_table(folder, "maps", found.maps)
+    pictures = moves.pictures(found, run.looks)
+    page.write_page(folder, "comparison", run, {"all": pictures}, {"found": found})
+    return files.catch_up(folder)

@@ -1,0 +1,263 @@
+"""What a study found, in sentences. Where there is a list, its first can stand alone."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from search.findings import attributes
+from search.findings.people import OWN, SHUFFLED, in_groups
+from search.findings.tables import Findings
+from search.ranking.comparisons import NAMES
+from search.reporting.sentences import NO_SIGNAL, sign_of, spelt
+from search.store.reader import StoredRun
+from trainables.errors import counted, listing
+from trainables.stats.intervals import Interval
+from trainables.stats.viewpoints import is_one_task
+
+_NOT_EXAMINED = "{} was not examined in this run."
+#: From which correlation on a map is called what.
+_STABILITY = ((0.9, "stable"), (0.7, "fairly stable"), (-math.inf, "unstable"))
+_REPRODUCED = 0.9
+#: Those of six objects. Fewer distances often agree by luck: three do one time in six.
+_FEWEST_PAIRS = 15
+#: Below this probability of being careless, a worker counts as careful.
+_RULED_OUT = 0.1
+#: Groups that keep less of the gain than this leave much of the differences inside them.
+_MOST_OF_GAIN = 0.75
+
+
+def space(findings: Findings) -> list[str]:
+    """Say what the axes are: by the attributes that explain them, or by the widest one's ends."""
+    axes, found = findings.axes, attributes.clear(findings.attributes)
+    best = (
+        found[found["about"] == "objects"].drop_duplicates("finding").drop_duplicates("attribute")
+    )
+    if axes.empty:
+        return ["The model tells no objects apart."]
+    if not findings.space.has_common_axes:
+        groups = len(findings.space.sizes)
+        return [
+            f"The objects fall into {groups:,} groups that no triplet connects, "
+            "each with its own axes."
+        ]
+    if len(best):
+        named = [
+            f"{row.finding} follows {row.attribute} (R² {row.r2:.2f})"
+            for row in best[:3].sort_index().itertuples()
+        ]
+        said = f"{_joined(named)}."
+    else:
+        widest = axes.iloc[int(axes["share"].argmax())]
+        names = pd.Series(findings.answers.objects).iloc[
+            findings.space.coordinates[int(widest["view"]), int(widest["axis"])].argsort()
+        ]
+        ends = f"runs from {names.iloc[0]} to" if widest["lowest"] else "is highest for"
+        said = (
+            f"the widest axis, with {widest['share']:.0%} of the variance, {ends} {names.iloc[-1]}."
+        )
+    return [said[0].upper() + said[1:], *_reproducibility(findings)]
+
+
+def _reproducibility(findings: Findings) -> list[str]:
+    if not (found := findings.reproducibility):
+        return []
+    where = (
+        "under another seed" if findings.model.has_own_axes else "in fits to half of the answers"
+    )
+    back = sum(each > _REPRODUCED for each in found)
+    return [
+        f"Of the axes, {back:,} of {len(found):,} came back {where} with a "
+        f"correlation above {_REPRODUCED}."
+    ]
+
+
+def dimensions(run: StoredRun, findings: Findings) -> list[str]:
+    uses = f"The saved model uses {counted(findings.model.dimensions, 'dimension')}"
+    table, fewest = run.dimensions, run.fewest_dimensions
+    if table is None or fewest is None or len(table) < 2:
+        return [f"{uses}.", "No other number of dimensions was compared with that."]
+    best = int(table["dim"].iloc[int(table["val_log_loss"].argmin())])
+    if fewest < best:
+        said = [
+            f"{uses}. Held-out loss is lowest at {best:,}, and as few as {fewest:,} tie with that."
+        ]
+    else:
+        worse = ", and no fewer tie with that" * bool(best > table["dim"].min())
+        said = [f"{uses}. Held-out loss is lowest at {best:,}{worse}."]
+    if len(below := table[table["dim"] < fewest]):
+        row = below.iloc[-1]
+        said.append(
+            f"With {row['dim']:,} the log loss is higher ({spelt(_interval(row, 'diff_best'))})."
+        )
+    return said + ["No fit used more, so more may do better."] * bool(fewest == table["dim"].max())
+
+
+def people(run: StoredRun, findings: Findings) -> list[str]:
+    """Say whether the workers differ in viewpoint, and whether they fall into groups."""
+    crowd, is_saved = findings.people, findings is run.findings
+    rival = _against_rival(run) if is_saved else []
+    if not crowd.viewpoints:
+        if rival:
+            return ["The selected model gives all workers one viewpoint.", *rival]
+        if is_saved and not any(each.has_viewpoints for each in run.variants):
+            return ["Viewpoints were not examined, as no variant of this search learns any."]
+        return [
+            "This model gives all workers one viewpoint. Export one that has more to test them."
+        ]
+    if not crowd.is_known:
+        return [
+            "Viewpoints were not examined in this run of an earlier release. "
+            "search.export does that.",
+            *rival,
+        ]
+    if crowd.tests.empty:
+        return [
+            "Viewpoints could not be tested, as too few workers have both training and "
+            "held-out answers.",
+            *rival,
+        ]
+    tests = crowd.tests.set_index("viewpoints")
+    gain, control = (
+        _interval(tests.loc[OWN], "diff_care"),
+        _interval(tests.loc[SHUFFLED], "diff_own"),
+    )
+    evidence = (
+        f"Against knowing only a worker's care, knowing their viewpoint changes the log loss of "
+        f"{tests['answers'].iloc[0]:,} held-out answers by {spelt(gain)}. Shuffling the viewpoints "
+        f"among the workers then changes it by {spelt(control)}."
+    )
+    if findings.model.dimensions < 2 and not crowd.differ:
+        return [
+            "People are not shown to differ in viewpoint: one axis leaves no room for that.",
+            *rival,
+        ]
+    if not crowd.differ:
+        return ["People are not shown to differ in viewpoint.", evidence, *rival]
+    if len(sizes := crowd.sizes) == 1:
+        why = "held-out answers support no groups"
+        if not is_one_task(findings.answers):
+            why = "they are not grouped, as they saw different objects"
+        return [f"People differ in viewpoint, but {why}.", evidence, *rival]
+    kept = tests["diff_care"][in_groups(len(sizes))] / gain.mean
+    groups = (
+        f"The groups keep {kept:.0%} of that gain"
+        if kept < 1
+        else "The groups predict at least as well as each worker's own viewpoint"
+    )
+    groups += (
+        ", so workers also differ within them: read them as a summary."
+        if kept < _MOST_OF_GAIN
+        else "."
+    )
+    counts = _joined([f"{each:,}" for each in sizes])
+    first = f"People differ in viewpoint, and form {len(sizes)} groups, of {counts} workers."
+    return [first, evidence, groups, *rival]
+
+
+def _against_rival(run: StoredRun) -> list[str]:
+    """Compare the best variants with and without viewpoints, each tuned apart, on test answers."""
+    best = {
+        run.board.variant(each).has_viewpoints: each.proposal for each in run.board.ranked[::-1]
+    }
+    if (
+        not run.test_set
+        or len(best) < 2
+        or any(each.trial not in run.test_scores for each in best.values())
+    ):
+        return []
+    between = run.test_set.difference(*(run.test_scores[best[key].trial] for key in (True, False)))
+    relation = {1: "beats", 0: "cannot be told from", -1: "loses to"}[sign_of(run, between)]
+    return [
+        f"On the test answers the best variant with viewpoints, {best[True].variant}, {relation} "
+        f"the best without, {best[False].variant} ({spelt(between)})."
+    ]
+
+
+def about_participants(findings: Findings) -> list[str]:
+    if not (table := findings.attributes)["about"].eq("workers").any():
+        return []
+    what = {attributes.VIEWPOINT: "Their viewpoint", "agreement": "Their agreement with the model"}
+    return [
+        f"{what[str(row.finding)]} goes with {row.attribute} "
+        f"(R² {row.r2:.2f}, p = {row.p_value:.2g})."
+        for row in attributes.clear(table[table["about"] == "workers"])[:4].itertuples()
+    ] or ["Nothing that is known of the workers is shown to go with how they answer."]
+
+
+def stability(run: StoredRun) -> str:
+    if run.doubt:
+        return f"The map may be nothing but noise, as {NO_SIGNAL}."
+    if not (found := run.diagnostics.get("stability")):
+        return _NOT_EXAMINED.format("The map's stability")
+    halves = f"two halves of the {found['halves']}"
+    if (correlation := found["correlation"]) is None:
+        return f"Stability is not estimable: fits to {halves} tell too few pairs of objects apart."
+    if found["pairs"] < _FEWEST_PAIRS:
+        return (
+            f"Stability is not estimable: fits to {halves} have {counted(found['pairs'], 'pair')} "
+            f"of objects to compare, and it takes {_FEWEST_PAIRS}."
+        )
+    word = next(word for least, word in _STABILITY if round(correlation, 2) >= least)
+    return (
+        f"The map is {word}: fits to {halves} agree on the distances of "
+        f"{counted(found['pairs'], 'pair')} with a rank correlation of {correlation:.2f}."
+    )
+
+
+def care(workers: pd.DataFrame, held_out: bool) -> str:
+    """Say how many workers are likely careless, from a table with their `p_careless`."""
+    count, careless = len(workers), int(workers["careless"].sum())
+    unsure = count - careless - int((workers["p_careless"] < _RULED_OUT).sum())
+    theirs = "held-out answers" if held_out else "answers"
+    if careless:
+        said = (
+            f"{careless:,} of {count:,} {'is' if careless == 1 else 'are'} likely careless: most "
+            f"of their {theirs} look like random clicks. An unusual viewpoint can look the same, "
+            "so read a worker's answers before you refuse to pay."
+        )
+    else:
+        said = (
+            "No worker is shown to be careless."
+            if unsure
+            else f"No worker's {theirs} look like random clicks."
+        )
+    if unsure:
+        whom = f"{unsure:,} more" if careless else f"{unsure:,} of {count:,}"
+        said += f" For {whom}, the {theirs} do not rule it out."
+    if not held_out:
+        said += (
+            " This run is from an earlier release, and judges workers on the answers that its "
+            "model was fitted to, which flatters them. search.export judges them on held-out ones."
+        )
+    return said
+
+
+def more_answers(run: StoredRun) -> list[str]:
+    if run.doubt:
+        return [f"Nothing is known of whether more answers would help, as {NO_SIGNAL}."]
+    if (table := run.learning_curve) is None:
+        return [_NOT_EXAMINED.format("Whether more answers would help")]
+    if (ahead := table[table["projected"]]).empty:
+        return ["The held-out answers are too few to say whether more answers would help."]
+    curve, metric = run.diagnostics["learning_curve"], NAMES[run.search.metric]
+    last, (twice, fourfold) = (
+        Interval(**curve["gain"]),
+        (_interval(row, "change") for _, row in ahead.iterrows()),
+    )
+    opinion = "would likely help" if sign_of(run, last) > 0 else "are not shown to help"
+    return [
+        f"More answers {opinion}: twice as many are projected to change the {metric} "
+        f"by {spelt(twice)}.",
+        f"For four times as many it is {spelt(fourfold)}.",
+        f"The last doubling, from {curve['answers'][-2]:,} to {curve['answers'][-1]:,} training "
+        f"answers, changed the {curve['scored_on']} {metric} by {spelt(last)}.",
+    ]
+
+
+def _interval(row: Any, name: str) -> Interval:
+    return Interval(*(row[f"{name}{end}"] for end in ("", "_low", "_high")))
+
+
+def _joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [listing(parts[:-1]), parts[-1]]))

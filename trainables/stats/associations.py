@@ -1,0 +1,50 @@
+"""How much of a finding, such as an axis, a known attribute of the objects or workers explains."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc
+
+COLUMNS = {"attribute": "string", "count": "int64", "r2": "float64", "p_value": "float64"}
+_FEWEST = 5
+
+
+def associations(findings: Mapping[Any, Any], attributes: pd.DataFrame) -> pd.DataFrame:
+    """Regress each finding on each attribute: on a line for numbers, and on means for classes.
+
+    A finding has a value, or a row of values, for each row of `attributes`. `r2` is adjusted for
+    the number of classes, and `p_value` is Holm's, over all rows of the result. Attributes with
+    one class, or with classes of fewer than two members on average, are left out.
+    """
+    rows = [
+        {"finding": key, "attribute": name} | found
+        for key, values in findings.items()
+        for name, column in attributes.items()
+        if (found := _regression(np.asarray(values, float).reshape(len(column), -1), column))
+    ]
+    table = pd.DataFrame(rows, columns=["finding", *COLUMNS]).astype(COLUMNS)
+    ascending = table["p_value"].sort_values(kind="stable")
+    return table.assign(p_value=(ascending * np.arange(len(table), 0, -1)).cummax().clip(upper=1))
+
+
+def _regression(values: np.ndarray, column: "pd.Series[Any]") -> dict[str, float] | None:
+    known = column.notna().to_numpy() & np.isfinite(values).all(axis=1)
+    if (count := int(known.sum())) < _FEWEST or (classes := column[known].nunique()) < 2:
+        return None
+    centred = values[known] - values[known].mean(axis=0)
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = column[known].to_numpy(float)
+        numbers = numbers / np.abs(numbers).max()
+        numbers = numbers - numbers.mean()
+        terms, fitted = 1, np.outer(numbers, numbers @ centred) / (numbers @ numbers)
+    else:
+        by_class = pd.DataFrame(centred).groupby(column[known].to_numpy())
+        terms, fitted = classes - 1, by_class.transform("mean").to_numpy()
+    if not (total := np.square(centred).sum()) or terms + 1 > count / 2:
+        return None
+    share, left = min(np.square(fitted).sum() / total, 1 - 1e-12), count - terms - 1
+    rank = int(np.linalg.matrix_rank(centred))
+    chance = fdtrc(terms * rank, left * rank, share / terms / (1 - share) * left)
+    return {"count": count, "r2": max(1 - (1 - share) * (count - 1) / left, 0), "p_value": chance}
