@@ -31,13 +31,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="FILE",
         help="the run's answers, if they have moved",
     )
-    add("--permutations", type=int, default=199, metavar="N", help="how many to fit (default: 199)")
+    add("--permutations", type=int, default=999, metavar="N", help="their number (default: 999)")
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _compare(arguments))
 
 
 def _compare(arguments: argparse.Namespace) -> None:
     from search.execution.comparing import compare
+    from search.findings.conditions import REFITS
     from search.reporting.comparison import write_comparison
     from search.reporting.terminal import counting
     from search.store.formats import REPORT
@@ -48,7 +49,7 @@ def _compare(arguments: argparse.Namespace) -> None:
     run, out, count = StoredRun(arguments.run), arguments.out, arguments.permutations
     require_room_for_comparison(out)
     require_writable(out)
-    with counting("Permutations", count) as on_done:
+    with counting("Permutations", count + REFITS) as on_done:
         found = compare(run, arguments.by, arguments.groups, arguments.data, count, on_done)
     notices = [*found.details["notices"], *write_comparison(run, found, out)]
     print(textwrap.fill(one_line(str(found)), 79, break_on_hyphens=False))

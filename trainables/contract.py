@@ -159,6 +159,13 @@ class MapModel(Model):
         """Return the low and the high ends of the `points`' 95% intervals, if the model has any."""
         return None
 
+    def place_slopes(self, answers: Answers) -> Iterator[Floats]:
+        """Yield the (answers, pairs, dim) slopes of `log_probabilities` by an object's place.
+
+        That is the first object of each triplet, then the second, and then the third.
+        """
+        raise NotImplementedError
+
     def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
         """Return the (objects, dim, dim) uncertainty of places, if it has no `point_intervals`."""
         return None
@@ -318,7 +325,7 @@ class Family(ABC):
         return None
 
     def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration | None:
-        """Return a configuration with one map, if it is quick enough for a permutation test."""
+        """Return a quick configuration whose model has `place_slopes`, to compare conditions."""
         return None
 
     def reads_features(self, switches: Configuration) -> bool:

@@ -115,7 +115,7 @@ class Run(Results):
         groups: Iterable[object] = (),
         *,
         answers: Source | None = None,
-        permutations: int = 199,
+        permutations: int = 999,
         out: FileName | None = None,
     ) -> Comparison:
         """Test whether conditions differ in their map, as `tripletune compare` does.

@@ -20,6 +20,7 @@ from benchmarks.tables import print_table
 from search import run
 from search.execution import pipeline, saving
 from search.execution.packs import run_here
+from search.reporting import derived_files
 from search.store.reader import StoredRun
 from trainables.data.answers import Answers
 from trainables.registry import FAMILIES
@@ -46,6 +47,8 @@ def searched(table: pd.DataFrame, *options: str) -> Iterator[tt.Run]:
         tempfile.TemporaryDirectory() as scratch,
         patch.object(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here)),
         patch.object(saving, "report"),
+        patch.object(derived_files, "write_tables"),
+        patch.object(pipeline.RunWriter, "write_tables"),
         patch("os.fsync"),
         redirect_stdout(io.StringIO()),
     ):
@@ -99,7 +102,7 @@ def viewpoints() -> None:
 
 def compared(seed: int, **crowd: float) -> list[float]:
     planted = study(seed, **crowd)
-    with searched(planted.table, "crowdste", "--trials=24") as found:
+    with searched(planted.table, "crowdste", "--trials=12", "--set=split.folds=2") as found:
         result = found.compare("condition")
     has_moved = (planted.points[0] != planted.points[1]).any(axis=1)
     named = result.objects["moved"].to_numpy()
@@ -115,8 +118,10 @@ def conditions() -> None:
             "Equal; one has a quarter of the workers, at half the care",
             {"second": 0.25, "second_care": 0.5},
         ),
+        ("Equal, within workers; one at half the care", {"within": True, "second_care": 0.5}),
         ("6 of 30 objects moved, between workers", {"moved": 0.2}),
         ("6 of 30 objects moved, within workers", {"moved": 0.2, "within": True}),
+        ("1 of 30 objects moved, between workers", {"moved": 0.03}),
     ):
         rejected, right, wrong = in_each_study(partial(compared, answers=4000, **settings))
         rows.append(

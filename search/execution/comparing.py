@@ -23,7 +23,7 @@ from trainables.errors import InputError, counted, listing, quoted, suggest
 from trainables.registry import FAMILIES
 from trainables.stats.geometry import numbered_columns
 
-PERMUTATIONS, FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 199, 19, 100_000
+PERMUTATIONS, FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 999, 19, 100_000
 MOST_CONDITIONS = 8
 LEVEL = 0.05
 _AGAIN = "Give the run's answers, with that column: --data FILE, or answers= in Python."
@@ -35,7 +35,7 @@ def compare(
     groups: Sequence[str] = (),
     given: Sequence[str] | Frame = (),
     permutations: int = PERMUTATIONS,
-    on_done: Callable[[int], None] = lambda done: None,
+    on_done: Callable[[], None] = lambda: None,
 ) -> Comparison:
     """Compare the answers under some values of a column, by default all.
 
@@ -71,7 +71,7 @@ def compare(
             f"So few workers can be dealt to the groups in only {counted(ways, 'way')}, and so no "
             "difference could be shown at the 5% level."
         )
-    usual = pd.Series(tested.correlations).quantile([0.025, 0.5, 0.975])
+    usual = pd.Series([each.correlation for each in tested.if_equal]).quantile([0, 0.5, 1])
     typed = run.data.get("integer_ids", ())
     return Comparison(
         by=by,
@@ -191,11 +191,14 @@ def _ways(sizes: Sequence[int]) -> int:
 
 
 def _objects(tested: Tested, answers: Answers) -> pd.DataFrame:
-    table = pd.DataFrame(
-        {"object": pd.Series(answers.objects, dtype=object), "shift": tested.observed.shifts}
-        | {"shift_if_equal": tested.usual_shifts, "p_value": tested.object_p_values}
+    """Judge each object. One that moved pulls on others too, so its shift must also be unusual."""
+    shifts, usual = tested.observed.shifts, pd.DataFrame([each.shifts for each in tested.if_equal])
+    is_clear = (tested.object_p_values <= LEVEL) & (tested.p_value <= LEVEL)
+    return pd.DataFrame(
+        {"object": pd.Series(answers.objects, dtype=object), "shift": shifts}
+        | {"shift_if_equal": usual.mean(), "p_value": tested.object_p_values}
+        | {"moved": is_clear & (shifts > usual.max())}
     )
-    return table.assign(moved=(table["p_value"] <= LEVEL) & (tested.p_value <= LEVEL))
 
 
 def _maps(tested: Tested, answers: Answers, names: Sequence[str]) -> pd.DataFrame:

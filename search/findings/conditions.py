@@ -1,16 +1,17 @@
 """Whether the answers of some conditions follow different maps, and which objects moved.
 
-The test's statistic is how much better a map for each condition fits than one map for all. Unlike a
-correlation of the maps, that is not fooled by a condition with fewer answers or less care.
+The test is a score test. Under one map for all, each answer pulls on its objects' places, and the
+statistic is how far the conditions pull each object apart. The fit of separate maps would not do,
+nor their correlation: both also rise and fall with a condition's number of answers, and its care.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 from scipy.linalg import orthogonal_procrustes
+from scipy.sparse import csc_array
 from scipy.spatial.distance import pdist
 
 from search.errors import RunError
@@ -21,6 +22,8 @@ from trainables.data.ordering import ranks
 from trainables.settings import Configuration
 from trainables.stats.geometry import principal_axes
 
+#: The maps are fitted again under so many permutations, to show what equal conditions look like.
+REFITS = 19
 _ALIGNING_ROUNDS = 5
 
 
@@ -29,7 +32,6 @@ class Contrast:
     """The conditions' aligned maps, each of variance 1, and what sets them apart."""
 
     points: Floats  # (conditions, objects, dim); NaN for an object that a condition lacks
-    gain: float  # in log-likelihood, of separate maps
     correlation: float  # of the distances in two maps, as the mean over pairs of conditions
     shifts: Floats  # (objects,): the largest distance between two of an object's places
 
@@ -38,8 +40,7 @@ class Contrast:
 class Tested:
     observed: Contrast
     p_value: float
-    correlations: Floats  # under each permutation
-    usual_shifts: Floats  # (objects,): their mean under the permutations
+    if_equal: Sequence[Contrast]  # under `REFITS` permutations
     object_p_values: Floats  # (objects,): corrected for their number
 
 
@@ -62,67 +63,84 @@ class Conditions:
         self.saw_several = np.bincount(seen) > 1
         self._sole = np.flatnonzero(np.bincount(seen) == 1)
         own = np.arange(len(answers)) if answers.question is None else answers.question
-        self._asking = ranks([self._worker, condition, own])
+        self._asking = ranks([self._worker, condition, own])  # A ranking's answers stay together.
+        self._firsts = np.unique(self._asking, return_index=True)[1]
+        self._own, self._task = np.zeros((2, len(self.saw_several)), np.int64)
+        self._own[self._worker] = condition
+        self._task[self._worker] = answers.groups()[answers.triplets[:, 0]]
 
-    def test(self, permutations: int, on_done: Callable[[int], None] = lambda done: None) -> Tested:
-        random, observed = np.random.RandomState(self._seed), self._contrast(self._condition)
-        gains, correlations, shifts = [observed.gain], [], [observed.shifts]
-        for done in range(1, permutations + 1):
-            each = self._contrast(self.permuted(random))
-            gains.append(each.gain)
-            correlations.append(each.correlation)
-            shifts.append(each.shifts)
-            on_done(done)
-        # Westfall and Young's correction, on shifts in units of each object's own.
-        table = pd.DataFrame(shifts)
-        scores = table / np.sqrt(np.square(table).mean() + 1e-12)
-        beyond = scores.max(axis=1).to_numpy()[:, None] >= scores.iloc[0].to_numpy()
+    def test(self, permutations: int, on_done: Callable[[], None] = lambda: None) -> Tested:
+        """Permute the conditions, and call `on_done` after each permutation and each refit."""
+        random, pulls = np.random.RandomState(self._seed), self._pulls()
+        observed, larger, beyond = self._pulled_apart(pulls, self._condition), 1, 1
+        for _ in range(permutations):
+            each = self._pulled_apart(pulls, self.permuted(random)) + 1e-9
+            larger += each.sum() >= observed.sum()
+            beyond += each.max() >= observed  # Westfall and Young's correction.
+            on_done()
+        if_equal = []
+        for _ in range(REFITS):
+            if_equal.append(self._contrast(self.permuted(random)))
+            on_done()
+        count = permutations + 1
         return Tested(
-            observed,
-            float(np.mean(np.array(gains) >= observed.gain - 1e-9)),
-            np.array(correlations),
-            table[1:].mean().to_numpy(),
-            np.where(np.isnan(observed.shifts), np.nan, beyond.mean(axis=0)),
+            self._contrast(self._condition), larger / count, if_equal, np.asarray(beyond) / count
         )
+
+    def _pulls(self) -> tuple[Floats, Floats]:
+        """Return how each answer pulls on its objects, and on the scale of the whole map.
+
+        The first is (3 * answers, 3 * dim): the pulls, their squares, and each times the second.
+        """
+        model = self._fit(self._answers).on_principal_axes()
+        slopes = np.array([each[:, 0] for each in model.place_slopes(self._answers)])
+        scale = (slopes * model.points[self._answers.triplets.T, 0]).sum(axis=(0, 2))
+        parts = slopes, slopes**2, slopes * scale[:, None]
+        return np.concatenate(parts, axis=2).reshape(3 * len(scale), -1), scale
+
+    def _pulled_apart(self, pulls: tuple[Floats, Floats], condition: Indices) -> Floats:
+        """Return a chi-squared for each object. A condition's scale of the map adds nothing."""
+        (places, scale), objects = pulls, len(self._answers.objects)
+        cell = (condition * objects + self._answers.triplets.T).ravel()
+        adding = csc_array(
+            (np.ones(len(cell)), cell, np.arange(len(cell) + 1)), (self.count * objects, len(cell))
+        )
+        total, variance, by_scale = np.split(
+            (adding @ places).reshape(self.count, objects, -1), 3, axis=2
+        )
+        scaling = np.bincount(condition, scale) / (np.bincount(condition, scale**2) + 1e-12)
+        total, variance = total - scaling[:, None, None] * by_scale, variance + 1e-12
+        apart = (total**2 / variance).sum(axis=0) - total.sum(axis=0) ** 2 / variance.sum(axis=0)
+        return np.asarray(apart.sum(axis=1))
 
     def permuted(self, random: np.random.RandomState) -> Indices:
         """Deal the conditions anew: among whole workers, and within each who saw several.
 
         Whole workers change places only with those who saw the same group of objects.
         """
-        own, task = np.zeros((2, len(self.saw_several)), np.int64)
-        own[self._worker] = self._condition
-        task[self._worker] = self._answers.groups()[self._answers.triplets[:, 0]]
-        own[self._sole] = _shuffled(own[self._sole], task[self._sole], random)
-        firsts = np.unique(self._asking, return_index=True)[1]
-        within = _shuffled(self._condition[firsts], self._worker[firsts], random)[self._asking]
-        return np.where(self.saw_several[self._worker], within, own[self._worker])
+        own = self._own.copy()
+        own[self._sole] = _shuffled(own[self._sole], self._task[self._sole], random)
+        if not self.saw_several.any():
+            return np.asarray(own[self._worker])
+        within = _shuffled(self._condition[self._firsts], self._worker[self._firsts], random)
+        return np.where(self.saw_several[self._worker], within[self._asking], own[self._worker])
 
     def _contrast(self, condition: Indices) -> Contrast:
         parts = [self._answers.take(condition == each) for each in range(self.count)]
-        models, likelihoods = zip(*map(self._fit, parts), strict=True)
-        gain = sum(likelihoods)
-        if self._answers.workers and self.saw_several.any():  # Otherwise it is a constant.
-            # The one map for all lets a worker's care differ between conditions, as the others do.
-            names = tuple(map(str, range(len(self._answers.workers) * self.count)))
-            apart = replace(
-                self._answers, workers=names, worker=self._worker * self.count + condition
-            )
-            gain -= self._fit(apart)[1]
-        points = np.array([model.points[:, 0] for model in models])
+        points = np.array([self._fit(each).points[:, 0] for each in parts])
         aligned, shared = np.full_like(points, np.nan), ranks([each.groups() for each in parts])
         sets = [np.flatnonzero(shared == each) for each in np.flatnonzero(np.bincount(shared) > 2)]
         for members in sets:
             aligned[:, members] = _aligned(points[:, members])
         pairs = list(combinations(range(self.count), 2))
         shifts = np.max([np.linalg.norm(aligned[i] - aligned[j], axis=1) for i, j in pairs], axis=0)
-        return Contrast(aligned, gain, _correlation(aligned, sets, pairs), shifts)
+        return Contrast(aligned, _correlation(aligned, sets, pairs), shifts)
 
-    def _fit(self, answers: Answers) -> tuple[MapModel, float]:
+    def _fit(self, answers: Answers) -> MapModel:
         model, report = self._family.fit_model(self._configuration, answers, self._seed)
         if not isinstance(model, MapModel):
             raise RunError(f"A condition's fit failed: {report.error}")
-        return model, float(model.log_probabilities(answers.triplets, answers.worker)[:, 0].sum())
+        return model
 
 
 def _shuffled(values: Indices, strata: Indices, random: np.random.RandomState) -> Indices:

@@ -96,9 +96,10 @@ class Space:
             points, intervals = self._along_axes(group, view)
             rows = np.searchsorted(np.flatnonzero(self._answers.groups() == group), members)
             spread = points.var(axis=0)
-            count = max(len(self._used[view]), min(2, points.shape[1] * bool(spread[1:].any())), 1)
-            count = min(count, max(len(members) - 1, 1)) if not self._model.has_own_axes else count
-            shares = spread[:count] / (spread.sum() or 1)
+            count = self._counts[view] or 1
+            if not self._model.has_own_axes:  # A plane if there is one, and no more than they span.
+                count = min(max(count, 1 + bool(spread[1:].any())), max(len(members) - 1, 1))
+            shares = spread[:count] / (spread[:count].sum() or 1)
             ends = None if intervals is None else intervals[:, rows, :count]
             found = Map(group, view, members, points[rows, :count], shares, ends, self._seed)
             self._maps[group, view] = found
@@ -131,8 +132,8 @@ class Space:
         return self._model.place_covariances(self._fitted, self._configuration)
 
     @cached_property
-    def _used(self) -> list[range]:
-        return [range(each.shape[1]) for each in used_axes(self._model)]
+    def _counts(self) -> list[int]:
+        return [each.shape[1] for each in used_axes(self._model)]
 
     @cached_property
     def coordinates(self) -> dict[tuple[int, int], Floats]:

@@ -140,19 +140,34 @@ def people(run: StoredRun, findings: Findings) -> list[str]:
             why = "they are not grouped, as they saw different objects"
         return [f"People differ in viewpoint, but {why}.", evidence, *rival]
     kept = tests["diff_care"][in_groups(len(sizes))] / gain.mean
-    groups = (
-        f"The groups keep {kept:.0%} of that gain"
-        if kept < 1
-        else "The groups predict at least as well as each worker's own viewpoint"
-    )
-    groups += (
-        ", so workers also differ within them: read them as a summary."
-        if kept < _MOST_OF_GAIN
-        else "."
-    )
-    counts = _joined([f"{each:,}" for each in sizes])
-    first = f"People differ in viewpoint, and form {len(sizes)} groups, of {counts} workers."
-    return [first, evidence, groups, *rival]
+    groups = f"{len(sizes)} groups, of {_joined([f'{each:,}' for each in sizes])} workers"
+    if kept < _MOST_OF_GAIN:
+        first = f"People differ in viewpoint, and {groups}, capture {kept:.0%} of how they do."
+        rest = (
+            "The rest lies within the groups, so read them as a summary and not as kinds of people."
+        )
+    else:
+        first = f"People differ in viewpoint, and form {groups}."
+        rest = f"The groups alone give {min(kept, 1):.0%} of the gain."
+    return [first, rest, *_leanings(findings), evidence, *rival]
+
+
+def _leanings(findings: Findings) -> list[str]:
+    """Name the axis on which each viewpoint's share of attention is furthest above the crowd's."""
+    table, explained, said = findings.people.weights(), attributes.clear(findings.attributes), []
+    table = table.assign(excess=table["share"] - table["share"] / table["weight"])
+    for row in (
+        table.sort_values("excess").groupby("viewpoint").last().reset_index().to_dict("records")
+    ):
+        axis = findings.space.axis_name(row["view"], row["axis"])
+        named = "".join(
+            f" ({each})" for each in explained["attribute"][explained["finding"] == axis][:1]
+        )
+        said.append(
+            f"Viewpoint {row['viewpoint']} gives {row['share']:.0%} of its attention to "
+            f"{axis}{named}, against the crowd's {row['share'] / row['weight']:.0%}."
+        )
+    return said
 
 
 def _against_rival(run: StoredRun) -> list[str]:
@@ -245,9 +260,13 @@ def more_answers(run: StoredRun) -> list[str]:
         Interval(**curve["gain"]),
         (_interval(row, "change") for _, row in ahead.iterrows()),
     )
-    opinion = "would likely help" if sign_of(run, last) > 0 else "are not shown to help"
+    opinion = (
+        "would likely help, as the last doubling did"
+        if sign_of(run, last) > 0
+        else "are not shown to help"
+    )
     return [
-        f"More answers {opinion}: twice as many are projected to change the {metric} "
+        f"More answers {opinion}. Twice as many are projected to change the {metric} "
         f"by {spelt(twice)}.",
         f"For four times as many it is {spelt(fourfold)}.",
         f"The last doubling, from {curve['answers'][-2]:,} to {curve['answers'][-1]:,} training "

@@ -139,8 +139,7 @@ def _findings(run: StoredRun, cite: Cite) -> list[str]:
 def _not_searched(run: StoredRun) -> list[str]:
     reasons = Counter(each.partition(" (")[0] for each in run.manifest.get("left_out", {}).values())
     return [
-        f"{counted(count, 'further variant')} {'was' if count == 1 else 'were'} left out, as "
-        f"{reason[0].lower()}{reason[1:]}."
+        f"We left out {counted(count, 'further variant')}, as {reason[0].lower()}{reason[1:]}."
         for reason, count in reasons.items()
     ]
 
@@ -287,7 +286,7 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
     settings = ", ".join(sentences.settings(winner.configuration))
     was = "was" if run.finished else "so far is"
     name = f"{winner.variant} ({run.board.variant(run.board.winner).plain_name})"
-    said = [f"The configuration with {rule} {was} one of {name}."] * (len(run.records) > 1)
+    said = [f"The configuration with {rule} {was} of the variant {name}."] * (len(run.records) > 1)
     said.append(FAMILIES[winner.family].in_words(winner.configuration))
     said.append(f"Its settings were {settings}.")
     if run.test_set and run.test_scores:

@@ -183,9 +183,9 @@ class Terminal:
 
 
 @contextmanager
-def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Show a bar on a terminal, and yield the function that takes the number done."""
+def counting(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """Show a bar on a terminal, and yield the function that moves it on by one."""
     console = Console(file=sys.stdout)
     with Progress(console=console, transient=True, disable=not console.is_interactive) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda done: bar.update(task, completed=done)
+        yield lambda: bar.advance(task)

@@ -1,5 +1,6 @@
 """A fitted Crowd-(t)STE model: its predictions, its tables and its file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -28,6 +29,8 @@ _CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
 _LEAST_PRECISION = 0.045
 #: With more dimensions, a covariance matrix for each object would take too long.
 _MOST_WITH_COVARIANCES = 32
+#: Of more answers, an even sample stands for all in those matrices.
+_MOST_FOR_COVARIANCES = 200_000
 _STEP = 1e-6
 
 
@@ -81,15 +84,11 @@ class CrowdSTEModel(MapModel):
         factor = np.exp(Z_95 / np.sqrt(np.where(precision > _LEAST_PRECISION, precision, np.nan)))
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
-    def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
-        """Return Laplace's approximation for each object's place, with all else as given."""
-        count, dim = self.embedding.shape
-        if dim > _MOST_WITH_COVARIANCES:
-            return None
+    def place_slopes(self, answers: Answers) -> Iterator[Floats]:
         # A copy of each object takes its place in one role of the triplets, and is moved alone.
+        count, dim = self.embedding.shape
         clarity = None if self.clarity is None else np.tile(self.clarity, (2, 1))
         scored = self.log_probabilities(answers.triplets, answers.worker)
-        information = np.zeros((count, dim, dim))
         for role in np.eye(3, dtype=np.int64):
             slopes = np.empty((*scored.shape, dim))
             for axis, step in enumerate(_STEP * np.eye(dim)):
@@ -97,9 +96,23 @@ class CrowdSTEModel(MapModel):
                 moved = replace(self, embedding=embedding, clarity=clarity)
                 after = moved.log_probabilities(answers.triplets + count * role, answers.worker)
                 slopes[..., axis] = (after - scored) / _STEP
-            worth = independent_share(slopes[:, 0, 0], answers)
-            slopes *= np.sqrt(worth * np.exp(scored))[..., None]
-            shown = answers.triplets @ role
+            yield slopes
+
+    def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
+        """Return Laplace's approximation for each object's place, with all else as given."""
+        count, dim = self.embedding.shape
+        if dim > _MOST_WITH_COVARIANCES:
+            return None
+        every = -(-len(answers) // _MOST_FOR_COVARIANCES)
+        answers, information = (
+            answers.take(np.arange(len(answers))[::every]),
+            np.zeros((count, dim, dim)),
+        )
+        chances = np.exp(self.log_probabilities(answers.triplets, answers.worker))
+        for shown, slopes in zip(answers.triplets.T, self.place_slopes(answers), strict=True):
+            slopes *= np.sqrt(every * independent_share(slopes[:, 0, 0], answers) * chances)[
+                ..., None
+            ]
             ends = np.cumsum(np.bincount(shown, minlength=count))[:-1]
             for total, rows in zip(information, np.split(shown.argsort(), ends), strict=True):
                 own = slopes[rows].reshape(-1, dim)

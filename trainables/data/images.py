@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFilter, ImageOps, UnidentifiedImageError
 
 from trainables.errors import InputError, listing
 
@@ -78,7 +78,7 @@ def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
 def thumbnails(images: Images) -> list[bytes]:
     """Return small PNG files, without the white margin that all of the images have.
 
-    Shrinking fades thin lines, so grey drawings get their black back.
+    Shrinking fades thin lines, so those of grey drawings are thickened and get their black back.
     """
     if images.previews:
         return list(images.previews)
@@ -88,11 +88,13 @@ def thumbnails(images: Images) -> list[bytes]:
     ink = np.argwhere(every.min(axis=(0, 3)) < 250)
     margin = max(min(ink.min(), len(every[0]) - 1 - ink.max()) - 2, 0) if len(ink) else 0
     grey, found = all((pixels == pixels[..., :1]).all() for pixels in every), []
+    is_drawing = grey and np.mean([(pixels > 200).mean() for pixels in every]) > 0.85
     for pixels in every:
         image, file = ImageOps.crop(Image.fromarray(pixels), int(margin)), io.BytesIO()
+        if is_drawing and image.width > side:
+            image = image.filter(ImageFilter.MinFilter(3))
         image.thumbnail((side, side))
-        if grey and (pixels == 255).mean() > 0.75:
-            image = ImageOps.autocontrast(image).point(lambda level: round(level**2 / 255))
+        image = ImageOps.autocontrast(image) if is_drawing else image
         image.save(file, "PNG")
         found.append(file.getvalue())
     return found

@@ -61,13 +61,17 @@ def styled() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure that is drawn when it is asked for. `name` is its file's stem."""
+    """A figure that is drawn when it is asked for. `name` is its file's stem.
+
+    One that is not `for_print` has no PDF, whose fonts take longer than all the drawing.
+    """
 
     name: str
     title: str
     draw: Callable[[Axes], None]
     height: float = 3.2
     width: float = WIDTH
+    for_print: bool = True
 
     def on(self, axes: Axes) -> Axes:
         with styled():
@@ -85,9 +89,11 @@ class Picture:
             TightLayoutEngine().execute(figure)  # Once, where saving would do it for each file.
             unsaid = dict.fromkeys(["Date", "Creator", "Format", "Type"])
             figure.savefig(svg, format="svg", dpi=200, metadata=unsaid)
-            figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+            if self.for_print:
+                figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
         text = re.sub(rb"<!DOCTYPE[^>]*>\s*", b"", svg.getvalue(), count=1)
-        return {f"{self.name}.svg": text, f"{self.name}.pdf": pdf.getvalue()}
+        found = {f"{self.name}.svg": text, f"{self.name}.pdf": pdf.getvalue()}
+        return {name: content for name, content in found.items() if content}
 
 
 def class_colours(column: "pd.Series[Any]") -> dict[Any, str]:

@@ -106,7 +106,7 @@ def _widest(findings: Findings, points: Floats) -> tuple[Floats, list[str]]:
         centre, turn = principal_axes(points)
         points, names = (points - centre) @ turn, [f"its principal {each}" for each in names]
     shares = points.var(axis=0) / points.var(axis=0).sum()
-    return maps.along(points, shares, names, np.argsort(-shares, kind="stable")[:2].tolist())
+    return maps.along(points, shares, names, sorted(np.argsort(-shares, kind="stable")[:2]))
 
 
 def workers(table: pd.DataFrame, traits: Sequence[WorkerTrait], by_chance: float) -> list[Picture]:

@@ -19,7 +19,7 @@ from trainables.settings import Setting
 
 FEWEST_FOR_IMPORTANCE = 20
 _MOST_POINTS = 1500
-_HEIGHT = 2.7
+_picture = partial(Picture, height=2.7, for_print=False)
 
 
 def settings(run: StoredRun) -> list[Picture]:
@@ -40,7 +40,7 @@ def settings(run: StoredRun) -> list[Picture]:
             log = domain.log if isinstance(domain, Range) else wide
             title = key if len(run.space) == 1 else f"{key} ({name})"
             draw = partial(_setting, run, having, values, setting, log)
-            found.append(Picture(f"setting-{name}-{key}", title, draw, _HEIGHT))
+            found.append(_picture(f"setting-{name}-{key}", title, draw))
     return found
 
 
@@ -64,7 +64,7 @@ def _setting(
 def progress(run: StoredRun) -> list[Picture]:
     if len(run.board.ordered) < 2:
         return []
-    return [Picture("progress", "Progress of the search", partial(_progress, run), _HEIGHT)]
+    return [_picture("progress", "Progress of the search", partial(_progress, run))]
 
 
 def _progress(run: StoredRun, axes: Axes) -> None:
@@ -122,7 +122,7 @@ def importance(run: StoredRun) -> list[Picture]:
     if not (shares := importances(run)):
         return []
     title = f"What matters for {run.board.winner.proposal.variant}"
-    return [Picture("importance", title, partial(_importance, shares), _HEIGHT)]
+    return [_picture("importance", title, partial(_importance, shares))]
 
 
 def _importance(shares: Mapping[str, float], axes: Axes) -> None:

@@ -7,6 +7,11 @@
   const [plot, panel] = [byId("plot"), byId("panel")];
   const MOST_IMAGES = 300, MOST_MATCHES = 12, MOST_CLASSES = 24;
   const GREY = "#9aa3ad", INK = "#1f2933";
+  const CONFIGURATION = {
+    responsive: true, displaylogo: false, displayModeBar: true, doubleClick: false, showTips: false,
+    modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", { name: "Show all", icon: Plotly.Icons.home, click: () => draw() }, "toImage"]],
+    toImageButtonOptions: { format: "svg", filename: "map" },
+  };
   let selected = null; // An index into data.names.
   let matches = [];
   let places = null; // Of the current map's members: {x, y, titles, axes}.
@@ -54,80 +59,114 @@
     return { x, y: x.map((each) => step * sorted.indexOf(each)), titles, axes: axes.slice(0, 1) };
   }
 
-  /** Return a trace of some of the map's members, given by their rows in it. */
-  function trace(rows, style, hasIntervals) {
-    const map = currentMap(), pick = (values) => rows.map((row) => values[row]);
-    const bars = (axis, values) => hasIntervals && map.intervals && axis !== undefined && {
-      array: rows.map((row) => map.intervals[1][axis][row] - values[row]),
-      arrayminus: rows.map((row) => values[row] - map.intervals[0][axis][row]),
-      symmetric: false, width: 0, thickness: 1, color: style.showlegend === false ? INK : GREY,
-    };
+  /** Return a trace of some of the map's members, given by their rows in it, at `spots`. */
+  function trace(rows, spots, style) {
+    const pick = (values) => rows.map((row) => values[row]), objects = pick(currentMap().members);
     return {
-      type: "scatter", mode: "markers", x: pick(places.x), y: pick(places.y), customdata: pick(map.members),
-      hovertext: pick(map.members).map((object) => escaped(data.names[object])), hoverinfo: "text",
-      error_x: bars(places.axes[0], places.x) || {}, error_y: bars(places.axes[1], places.y) || {}, ...style,
+      type: "scatter", mode: "markers", x: pick(spots.x), y: pick(spots.y), customdata: objects,
+      hovertext: objects.map((object) => escaped(data.names[object])), hoverinfo: "text", showlegend: false, ...style,
     };
   }
 
-  const imageSide = () => Math.round(Math.max(22, Math.min(52, 0.5 * plot.clientWidth / Math.sqrt(places.x.length))));
+  function intervalTrace(rows, color) {
+    const { intervals } = currentMap();
+    const bars = (axis, values) => (!intervals || axis === undefined ? {} : {
+      array: rows.map((row) => intervals[1][axis][row] - values[row]),
+      arrayminus: rows.map((row) => values[row] - intervals[0][axis][row]),
+      symmetric: false, width: 0, thickness: 1.5, color,
+    });
+    return trace(rows, places, { marker: { size: 3, color }, error_x: bars(places.axes[0], places.x), error_y: bars(places.axes[1], places.y) });
+  }
 
-  function traces() {
-    const { members } = currentMap(), rows = members.map((_, row) => row);
-    const column = data.columns[byId("colour").value], all = byId("intervals").checked;
-    const hasImages = byId("show").value === "images", framed = hasImages && members.length <= MOST_IMAGES;
-    const marker = framed ? { size: imageSide() + (column ? 6 : 2), symbol: "square" } : { size: members.length > 300 ? 6 : 9 };
+  /** Return the dots, or the frames of images, in the colours of the chosen column. */
+  function colouredTraces(spots, marker) {
+    const { members } = currentMap(), rows = [...members.keys()], column = data.columns[byId("colour").value];
     const valueOf = (row) => column.values[members[row]];
-    const plain = (some, name, color) => trace(some, { name: escaped(shortened(name)), marker: { ...marker, color } }, all);
-    const found = [];
-    if (!column) {
-      found.push(plain(rows, "", framed ? GREY : data.palette[0]));
-    } else if (column.isQuantity) {
+    const plain = (some, name, color) => trace(some, spots, { name: escaped(shortened(name)), showlegend: true, marker: { ...marker, color } });
+    if (!column) return [plain(rows, "", marker.symbol === "square" ? GREY : data.palette[0])];
+    if (column.isQuantity) {
       const known = rows.filter((row) => valueOf(row) !== null);
       const scale = { color: known.map(valueOf), colorscale: "Viridis", colorbar: { thickness: 12, len: 0.6 } };
-      found.push(trace(known, { marker: { ...marker, ...scale } }, all), plain(rows.filter((row) => valueOf(row) === null), "blank", GREY));
-    } else {
-      const counts = new Map();
-      rows.map(valueOf).forEach((value) => value === null || counts.set(value, (counts.get(value) || 0) + 1));
-      const classes = [...counts.keys()].sort((one, other) => counts.get(other) - counts.get(one)).slice(0, MOST_CLASSES).sort();
-      const colour = (at) => (classes.length <= data.palette.length ? data.palette[at] : `hsl(${Math.round(360 * at / classes.length)}, 65%, ${at % 2 ? 62 : 38}%)`);
-      found.push(...classes.map((value, at) => plain(rows.filter((row) => valueOf(row) === value), String(value), colour(at))));
-      found.push(plain(rows.filter((row) => !classes.includes(valueOf(row))), counts.size > MOST_CLASSES ? "other or blank" : "blank", GREY));
+      return [trace(known, spots, { marker: { ...marker, ...scale } }), plain(rows.filter((row) => valueOf(row) === null), "blank", GREY)];
     }
-    const ringed = (objects, color, width, hasIntervals) => trace(
-      objects.map((object) => members.indexOf(object)).filter((row) => row >= 0),
-      { showlegend: false, marker: { size: marker.size + 9, symbol: framed ? "square-open" : "circle-open", color, line: { width } } },
-      hasIntervals,
-    );
-    const near = selected === null ? [] : data.neighbours[selected].map(([object]) => object);
-    const marked = matches.length > 1 ? [ringed(matches, "#d55e00", 2)] : [ringed(near, "#d55e00", 1.5), ringed([selected], INK, 3, true)];
-    return [...found, ...marked].filter((each) => each.x.length);
+    const counts = new Map();
+    rows.map(valueOf).forEach((value) => value === null || counts.set(value, (counts.get(value) || 0) + 1));
+    const classes = [...counts.keys()].sort((one, other) => counts.get(other) - counts.get(one)).slice(0, MOST_CLASSES).sort();
+    const colour = (at) => (classes.length <= data.palette.length ? data.palette[at] : `hsl(${Math.round(360 * at / classes.length)}, 65%, ${at % 2 ? 62 : 38}%)`);
+    return [
+      ...classes.map((value, at) => plain(rows.filter((row) => valueOf(row) === value), String(value), colour(at))),
+      plain(rows.filter((row) => !classes.includes(valueOf(row))), counts.size > MOST_CLASSES ? "other or blank" : "blank", GREY),
+    ];
   }
 
-  /** Show the images in view, or as many names as do not hide each other. Zooming in shows more. */
-  function label() {
-    const { members } = currentMap(), show = byId("show").value;
-    const [xRange, yRange] = [plot.layout.xaxis.range, plot.layout.yaxis.range];
-    const perPixel = (xRange[1] - xRange[0]) / (plot.querySelector(".nsewdrag").getBoundingClientRect().width || 1);
-    const within = (value, [low, high]) => value >= low && value <= high;
+  /** Return all traces. `frames` has the side of the images in pixels, and where they stand. */
+  function traces(frames) {
+    const { members } = currentMap(), spots = frames || places;
+    const rowsOf = (objects) => objects.map((object) => members.indexOf(object)).filter((row) => row >= 0);
+    const border = byId("colour").value === "none" ? 2 : 6;
+    const marker = frames ? { size: frames.side + border, symbol: "square" } : { size: members.length > 300 ? 6 : 9, symbol: "circle" };
+    const ringed = (objects, color, width) => trace(rowsOf(objects), spots, { marker: { size: marker.size + 5, symbol: `${marker.symbol}-open`, color, line: { width } } });
+    const ends = (key) => [...members.keys()].flatMap((row) => [places[key][row], spots[key][row], null]);
+    return [
+      { type: "scatter", mode: "lines+markers", x: frames ? ends("x") : [], y: ends("y"), hoverinfo: "skip", showlegend: false, line: { color: GREY, width: 1 }, marker: { size: 4 } },
+      intervalTrace(byId("intervals").checked ? [...members.keys()] : [], GREY),
+      ...colouredTraces(spots, marker),
+      ringed(selected === null ? matches : data.neighbours[selected].map(([object]) => object), "#d55e00", 2),
+      intervalTrace(rowsOf([selected]), INK),
+      ringed([selected], INK, 3),
+    ].filter((each) => each.x.length);
+  }
+
+  /** Return the rows in view, the selected object and its neighbours first. */
+  function rowsInView() {
+    const { members } = currentMap(), within = (value, [low, high]) => value >= low && value <= high;
     const first = [selected, ...matches, ...(data.neighbours[selected] || []).map(([object]) => object)];
-    const rows = [...new Set([...first.map((object) => members.indexOf(object)), ...members.keys()])]
-      .filter((row) => row >= 0 && within(places.x[row], xRange) && within(places.y[row], yRange));
-    const hidesNone = show === "names" || rows.length > MOST_IMAGES, boxes = [];
-    const shown = rows.filter((row) => {
-      if (!hidesNone) return show === "images";
-      const [width, height] = show === "names" ? [6.5 * shortened(data.names[members[row]]).length + 8, 18] : [imageSide(), imageSide()];
-      const box = { x: places.x[row] / perPixel, y: places.y[row] / perPixel, width };
-      const isFree = boxes.every((other) => Math.abs(other.x - box.x) > (other.width + width) / 2 || Math.abs(other.y - box.y) > height);
-      return show !== "dots" && isFree && boxes.length < MOST_IMAGES && boxes.push(box);
-    }).reverse();
-    const at = (row) => ({ x: places.x[row], y: places.y[row], xref: "x", yref: "y", xanchor: "center" });
-    const side = imageSide() * perPixel;
-    return Plotly.relayout(plot, {
-      images: show !== "images" ? [] : shown.map((row) => ({ ...at(row), source: data.images[members[row]], sizex: side, sizey: side, yanchor: "middle" })),
-      annotations: show !== "names" ? [] : shown.map((row) => (
-        { ...at(row), text: escaped(shortened(data.names[members[row]])), showarrow: false, yshift: 11, font: { size: 11 }, bgcolor: "rgba(255,255,255,0.6)" }
-      )),
-    });
+    return [...new Set([...first.map((object) => members.indexOf(object)), ...members.keys()])]
+      .filter((row) => row >= 0 && within(places.x[row], plot.layout.xaxis.range) && within(places.y[row], plot.layout.yaxis.range));
+  }
+
+  /** Give each image the nearest spot, on rings about its place, where it hides no other. */
+  function spread(rows, side, perPixel) {
+    const spots = { side, x: [...places.x], y: [...places.y] }, step = (side + 7) * perPixel, placed = [];
+    const fits = (value, [low, high]) => value > low + step / 2 && value < high - step / 2;
+    const isFree = ([x, y]) => fits(x, plot.layout.xaxis.range) && fits(y, plot.layout.yaxis.range)
+      && placed.every(([otherX, otherY]) => Math.max(Math.abs(otherX - x), Math.abs(otherY - y)) >= step);
+    for (const row of [...rows].sort((one, other) => one - other)) {
+      for (let ring = 0, spot; ring < 60 && !spot; ring++) {
+        const angles = Array.from({ length: 1 + 6 * ring }, (_, at) => 2 * Math.PI * at / (1 + 6 * ring));
+        spot = angles.map((angle) => [places.x[row] + ring * step / 4 * Math.cos(angle), places.y[row] + ring * step / 4 * Math.sin(angle)]).find(isFree);
+        if (spot) placed.push(([spots.x[row], spots.y[row]] = spot));
+      }
+    }
+    return spots;
+  }
+
+  /** Keep the rows whose labels hide no earlier one. `sizeOf` gives a label's size in pixels. */
+  function apart(rows, sizeOf, perPixel) {
+    const kept = [], gap = (values, one, other) => Math.abs(values[one] - values[other]) / perPixel;
+    for (const row of rows) {
+      const [width, height] = sizeOf(row);
+      const isFree = kept.every((other) => gap(places.x, row, other) > (sizeOf(other)[0] + width) / 2 || gap(places.y, row, other) > height);
+      if (isFree && kept.length < MOST_IMAGES) kept.push(row);
+    }
+    return kept;
+  }
+
+  /** Label what is in view: with every image if there is room, and otherwise as many as fit. */
+  function label() {
+    const { members } = currentMap(), show = byId("show").value, rows = rowsInView();
+    const box = plot.querySelector(".nsewdrag").getBoundingClientRect(), [low, high] = plot.layout.xaxis.range;
+    const perPixel = (high - low) / (box.width || 1), nameOf = (row) => shortened(data.names[members[row]]);
+    const room = Math.sqrt(box.width * box.height / (2.5 * rows.length)) - 7, side = Math.round(Math.max(20, Math.min(64, room)));
+    const frames = show === "images" && room >= 16 ? spread(rows, side, perPixel) : null, spots = frames || places;
+    const at = (row) => ({ x: spots.x[row], y: spots.y[row], xref: "x", yref: "y", xanchor: "center" });
+    const images = show !== "images" ? [] : (frames ? rows : apart(rows, () => [side, side], perPixel)).map((row) => (
+      { ...at(row), source: data.images[members[row]], sizex: side * perPixel, sizey: side * perPixel, yanchor: "middle" }
+    ));
+    const annotations = show !== "names" ? [] : apart(rows, (row) => [7 * nameOf(row).length + 8, 18], perPixel).map((row) => (
+      { ...at(row), text: escaped(nameOf(row)), showarrow: false, yshift: 11, font: { size: 11 }, bgcolor: "rgba(255,255,255,0.6)" }
+    ));
+    return Plotly.react(plot, traces(frames), { ...plot.layout, images, annotations }, CONFIGURATION);
   }
 
   async function draw(keepsZoom) {
@@ -138,17 +177,13 @@
       const range = keepsZoom ? [...plot.layout[name].range] : [low - margin, high + margin];
       return { title: { text: title }, range, zeroline: false, showticklabels: !isTsne(), showgrid: !isTsne(), gridcolor: "#eef0f3" };
     };
-    await Plotly.react(plot, traces(), {
+    await Plotly.react(plot, traces(null), {
       xaxis: axis("xaxis", places.titles[0], places.x),
       yaxis: { ...axis("yaxis", places.titles[1], places.y), scaleanchor: "x" },
       margin: { l: 50, r: 10, t: 30, b: 45 }, font: { family: "system-ui, sans-serif", color: INK },
       hovermode: "closest", dragmode: plot.layout?.dragmode || "zoom", showlegend: Boolean(column && !column.isQuantity),
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant", itemclick: false, itemdoubleclick: false },
-    }, {
-      responsive: true, displaylogo: false, displayModeBar: true, doubleClick: false, showTips: false,
-      modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", { name: "Show all", icon: Plotly.Icons.home, click: () => draw() }, "toImage"]],
-      toImageButtonOptions: { format: "svg", filename: "map" },
-    });
+    }, CONFIGURATION);
     await label();
   }
 
@@ -160,7 +195,7 @@
   }
 
   function describe() {
-    if (matches.length > 1 || selected === null) {
+    if (selected === null) {
       const typed = byId("find").value.trim();
       const hint = "Click an object, or search for it, to see its neighbours. Drag to zoom in, and double-click to see all.";
       const said = !typed ? hint : matches.length ? `${matches.length} objects match.` : "No object matches.";
@@ -211,7 +246,7 @@
     byId("print").open = false;
     plot.on("plotly_click", ({ points }) => select(points[0].customdata, true));
     plot.on("plotly_doubleclick", () => draw());
-    plot.on("plotly_relayout", (change) => "images" in change || label());
+    plot.on("plotly_relayout", label);
     byId("find").oninput = search;
     byId("map").onchange = () => {
       if (!currentMap().members.includes(selected)) selected = null;
