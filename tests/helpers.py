@@ -148,3 +148,8 @@ def wait_until(condition):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def prose_of(page):
+    """A page's markup without its scripts and the content of its pictures."""
+    return re.sub(r'(?s)<script.*</script>|src="[^"]*"', "", page.read_text("utf-8"))

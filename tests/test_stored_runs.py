@@ -51,7 +51,7 @@ def test_it_gets_todays_tables_and_report_and_keeps_its_scores_and_model(stored)
     for name, then in before.items():
         pd.testing.assert_frame_equal(pd.read_parquet(folder / name)[then.columns], then)
     assert results.load(folder).leaderboard()["diff_winner_low"].notna().all()
-    assert "Map of the objects" in (folder / "report.html").read_text()
+    assert "What is the space?" in (folder / "report.html").read_text()
     assert export.main([str(folder), "--trial=0", "--out", str(stored / "export")]) == 0
     assert len(results.load(folder, stored / "export").similarities())
 

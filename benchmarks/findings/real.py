@@ -1,4 +1,4 @@
-"""The report on the real sets: its projection, what it finds on `faces`, and its cost on `things`."""
+"""The report on real sets: its projection, what it finds on `faces`, and its cost on `things`."""
 
 import time
 from pathlib import Path
@@ -69,8 +69,13 @@ def things() -> None:
     options = "--set=data={layout: things, columns: {worker: 4}}", f"--set=data.objects={objects}"
     _, whole = search("crowdste", "things", "findings", WITH_DIAGNOSTICS, *options)
     run, row = StoredRun(OUT / "things-findings"), {"The command": f"{whole:.0f} s"}
-    for name, write in (("Tables", derived_files.write_tables), ("Report", derived_files.write_report)):
+    for name, write in (
+        ("Tables", derived_files.write_tables),
+        ("Report", derived_files.write_report),
+    ):
         began = time.perf_counter()
         write(run)
         row[name] = f"{(seconds := time.perf_counter() - began):.0f} s, {seconds / whole:.1%}"
-    print_table([row | {"report.html": f"{(run.path / 'report.html').stat().st_size / 1e6:.1f} MB"}])
+    print_table(
+        [row | {"report.html": f"{(run.path / 'report.html').stat().st_size / 1e6:.1f} MB"}]
+    )

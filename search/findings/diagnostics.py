@@ -130,7 +130,7 @@ def curve_table(curve: Mapping[str, Any], metric: Metric) -> pd.DataFrame:
         {"training_answers": size, "projected": False, "score": score, "change": score - scores[-1]}
         for size, score in zip(sizes, scores, strict=True)
     ]
-    if gain["high"] is not None and len(sizes) > 2:
+    if gain["high"] not in (None, gain["mean"]) and len(sizes) > 2:
         sign, error = 1 if metric == "log_loss" else -1, (gain["high"] - gain["mean"]) / Z_95
         for times, fall in zip(
             (2, 4), projected_gains(sizes, sign * scores, error, 2), strict=True

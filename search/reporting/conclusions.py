@@ -59,6 +59,14 @@ def space(findings: Findings) -> list[str]:
     return [said[0].upper() + said[1:], *_reproducibility(findings)]
 
 
+def headlines(run: StoredRun, findings: Findings) -> dict[str, str]:
+    """Answer each of the report's questions that applies in a sentence or two, by its section."""
+    steady = f" {stability(run).partition(':')[0]}." if run.diagnostics.get("stability") else ""
+    said = {"space": space(findings)[0] + steady, "dimensions": dimensions(run, findings)[0]}
+    said |= {"people": people(run, findings)[0]} if run.answers.workers else {}
+    return said | {"more": more_answers(run)[0]}
+
+
 def _reproducibility(findings: Findings) -> list[str]:
     if not (found := findings.reproducibility):
         return []
@@ -80,10 +88,11 @@ def dimensions(run: StoredRun, findings: Findings) -> list[str]:
     best = int(table["dim"].iloc[int(table["val_log_loss"].argmin())])
     if fewest < best:
         said = [
-            f"{uses}. Held-out loss is lowest at {best:,}, and as few as {fewest:,} tie with that."
+            f"{uses}. Held-out loss is lowest at {best:,}, and ties with "
+            f"that at as few as {fewest:,}."
         ]
     else:
-        worse = ", and no fewer tie with that" * bool(best > table["dim"].min())
+        worse = ", and clearly higher with fewer" * bool(best > table["dim"].min())
         said = [f"{uses}. Held-out loss is lowest at {best:,}{worse}."]
     if len(below := table[table["dim"] < fewest]):
         row = below.iloc[-1]
@@ -142,7 +151,9 @@ def people(run: StoredRun, findings: Findings) -> list[str]:
     kept = tests["diff_care"][in_groups(len(sizes))] / gain.mean
     groups = f"{len(sizes)} groups, of {_joined([f'{each:,}' for each in sizes])} workers"
     if kept < _MOST_OF_GAIN:
-        first = f"People differ in viewpoint, and {groups}, capture {kept:.0%} of how they do."
+        first = (
+            f"People differ in viewpoint. Sorting them into {groups}, captures {kept:.0%} of that."
+        )
         rest = (
             "The rest lies within the groups, so read them as a summary and not as kinds of people."
         )

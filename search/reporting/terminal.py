@@ -25,6 +25,7 @@ from trainables.stats.metrics import Metric
 _LOG_SECONDS = 10
 #: Of the leaderboard, so many rows are shown, and the winner and the best baseline besides.
 _ROWS = 4
+_LABELS = {"space": "Space", "dimensions": "Axes", "people": "People", "more": "More"}
 _HEADS = {"log_loss": "loss", "accuracy": "acc.", "aggregation_accuracy": "aggr."}
 
 
@@ -116,13 +117,8 @@ class Terminal:
         else:
             self.say(_wrapped("Winner", chosen), _wrapped("Verdict", first))
         if (findings := run.findings) and not run.doubt:
-            said = {
-                "Space": conclusions.space(findings),
-                "Axes": conclusions.dimensions(run, findings),
-            }
-            said |= {"People": conclusions.people(run, findings)} if run.answers.workers else {}
-            said |= {"More": conclusions.more_answers(run)} if run.diagnostics else {}
-            self.say(*(_wrapped(label, one_line(each[0])) for label, each in said.items()))
+            said = conclusions.headlines(run, findings)
+            self.say(*(_wrapped(_LABELS[key], one_line(each)) for key, each in said.items()))
         if run.evaluation is not None and not run.evaluation.empty:
             self._evaluation(run.evaluation.iloc[0])
 
@@ -159,7 +155,7 @@ class Terminal:
         def number(value: float) -> str:
             return "" if pd.isna(value) else f"{value:.4f}"
 
-        self.say("", line("", "", "", "", (part for part, _ in scores)))
+        self.say(line("", "", "", "", (part for part, _ in scores)))
         self.say(line("", "variant", "", "dims", (_HEADS[name] for _, name in scores)))
         for row in shown:
             mark = (

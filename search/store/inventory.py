@@ -43,7 +43,7 @@ OPTIONAL_TABLES = ("evaluation", "dimensions", "learning_curve")
 #: How a report names the files that were written with it, and how that of format 3 does.
 _WRITTEN = re.compile(r'<meta name="written" content="((?:figures/)?\w[\w.-]*) (\w+)">')
 _FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
-_SOURCES = (CATALOGUE, PREDICTIONS, EVALUATION, BEST_TENSORS, PARTICIPANTS)
+_SOURCES = (CATALOGUE, PARTICIPANTS, PREDICTIONS, EVALUATION, BEST_TENSORS)
 _TABLES = ("trials", "leaderboard", *OPTIONAL_TABLES, *(f"{BEST}/{name}" for name in MODEL_TABLES))
 
 

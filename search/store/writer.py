@@ -198,10 +198,12 @@ class RunWriter:
             run.manifest["spec"]["data"] = self.manifest["spec"]["data"]
         if sources := dict(inventory.recorded(run.manifest, "sources")):
             names = [CATALOGUE, *[PARTICIPANTS] * ("participants" in wanted)]
-            sources = {name: each for name, each in sources.items() if name != PARTICIPANTS}
-            sources |= {name: checksum(self.path / name) or "" for name in names}
-            if sources != run.manifest["checksums"]["sources"]:
-                run.manifest["checksums"]["sources"] = sources
+            others = {
+                name: sources[name] for name in sources if name not in (CATALOGUE, PARTICIPANTS)
+            }
+            run.manifest["checksums"]["sources"] = {
+                name: checksum(self.path / name) for name in names
+            } | others
         if changed or sources:
             files.write_json(self.path / MANIFEST, run.manifest)
 

@@ -52,7 +52,7 @@ class Bayes(Family):
         return switches["ability"] != "none"
 
     def has_viewpoints(self, switches: Configuration) -> bool:
-        return switches["ability"] == "weights"
+        return switches.get("ability") == "weights"
 
     def plain_name(self, switches: Configuration) -> str:
         return Settings.of(switches).plain_name

@@ -52,7 +52,7 @@ class CrowdSTE(Family):
         return has_ability(switches)
 
     def has_viewpoints(self, switches: Configuration) -> bool:
-        return switches["ability"] == "matrix"
+        return switches.get("ability") == "matrix"
 
     def plain_name(self, switches: Configuration) -> str:
         return plain_name(switches)

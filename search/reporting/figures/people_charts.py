@@ -26,7 +26,7 @@ from trainables.data.answers import Floats
 from trainables.errors import counted
 from trainables.stats.geometry import principal_axes
 
-_MOST_POINTS, _MOST_TRAITS, _MOST_AXES = 2000, 6, 16
+_MOST_POINTS, _MOST_TRAITS, _MOST_AXES, _MOST_OBJECTS = 2000, 6, 16, 200
 _WAYS = {CARE: "the crowd's: care only", SHUFFLED: "another worker's", OWN: "their own"}
 
 
@@ -80,16 +80,17 @@ def _weights(findings: Findings, axes: Axes) -> None:
 
 
 def viewpoint_maps(findings: Findings, looks: pd.DataFrame) -> list[Picture]:
-    """Draw the largest group of objects as each viewpoint sees it."""
+    """Draw the best known objects of the largest group as each viewpoint sees it."""
     people, space = findings.people, findings.space
     if len(people.sizes) < 2:
         return []
-    members = space.members(int(space.sizes.argmax()))
+    members = space.members(int(space.sizes.argmax()))[:_MOST_OBJECTS]
+    them = "them" if len(members) == len(looks) else f"{len(members)} of them"
     classes = maps.telling_classes(findings, 0, (0, 1))
     return [
         maps.map_picture(
             f"viewpoint-{number}-map",
-            f"As viewpoint {number} sees them ({counted(size, 'worker')})",
+            f"As viewpoint {number} sees {them} ({counted(size, 'worker')})",
             partial(_widest, findings, points[members]),
             looks.iloc[members],
             None if classes is None else classes.iloc[members],

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from PIL import Image
 
 from search.findings.attributes import clear
 from search.findings.tables import Findings
@@ -23,6 +24,8 @@ from search.reporting.figures.drawing import (
 )
 
 MOST_AXES, MOST_NAMED = 32, 150
+#: A matrix of more objects is drawn by the means of its blocks.
+_MOST_CELLS = 600
 _AT_AN_END, _AXES_WIDTH, _AXIS_HEIGHT = 4, 7.5, 0.72
 
 
@@ -40,6 +43,7 @@ def axis_strips(findings: Findings, looks: pd.DataFrame) -> list[Picture]:
 def _strips(findings: Findings, looks: pd.DataFrame, axes: Axes) -> None:
     space, explained = findings.space, clear(findings.attributes)
     rows = list(zip(space.coordinates.items(), findings.axes["share"], strict=True))[:MOST_AXES]
+    are_many = len(looks) > 300  # Then their dots are drawn as pixels, which keeps the file small.
     jitter = np.random.RandomState(0).uniform(-0.17, 0.17, len(looks))
     for row, ((key, values), share) in enumerate(rows):
         name, colours, key_colours = space.axis_name(*key), [BLUE] * len(values), {}
@@ -55,7 +59,9 @@ def _strips(findings: Findings, looks: pd.DataFrame, axes: Axes) -> None:
                 )
                 heading += ": dark is low"
         across = 0.27 + 0.46 * (values - values.min()) / (np.ptp(values) or 1)
-        axes.scatter(across, row + jitter, 12 if len(values) < 300 else 3, colours, linewidths=0)
+        axes.scatter(
+            across, row + jitter, 3 if are_many else 12, colours, linewidths=0, rasterized=are_many
+        )
         axes.text(0, row - 0.4, heading, size=8, weight="bold", va="center")
         at = 1.15 * labels.width(heading, 8) + 8
         for each, colour in key_colours.items():
@@ -110,8 +116,16 @@ def _matrix(findings: Findings, looks: pd.DataFrame, group: int, axes: Axes) -> 
     order = findings.space.matrix_order(group)
     values = findings.space.matrix(group)[np.ix_(order, order)]
     low, high = np.quantile(values[np.triu_indices(len(values), 1)], [0.02, 0.99])
-    how = "none" if len(order) <= MOST_NAMED else "antialiased"
-    drawn = axes.imshow(values, "Blues", vmin=low, vmax=high, interpolation=how)
+    side, edge = min(len(order), _MOST_CELLS), len(order) - 0.5
+    cells = Image.fromarray(values.astype(np.float32)).resize((side, side), Image.Resampling.BOX)
+    drawn = axes.imshow(
+        np.asarray(cells),
+        "Blues",
+        vmin=low,
+        vmax=high,
+        interpolation="none",
+        extent=(-0.5, edge, edge, -0.5),
+    )
     axes.figure.colorbar(drawn, ax=axes, shrink=0.5, fraction=0.04, label="log similarity")
     # Of many objects an even sample is named, which tells what each cluster holds.
     shown = np.arange(len(order))[:: 1 if len(order) <= MOST_NAMED else -(-len(order) // 50)]
@@ -154,4 +168,4 @@ def _dimensions(table: pd.DataFrame, fewest: int | None, axes: Axes) -> None:
         ylabel="validation log loss, with the 95%\ninterval of its gap to the best",
     )
     axes.xaxis.set_major_locator(MaxNLocator(9, integer=True))
-    axes.legend(loc="upper right")
+    axes.legend()

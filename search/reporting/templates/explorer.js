@@ -16,7 +16,7 @@
   let matches = [];
   let places = null; // Of the current map's members: {x, y, titles, axes}.
 
-  const escaped = (text) => String(text).replace(/[&<>]/g, (each) => `&#${each.charCodeAt(0)};`);
+  const escaped = (text) => String(text).replace(/[&<>$]/g, (each) => `&#${each.charCodeAt(0)};`);
   const shortened = (text) => (text.length > 24 ? `${text.slice(0, 8)}…${text.slice(-15)}` : text);
   const currentMap = () => data.maps[byId("map").value];
   const isTsne = () => byId("layout").value === "tsne";

@@ -105,7 +105,14 @@ def test_the_run_says_what_the_model_found(study):
     assert board["test_accuracy"][0] > 0.75
     axes = pd.read_csv(study.run / "best" / "axes.csv")
     assert board["dimensions"][0] == len(axes) >= 2
-    assert axes.columns.tolist() == ["axis", "share", "reproducibility", "highest", "lowest"]
+    assert axes.columns.tolist() == [
+        "axis",
+        "share",
+        "reproducibility",
+        "highest",
+        "lowest",
+        "view",
+    ]
     assert axes["reproducibility"][:2].between(0.9, 1, "left").all()  # Another seed is another fit.
     assert axes["share"].sum() == pytest.approx(1)
     pd.testing.assert_frame_equal(found.axes(), axes, check_dtype=False)
@@ -116,7 +123,8 @@ def test_the_run_says_what_the_model_found(study):
     assert {"weight_2_high", "lapse_low", "ability", "p_careless"} < set(found.workers())
     back = (axes["reproducibility"] > 0.9).sum()
     page = (study.run / "report.html").read_text()
-    assert f"uses {len(axes)} dimensions. Under another seed, {back} came" in page
+    assert f"uses {len(axes)} dimensions" in page
+    assert f"{back} of {len(axes)} came back under another seed" in page
     assert "The objects had 3 features." in page
     assert found.plot_map().get_title("left") == "Its two widest axes"
     drawn = found.plot_map().collections[0].get_offsets()

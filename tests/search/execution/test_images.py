@@ -159,7 +159,7 @@ def test_predict_takes_ids_or_names(finished, tmp_path):
 
 
 @pytest.mark.usefixtures("without_ray")
-def test_labels_steer_nothing_and_images_are_part_of_the_run(tmp_path, capsys):
+def test_labels_steer_nothing_and_images_that_no_model_reads_may_change(tmp_path, capsys):
     space, first, second = lay_out(tmp_path, QUICK), tmp_path / "first", tmp_path / "second"
     assert run.main([space, "--out", str(first)]) == 0
     before = pd.read_csv(first / "evaluation.csv")
@@ -178,9 +178,10 @@ def test_labels_steer_nothing_and_images_are_part_of_the_run(tmp_path, capsys):
     assert "ste, has no image encoder" in capsys.readouterr().err
     Image.new("RGB", (8, 8)).save(tmp_path / "images" / "o00.png")
     files = snapshot(first)
-    assert run.main([space, "--out", str(first)]) == 2
-    assert "the images or their size differ" in capsys.readouterr().err
-    assert snapshot(first) == files
+    assert run.main([space, "--out", str(first)]) == 0
+    assert "The images have changed" in capsys.readouterr().out
+    changed = {path.name for path, then in files.items() if path.read_bytes() != then}
+    assert changed == {"catalogue.parquet", "run.json"}
 
 
 @pytest.mark.usefixtures("without_ray")
@@ -192,6 +193,8 @@ def test_a_file_of_weights_reaches_the_fit_and_is_part_of_the_run(tmp_path, caps
     assert run.main(arguments) == 0
     saved = safetensors.torch.load_file(tmp_path / "run" / "best" / "model.safetensors")
     assert (saved["network.trunk.conv1.weight"] == weights["conv1.weight"]).all()
+    assert run.main([*arguments, "--set=data.image_size=16"]) == 2
+    assert "the images or their size differ" in capsys.readouterr().err
     safetensors.torch.save_file(resnet18().state_dict(), tmp_path / "mine.safetensors")
     assert run.main(arguments) == 2
     assert "a file that the space names has changed" in capsys.readouterr().err

@@ -1,6 +1,5 @@
 """What a run says must be what its answers show."""
 
-import html
 import itertools
 import json
 import re
@@ -19,7 +18,7 @@ from search.execution import pipeline
 from search.ranking.comparisons import follows_the_layout
 from search.reporting.methods import methods
 from search.store.reader import StoredRun
-from tests.helpers import run_here, sweep
+from tests.helpers import prose_of, run_here, sweep
 from trainables.data.answers import ROLES, UNKNOWN, Answers
 from trainables.registry import FAMILIES
 
@@ -72,11 +71,13 @@ def test_a_small_study_with_a_signal_is_told_so_also_with_the_chosen_option_firs
 @pytest.mark.parametrize(("seed", "reason"), [(0, "Validation chose"), (4, "presses the same key")])
 def test_the_report_says_first_that_no_model_beats_chance(search, tmp_path, capsys, seed, reason):
     folder, said = search(without_signal(seed)[0], "search.trials=12")
-    page = re.sub(r'src="[^"]*"', "", (folder / "report.html").read_text())
+    page = prose_of(folder / "report.html")
     assert re.search(f'id="verdict">No model is shown to beat chance.*{reason}', page)
-    assert said.index("No model is shown") < said.index("variant trials")
+    assert said.index("No model is shown") < said.index("variant dims")
     assert not CLAIMS.search(page + said)
-    assert not re.search("Against the winner|<h2>Workers|edge of its range", page + said)
+    assert not re.search(
+        "Against the winner|Do people differ|How many dimensions|edge of its range", page + said
+    )
     assert predict.main([str(folder), str(tmp_path / "run.csv"), "--out", str(tmp_path / "p")]) == 0
     assert "only guesses" in capsys.readouterr().out
     assert export.main([str(folder), "--trial=0", "--out", str(tmp_path / "export")]) == 0
@@ -143,7 +144,7 @@ def test_no_prediction_between_groups_that_no_triplet_connects(search, write, tm
 @pytest.mark.usefixtures("without_ray")
 def test_the_methods_say_what_happened_and_nothing_else(search):
     def paragraph(*arguments, **out):
-        return html.unescape(methods(StoredRun(search(*arguments, **out)[0]), tsne=False)[0])
+        return methods(StoredRun(search(*arguments, **out)[0])).paragraph
 
     table = crowd(objects=10, workers=8, answers=1000).assign(
         block=["main"] * 700 + ["pilot"] * 300
@@ -152,11 +153,11 @@ def test_the_methods_say_what_happened_and_nothing_else(search):
     one = paragraph(table, ONE, "data={where: {block: main}, screen: {min_answers: 85}}")
     assert "block was main were used, which left out 300 rows" in one
     assert f"gave fewer than 85 answers. We left out {few} further worker" in one
-    assert not re.search("TPE|Hyperband|Optuna|paired|best validation", one)
+    assert not re.search("TPE|Hyperband|Optuna|are paired|best validation", one)
 
     space = "space.crowdste={ability: {choices: [none, scalar]}, lambda0: {low: 0.1, high: 99}}"
     short = paragraph(table, space, "search={trials: 6, pruner: none}", out="long")
-    assert ("paired" in short, bool(re.search("TPE|stopped early", short))) == (True, False)
+    assert ("are paired" in short, bool(re.search("TPE|stopped early", short))) == (True, False)
     longer = paragraph(table, space, "search={trials: 40, pruner: median}", out="long")
     assert ("times in all" in short, "scored 2 times in all" in longer) == (False, True)
     assert re.search(r"and later by the TPE sampler.* \d+ were stopped early by the median", longer)

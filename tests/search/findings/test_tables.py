@@ -12,8 +12,7 @@ from benchmarks import clickers
 from search import results, run
 from search.findings import tables as module
 from search.findings.tables import Findings
-from search.ranking.records import Proposal
-from search.store.saved_model import SavedModel, save_model
+from search.reporting import notices
 from tests.helpers import QUERIES, SWITCHES, planted_views, simulated_answers, variant_id
 from trainables.contract import Fit, Folds
 from trainables.data.answers import ROLES, Answers
@@ -154,19 +153,15 @@ def test_clickers_among_the_workers_of_fruit_are_found(real_data, tmp_path, with
     assert min(found["AUC of ability"], found["AUC of p_careless"]) >= 0.95
 
 
-def test_too_many_pairs_are_left_to_python_with_a_notice(tmp_path, monkeypatch):
+def test_too_many_pairs_are_left_to_python_and_the_neighbours_stay(monkeypatch):
     answers = simulated_answers(objects=6, answers=200)
-    arguments = (
-        Proposal(0, "ste", "crowdste", {}, 0),
-        fitted(answers).to_bytes(),
-        answers,
-        {"columns": {}},
-    )
-    assert save_model(tmp_path, *arguments) == []
-    saved = pd.read_parquet(tmp_path / "similarities.parquet")
-    places = SavedModel.load(tmp_path).model.points[:, 0]
-    distances = [np.linalg.norm(a - b) for a, b in itertools.combinations(places, 2)]
-    np.testing.assert_allclose(saved["distance"], distances)
-    monkeypatch.setattr(module, "MOST_PAIRED", 5)
-    assert "no similarities.csv" in save_model(tmp_path, *arguments)[0]
-    assert not list(tmp_path.glob("similarities*"))
+    model = fitted(answers)
+    every = Findings(model, answers, {}).tables()
+    distances = [np.linalg.norm(a - b) for a, b in itertools.combinations(model.points[:, 0], 2)]
+    np.testing.assert_allclose(every["similarities"]["distance"], distances)
+    for each in (module, notices):
+        monkeypatch.setattr(each, "MOST_PAIRED", 5)
+    findings = Findings(model, answers, {})
+    assert "no similarities.csv" in notices.notices_on_model(findings)[0]
+    assert every.keys() - findings.tables().keys() == {"similarities", "similarity_matrix"}
+    pd.testing.assert_frame_equal(findings.tables()["neighbours"], every["neighbours"])

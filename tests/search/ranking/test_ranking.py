@@ -249,7 +249,8 @@ def test_an_export_of_the_winner_is_best_and_python_gives_the_same_tables(search
     winner = read(run, "leaderboard").iloc[0]
     assert export.main([str(run), "--variant", winner["variant"], "--out", str(out)]) == 0
     names = sorted(path.name for path in (run / "best").iterdir())
-    assert sorted(path.name for path in out.iterdir()) == names
+    assert {path.name for path in out.iterdir()} == {*names, "figures", "report.html"}
+    assert (out / "figures" / "map-principal-axes.pdf").read_bytes().startswith(b"%PDF")
     loaded = results.load(str(run))
     for name in ("embedding", "similarities", "workers", "aggregated"):
         pd.testing.assert_frame_equal(read(out, name), read(run / "best", name))
@@ -260,6 +261,7 @@ def test_an_export_of_the_winner_is_best_and_python_gives_the_same_tables(search
     plain = read(run, "trials").query("variant == 'ste' and params_dim == 4")["trial"].item()
     assert export.main([str(run), "--trial", str(plain), "--out", str(out)]) == 0
     assert not (out / "workers.csv").exists()
+    assert not list(out.glob("figures/workers-ability*"))
     other = results.load(run, out)
     assert list(other.embedding())[-1] == "x4"
     assert len(other.similarities(other.embedding()["object"][:3])) == 3

@@ -1,6 +1,7 @@
 """report.html and its figures, also in a real browser; and the tutorial that leads to it."""
 
 import base64
+import html
 import importlib
 import json
 import os
@@ -13,16 +14,17 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from search import report, results, run
 from search.execution import pipeline
-from search.reporting import charts, search_charts
+from search.reporting.figures import charts, search_charts
 from search.store.reader import StoredRun
 from search.store.writer import locked
-from tests.helpers import ROOT, planted_views, run_here, snapshot
+from tests.helpers import ROOT, planted_views, prose_of, run_here, snapshot
 
 HOSTILE = {
-    "o00": "<script>x</script>",
+    "o00": "</script><script>x()//",
     "o01": "$a_1$ & $\\bad{$",
     "o02": '"><img src=x.png>',
     "o03": "猫\x1b]]>",
@@ -39,9 +41,8 @@ def hostile(tmp_path_factory):
     table = pd.concat([table.replace(HOSTILE), small])
     table.to_csv(folder / "answers.csv", index=False)
     ids = sorted(set(table["a"]))
-    pd.DataFrame({"id": ids, "label": np.resize(["_<i>", "$x$"], 14)}).to_csv(
-        folder / "objects.csv", index=False
-    )
+    known = {"label": np.resize(["_<i>", "$x$"], 14), "</script><u>": np.arange(14) ** 2}
+    pd.DataFrame({"id": ids} | known).to_csv(folder / "objects.csv", index=False)
     (folder / "space.yaml").write_text(
         "data: {path: answers.csv, objects: objects.csv}\nsplit: {folds: 1}\n"
         "search: {pruner: none}\n"
@@ -105,7 +106,11 @@ def test_the_page_has_this_runs_figures_and_every_picture(tutorial):
     cited = {
         int(each) for group in re.findall(r"\[([\d, ]+)\]", methods) for each in group.split(",")
     }
-    assert cited == set(range(1, page.rpartition("<ol>")[2].count("<li>") + 1))
+    assert cited == set(
+        range(1, page.partition('id="references"')[2].partition("</ol>")[0].count("<li>") + 1)
+    )
+    assert len(re.findall("^@", (tutorial / "references.bib").read_text(), re.M)) == len(cited)
+    assert (tutorial / "methods.txt").read_text().startswith(html.unescape(methods))
     inside = {base64.b64decode(each) for each in re.findall(r"svg\+xml;base64,([^\"]+)", page)}
     assert inside == {path.read_bytes() for path in tutorial.glob("figures/*.svg")}
     names = {path.stem for path in tutorial.glob("figures/*")}
@@ -119,13 +124,13 @@ def test_the_page_has_this_runs_figures_and_every_picture(tutorial):
     }
     assert names >= {"setting-crowdste-dim", "setting-crowdste-lambda1", "map-principal-axes"}
     assert not any(
-        "mathdefault" in each for path in tutorial.glob("figures/*") for each in texts(path)
+        "mathdefault" in each for path in tutorial.glob("figures/*.svg") for each in texts(path)
     )
 
 
 def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):
     assert json.loads((hostile / "run.json").read_text())["notices"] == []
-    maps = sorted(hostile.glob("figures/map-*"))
+    maps = sorted(hostile.glob("figures/map-*.svg"))
     assert [path.stem.removeprefix("map-group-") for path in maps] == [
         *(f"1-view-{view}-{how}" for view in (1, 2) for how in ("principal-axes", "t-sne")),
         *(f"2-view-{view}-principal-axes" for view in (1, 2)),
@@ -133,6 +138,8 @@ def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):
     shown = {each for path in maps[:4] for each in texts(path)}
     assert shown >= {*(HOSTILE[f"o0{at}"] for at in range(3)), "猫\\x1b]]>", "_<i>", "$x$"}
     assert not any("'" in each for each in shown)
+    assert all(len({*texts(path)} & {f"o0{at}" for at in range(4, 10)}) == 6 for path in maps[:4])
+    assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in maps)
 
 
 @pytest.fixture(scope="module")
@@ -143,26 +150,51 @@ def browser():
     )
     if not path:
         pytest.skip("no Chromium on the path; install one, or set TRIPLETUNE_BROWSER")
-    from playwright.sync_api import sync_playwright
-
     quiet = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which(path) or path, args=quiet)
 
 
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a page apart from its folder. At the end, it has had no error and made no request."""
+    seen, pages = [], []
+
+    def opened(folder, width=1200, **options):
+        alone = shutil.copy(folder / "report.html", tmp_path)
+        # If wide, without the page's own policy, which would hide a request by blocking it.
+        size = {"width": width, "height": 900}
+        pages.append(page := browser.new_page(viewport=size, bypass_csp=width > 999, **options))
+        for event in ("console", "pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda what: seen.append(what))
+        own = ("data:", f"file://{alone}")
+        page.on("request", lambda each: each.url.startswith(own) or seen.append(each.url))
+        page.goto(f"file://{alone}")
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert seen == []
+
+
+def drawn(page):
+    """The places of the dots that the explorer shows, by the objects' names."""
+    return page.evaluate(
+        """() => {
+          const names = JSON.parse(document.getElementById("explorer-data").textContent).names;
+          const traces = document.getElementById("plot").data.filter((each) => each.showlegend);
+          return Object.fromEntries(traces.flatMap(({ customdata, x, y }) =>
+            customdata.map((object, at) => [names[object], [x[at], y[at]]])));
+        }"""
+    )
+
+
 @pytest.mark.parametrize("width", [1200, 360])
 @pytest.mark.parametrize("which", ["hostile", "tutorial"])
-def test_a_browser_shows_it_without_an_error_or_a_request(request, browser, tmp_path, which, width):
-    alone = shutil.copy(request.getfixturevalue(which) / "report.html", tmp_path)
-    # Without the page's own policy, which would hide a request by blocking it.
-    page, seen = (
-        browser.new_page(viewport={"width": width, "height": 800}, bypass_csp=width > 999),
-        [],
-    )
-    for event in ("console", "pageerror", "dialog", "requestfailed"):
-        page.on(event, lambda what: seen.append(what))
-    page.on("request", lambda each: each.url.startswith("data:") or seen.append(each.url))
-    page.goto(f"file://{alone}")
+def test_a_browser_shows_it_without_an_error_or_a_request(request, opened, which, width):
+    page = opened(request.getfixturevalue(which), width)
+    page.wait_for_selector("#print:not([open])")
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert (
         page.evaluate("[...document.images].filter(each => each.naturalWidth).length")
@@ -170,10 +202,70 @@ def test_a_browser_shows_it_without_an_error_or_a_request(request, browser, tmp_
         > 8
     )
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("script, #bold, i, u, img:not([src^='data:'])").count() == 0
+    assert page.locator("script").count() == 3
+    assert page.locator("#bold, i, u, img:not([src^='data:'])").count() == 0
     if which == "hostile":
         assert all(HOSTILE[key] in page.inner_text("body") for key in ("o00", "o01", "o02", "w00"))
-    assert seen == [f"file://{alone}"]
+
+
+def test_without_scripts_the_maps_for_print_remain(opened, tutorial):
+    page = opened(tutorial, java_script_enabled=False)
+    assert page.locator("#explorer").is_hidden()
+    assert [each.is_visible() for each in page.locator("#print img").all()] == [True, True]
+
+
+def test_a_reader_changes_the_axes_zooms_searches_and_reads_an_objects_neighbours(opened, tutorial):
+    page, found = opened(tutorial), results.load(tutorial)
+    places, neighbours = found.places().set_index("object"), found.neighbours()
+    page.wait_for_selector("#print:not([open])")
+    assert page.locator("#plot image").count() == len(places) == 18
+    page.select_option("#show", "dots")
+    page.select_option("#across", "1")
+    page.select_option("#up", "0")
+    expect(page.locator(".ytitle")).to_contain_text("axis 1")
+    shown = pd.DataFrame(drawn(page)).T
+    np.testing.assert_allclose(shown, places.loc[shown.index, ["x2", "x1"]], rtol=1e-3)
+
+    page.fill("#find", "PALE")
+    expect(page.locator("#panel")).to_contain_text("6 objects match")
+    page.get_by_role("button", name="pale-red").click()
+    expect(page.locator("#panel h3")).to_have_text("pale-red")
+    expected = neighbours.query("object == 'pale-red'")["neighbour"].tolist()
+    assert page.locator("#neighbours button").all_inner_texts() == expected
+    low, high = places.loc["pale-red", ["x2_low", "x2_high"]]
+    assert f"95% interval {low:.2f} to {high:.2f}" in page.inner_text("#panel")
+    assert page.locator("#panel > img").evaluate("image => image.naturalWidth") > 0
+
+    dots = page.locator("#plot .scatterlayer .trace").first.locator(".point")
+    dots.nth(shown.index.get_loc(expected[-1])).click(force=True)
+    expect(page.locator("#panel h3")).to_have_text(expected[-1])
+
+    span = "() => { const [low, high] = plot.layout.xaxis.range; return high - low; }"
+    before = page.evaluate(span)
+    page.locator('[data-title="Zoom in"]').click()
+    page.wait_for_function(f"({span})() < 0.6 * {before}")
+    page.select_option("#colour", label="difficulty")
+    expect(page.locator("#plot .colorbar")).to_have_count(1)
+    assert page.evaluate(span) < 0.6 * before
+    page.select_option("#layout", "tsne")
+    expect(page.locator(".xtitle")).to_contain_text("t-SNE")
+
+
+def test_in_the_explorer_ids_that_hold_markup_stay_text(opened, hostile):
+    page = opened(hostile)
+    page.wait_for_selector("#print:not([open])")
+    assert page.locator("#plot .legendtext").all_text_contents() == ["$x$", "_<i>"]
+    for key in ("o00", "o01", "o02"):
+        page.fill("#find", HOSTILE[key])
+        expect(page.locator("#panel h3")).to_have_text(HOSTILE[key])
+        assert HOSTILE[key] in page.locator("#plot .annotation-text").all_text_contents()
+    assert "</script><u>: " in page.inner_text("#panel")
+    assert HOSTILE["o00"] in drawn(page)
+    page.select_option("#colour", label="</script><u>")
+    page.fill("#find", "o01'")  # It is in the other group.
+    expect(page.locator("#neighbours li")).to_have_count(3)
+    assert page.locator("#map option:checked").inner_text() == "group 2, view 1"
+    assert page.locator("#bold, i, u, #plot a, img:not([src^='data:'])").count() == 0
 
 
 def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_search(
@@ -197,9 +289,8 @@ def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_
     with locked(copy):
         assert report.main([str(copy)]) == 0
     assert "leads so far" in capsys.readouterr().out
-    assert [path.name for path, content in tables.items() if path.read_bytes() != content] == [
-        "report.html"
-    ]
+    changed = {path.name for path, content in tables.items() if path.read_bytes() != content}
+    assert changed == {"report.html", "methods.txt", "references.bib"}
     with pytest.warns(UserWarning, match="earlier winner"):
         results.load(copy).embedding()
     assert "has not finished" in (copy / "report.html").read_text()
@@ -235,9 +326,9 @@ def test_a_single_trial_without_workers_or_with_a_collapsed_map(
         run.main(["crowdste", "--data", str(write(table.to_csv())), "--out", str(out), *options])
         == 0
     )
-    page = (out / "report.html").read_text()
+    page = prose_of(out / "report.html")
     assert "Not estimable" in page
-    assert not re.search(r"\b(nan|None|NA|Workers)\b", re.sub(r'src="[^"]*"', "", page))
+    assert not re.search(r"\b(nan|None|NA|Workers|Do people)\b", page)
 
 
 def test_calibration_is_the_identity_for_true_probabilities_and_blind_to_order():

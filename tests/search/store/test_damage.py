@@ -4,18 +4,21 @@ import os
 import random
 import shutil
 from contextlib import nullcontext
-from types import SimpleNamespace
 
 import pytest
 
 from search import run
 from search.execution import pipeline
 from search.reporting import page
+from search.reporting.figures import search_charts
+from search.reporting.figures.drawing import Picture
 from tests.damage import DAMAGES, Bench
 from tests.helpers import ROOT, run_here, sweep
 
 SPACE = """
-data: {simulate: {objects: 8, workers: 6, answers: 480, repeats: 3, categories: 2}}
+data:
+  simulate: {objects: 8, workers: 6, answers: 480, repeats: 3, categories: 2}
+  workers: WORKERS
 split: {folds: 2}
 space: {crowdste: {ability: {choices: [scalar, matrix]}, dim: {low: 1, high: 4}}}
 search: {trials: 4, metric: accuracy, select: one_se}
@@ -28,6 +31,7 @@ SOURCES = (
     "predictions.parquet",
     "evaluation.parquet",
     "catalogue.parquet",
+    "participants.parquet",
     "best/model.json",
     "best/model.safetensors",
     "state/study.journal",
@@ -40,28 +44,27 @@ DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 14))
 def quick():
     """No Ray, and in place of each figure a line of text: drawing would take ten times as long."""
 
-    def maps(findings, objects, seed):
-        svg = f"<svg>{findings.model.points.round(3)} {list(objects)}</svg>".encode()
-        return page.maps.Maps(
-            [SimpleNamespace(name="map-principal-axes", title="A map", svg=svg)], 1
-        )
+    def files(picture):
+        return {f"{picture.name}.svg": f"<svg>{picture.title}</svg>".encode()}
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
         patch.setattr("os.fsync", lambda descriptor: None)
-        patch.setattr(page.maps, "maps", maps)
-        for name in ("leaderboard", "workers", "objects", "calibration", "learning_curve"):
-            patch.setattr(page.charts, name, lambda *arguments: [])
+        patch.setattr(Picture, "files", property(files))
+        patch.setattr(page, "_scripts", lambda: {"hash": "The page still holds the map's data."})
         for name in ("settings", "progress", "importance"):
-            patch.setattr(page.search_charts, name, lambda *arguments: [])
+            patch.setattr(search_charts, name, lambda *arguments: [])
         yield
 
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
+    workers = tmp_path_factory.mktemp("known") / "workers.csv"
+    workers.write_text("worker,age\n" + "".join(f"worker{n},{20 + n}\n" for n in range(1, 7)))
+
     def searched(*options):
         folder = tmp_path_factory.mktemp("source")
-        (folder / "space.yaml").write_text(SPACE)
+        (folder / "space.yaml").write_text(SPACE.replace("WORKERS", str(workers)))
         shutil.copy(ROOT / "tests" / "stored" / "format-3" / "questions.csv", folder)
         assert run.main([str(folder / "space.yaml"), "--out", str(folder / "run"), *options]) == 0
         return folder
