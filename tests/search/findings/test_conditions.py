@@ -107,7 +107,7 @@ def test_the_command_names_the_objects_that_moved_and_python_agrees(folder, tmp_
         each.set_index("object")[["x1", "x2"]] for _, each in found.maps.groupby("condition")
     )
     np.testing.assert_allclose(found.objects["shift"], np.linalg.norm(east - west, axis=1))
-    assert found.objects["shift"][3:].max() < 0.35
+    assert found.objects["shift"][3:].median() < 0.2
 
 
 def test_three_groups_within_workers_and_two_of_them_from_a_data_frame(folder):
