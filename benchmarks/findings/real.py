@@ -67,7 +67,7 @@ def things() -> None:
     names = (FOLDER / "things" / "unique_id.txt").read_text().split()
     pd.Series(names, name="name").rename_axis("id").to_csv(objects := OUT / "things-objects.csv")
     options = "--set=data={layout: things, columns: {worker: 4}}", f"--set=data.objects={objects}"
-    _, whole = search("crowdste", "things", "findings", WITH_DIAGNOSTICS, *options)
+    _, whole = search("crowdste", "things", "findings", WITH_DIAGNOSTICS, "--trials=240", *options)
     run, row = StoredRun(OUT / "things-findings"), {"The command": f"{whole:.0f} s"}
     for name, write in (
         ("Tables", derived_files.write_tables),

@@ -52,10 +52,9 @@ def space(findings: Findings) -> list[str]:
         names = pd.Series(findings.answers.objects).iloc[
             findings.space.coordinates[int(widest["view"]), int(widest["axis"])].argsort()
         ]
-        ends = f"runs from {names.iloc[0]} to" if widest["lowest"] else "is highest for"
-        said = (
-            f"the widest axis, with {widest['share']:.0%} of the variance, {ends} {names.iloc[-1]}."
-        )
+        highest = f'"{names.iloc[-1]}"'
+        ends = f'runs from "{names.iloc[0]}" to' if widest["lowest"] else "is highest for"
+        said = f"the widest axis, with {widest['share']:.0%} of the variance, {ends} {highest}."
     return [said[0].upper() + said[1:], *_reproducibility(findings)]
 
 
@@ -105,10 +104,18 @@ def dimensions(run: StoredRun, findings: Findings) -> list[str]:
 def people(run: StoredRun, findings: Findings) -> list[str]:
     """Say whether the workers differ in viewpoint, and whether they fall into groups."""
     crowd, is_saved = findings.people, findings is run.findings
-    rival = _against_rival(run) if is_saved else []
+    sign, rival = _against_rival(run) if is_saved else (0, [])
     if not crowd.viewpoints:
+        if rival and sign > 0:
+            return [
+                "People may differ in viewpoint, though the selected model has only one.",
+                *rival,
+            ]
         if rival:
-            return ["The selected model gives all workers one viewpoint.", *rival]
+            return [
+                "People are not shown to differ in viewpoint: learning theirs is no gain.",
+                *rival,
+            ]
         if is_saved and not any(each.has_viewpoints for each in run.variants):
             return ["Viewpoints were not examined, as no variant of this search learns any."]
         return [
@@ -181,7 +188,7 @@ def _leanings(findings: Findings) -> list[str]:
     return said
 
 
-def _against_rival(run: StoredRun) -> list[str]:
+def _against_rival(run: StoredRun) -> tuple[int, list[str]]:
     """Compare the best variants with and without viewpoints, each tuned apart, on test answers."""
     best = {
         run.board.variant(each).has_viewpoints: each.proposal for each in run.board.ranked[::-1]
@@ -191,10 +198,10 @@ def _against_rival(run: StoredRun) -> list[str]:
         or len(best) < 2
         or any(each.trial not in run.test_scores for each in best.values())
     ):
-        return []
+        return 0, []
     between = run.test_set.difference(*(run.test_scores[best[key].trial] for key in (True, False)))
-    relation = {1: "beats", 0: "cannot be told from", -1: "loses to"}[sign_of(run, between)]
-    return [
+    relation = {1: "beats", 0: "cannot be told from", -1: "loses to"}[sign := sign_of(run, between)]
+    return sign, [
         f"On the test answers the best variant with viewpoints, {best[True].variant}, {relation} "
         f"the best without, {best[False].variant} ({spelt(between)})."
     ]

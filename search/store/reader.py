@@ -18,6 +18,7 @@ import pandas as pd
 from search.config.space import Variant, parse_space, variants_of
 from search.config.spec import SearchSpec, SplitSpec
 from search.errors import REPEAT, DamagedError, damaged
+from search.findings.attributes import beside
 from search.findings.diagnostics import curve_table
 from search.findings.dimensions import by_dimensions
 from search.findings.tables import Findings, Known
@@ -335,9 +336,8 @@ class StoredRun:
         own = table.filter(regex=f"^{ATTRIBUTE}").rename(
             columns=lambda name: name[len(ATTRIBUTE) :]
         )
-        if "label" in table:
-            own.insert(0, "label", table["label"].astype("string").mask(table["label"] == ""))
-        return own
+        labels = table.filter(["label"]).astype("string").replace("", None)
+        return beside(labels, own, "object")
 
     def _has_the_ids(self, saved: SavedModel) -> bool:
         ids = list(self.answers.objects), list(self.answers.workers)

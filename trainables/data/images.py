@@ -84,7 +84,8 @@ def thumbnails(images: Images) -> list[bytes]:
         return list(images.previews)
     side, every = USUAL_SIZE, images.pixels
     if images.paths and len(every) <= _MOST_LARGE_THUMBNAILS:
-        side, every = 2 * side, images.resized(slice(None), 3 * side)
+        with suppress(InputError):  # The files may have moved while the search ran.
+            side, every = 2 * side, images.resized(slice(None), 3 * side)
     ink = np.argwhere(every.min(axis=(0, 3)) < 250)
     margin = max(min(ink.min(), len(every[0]) - 1 - ink.max()) - 2, 0) if len(ink) else 0
     grey, found = all((pixels == pixels[..., :1]).all() for pixels in every), []

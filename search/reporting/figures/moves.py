@@ -69,10 +69,9 @@ def _maps(found: Comparison, points: Floats, moved: np.ndarray, labels: Labels, 
 def _shifts(table: pd.DataFrame, axes: Axes) -> None:
     places = np.arange(len(table))
     axes.barh(places, table["shift"], 0.7, color=np.where(table["moved"], RED, BLUE))
-    axes.plot(table["shift_if_equal"], places, "|", color="black", label="if the groups were equal")
+    axes.plot(table["shift_if_equal"], places, "|", color="black")
     axes.set_yticks(places, [short(str(each)) for each in table["object"]], size=7)
     axes.set(
         ylim=(len(table) - 0.5, -0.5),
-        xlabel="shift, in the map's standard\ndeviations; red is beyond chance",
+        xlabel="shift, in the map's standard deviations\n| is that of equal groups; red is clear",
     )
-    axes.legend(loc="lower right")

@@ -157,7 +157,7 @@
     const { members } = currentMap(), show = byId("show").value, rows = rowsInView();
     const box = plot.querySelector(".nsewdrag").getBoundingClientRect(), [low, high] = plot.layout.xaxis.range;
     const perPixel = (high - low) / (box.width || 1), nameOf = (row) => shortened(data.names[members[row]]);
-    const room = Math.sqrt(box.width * box.height / (2.5 * rows.length)) - 7, side = Math.round(Math.max(20, Math.min(64, room)));
+    const room = Math.sqrt(box.width * box.height / (3 * rows.length)) - 7, side = Math.round(Math.max(20, Math.min(64, room)));
     const frames = show === "images" && room >= 16 ? spread(rows, side, perPixel) : null, spots = frames || places;
     const at = (row) => ({ x: spots.x[row], y: spots.y[row], xref: "x", yref: "y", xanchor: "center" });
     const images = show !== "images" ? [] : (frames ? rows : apart(rows, () => [side, side], perPixel)).map((row) => (
@@ -197,7 +197,8 @@
   function describe() {
     if (selected === null) {
       const typed = byId("find").value.trim();
-      const hint = "Click an object, or search for it, to see its neighbours. Drag to zoom in, and double-click to see all.";
+      const hint = "Click an object, or search for it, to see its neighbours. Drag to zoom in, and double-click to see all."
+        + (data.images ? " Images are moved apart, with lines to their places: show dots to see the places alone." : "");
       const said = !typed ? hint : matches.length ? `${matches.length} objects match.` : "No object matches.";
       return panel.replaceChildren(element("p", said), element("ul", ...matches.slice(0, MOST_MATCHES).map((object) => objectButton(object))));
     }
