@@ -36,6 +36,11 @@ class Map:
     seed: int
 
     @property
+    def widest(self) -> list[int]:
+        """Its two widest axes, or its only one. A model's own are in order over all groups."""
+        return sorted(np.argsort(-self.shares, kind="stable")[:2].tolist())
+
+    @property
     def has_tsne(self) -> bool:
         return len(self.members) >= FEWEST_FOR_TSNE and bool(self.shares.any())
 

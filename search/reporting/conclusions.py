@@ -98,6 +98,11 @@ def dimensions(run: StoredRun, findings: Findings) -> list[str]:
         said.append(
             f"With {row['dim']:,} the log loss is higher ({spelt(_interval(row, 'diff_best'))})."
         )
+    if fewest >= (connected := int(findings.space.sizes.max())):
+        said.append(
+            f"As {connected:,} connected objects span at most {connected - 1:,}, the further ones "
+            "serve the model, as by giving workers more to weigh, and say no more of the objects."
+        )
     return said + ["No fit used more, so more may do better."] * bool(fewest == table["dim"].max())
 
 

@@ -70,6 +70,7 @@ def _map(findings: Findings, own: Map) -> dict[str, Any]:
     return {
         "title": ", ".join(titles(findings, own)),
         "shares": _rounded(own.shares),
+        "widest": own.widest,
         "axes": _rounded(own.points.T),
         "intervals": None if own.intervals is None else _rounded(own.intervals.swapaxes(1, 2)),
         "tsne": _rounded(own.tsne.T) if own.has_tsne else None,

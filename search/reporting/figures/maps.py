@@ -31,9 +31,10 @@ def maps(findings: Findings, looks: pd.DataFrame) -> list[Picture]:
 
 
 def map_pictures(
-    findings: Findings, looks: pd.DataFrame, own: Map, axes: Sequence[int] = (0, 1)
+    findings: Findings, looks: pd.DataFrame, own: Map, axes: Sequence[int] = ()
 ) -> dict[str, Picture]:
-    """Return a map's pictures by their method: along two of its `axes`, and by t-SNE."""
+    """Return a map's pictures by their method: along two `axes` or its widest, and by t-SNE."""
+    axes = list(axes) or own.widest
     which, members = titles(findings, own), looks.iloc[own.members]
     classes = telling_classes(findings, own.view, axes)
     classes = None if classes is None else classes.iloc[own.members]
@@ -41,7 +42,7 @@ def map_pictures(
     names = [f"axis {axis}" for axis in range(1, len(own.shares) + 1)]
     layouts: dict[str, tuple[str, Layout]] = {
         "principal-axes": (
-            title if tuple(axes) == (0, 1) else f"Axes {axes[0] + 1} and {axes[1] + 1}",
+            title if axes == own.widest else f"Axes {axes[0] + 1} and {axes[1] + 1}",
             partial(along, own.points, own.shares, names, axes),
         )
     }
@@ -82,7 +83,6 @@ def along(
     points: Floats, shares: Floats, names: Sequence[str], axes: Sequence[int]
 ) -> tuple[Floats, list[str]]:
     """Lay objects out along two of their axes, or along the only one."""
-    axes = axes[: len(shares)]
     labels = [f"{names[each]}: {shares[each]:.0%} of the variance" for each in axes]
     labels = labels if shares.any() else ["all objects are at one point"] * len(axes)
     return on_a_plane(points[:, list(axes)]), [*labels, "order along that axis"]

@@ -38,11 +38,14 @@
 
   const axisName = (map, axis) => `axis ${axis + 1} (${Math.round(100 * map.shares[axis])}%)`;
 
+  /** Another map has other axes, and starts from its widest. */
+  const forgetAxes = () => ["across", "up"].forEach((id) => byId(id).replaceChildren());
+
   function offerAxes() {
     const map = currentMap(), axes = map.axes.map((_, axis) => [axis, axisName(map, axis)]);
     offer("layout", [["axes", "Axes"], ...(map.tsne ? [["tsne", "t-SNE"]] : [])], "axes");
-    offer("across", axes, 0);
-    offer("up", axes, Math.min(1, axes.length - 1));
+    offer("across", axes, map.widest[0]);
+    offer("up", axes, map.widest.at(-1));
     if (isTsne()) ["across", "up"].forEach((id) => showControl(id, false));
     showControl("intervals", map.intervals && !isTsne());
   }
@@ -227,7 +230,10 @@
 
   function select(object, keepsZoom) {
     [selected, matches] = [object, []];
-    if (!currentMap().members.includes(object)) byId("map").value = data.maps.findIndex((map) => map.members.includes(object));
+    if (!currentMap().members.includes(object)) {
+      byId("map").value = data.maps.findIndex((map) => map.members.includes(object));
+      forgetAxes();
+    }
     return update(keepsZoom);
   }
 
@@ -251,6 +257,7 @@
     byId("find").oninput = search;
     byId("map").onchange = () => {
       if (!currentMap().members.includes(selected)) selected = null;
+      forgetAxes();
       update();
     };
     for (const id of ["layout", "across", "up"]) byId(id).onchange = () => update();
