@@ -7,10 +7,8 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Read when NumPy and torch are imported.
 
-import sys
-
 from benchmarks.findings import real, simulated
-from benchmarks.real_data import OUT
+from benchmarks.parts import run_parts
 
 PARTS = {
     "viewpoints": simulated.viewpoints,
@@ -21,15 +19,5 @@ PARTS = {
     "things": real.things,
 }
 
-
-def main(names: list[str]) -> None:
-    if unknown := set(names) - PARTS.keys():
-        raise SystemExit(f"No part is called {', '.join(unknown)}. There are: {', '.join(PARTS)}.")
-    OUT.mkdir(parents=True, exist_ok=True)
-    for name in names or PARTS:
-        PARTS[name]()
-        sys.stdout.flush()
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    run_parts(PARTS)

@@ -21,6 +21,7 @@ MOST_ATTRIBUTES = 100
 _BLANK = {"", *MISSING} - {"none"}  # Which is a class, as in "musical training: none".
 #: Cells that are numbers to Python and codes or words to people.
 _NO_QUANTITY = re.compile(r"0\d|.*_|true|false", re.IGNORECASE)
+_LIKE_A_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*")
 _KEYS = (*WORKERS, "id")
 
 
@@ -36,13 +37,23 @@ def attributes_in(table: Table, taken: Collection[int], notes: list[str]) -> pd.
             f"{MOST_ATTRIBUTES} are used."
         )
     used = list(positions.items())[:MOST_ATTRIBUTES]
-    return pd.DataFrame({name: _typed(table, at) for name, at in used}, index=range(table.rows))
+    return pd.DataFrame(
+        {name: _typed(table, at, notes) for name, at in used}, index=range(table.rows)
+    )
 
 
-def _typed(table: Table, position: int) -> "pd.Series[Any]":
+def _typed(table: Table, position: int, notes: list[str]) -> "pd.Series[Any]":
     column = Column.of(table.cells(position))
     blank, numbers = column.each(lambda cell: cell.lower() in _BLANK), numbers_in([column])[:, 0]
-    if any(map(_NO_QUANTITY.match, column.held())) or not np.isfinite(numbers[~blank]).all():
+    are_codes, others = any(map(_NO_QUANTITY.match, column.held())), ~(blank | np.isfinite(numbers))
+    if are_codes or others.any():
+        if not are_codes and column.each(_LIKE_A_NUMBER.fullmatch).sum() > (~blank).sum() / 2:
+            row = int(others.argmax())
+            notes.append(
+                f"{table.source}, {table.places([row])[0]}: {quoted(column[row])} is no plain "
+                f"number, so {quoted(table.header[position])} is read as classes. For a quantity, "
+                "write numbers as in -1003.5, and leave other cells empty."
+            )
         return pd.Series(column.each(str, object), dtype="string").mask(blank)
     whole = (numbers[~blank] % 1 == 0).all() and (np.abs(numbers[~blank]) < 2**53).all()
     return pd.Series(numbers).astype("Int64" if whole else "float64")

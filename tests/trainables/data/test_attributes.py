@@ -64,3 +64,10 @@ def test_the_further_columns_of_objects_follow_their_rows(write):
         ["Bee", "Ant"],
         {"size": [2, 1]},
     )
+
+
+@pytest.mark.parametrize("cell", ["about 3", "#DIV/0!", "1 003.5", "inf"])
+def test_a_column_of_numbers_that_one_cell_makes_classes_is_noticed(write, cell):
+    notes = []
+    read_participants(write(f"worker,age\nann,31\n12,{cell}\n007,27\n"), WORKERS, notes)
+    assert f'line 3: "{cell}" is no plain number, so "age" is read as classes' in notes[0]
