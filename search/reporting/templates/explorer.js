@@ -107,7 +107,7 @@
     const { members } = currentMap(), spots = frames || places;
     const rowsOf = (objects) => objects.map((object) => members.indexOf(object)).filter((row) => row >= 0);
     const border = byId("colour").value === "none" ? 2 : 6;
-    const marker = frames ? { size: frames.side + border, symbol: "square" } : { size: members.length > 300 ? 6 : 9, symbol: "circle" };
+    const marker = frames ? { size: frames.side + border, symbol: "square" } : { symbol: "circle", ...(members.length > 300 ? { size: 6, opacity: 0.45 } : { size: 9 }) };
     const ringed = (objects, color, width) => trace(rowsOf(objects), spots, { marker: { size: marker.size + 5, symbol: `${marker.symbol}-open`, color, line: { width } } });
     const ends = (key) => [...members.keys()].flatMap((row) => [places[key][row], spots[key][row], null]);
     return [
@@ -167,7 +167,7 @@
       { ...at(row), source: data.images[members[row]], sizex: side * perPixel, sizey: side * perPixel, yanchor: "middle" }
     ));
     const annotations = show !== "names" ? [] : apart(rows, (row) => [7 * nameOf(row).length + 8, 18], perPixel).map((row) => (
-      { ...at(row), text: escaped(nameOf(row)), showarrow: false, yshift: 11, font: { size: 11 }, bgcolor: "rgba(255,255,255,0.6)" }
+      { ...at(row), text: escaped(nameOf(row)), showarrow: false, yshift: 11, font: { size: 11 }, bgcolor: "rgba(255,255,255,0.75)" }
     ));
     return Plotly.react(plot, traces(frames), { ...plot.layout, images, annotations }, CONFIGURATION);
   }
@@ -185,7 +185,7 @@
       yaxis: { ...axis("yaxis", places.titles[1], places.y), scaleanchor: "x" },
       margin: { l: 50, r: 10, t: 30, b: 45 }, font: { family: "system-ui, sans-serif", color: INK },
       hovermode: "closest", dragmode: plot.layout?.dragmode || "zoom", showlegend: Boolean(column && !column.isQuantity),
-      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant", itemclick: false, itemdoubleclick: false },
+      legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", itemsizing: "constant", itemclick: false, itemdoubleclick: false },
     }, CONFIGURATION);
     await label();
   }
