@@ -16,7 +16,7 @@ quick:
 	TRIPLETUNE_QUICK=1 $(MAKE) --no-print-directory test PYTEST='-m "not ray"'
 
 pytest: install browser
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import os
 from contextlib import nullcontext
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -29,6 +30,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_ray" in item.fixturenames:
             item.add_marker("ray")
+    # The files with Ray are the longest. Begun last, one would leave a core idle.
+    slow = {item.path for item in items if "real_ray" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +48,23 @@ def without_ray(monkeypatch):
     """Commands run their packs in this process and draw no report, which saves fifteen seconds."""
     monkeypatch.setattr(saving, "report", lambda stored, said: None)
     monkeypatch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+
+
+@pytest.fixture(scope="module")
+def unsaved_figures():
+    """Figures are drawn, but not laid out and saved, which is most of a report's time."""
+    from matplotlib.figure import Figure
+
+    from search.reporting.figures.drawing import Picture
+
+    def files(picture):
+        picture.on(Figure().add_subplot())
+        return {f"{picture.name}.{kind}": picture.title.encode() for kind in ("svg", "pdf")}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Picture, "files", cached := cached_property(files))
+        cached.__set_name__(Picture, "files")
+        yield
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from search.store.formats import FORMAT
 from tests.helpers import ROOT, snapshot
 from trainables.registry import FAMILIES
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
+
 
 @pytest.fixture(params=range(1, FORMAT + 1))
 def stored(request, tmp_path):

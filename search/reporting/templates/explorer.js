@@ -185,7 +185,7 @@
       yaxis: { ...axis("yaxis", places.titles[1], places.y), scaleanchor: "x" },
       margin: { l: 50, r: 10, t: 30, b: 45 }, font: { family: "system-ui, sans-serif", color: INK },
       hovermode: "closest", dragmode: plot.layout?.dragmode || "zoom", showlegend: Boolean(column && !column.isQuantity),
-      legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", itemsizing: "constant", itemclick: false, itemdoubleclick: false },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "top", bgcolor: "rgba(255,255,255,0.6)", itemsizing: "constant", itemclick: false, itemdoubleclick: false },
     }, CONFIGURATION);
     await label();
   }

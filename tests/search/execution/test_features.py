@@ -24,6 +24,7 @@ from tests.helpers import ROOT, command, planted_views, run_here, simulated_answ
 from trainables.data.features import Features
 from trainables.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 BRIEF = [
     "--set=space.bayes={ability: {choices: [none, weights]}, features: {choices: [false, true]}}",
     "--set=space.bayes.dim=4",

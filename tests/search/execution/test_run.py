@@ -69,8 +69,10 @@ def test_the_terminal_shows_progress_leaderboard_and_files_and_nothing_of_ray(fi
     folder, run, done = finished
     assert done.stderr == ""
     assert "60/60  best 0." in done.stdout
-    assert set(done.stdout.split()) >= VARIANTS
-    assert str(run.relative_to(folder) / "leaderboard.csv") in done.stdout
+    board = pd.read_csv(run / "leaderboard.csv")
+    assert set(board["variant"]) == VARIANTS
+    assert set(done.stdout.split()) >= {*board["variant"][:4], board["baseline"][0]}
+    assert str(run.relative_to(folder) / "report.html") in done.stdout
     assert not any(noise in done.stdout for noise in ("INFO", "WARNING", "pid=", "Tune", "raylet"))
 
 

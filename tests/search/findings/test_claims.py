@@ -22,6 +22,7 @@ from tests.helpers import prose_of, run_here, sweep
 from trainables.data.answers import ROLES, UNKNOWN, Answers
 from trainables.registry import FAMILIES
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 ONE = "space.crowdste={ability: scalar, dim: 2}"
 
 

@@ -22,6 +22,7 @@ from tests.helpers import prose_of, run_here, snapshot
 from trainables.data.sources.simulate import ids
 from trainables.registry import FAMILIES
 
+pytestmark = pytest.mark.usefixtures("unsaved_figures")
 SPACE = """
 data: {path: answers.csv, objects: objects.csv, workers: workers.csv}
 split: {folds: 3}
@@ -30,7 +31,7 @@ space: {crowdste: {ability: {choices: [scalar, matrix]}, dim: 4, lambda0: {choic
 
 
 @pytest.fixture(scope="module")
-def planted(tmp_path_factory):
+def planted(tmp_path_factory, unsaved_figures):
     """Two dimensions, of which 14 workers attend to the second and 6 to the first."""
     folder, truth = (
         tmp_path_factory.mktemp("planted"),
@@ -83,8 +84,13 @@ def test_the_axes_are_explained_by_their_attributes_and_not_by_noise(planted):
 def test_the_fewest_dimensions_that_tie_are_the_planted_two(planted):
     table, stored = planted.run.dimensions().set_index("dim"), StoredRun(planted.path)
     assert (table["tie"][1], table["tie"][2], stored.fewest_dimensions) == (False, True, 2)
-    best = planted.run.trials().groupby("dimensions")["val_log_loss"].min()
-    assert (table["val_log_loss"][best.index] <= best + 1e-12).all()
+    best = (
+        planted.run.trials()
+        .query("state == 'complete'")
+        .groupby("dimensions")["val_log_loss"]
+        .min()
+    )
+    assert (table["val_log_loss"][best.index].to_numpy() <= best.to_numpy() + 1e-12).all()
 
     winner, answers, fold, losses = (
         stored.board.winner.proposal,

@@ -89,7 +89,7 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     status, said, errors = do("resume", laptop, "--trials", budget, "--follow")
     assert (status, errors) == (0, "")
     assert f"Resume  after {len(copied):,} finished trial" in said
-    assert f"{laptop}/leaderboard.csv" in said
+    assert f"Files   {laptop}" in said
     assert "tripletune-status" not in said
     assert pd.read_csv(laptop / "trials.csv")["trial"].tolist() == list(range(budget))
     assert copied.items() < outcomes(laptop).items()

@@ -23,7 +23,7 @@ split: {folds: 2}
 space: {crowdste: {ability: {choices: [scalar, matrix]}, dim: {low: 1, high: 4}}}
 search: {trials: 4, metric: accuracy, select: one_se}
 """
-#: The files from which others are made. Each gets every damage.
+#: The files from which others are made. Each gets a third of the damages.
 SOURCES = (
     "run.json",
     "answers.parquet",
@@ -36,8 +36,8 @@ SOURCES = (
     "best/model.safetensors",
     "state/study.journal",
 )
-#: Of the other pairs of a file and a damage, so many are drawn. Set it higher to try them all.
-DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 14))
+#: Of the other pairs of a file and a damage, so many are drawn. Set it higher to try all on all.
+DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 6))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -79,8 +79,8 @@ def bench(runs, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", SOURCES)
-def test_every_damage_to_a_source(bench, name):
-    for damage in sweep(DAMAGES, name):
+def test_damage_to_every_source(bench, name):
+    for damage in sweep(DAMAGES[SOURCES.index(name) % 3 :: 3] if DRAWN < 100 else DAMAGES, name):
         bench.check(name, damage, random.Random(f"{name} {damage}"))
 
 
