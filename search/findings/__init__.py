@@ -1,5 +1,6 @@
 """What a fitted model says about a study's objects, workers and triplets.
 
 It offers `tables.Findings`, `diagnostics.stability`, `diagnostics.learning_curve` and
-`evaluation.evaluation_table`.
+`evaluation.evaluation_table`. `space`, `dimensions`, `people`, `attributes` and `conditions` each
+answer one of the report's questions.
 """

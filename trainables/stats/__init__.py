@@ -3,4 +3,5 @@
 `metrics.score` scores held-out answers, `intervals.Clustering` gives intervals, and
 `ceiling.noise_ceiling` bounds the best score. `care.careless_probability` judges workers, and
 `evaluation.measures` and `categories.category_accuracy` judge a map by its objects' labels.
+`viewpoints.examine`, `associations.associations` and `extrapolation.projected_gains` give findings.
 """
