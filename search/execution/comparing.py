@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from search.config.sources import load_study
 from search.config.spec import DataSpec
-from search.findings.comparison import Comparison
+from search.findings.comparison import LEVEL, Comparison
 from search.findings.conditions import Conditions, Tested
 from search.findings.ids import with_integer_ids
 from search.store.reader import StoredRun
@@ -23,21 +23,20 @@ from trainables.errors import InputError, counted, listing, quoted, suggest
 from trainables.registry import FAMILIES
 from trainables.stats.geometry import numbered_columns
 
-PERMUTATIONS, FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 999, 19, 100_000
+FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 19, 100_000
 MOST_CONDITIONS = 8
-LEVEL = 0.05
 _AGAIN = "Give the run's answers, with that column: --data FILE, or answers= in Python."
 
 
 def compare(
     run: StoredRun,
     by: str,
-    groups: Sequence[str] = (),
-    given: Sequence[str] | Frame = (),
-    permutations: int = PERMUTATIONS,
+    groups: Sequence[str],
+    given: Sequence[str] | Frame,
+    permutations: int,
     on_done: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """Compare the answers under some values of a column, by default all.
+    """Compare the answers under some values of a column, or under all if no `groups` are named.
 
     A column of the answers is read from the run's files, or from those that are `given`.
     """

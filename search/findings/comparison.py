@@ -8,6 +8,8 @@ import pandas as pd
 
 from trainables.errors import counted, listing
 
+#: Maps are said to differ, and an object to have moved, at this p-value or below.
+LEVEL = 0.05
 _PERMUTED = {
     "between": "whole workers",
     "within": "each worker's own answers",
@@ -32,7 +34,7 @@ class Comparison:
     details: Mapping[str, Any]
 
     def __repr__(self) -> str:
-        details, differ = self.details, self.p_value <= 0.05
+        details, differ = self.details, self.p_value <= LEVEL
         *first, last = self.groups
         usual, moved = details["correlation_if_equal"], self.objects[self.objects["moved"]]
         said = [

@@ -11,7 +11,13 @@ from threadpoolctl import threadpool_limits
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.settings import Configuration
-from trainables.stats.geometry import axes_in_use, axes_table, matched_correlations, principal_axes
+from trainables.stats.geometry import (
+    axes_in_use,
+    axes_table,
+    interval_columns,
+    matched_correlations,
+    principal_axes,
+)
 from trainables.stats.intervals import Z_95
 
 #: Of groups, the largest are drawn until there are this many maps; of a group, the best known.
@@ -168,14 +174,8 @@ class Space:
                 "group": each.group + 1,
             }
             columns["matrix_order"] = self.matrix_order(each.group).argsort() + 1
-            ends = {"": each.points}
-            if each.intervals is not None:
-                ends |= {"_low": each.intervals[0], "_high": each.intervals[1]}
-            columns |= {
-                f"x{axis + 1}{end}": values[:, axis]
-                for axis in range(len(each.shares))
-                for end, values in ends.items()
-            }
+            ends = None if each.intervals is None else each.intervals[:, :, None]
+            columns |= interval_columns(each.points[:, None], ends)
             tables.append(pd.DataFrame(columns).take(each.members.argsort()))
         return pd.concat(tables, ignore_index=True)
 
@@ -235,4 +235,4 @@ def reproducibility(model: MapModel, others: Sequence[MapModel]) -> list[float]:
     """Return each axis's correlation with its match in another fit, averaged over such fits."""
     own = np.hstack(used_axes(model))
     found = [matched_correlations(own, np.hstack(used_axes(each))) for each in others]
-    return list(np.mean(found, axis=0).tolist()) if found else []
+    return list(np.mean(found, axis=0).tolist())

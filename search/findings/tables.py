@@ -70,9 +70,9 @@ class Findings:
         known: Known | None = None,
         seed: int = 0,
     ) -> None:
-        self.model, self.answers, self.configuration = model, answers, configuration
+        self.model, self.answers, self._configuration = model, answers, configuration
         self.fitted = answers if fitted is None else answers.take(fitted)
-        self.is_held_out, self._care, self.beats_chance = care is not None, care, beats_chance
+        self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
         self._objects = pd.Index(answers.objects, dtype=object)
         self.reproducibility, self.known = reproducibility, known or Known()
         self.space = Space(model, answers, self.fitted, configuration, self._among, seed)
@@ -182,7 +182,7 @@ class Findings:
             worker = answers.worker if model.learns_viewpoints else np.full(len(answers), UNKNOWN)
             care = _care(model.log_probabilities(answers.triplets, worker), answers)
         groups = pd.Series(answers.groups()[answers.triplets[:, 0]] + 1).groupby(answers.worker)
-        careless = np.array(care["p_careless"], float) * (1 if self.beats_chance else np.nan)
+        careless = np.array(care["p_careless"], float) * (1 if self._beats_chance else np.nan)
         table = pd.DataFrame(
             {
                 "worker": pd.Series(answers.workers, dtype=object),
@@ -199,7 +199,7 @@ class Findings:
         """Return the model's own columns about workers, if any, and then those of `care`."""
         if "workers" not in self.own:
             return self.care
-        intervals = self.model.worker_intervals(self.fitted, self.configuration)
+        intervals = self.model.worker_intervals(self.fitted, self._configuration)
         table = self.own["workers"].assign(**intervals)
         table = table.join(self.care.drop(columns=["worker", "answers"]))
         trait = self.ranking_trait
@@ -209,7 +209,7 @@ class Findings:
     def ranking_trait(self) -> WorkerTrait | None:
         """The trait by which workers are ranked. Without one, they go by their agreement."""
         factors = (each for each in self.model.worker_traits if not each.is_share)
-        return next(factors, None) if self.beats_chance else None
+        return next(factors, None) if self._beats_chance else None
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
         return pd.Series(self._objects.astype(str).take(indices))

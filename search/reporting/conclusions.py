@@ -9,9 +9,9 @@ from search.findings import attributes
 from search.findings.people import OWN, SHUFFLED, in_groups
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES
-from search.reporting.sentences import NO_SIGNAL, sign_of, spelt
+from search.reporting.sentences import NO_SIGNAL, RELATIONS, joined, sign_of, spelt
 from search.store.reader import StoredRun
-from trainables.errors import counted, listing
+from trainables.errors import counted
 from trainables.stats.intervals import Interval
 from trainables.stats.viewpoints import is_one_task
 
@@ -46,7 +46,7 @@ def space(findings: Findings) -> list[str]:
             f"{row.finding} follows {row.attribute} (R² {row.r2:.2f})"
             for row in best[:3].sort_index().itertuples()
         ]
-        said = f"{_joined(named)}."
+        said = f"{joined(named)}."
     else:
         widest = axes.iloc[int(axes["share"].argmax())]
         names = pd.Series(findings.answers.objects).iloc[
@@ -161,7 +161,7 @@ def people(run: StoredRun, findings: Findings) -> list[str]:
             why = "they are not grouped, as they saw different objects"
         return [f"People differ in viewpoint, but {why}.", evidence, *rival]
     kept = tests["diff_care"][in_groups(len(sizes))] / gain.mean
-    groups = f"{len(sizes)} groups, of {_joined([f'{each:,}' for each in sizes])} workers"
+    groups = f"{len(sizes)} groups, of {joined([f'{each:,}' for each in sizes])} workers"
     if kept < _MOST_OF_GAIN:
         first = (
             f"People differ in viewpoint. Sorting them into {groups}, captures {kept:.0%} of that."
@@ -205,7 +205,7 @@ def _against_rival(run: StoredRun) -> tuple[int, list[str]]:
     ):
         return 0, []
     between = run.test_set.difference(*(run.test_scores[best[key].trial] for key in (True, False)))
-    relation = {1: "beats", 0: "cannot be told from", -1: "loses to"}[sign := sign_of(run, between)]
+    relation = RELATIONS[sign := sign_of(run, between)]
     return sign, [
         f"On the test answers the best variant with viewpoints, {best[True].variant}, {relation} "
         f"the best without, {best[False].variant} ({spelt(between)})."
@@ -299,7 +299,3 @@ def more_answers(run: StoredRun) -> list[str]:
 
 def _interval(row: Any, name: str) -> Interval:
     return Interval(*(row[f"{name}{end}"] for end in ("", "_low", "_high")))
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [listing(parts[:-1]), parts[-1]]))

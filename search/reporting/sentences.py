@@ -14,6 +14,8 @@ WHAT_TO_CHECK = (
     "task. If both hold, the answers are too few for these objects."
 )
 NO_SIGNAL = "no model is shown to beat chance"
+#: How one model stands to another, by the `sign_of` their difference.
+RELATIONS = {1: "beats", 0: "cannot be told from", -1: "loses to"}
 
 
 def verdict(run: StoredRun) -> tuple[str, str]:
@@ -55,7 +57,7 @@ def verdict(run: StoredRun) -> tuple[str, str]:
         between = Interval(
             own["diff_baseline"], own["diff_baseline_low"], own["diff_baseline_high"]
         )
-        relation = {1: "beats", 0: "cannot be told from", -1: "loses to"}[sign_of(run, between)]
+        relation = RELATIONS[sign_of(run, between)]
         first += f", and it {relation} the best baseline, {own['baseline']} ({spelt(between)})"
     return f"{first}.", _rivals(run, table[~table["selected"]])
 
@@ -100,8 +102,7 @@ def _rivals(run: StoredRun, others: pd.DataFrame) -> str:
             if len(others) == 1:
                 return f"The other variant, {names[0]}, {one} on the test answers."
             phrases.append(f"{len(names)} {one if len(names) == 1 else several}{named}")
-    all_said = " and ".join(filter(None, [listing(phrases[:-1]), phrases[-1]]))
-    return f"Of the {counted(len(others), 'other variant')}, on the test answers {all_said}."
+    return f"Of the {counted(len(others), 'other variant')}, on the test answers {joined(phrases)}."
 
 
 def ceiling(run: StoredRun) -> str:
@@ -128,6 +129,10 @@ def settings(configuration: Configuration) -> list[str]:
         f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={str(value).lower()}"
         for name, value in configuration.items()
     ]
+
+
+def joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [listing(parts[:-1]), parts[-1]]))
 
 
 def spelt(between: Interval) -> str:
