@@ -328,9 +328,9 @@ class Family(ABC):
         """Return a quick configuration whose model has `place_slopes`, to compare conditions."""
         return None
 
-    def reads_features(self, switches: Configuration) -> bool:
-        """Say whether a variant places objects by their features, which it then needs."""
-        return False
+    def reads_features(self, configuration: Configuration) -> bool:
+        """Say whether a configuration places objects by their features, which it then needs."""
+        return any(configuration.get(each.name) in each.reads_features for each in self.settings)
 
     def is_slow(self, switches: Configuration, objects: int, workers: int) -> str | None:
         """Name what a variant would fit that holds up a search, for `search.skip_slow`."""

@@ -19,10 +19,11 @@ class Setting:
     The `switch` settings together decide the variant. `applies` receives their values, and those
     of the settings that the space holds constant, and says whether the variant has this setting.
 
-    With a value among `reads_images`, the model embeds objects by their images. `fetch` gets the
-    content of the file that a value names, if it names one, looking in the given folders. It runs
-    once before any fit, and its InputError completes "<key> ...". The `coordinates` settings
-    multiply to the number of coordinates that an object has.
+    With a value among `reads_images` or `reads_features`, the model places objects by their images
+    or their features, which it then needs. `fetch` gets the content of the file that a value names,
+    if it names one, looking in the given folders. It runs once before any fit, and its InputError
+    completes "<key> ...". The `coordinates` settings multiply to the number of coordinates that an
+    object has.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Setting:
     switch: bool = False
     applies: Callable[[Configuration], bool] = lambda switches: True
     reads_images: tuple[Value, ...] = ()
+    reads_features: tuple[Value, ...] = ()
     fetch: Callable[[str, Sequence[Path]], bytes | None] | None = None
     coordinates: bool = False
 

@@ -69,19 +69,28 @@ class Variant:
         """A set that holds True if some models read images, and False if some do not."""
         return {
             value in setting.reads_images
-            for setting in self.family.settings
-            if setting.reads_images
+            for setting in self._placing
             for value in self.values(setting.name)
         } or {False}
 
     @property
     def reads_features(self) -> bool:
-        return self.family.reads_features(self.switches)
+        """Whether any of its models reads features."""
+        return any(set(self.values(each.name)) & {*each.reads_features} for each in self._placing)
 
     @property
     def places_new(self) -> set[bool]:
         """A set that holds True if some models place unseen objects, and False if some do not."""
-        return {True} if self.reads_features else self.reads_images
+        return {
+            value in (*setting.reads_images, *setting.reads_features)
+            for setting in self._placing
+            for value in self.values(setting.name)
+        } or {False}
+
+    @property
+    def _placing(self) -> list[Setting]:
+        """The settings that say what a model places objects by."""
+        return [each for each in self.family.settings if each.reads_images or each.reads_features]
 
     def values(self, name: str) -> tuple[Value, ...]:
         """Return a setting's choices or bounds, or nothing if the variant lacks it."""

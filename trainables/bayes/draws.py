@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from trainables.bayes import fused, likelihood, terms
-from trainables.bayes.features import closeness
 from trainables.bayes.likelihood import Shown
 from trainables.bayes.posterior import Normal
 from trainables.data.answers import Floats, Indices, Query
 from trainables.data.pairs import pairs_of
+from trainables.feature_space import closeness
 
 DRAWS = 200
 #: A pair's noise is one of so many, and so does not depend on which other pairs are asked about.

@@ -64,9 +64,6 @@ class Bayes(Family):
         """Also drop the pairs' own terms, which would stand in for the missing dimensions."""
         return {**configuration, "dim": dimensions, "pair_terms": False}
 
-    def reads_features(self, switches: Configuration) -> bool:
-        return bool(switches["features"])
-
     def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
         return {**configuration, "dim": dimensions}
 

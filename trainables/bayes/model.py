@@ -13,19 +13,17 @@ from torch import Tensor
 
 from trainables.bayes import tables, terms
 from trainables.bayes.draws import Draws
-from trainables.bayes.features import FeatureSpace
 from trainables.bayes.likelihood import FLOOR
 from trainables.bayes.posterior import Normal
 from trainables.contract import MapModel, WorkerTrait
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask, Query
 from trainables.data.features import Vectors
+from trainables.feature_space import FeatureSpace
 from trainables.settings import Configuration
 from trainables.stats.intervals import Z_95
 
 #: The intervals of so many answers are worked out at a time.
 _CHUNK = 2**16
-#: Scaled features, whose length is about 1, are the same if they differ by less than this.
-_ROUNDING = 0.02
 _QUERIES: dict[int, Query] = {2: "anchored", 3: "odd_one_out"}
 
 
@@ -131,8 +129,9 @@ class BayesModel(MapModel):
         return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
 
     def has_features(self, objects: Indices, features: Vectors) -> Mask:
-        given = self.space.scaled(torch.tensor(features)) if self.space else 0
-        return np.asarray((self.vectors[objects] - given).square().sum(1) < _ROUNDING**2)
+        if not self.space:
+            return np.ones(len(objects), bool)
+        return self.space.are_same(self.vectors[objects], torch.tensor(features)).numpy()
 
     @property
     def dimensions(self) -> int:

@@ -8,7 +8,7 @@ from trainables.settings import Configuration, Setting
 SETTINGS = (
     Setting("geometry", "distance", ("distance", "sparse"), switch=True),
     Setting("ability", "none", ("none", "scalar", "weights"), switch=True),
-    Setting("features", False, (False, True), switch=True),
+    Setting("features", False, (False, True), switch=True, reads_features=(True,)),
     Setting("dim", 16, number=int, least=1, most=1000, coordinates=True),
     Setting("pair_terms", True, (False, True)),
     Setting("worth", 1.0, number=float, least=0.01, most=10),

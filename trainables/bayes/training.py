@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from trainables.bayes import fused, likelihood, terms
-from trainables.bayes.features import FeatureSpace, closeness
 from trainables.bayes.likelihood import Shown
 from trainables.bayes.posterior import Adam, Normal, Posterior
 from trainables.bayes.settings import Settings
@@ -16,6 +15,7 @@ from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.features import Vectors
 from trainables.data.ordering import ranks
 from trainables.data.pairs import Pairs, pairs_of
+from trainables.feature_space import FeatureSpace, closeness
 from trainables.stats.scaling import SpectralStart
 
 RATE = 0.05

@@ -4,8 +4,16 @@ Small images leave ResNet18's later layers maps of 4 x 4, 2 x 2 and 1 x 1. There
 with padding, and general convolution code runs far below the speed of a matrix product.
 """
 
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+
+#: A short algorithm transforms all weights at every step, which pays only in a batch of this many
+#: images for each channel.
+_IMAGES_PER_CHANNEL = 0.1
 
 # Along one axis, outputs = C [(A inputs) * (B taps)]. These are (A, B, C) by the map's side.
 _SHORT_ALGORITHMS = {
@@ -40,8 +48,8 @@ def shortened(convolution: nn.Conv2d, side: int) -> nn.Module:
     if side <= stride and taps <= 3:  # A single output, whose window starts in the padding.
         used = slice(taps // 2, taps // 2 + side)
         return _WholeMap(convolution.weight[:, :, used, used])
-    if taps == 3 and stride == 1 and side in _SHORT_ALGORITHMS:
-        return _FewProducts(convolution.weight, side)
+    if taps == 3 and side <= 4 * stride:
+        return _SmallMap(convolution.weight, side, stride)
     return convolution.to(memory_format=torch.channels_last)
 
 
@@ -59,25 +67,72 @@ class _WholeMap(nn.Module):
         return outputs[:, None, None].permute(0, 3, 1, 2)
 
 
-class _FewProducts(nn.Module):
-    """A convolution by 9 matrix products for 36 on a 2 x 2 map, or 36 for 144 on a 4 x 4 map."""
+class _SmallMap(nn.Module):
+    """A 3 x 3 convolution to a map of at most 4 x 4 pixels, as matrix products."""
 
-    def __init__(self, weight: Tensor, side: int) -> None:
+    def __init__(self, weight: Tensor, side: int, stride: int) -> None:
         super().__init__()
         # In memory each tap is one matrix, from inputs to outputs, and so is its gradient.
         self.weight = nn.Parameter(
             weight.detach().permute(2, 3, 1, 0).contiguous().permute(3, 2, 0, 1)
         )
-        along_axis = (torch.tensor(each, dtype=torch.float64) for each in _SHORT_ALGORITHMS[side])
-        self._matrices = [torch.kron(each, each) for each in along_axis]
+        short = _SHORT_ALGORITHMS.get(side, ()) if stride == 1 else ()
+        along_axis = (torch.tensor(each, dtype=torch.float64) for each in short)
+        self._stride, self._matrices = stride, [torch.kron(each, each) for each in along_axis]
 
     def forward(self, maps: Tensor) -> Tensor:
-        if torch.is_autocast_enabled(maps.device.type):  # Its cancellations need full precision.
-            return nn.functional.conv2d(maps, self.weight, padding=1)
-        count, channels, side, _ = maps.shape
-        of_inputs, of_taps, to_outputs = (each.to(maps) for each in self._matrices)
-        inputs = of_inputs @ maps.permute(2, 3, 0, 1).reshape(side * side, -1)
-        taps = of_taps @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)
-        products = inputs.view(-1, count, channels) @ taps.view(len(taps), channels, -1)
-        outputs = (to_outputs @ products.flatten(1)).view(side, side, count, -1)
+        # A GPU has its own algorithms, and the cancellations of ours need full precision.
+        if maps.is_cuda or torch.is_autocast_enabled("cpu"):
+            return nn.functional.conv2d(maps, self.weight, stride=self._stride, padding=1)
+        pixels, taps = maps.permute(2, 3, 0, 1).contiguous(), self.weight.permute(2, 3, 1, 0)
+        if self._matrices and len(maps) >= _IMAGES_PER_CHANNEL * maps.shape[1]:
+            outputs = self._by_few_products(pixels, taps)
+        else:
+            outputs = _TapByTap.apply(pixels, taps, self._stride)
         return outputs.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+
+    def _by_few_products(self, pixels: Tensor, taps: Tensor) -> Tensor:
+        """Take 9 products in the place of 36 on a 2 x 2 map, or 36 for 144 on a 4 x 4 map."""
+        side, _, count, channels = pixels.shape
+        of_inputs, of_taps, to_outputs = (each.to(pixels) for each in self._matrices)
+        inputs, taps = of_inputs @ pixels.view(side * side, -1), of_taps @ taps.reshape(9, -1)
+        products = inputs.view(-1, count, channels) @ taps.view(len(taps), channels, -1)
+        return (to_outputs @ products.flatten(1)).view(side, side, count, -1)
+
+
+class _TapByTap(torch.autograd.Function):
+    """A product for each tap, with the pixels that it meets. No weight is copied or reordered.
+
+    Pixels are (side, side, images, channels), and taps are (3, 3, inputs, outputs).
+    """
+
+    @staticmethod
+    def forward(ctx: Any, pixels: Tensor, taps: Tensor, stride: int) -> Tensor:
+        ctx.save_for_backward(pixels, taps)
+        ctx.meetings, side = list(_meetings(len(pixels), stride)), (len(pixels) - 1) // stride + 1
+        outputs = pixels.new_zeros(side, side, pixels.shape[2], taps.shape[3])
+        for tap, read, written in ctx.meetings:
+            outputs[written].add_(pixels[read].contiguous() @ taps[tap])
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, None]:
+        pixels, taps = ctx.saved_tensors
+        of_pixels, of_taps = torch.zeros_like(pixels), torch.empty_like(taps)
+        for tap, read, written in ctx.meetings:
+            slope = slopes[0][written].contiguous()
+            of_pixels[read].add_(slope @ taps[tap].T)
+            torch.mm(pixels[read].flatten(0, 2).T, slope.flatten(0, 2), out=of_taps[tap])
+        return of_pixels, of_taps, None
+
+
+def _meetings(side: int, stride: int) -> Iterator[tuple[tuple[Any, Any], ...]]:
+    """Yield each tap, the input pixels that it reads, and the output pixels that it adds to."""
+    along_axis = []
+    for tap in range(3):
+        outputs = [at for at in range(side) if 0 <= at * stride + tap - 1 < side > at * stride]
+        first, last = outputs[0], outputs[-1]
+        read = slice(first * stride + tap - 1, last * stride + tap, stride)
+        along_axis.append((tap, read, slice(first, last + 1)))
+    for rows, columns in itertools.product(along_axis, repeat=2):
+        yield tuple(zip(rows, columns, strict=True))

@@ -1,4 +1,4 @@
-"""The encoders that give objects their (objects, views, dim) points: a network, or a table."""
+"""The encoders that give objects their (objects, views, dim) points."""
 
 import math
 from collections import OrderedDict
@@ -64,16 +64,27 @@ class Network(nn.Module):
 
 
 class Table(nn.Module):
-    """A free vector for each object and view, at a scale that suits a network's learning rates."""
+    """A free vector for each row and view, at a scale that suits a network's learning rates."""
 
-    _SCALE, _SPREAD = 25.0, 0.1
+    _SCALE = 25.0
 
-    def __init__(self, views: int, dim: int, objects: int) -> None:
+    def __init__(self, views: int, dim: int, rows: int, spread: float = 0.1) -> None:
         super().__init__()
-        self.vectors = nn.Parameter(torch.randn(objects, views, dim) * self._SPREAD / self._SCALE)
+        self.vectors = nn.Parameter(torch.randn(rows, views, dim) * spread / self._SCALE)
 
-    def forward(self, objects: Tensor) -> Tensor:
-        return self._SCALE * self.vectors.index_select(0, objects)
+    @property
+    def whole(self) -> Tensor:
+        return self._SCALE * self.vectors
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self._SCALE * self.vectors.index_select(0, rows)
+
+
+class Heads(Table):
+    """A linear map for each view, from the components of a `FeatureSpace`, which are its rows."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.einsum("oc,cvd->ovd", rows, self.whole)
 
 
 def pretrained_shapes() -> dict[str, torch.Size]:

@@ -109,7 +109,7 @@ class Multiview(Family):
                 yield [replace(report, seconds=time.perf_counter() - began, warning=said)]
 
     def load(self, state: bytes) -> Model:
-        from trainables.multiview.model import from_bytes
+        from trainables.multiview.placing import from_bytes
 
         return from_bytes(state)
 

@@ -1,7 +1,8 @@
-"""What an encoder reads: object numbers, augmented images, or a frozen trunk's features."""
+"""What an encoder reads: object numbers, features, augmented images, or a frozen trunk's maps."""
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from weakref import WeakKeyDictionary
 
 import safetensors.torch
@@ -11,30 +12,47 @@ from torch.nn.functional import affine_grid, grid_sample
 
 from trainables.contract import Folds
 from trainables.data.images import Pixels
-from trainables.multiview.encoders import Network, Table
+from trainables.feature_space import FeatureSpace
+from trainables.multiview.encoders import Heads, Network, Table
 from trainables.multiview.settings import Settings
 
 _CHUNK_PIXELS = 2**17  # Bounds the memory of a pass that needs no gradient.
 # The largest changes at a strength of 1. The scale is a logarithm, the shift a share of the side.
 _ROTATION, _SCALE, _SHEAR, _SHIFT = math.radians(12), 0.12, 0.12, 0.07
 
-# A process runs fit after fit on the same folds, so it keeps features by weights and device.
-_FEATURES: WeakKeyDictionary[Folds, dict[tuple[str, str], Tensor]] = WeakKeyDictionary()
+# A process runs fit after fit on the same folds, so it keeps a trunk's maps by weights and device.
+_MAPS: WeakKeyDictionary[Folds, dict[tuple[str, str], Tensor]] = WeakKeyDictionary()
 
 
 class Encoding:
-    """An encoder with its inputs, which embeds objects by number. `trained` is what learns."""
+    """An encoder with its inputs, which embeds objects by number. `trained` is what learns.
 
-    def __init__(self, settings: Settings, folds: Folds, device: str) -> None:
+    `known` are the objects that have training answers.
+    """
+
+    def __init__(self, settings: Settings, folds: Folds, known: Tensor, device: str) -> None:
         self._settings, self._device = settings, device
         self.network: Network | None = None
+        self.space: FeatureSpace | None = None
         self.trained: nn.Module
         self._forward: Callable[[Tensor], Tensor]
-        if settings.encoder == "table":
-            count = len(folds.answers.objects)
+        self._chunk = count = len(folds.answers.objects)
+        if settings.encoder == "resnet18":
+            self._read_images(folds)
+        elif settings.encoder == "table":
             self.trained = self._forward = Table(settings.views, settings.dim, count).to(device)
-            self._inputs, self._chunk = torch.arange(count, device=device), count
-            return
+            self._inputs = torch.arange(count, device=device)
+        elif folds.features is None:
+            raise ValueError("the encoder features needs features")
+        else:
+            self.space = FeatureSpace.of((vectors := torch.tensor(folds.features))[known])
+            self.scaled = self.space.scaled(vectors)
+            self._inputs = self.space.components(self.scaled)[0].to(device)
+            heads = Heads(settings.views, settings.dim, self._inputs.shape[1])
+            self.trained = self._forward = heads.to(device)
+
+    def _read_images(self, folds: Folds) -> None:
+        settings, device = self._settings, self._device
         if folds.images is None:
             raise ValueError("the encoder resnet18 needs images")
         size, file = folds.images.shape[1], folds.files.get(settings.weights)
@@ -46,20 +64,20 @@ class Encoding:
             self._inputs = as_tensor(folds.images).to(device)
             return
         self.trained, self._forward = self.network.heads, self.network.views
-        known, key = _FEATURES.setdefault(folds, {}), (settings.weights, device)
-        if key not in known:
+        kept, key = _MAPS.setdefault(folds, {}), (settings.weights, device)
+        if key not in kept:
             self.network.eval()
             with torch.no_grad():
                 chunks = as_tensor(folds.images).split(self._chunk)
-                known[key] = torch.cat([self.network.features(each.to(device)) for each in chunks])
-        self._inputs = known[key]
+                kept[key] = torch.cat([self.network.features(each.to(device)) for each in chunks])
+        self._inputs = kept[key]
 
     def for_training(self, objects: Tensor, generator: torch.Generator) -> Tensor:
         self.trained.train()
         inputs = self._inputs[objects]
         if self.trained is self.network:
             inputs = augmented(inputs.float(), self._settings.augment, generator)
-        with mixed_precision(self._device):
+        with mixed_precision(self._device) if self.network else nullcontext():
             return self._forward(inputs).float()
 
     @torch.no_grad()
@@ -68,13 +86,22 @@ class Encoding:
         self.trained.eval()
         return torch.cat([self._forward(self._inputs[each]) for each in objects.split(self._chunk)])
 
+    def penalised(self, points: Tensor) -> Tensor:
+        """Return what `embedding_penalty` weighs: the points, or else the heads that gave them."""
+        return self.trained.whole if isinstance(self.trained, Heads) else points
+
 
 def mixed_precision(device: str) -> torch.autocast:
-    """Return a context of bfloat16 on a GPU that has it, float16 on others, float32 on a CPU."""
+    """Return a context of bfloat16 where the processor has it, and of float16 on other GPUs."""
     if device != "cuda":
-        return torch.autocast("cpu", enabled=False)
+        return torch.autocast("cpu", torch.bfloat16, enabled=cpu_has_bfloat16())
     native = torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast("cuda", torch.bfloat16 if native else torch.float16)
+
+
+def cpu_has_bfloat16() -> bool:
+    """Say whether it has instructions for bfloat16, without which that is slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def as_tensor(images: Pixels) -> Tensor:

@@ -21,11 +21,17 @@ class Likelihood:
     squared: bool
     alpha: float | None  # None for the Gaussian kernel
     entropy: bool
+    product: bool = False  # of the views' similarities, in the place of the paper's sum
 
     def log_similarities(self, embedding: Tensor, triplets: Tensor) -> Tensor:
         """Return (pairs, views, answers) from (objects, views, dim) points, by equations 5 to 7."""
+        pairs, count = PAIRS["odd_one_out"][: self.options], len(embedding)
+        if count**2 <= len(triplets):  # Then it is less work to take each pair of objects once.
+            of_pairs = (embedding[:, None] - embedding).square().sum(dim=3).flatten(0, 1)
+            shown = torch.cat([triplets[:, i] * count + triplets[:, j] for i, j in pairs])
+            taken = [each.index_select(0, shown) for each in self.log_kernel(of_pairs).T]
+            return torch.stack([each.view(len(pairs), -1) for each in taken], dim=1)
         points = [embedding.index_select(0, objects) for objects in triplets.T]
-        pairs = PAIRS["odd_one_out"][: self.options]
         return self.log_kernel(
             torch.stack([(points[i] - points[j]).square().sum(dim=2).T for i, j in pairs])
         )
@@ -48,8 +54,28 @@ class Likelihood:
             weights = weights + self.inherent_weights(log_similarities)
         return weights.log_softmax(dim=0)
 
-    def log_probabilities(self, embedding: Tensor, preferences: Tensor, triplets: Tensor) -> Tensor:
-        """Return (answers, pairs) by equations 15 to 18. Equation 19 is minus column 0's mean."""
+    def mixed(self, log_similarities: Tensor, log_weights: Tensor) -> Tensor:
+        """Return a worker's (pairs, answers) log similarities, by equations 15 to 17."""
+        if self.product:
+            return (log_similarities * log_weights.exp()).sum(dim=1)
+        return (log_similarities + log_weights).logsumexp(dim=1)
+
+    def log_probabilities(
+        self,
+        embedding: Tensor,
+        preferences: Tensor,
+        triplets: Tensor,
+        log_ability: Tensor | None = None,
+    ) -> Tensor:
+        """Return (answers, pairs) by equation 18. Equation 19 is minus column 0's mean.
+
+        Each answer's ability, if there are any, multiplies its log similarities.
+        """
         similarities = self.log_similarities(embedding, triplets)
-        weighted = similarities + self.log_weights(similarities, preferences)
-        return weighted.logsumexp(dim=1).log_softmax(dim=0).T
+        if embedding.shape[1] == 1:
+            mixed = similarities[:, 0]
+        else:
+            mixed = self.mixed(similarities, self.log_weights(similarities, preferences))
+        if log_ability is not None:
+            mixed = mixed * log_ability.exp()
+        return mixed.log_softmax(dim=0).T

@@ -1,9 +1,8 @@
 """A fitted multiview model: its predictions, its tables and its file."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from trainables.contract import ImageModel, MapModel, WorkerTrait
+from trainables.contract import MapModel, WorkerTrait
 from trainables.data.answers import Answers, Floats, Indices
-from trainables.data.images import Pixels
-from trainables.multiview.encoders import Network
-from trainables.multiview.inputs import as_tensor, images_per_chunk
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
 from trainables.settings import Configuration
@@ -28,24 +24,31 @@ from trainables.stats.geometry import (
 from trainables.stats.intervals import Z_95, worker_information
 
 _CHUNK_CELLS = 2**22  # Bounds the memory that scoring takes.
-_NETWORK = "network."
-_AXES = ("centre", "turn")
+_ABILITY = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Ability")
 
 
 @dataclass(frozen=True, eq=False)
 class MultiviewModel(MapModel):
-    """A fitted Y and w. Each has a last row for the average object or worker, at UNKNOWN."""
+    """A fitted Y and w. Each tensor has a last row for the average object or worker, at UNKNOWN."""
 
     likelihood: Likelihood
     embedding: Tensor  # (objects + 1, views, dim)
     preferences: Tensor  # (workers + 1, views)
+    log_ability: Tensor | None = field(default=None, kw_only=True)  # (workers + 1,)
 
     def log_probabilities(self, triplets: Indices, worker: Indices) -> Floats:
         embedding, preferences = self.embedding.double(), self.preferences.double()
         rows = max(_CHUNK_CELLS // embedding[0].numel(), 1)
         shown = torch.tensor(triplets % len(embedding)).split(rows)
-        chunks = zip(preferences[torch.tensor(worker)].split(rows), shown, strict=True)
-        scored = [self.likelihood.log_probabilities(embedding, *chunk) for chunk in chunks]
+        scored = [
+            self.likelihood.log_probabilities(
+                embedding,
+                preferences[who],
+                chunk,
+                None if self.log_ability is None else self.log_ability.double()[who],
+            )
+            for chunk, who in zip(shown, torch.tensor(worker).split(rows), strict=True)
+        ]
         return torch.cat(scored).contiguous().numpy()
 
     @property
@@ -61,10 +64,10 @@ class MultiviewModel(MapModel):
         embedding, weights = self.embedding.double(), self.preferences[-1].double().log_softmax(0)
         difference = embedding[torch.tensor(first)] - embedding[torch.tensor(second)]
         kernels = self.likelihood.log_kernel(difference.square().sum(dim=2))
-        return (kernels + weights).logsumexp(dim=1).numpy()
+        return self.likelihood.mixed(kernels, weights).numpy()
 
     def on_principal_axes(self) -> Self:
-        return replace(self, embedding=_moved(self.embedding, *self._axes()))
+        return replace(self, embedding=moved(self.embedding, *self._axes()))
 
     def _axes(self) -> tuple[Tensor, Tensor]:
         """Return each view's centre and rotation, as (views, dim) and (views, dim, dim)."""
@@ -72,7 +75,25 @@ class MultiviewModel(MapModel):
         return torch.tensor(np.stack(centres)), torch.tensor(np.stack(rotations))
 
     def worker_intervals(self, answers: Answers, configuration: Configuration) -> dict[str, Floats]:
-        """Return 95% intervals for the shares, from Laplace's approximation for their log odds."""
+        """Return 95% intervals, from Laplace's approximation for log abilities and log odds."""
+        settings = Settings.of(configuration)
+        return self._ability_intervals(answers, settings) | self._share_intervals(answers, settings)
+
+    def _ability_intervals(self, answers: Answers, settings: Settings) -> dict[str, Floats]:
+        if self.log_ability is None:
+            return {}
+        own = self.log_ability.double()
+
+        def shifted(shift: Floats) -> Floats:
+            model = replace(self, log_ability=own + torch.tensor(shift))
+            return model.log_probabilities(answers.triplets, answers.worker)
+
+        information = worker_information(shifted, 1, answers)[:, 0, 0]
+        margin = Z_95 / np.sqrt(information + max(2 * settings.ability_penalty, 1e-4))
+        ends = {_ABILITY.low: -margin, _ABILITY.high: margin}
+        return {name: np.exp(own[:-1].numpy() + each) for name, each in ends.items()}
+
+    def _share_intervals(self, answers: Answers, settings: Settings) -> dict[str, Floats]:
         preferences, views = self.preferences.double(), self.preferences.shape[1]
         if views == 1:
             return {}
@@ -81,7 +102,7 @@ class MultiviewModel(MapModel):
             model = replace(self, preferences=preferences + torch.tensor(shift))
             return model.log_probabilities(answers.triplets, answers.worker)
 
-        prior = max(2 * Settings.of(configuration).preference_penalty, 1e-4) * np.eye(views)
+        prior = max(2 * settings.preference_penalty, 1e-4) * np.eye(views)
         covariance = np.linalg.inv(worker_information(shifted, views, answers) + prior)
         columns = {}
         for view, own in enumerate(torch.eye(views, dtype=torch.bool)):
@@ -95,7 +116,7 @@ class MultiviewModel(MapModel):
 
     @property
     def learns_viewpoints(self) -> bool:
-        return True
+        return self.log_ability is None
 
     @property
     def worker_weights(self) -> Floats | None:
@@ -111,7 +132,7 @@ class MultiviewModel(MapModel):
     @property
     def worker_traits(self) -> list[WorkerTrait]:
         views = self.preferences.shape[1]
-        return [
+        return [_ABILITY] * (self.log_ability is not None) + [
             WorkerTrait(
                 f"view_{n}", f"low_{n}", f"high_{n}", f"View {n}", f"Preference for view {n}", True
             )
@@ -120,15 +141,19 @@ class MultiviewModel(MapModel):
 
     def tables(self, answers: Answers) -> dict[str, pd.DataFrame]:
         tables = {"embedding": embedding_table(self.points, answers)}
+        workers: dict[str, Any] = {}
+        if self.log_ability is not None:
+            workers[_ABILITY.column] = self.log_ability[:-1].double().exp().numpy()
         if self.preferences.shape[1] > 1:
-            workers = {"worker": answers.workers, "answers": answers.per_worker()}
-            shares = self.preferences[:-1].double().softmax(dim=1).numpy()
-            tables["workers"] = pd.DataFrame(workers | numbered_columns("view_", shares))
+            workers |= numbered_columns("view_", self.preferences[:-1].double().softmax(1).numpy())
+        if workers:
+            named = {"worker": answers.workers, "answers": answers.per_worker()}
+            tables["workers"] = pd.DataFrame(named | workers)
         return tables
 
     def to_bytes(self) -> bytes:
         return safetensors.torch.save(
-            {name: tensor.cpu().contiguous() for name, tensor in self._tensors().items()}
+            {name: tensor.cpu().contiguous().clone() for name, tensor in self._tensors().items()}
         )
 
     def _tensors(self) -> dict[str, Tensor]:
@@ -137,65 +162,23 @@ class MultiviewModel(MapModel):
             for name, value in asdict(self.likelihood).items()
             if value is not None
         }
-        return rule | {"Y": self.embedding, "w": self.preferences}
+        ability = {} if self.log_ability is None else {"log_ability": self.log_ability}
+        return rule | ability | {"Y": self.embedding, "w": self.preferences}
+
+    @staticmethod
+    def fields_in(tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+        """Return the fields of this class from the tensors of a file."""
+        likelihood = Likelihood(
+            int(tensors["options"]),
+            bool(tensors["squared"]),
+            float(tensors["alpha"]) if "alpha" in tensors else None,
+            bool(tensors["entropy"]),
+            bool(tensors.get("product", False)),
+        )
+        fields = {"likelihood": likelihood, "embedding": tensors["Y"], "preferences": tensors["w"]}
+        return fields | {"log_ability": tensors.get("log_ability")}
 
 
-@dataclass(frozen=True, eq=False)
-class NetworkModel(MultiviewModel, ImageModel):
-    """A model with its image encoder. `axes` take the network's output to those of Y."""
-
-    image_size: int
-    weights: Mapping[str, Tensor]
-    axes: tuple[Tensor, Tensor] | None = None
-
-    def on_principal_axes(self) -> Self:
-        if self.axes:
-            return self
-        return replace(super().on_principal_axes(), axes=self._axes())
-
-    @torch.no_grad()
-    def embed(self, images: Pixels) -> Floats:
-        chunks = as_tensor(images).split(images_per_chunk(self.image_size))
-        points = torch.cat([self._network(each.float()) for each in chunks]).double()
-        return (_moved(points, *self.axes) if self.axes else points).numpy()
-
-    def with_objects(self, known: Pixels) -> Self:
-        new = torch.tensor(self.embed(known)).to(self.embedding.dtype)
-        return replace(self, embedding=torch.cat([self.embedding[:-1], new, self.embedding[-1:]]))
-
-    @cached_property
-    def _network(self) -> Network:
-        with torch.random.fork_rng(devices=[]):
-            network = Network(self.embedding.shape[1], self.embedding.shape[2], self.image_size)
-        network.load_state_dict(self.weights)
-        return network.eval()
-
-    def _tensors(self) -> dict[str, Tensor]:
-        weights = {_NETWORK + name: tensor for name, tensor in self.weights.items()}
-        weights |= dict(zip(_AXES, self.axes or (), strict=False))
-        return super()._tensors() | weights | {"image_size": torch.tensor(self.image_size)}
-
-
-def from_bytes(state: bytes) -> MultiviewModel:
-    tensors = safetensors.torch.load(state)
-    likelihood = Likelihood(
-        int(tensors["options"]),
-        bool(tensors["squared"]),
-        float(tensors["alpha"]) if "alpha" in tensors else None,
-        bool(tensors["entropy"]),
-    )
-    if "image_size" not in tensors:
-        return MultiviewModel(likelihood, tensors["Y"], tensors["w"])
-    weights = {
-        name.removeprefix(_NETWORK): tensor
-        for name, tensor in tensors.items()
-        if name.startswith(_NETWORK)
-    }
-    size = int(tensors["image_size"])
-    axes = (tensors[_AXES[0]], tensors[_AXES[1]]) if _AXES[0] in tensors else None
-    return NetworkModel(likelihood, tensors["Y"], tensors["w"], size, weights, axes)
-
-
-def _moved(points: Tensor, centres: Tensor, rotations: Tensor) -> Tensor:
+def moved(points: Tensor, centres: Tensor, rotations: Tensor) -> Tensor:
     """Centre and rotate each view, in double precision so that no probability changes."""
     return torch.einsum("ovd,vde->ove", points.double() - centres, rotations)

@@ -12,7 +12,19 @@ def has_preferences(known: Configuration) -> bool:
 
 
 def _network(known: Configuration) -> bool:
+    return known.get("encoder") not in ("table", "features")
+
+
+def _places_new(known: Configuration) -> bool:
     return known.get("encoder") != "table"
+
+
+def _has_ability(known: Configuration) -> bool:
+    return known.get("ability") != "none"
+
+
+def _has_workers(known: Configuration) -> bool:
+    return has_preferences(known) or _has_ability(known)
 
 
 def _pretrained(known: Configuration) -> bool:
@@ -26,14 +38,20 @@ def _trunk_sees_images(known: Configuration) -> bool:
 
 SETTINGS = (
     Setting("views", 2, number=int, least=1, most=64, switch=True, coordinates=True),
-    Setting("encoder", "resnet18", ("resnet18", "table"), reads_images=("resnet18",)),
+    Setting(
+        "encoder",
+        "resnet18",
+        ("resnet18", "table", "features"),
+        reads_images=("resnet18",),
+        reads_features=("features",),
+    ),
     Setting("dim", 10, number=int, least=1, most=1000, coordinates=True),
     Setting("distance", "plain", ("plain", "squared")),
     Setting("kernel", "gaussian", ("gaussian", "student_t")),
     ALPHA,
     Setting("entropy", True, (False, True), applies=has_preferences),
     Setting("learning_rate", 0.002, number=float, least=1e-9, most=10),
-    Setting("preference_rate", 0.03, number=float, most=10, applies=has_preferences),
+    Setting("preference_rate", 0.03, number=float, most=10, applies=_has_workers),
     Setting("weight_decay", 1e-4, number=float, applies=_network),
     Setting("embedding_penalty", 0.3, number=float),
     Setting("preference_penalty", 1.0, number=float, applies=has_preferences),
@@ -42,6 +60,10 @@ SETTINGS = (
     Setting("augment", 1.0, number=float, most=4, applies=_trunk_sees_images),
     Setting("batch", 100, number=int, least=4, applies=_network),
     Setting("epochs", 40, number=int, least=1),
+    Setting("mixing", "sum", ("sum", "product"), applies=has_preferences),
+    Setting("ability", "none", ("none", "scalar")),
+    Setting("ability_penalty", 2.0, number=float, applies=_has_ability),
+    Setting("deviation", 0.0, number=float, most=100, applies=_places_new),
 )
 
 
@@ -67,8 +89,16 @@ class Settings(KernelSettings):
     augment: float
     batch: int
     epochs: int
+    mixing: str
+    ability: str
+    ability_penalty: float
+    deviation: float
 
     @classmethod
     def of(cls, configuration: Configuration) -> Self:
         settings = super().of(configuration)  # Only pretrained weights can be frozen.
-        return replace(settings, freeze=settings.freeze and settings.weights != "none")
+        return replace(
+            settings,
+            freeze=settings.freeze and settings.weights != "none",
+            deviation=settings.deviation * _places_new(configuration),
+        )

@@ -7,6 +7,7 @@ embedding from the last time that was encoded, and learns from all answers that 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -15,18 +16,21 @@ from torch import Tensor
 
 from trainables.contract import Folds
 from trainables.data.answers import PAIRS, Answers, Floats
+from trainables.multiview.encoders import Table
 from trainables.multiview.inputs import Encoding, mixed_precision, to_device
 from trainables.multiview.likelihood import Likelihood
-from trainables.multiview.model import MultiviewModel, NetworkModel
+from trainables.multiview.model import MultiviewModel
+from trainables.multiview.placing import FeatureModel, NetworkModel
 from trainables.multiview.settings import Settings
+from trainables.multiview.workers import Workers
 
 #: An epoch passes over the objects as often as it takes to make this many steps.
 FEWEST_STEPS = 10
 #: A step that touches more answers than this takes a sample of them.
 MOST_ANSWERS = 100_000
-# A view's weight can be traded against its distances, so the average worker's preference needs a
-# penalty of its own. It counts as this many workers, which is little in a large crowd.
-_ANCHOR = 10
+#: After its last epoch, a network's deviations and workers take this many steps on their own.
+SETTLING_STEPS = 200
+_DEVIATION_RATE = 0.002  # A twentieth of their prior deviation, at the scale of a `Table`.
 _WARM_UP = 0.03  # The share of the steps over which the learning rates rise.
 
 
@@ -51,20 +55,22 @@ class Training:
         self._triplets = torch.tensor(answers.triplets, device=device)
         self._worker = torch.tensor(answers.worker, device=device)
         self._objects = torch.tensor(np.flatnonzero(answers.per_object()))
-        self._workers = torch.tensor(np.unique(answers.worker), device=device)
         self._likelihood = Likelihood(
             len(PAIRS[answers.query]),
             squared=settings.distance == "squared",
             alpha=settings.kernel_alpha,
             entropy=settings.entropy and settings.views > 1,
+            product=settings.mixing == "product" and settings.views > 1,
         )
+        shape = settings.views, settings.dim
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self._encoding = Encoding(settings, folds, device)
-            # The last row is for answers without a worker, at UNKNOWN.
-            start = torch.rand(len(answers.workers) + 1, settings.views)
-        self._preferences = start.to(device).requires_grad_()
-        self._latest = torch.zeros(len(answers.objects), settings.views, settings.dim).to(device)
+            self._encoding = Encoding(settings, folds, self._objects, device)
+            known = torch.tensor(np.unique(answers.worker), device=device)
+            self._workers = Workers(settings, len(answers.workers), known)
+            # In units of `deviation`, so that their prior is the standard normal.
+            self._deviations = Table(*shape, len(answers.objects), spread=0).to(device)
+        self._latest = torch.zeros(len(answers.objects), *shape).to(device)
         network = self._encoding.network is not None
         self._batches = math.ceil(len(self._objects) / settings.batch) if network else 1
         self._passes = math.ceil(FEWEST_STEPS / self._batches)
@@ -72,7 +78,9 @@ class Training:
         self._optimiser = torch.optim.Adam(
             self._encoding.trained.parameters(), weight_decay=decay, fused=True
         )
-        self._optimiser.add_param_group({"params": [self._preferences], "weight_decay": 0})
+        own = [[*self._workers.tensors.values()]]
+        for group in own + [[self._deviations.vectors]] * bool(settings.deviation):
+            self._optimiser.add_param_group({"params": group, "weight_decay": 0})
         half = device == "cuda" and mixed_precision(device).fast_dtype == torch.float16
         self._scaler = torch.amp.GradScaler(device, enabled=half)
 
@@ -88,37 +96,50 @@ class Training:
         batches = [batch for _ in range(self._passes) for batch in self._shuffled(generator)]
         for step, batch in enumerate(batches):
             self._set_rates((self.epoch + (step + 0.5) / len(batches)) / self._settings.epochs)
-            self._optimiser.zero_grad()
-            self._scaler.scale(self.loss(batch, generator)).backward()
-            self._scaler.step(self._optimiser)
-            self._scaler.update()
+            self._step(self.loss(batch, generator))
         self.epoch += 1
+        is_last = self.epoch == self._settings.epochs
+        if is_last and self._settings.deviation and self._encoding.network:
+            self._settle(generator)
 
-    def loss(self, batch: Tensor, generator: torch.Generator) -> Tensor:
+    def _settle(self, generator: torch.Generator) -> None:
+        """Fit the deviations to the network's own points, which augmentation had kept moving."""
+        points = self._encoding.for_scoring(self._objects.to(self._device))
+        for step in range(SETTLING_STEPS):
+            self._set_rates((step + 0.5) / SETTLING_STEPS)
+            self._step(self.loss(self._objects, generator, points))
+
+    def _step(self, loss: Tensor) -> None:
+        self._optimiser.zero_grad()
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+
+    def loss(
+        self, batch: Tensor, generator: torch.Generator, points: Tensor | None = None
+    ) -> Tensor:
         """Return equation 19 over the answers that touch the batch, and the penalties' share.
 
-        Both penalties stand against the log likelihood summed over all answers. That on the
-        preferences draws each worker towards the average worker, and that one towards no view.
+        All penalties stand against the log likelihood summed over all answers. `points` take the
+        place of the encoder's.
         """
         settings, objects = self._settings, to_device(batch, self._device)
-        fresh = self._encoding.for_training(objects, generator)
+        fresh = self._encoding.for_training(objects, generator) if points is None else points
+        penalty = settings.embedding_penalty * self._encoding.penalised(fresh).square().sum()
+        if settings.deviation:
+            own = self._deviations(objects)
+            fresh, penalty = fresh + settings.deviation * own, penalty + own.square().sum() / 2
         embedding = self._latest.index_copy(0, objects, fresh)
         self._latest = embedding.detach()
         triplets, worker = self._triplets, self._worker
         touched, rows = self._touching(batch, generator)
         if rows is not None:
             triplets, worker = triplets[rows], worker[rows]
-        preferences = self._preferences.index_select(0, worker % len(self._preferences))
-        scored = self._likelihood.log_probabilities(embedding, preferences, triplets)
-        known = self._preferences[self._workers]
-        average = known.mean(dim=0)
-        spread = (known - average).square().sum()
-        spread = spread + _ANCHOR * len(average) * average.var(correction=0)
-        return (
-            -scored[:, 0].mean()
-            + settings.embedding_penalty * fresh.square().sum() / touched
-            + settings.preference_penalty * spread / len(self._triplets)
+        scored = self._likelihood.log_probabilities(
+            embedding, triplets=triplets, **self._workers.of(worker)
         )
+        of_workers = self._workers.penalty() / len(self._triplets)
+        return -scored[:, 0].mean() + penalty / touched + of_workers
 
     def _touching(self, batch: Tensor, generator: torch.Generator) -> tuple[int, Tensor | None]:
         """Return how many answers touch the batch, and which of all to take, or None for all.
@@ -126,7 +147,7 @@ class Training:
         The host picks them, as it would have to wait for a device to learn their number.
         """
         rows, touched = None, len(self._shown)
-        if self._batches > 1:
+        if len(batch) < len(self._objects):
             inside = np.zeros(len(self._latest), bool)
             inside[batch.numpy()] = True
             rows = torch.from_numpy(np.flatnonzero(inside[self._shown.T].any(axis=0)))
@@ -141,14 +162,19 @@ class Training:
         if not len(answers):
             return np.empty((0, self._likelihood.options))
         shown = torch.tensor(answers.triplets).unique()
-        model = MultiviewModel(self._likelihood, *self._placed(shown))
+        model = MultiviewModel(**self._fitted(shown))
         return model.log_probabilities(answers.triplets, answers.worker)
 
     def model(self) -> MultiviewModel:
-        parameters = self._placed(torch.arange(len(self._latest)))
-        if (network := self._encoding.network) is None:
-            return MultiviewModel(self._likelihood, *parameters)
-        return NetworkModel(self._likelihood, *parameters, network.size, network.state_dict())
+        fitted, encoding = self._fitted(torch.arange(len(self._latest))), self._encoding
+        if network := encoding.network:
+            return NetworkModel(**fitted, image_size=network.size, weights=network.state_dict())
+        if encoding.space:
+            heads = encoding.penalised(self._latest).detach().cpu()
+            return FeatureModel(
+                **fitted, space=encoding.space, vectors=encoding.scaled, heads=heads
+            )
+        return MultiviewModel(**fitted)
 
     def checkpoint(self) -> bytes:
         tensors = self._live() | {"epoch": torch.tensor(self.epoch)}
@@ -174,16 +200,16 @@ class Training:
             self._scaler = torch.amp.GradScaler(self._device, float(stored["scale"]))
 
     @_without_denormals()
-    def _placed(self, objects: Tensor) -> tuple[Tensor, Tensor]:
-        """Return Y and w, with the average for all but `objects` and the known workers."""
-        if self._encoding.network is None:  # A table knows what it trained on, and no more.
+    def _fitted(self, objects: Tensor) -> dict[str, Any]:
+        """Return the fields of a `MultiviewModel`, with the average for all but `objects`."""
+        if self._settings.encoder == "table":  # It knows what it trained on, and no more.
             objects = self._objects
-        found = self._encoding.for_scoring(objects.to(self._device)).cpu()
+        shown = objects.to(self._device)
+        deviations = self._settings.deviation * self._deviations(shown).detach()
+        found = (self._encoding.for_scoring(shown) + deviations).cpu()
         embedding = found.mean(dim=0).repeat(len(self._latest) + 1, 1, 1)
-        own, workers = self._preferences.detach().cpu(), self._workers.cpu()
-        preferences = own[workers].mean(dim=0).repeat(len(own), 1)
-        embedding[objects], preferences[workers] = found, own[workers]
-        return embedding, preferences
+        embedding[objects] = found
+        return {"likelihood": self._likelihood, "embedding": embedding} | self._workers.fitted()
 
     def _live(self) -> dict[str, Tensor]:
         """Return every tensor that training changes, by its name in a checkpoint."""
@@ -193,7 +219,8 @@ class Training:
             for number, parameter in enumerate(self._parameters())
             for name, tensor in self._optimiser.state[parameter].items()
         }
-        return {**encoder, **adam, "preferences": self._preferences, "latest": self._latest}
+        own = {"deviations": self._deviations.vectors} if self._settings.deviation else {}
+        return {**encoder, **adam, **own, **self._workers.tensors, "latest": self._latest}
 
     def _parameters(self) -> list[Tensor]:
         return [each for group in self._optimiser.param_groups for each in group["params"]]
@@ -204,6 +231,6 @@ class Training:
 
     def _set_rates(self, progress: float) -> None:
         factor = min(progress / _WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
-        rates = (self._settings.learning_rate, self._settings.preference_rate)
-        for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
+        rates = (self._settings.learning_rate, self._settings.preference_rate, _DEVIATION_RATE)
+        for group, rate in zip(self._optimiser.param_groups, rates, strict=False):
             group["lr"] = rate * factor

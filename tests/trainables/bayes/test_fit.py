@@ -10,8 +10,8 @@ import torch
 from benchmarks.bayes.planted import study
 from tests.helpers import QUERIES, planted_views, simulated_answers
 from trainables.bayes import training
-from trainables.bayes.features import FeatureSpace
 from trainables.data.answers import PAIRS, UNKNOWN, Answers
+from trainables.feature_space import FeatureSpace
 from trainables.registry import FAMILIES
 from trainables.stats.geometry import matched_correlations
 

@@ -1,4 +1,4 @@
-"""Features as the model sees them: on one scale, and as the principal components of a kernel.
+"""Features as models see them: on one scale, and as the principal components of a kernel.
 
 The kernel of two objects is exp(closeness). A linear map of its components, with a normal prior, is
 a Gaussian process: objects with close features get close places, along straight or curved lines.
@@ -16,6 +16,8 @@ from torch import Tensor
 FEWEST_OF_EMBEDDING = 32
 #: The components are those of an even sample of at most so many objects, and at most so many.
 MOST_LANDMARKS, MOST_COMPONENTS = 2000, 512
+#: Scaled features, whose length is about 1, are the same if they differ by less than this.
+_ROUNDING = 0.02
 _CHUNK = 2**12
 
 
@@ -52,6 +54,10 @@ class FeatureSpace:
         """
         scaled = (vectors.double() - self.centre) * self.factor
         return (scaled * ((scaled.square().sum(1, keepdim=True) + 1) / 2).rsqrt()).float()
+
+    def are_same(self, scaled: Tensor, vectors: Tensor) -> Tensor:
+        """Say of each vector whether it scales to the one beside it, but for rounding."""
+        return (scaled - self.scaled(vectors)).square().sum(1) < _ROUNDING**2
 
     def components(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
         """Return objects' (objects, components), and the variance of each that these leave out."""

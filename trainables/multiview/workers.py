@@ -1,0 +1,55 @@
+"""What a fit learns about workers: which views each prefers, and how carefully each answers."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from trainables.multiview.settings import Settings
+
+# A view's weight can be traded against its distances, so the average worker's preference needs a
+# penalty of its own. It counts as this many workers, which is little in a large crowd.
+_ANCHOR = 10
+
+
+class Workers:
+    """The preferences w, and with `ability: scalar` the log abilities, of a fit in progress.
+
+    Each has a last row for answers without a worker, at UNKNOWN. `known` gave training answers.
+    """
+
+    def __init__(self, settings: Settings, count: int, known: Tensor) -> None:
+        self._settings, self._known = settings, known
+        self.tensors = {"preferences": torch.rand(count + 1, settings.views).to(known.device)}
+        if settings.ability == "scalar" and count:
+            self.tensors["log_ability"] = torch.zeros(count + 1, device=known.device)
+        for each in self.tensors.values():
+            each.requires_grad_()
+
+    def of(self, worker: Tensor) -> dict[str, Tensor]:
+        """Return the tensors with a row for each of some answers' workers."""
+        return {name: each.index_select(0, worker % len(each)) for name, each in self._centred()}
+
+    def penalty(self) -> Tensor:
+        """Draw each w towards the average, that towards no view, and each ability towards 1."""
+        known = self.tensors["preferences"][self._known]
+        average = known.mean(dim=0)
+        spread = (known - average).square().sum()
+        spread = spread + _ANCHOR * len(average) * average.var(correction=0)
+        penalty = self._settings.preference_penalty * spread
+        if (ability := self.tensors.get("log_ability")) is not None:
+            penalty = penalty + self._settings.ability_penalty * ability.square().sum()
+        return penalty
+
+    def fitted(self) -> dict[str, Tensor]:
+        """Return the tensors as a model holds them, with the average for all who are not known."""
+        found, known = {}, self._known.cpu()
+        for name, each in self._centred():
+            own = each.detach().cpu()
+            found[name] = own[known].mean(dim=0).expand_as(own).index_copy(0, known, own[known])
+        return found
+
+    def _centred(self) -> Iterator[tuple[str, Tensor]]:
+        """Hold the mean log ability at 0, or it would rise to free the points of their penalty."""
+        for name, each in self.tensors.items():
+            yield name, each - each[self._known].mean() if name == "log_ability" else each
