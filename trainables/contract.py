@@ -263,6 +263,8 @@ class Family(ABC):
     wants_gpu = False
     #: Whether a GPU fits a whole pack at once, so that packs there should be large.
     batches = False
+    #: Whether a trial may be pruned for lagging far behind those of the family's other variants.
+    prunes_across_variants = False
 
     @abstractmethod
     def variant(self, switches: Configuration) -> str:
@@ -351,6 +353,10 @@ class Family(ABC):
     def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
         """Return the configuration whose size a fit has that uses so many dimensions."""
         return configuration
+
+    def views(self, configuration: Configuration) -> int:
+        """Return the number of views in the `points` of a configuration's model."""
+        return 1
 
     def steps(self, configuration: Configuration) -> int:
         """Return the most reports that one fit makes."""

@@ -17,7 +17,9 @@ from trainables.data.features import Features, Vectors
 from trainables.data.images import Images
 from trainables.errors import InputError, listing
 
-_SIDE, _BATCH = 224, 16
+#: The name of the model that needs no weights: each image's pixels at `_PIXELS_SIDE`.
+PIXELS = "pixels"
+_SIDE, _PIXELS_SIDE, _BATCH = 224, 16, 16
 _OWN_VECTORS = "save your own vectors to a file and name that in data.features"
 
 
@@ -44,16 +46,14 @@ def pretrained_features(model: str, names: Sequence[str], images: Images | None)
 
 
 def _computed(name: str, names: Sequence[str], images: Images | None) -> tuple[str, Vectors]:
+    if name == PIXELS:
+        pixels = _required(images, name).resized(slice(None), _PIXELS_SIDE)
+        return "images", pixels.reshape(len(pixels), -1).astype(np.float32) / 255
     import torch
 
     model, prepare = _loaded(name)
     if model.main_input_name == "pixel_values":
-        if not images:
-            raise InputError(
-                f"data.features.model is {name}, which reads images, and there are none. Pass a "
-                "folder with --images or data.images."
-            )
-        reads, batches = "images", _of_images(model, prepare, images)
+        reads, batches = "images", _of_images(model, prepare, _required(images, name))
     else:
         if all(each.isdecimal() for each in names):
             raise InputError(
@@ -72,6 +72,15 @@ def _computed(name: str, names: Sequence[str], images: Images | None) -> tuple[s
             f"({type(error).__name__}). Name a vision transformer or a text encoder, or "
             f"{_OWN_VECTORS}."
         ) from None
+
+
+def _required(images: Images | None, name: str) -> Images:
+    if not images:
+        raise InputError(
+            f"data.features.model is {name}, which reads images, and there are none. Pass a "
+            "folder with --images or data.images."
+        )
+    return images
 
 
 def _loaded(name: str) -> tuple[Any, Any]:

@@ -23,7 +23,7 @@ class Setting:
     or their features, which it then needs. `fetch` gets the content of the file that a value names,
     if it names one, looking in the given folders. It runs once before any fit, and its InputError
     completes "<key> ...". The `coordinates` settings multiply to the number of coordinates that an
-    object has.
+    object has. One that `needs_workers` stays at its default where answers have none.
     """
 
     name: str
@@ -38,6 +38,7 @@ class Setting:
     reads_features: tuple[Value, ...] = ()
     fetch: Callable[[str, Sequence[Path]], bytes | None] | None = None
     coordinates: bool = False
+    needs_workers: bool = False
 
     def parse(self, given: Value) -> Value:
         """Return the legal value that `given` spells. A ValueError's text completes "<key> ..."."""

@@ -157,12 +157,12 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             family_and_switches(self.variant),
             with_answers({}, X, y),
         )
-        if not family.reads_features(switches):  # What no fit reads need not be made.
+        settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
+        if not family.reads_features({**settings, **switches}):  # Then they need not be made.
             keys.pop("features", None)
             if not any(each.reads_images for each in family.settings):
                 keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
         rows, dataset = load_study(data_spec(keys, frame), frame=frame, brief=True)
-        settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
         variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
         configuration, answers = variant.configuration({}), dataset.answers
         pixels = dataset.images.pixels if dataset.images and True in variant.reads_images else None

@@ -27,7 +27,8 @@ class Asked:
         self._given, frame = questions(X, y, saved.query, saved.columns, saved.form, *ids)
         rows = predictions.named(saved, self._given)
         family, switches = family_and_switches(saved.variant)
-        if not family.models_workers(switches):  # Then new or missing workers are worth no notice.
+        # Without a term for workers, new or missing ones are worth no notice.
+        if not family.models_workers({**saved.configuration, **switches}):
             saved = replace(saved, workers=[])
             rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
         notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))

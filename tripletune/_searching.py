@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -118,11 +119,12 @@ def _plan(
     else:
         source = document.locate(str(as_path(space, "space")))
         given = read_space(source, faults)
-    for key, value in changes.items():
-        document.put(given, key.split("."), value)
+    made = [(key.split("."), value) for key, value in changes.items()]
+    for change in deepcopy(made):
+        document.put(given, *change)
     frame = None
     if isinstance(block := given.get("data") or {}, dict):
         if data.keys() & SOURCES:
             block = {key: value for key, value in block.items() if key not in SOURCES}
         given["data"], frame = with_answers(block | dict(data), answers)
-    return checked_plan(source, given, faults, changed=bool(changes or data), frame=frame)
+    return checked_plan(source, given, faults, (), bool(changes or data), frame=frame, changes=made)

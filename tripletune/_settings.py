@@ -41,12 +41,13 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
         for key, value in given.items()
         if not isinstance(value, str)
     ]
-    if family.models_workers(switches) and not dataset.answers.workers:
+    chosen = {**given, **switches}
+    if family.models_workers(chosen) and not dataset.answers.workers:
         faults.append(
             f"{name} models workers, and the answers have no worker column. Name it in "
             'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'
         )
-    if family.reads_features(switches) and not dataset.features:
+    if family.reads_features(chosen) and not dataset.features:
         faults.append(
             f"{name} reads features, and there are none. Pass a file to "
             "read_answers(..., features=...), or choose a variant that does without."

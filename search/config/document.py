@@ -5,14 +5,18 @@ into 7, `no` into false and `1e-3` into a word.
 """
 
 import os
+from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from trainables.errors import InputError, listing
+from trainables.errors import InputError, collecting, listing
 
 Document = dict[str, Any]
+#: The names that lead to a key, and the value that a user gave it.
+Change = tuple[list[str], Any]
 
 _MOST_NODES = 100_000  # Aliases can make a short file expand without end.
 
@@ -22,6 +26,12 @@ def shipped_spaces() -> dict[str, Path]:
     package = Path(__file__).parents[1]
     folder = package / "spaces" if (package / "spaces").is_dir() else package.parent / "spaces"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def released_space(source: Path) -> Path | None:
+    """Return the file that a shipped space was in earlier releases, if it has changed since."""
+    shipped, earlier = shipped_spaces().get(source.stem), source.parent / "released" / source.name
+    return earlier if shipped and earlier.is_file() and shipped.samefile(source) else None
 
 
 def locate(space: str) -> Path:
@@ -51,17 +61,19 @@ def load(path: Path, faults: list[str]) -> Document:
     return document
 
 
-def apply(document: Document, assignment: str, faults: list[str]) -> None:
-    """Carry out one `--set KEY=VALUE`, or add to `faults` why not."""
-    key, _, text = assignment.partition("=")
-    names = key.strip().split(".")
-    if not text.strip() or not all(names):
-        faults.append(f"--set {assignment}: write KEY=VALUE, as in search.trials=100.")
-        return
-    try:
-        put(document, names, _parse(text, f"--set {key}", faults))
-    except InputError as error:
-        faults += error.faults
+def apply(document: Document, assignments: Sequence[str], faults: list[str]) -> list[Change]:
+    """Carry out each `--set KEY=VALUE`, or add to `faults` why not. Return what was changed."""
+    changes = []
+    for assignment in assignments:
+        key, _, text = assignment.partition("=")
+        names = key.strip().split(".")
+        if not text.strip() or not all(names):
+            faults.append(f"--set {assignment}: write KEY=VALUE, as in search.trials=100.")
+            continue
+        with collecting(faults):
+            changes.append((names, _parse(text, f"--set {key}", faults)))
+            put(document, *deepcopy(changes[-1]))
+    return changes
 
 
 def put(document: Document, names: list[str], value: Any) -> None:

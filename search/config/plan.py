@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from search.config import document
+from search.config import document, small_study
+from search.config.small_study import SmallStudy, Unadapted
 from search.config.sources import fetch_files, home, load_dataset, own_test_rows
 from search.config.space import Space, Variant, parse_space, variants_of
 from search.config.spec import (
@@ -19,7 +20,7 @@ from search.config.spec import (
     SplitSpec,
     parse_section,
 )
-from search.config.suiting import input_faults, none_left, unsuited
+from search.config.suiting import input_faults, none_left, unsuited, without_workers
 from trainables.contract import Family, Folds
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
@@ -32,7 +33,7 @@ from trainables.errors import InputError, listing, unknown_keys
 
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
-_SECTIONS = ("data", "split", "space", "search", "resources")
+_SECTIONS = ("data", "split", "space", "search", "resources", small_study.KEY)
 _PATHS = {"path", "objects", "images", "features", "workers"}
 
 
@@ -42,7 +43,8 @@ class Plan:
 
     `left_out` has the space's other variants, each with the reason. `files` holds the content of
     the files that settings name. The run of a `self_contained` plan keeps a copy of all that was
-    read, and so resumes without any other file.
+    read, and so resumes without any other file. `changes` are the user's to the space, and
+    `unadapted` is there if a `small_study` block applied.
     """
 
     source: Path
@@ -57,6 +59,8 @@ class Plan:
     left_out: Mapping[Variant, str]
     files: Mapping[str, bytes] = field(default_factory=dict)
     self_contained: bool = False
+    changes: Sequence[document.Change] = ()
+    unadapted: Unadapted | None = None
 
     @property
     def families(self) -> list[Family]:
@@ -126,8 +130,10 @@ def make_plan(
     """Read a space and its answers. An InputError has the faults of both together."""
     source = document.locate(space)
     faults: list[str] = []
-    given = _gather(source, files, {"images": images, "features": features}, assignments, faults)
-    return checked_plan(source, given, faults, files, changed=bool(assignments))
+    given = read_space(source, faults)
+    changes = document.apply(given, assignments, faults)
+    _name_inputs(given, changes, files, {"images": images, "features": features})
+    return checked_plan(source, given, faults, files, bool(assignments), changes=changes)
 
 
 def checked_plan(
@@ -136,13 +142,14 @@ def checked_plan(
     found: Sequence[str] = (),
     files: Sequence[str] = (),
     changed: bool = False,
-    inputs: tuple[Dataset, Mapping[str, bytes]] | None = None,
+    inputs: tuple[Dataset, Mapping[str, bytes] | None] | None = None,
     frame: Frame | None = None,
+    changes: Sequence[document.Change] = (),
 ) -> Plan:
     """Return the plan of a space that `source` held. `found` are faults in reading it.
 
     `files` are those of `--data`. With `inputs`, the data and `Plan.files`, no file is read.
-    A `frame` holds the answers.
+    A `frame` holds the answers. `changes` have been made to `given`, and also hold in a block.
     """
     faults = list(found)
     # A block with nothing under it is an empty block.
@@ -155,6 +162,8 @@ def checked_plan(
     split_spec = parse_section(SplitSpec, "split", given.get("split", {}), keys)
     search = parse_section(SearchSpec, "search", given.get("search", {}), keys)
     resources = parse_section(Resources, "resources", given.get("resources", {}), keys)
+    block = given.pop(small_study.KEY, None)
+    small = parse_section(SmallStudy, small_study.KEY, block, keys) if block else None
     grid = isinstance(given.get("search"), dict) and given["search"].get("sampler") == "grid"
     in_space: list[str] = []
     domains = parse_space(given.get("space"), in_space, grid)
@@ -169,6 +178,14 @@ def checked_plan(
         dataset = data and (
             inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source, frame)
         )
+        if small and data and dataset and not faults:
+            before = Unadapted(data, dataset, () if data.features else small.feature_models)
+            if other := small_study.adapted(small, given, changes, before):
+                inputs = other[1], None
+                plan = checked_plan(source, other[0], (), files, changed, inputs, changes=changes)
+                return replace(plan, unadapted=before)
+        if dataset and variants and not dataset.answers.workers:
+            variants = variants_of(domains := without_workers(domains, dataset.rows.notes))
         left_out = unsuited(variants, dataset, split_spec, search) if dataset else {}
         kept = [each for each in variants if each not in left_out]
         split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
@@ -186,7 +203,8 @@ def checked_plan(
     )
     try:
         _require_a_search(plan)
-        return replace(plan, files=inputs[1] if inputs else fetch_files(kept, source))
+        named = fetch_files(kept, source) if not inputs or inputs[1] is None else inputs[1]
+        return replace(plan, files=named, changes=changes)
     except InputError as error:
         raise refusal(error.faults, dataset.rows) from None
 
@@ -201,17 +219,13 @@ def _require_a_search(plan: Plan) -> None:
         )
 
 
-def _gather(
-    source: Path,
+def _name_inputs(
+    given: document.Document,
+    changes: Sequence[document.Change],
     files: Sequence[str],
     paths: Mapping[str, str | None],
-    assignments: Sequence[str],
-    faults: list[str],
-) -> document.Document:
-    given = read_space(source, faults)
-    for assignment in assignments:
-        document.apply(given, assignment, faults)
-    named = any(each.partition("=")[0].strip() == "data.dataset" for each in assignments)
+) -> None:
+    named = any(names == ["data", "dataset"] for names, _ in changes)
     if named and isinstance(data := given.get("data"), dict) and data.get("dataset"):
         data.update(path=None, simulate=None)  # As --data does, it replaces the source.
     if files:
@@ -221,7 +235,6 @@ def _gather(
     for key, path in paths.items():
         if path is not None:
             document.put(given, ["data", key], path)
-    return given
 
 
 def read_space(source: Path, faults: list[str]) -> document.Document:

@@ -66,12 +66,12 @@ def load_study(
         if data.workers:
             known = read_participants(home(data.workers), dataset.answers.workers, rows.notes)
             dataset = replace(dataset, participants=known)
-        return rows, _with_features(dataset, data.features) if data.features else dataset
+        return rows, with_features(dataset, data.features) if data.features else dataset
     except InputError as error:
         raise refusal(error.faults, rows) from None
 
 
-def _with_features(dataset: Dataset, source: str | FeatureModel) -> Dataset:
+def with_features(dataset: Dataset, source: str | FeatureModel) -> Dataset:
     objects = dataset.answers.objects
     ids = {name: raw for raw, name in dataset.names.items()}
     files = dict(zip(objects, dataset.images.paths, strict=False)) if dataset.images else {}

@@ -38,7 +38,10 @@ class Variant:
 
     @property
     def plain_name(self) -> str:
-        return self.family.plain_name(self.switches)
+        constants = {
+            name: each.extremes[0] for name, each in self.domains.items() if each.size == 1
+        }
+        return self.family.plain_name(constants)
 
     @property
     def has_viewpoints(self) -> bool:

@@ -270,7 +270,7 @@ class SearchSpec(Section):
     pruner: Literal["none", "median", "hyperband"] = "hyperband"
     trials: int | None = Field(default=None, ge=1)
     metric: Metric = "log_loss"
-    select: Literal["best", "one_se"] = "best"
+    select: Literal["best", "one_se", "fewest_views"] = "best"
     seed: int = Field(default=0, ge=0, lt=2**32)
     refit: bool = True
     diagnostics: bool = True

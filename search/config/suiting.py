@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from search.config.space import Variant
+from search.config.domains import Choices
+from search.config.space import Space, Variant
 from search.config.spec import SearchSpec, SplitSpec
 from trainables.data.dataset import Dataset
 from trainables.errors import listing
+from trainables.registry import FAMILIES
 
 _NO_WORKERS = "The answers have no worker column (data.columns.worker names one)"
 _NO_FEATURES = "The objects have no features (data.features names some)"
@@ -17,6 +19,17 @@ _NONE_LEFT = {
     _NO_FEATURES: "every variant of the space reads features, and there are none. Pass a file with "
     "--features or data.features, or add variants that do without.",
 }
+
+
+def without_workers(space: Space, notes: list[str]) -> Space:
+    """Return a space in which each setting that `needs_workers` is at its default."""
+    narrowed = {name: dict(domains) for name, domains in space.items()}
+    for name, domains in narrowed.items():
+        for setting in (each for each in FAMILIES[name].settings if each.needs_workers):
+            if domains[setting.name] != (default := Choices((setting.default,))):
+                domains[setting.name] = default
+                notes.append(f"{_NO_WORKERS}, so space.{name}.{setting.name} is {setting.default}.")
+    return narrowed
 
 
 def unsuited(

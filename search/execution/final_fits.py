@@ -50,6 +50,7 @@ class FinalResults:
         HeldOutFit
     ] = ()  # the models behind `held_out`, if they have viewpoints
     by_dimensions: Sequence[Validated] = ()  # those of the `compared` whose fits did not fail
+    warning: str | None = None  # about the model
 
 
 class FinalFits:
@@ -91,7 +92,7 @@ class FinalFits:
         self._has_viewpoints = FAMILIES[winner.proposal.family].has_viewpoints(
             winner.proposal.configuration
         )
-        self._compared = compared
+        self._compared, self._refit = compared, refit
         every = {each.proposal.trial: each for each in (*(self._scored or [winner]), *compared)}
         self._records, self._kept = every, {key: kept.load(each) for key, each in every.items()}
         self._reports: dict[tuple[int, int], Report] = {}
@@ -124,7 +125,7 @@ class FinalFits:
         proposal, kept = record.proposal, self._kept[record.proposal.trial]
         seed = proposal.seed ^ (fold == self._parts.get(_RESEEDED))
         fit = Fit(proposal.trial, fold, proposal.configuration, seed, keep)
-        earlier = self._checkpoints.load(self._name(fit)).latest.get(fold)
+        earlier = self._progress(fit).latest.get(fold)
         if kept and kept.state and self._is_hold_outs(fold):
             converged = bool(record.outcome.converged)
             earlier = Report(fit.trial, fold, 0, converged=converged, state=kept.state)
@@ -156,7 +157,7 @@ class FinalFits:
         if pack is None:
             return None
         self._waiting.remove(pack)
-        progress = self._checkpoints.load(self._name(pack.fits[0]))
+        progress = self._progress(pack.fits[0])
         return replace(pack, fits=tuple(progress.rest(pack.fits)) or pack.fits)
 
     def receive(self, reports: Sequence[Report], node: str) -> list[int]:
@@ -190,12 +191,12 @@ class FinalFits:
                     notices.append(
                         f"The fit of {name} that scored the test split did not converge."
                     )
-        model, converged = b"", True
+        model, converged, warning = b"", True, None
         if self._saved is not None:
             saved = self._report(winner, self._saved)
             if saved.error or saved.state is None:
                 raise _failed(winner, saved)
-            model, converged = saved.state, saved.converged
+            model, converged, warning = saved.state, saved.converged, saved.warning
             notices += ["The fit of the saved model did not converge."] * (not converged)
             if saved.warning and saved.warning != winner.outcome.warning:
                 notices.append(f"The saved model: {saved.warning}")
@@ -236,6 +237,7 @@ class FinalFits:
             axes,
             fits,
             [*filter(None, map(self._by_dimensions, self._compared))],
+            warning,
         )
 
     def _by_dimensions(self, record: Record) -> Validated | None:
@@ -248,14 +250,23 @@ class FinalFits:
         used = [self._reports[trial, fold].dimensions or 0 for fold in self._validation]
         return Validated(record, median_high(used), scored)
 
-    def drop_checkpoints(self) -> None:
-        self._checkpoints.drop("final-*")
+    def drop_checkpoints(self, keep_own: bool = False) -> None:
+        """Delete the stored final fits. Those that are kept serve a run that is extended."""
+        own = [self._name(each) for each in self._reports.values()] if keep_own else []
+        self._checkpoints.drop("final-*", but=own)
 
     def _name(self, fit: Fit | Report) -> str:
-        """Name a fit's checkpoint, in a way that does not depend on the number of subsets."""
+        """Name a fit's checkpoint, in a way that does not depend on which other fits there are."""
         if fit.fold in self._validation:
             return f"final-{fit.trial}-fold-{self._validation.index(fit.fold)}"
-        return f"final-{fit.trial}-{fit.fold}"
+        part = next((name for name, fold in self._parts.items() if fold == fit.fold), None)
+        if part == _RESEEDED:
+            part = f"{part} {_ALL if self._refit else _WITHOUT_TEST}"
+        return f"final-{fit.trial}-{f'part {part}' if part else fit.fold}".replace(" ", "-")
+
+    def _progress(self, fit: Fit) -> Progress:
+        stored = next(iter(self._checkpoints.load(self._name(fit)).latest.values()), None)
+        return Progress({fit.fold: replace(stored, fold=fit.fold)} if stored else {})
 
     def _report(self, record: Record, fold: int) -> Report:
         if not self._is_hold_outs(fold):

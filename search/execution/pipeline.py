@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -22,8 +23,10 @@ from search.execution.ray.local import LocalRay
 from search.execution.slots import Slots
 from search.execution.trials import SearchTrials, validation_folds
 from search.findings import diagnostics, dimensions
+from search.ranking.comparisons import validation_difference
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Record
+from search.ranking.selection import fewest_views
 from search.reporting import derived_files
 from search.reporting.notices import errors
 from search.reporting.terminal import Terminal
@@ -122,6 +125,8 @@ class Pipeline:
                 folder.write_tables(self._board())
             if not (board := self._board()).rows:
                 raise RunError(self._why_none())
+            if plan.search.select == "fewest_views" and not folder.found.records:
+                board = replace(board, selected=self._with_fewest_views(board).proposal.trial)
             parts: dict[str | float, diagnostics.Subset] = {}
             compared = dimensions.best_at_each(board.records)
             if plan.search.diagnostics and FAMILIES[board.winner.proposal.family].has_map:
@@ -130,7 +135,7 @@ class Pipeline:
             final_fits = self._final_fits(board, parts=parts, compared=compared)
             self._finish(final_fits, ray, stack)
         run = saving.save_results(plan, folder, board, final_fits.result(), parts)
-        final_fits.drop_checkpoints()
+        final_fits.drop_checkpoints(keep_own=any(each.wants_gpu for each in plan.families))
         return run
 
     def repair(self, run: StoredRun) -> StoredRun:
@@ -150,7 +155,8 @@ class Pipeline:
             with self._working() as (ray, stack):
                 self._finish(final_fits, ray, stack)
             run = saving.restore(self._plan, self._folder, run, final_fits.result(), lost)
-            final_fits.drop_checkpoints()
+            if not any(each.wants_gpu for each in plan.families):
+                final_fits.drop_checkpoints()
         incomplete, said = derived_files.review(
             run, stale=bool(lost) or self._folder.is_recatalogued
         )
@@ -191,6 +197,19 @@ class Pipeline:
             self._terminal.phase("fitting")
             folds = validation_folds(answers, plan.split, plan.search.metric)
             run(searching, plan.with_inputs(folds))
+
+    def _with_fewest_views(self, board: Leaderboard) -> Record:
+        """Select among the rows whose validation log loss is not shown to be above the best's."""
+        plan, load = self._plan, self._folder.kept.load
+        difference = validation_difference(plan.dataset.answers, plan.split, plan.unit)
+        best = load(board.ranked[0])
+
+        def ties(row: Record) -> bool:
+            if not (best and (own := load(row))):
+                return False
+            return not difference(own.log_probabilities, best.log_probabilities).low > 0
+
+        return fewest_views(board.ranked, ties)
 
     def _final_fits(
         self,

@@ -60,8 +60,8 @@ def save_results(
         finished.by_dimensions, plan.dataset.answers, plan.split, plan.unit
     )
     stored = _write_sources(plan, folder, board, finished, {PREDICTIONS, EVALUATION, BEST_TENSORS})
-    said = [*notices_on_trials(stored), *finished.notices, *notices_on_model(stored.findings)]
-    said += notices_on_test(stored)
+    said = [*notices_on_trials(stored, finished.warning), *finished.notices]
+    said += [*notices_on_model(stored.findings), *notices_on_test(stored)]
     manifest["notices"] = said
     derived_files.write_tables(stored)
     report(stored, said)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from search.ranking.comparisons import HeldOutSet
+from search.ranking.comparisons import validation_difference
 from search.ranking.records import Record
 from trainables.data.answers import Answers, Floats
 from trainables.data.splits import Split
@@ -68,11 +68,10 @@ def compare(
     best: dict[int, Validated] = {}
     for each in sorted(fits, key=lambda one: log_loss(one.log_probabilities)):
         best.setdefault(each.dimensions, each)
-    rows, found = split.validated(), []
-    clustering = HeldOutSet(answers.take(rows), split.cluster[rows], unit, "log_loss").clustering
+    difference, found = validation_difference(answers, split, unit), []
     for count, each in sorted(best.items()):
         proposal, lowest = each.record.proposal, next(iter(best.values())).log_probabilities
-        between = clustering.interval(lowest[:, 0] - each.log_probabilities[:, 0])
+        between = difference(each.log_probabilities, lowest)
         ends = (None if np.isnan(value) else value for value in vars(between).values())
         found.append(
             {"dim": count, "val_log_loss": log_loss(each.log_probabilities)}

@@ -5,7 +5,7 @@ no model is shown to beat chance, a run claims no winner, map or careful worker.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from scipy.special import entr, stdtrit
 from search.ranking.records import Record
 from trainables.data.answers import PAIRS, ROLES, Answers, Floats, Indices, triplet_clusters
 from trainables.data.questions import Questions
+from trainables.data.splits import Split
 from trainables.stats.ceiling import Ceiling, noise_ceiling
 from trainables.stats.intervals import ENOUGH_WORKERS, Clustering, Interval
 from trainables.stats.metrics import Metric, exact_mean
@@ -84,6 +85,18 @@ class HeldOutSet:
     @cached_property
     def clustering(self) -> Clustering:
         return Clustering(list(self.kinds.values()))
+
+
+def validation_difference(
+    answers: Answers, split: Split, unit: str
+) -> Callable[[Floats, Floats], Interval]:
+    """Return a function that gives one model's validation log loss less another's, in pairs.
+
+    It takes their log-probabilities, fold after fold.
+    """
+    rows = split.validated()
+    clustering = HeldOutSet(answers.take(rows), split.cluster[rows], unit, "log_loss").clustering
+    return lambda own, other: clustering.interval(other[:, 0] - own[:, 0])
 
 
 def standings(

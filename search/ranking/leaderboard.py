@@ -175,9 +175,17 @@ class Leaderboard:
 
     @cached_property
     def baseline(self) -> Record | None:
-        """The baseline that is best on validation, so that the test split chooses nothing."""
-        names = {variant.name for variant in self.variants if variant.is_baseline}
-        return next((each for each in self.ranked if each.proposal.variant in names), None)
+        """The baseline that is best on validation, so that the test split chooses nothing.
+
+        A row whose settings go beyond those of its paper's baseline counts only if all do.
+        """
+        rows = [each for each in self.ranked if self.variant(each).is_baseline]
+        plain = (
+            each
+            for each in rows
+            if self.variant(each).family.is_baseline(each.proposal.configuration)
+        )
+        return next(plain, rows[0] if rows else None)
 
     def variant(self, record: Record) -> Variant:
         return next(each for each in self.variants if each.name == record.proposal.variant)

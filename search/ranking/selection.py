@@ -61,6 +61,16 @@ def within_one_error(ordered: Sequence[Record], size: Size, metric: Metric) -> R
     return front([each for each in ordered if each.outcome.loss(metric) <= limit], size)[-1]
 
 
+def fewest_views(rows: Sequence[Record], ties: Callable[[Record], bool]) -> Record:
+    """Return the best of those rows with the fewest views that tie with the first row."""
+    fewer = (each for each in rows[1:] if views_of(each) < views_of(rows[0]))
+    return min([rows[0], *filter(ties, fewer)], key=views_of)
+
+
+def views_of(record: Record) -> int:
+    return FAMILIES[record.proposal.family].views(record.proposal.configuration)
+
+
 def size_on(answers: Answers) -> Size:
     """Return a function that counts a trial's parameters for these answers."""
 

@@ -283,6 +283,8 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
     winner, rule = run.board.winner.proposal, f"the best validation {NAMES[run.search.metric]}"
     if run.search.select == "one_se":
         rule = f"the fewest parameters within one standard error of {rule}"
+    elif run.search.select == "fewest_views" and run.finished:
+        rule = f"the fewest views among those that tied with {rule}"
     settings = ", ".join(sentences.settings(winner.configuration))
     was = "was" if run.finished else "so far is"
     name = f"{winner.variant} ({run.board.variant(run.board.winner).plain_name})"

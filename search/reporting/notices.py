@@ -19,14 +19,18 @@ _EDGE = 0.05
 
 
 def edge_notices(
-    variant: Variant, configuration: Configuration, block: Mapping[str, Domain]
+    variant: Variant,
+    configuration: Configuration,
+    block: Mapping[str, Domain],
+    warned: bool = False,
 ) -> list[str]:
     """Name the settings whose value lies where their range ends, short of their legal limit.
 
-    `block` has the domains of the variant's family.
+    `block` has the domains of the variant's family. A fit that was `warned` of, as when its views
+    collapsed, is no reason to try a larger variant.
     """
     found = []
-    for setting in variant.family.settings:
+    for setting in (each for each in variant.family.settings if not (warned and each.switch)):
         domain = block[setting.name] if setting.switch else variant.domains.get(setting.name)
         value = configuration.get(setting.name)
         if not isinstance(domain, Choices | Range) or isinstance(value, str | bool | None):
@@ -53,10 +57,13 @@ def errors(records: Collection[Record]) -> list[str]:
     return [record.outcome.error for record in ordered if record.outcome.error]
 
 
-def notices_on_trials(run: StoredRun) -> list[str]:
-    """List how a finished search came by its winner, and what went wrong in its trials."""
+def notices_on_trials(run: StoredRun, warning: str | None = None) -> list[str]:
+    """List how a finished search came by its winner, and what went wrong in its trials.
+
+    `warning` is that of the saved model's fit.
+    """
     records, leaders = run.board.records, run.board.ranked
-    found = [] if run.doubt else _about_selection(run.board, run.space)
+    found = [] if run.doubt else _about_selection(run.board, run.space, warning)
     if failed := errors(records):
         found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
     tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
@@ -73,16 +80,19 @@ def notices_on_trials(run: StoredRun) -> list[str]:
     return found + [f"{listing(variants)}: {warning}" for warning, variants in warned.items()]
 
 
-def _about_selection(board: Leaderboard, space: Space) -> list[str]:
+def _about_selection(board: Leaderboard, space: Space, warning: str | None) -> list[str]:
     """Say whether the winner lies at an edge of the space, or was chosen for its simplicity."""
     winner, best, metric = board.winner, board.ordered[0], board.search.metric
     variant = board.variant(winner)
-    found = edge_notices(variant, winner.proposal.configuration, space[variant.family.name])
+    warned = bool(warning or winner.outcome.warning)
+    found = edge_notices(variant, winner.proposal.configuration, space[variant.family.name], warned)
     if winner is not best:
+        rule = "is the simplest trial within one standard error of"
+        if board.search.select == "fewest_views":
+            rule = "has the fewest views of the rows that tie with"
         found.append(
-            "The winner is the simplest trial within one standard error of the best on validation. "
-            f"The best is trial {best.proposal.trial} ({best.proposal.variant}), whose "
-            f"{NAMES[metric]} is {best.outcome.score(metric):.4f}."
+            f"The winner {rule} the best on validation. The best is trial {best.proposal.trial} "
+            f"({best.proposal.variant}), whose {NAMES[metric]} is {best.outcome.score(metric):.4f}."
         )
     return found
 

@@ -77,9 +77,9 @@ class Checkpoints:
         }
         return Progress(latest, described["steps"], described["seconds"])
 
-    def drop(self, pattern: str) -> None:
-        """Delete the checkpoints whose names match a glob pattern."""
-        for path in self._folder.glob(self._path(pattern).name):
+    def drop(self, pattern: str, but: Iterable[str] = ()) -> None:
+        """Delete the checkpoints whose names match a glob pattern, except some."""
+        for path in {*self._folder.glob(self._path(pattern).name)} - {*map(self._path, but)}:
             path.unlink()
 
     def _path(self, name: str) -> Path:

@@ -1,21 +1,32 @@
 """The plan by which a stored run goes on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from search.config import document
 from search.config.plan import Plan, checked_plan
+from search.config.small_study import Unadapted, laid_over
+from search.config.sources import with_features
+from search.config.spec import FeatureModel
 from search.errors import damaged
 from search.store import parcel
 from search.store.formats import INPUT, MANIFEST
-from search.store.manifest import read_manifest, resolved_spec
+from search.store.manifest import Manifest, describe, differences, read_manifest, resolved_spec
 from trainables.data.readers.layouts import NO_WORKER
 from trainables.errors import InputError
 
 _WITHOUT_WORKERS = (
     "This run began when no workers were read from these answers, and goes on without them. To "
     "model the workers, search with another --out."
+)
+
+_EARLIER_SPACE = (
+    "This run began in an earlier release, and goes on with the space that it began with. To "
+    "search the space as it is now, choose another --out."
+)
+_OTHER_FEATURES = (
+    "This run began with {} as features, and goes on with them. For others, choose another --out."
 )
 
 
@@ -29,8 +40,7 @@ def stored_plan(path: Path, assignments: Sequence[str], images: str | None = Non
     if not isinstance(given, dict):
         raise damaged(path / MANIFEST)
     faults: list[str] = []
-    for assignment in assignments:
-        document.apply(given, assignment, faults)
+    document.apply(given, assignments, faults)
     if not (path / INPUT / parcel.PLAN).is_file():
         if images:
             document.put(given, ["data", "images"], images)
@@ -55,29 +65,66 @@ def stored_plan(path: Path, assignments: Sequence[str], images: str | None = Non
 
 
 def as_begun(plan: Plan, folder: Path, is_default: bool = False) -> tuple[Plan, Path]:
-    """Return a plan and its folder, or else those of a run that read no workers in its files.
+    """Return a plan and its folder, or else those of a run that the same command began otherwise.
 
-    Earlier releases missed some worker columns. A default folder ends in the answers' fingerprint,
-    which covers the workers, so such a run has another.
+    A default folder ends in fingerprints of the answers and features, so such a run has another.
     """
-    if not (plan.dataset.rows.has_newer_workers and plan.data.path):
-        return plan, folder
+    start, is_named, _ = folder.name.partition(plan.dataset.answers.fingerprint()[:8])
     folders = [folder]
-    if is_default and not folder.exists() and folder.parent.is_dir():
-        start = folder.name.partition(plan.dataset.answers.fingerprint()[:8])[0]
+    if is_default and is_named and not folder.exists() and folder.parent.is_dir():
         folders = sorted(each for each in folder.parent.iterdir() if each.name.startswith(start))
-    earlier: dict[str, Path] = {}
+    runs: dict[Path, Manifest] = {}
     for each in folders:
-        with suppress(InputError, OSError, KeyError, TypeError):
-            stored = read_manifest(each)["data"]
-            earlier |= {} if stored["workers"] else {stored["fingerprint"]: each}
-    if not earlier:
-        return plan, folder
-    given = resolved_spec(plan)
-    given["data"]["columns"]["worker"] = NO_WORKER
-    with suppress(InputError):  # Then the space needs workers, and so is not that run's.
-        without = checked_plan(plan.source, given)
-        if found := earlier.get(without.dataset.answers.fingerprint()):
-            without.dataset.rows.notes.append(_WITHOUT_WORKERS)
-            return without, found
-    return plan, folder
+        with suppress(InputError, OSError):
+            runs[each] = read_manifest(each)
+
+    def holding(plan: Plan) -> list[Path]:
+        return [path for path, run in runs.items() if not differences(run, describe(plan))]
+
+    as_typed = plan, folder
+    with suppress(KeyError, TypeError, ValueError):  # A damaged run.json is refused later.
+        as_typed = _without_workers(plan, runs) or as_typed
+        if not runs or as_typed[1] in holding(as_typed[0]):
+            return as_typed
+        for other, note in _otherwise(plan, runs.values()):
+            other, _ = _without_workers(other, runs) or (other, folder)
+            if found := holding(other):
+                other.dataset.rows.notes.append(note)
+                return other, found[0]
+    return as_typed
+
+
+def _without_workers(plan: Plan, runs: Mapping[Path, Manifest]) -> tuple[Plan, Path] | None:
+    """Find the run of an earlier release, which missed some worker columns."""
+    if not (plan.dataset.rows.has_newer_workers and plan.data.path):
+        return None
+    stored = {each: manifest["data"] for each, manifest in runs.items()}
+    if earlier := {
+        data["fingerprint"]: each for each, data in stored.items() if not data["workers"]
+    }:
+        given = resolved_spec(plan)
+        given["data"]["columns"]["worker"] = NO_WORKER
+        with suppress(InputError):  # Then the space needs workers, and so is not that run's.
+            without = checked_plan(plan.source, given)
+            if found := earlier.get(without.dataset.answers.fingerprint()):
+                without.dataset.rows.notes.append(_WITHOUT_WORKERS)
+                return without, found
+    return None
+
+
+def _otherwise(plan: Plan, runs: Iterable[Manifest]) -> Iterator[tuple[Plan, str]]:
+    """Yield the plans that this one's command gave in an earlier release or without a model hub."""
+    given, before = resolved_spec(plan), plan.unadapted or Unadapted(plan.data, plan.dataset, ())
+    if released := document.released_space(plan.source):
+        blank: document.Document = {"split": {}, "search": {}}
+        space = laid_over(given | blank, document.load(released, []), plan.changes)
+        if before.feature_models:
+            del space["data"]["features"]
+        with suppress(InputError):
+            yield checked_plan(plan.source, space, inputs=(before.copy(), None)), _EARLIER_SPACE
+    used = {each["data"].get("features", {}).get("model") for each in runs}
+    for model in used & {*before.feature_models}:
+        given["data"]["features"] = {"model": model}
+        with suppress(InputError):
+            inputs = with_features(before.copy(), FeatureModel(model=model)), None
+            yield checked_plan(plan.source, given, inputs=inputs), _OTHER_FEATURES.format(model)

@@ -1,12 +1,14 @@
 """Optuna's side of a run: ask, prune, tell, and the durable record.
 
 Each variant is a study of its own, all in one journal. A single study would stop sampling the
-variants that began badly, and would prune a simple model for not being a richer one.
+variants that began badly, and would prune a simple model for not being a richer one. Where
+trials are slow, one that lags far behind another variant's is pruned all the same.
 """
 
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
+from fractions import Fraction
 from pathlib import Path
 
 import optuna
@@ -26,6 +28,10 @@ from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a neighbouring variant's best settings.
 BORROW_EVERY = 4
+#: A trial lags far behind another if its loss after as many steps is higher by this share.
+FAR_BEHIND = 0.1
+# No trial is pruned before this share of its steps, as a network's first epochs say little.
+_EARLIEST = Fraction(1, 9)
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
@@ -43,9 +49,8 @@ class Study:
         self.leaders: list[Record] = []
         self.search, self._journal = search, journal
         self._storage, self.was_torn = open_journal(journal)
-        self._pruners = {
-            each.name: _pruner(search.pruner, folds * each.most_steps()) for each in variants
-        }
+        self._steps = {each.name: folds * each.most_steps() for each in variants}
+        self._pruners = {name: _pruner(search.pruner, each) for name, each in self._steps.items()}
         self._tried: dict[str, set[Key]] = {name: set() for name in self.variants}
         self._samplers = {
             name: FreshSampler(search.sampler, variant, self._tried[name], search.seed)
@@ -92,7 +97,21 @@ class Study:
         """Record a running trial's score after `step` steps, and ask its variant's pruner."""
         name, identity = self._places[trial][0], self._identity(trial)
         self._storage.set_trial_intermediate_value(identity, step, value)
-        return self._pruners[name].prune(self._studies[name], self._storage.get_trial(identity))
+        own = self._pruners[name].prune(self._studies[name], self._storage.get_trial(identity))
+        return own or self._lags(name, step, value)
+
+    def _lags(self, name: str, step: int, value: float) -> bool:
+        """Say whether a trial is far behind its family's best, once its variant has a row."""
+        family = self.variants[name].family
+        if self.search.pruner == "none" or not family.prunes_across_variants:
+            return False
+        leaders = [each.proposal for each in self.leaders if each.proposal.family == family.name]
+        if step < self._steps[name] * _EARLIEST or name not in (each.variant for each in leaders):
+            return False
+        best = self._storage.get_trial(self._identity(leaders[0].trial)).intermediate_values
+        # One score of a network is noisy, so the leader is taken at its worst of late.
+        recent = [best[each] for each in range(step - step // 4, step + 1) if each in best]
+        return step in best and value > (1 + FAR_BEHIND) * max(recent)
 
     def tell(self, trial: int, outcome: Outcome) -> None:
         """End a trial. Its state is the last write, so a finished trial always has its outcome."""
@@ -179,8 +198,7 @@ def read_journal(journal: Path) -> tuple[dict[int, Proposal], dict[int, Record]]
 
 
 def _pruner(kind: str, steps: int) -> BasePruner:
-    # A network's first few epochs say little about its last.
-    earliest = max(steps // 9, 1)
+    earliest = max(int(steps * _EARLIEST), 1)
     if kind == "median":
         return MedianPruner(n_startup_trials=3, n_warmup_steps=earliest)
     if kind == "hyperband":

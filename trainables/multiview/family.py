@@ -7,7 +7,6 @@ from dataclasses import replace
 from trainables.citations import Citation
 from trainables.contract import Family, Fit, Folds, Model, Report
 from trainables.devices import failure, usable_device
-from trainables.errors import counted
 from trainables.multiview.settings import SETTINGS, Settings, has_preferences
 from trainables.settings import Configuration, Setting
 
@@ -22,12 +21,15 @@ _TABLE_BYTES, _NETWORK_BYTES = 120, 65
 
 
 class Multiview(Family):
-    """A variant for each number of views. A step is an epoch, and fits run one after another."""
+    """A variant for each number of views. Fits run one after another.
+
+    A step is an epoch, except on features, where the whole fit takes about a second.
+    """
 
     name = "multiview"
     settings: Sequence[Setting] = SETTINGS
     tables = ("embedding", "workers")
-    has_map = wants_gpu = True
+    has_map = wants_gpu = prunes_across_variants = True
     citations: Sequence[Citation] = (
         Citation(
             ("X. Lu", "J. Li", "K. Takeuchi", "H. Kashima"),
@@ -41,38 +43,37 @@ class Multiview(Family):
         return f"multiview-{switches['views']}"
 
     def models_workers(self, switches: Configuration) -> bool:
-        return has_preferences(switches)
+        return has_preferences(switches) or switches.get("ability") == "scalar"
 
     def has_viewpoints(self, switches: Configuration) -> bool:
         return has_preferences(switches)
 
     def plain_name(self, switches: Configuration) -> str:
-        return (
-            f"{switches['views']} views + viewpoints" if has_preferences(switches) else "One view"
-        )
+        if has_preferences(switches):
+            return f"{switches['views']} views + viewpoints"
+        return "One view" + " + care" * self.models_workers(switches)
 
     def in_words(self, configuration: Configuration) -> str:
-        settings = Settings.of(configuration)
-        how = "" if settings.encoder == "table" else ", which a ResNet18 computes from its image"
-        workers = " Each worker has a preference for each view, which weighs the views' kernels."
-        return (
-            f"It gives each object a point in {counted(settings.views, 'view')}{how}, and a pair "
-            "is chosen as the most alike in proportion to a kernel of its distance."
-            f"{workers * (settings.views > 1)} It was fitted by stochastic gradient descent."
-        )
+        return Settings.of(configuration).in_words
 
     def is_baseline(self, switches: Configuration) -> bool:
-        return not has_preferences(switches)
+        return not self.models_workers(switches)
+
+    def views(self, configuration: Configuration) -> int:
+        return Settings.of(configuration).views
 
     def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
         settings = Settings.of(configuration)
-        learnt = objects * settings.dim * settings.views
-        if settings.encoder != "table":
-            learnt = _SHARED_WEIGHTS + settings.views * (_VIEW_WEIGHTS + 513 * settings.dim)
-        return learnt + workers * (settings.views - 1)
+        points = objects * settings.dim * settings.views
+        learnt = points * (1 + bool(settings.deviation))
+        if settings.encoder == "resnet18":
+            learnt += (
+                _SHARED_WEIGHTS + settings.views * (_VIEW_WEIGHTS + 513 * settings.dim) - points
+            )
+        return learnt + workers * (settings.views - (settings.ability == "none"))
 
     def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
-        each = _TABLE_BYTES if Settings.of(configuration).encoder == "table" else _NETWORK_BYTES
+        each = _NETWORK_BYTES if Settings.of(configuration).encoder == "resnet18" else _TABLE_BYTES
         return each * self.parameters(configuration, objects, workers)
 
     def resolve(self, configuration: Configuration) -> Configuration:
@@ -85,7 +86,8 @@ class Multiview(Family):
         }
 
     def steps(self, configuration: Configuration) -> int:
-        return Settings.of(configuration).epochs
+        settings = Settings.of(configuration)
+        return 1 if settings.encoder == "features" else settings.epochs
 
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
@@ -135,6 +137,8 @@ def _reports(fit: Fit, folds: Folds, device: str, clock: _CheckpointClock) -> It
         training.restore(fit.checkpoint)
     while training.epoch < settings.epochs - 1:
         training.run_epoch()
+        if settings.encoder == "features":
+            continue
         checkpoint = training.checkpoint() if clock.due() else None
         if checkpoint:
             clock.taken(len(checkpoint))

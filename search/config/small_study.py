@@ -1,0 +1,106 @@
+"""A space's `small_study` block: keys that replace the others where the objects have features.
+
+A study of few images is too small to train an image encoder on, so it is given features.
+"""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+from pydantic import Field
+
+from search.config.document import Change, Document, put
+from search.config.sources import with_features
+from search.config.space import parse_space, variants_of
+from search.config.spec import DataSpec, FeatureModel, Section, Texts
+from trainables.data.dataset import Dataset
+from trainables.errors import InputError
+
+KEY = "small_study"
+_SECTIONS = ("split", "space", "search")
+
+
+class SmallStudy(Section):
+    most_images: int = Field(default=500, ge=0)
+    feature_models: Texts
+    split: dict[str, Any] = Field(default_factory=dict)
+    space: dict[str, Any]
+    search: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Unadapted:
+    """A study before the block applied, and the models that may have made its features."""
+
+    data: DataSpec
+    study: Dataset
+    feature_models: Sequence[str]
+
+    def copy(self) -> Dataset:
+        """Return the study with a list of notes of its own."""
+        rows = self.study.rows
+        return replace(self.study, rows=replace(rows, notes=[*rows.notes]))
+
+
+def laid_over(given: Document, keys: Document, changes: Sequence[Change]) -> Document:
+    """Return a space with some keys replaced, and the user's changes above those."""
+    merged = deepcopy(given)
+    for section in _SECTIONS:
+        for name, value in deepcopy(keys.get(section, {})).items():
+            put(merged, [section, name], value)
+    for names, value in changes:
+        if names[0] in _SECTIONS:
+            put(merged, names, deepcopy(value))
+    return merged
+
+
+def adapted(
+    block: SmallStudy, given: Document, changes: Sequence[Change], before: Unadapted
+) -> tuple[Document, Dataset] | None:
+    """Return the space under its block and the study with features, or None if it does not apply.
+
+    Simulated answers are the examples of a space's own keys, and stay with those.
+    """
+    data, study = before.data, before.copy()
+    is_small = study.images and len(study.answers.objects) <= block.most_images
+    merged = laid_over(given, block.model_dump(), changes)
+    if not (study.features or (is_small and not data.simulate)) or _is_overruled(merged, changes):
+        return None
+    if not study.features:
+        model, study = _with_first_model(block.feature_models, study)
+        merged["data"]["features"] = {"model": model}
+    study.rows.notes.append(
+        f"The objects {'are few' if not data.features else 'have features'}, so the space's {KEY} "
+        f"block applies, and models read features. --set {KEY}=null turns it off."
+    )
+    return merged, study
+
+
+def _is_overruled(merged: Document, changes: Sequence[Change]) -> bool:
+    """Say whether the user asks for models that read no features, or for a setting of those."""
+    faults: list[str] = []
+    space = parse_space(merged["space"], faults)
+    if faults:  # They are reported with the plan's.
+        return False
+    variants = variants_of(space)
+    readers = {each.family.name for each in variants if each.reads_features}
+    settings = (names[1:3] for names, _ in changes if names[0] == "space" and len(names) > 2)
+    return not readers or any(
+        not any(each.family.name == family and each.values(name) for each in variants)
+        for family, name in settings
+        if family in readers
+    )
+
+
+def _with_first_model(models: Sequence[str], study: Dataset) -> tuple[str, Dataset]:
+    """Return the first of the models that can be had, and the study with its features."""
+    for model, instead in pairwise(models):
+        try:
+            return model, with_features(study, FeatureModel(model=model))
+        except InputError as error:
+            study.rows.notes.append(
+                f"The search goes on with {instead} as features, since {error.faults[0]}"
+            )
+    return models[-1], with_features(study, FeatureModel(model=models[-1]))
