@@ -1,20 +1,40 @@
-"""The benchmarks that need a GPU, run small on a CPU so that they are ready for one."""
+"""The check of a GPU, run small on a CPU so that it is ready for one."""
 
-import re
+import subprocess
+import sys
+from dataclasses import replace
 
-from benchmarks.speed import gpu
-from search.config.plan import make_plan
-from tests.helpers import planted_views
+from benchmarks.gpu import agreement
+from tests.helpers import ROOT
+from trainables.multiview.training import Training
+
+WITHOUT_RAY = """
+import runpy, sys
+sys.modules["ray"] = sys.modules["optuna"] = None
+import trainables.multiview.training
+trainables.multiview.training.FEWEST_STEPS = 1
+runpy.run_module("benchmarks.gpu", run_name="__main__")
+"""
 
 
-def test_the_pack_is_timed_three_ways():
-    plan = make_plan("crowdste", (), ["data.simulate={answers: 300, objects: 6}", "split.folds=2"])
-    said = gpu.pack_on("cpu:0", plan, trials=2)
-    assert re.fullmatch(r"[\d.]+ for 4 fits, and [\d.]+ times one core", said)
+def test_every_family_is_checked_and_timed_without_ray_or_optuna():
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_RAY], cwd=ROOT, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    checks, times = done.stdout.split("Times as fast")
+    assert checks.count("| yes |") == len(agreement.CHECKS)
+    assert all(name in checks and name in times for name in ("Crowd-", "Bayesian", "Multiview"))
 
 
-def test_the_epoch_is_timed_both_ways(monkeypatch):
-    monkeypatch.setattr("trainables.multiview.training.FEWEST_STEPS", 1)
-    planted = planted_views("odd_one_out", objects=6, count=50)
-    said = gpu.epoch_on("cpu", planted.answers, planted.images)
-    assert re.fullmatch(r"[\d.]+ \([\d.]+ s against [\d.]+\)", said)
+def test_a_device_that_computes_something_else_is_found_out(monkeypatch):
+    start = Training.__init__
+
+    def wrong(self, settings, folds, fold, seed, device):
+        settings = settings if device == "cpu" else replace(settings, distance="squared")
+        start(self, settings, folds, fold, seed, device)
+
+    monkeypatch.setattr(Training, "__init__", wrong)
+    checks = {work: each for work, each in agreement.CHECKS.items() if "Multiview" in work}
+    monkeypatch.setattr(agreement, "CHECKS", checks)
+    assert [row["Equal"] for row in agreement.rows("cpu:0")] == ["NO", "NO"]

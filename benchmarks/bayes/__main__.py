@@ -18,7 +18,6 @@ PARTS = {
     "step": speed.steps,
     "time": winners.time_fruit,
     "size": speed.size_of_things,
-    "gpu": speed.on_gpu,
 }
 
 if __name__ == "__main__":

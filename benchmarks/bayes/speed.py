@@ -1,4 +1,4 @@
-"""A training step against autograd, one fit of the size of THINGS, and that fit on a GPU."""
+"""A training step against autograd, and one fit of the size of THINGS."""
 
 import time
 from dataclasses import replace
@@ -47,31 +47,21 @@ def steps() -> None:
     print_table(rows)
 
 
-def large_fit(ids: Answers, path: Path, device: str) -> dict[str, str]:
+def large_fit(ids: Answers, path: Path) -> dict[str, str]:
     answers, began = replace(ids, **np.load(path)), time.perf_counter()
-    model, report = FAMILIES["bayes"].fit_model(LARGE, answers, 0, device=device)
+    model, report = FAMILIES["bayes"].fit_model(LARGE, answers, 0)
     assert model, report.error
     return {
-        "Device": device,
         "Seconds": f"{time.perf_counter() - began:.0f}",
         "Peak memory of the host": f"{peak_bytes() / 1e9:.1f} GB",
         f"Dimensions, of {CROWD.dim} planted": str(model.dimensions),
     }
 
 
-def size_of_things(devices: tuple[str, ...] = ("cpu",)) -> None:
+def size_of_things() -> None:
     path = OUT / "things.npz"
     try:
         ids = in_new_process(draw, path)
-        print_table([in_new_process(large_fit, ids, path, device) for device in devices])
+        print_table([in_new_process(large_fit, ids, path)])
     finally:
         path.unlink(missing_ok=True)
-
-
-def on_gpu() -> None:
-    import torch
-
-    if torch.cuda.is_available():
-        size_of_things(("cuda", "cpu"))
-    else:
-        print("Not measured: no GPU\n")

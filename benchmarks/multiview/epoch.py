@@ -9,37 +9,21 @@ import time
 
 import numpy as np
 import torch
-from torch import nn
-from torchvision.models import resnet18
 
+from benchmarks.gpu.studies import study as simulated_study
 from benchmarks.multiview.digits import part_of
+from benchmarks.multiview.stock import Stock
 from benchmarks.real_data import FOLDER, answers_file
 from benchmarks.tables import print_table
+from search.config.sources import load_study
+from search.config.spec import DataSpec
 from trainables.contract import Folds
-from trainables.data.objects import with_objects
-from trainables.data.readers.reading import read_answers
 from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.multiview.inputs import augmented
 from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training
 
 ROUNDS = 3
-
-
-class Stock(nn.Module):
-    """ResNet18 through layer3, and a layer4 and a linear map per view."""
-
-    def __init__(self, views: int, dim: int) -> None:
-        super().__init__()
-        networks = [resnet18(num_classes=dim) for _ in range(views)]
-        self.trunk = nn.Sequential(*list(networks[0].children())[:7])
-        self.heads = nn.ModuleList(
-            nn.Sequential(each.layer4, each.avgpool, nn.Flatten(), each.fc) for each in networks
-        )
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        features = self.trunk(images / 255)
-        return torch.stack([head(features) for head in self.heads], dim=1)
 
 
 def stock_training(settings: Settings, folds: Folds) -> Training:
@@ -49,7 +33,7 @@ def stock_training(settings: Settings, folds: Folds) -> Training:
     training._encoding.for_training = lambda batch, generator: network(
         augmented(images[batch], settings.augment, generator)
     )
-    groups = [{"params": network.parameters()}, {"params": [training._preferences]}]
+    groups = [{"params": network.parameters()}, {"params": [*training._workers.tensors.values()]}]
     training._optimiser = torch.optim.Adam(groups, weight_decay=settings.weight_decay)
     return training
 
@@ -79,10 +63,12 @@ def main() -> None:
     torch.set_num_threads(1)
     answers, images, _ = part_of(ColourMnist(), "train")
     studies = [("digits", answers, images, views) for views in (1, 2)]
-    if (FOLDER / "fruit").is_dir():
-        rows = read_answers([answers_file("fruit")])
-        fruit = with_objects(rows, None, FOLDER / "fruit" / "images")
-        studies.append(("fruit", fruit.answers, fruit.images.pixels, 2))
+    for name in ("fruit", "shapes", "cars"):
+        keys = {"path": str(answers_file(name)), "images": str(FOLDER / name / "images")}
+        study = load_study(DataSpec.model_validate(keys))[1]
+        studies.append((name, study.answers, study.images.pixels, 2))
+    large = simulated_study(objects=300, workers=20, answers=20_000, side=64)
+    studies.append(("simulated", large.answers, large.images, 2))
     print_table(
         [
             row(name, Folds(answers, [np.zeros(len(answers), bool)], images=images), views)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.real_data import OUT
-from benchmarks.speed import commands, gpu, library, passes, sampling, scaling, things
+from benchmarks.speed import commands, library, passes, sampling, scaling, things
 from benchmarks.tables import print_table
 from trainables.crowdste.packs import load_kernel
 
@@ -61,10 +61,6 @@ PARTS = {
         "One fit of the size of THINGS",
         "torch autograd",
         "Under 4 GB, 10 times a pass",
-    ),
-    "gpu-pack": Part(gpu.pack, "On a GPU: a pack of fits", "One fit at a time there", "20 times"),
-    "gpu-epoch": Part(
-        gpu.epoch, "On a GPU: a multiview epoch", "A stock torchvision loop", "3 times"
     ),
 }
 

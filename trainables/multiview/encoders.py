@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 _SHARED = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3")
 # Pretrained weights expect the colours to be standardised as ImageNet's were.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# The smooth start: how many of the 64 first filters read brightness alone, the standard deviation
+# of their weights, which is too large for the first steps to wipe out, and each block's first gain.
+_GREY_FILTERS, _FILTER_SPREAD, _BLOCK_GAIN = 48, 0.2, 0.3
 
 
 class Network(nn.Module):
@@ -49,6 +52,23 @@ class Network(nn.Module):
             _shorten(layer, size, number)
         for each in stock:
             _shorten(each.layer4, size, 4)
+
+    @torch.no_grad()
+    def start_smooth(self) -> None:
+        """Start from smooth first filters, most of them grey, and blocks that already take part.
+
+        Random filters see a shape differently in each colour, and must learn it anew in each.
+        """
+        coarse, bell = torch.randn(64, 1, 4, 4), torch.exp(-torch.arange(-3, 4).square() / 8)
+        shapes = nn.functional.interpolate(coarse, 7, mode="bicubic", align_corners=True)
+        colours = torch.ones(64, 3, 1, 1)
+        colours[_GREY_FILTERS:].normal_()
+        filters = shapes * bell * bell[:, None] * colours
+        scaled = _FILTER_SPREAD * filters / filters.std(dim=(1, 2, 3), keepdim=True)
+        self.get_parameter("trunk.conv1.weight").copy_(scaled)
+        for name, parameter in self.named_parameters():
+            if name.endswith("bn2.weight"):
+                parameter.fill_(_BLOCK_GAIN)
 
     def features(self, images: Tensor) -> Tensor:
         """Return the shared layers' output for (images, 3, size, size) pixels from 0 to 255."""

@@ -57,7 +57,10 @@ class Encoding:
             raise ValueError("the encoder resnet18 needs images")
         size, file = folds.images.shape[1], folds.files.get(settings.weights)
         pretrained = None if settings.weights == "none" else safetensors.torch.load(file or b"")
-        self.network = Network(settings.views, settings.dim, size, pretrained).to(device)
+        self.network = Network(settings.views, settings.dim, size, pretrained)
+        if settings.start == "smooth" and not pretrained:
+            self.network.start_smooth()
+        self.network.to(device)
         self._chunk = images_per_chunk(size)
         if not settings.freeze:
             self.trained = self._forward = self.network

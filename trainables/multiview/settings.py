@@ -32,6 +32,10 @@ def _pretrained(known: Configuration) -> bool:
     return _network(known) and known.get("weights") != "none"
 
 
+def _from_scratch(known: Configuration) -> bool:
+    return _network(known) and known.get("weights", "none") == "none"
+
+
 def _trunk_sees_images(known: Configuration) -> bool:
     frozen = known.get("freeze") is True and known.get("weights", "none") != "none"
     return _network(known) and not frozen
@@ -61,6 +65,7 @@ SETTINGS = (
     Setting("augment", 1.0, number=float, most=4, applies=_trunk_sees_images),
     Setting("batch", 100, number=int, least=4, applies=_network),
     Setting("epochs", 40, number=int, least=1),
+    Setting("start", "random", ("random", "smooth"), applies=_from_scratch),
     Setting("mixing", "sum", ("sum", "product"), applies=has_preferences),
     Setting("ability", "none", ("none", "scalar"), needs_workers=True),
     Setting("ability_penalty", 2.0, number=float, applies=_has_ability),
@@ -90,6 +95,7 @@ class Settings(KernelSettings):
     augment: float
     batch: int
     epochs: int
+    start: str
     mixing: str
     ability: str
     ability_penalty: float

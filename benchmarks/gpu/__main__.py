@@ -1,0 +1,35 @@
+"""Hold every family's GPU path equal to its CPU path, and print how much faster it is.
+
+    python -m benchmarks.gpu
+
+It exits with 1 if a pair differs. Without a GPU, the code for one runs small on the CPU, which
+shows that it works and nothing of its speed.
+"""
+
+import sys
+import time
+
+import torch
+
+from benchmarks.gpu import agreement, speed
+from benchmarks.tables import print_table
+
+
+def main() -> int:
+    began, has_gpu = time.perf_counter(), torch.cuda.is_available()
+    device = "cuda" if has_gpu else "cpu:0"  # Only "cpu" takes the compiled passes.
+    torch.set_num_threads(1)
+    name = torch.cuda.get_device_name() if has_gpu else "No GPU: a small run on the CPU"
+    print(f"{name}, torch {torch.__version__}\n", flush=True)
+    rows = agreement.rows(device)
+    print_table(rows)
+    sys.stdout.flush()
+    print_table(speed.rows(device, speed.FULL if has_gpu else speed.SMALL))
+    differing = [row["Work"] for row in rows if row["Equal"] != "yes"]
+    print(f"These differ: {'; '.join(differing)}." if differing else "All paths agree.")
+    print(f"It took {time.perf_counter() - began:.0f} s.")
+    return int(bool(differing))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
