@@ -20,9 +20,30 @@ space:
   # configurations, each is tried once and the other trials go to Crowd-(t)STE.
   multiview:
     views: {low: 1, high: 3}
+    start: smooth
+    ability: scalar
+    deviation: 0.1
     embedding_penalty: {choices: [0.02, 0.5]}
     epochs: 15
 
-search: {sampler: tpe, pruner: hyperband, trials: 480, metric: log_loss, seed: 0}
+search: {sampler: tpe, pruner: hyperband, trials: 480, metric: log_loss, select: fewest_views, seed: 0}
 
 resources: {cpus: 1, gpus: auto}
+
+# These keys replace those above for your own study, if its objects have features or it has few
+# images. Images get their features from the first of the models that can be had.
+small_study:
+  most_images: 500
+  feature_models: [facebook/dinov2-small, pixels]
+  split: {folds: 5}
+  space:
+    multiview:
+      encoder: features
+      views: {low: 1, high: 3}
+      dim: {choices: [2, 8]}
+      mixing: product
+      entropy: false
+      ability: scalar
+      deviation: 0.1
+      embedding_penalty: {choices: [1, 3, 10]}
+      epochs: 20

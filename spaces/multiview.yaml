@@ -1,4 +1,4 @@
-# The multiview ResNet18. docs/spaces.md explains every key.
+# The multiview model. docs/spaces.md explains every key.
 
 # 10-colour MNIST with four simulated workers, and test images of its own.
 # `--data FILE --images DIR` replaces it.
@@ -7,24 +7,42 @@ data:
 
 split: {by: triplet}
 
+# A ResNet18 from scratch, for a study of many images. Every number of views tries the same settings.
 space:
   multiview:
-    encoder: resnet18    # or table, which needs no images
+    encoder: resnet18    # or features, or table, which needs no images
     weights: none        # or imagenet, which is downloaded once
+    start: smooth
     views: {low: 1, high: 3}
-    dim: {choices: [10, 32]}
-    learning_rate: {low: 1e-3, high: 3e-3, log: true}
-    embedding_penalty: {low: 1e-3, high: 1, log: true}
-    preference_penalty: {low: 0.3, high: 5, log: true}
-    augment: {low: 0, high: 1}
-    # Sized for a quarter of an hour on two cores. With more time, raise epochs and trials, and
-    # give these choices too.
-    epochs: 30
-    distance: plain      # squared
-    kernel: gaussian     # student_t
-    entropy: true
-    weight_decay: 1e-4
+    dim: 32
+    mixing: {choices: [sum, product]}
+    entropy: false
+    ability: scalar
+    deviation: 0.1
+    embedding_penalty: {choices: [0.001, 0.03, 1]}
+    preference_penalty: 3
+    augment: 0.7         # 0 if workers judge size, tilt or position
+    epochs: 25           # sized for two cores; more do better
 
-search: {sampler: tpe, pruner: hyperband, trials: 14, metric: log_loss, seed: 0}
+search: {sampler: tpe, pruner: hyperband, trials: 15, metric: log_loss, select: fewest_views, seed: 0}
 
 resources: {cpus: 1, gpus: auto}
+
+# These keys replace those above for your own study, if its objects have features or it has few
+# images. Images get their features from the first of the models that can be had.
+small_study:
+  most_images: 500
+  feature_models: [facebook/dinov2-small, pixels]
+  space:
+    multiview:
+      encoder: features
+      views: {low: 1, high: 3}
+      dim: {choices: [2, 4, 8, 16]}
+      mixing: {choices: [sum, product]}
+      entropy: false
+      ability: scalar
+      deviation: 0.1
+      embedding_penalty: {low: 0.3, high: 30, log: true}
+      preference_penalty: {low: 0.3, high: 5, log: true}
+      epochs: 20
+  search: {trials: 36}

@@ -9,11 +9,14 @@ from trainables.data.answers import Answers
 from trainables.multiview.model import MultiviewModel
 
 #: Two views are one where the probabilities that each gives to the answers correlate this much.
-SAME = 0.6
+SAME = 0.5
 #: A view is idle below this share of the answers, relative to an equal share.
 IDLE = 0.05
 #: A view is blank below this mean inherent weight (equation 12), which is 0 at chance.
 BLANK = 0.01
+#: Without abilities, careless workers take to a view whose inherent weight is below this share of
+#: the clearest view's.
+FAINT = 0.3
 #: Workers are alike where no view's share of their preference has a standard deviation above this,
 #: relative to an equal share.
 ALIKE = 0.2
@@ -28,8 +31,9 @@ def collapse_warning(model: MultiviewModel, answers: Answers) -> str | None:
     step = math.ceil(len(answers) / _MOST_ANSWERS)
     triplets, worker = (torch.tensor(each[::step]) for each in (answers.triplets, answers.worker))
     similarities = likelihood.log_similarities(model.embedding.double(), triplets)
-    weighted = similarities + likelihood.log_weights(similarities, model.preferences[worker])
-    share = weighted[0].softmax(dim=0).mean(dim=1)  # Each view's part in equation 15.
+    log_weights = likelihood.log_weights(similarities, model.preferences[worker])
+    part = similarities.std(dim=0).log() if likelihood.product else similarities[0]
+    share = (part + log_weights).softmax(dim=0).nanmean(dim=1)  # Of each view, in the answers.
     inherent = likelihood.inherent_weights(similarities).mean(dim=1)
     agreement = similarities.softmax(dim=0).transpose(0, 1).flatten(1).corrcoef()
 
@@ -39,6 +43,11 @@ def collapse_warning(model: MultiviewModel, answers: Answers) -> str | None:
             found.append(f"view {view + 1} explains {share[view]:.1%} of the answers")
         elif inherent[view] < BLANK:
             found.append(f"view {view + 1} tells no objects apart")
+        elif model.log_ability is None and inherent[view] < FAINT * inherent.max():
+            found.append(
+                f"view {view + 1} is so faint that it may stand for guessing, which ability: "
+                "scalar would take out"
+            )
         else:
             working.append(view)
     found += [

@@ -101,7 +101,19 @@ class Table(nn.Module):
 
 
 class Heads(Table):
-    """A linear map for each view, from the components of a `FeatureSpace`, which are its rows."""
+    """A linear map for each view, from the components of a `FeatureSpace`, which are its rows.
+
+    `closeness` weighs how close two objects' features are. It takes no penalty, so that heads which
+    have learnt little leave the features' own similarity.
+    """
+
+    def __init__(self, views: int, dim: int, rows: int) -> None:
+        super().__init__(views, dim, rows)
+        self.scaled_closeness = nn.Parameter(torch.tensor(1 / self._SCALE))
+
+    @property
+    def closeness(self) -> Tensor:
+        return self._SCALE * self.scaled_closeness.abs()
 
     def forward(self, rows: Tensor) -> Tensor:
         return torch.einsum("oc,cvd->ovd", rows, self.whole)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from trainables.data.answers import PAIRS
+from trainables.feature_space import closeness
 from trainables.likelihood import log_kernel
 
 _TINY = 1e-12  # Keeps the gradient of a distance finite where two objects coincide.
@@ -66,16 +67,27 @@ class Likelihood:
         preferences: Tensor,
         triplets: Tensor,
         log_ability: Tensor | None = None,
+        pair_terms: Tensor | None = None,
     ) -> Tensor:
         """Return (answers, pairs) by equation 18. Equation 19 is minus column 0's mean.
 
-        Each answer's ability, if there are any, multiplies its log similarities.
+        The (pairs, answers) `pair_terms` are added to the workers' log similarities, and each
+        answer's ability multiplies them.
         """
         similarities = self.log_similarities(embedding, triplets)
         if embedding.shape[1] == 1:
             mixed = similarities[:, 0]
         else:
             mixed = self.mixed(similarities, self.log_weights(similarities, preferences))
+        if pair_terms is not None:
+            mixed = mixed + pair_terms
         if log_ability is not None:
             mixed = mixed * log_ability.exp()
         return mixed.log_softmax(dim=0).T
+
+
+def closeness_of_pairs(vectors: Tensor, triplets: Tensor, options: int) -> Tensor:
+    """Return the closeness of scaled features as (pairs, answers), each pair of objects once."""
+    first, second = triplets.T[torch.tensor(PAIRS["odd_one_out"][:options]).T]
+    pairs, shown = (first * len(vectors) + second).unique(return_inverse=True)
+    return closeness(vectors, torch.stack([pairs // len(vectors), pairs % len(vectors)], 1))[shown]

@@ -46,10 +46,15 @@ class MultiviewModel(MapModel):
                 preferences[who],
                 chunk,
                 None if self.log_ability is None else self.log_ability.double()[who],
+                self._pair_terms(chunk),
             )
             for chunk, who in zip(shown, torch.tensor(worker).split(rows), strict=True)
         ]
         return torch.cat(scored).contiguous().numpy()
+
+    def _pair_terms(self, triplets: Tensor) -> Tensor | None:
+        """Return what it adds to the log similarities of (pairs, answers), if anything."""
+        return None
 
     @property
     def points(self) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -13,9 +14,10 @@ from trainables.contract import ImageModel
 from trainables.data.answers import Floats, Indices, Mask
 from trainables.data.features import Vectors
 from trainables.data.images import Pixels
-from trainables.feature_space import FeatureSpace
+from trainables.feature_space import FeatureSpace, closeness
 from trainables.multiview.encoders import Network
 from trainables.multiview.inputs import as_tensor, images_per_chunk
+from trainables.multiview.likelihood import closeness_of_pairs
 from trainables.multiview.model import MultiviewModel, moved
 
 _NETWORK, _SPACE = "network.", "space."
@@ -78,6 +80,19 @@ class FeatureModel(_EncoderModel):
     space: FeatureSpace
     vectors: Tensor  # (objects, features), scaled
     heads: Tensor  # (components, views, dim)
+    closeness: float  # the weight of the features' own closeness in a log similarity
+
+    def _pair_terms(self, triplets: Tensor) -> Tensor:
+        vectors = torch.cat([self.vectors, torch.zeros_like(self.vectors[:1])])  # The average.
+        return self.closeness * closeness_of_pairs(vectors, triplets, self.likelihood.options)
+
+    def log_similarities(self, first: Indices, second: Indices) -> Floats:
+        own = closeness(self.vectors, torch.tensor(np.column_stack([first, second])))
+        return np.add(super().log_similarities(first, second), self.closeness * own.numpy())
+
+    @property
+    def beside_distance(self) -> str:
+        return "This model also gives each pair the closeness of its features."
 
     @property
     def reads(self) -> Literal["features"]:
@@ -94,7 +109,8 @@ class FeatureModel(_EncoderModel):
 
     def _tensors(self) -> dict[str, Tensor]:
         space = {_SPACE + name: tensor for name, tensor in vars(self.space).items()}
-        return super()._tensors() | space | {"vectors": self.vectors, "heads": self.heads}
+        own = {"vectors": self.vectors, "heads": self.heads}
+        return super()._tensors() | space | own | {"closeness": torch.tensor(self.closeness)}
 
 
 def from_bytes(state: bytes) -> MultiviewModel:
@@ -112,5 +128,6 @@ def from_bytes(state: bytes) -> MultiviewModel:
         return NetworkModel(**fields, axes=axes, image_size=size, weights=below(_NETWORK))
     if "heads" in tensors:
         fields |= {name: tensors[name] for name in ("vectors", "heads")}
+        fields["closeness"] = float(tensors["closeness"])
         return FeatureModel(**fields, axes=axes, space=FeatureSpace(**below(_SPACE)))
     return MultiviewModel(**fields)

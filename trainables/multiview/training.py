@@ -16,9 +16,9 @@ from torch import Tensor
 
 from trainables.contract import Folds
 from trainables.data.answers import PAIRS, Answers, Floats
-from trainables.multiview.encoders import Table
+from trainables.multiview.encoders import Heads, Table
 from trainables.multiview.inputs import Encoding, mixed_precision, to_device
-from trainables.multiview.likelihood import Likelihood
+from trainables.multiview.likelihood import Likelihood, closeness_of_pairs
 from trainables.multiview.model import MultiviewModel
 from trainables.multiview.placing import FeatureModel, NetworkModel
 from trainables.multiview.settings import Settings
@@ -66,10 +66,13 @@ class Training:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self._encoding = Encoding(settings, folds, self._objects, device)
-            known = torch.tensor(np.unique(answers.worker), device=device)
-            self._workers = Workers(settings, len(answers.workers), known)
+            answered = torch.tensor(np.unique(answers.worker), device=device)
+            self._workers = Workers(settings, len(answers.workers), answered)
             # In units of `deviation`, so that their prior is the standard normal.
             self._deviations = Table(*shape, len(answers.objects), spread=0).to(device)
+        if self._encoding.space:
+            known = self._encoding.scaled, torch.tensor(answers.triplets), self._likelihood.options
+            self._closeness = closeness_of_pairs(*known).to(device)
         self._latest = torch.zeros(len(answers.objects), *shape).to(device)
         network = self._encoding.network is not None
         self._batches = math.ceil(len(self._objects) / settings.batch) if network else 1
@@ -131,18 +134,18 @@ class Training:
             fresh, penalty = fresh + settings.deviation * own, penalty + own.square().sum() / 2
         embedding = self._latest.index_copy(0, objects, fresh)
         self._latest = embedding.detach()
-        triplets, worker = self._triplets, self._worker
         touched, rows = self._touching(batch, generator)
-        if rows is not None:
-            triplets, worker = triplets[rows], worker[rows]
+        given = self._workers.of(self._worker[rows])
+        if isinstance(heads := self._encoding.trained, Heads):
+            given["pair_terms"] = heads.closeness * self._closeness[:, rows]
         scored = self._likelihood.log_probabilities(
-            embedding, triplets=triplets, **self._workers.of(worker)
+            embedding, triplets=self._triplets[rows], **given
         )
         of_workers = self._workers.penalty() / len(self._triplets)
         return -scored[:, 0].mean() + penalty / touched + of_workers
 
-    def _touching(self, batch: Tensor, generator: torch.Generator) -> tuple[int, Tensor | None]:
-        """Return how many answers touch the batch, and which of all to take, or None for all.
+    def _touching(self, batch: Tensor, generator: torch.Generator) -> tuple[int, Tensor | slice]:
+        """Return how many answers touch the batch, and which of all to take.
 
         The host picks them, as it would have to wait for a device to learn their number.
         """
@@ -155,7 +158,7 @@ class Training:
         if touched > MOST_ANSWERS:
             sample = torch.randint(touched, (MOST_ANSWERS,), generator=generator)
             rows = sample if rows is None else rows[sample]
-        return touched, None if rows is None else to_device(rows, self._device)
+        return touched, slice(None) if rows is None else to_device(rows, self._device)
 
     def log_probabilities(self, answers: Answers) -> Floats:
         """Score answers by the model as it stands. A network encodes only the objects shown."""
@@ -169,11 +172,9 @@ class Training:
         fitted, encoding = self._fitted(torch.arange(len(self._latest))), self._encoding
         if network := encoding.network:
             return NetworkModel(**fitted, image_size=network.size, weights=network.state_dict())
-        if encoding.space:
-            heads = encoding.penalised(self._latest).detach().cpu()
-            return FeatureModel(
-                **fitted, space=encoding.space, vectors=encoding.scaled, heads=heads
-            )
+        if encoding.space and isinstance(heads := encoding.trained, Heads):
+            fitted |= {"heads": heads.whole.detach().cpu(), "closeness": heads.closeness.item()}
+            return FeatureModel(**fitted, space=encoding.space, vectors=encoding.scaled)
         return MultiviewModel(**fitted)
 
     def checkpoint(self) -> bytes:
