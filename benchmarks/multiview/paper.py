@@ -18,7 +18,8 @@ from trainables.multiview.settings import SETTINGS
 
 #: By setting, beside the family's defaults. Simulated workers never err, so embeddings need no
 #: penalty. A weak one on preferences lets setting 3's mixed workers drift to the pure ones.
-_LONG = {"epochs": 80, "augment": 1.3, "embedding_penalty": 0.0, "preference_penalty": 3.0}
+_LONG = {"start": "smooth", "dim": 64, "epochs": 60, "augment": 1.2}
+_LONG |= {"embedding_penalty": 0.0, "preference_penalty": 3.0}
 CHOSEN = {1: _LONG, 2: _LONG, 3: _LONG | {"preference_penalty": 20.0}}
 MODELS = {"1": {"views": 1}, "2": {"views": 2}, "2, no entropy": {"views": 2, "entropy": False}}
 MEASURES = {

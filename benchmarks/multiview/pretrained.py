@@ -38,7 +38,9 @@ STARTS = {
 def plan_of(study: str) -> Plan:
     if study == "digits":
         return make_plan("both")
-    return make_plan("both", [str(answers_file(study))], images=str(FOLDER / study / "images"))
+    return make_plan(
+        "both", [str(answers_file(study))], ["small_study=null"], str(FOLDER / study / "images")
+    )
 
 
 def fit(job: tuple[str, str, int]) -> list[float]:

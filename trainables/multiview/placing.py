@@ -88,7 +88,7 @@ class FeatureModel(_EncoderModel):
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         own = closeness(self.vectors, torch.tensor(np.column_stack([first, second])))
-        return np.add(super().log_similarities(first, second), self.closeness * own.numpy())
+        return np.asarray(super().log_similarities(first, second) + self.closeness * own.numpy())
 
     @property
     def beside_distance(self) -> str:
