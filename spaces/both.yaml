@@ -47,3 +47,4 @@ small_study:
       deviation: 0.1
       embedding_penalty: {choices: [1, 3, 10]}
       epochs: 20
+  resources: {gpus: 0}   # a fit takes a second on a core

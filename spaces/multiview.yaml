@@ -7,7 +7,7 @@ data:
 
 split: {by: triplet}
 
-# A ResNet18 from scratch, for a study of many images. Every number of views tries the same settings.
+# A ResNet18 from scratch, for a study of many images. Each number of views tries the same settings.
 space:
   multiview:
     encoder: resnet18    # or features, or table, which needs no images
@@ -46,3 +46,4 @@ small_study:
       preference_penalty: {low: 0.3, high: 5, log: true}
       epochs: 20
   search: {trials: 36}
+  resources: {gpus: 0}   # a fit takes a second on a core

@@ -49,7 +49,8 @@ def gradients_apart(folds: Folds, device: str) -> float:
         training = Training(Settings.of(_VIEWS), folds, 0, 0, where)
         batch = torch.arange(len(folds.answers.objects))
         training.loss(batch, torch.Generator().manual_seed(0)).backward()
-        gradients.append(torch.cat([each.grad.cpu().flatten() for each in training._parameters()]))
+        parameters = training._optimiser.parameters
+        gradients.append(torch.cat([each.grad.cpu().flatten() for each in parameters]))
     return float((gradients[0] - gradients[1]).norm() / gradients[0].norm())
 
 

@@ -34,7 +34,14 @@ def stock_training(settings: Settings, folds: Folds) -> Training:
         augmented(images[batch], settings.augment, generator)
     )
     groups = [{"params": network.parameters()}, {"params": [*training._workers.tensors.values()]}]
-    training._optimiser = torch.optim.Adam(groups, weight_decay=settings.weight_decay)
+    adam = torch.optim.Adam(groups, weight_decay=settings.weight_decay)
+
+    def step(loss: torch.Tensor, progress: float) -> None:
+        adam.zero_grad()
+        loss.backward()
+        adam.step()
+
+    training._optimiser.step = step
     return training
 
 
@@ -62,12 +69,12 @@ def row(name: str, folds: Folds, views: int) -> dict[str, str]:
 def main() -> None:
     torch.set_num_threads(1)
     answers, images, _ = part_of(ColourMnist(), "train")
-    studies = [("digits", answers, images, views) for views in (1, 2)]
-    for name in ("fruit", "shapes", "cars"):
+    studies = [("digits", answers, images, 2)]
+    for name in ("fruit", "shapes"):
         keys = {"path": str(answers_file(name)), "images": str(FOLDER / name / "images")}
         study = load_study(DataSpec.model_validate(keys))[1]
         studies.append((name, study.answers, study.images.pixels, 2))
-    large = simulated_study(objects=300, workers=20, answers=20_000, side=64)
+    large = simulated_study(objects=100, workers=20, answers=20_000, side=64)
     studies.append(("simulated", large.answers, large.images, 2))
     print_table(
         [

@@ -19,7 +19,7 @@ from trainables.data.dataset import Dataset
 from trainables.errors import InputError
 
 KEY = "small_study"
-_SECTIONS = ("split", "space", "search")
+_SECTIONS = ("split", "space", "search", "resources")
 
 
 class SmallStudy(Section):
@@ -28,6 +28,7 @@ class SmallStudy(Section):
     split: dict[str, Any] = Field(default_factory=dict)
     space: dict[str, Any]
     search: dict[str, Any] = Field(default_factory=dict)
+    resources: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

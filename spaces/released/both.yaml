@@ -15,3 +15,4 @@ space:
     embedding_penalty: {choices: [0.02, 0.5]}
     epochs: 15
 search: {sampler: tpe, pruner: hyperband, trials: 480, metric: log_loss, seed: 0}
+resources: {gpus: auto}

@@ -16,3 +16,4 @@ space:
     entropy: true
     weight_decay: 1e-4
 search: {sampler: tpe, pruner: hyperband, trials: 14, metric: log_loss, seed: 0}
+resources: {gpus: auto}

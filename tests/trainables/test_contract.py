@@ -16,6 +16,10 @@ from trainables.registry import FAMILIES
 CASES = [
     *((name, {}) for name in FAMILIES),
     ("multiview", {"encoder": "table"}),
+    (
+        "multiview",
+        {"encoder": "features", "mixing": "product", "ability": "scalar", "deviation": 1},
+    ),
     ("bayes", {"geometry": "sparse", "ability": "weights", "features": True}),
 ]
 BRIEF = {"epochs": 2, "steps": 20}

@@ -17,9 +17,10 @@ from torch import Tensor
 from trainables.contract import Folds
 from trainables.data.answers import PAIRS, Answers, Floats
 from trainables.multiview.encoders import Heads, Table
-from trainables.multiview.inputs import Encoding, mixed_precision, to_device
+from trainables.multiview.inputs import Encoding, to_device
 from trainables.multiview.likelihood import Likelihood, closeness_of_pairs
 from trainables.multiview.model import MultiviewModel
+from trainables.multiview.optimiser import Group, Optimiser
 from trainables.multiview.placing import FeatureModel, NetworkModel
 from trainables.multiview.settings import Settings
 from trainables.multiview.workers import Workers
@@ -31,7 +32,6 @@ MOST_ANSWERS = 100_000
 #: After its last epoch, a network's deviations and workers take this many steps on their own.
 SETTLING_STEPS = 200
 _DEVIATION_RATE = 0.002  # A twentieth of their prior deviation, at the scale of a `Table`.
-_WARM_UP = 0.03  # The share of the steps over which the learning rates rise.
 
 
 @contextmanager
@@ -78,14 +78,12 @@ class Training:
         self._batches = math.ceil(len(self._objects) / settings.batch) if network else 1
         self._passes = math.ceil(FEWEST_STEPS / self._batches)
         decay = settings.weight_decay if network else 0
-        self._optimiser = torch.optim.Adam(
-            self._encoding.trained.parameters(), weight_decay=decay, fused=True
-        )
-        own = [[*self._workers.tensors.values()]]
-        for group in own + [[self._deviations.vectors]] * bool(settings.deviation):
-            self._optimiser.add_param_group({"params": group, "weight_decay": 0})
-        half = device == "cuda" and mixed_precision(device).fast_dtype == torch.float16
-        self._scaler = torch.amp.GradScaler(device, enabled=half)
+        groups = [
+            Group(self._encoding.trained.parameters(), settings.learning_rate, decay),
+            Group(self._workers.tensors.values(), settings.preference_rate),
+        ]
+        groups += [Group(self._deviations.parameters(), _DEVIATION_RATE)] * bool(settings.deviation)
+        self._optimiser = Optimiser(groups, device)
 
     @_without_denormals()
     def run_epoch(self) -> None:
@@ -98,8 +96,8 @@ class Training:
                     self._latest[batch] = self._encoding.for_training(batch, generator)
         batches = [batch for _ in range(self._passes) for batch in self._shuffled(generator)]
         for step, batch in enumerate(batches):
-            self._set_rates((self.epoch + (step + 0.5) / len(batches)) / self._settings.epochs)
-            self._step(self.loss(batch, generator))
+            progress = (self.epoch + (step + 0.5) / len(batches)) / self._settings.epochs
+            self._optimiser.step(self.loss(batch, generator), progress)
         self.epoch += 1
         is_last = self.epoch == self._settings.epochs
         if is_last and self._settings.deviation and self._encoding.network:
@@ -109,14 +107,8 @@ class Training:
         """Fit the deviations to the network's own points, which augmentation had kept moving."""
         points = self._encoding.for_scoring(self._objects.to(self._device))
         for step in range(SETTLING_STEPS):
-            self._set_rates((step + 0.5) / SETTLING_STEPS)
-            self._step(self.loss(self._objects, generator, points))
-
-    def _step(self, loss: Tensor) -> None:
-        self._optimiser.zero_grad()
-        self._scaler.scale(loss).backward()
-        self._scaler.step(self._optimiser)
-        self._scaler.update()
+            loss = self.loss(self._objects, generator, points)
+            self._optimiser.step(loss, (step + 0.5) / SETTLING_STEPS)
 
     def loss(
         self, batch: Tensor, generator: torch.Generator, points: Tensor | None = None
@@ -179,8 +171,8 @@ class Training:
 
     def checkpoint(self) -> bytes:
         tensors = self._live() | {"epoch": torch.tensor(self.epoch)}
-        if self._scaler.is_enabled():
-            tensors["scale"] = torch.tensor(self._scaler.get_scale())
+        if self._optimiser.scaler.is_enabled():
+            tensors["scale"] = torch.tensor(self._optimiser.scaler.get_scale())
         return safetensors.torch.save(
             {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
         )
@@ -188,17 +180,11 @@ class Training:
     @torch.no_grad()
     def restore(self, checkpoint: bytes) -> None:
         stored = safetensors.torch.load(checkpoint)
-        for parameter in self._parameters():  # Adam makes these at its first step.
-            self._optimiser.state[parameter] = {
-                "step": torch.zeros((), device=self._device),
-                "exp_avg": torch.zeros_like(parameter),
-                "exp_avg_sq": torch.zeros_like(parameter),
-            }
         for name, tensor in self._live().items():
             tensor.copy_(stored[name])
         self.epoch = int(stored["epoch"])
-        if self._scaler.is_enabled() and "scale" in stored:
-            self._scaler = torch.amp.GradScaler(self._device, float(stored["scale"]))
+        if self._optimiser.scaler.is_enabled() and "scale" in stored:
+            self._optimiser.scaler = torch.amp.GradScaler(self._device, float(stored["scale"]))
 
     @_without_denormals()
     def _fitted(self, objects: Tensor) -> dict[str, Any]:
@@ -215,23 +201,12 @@ class Training:
     def _live(self) -> dict[str, Tensor]:
         """Return every tensor that training changes, by its name in a checkpoint."""
         encoder = self._encoding.trained.state_dict(prefix="encoder.")
-        adam = {
-            f"adam.{number}.{name}": tensor
-            for number, parameter in enumerate(self._parameters())
-            for name, tensor in self._optimiser.state[parameter].items()
-        }
-        own = {"deviations": self._deviations.vectors} if self._settings.deviation else {}
-        return {**encoder, **adam, **own, **self._workers.tensors, "latest": self._latest}
-
-    def _parameters(self) -> list[Tensor]:
-        return [each for group in self._optimiser.param_groups for each in group["params"]]
+        own: dict[str, Tensor] = (
+            {"deviations": self._deviations.vectors} if self._settings.deviation else {}
+        )
+        own |= {**self._workers.tensors, "latest": self._latest}
+        return encoder | self._optimiser.tensors() | own
 
     def _shuffled(self, generator: torch.Generator) -> tuple[Tensor, ...]:
         order = self._objects[torch.randperm(len(self._objects), generator=generator)]
         return torch.tensor_split(order, self._batches)
-
-    def _set_rates(self, progress: float) -> None:
-        factor = min(progress / _WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
-        rates = (self._settings.learning_rate, self._settings.preference_rate, _DEVIATION_RATE)
-        for group, rate in zip(self._optimiser.param_groups, rates, strict=False):
-            group["lr"] = rate * factor

@@ -326,8 +326,9 @@ def test_a_models_folder_is_found_beside_the_space(write, tmp_path):
         assert given["data"]["features"] == {"model": wanted}
 
 
-def test_a_stored_model_predicts_as_it_did(tmp_path):
-    stored, out = ROOT / "tests" / "stored" / "bayes-4", tmp_path / "out.csv"
+@pytest.mark.parametrize("name", ["bayes-4", "multiview-4"])
+def test_a_stored_model_predicts_as_it_did(tmp_path, name):
+    stored, out = ROOT / "tests" / "stored" / name, tmp_path / "out.csv"
     given = [stored / "model", stored / "predicted.csv", f"--features={stored / 'features.csv'}"]
     assert predict.main([*map(str, given), f"--out={out}"]) == 0
     pd.testing.assert_frame_equal(

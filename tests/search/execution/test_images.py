@@ -65,7 +65,7 @@ def test_both_families_share_a_split_and_a_leaderboard(finished):
     scored = pd.read_parquet(folder / "predictions.parquet").groupby("variant")
     assert len({tuple(zip(rows["answer"], rows["fold"], strict=True)) for _, rows in scored}) == 1
     assert set(pd.read_parquet(folder / "answers.parquet")["fold"]) == {"train", "0", "test"}
-    assert not list((folder / "state").glob("checkpoint-*"))
+    assert not list((folder / "state").glob("checkpoint-[0-9]*"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -231,7 +231,8 @@ def test_collapsed_views_are_in_the_tables_and_the_terminal(write, tmp_path, cap
 def test_the_shipped_spaces_take_a_users_answers_and_images(tmp_path, space):
     lay_out(tmp_path, QUICK)
     assert make_plan(space).dataset.images.size == 28
-    plan = make_plan(space, [str(tmp_path / "answers.csv")], images=str(tmp_path / "images"))
+    many = ["small_study.most_images=10"]
+    plan = make_plan(space, [str(tmp_path / "answers.csv")], many, str(tmp_path / "images"))
     np.testing.assert_array_equal(plan.dataset.images.pixels, PLANTED.images)
     assert (plan.split.folds, plan.split_spec.test) == (1, 0.2)
 

@@ -17,13 +17,14 @@ from trainables.multiview.weights import fetch_weights
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
-@pytest.mark.parametrize("side", range(1, 7))
+@pytest.mark.parametrize("channels", [5, 40], ids=["many images a channel", "few"])
+@pytest.mark.parametrize("side", range(1, 10))
 @pytest.mark.parametrize(("taps", "stride"), [(3, 1), (3, 2), (1, 2)])
-def test_a_shortened_convolution_has_the_same_values_and_gradients(taps, stride, side):
+def test_a_shortened_convolution_has_the_same_values_and_gradients(taps, stride, side, channels):
     torch.manual_seed(0)
-    stock = nn.Conv2d(5, 7, taps, stride, taps // 2, bias=False).double()
+    stock = nn.Conv2d(channels, 7, taps, stride, taps // 2, bias=False).double()
     short = shortened(copy.deepcopy(stock), side)
-    maps = torch.randn(3, 5, side, side, dtype=torch.float64, requires_grad=True)
+    maps = torch.randn(3, channels, side, side, dtype=torch.float64, requires_grad=True)
     results = []
     for module in (stock, short):
         outputs = module(maps)
@@ -58,6 +59,19 @@ def test_views_share_the_trunk_and_nothing_else():
     }
     assert moved == {"1"}
     assert network.trunk.conv1.weight.grad.any()
+
+
+def test_a_smooth_start_sees_a_shape_alike_in_any_colour():
+    torch.manual_seed(0)
+    network, shape = Network(1, 2, 28), torch.rand(1, 1, 28, 28)
+
+    def alike():
+        red, green = (shape * torch.eye(3)[each, :, None, None] for each in (0, 1))
+        return torch.isclose(*map(network.trunk.conv1, (red, green)), atol=1e-5).flatten(2).all(2)
+
+    assert alike().sum() == 0
+    network.start_smooth()
+    assert alike().sum() == 48  # The other 16 tell colours apart.
 
 
 def test_augmentation_moves_a_shape_and_keeps_its_colour():

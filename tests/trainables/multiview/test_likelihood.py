@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ RULES = [
 ]
 
 
-def plainly(rule, y, w, triplet):
+def plainly(rule, y, w, triplet, ability=1, terms=(0, 0, 0)):
     """y[object][view] is a vector, and w[view] the worker's preference."""
     i, j, k = triplet
     pairs, views = [(i, j), (i, k), (j, k)][: rule.options], range(len(w))
@@ -34,6 +35,9 @@ def plainly(rule, y, w, triplet):
         q.append(w[view] + (inherent if rule.entropy else 0))  # 13
     weights = [math.exp(each) / sum(map(math.exp, q)) for each in q]  # 14
     s_m = [sum(weights[view] * s(view, *pair) for view in views) for pair in pairs]  # 15 to 17
+    if rule.product:
+        s_m = [math.prod(s(view, *pair) ** weights[view] for view in views) for pair in pairs]
+    s_m = [(each * math.exp(term)) ** ability for each, term in zip(s_m, terms, strict=False)]
     return [each / sum(s_m) for each in s_m]  # 18
 
 
@@ -50,6 +54,18 @@ def test_it_is_the_papers_equations(rule, views):
     found = rule.log_probabilities(*map(torch.tensor, (y, w, triplets))).exp()
     expected = [plainly(rule, y, own, triplet) for own, triplet in zip(w, triplets, strict=True)]
     np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("answers", [12, 40], ids=["by triplet", "each pair once"])
+@pytest.mark.parametrize("views", [1, 3])
+@pytest.mark.parametrize("product", [False, True])
+@pytest.mark.parametrize("rule", RULES[::5], ids=str)
+def test_a_product_of_views_abilities_and_pair_terms_are_as_defined(rule, product, views, answers):
+    rule, (y, w, triplets) = replace(rule, product=product), example(views, answers)
+    own, *terms = np.random.default_rng(0).normal(size=(1 + rule.options, answers))
+    found = rule.log_probabilities(*map(torch.tensor, (y, w, triplets, own, np.array(terms))))
+    rows = zip(w, triplets, np.exp(own), np.transpose(terms), strict=True)
+    np.testing.assert_allclose(found.exp(), [plainly(rule, y, *row) for row in rows], rtol=1e-9)
 
 
 @pytest.mark.parametrize("rule", RULES, ids=str)

@@ -17,6 +17,7 @@ from trainables.multiview.collapse import collapse_warning
 from trainables.multiview.encoders import Network, Table
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.model import MultiviewModel
+from trainables.multiview.optimiser import Group, Optimiser
 from trainables.multiview.settings import Settings
 from trainables.multiview.training import Training
 from trainables.stats import metrics
@@ -40,6 +41,8 @@ def hold_out(answers, **more):
 def pictured(resnet_weights, monkeypatch):
     """Twelve objects with images of noise, and short epochs."""
     monkeypatch.setattr(training, "FEWEST_STEPS", 2)
+    monkeypatch.setattr(training, "SETTLING_STEPS", 5)
+    monkeypatch.setattr(inputs, "cpu_has_bfloat16", lambda: False)
     images = np.random.default_rng(0).integers(256, size=(12, 16, 16, 3), dtype=np.uint8)
     files = {"mine": safetensors.torch.save(resnet_weights)}
     return hold_out(
@@ -86,6 +89,9 @@ def test_each_way_to_collapse_is_named():
     assert "all workers weigh them alike" in warning([first, second], [0.0, 1], own=0.1)
     assert "views 1 and 3 answer alike" in warning([first, second, -1.2 * first], [0.0, 0, 0])
     assert "view 1 explains 0.0% of the answers" in warning([first, second], [0.0, 30])
+    assert "view 2 is so faint that it may stand for guessing" in warning(
+        [4 * first, second], [0.0, 0]
+    )
     assert "view 2 tells no objects apart" in warning([first, 0.01 * second], [0.0, 0])
 
 
@@ -101,6 +107,38 @@ def test_the_loss_is_equation_19_and_the_penalties():
     expected += 3 * 10 * (w.mean(dim=0) - w.mean()).square().sum()
     found = fit.loss(torch.arange(8), torch.Generator()).item()
     assert found == pytest.approx(float(expected) / len(answers), rel=1e-5)
+
+
+def test_abilities_deviations_and_heads_add_their_penalties():
+    answers = simulated_answers(objects=8, workers=4, answers=200)
+    folds = hold_out(answers, features=np.random.default_rng(0).random((8, 3), np.float32))
+    given = {"encoder": "features", "views": 1, "ability": "scalar", "deviation": 0.4}
+    penalties = {"embedding_penalty": 0.7, "ability_penalty": 3.0, "preference_penalty": 0}
+    fit = Training(Settings.of(TABLE | given | penalties), folds, 0, 0, "cpu")
+    fit.run_epoch()
+    model, answers = fit.model(), folds.training(0)
+    deviations = model.embedding[:-1] - model.with_objects(folds.features).embedding[8:-1]
+    expected = -model.log_probabilities(answers.triplets, answers.worker)[:, 0].sum()
+    expected += 0.7 * model.heads.square().sum() + (deviations / 0.4).square().sum() / 2
+    expected += 3 * fit._workers.tensors["log_ability"].detach().square().sum()
+    found = fit.loss(torch.arange(8), torch.Generator()).item()
+    assert found == pytest.approx(float(expected) / len(answers), rel=1e-4)
+    assert deviations.abs().mean() > 0.01
+
+
+def test_the_optimiser_is_adam_whatever_the_order_of_a_parameter_in_memory():
+    start, target = torch.randn(2, 3, 4, 5, generator=torch.Generator().manual_seed(0))
+    ours = start.permute(2, 0, 1).contiguous().permute(1, 2, 0).requires_grad_()
+    theirs = start.clone().requires_grad_()
+    optimiser = Optimiser([Group([ours], rate=0.2, weight_decay=0.1)], "cpu")
+    adam = torch.optim.Adam([theirs], lr=0.1, weight_decay=0.1)
+    for _ in range(3):
+        optimiser.step((ours - target).square().sum(), progress=0.5)  # Where the rate is half.
+        adam.zero_grad()
+        (theirs - target).square().sum().backward()
+        adam.step()
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(optimiser.tensors()["adam.0.exp_avg"], adam.state[theirs]["exp_avg"])
 
 
 def test_a_sample_of_very_many_answers_still_learns(monkeypatch):
@@ -144,7 +182,13 @@ def test_images_that_no_training_answer_shows_do_not_reach_the_network(pictured)
 
 
 @pytest.mark.parametrize(
-    "settings", [TABLE, NETWORK, NETWORK | {"weights": "mine", "freeze": True}], ids=str
+    "settings",
+    [
+        TABLE,
+        NETWORK | {"ability": "scalar", "deviation": 0.5, "start": "smooth"},
+        NETWORK | {"weights": "mine", "freeze": True},
+    ],
+    ids=str,
 )
 def test_a_fit_from_a_checkpoint_ends_as_if_never_interrupted(pictured, settings, monkeypatch):
     monkeypatch.setattr(family, "CHECKPOINT_SECONDS", 0)
@@ -176,9 +220,9 @@ def test_a_frozen_trunk_keeps_its_weights_and_runs_once(pictured, resnet_weights
 
 
 def test_mixed_precision_trains_and_scores_in_full_precision(pictured, monkeypatch):
-    """The GPU's path, as far as a CPU can take it."""
+    """A processor without instructions for bfloat16 emulates them."""
     full = reports(pictured, NETWORK)[-1]
-    monkeypatch.setattr(inputs, "mixed_precision", lambda _: torch.autocast("cpu", torch.bfloat16))
+    monkeypatch.setattr(inputs, "cpu_has_bfloat16", lambda: True)
     mixed = reports(pictured, NETWORK)[-1]
     assert mixed.state != full.state
     model = FAMILY.load(mixed.state)
@@ -188,10 +232,11 @@ def test_mixed_precision_trains_and_scores_in_full_precision(pictured, monkeypat
 def test_a_step_never_waits_for_the_device(pictured, monkeypatch):
     """Torch's meta device holds no values, so whatever would read one on the host fails."""
     monkeypatch.setattr(training, "MOST_ANSWERS", 50)
-    monkeypatch.setattr(torch, "is_autocast_enabled", lambda device: device == "meta")
-    fit = Training(Settings.of(NETWORK), pictured, 0, 0, "meta")
+    fit = Training(
+        Settings.of(NETWORK | {"ability": "scalar", "deviation": 1}), pictured, 0, 0, "meta"
+    )
     fit.loss(torch.arange(6), torch.Generator()).backward()
-    assert all(each.grad.is_meta for each in fit._parameters())
+    assert all(each.grad.is_meta for each in fit._optimiser.parameters)
 
 
 def test_a_fit_that_raises_ends_its_own_trial_only(pictured):
@@ -202,7 +247,7 @@ def test_a_fit_that_raises_ends_its_own_trial_only(pictured):
 
 
 def test_a_fit_that_diverges_fails_also_with_nothing_held_out(pictured, monkeypatch):
-    monkeypatch.setattr(Table, "_SPREAD", math.nan)
+    monkeypatch.setattr(Table, "_SCALE", math.nan)
     folds = replace(pictured, held_out=[np.zeros(300, bool)])
     assert "diverged" in reports(folds, TABLE | {"epochs": 2})[-1].error
 

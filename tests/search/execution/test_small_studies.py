@@ -1,0 +1,214 @@
+"""The shipped image searches on a study of few images, and how a search treats numbers of views."""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import tripletune as tt
+from search import predict, run
+from search.config.plan import make_plan
+from search.execution.trials import validation_folds
+from search.reporting.notices import edge_notices
+from tests.helpers import ROOT, open_search, planted_views, run_here
+from tests.search.execution.test_images import PLANTED, QUICK, lay_out
+from trainables import pretrained
+from trainables.errors import InputError
+from trainables.multiview.family import Multiview
+
+STUDY = ["--data=answers.csv", "--images=images"]
+BRIEF = ["--set=space.multiview.epochs=4", "--set=search.diagnostics=no", "--set=split.folds=2"]
+
+
+@pytest.fixture(autouse=True)
+def offline(tmp_path, monkeypatch):
+    """A study in the working folder, and no pretrained model."""
+    lay_out(tmp_path, QUICK)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRIPLETUNE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setitem(sys.modules, "transformers", None)
+
+
+def go_online(monkeypatch):
+    computed = pretrained._computed
+
+    def stand_in(name, names, images):
+        reads, vectors = computed("pixels", names, images)
+        return reads, vectors if name == "pixels" else vectors[:, :48]
+
+    monkeypatch.setattr(pretrained, "_computed", stand_in)
+
+
+def plan_of(space, *changes):
+    return make_plan(space, ["answers.csv"], changes, "images")
+
+
+def encoders(plan):
+    return {each for variant in plan.variants for each in variant.values("encoder")}
+
+
+@pytest.mark.parametrize("space", ["multiview", "both"])
+def test_few_images_get_a_pretrained_models_features_or_else_their_pixels(space, monkeypatch):
+    plan = plan_of(space)
+    assert (encoders(plan), plan.split.folds) == ({"features"}, 5)
+    assert plan.dataset.features.model == "pixels"
+    assert "goes on with pixels as features" in plan.dataset.rows.notes[0]
+    assert "pip install" in plan.dataset.rows.notes[0]
+    go_online(monkeypatch)
+    plan = plan_of(space)
+    assert plan.dataset.features.model == "facebook/dinov2-small"
+    assert not any("pixels" in note for note in plan.dataset.rows.notes)
+
+
+@pytest.mark.parametrize(
+    ("change", "encoder"),
+    [
+        ("space.multiview.views=2", "features"),
+        ("space.multiview.epochs=3", "features"),
+        ("space.multiview.encoder=table", "table"),
+        ("space.multiview.encoder=resnet18", "resnet18"),
+        ("space.multiview.augment=0", "resnet18"),
+        ("space.multiview={views: 1}", "resnet18"),
+        ("small_study.most_images=23", "resnet18"),
+        ("small_study=null", "resnet18"),
+    ],
+)
+def test_the_users_changes_hold_and_those_to_a_network_keep_the_network(change, encoder):
+    plan = plan_of("multiview", change, "search.trials=2")
+    assert (encoders(plan), plan.search.trials) == ({encoder}, 2)
+    assert bool(plan.dataset.features) == (encoder == "features")
+    if "epochs" in change:
+        assert plan.variants[0].values("epochs") == (3,)
+
+
+def test_objects_with_features_need_no_images_and_answers_no_workers(tmp_path):
+    pd.DataFrame(PLANTED.attributes, pd.Index(PLANTED.answers.objects, name="id")).to_csv("f.csv")
+    PLANTED.table.drop(columns="worker").to_csv("answers.csv", index=False)
+    plan = make_plan("multiview", ["answers.csv"], features="f.csv")
+    (variant,) = plan.variants
+    assert (encoders(plan), variant.plain_name) == ({"features"}, "One view")
+    assert any(note.endswith("ability is none.") for note in plan.dataset.rows.notes)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("small_study.most_image=3", 'small_study.most_image .* mean "most_images"'),
+        ("small_study.space.multiview.dim=0", "multiview.dim must be at least 1"),
+        ("small_study.feature_models=[absent/model]", "absent/model, which needs the package"),
+    ],
+)
+def test_faults_in_the_block_are_named(change, message):
+    with pytest.raises(InputError, match=message):
+        plan_of("multiview", change)
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_a_run_on_pixels_places_new_images_and_resumes_once_a_hub_is_there(
+    tmp_path, monkeypatch, capsys
+):
+    old = PLANTED.table[~PLANTED.table.isin(["o03", "o04"]).any(axis=1)]
+    old.to_csv("answers.csv", index=False)
+    PLANTED.table.drop(old.index).to_csv("new.csv", index=False)
+    options = [*STUDY, *BRIEF, "--set=space.multiview.views=2", "--set=space.multiview.epochs=15"]
+    assert run.main(["multiview", *options, "--trials=2"]) == 0
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert predict.main([str(folder), "new.csv", "--images=images", "--out=out.csv"]) == 0
+    predicted = pd.read_csv("out.csv")
+    assert (predicted["predicted"] == predicted["choice"]).mean() > 0.8
+
+    go_online(monkeypatch)
+    assert run.main(["multiview", *options, "--trials=2"]) == 0
+    assert "began with pixels as features" in capsys.readouterr().out
+    assert list((tmp_path / "runs").iterdir()) == [folder]
+
+
+@pytest.mark.usefixtures("without_ray")
+@pytest.mark.parametrize(("space", "out"), [("multiview", []), ("both", ["--out=mine"])])
+def test_a_run_of_a_released_space_goes_on_with_that_space(tmp_path, capsys, space, out):
+    released = yaml.safe_load((ROOT / "spaces" / "released" / f"{space}.yaml").read_text())
+    (tmp_path / f"{space}.yaml").write_text(yaml.safe_dump(released))
+    options = [*STUDY, *BRIEF[:2], *out, "--set=space.multiview.encoder=table"]
+    options += ["--set=space.crowdste={}"]
+    assert run.main([f"{space}.yaml", *options, "--trials=1"]) == 0
+    (manifest,) = tmp_path.rglob("run.json")
+    before = json.loads(manifest.read_text())["spec"]["space"]
+    assert run.main([space, *options, "--trials=2"]) == 0
+    assert "began in an earlier release" in capsys.readouterr().out
+    assert list(tmp_path.rglob("run.json")) == [manifest]
+    assert json.loads(manifest.read_text())["spec"]["space"] == before
+    assert len(pd.read_csv(manifest.parent / "trials.csv")) == 2
+    assert run.main([space, *options, "--seed=1", f"--out={manifest.parent}"]) == 2
+
+
+def test_the_estimator_fits_views_on_features():
+    answers = tt.read_answers("answers.csv", images="images", features={"model": "pixels"})
+    model = tt.TripletEmbedding("multiview-2", encoder="features", ability="scalar", epochs=10)
+    assert model.fit(answers).score(answers) > 0.85
+    assert {"ability", "view_2"} <= set(model.workers_)
+    with pytest.raises(InputError, match="reads features, and there are none"):
+        model.fit(PLANTED.table)
+
+
+VIEWS = """
+data: {path: answers.csv}
+split: {folds: 1}
+space: {multiview: {encoder: table, dim: 2, epochs: 15, views: {low: 1, high: 3}}}
+search: {select: fewest_views, diagnostics: false}
+"""
+
+
+@pytest.mark.usefixtures("without_ray")
+@pytest.mark.parametrize("attributes", [1, 2, 3])
+def test_the_selected_number_of_views_is_the_planted_one(write, attributes, capsys):
+    planted_views("odd_one_out", attributes=attributes).table.to_csv("answers.csv", index=False)
+    assert run.main([str(write(VIEWS, "views.yaml")), "--out=run"]) == 0
+    board, said = pd.read_csv("run/leaderboard.csv"), capsys.readouterr().out
+    assert board["variant"][board["selected"]].item() == f"multiview-{attributes}"
+    assert ("fewest views of the rows that tie" in said) == (not board["selected"][0])
+    assert ("views = 3, at the upper edge" in said) == (attributes == 3)
+    if attributes == 1:
+        assert not board["selected"][0]  # More views have the lower loss, by luck.
+
+
+def test_collapsed_views_are_no_reason_to_try_more(write):
+    plan = make_plan(str(write(VIEWS, "views.yaml")))
+    given = plan.variants[-1], {"views": 3}, plan.space["multiview"]
+    assert (len(edge_notices(*given)), edge_notices(*given, warned=True)) == (1, [])
+
+
+@pytest.mark.parametrize("pruner", ["median", "none"])
+def test_too_few_views_get_a_row_and_no_second_whole_trial(write, tmp_path, pruner):
+    changes = ["space.multiview.views={low: 1, high: 2}", f"search.pruner={pruner}"]
+    changes += ["space.multiview.embedding_penalty={choices: [0.1, 0.2]}"]
+    plan = make_plan(str(write(VIEWS, "views.yaml")), (), changes)
+    study, searching = open_search(plan, tmp_path / "state")
+    run_here(searching, validation_folds(plan.dataset.answers, plan.split), slots=1)
+    whole = (each for each in study.records.values() if each.outcome.state == "complete")
+    expected = {"multiview-1": 1 if pruner == "median" else 2, "multiview-2": 2}
+    assert Counter(each.proposal.variant for each in whole) == expected
+
+
+@pytest.mark.usefixtures("without_ray")
+def test_an_extended_run_keeps_the_final_fits_of_a_winner_that_stays(write, monkeypatch):
+    fitted, fit = [], Multiview.fit
+
+    def watched(self, pack, *rest):
+        fitted.extend(each.trial for each in pack)
+        return fit(self, pack, *rest)
+
+    monkeypatch.setattr(Multiview, "fit", watched)
+    changes = ["space.multiview.views=2", "space.multiview.epochs=3", "search.diagnostics=yes"]
+    changes += ["space.multiview.learning_rate={choices: [1e-7, 0.002]}"]
+    arguments = [str(write(VIEWS, "views.yaml")), "--out=run", *(f"--set={x}" for x in changes)]
+    assert run.main([*arguments, "--trials=1"]) == 0
+    first, before = list(fitted), json.loads(Path("run/run.json").read_text())
+    assert run.main([*arguments, "--trials=2"]) == 0
+    after = json.loads(Path("run/run.json").read_text())
+    assert (first, fitted[len(first) :]) == ([0] * 7, [1])
+    assert after["diagnostics"] == before["diagnostics"]
+    assert after["checksums"]["sources"] == before["checksums"]["sources"]
