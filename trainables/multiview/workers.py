@@ -19,7 +19,7 @@ class Workers:
     """
 
     def __init__(self, settings: Settings, count: int, known: Tensor) -> None:
-        self._settings, self._known = settings, known
+        self._settings, self._known = settings, known % (count + 1)
         self.tensors = {"preferences": torch.rand(count + 1, settings.views).to(known.device)}
         if settings.ability == "scalar" and count:
             self.tensors["log_ability"] = torch.zeros(count + 1, device=known.device)

@@ -29,7 +29,7 @@ def offline(tmp_path, monkeypatch):
     """A study in the working folder, and no pretrained model."""
     lay_out(tmp_path, QUICK)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TRIPLETUNE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(pretrained, "cache_folder", lambda: tmp_path / "cache")
     monkeypatch.setitem(sys.modules, "transformers", None)
 
 
@@ -157,7 +157,8 @@ def test_the_estimator_fits_views_on_features():
 VIEWS = """
 data: {path: answers.csv}
 split: {folds: 1}
-space: {multiview: {encoder: table, dim: 2, epochs: 15, views: {low: 1, high: 3}}}
+space:
+  multiview: {encoder: table, dim: 2, epochs: 15, embedding_penalty: 0.02, views: {low: 1, high: 3}}
 search: {select: fewest_views, diagnostics: false}
 """
 
@@ -171,8 +172,7 @@ def test_the_selected_number_of_views_is_the_planted_one(write, attributes, caps
     assert board["variant"][board["selected"]].item() == f"multiview-{attributes}"
     assert ("fewest views of the rows that tie" in said) == (not board["selected"][0])
     assert ("views = 3, at the upper edge" in said) == (attributes == 3)
-    if attributes == 1:
-        assert not board["selected"][0]  # More views have the lower loss, by luck.
+    assert board["selected"][0] == (attributes == 3)  # Or else more views led, by luck.
 
 
 def test_collapsed_views_are_no_reason_to_try_more(write):
@@ -184,7 +184,7 @@ def test_collapsed_views_are_no_reason_to_try_more(write):
 @pytest.mark.parametrize("pruner", ["median", "none"])
 def test_too_few_views_get_a_row_and_no_second_whole_trial(write, tmp_path, pruner):
     changes = ["space.multiview.views={low: 1, high: 2}", f"search.pruner={pruner}"]
-    changes += ["space.multiview.embedding_penalty={choices: [0.1, 0.2]}"]
+    changes += ["space.multiview.embedding_penalty={choices: [0.01, 0.02]}"]
     plan = make_plan(str(write(VIEWS, "views.yaml")), (), changes)
     study, searching = open_search(plan, tmp_path / "state")
     run_here(searching, validation_folds(plan.dataset.answers, plan.split), slots=1)

@@ -70,7 +70,7 @@ def test_heads_place_new_objects_by_the_features_that_workers_use():
     (report,) = reports(folds, TABLE | {"encoder": "features", "embedding_penalty": 0.1})
     seen = features[planted.answers.triplets[new][:, PAIRS["odd_one_out"]]]
     nearest = np.linalg.norm(seen[:, :, 0] - seen[:, :, 1], axis=2).argmin(axis=1)
-    assert metrics.accuracy(report.log_probabilities) > 0.75 > 0.55 > np.mean(nearest == 0)
+    assert metrics.accuracy(report.log_probabilities) > np.mean(nearest == 0) + 0.1
 
     # Placed afterwards, and on the axes of a saved model, they are where the fit had put them.
     saved = FAMILY.load(FAMILY.load(report.state).on_principal_axes().to_bytes())

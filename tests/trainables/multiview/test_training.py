@@ -90,7 +90,7 @@ def test_each_way_to_collapse_is_named():
     assert "views 1 and 3 answer alike" in warning([first, second, -1.2 * first], [0.0, 0, 0])
     assert "view 1 explains 0.0% of the answers" in warning([first, second], [0.0, 30])
     assert "view 2 is so faint that it may stand for guessing" in warning(
-        [4 * first, second], [0.0, 0]
+        [4 * first, second / 2], [0.0, 0]
     )
     assert "view 2 tells no objects apart" in warning([first, 0.01 * second], [0.0, 0])
 
@@ -156,6 +156,19 @@ def test_a_table_takes_unseen_objects_and_workers_for_the_average():
     for rows, unseen in ((model.embedding, 5), (model.preferences, 2)):
         average = np.delete(rows[:-1].numpy(), unseen, axis=0).mean(axis=0)
         np.testing.assert_allclose(rows[[unseen, UNKNOWN]], [average] * 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("encoder", ["table", "features"])
+def test_answers_without_workers_fit_as_those_of_one_worker(encoder):
+    planted = planted_views("anchored", attributes=1, workers=1, count=300)
+    nobody = replace(planted.answers, workers=(), worker=np.full(300, UNKNOWN))
+    settings = TABLE | {"encoder": encoder, "views": 1, "ability": "scalar", "epochs": 3}
+    features = planted.attributes.astype(np.float32)
+    one, none = (
+        reports(hold_out(each, features=features), settings)[-1]
+        for each in (planted.answers, nobody)
+    )
+    np.testing.assert_allclose(none.log_probabilities, one.log_probabilities, atol=1e-4)
 
 
 def test_a_network_places_images_that_it_never_saw():
