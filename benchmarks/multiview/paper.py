@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--validation", action="store_true", help="two views only, and no test")
     parser.add_argument("--seeds", type=int, default=3, help="for two views")
     parser.add_argument("--one-view-seeds", type=int, default=1)
-    parser.add_argument("--ablation-seeds", type=int, default=2)
+    parser.add_argument("--ablation-seeds", type=int, default=1)
     parser.add_argument("--set", action="append", default=[], metavar="SETTING=VALUE")
     arguments = parser.parse_args()
     parsers = {setting.name: setting.parse for setting in SETTINGS}

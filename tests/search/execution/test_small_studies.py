@@ -3,8 +3,10 @@
 import json
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -158,7 +160,9 @@ VIEWS = """
 data: {path: answers.csv}
 split: {folds: 1}
 space:
-  multiview: {encoder: table, dim: 2, epochs: 15, embedding_penalty: 0.02, views: {low: 1, high: 3}}
+  multiview:
+    {encoder: table, views: {low: 1, high: 3}, epochs: 15, learning_rate: 0.008, entropy: false,
+     embedding_penalty: 0.05}
 search: {select: fewest_views, diagnostics: false}
 """
 
@@ -170,9 +174,31 @@ def test_the_selected_number_of_views_is_the_planted_one(write, attributes, caps
     assert run.main([str(write(VIEWS, "views.yaml")), "--out=run"]) == 0
     board, said = pd.read_csv("run/leaderboard.csv"), capsys.readouterr().out
     assert board["variant"][board["selected"]].item() == f"multiview-{attributes}"
-    assert ("fewest views of the rows that tie" in said) == (not board["selected"][0])
     assert ("views = 3, at the upper edge" in said) == (attributes == 3)
-    assert board["selected"][0] == (attributes == 3)  # Or else more views led, by luck.
+
+
+@pytest.mark.usefixtures("without_ray")
+@pytest.mark.parametrize(("lead", "selected"), [(0.002, 1), (0.2, 2)])
+def test_more_views_win_only_by_more_than_luck(write, monkeypatch, capsys, lead, selected):
+    def fit(self, pack, *rest):
+        """Score each answer at random, and better by `lead` with two views."""
+        for (report,) in real(self, pack, *rest):
+            noise = np.random.default_rng(report.trial).normal(
+                0, 0.1, len(report.log_probabilities)
+            )
+            own = -0.68 + noise - noise.mean() + lead * (pack[0].configuration["views"] - 1)
+            yield [
+                replace(report, log_probabilities=np.column_stack([own, np.log(-np.expm1(own))]))
+            ]
+
+    real = Multiview.fit
+    monkeypatch.setattr(Multiview, "fit", fit)
+    changes = ["--set=space.multiview.views={low: 1, high: 2}", "--set=space.multiview.epochs=1"]
+    assert run.main([str(write(VIEWS, "views.yaml")), "--out=run", *changes]) == 0
+    board, said = pd.read_csv("run/leaderboard.csv"), capsys.readouterr().out
+    assert board["variant"].tolist() == ["multiview-2", "multiview-1"]
+    assert board["variant"][board["selected"]].item() == f"multiview-{selected}"
+    assert ("fewest views of the rows that tie" in said) == (selected == 1)
 
 
 def test_collapsed_views_are_no_reason_to_try_more(write):
