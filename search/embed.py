@@ -27,7 +27,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _embed(
     run: Path, images: Path | None, features: Path | None, names: Sequence[str], out: Path
 ) -> None:
-    import numpy as np
     import pandas as pd
 
     from search.store.outputs import check_output, sources_of, write_output
@@ -35,18 +34,18 @@ def _embed(
     from search.store.saved_model import OUTDATED, SavedModel
     from trainables.contract import ImageModel
     from trainables.data.images import decode_images
+    from trainables.stats.geometry import view_columns
 
     paths = list((given := Given(images, features, names)).files.values())
     check_output(out, [*paths, *filter(None, [features]), *sources_of(run)])
     placing = Placing(saved := SavedModel.load(run), given, run)
     if isinstance(saved.model, ImageModel):  # It places every image anew, known or not.
         points = saved.model.embed(decode_images(paths, saved.model.image_size).pixels)
-        columns = [f"view{view + 1}_x{axis + 1}" for view, axis in np.ndindex(points.shape[1:])]
-        table = pd.DataFrame(points.reshape(len(paths), -1), columns=columns)
-        table.insert(0, "object", list(given.files))
+        table = pd.DataFrame({"object": list(given.files)} | view_columns(points))
     else:
         table = places_table(*placing.of_all())
-        table.insert(1, "new", ~table["object"].isin(saved.objects))
+        if "x1" in table:  # A table of views has the same columns whichever encoder gave it.
+            table.insert(1, "new", ~table["object"].isin(saved.objects))
     if any(name != path.stem for name, path in given.files.items()):
         print("Note    Several files have the same stem, so objects go by their paths.")
     write_output(out, table)

@@ -67,7 +67,8 @@ def adapted(
     data, study = before.data, before.copy()
     is_small = study.images and len(study.answers.objects) <= block.most_images
     merged = laid_over(given, block.model_dump(), changes)
-    if not (study.features or (is_small and not data.simulate)) or _is_overruled(merged, changes):
+    suits = study.features or (is_small and not data.simulate)
+    if not suits or _is_overruled(given, merged, changes):
         return None
     if not study.features:
         model, study = _with_first_model(block.feature_models, study)
@@ -79,20 +80,19 @@ def adapted(
     return merged, study
 
 
-def _is_overruled(merged: Document, changes: Sequence[Change]) -> bool:
-    """Say whether the user asks for models that read no features, or for a setting of those."""
+def _is_overruled(given: Document, merged: Document, changes: Sequence[Change]) -> bool:
+    """Say whether the user asks for no model on features, or sets what only the others have."""
     faults: list[str] = []
-    space = parse_space(merged["space"], faults)
+    spaces = [parse_space(each["space"], faults) for each in (given, merged)]
     if faults:  # They are reported with the plan's.
         return False
-    variants = variants_of(space)
-    readers = {each.family.name for each in variants if each.reads_features}
-    settings = (names[1:3] for names, _ in changes if names[0] == "space" and len(names) > 2)
-    return not readers or any(
-        not any(each.family.name == family and each.values(name) for each in variants)
-        for family, name in settings
-        if family in readers
+    without, within = (
+        {(each.family.name, name) for each in variants_of(space) for name in each.domains}
+        for space in spaces
     )
+    changed = {tuple(names[1:3]) for names, _ in changes if names[0] == "space"}
+    reads = any(each.reads_features for each in variants_of(spaces[1]))
+    return not reads or bool(changed & (without - within))
 
 
 def _with_first_model(models: Sequence[str], study: Dataset) -> tuple[str, Dataset]:

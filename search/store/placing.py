@@ -16,7 +16,7 @@ from trainables.data.images import ImageFolder, composed, decode_images, image_f
 from trainables.data.readers.ids import stems
 from trainables.errors import InputError, collecting, counted, listing
 from trainables.pretrained import pretrained_features
-from trainables.stats.geometry import interval_columns
+from trainables.stats.geometry import interval_columns, view_columns
 
 
 @dataclass(frozen=True)
@@ -142,10 +142,15 @@ def _spellings(saved: SavedModel) -> dict[str, str]:
 
 
 def places_table(saved: SavedModel, objects: Sequence[str]) -> pd.DataFrame:
-    """Return the places of some of a model's objects, with their intervals."""
+    """Return the places of some of a model's objects: with intervals, or else in every view."""
     model, rows = (
         cast(MapModel, saved.model),
         pd.Index(saved.objects).get_indexer(pd.Index(objects)),
     )
-    columns = interval_columns(model.points, model.point_intervals())
+    intervals = model.point_intervals()
+    columns = (
+        view_columns(model.points)
+        if intervals is None
+        else interval_columns(model.points, intervals)
+    )
     return pd.DataFrame({"object": objects} | {name: each[rows] for name, each in columns.items()})

@@ -121,7 +121,7 @@ class Settings(KernelSettings):
             f"It gives each object a point in {counted(self.views, 'view')}{how[self.encoder]}, "
             "and a pair is chosen as the most alike in proportion to a kernel of its distance."
         ]
-        said += ["The closeness of its features also counts."] * (self.encoder == "features")
+        said += ["The closeness of a pair's features also counts."] * (self.encoder == "features")
         said += ["An object with answers also has a penalised deviation."] * bool(self.deviation)
         said += [
             "Each worker has a preference for each view, which weighs the views' kernels in a "

@@ -66,8 +66,7 @@ class Training:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self._encoding = Encoding(settings, folds, self._objects, device)
-            answered = torch.tensor(np.unique(answers.worker), device=device)
-            self._workers = Workers(settings, len(answers.workers), answered)
+            self._workers = Workers(settings, len(answers.workers), answers.worker, device)
             # In units of `deviation`, so that their prior is the standard normal.
             self._deviations = Table(*shape, len(answers.objects), spread=0).to(device)
         if self._encoding.space:
@@ -201,10 +200,9 @@ class Training:
     def _live(self) -> dict[str, Tensor]:
         """Return every tensor that training changes, by its name in a checkpoint."""
         encoder = self._encoding.trained.state_dict(prefix="encoder.")
-        own: dict[str, Tensor] = (
-            {"deviations": self._deviations.vectors} if self._settings.deviation else {}
-        )
-        own |= {**self._workers.tensors, "latest": self._latest}
+        own = {**self._workers.tensors, "latest": self._latest}
+        if self._settings.deviation:
+            own["deviations"] = self._deviations.vectors
         return encoder | self._optimiser.tensors() | own
 
     def _shuffled(self, generator: torch.Generator) -> tuple[Tensor, ...]:

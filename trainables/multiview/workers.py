@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from trainables.data.answers import Indices
 from trainables.multiview.settings import Settings
 
 # A view's weight can be traded against its distances, so the average worker's preference needs a
@@ -15,14 +17,16 @@ _ANCHOR = 10
 class Workers:
     """The preferences w, and with `ability: scalar` the log abilities, of a fit in progress.
 
-    Each has a last row for answers without a worker, at UNKNOWN. `known` gave training answers.
+    Each has a last row for answers without a worker, at UNKNOWN. `worker` is each answer's.
     """
 
-    def __init__(self, settings: Settings, count: int, known: Tensor) -> None:
-        self._settings, self._known = settings, known % (count + 1)
-        self.tensors = {"preferences": torch.rand(count + 1, settings.views).to(known.device)}
+    def __init__(self, settings: Settings, count: int, worker: Indices, device: str) -> None:
+        known, answers = np.unique(worker % (count + 1), return_counts=True)
+        self._settings, self._known = settings, torch.tensor(known, device=device)
+        self._shares = torch.tensor(answers / len(worker), dtype=torch.float32, device=device)
+        self.tensors = {"preferences": torch.rand(count + 1, settings.views).to(device)}
         if settings.ability == "scalar" and count:
-            self.tensors["log_ability"] = torch.zeros(count + 1, device=known.device)
+            self.tensors["log_ability"] = torch.zeros(count + 1, device=device)
         for each in self.tensors.values():
             each.requires_grad_()
 
@@ -50,6 +54,9 @@ class Workers:
         return found
 
     def _centred(self) -> Iterator[tuple[str, Tensor]]:
-        """Hold the mean log ability at 0, or it would rise to free the points of their penalty."""
+        """Hold the mean log ability at 0, or it would rise to free the points of their penalty.
+
+        The mean is over answers. One over workers could be met by lowering those who gave few.
+        """
         for name, each in self.tensors.items():
-            yield name, each - each[self._known].mean() if name == "log_ability" else each
+            yield name, each - each[self._known] @ self._shares if name == "log_ability" else each

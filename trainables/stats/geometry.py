@@ -81,6 +81,12 @@ def interval_columns(points: Floats, intervals: Floats | None) -> dict[str, Floa
     return {f"x{axis + 1}{end}": each[:, 0, axis] for axis in axes for end, each in ends.items()}
 
 
+def view_columns(points: Floats) -> dict[str, Floats]:
+    """Return `view1_x1`, `view1_x2` and so on for (objects, views, dim) points."""
+    places = np.ndindex(points.shape[1:])
+    return {f"view{view + 1}_x{axis + 1}": points[:, view, axis] for view, axis in places}
+
+
 def embedding_table(points: Floats, answers: Answers) -> pd.DataFrame:
     """Return the (objects, views, dim) points as a row for each object, view after view."""
     count, views, dim = points.shape

@@ -114,8 +114,8 @@ def workers(table: pd.DataFrame, traits: Sequence[WorkerTrait], by_chance: float
     """Draw the workers' agreement with the model, and each trait that it learnt of them."""
     table = table.iloc[:: -(-len(table) // _MOST_POINTS)]
     size = 16 if len(table) < 200 else 5
-    if len(traits) == 2 and all(each.is_share for each in traits):  # One share gives the other.
-        traits = traits[:1]
+    if len(shares := [each for each in traits if each.is_share]) == 2:  # One gives the other.
+        traits = [each for each in traits if each is not shares[1]]
     agreement = partial(_agreement, table, by_chance, size)
     return [Picture("workers-agreement", "Agreement with the model", agreement)] + [
         Picture(

@@ -1,6 +1,7 @@
 """The shipped image searches on a study of few images, and how a search treats numbers of views."""
 
 import json
+import shutil
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 import tripletune as tt
-from search import predict, run
+from search import embed, predict, run
 from search.config.plan import make_plan
 from search.execution.trials import validation_folds
 from search.reporting.notices import edge_notices
@@ -71,6 +72,7 @@ def test_few_images_get_a_pretrained_models_features_or_else_their_pixels(space,
     [
         ("space.multiview.views=2", "features"),
         ("space.multiview.epochs=3", "features"),
+        ("space.multiview.alpha=3", "features"),
         ("space.multiview.encoder=table", "table"),
         ("space.multiview.encoder=resnet18", "resnet18"),
         ("space.multiview.augment=0", "resnet18"),
@@ -123,6 +125,12 @@ def test_a_run_on_pixels_places_new_images_and_resumes_once_a_hub_is_there(
     predicted = pd.read_csv("out.csv")
     assert (predicted["predicted"] == predicted["choice"]).mean() > 0.8
 
+    assert embed.main([str(folder), "images", "--out=out.csv"]) == 0
+    placed = pd.read_csv("out.csv", index_col="object")
+    known = pd.read_csv(folder / "best" / "embedding.csv", index_col="object").filter(like="x")
+    assert (len(placed), placed.columns[0]) == (24, "view1_x1")
+    np.testing.assert_allclose(placed.loc["o05"], known.loc["o05"].to_numpy().ravel(), atol=1e-5)
+
     go_online(monkeypatch)
     assert run.main(["multiview", *options, "--trials=2"]) == 0
     assert "began with pixels as features" in capsys.readouterr().out
@@ -152,6 +160,9 @@ def test_the_estimator_fits_views_on_features():
     model = tt.TripletEmbedding("multiview-2", encoder="features", ability="scalar", epochs=10)
     assert model.fit(answers).score(answers) > 0.85
     assert {"ability", "view_2"} <= set(model.workers_)
+    shutil.copy("images/o05.png", "images/copy.png")
+    places = model.place(images="images").embedding_
+    np.testing.assert_allclose(places.loc["copy"], places.loc["o05"], atol=1e-3)
     with pytest.raises(InputError, match="reads features, and there are none"):
         model.fit(PLANTED.table)
 

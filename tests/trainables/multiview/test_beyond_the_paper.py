@@ -49,6 +49,14 @@ def test_careless_workers_get_a_low_ability_and_no_view():
     assert abs(np.corrcoef(workers["view_1"][:8], planted.preferred[:8])[0, 1]) > 0.95
 
 
+def test_a_worker_with_next_to_no_answers_has_about_the_average_ability():
+    answers = planted_views("odd_one_out", attributes=1, workers=4).answers
+    few = answers.take((answers.worker > 0) | (np.cumsum(answers.worker == 0) <= 2))
+    settings = TABLE | {"views": 1, "ability": "scalar", "embedding_penalty": 3}
+    model, _ = FAMILY.fit_model(settings, few, 0)
+    np.testing.assert_allclose(model.tables(few)["workers"]["ability"], 1, atol=0.3)
+
+
 def test_a_product_finds_how_much_each_worker_blends_two_attributes():
     planted = planted_views("odd_one_out", workers=5, count=6000)
     first = np.linspace(0.1, 0.9, 5)
