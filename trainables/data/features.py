@@ -192,7 +192,7 @@ def examine(features: Features, objects: Sequence[str], source: object) -> list[
         raise InputError(
             f"{source}: all objects have the same features. Give features that tell them apart."
         )
-    if len(constant):
+    if constant and not features.model:  # The margins of images, say, are no news.
         names = [features.columns[at] if features.columns else f"column {at}" for at in constant]
         said.append(
             f"These features are the same for all objects, and unused: {listing(names, 5)}."
