@@ -197,7 +197,12 @@ def test_more_views_win_only_by_more_than_luck(write, monkeypatch, capsys, lead,
             noise = np.random.default_rng(report.trial).normal(
                 0, 0.1, len(report.log_probabilities)
             )
-            own = -0.68 + noise - noise.mean() + lead * (pack[0].configuration["views"] - 1)
+            own = (
+                -0.68
+                + noise
+                - noise.sum() / max(len(noise), 1)
+                + lead * (pack[0].configuration["views"] - 1)
+            )
             yield [
                 replace(report, log_probabilities=np.column_stack([own, np.log(-np.expm1(own))]))
             ]

@@ -9,6 +9,8 @@ from tests.helpers import planted_views
 from tests.trainables.multiview.test_training import FAMILY, TABLE, hold_out, reports
 from trainables.contract import Folds
 from trainables.data.answers import PAIRS
+from trainables.data.dataset import Dataset
+from trainables.data.readers.reading import read_answers
 from trainables.multiview import training
 from trainables.stats import metrics
 
@@ -47,6 +49,15 @@ def test_careless_workers_get_a_low_ability_and_no_view():
     assert ends["ability_high"][8:].max() < ends["ability_low"][:8].min()
     assert (ends["ability_low"] < workers["ability"]).all()
     assert abs(np.corrcoef(workers["view_1"][:8], planted.preferred[:8])[0, 1]) > 0.95
+
+
+def test_on_faces_a_view_for_guessing_is_warned_of_and_ability_does_without_it(real_data):
+    rows = read_answers([real_data / "faces" / "cfd36_triplets_individual.csv"])
+    folds = hold_out(Dataset.from_rows(rows).answers)
+    settings = {"encoder": "table", "views": 3, "epochs": 20}
+    assert "may stand for guessing" in reports(folds, settings)[-1].warning
+    with_care = settings | {"views": 2, "ability": "scalar", "embedding_penalty": 1}
+    assert reports(folds, with_care)[-1].warning is None
 
 
 def test_a_worker_with_next_to_no_answers_has_about_the_average_ability():
