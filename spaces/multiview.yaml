@@ -19,12 +19,12 @@ space:
     entropy: false
     ability: scalar
     deviation: 0.1
-    embedding_penalty: {choices: [0.001, 0.03, 1]}
+    embedding_penalty: {choices: [0.001, 0.5]}   # simulated workers need little, people more
     preference_penalty: 3
     augment: 0.7         # 0 if workers judge size, tilt or position
     epochs: 25           # sized for two cores; more do better
 
-search: {sampler: tpe, pruner: hyperband, trials: 15, metric: log_loss, select: fewest_views, seed: 0}
+search: {sampler: tpe, pruner: median, trials: 10, metric: log_loss, select: fewest_views, seed: 0}
 
 resources: {cpus: 1, gpus: auto}
 
@@ -45,5 +45,5 @@ small_study:
       embedding_penalty: {low: 0.3, high: 30, log: true}
       preference_penalty: {low: 0.3, high: 5, log: true}
       epochs: 20
-  search: {trials: 36}
+  search: {pruner: hyperband, trials: 36}
   resources: {gpus: 0}   # a fit takes a second on a core

@@ -5,6 +5,7 @@ variants that began badly, and would prune a simple model for not being a richer
 trials are slow, one that lags far behind another variant's is pruned all the same.
 """
 
+import math
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
@@ -30,8 +31,8 @@ from trainables.settings import Configuration
 BORROW_EVERY = 4
 #: A trial lags far behind another if its loss after as many steps is higher by this share.
 FAR_BEHIND = 0.1
-# No trial is pruned before this share of its steps, as a network's first epochs say little.
-_EARLIEST = Fraction(1, 9)
+# No trial is pruned before these shares of its steps, as a network's first epochs say little.
+_EARLIEST, _EARLIEST_ACROSS = Fraction(1, 9), Fraction(1, 5)
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
@@ -101,17 +102,23 @@ class Study:
         return own or self._lags(name, step, value)
 
     def _lags(self, name: str, step: int, value: float) -> bool:
-        """Say whether a trial is far behind its family's best, once its variant has a row."""
+        """Say whether a trial is far behind its family's best, and no gain for its own row."""
         family = self.variants[name].family
         if self.search.pruner == "none" or not family.prunes_across_variants:
             return False
         leaders = [each.proposal for each in self.leaders if each.proposal.family == family.name]
-        if step < self._steps[name] * _EARLIEST or name not in (each.variant for each in leaders):
+        own = next((each for each in leaders if each.variant == name), None)
+        if not own or step < self._steps[name] * _EARLIEST_ACROSS:
             return False
-        best = self._storage.get_trial(self._identity(leaders[0].trial)).intermediate_values
-        # One score of a network is noisy, so the leader is taken at its worst of late.
-        recent = [best[each] for each in range(step - step // 4, step + 1) if each in best]
-        return step in best and value > (1 + FAR_BEHIND) * max(recent)
+        best, row = (self._loss_at(each.trial, step) for each in (leaders[0], own))
+        return value > max((1 + FAR_BEHIND) * best, row)
+
+    def _loss_at(self, trial: int, step: int) -> float:
+        """Return a finished trial's worst loss shortly before a step, as a single one is noisy."""
+        losses = self._storage.get_trial(self._identity(trial)).intermediate_values
+        if step not in losses:
+            return math.inf
+        return max(losses.get(each, 0) for each in range(step - step // 4, step + 1))
 
     def tell(self, trial: int, outcome: Outcome) -> None:
         """End a trial. Its state is the last write, so a finished trial always has its outcome."""
