@@ -29,7 +29,7 @@ from trainables.multiview.workers import Workers
 FEWEST_STEPS = 10
 #: A step that touches more answers than this takes a sample of them.
 MOST_ANSWERS = 100_000
-#: After its last epoch, a network's deviations and workers take this many steps on their own.
+#: After its last epoch, a network's deviations take this many steps on their own.
 SETTLING_STEPS = 200
 _DEVIATION_RATE = 0.002  # A twentieth of their prior deviation, at the scale of a `Table`.
 
@@ -103,7 +103,12 @@ class Training:
             self._settle(generator)
 
     def _settle(self, generator: torch.Generator) -> None:
-        """Fit the deviations to the network's own points, which augmentation had kept moving."""
+        """Fit the deviations to the network's own points, which augmentation had kept moving.
+
+        Workers stay as they are, or they would grow too sure of points that the network memorised.
+        """
+        for each in self._workers.tensors.values():
+            each.requires_grad_(False)
         points = self._encoding.for_scoring(self._objects.to(self._device))
         for step in range(SETTLING_STEPS):
             loss = self.loss(self._objects, generator, points)
