@@ -2,7 +2,7 @@
 
 Each variant is a study of its own, all in one journal. A single study would stop sampling the
 variants that began badly, and would prune a simple model for not being a richer one. Where
-trials are slow, one that lags far behind another variant's is pruned all the same.
+trials are slow, one that lags its own variant's best, and lags another's by far, is pruned too.
 """
 
 import math

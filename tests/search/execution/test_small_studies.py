@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +14,9 @@ import yaml
 import tripletune as tt
 from search import embed, predict, run
 from search.config.plan import make_plan
-from search.execution.trials import validation_folds
+from search.ranking.records import Outcome
 from search.reporting.notices import edge_notices
-from tests.helpers import ROOT, open_search, planted_views, run_here
+from tests.helpers import ROOT, open_search, planted_views
 from tests.search.execution.test_images import PLANTED, QUICK, lay_out
 from trainables import pretrained
 from trainables.errors import InputError
@@ -223,16 +222,25 @@ def test_collapsed_views_are_no_reason_to_try_more(write):
     assert (len(edge_notices(*given)), edge_notices(*given, warned=True)) == (1, [])
 
 
-@pytest.mark.parametrize("pruner", ["median", "none"])
-def test_too_few_views_get_a_row_and_no_second_whole_trial(write, tmp_path, pruner):
+@pytest.mark.parametrize(
+    ("pruner", "loss", "is_pruned"),
+    [("median", 0.85, True), ("median", 0.7, False), ("none", 0.85, False)],
+)
+@pytest.mark.parametrize("with_two", [0.4, 0.79])
+def test_a_trial_far_behind_more_views_is_pruned_unless_it_would_improve_its_row(
+    write, tmp_path, with_two, pruner, loss, is_pruned
+):
     changes = ["space.multiview.views={low: 1, high: 2}", f"search.pruner={pruner}"]
     changes += ["space.multiview.embedding_penalty={choices: [0.01, 0.02]}"]
-    plan = make_plan(str(write(VIEWS, "views.yaml")), (), changes)
-    study, searching = open_search(plan, tmp_path / "state")
-    run_here(searching, validation_folds(plan.dataset.answers, plan.split), slots=1)
-    whole = (each for each in study.records.values() if each.outcome.state == "complete")
-    expected = {"multiview-1": 1 if pruner == "median" else 2, "multiview-2": 2}
-    assert Counter(each.proposal.variant for each in whole) == expected
+    study, _ = open_search(make_plan(str(write(VIEWS, "views.yaml")), (), changes), tmp_path / "s")
+    for first in (0.8, with_two):
+        trial = study.ask(4).trial
+        assert not any(study.should_prune(trial, step, first) for step in range(1, 15))
+        study.tell(trial, Outcome("complete", 1, 1.0, "here", first))
+    second = study.ask(4)
+    assert second.variant == "multiview-1"
+    verdicts = [study.should_prune(second.trial, step, loss) for step in (1, 2, 3)]
+    assert verdicts == [False, False, is_pruned and with_two == 0.4]
 
 
 @pytest.mark.usefixtures("without_ray")

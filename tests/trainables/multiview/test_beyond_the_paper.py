@@ -54,9 +54,10 @@ def test_careless_workers_get_a_low_ability_and_no_view():
 def test_on_faces_a_view_for_guessing_is_warned_of_and_ability_does_without_it(real_data):
     rows = read_answers([real_data / "faces" / "cfd36_triplets_individual.csv"])
     folds = hold_out(Dataset.from_rows(rows).answers)
-    settings = {"encoder": "table", "views": 3, "epochs": 20}
-    assert "may stand for guessing" in reports(folds, settings)[-1].warning
-    with_care = settings | {"views": 2, "ability": "scalar", "embedding_penalty": 1}
+    warning = reports(folds, {"encoder": "table", "views": 4})[-1].warning
+    assert "may stand for guessing" in warning
+    assert "answer alike" in warning  # Two views are both expression.
+    with_care = {"encoder": "table", "ability": "scalar", "embedding_penalty": 1, "epochs": 20}
     assert reports(folds, with_care)[-1].warning is None
 
 
