@@ -135,7 +135,7 @@ class Pipeline:
             final_fits = self._final_fits(board, parts=parts, compared=compared)
             self._finish(final_fits, ray, stack)
         run = saving.save_results(plan, folder, board, final_fits.result(), parts)
-        final_fits.drop_checkpoints(keep_own=any(each.wants_gpu for each in plan.families))
+        final_fits.drop_checkpoints(keep_own=self._has_slow_fits)
         return run
 
     def repair(self, run: StoredRun) -> StoredRun:
@@ -155,7 +155,7 @@ class Pipeline:
             with self._working() as (ray, stack):
                 self._finish(final_fits, ray, stack)
             run = saving.restore(self._plan, self._folder, run, final_fits.result(), lost)
-            if not any(each.wants_gpu for each in plan.families):
+            if not self._has_slow_fits:
                 final_fits.drop_checkpoints()
         incomplete, said = derived_files.review(
             run, stale=bool(lost) or self._folder.is_recatalogued
@@ -236,8 +236,12 @@ class Pipeline:
 
     def _is_brief(self, final_fits: FinalFits) -> bool:
         """Say whether the final fits would be done here before new workers had started."""
-        light = not any(family.wants_gpu for family in self._plan.families)
-        return light and not self._site.shared and final_fits.seconds < _START_SECONDS
+        is_light = not (self._has_slow_fits or self._site.shared)
+        return is_light and final_fits.seconds < _START_SECONDS
+
+    @property
+    def _has_slow_fits(self) -> bool:
+        return any(family.wants_gpu for family in self._plan.families)
 
     def _board(self) -> Leaderboard:
         """Return the leaderboard of the trials so far. A finished run keeps its winner."""

@@ -130,7 +130,8 @@ def _meetings(side: int, stride: int) -> Iterator[tuple[tuple[Any, Any], ...]]:
     """Yield each tap, the input pixels that it reads, and the output pixels that it adds to."""
     along_axis = []
     for tap in range(3):
-        outputs = [at for at in range(side) if 0 <= at * stride + tap - 1 < side > at * stride]
+        centres = enumerate(range(0, side, stride))
+        outputs = [at for at, centre in centres if 0 <= centre + tap - 1 < side]
         first, last = outputs[0], outputs[-1]
         read = slice(first * stride + tap - 1, last * stride + tap, stride)
         along_axis.append((tap, read, slice(first, last + 1)))

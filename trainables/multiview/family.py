@@ -64,12 +64,10 @@ class Multiview(Family):
 
     def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
         settings = Settings.of(configuration)
-        points = objects * settings.dim * settings.views
-        learnt = points * (1 + bool(settings.deviation))
+        learnt = points = objects * settings.dim * settings.views
         if settings.encoder == "resnet18":
-            learnt += (
-                _SHARED_WEIGHTS + settings.views * (_VIEW_WEIGHTS + 513 * settings.dim) - points
-            )
+            learnt = _SHARED_WEIGHTS + settings.views * (_VIEW_WEIGHTS + 513 * settings.dim)
+        learnt += points * bool(settings.deviation)
         return learnt + workers * (settings.views - (settings.ability == "none"))
 
     def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
