@@ -1,11 +1,10 @@
 """Write a run's tables and report.html again, also while it is searching. It needs no Ray."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from search.cli import options
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,4 +42,4 @@ def _report(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    as_program(main)

@@ -1,14 +1,12 @@
 """Search a space for the model that best predicts held-out triplet answers."""
 
 import argparse
-import gc
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from search.cli import options
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 from search.errors import one_line
 from trainables.errors import InputError
 
@@ -82,6 +80,4 @@ def _say(lines: Sequence[str]) -> None:
 
 
 if __name__ == "__main__":
-    status = main()
-    gc.freeze()  # Or Python spends a second at its exit on collecting what the libraries hold.
-    sys.exit(status)
+    as_program(main)

@@ -1,6 +1,5 @@
 import os
 from contextlib import nullcontext
-from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -53,17 +52,17 @@ def without_ray(monkeypatch):
 @pytest.fixture(scope="module")
 def unsaved_figures():
     """Figures are drawn, but not laid out and saved, which is most of a report's time."""
-    from matplotlib.figure import Figure
+    from search.reporting.figures import formats
 
-    from search.reporting.figures.drawing import Picture
-
-    def files(picture):
-        picture.on(Figure().add_subplot())
-        return {f"{picture.name}.{kind}": picture.title.encode() for kind in ("svg", "pdf")}
+    def files_of(pictures, cores):
+        for each in pictures:
+            each.figure()
+        return {
+            f"{one.name}.{kind}": one.title.encode() for one in pictures for kind in ("svg", "pdf")
+        }
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Picture, "files", cached := cached_property(files))
-        cached.__set_name__(Picture, "files")
+        patch.setattr(formats, "files_of", files_of)
         yield
 
 

@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from search.execution.trials import SearchTrials, validation_folds
+from search.execution.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
+from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.data.answers import PAIRS, ROLES, Answers
 from trainables.data.dataset import Dataset
@@ -91,13 +92,23 @@ def planted_views(query, objects=24, attributes=2, workers=6, count=3000, seed=0
 def run_here(work, folds, slots=2):
     """Run a source of packs in this process, a pack at a time. Returns every report."""
     seen = []
+
+    def fit(*arguments):
+        for reports in FAMILIES[pack.family].fit(*arguments):
+            seen.extend(reports)
+            yield reports
+
     while pack := work.next_pack(slots):
-        stopped = set()
-        for reports in FAMILIES[pack.family].fit(pack.fits, folds, stopped, "cpu"):
-            stopped.update(work.receive(reports, "here"))
-            seen += reports
+        deliver(pack, work, folds, SimpleNamespace(fit=fit))
         work.lost(pack, "ended")
     return seen
+
+
+def deliver(pack, work, folds, family=None, most=None):
+    """Run a pack in this process, to its end or for at `most` so many deliveries."""
+    deliveries = pack.run(family or FAMILIES[pack.family], folds, "cpu")
+    for delivery in itertools.islice(deliveries, most):
+        pack.revise(work.receive(delivery.results, "here"))
 
 
 def open_search(plan, folder, budget=None):
@@ -110,7 +121,8 @@ def open_search(plan, folder, budget=None):
 def search_here(plan, folder, budget=None):
     """The plan's search without Ray. Returns the study."""
     study, searching = open_search(plan, folder, budget)
-    run_here(searching, plan.with_inputs(validation_folds(plan.dataset.answers, plan.split)))
+    folds = validation_folds(plan.dataset.answers, plan.split, plan.search.metric)
+    run_here(searching, plan.with_inputs(folds))
     return study
 
 

@@ -4,8 +4,8 @@
 `gputoy`, which wants a GPU.
 """
 
+import json
 import os
-import sys
 import time
 from pathlib import Path
 
@@ -48,8 +48,15 @@ class Toy(Family):
         Setting("sleep", 0.0, number=float),
     )
 
-    def __init__(self, name="toy", wants_gpu=False, log=None):
-        self.name, self.wants_gpu, self._log = name, wants_gpu, log
+    def __init__(self, name="toy", wants_gpu=False, log=None, cards=None):
+        """`cards` says of a logical GPU's id that it is "dead", or that it "fails" in a fit."""
+        self.name, self.wants_gpu, self._log, self._cards = name, wants_gpu, log, cards or {}
+
+    def gpu_fault(self):
+        return "RuntimeError: CUDA error: no kernel image" if self._card() == "dead" else None
+
+    def _card(self):
+        return self._cards.get(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
     def variant(self, switches):
         return f"{self.name}-{switches['mood']}"
@@ -82,6 +89,10 @@ class Toy(Family):
         while mood == "eats" and len(eaten) < 60:  # Up to 6 GB, slowly enough for Ray to see.
             eaten.append(np.ones(100 * 2**20, np.uint8))
             time.sleep(0.2)
+        if self._card():
+            return Report(
+                fit.trial, fit.fold, 0.0, error="RuntimeError: CUDA error: launch failure"
+            )
         if mood == "raises":
             return Report(fit.trial, fit.fold, 0.0, error="ValueError: as asked")
         time.sleep(fit.configuration["sleep"])
@@ -104,6 +115,7 @@ class Toy(Family):
 
 
 if __name__ == "__main__":
+    from search.cli.exits import as_program
     from search.execution import slots
     from search.run import main
     from tests import toy
@@ -111,6 +123,7 @@ if __name__ == "__main__":
 
     slots.TURN_SECONDS = float(os.environ.get("TOY_TURN", slots.TURN_SECONDS))
 
+    cards = json.loads(os.environ.get("TOY_CARDS", "{}"))
     for name in ("toy", "gputoy"):
-        FAMILIES[name] = toy.Toy(name, name == "gputoy", os.environ.get("TOY_LOG"))
-    sys.exit(main())
+        FAMILIES[name] = toy.Toy(name, name == "gputoy", os.environ.get("TOY_LOG"), cards)
+    as_program(main)

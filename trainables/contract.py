@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from trainables import devices
 from trainables.citations import Citation
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.features import Vectors
@@ -373,3 +374,7 @@ class Family(ABC):
     def gains_from_gpu(self, answers: int) -> bool:
         """Say whether, with so many answers, an idle GPU outdoes the core that drives it."""
         return False
+
+    def gpu_fault(self) -> str | None:
+        """Try this process's GPU as the family's fits would use it, and say why if it fails."""
+        return devices.gpu_fault()

@@ -1,22 +1,44 @@
-"""The choice of a device to fit on, and the wording of a fit's failure there."""
+"""Whether a GPU works, and the wording of a fit's failure on its device."""
+
+import re
 
 NO_GPU = "It was given a GPU that this build of torch cannot use, and ran on a CPU."
+#: How torch and NVIDIA's libraries word a failure of the card or its driver.
+_GPU_FAULT = re.compile(
+    r"CUDA (driver )?error|cuDNN error|CU(BLAS|DNN|SOLVER)_STATUS|AcceleratorError"
+)
+_NO_MEMORY = re.compile("out of memory|allocate memory|_STATUS_ALLOC_FAILED")
+
+
+def gpu_fault(device: str = "cuda") -> str | None:
+    """Compute something on the GPU, and say what went wrong if anything did.
+
+    `torch.cuda.is_available()` is also true of a card for which this torch has no code.
+    """
+    import torch
+
+    try:
+        ones = torch.ones(8, 8, device=device)
+        total = (ones @ ones).sum().item()
+    except Exception as error:  # Each of torch, the driver and cuBLAS has errors of its own.
+        return f"{type(error).__name__}: {error}".splitlines()[0]
+    return None if total == 8**3 else f"it gave {total:g} for a sum that is {8**3}"
+
+
+def is_gpu_fault(reason: str) -> bool:
+    """Say whether the reason that `failure` gave lies with the GPU, and not with the fit."""
+    return bool(_GPU_FAULT.search(reason))
 
 
 def usable_device(device: str) -> tuple[str, str | None]:
     """Return the device to fit on, and a warning if that is not the one given."""
-    if device == "cuda":
-        import torch
-
-        if not torch.cuda.is_available():
-            return "cpu", NO_GPU
-    return device, None
+    return ("cpu", NO_GPU) if device == "cuda" and gpu_fault() else (device, None)
 
 
 def failure(error: Exception, device: str, smaller: str) -> str:
     """Say why a fit failed. `smaller` names the settings that lower its need for memory."""
     reason = f"{type(error).__name__}: {error}"
-    if isinstance(error, MemoryError) or "out of memory" in reason or "allocate memory" in reason:
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(reason):
         share = "cpus" if device == "cpu" else "gpus"
         return f"out of memory. Lower {smaller}, or raise resources.{share}"
     return reason

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.real_data import OUT
-from benchmarks.speed import commands, library, passes, sampling, scaling, things
+from benchmarks.speed import commands, library, passes, release, sampling, scaling, things
 from benchmarks.tables import print_table
 from trainables.crowdste.packs import load_kernel
 
@@ -42,6 +42,12 @@ PARTS = {
         "The `crowdste` search on `fruit`",
         "Stock Tune, `OptunaSearch` and the torch model",
         "20 times",
+    ),
+    "release": Part(
+        release.measure,
+        "The same search, and its driver's processor time for a trial",
+        f"Commit `{release.RELEASE}`",
+        "0.75 of its time, and a third",
     ),
     "import": Part(
         library.importing, "`import tripletune`", "pandas and scikit-learn", "1.2 times as long"

@@ -20,7 +20,7 @@ from benchmarks.accuracy import BASELINES_ONLY, peer_python
 from benchmarks.real_data import OUT, answers_file
 from benchmarks.searches import search
 from search.config.plan import make_plan
-from search.execution.ray.local import cores_and_gpus
+from search.execution import allowance
 from search.study.study import read_journal
 from trainables.data.splits import TEST
 from trainables.stats.metrics import clustered_standard_error
@@ -51,7 +51,7 @@ def grid() -> str:
         script = Path(__file__).with_name("cblearn_grid.py")
         sample = _timed(peer_python(), script, source, target, *DIMS)
         peer = np.load(target)
-        theirs = sample + (LAMBDAS - 1) * peer["fitting"] / cores_and_gpus()[0]
+        theirs = sample + (LAMBDAS - 1) * peer["fitting"] / allowance.cores()
         scored = pd.read_parquet(OUT / f"{name}-grid" / "predictions.parquet")
         own = (scored["trial"] == board["trial"][0]) & (scored["fold"] == "test")
         gain = scored["accuracy"][own].to_numpy() - peer["test"]
@@ -71,7 +71,7 @@ def default() -> str:
     points.write_text(json.dumps([records[each].proposal.configuration for each in sample]))
     whole = _timed(sys.executable, "-m", "benchmarks.speed.stock_tune", "fruit", points, target)
     seconds = np.array(json.loads(target.read_text()))
-    theirs = whole + (EVERY - 1) * seconds.sum() / cores_and_gpus()[0]
+    theirs = whole + (EVERY - 1) * seconds.sum() / allowance.cores()
     kept = np.average([records[each].outcome.fits / 5 for each in sample], weights=seconds)
     return (
         f"{theirs / ours:.0f} ({ours:.0f} s against {theirs:,.0f}); "
@@ -86,12 +86,12 @@ def busy() -> str:
         while True:
             before = sum(os.times()[2:4])  # Ray's workers are not among the children that count.
             whole = search("crowdste", name, "busy", f"--trials={trials}", WHOLE)[1]
-            driver = (sum(os.times()[2:4]) - before) / cores_and_gpus()[0] / whole
+            driver = (sum(os.times()[2:4]) - before) / allowance.cores() / whole
             if (span := _span(OUT / f"{name}-busy")) >= 60:
                 break
             trials = math.ceil(trials * 75 / span)
         fitting = pd.read_parquet(OUT / f"{name}-busy" / "trials.parquet")["seconds"].sum()
-        each = fitting / cores_and_gpus()[0]
+        each = fitting / allowance.cores()
         cells.append(
             f"`{name}`, {trials:,} trials in {span:.0f} s: {each / span:.0%} "
             f"(of the whole command {each / whole:.0%}, and the driver {driver:.0%})"

@@ -1,6 +1,6 @@
 """How many fits the crowdste search needs to do as well as a whole random search.
 
-Both run without Ray, with two packs under way and one sampled ahead, as on two slots.
+Both run without Ray, with two packs under way, as on two slots. Fits count when they are delivered.
 """
 
 import math
@@ -13,8 +13,9 @@ import numpy as np
 
 from benchmarks.real_data import ANCHORED, answers_file
 from search.config.plan import make_plan
-from search.execution.trials import SearchTrials, validation_folds
+from search.execution.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
+from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.registry import FAMILIES
 
@@ -35,18 +36,14 @@ def progress(
         under_way: deque = deque()
         while best > goal and (under_way or work.remaining):
             while len(under_way) < SLOTS and (pack := work.next_pack(SLOTS)):
-                stopped: set[int] = set()
-                under_way.append(
-                    (FAMILIES[pack.family].fit(pack.fits, folds, stopped, "cpu"), stopped)
-                )
-            while work.prepare(SLOTS, FAMILIES):
-                pass
-            rounds, stopped = slot = under_way.popleft()
-            if reports := next(rounds, None):
-                fits += len(reports)
-                stopped.update(work.receive(reports, "here"))
-                best = study.leaders[0].outcome.val_log_loss if study.leaders else best
-                under_way.append(slot)
+                under_way.append((pack, pack.run(FAMILIES[pack.family], folds, "cpu")))
+            pack, deliveries = under_way.popleft()
+            delivery = next(deliveries)
+            fits += len(delivery.results)
+            pack.revise(work.receive(delivery.results, "here"))
+            best = study.leaders[0].outcome.val_log_loss if study.leaders else best
+            if not delivery.ends_pack:
+                under_way.append((pack, deliveries))
     return fits, best
 
 

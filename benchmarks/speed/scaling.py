@@ -6,8 +6,9 @@ from pathlib import Path
 
 from benchmarks.speed.apart import in_new_process, peak_bytes
 from search.config.plan import make_plan
-from search.execution.trials import SearchTrials, validation_folds
+from search.execution.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
+from search.study.scoring import validation_folds
 from search.study.study import Study
 from tests.helpers import run_here
 from trainables.crowdste.packs import load_kernel

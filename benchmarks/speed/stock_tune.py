@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.real_data import OUT, answers_file
 from search.config.plan import make_plan
 from search.execution.ray.local import LocalRay
-from search.execution.trials import validation_folds
 from search.study.sampling import distribution
+from search.study.scoring import validation_folds
 from trainables.contract import Folds
 from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
 from trainables.crowdste.problem import Problem

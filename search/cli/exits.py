@@ -1,8 +1,10 @@
 """How every command ends: its exit status, and a message in place of a traceback."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable
+from typing import NoReturn
 
 from search.errors import RunError, one_line
 from trainables.errors import InputError
@@ -37,3 +39,15 @@ def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = 
     except KeyboardInterrupt:
         return INTERRUPTED
     return DONE
+
+
+def as_program(main: Callable[[], int]) -> NoReturn:
+    """Run a command that has the process to itself, and exit with its status.
+
+    The libraries hold a million objects. Python would search them for garbage again and again, and
+    once more at its exit, which together takes a short search three seconds.
+    """
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

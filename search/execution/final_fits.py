@@ -17,6 +17,7 @@ from search.findings.space import reproducibility
 from search.findings.tables import HeldOutScores
 from search.ranking.records import Record
 from search.store.checkpoints import KeptTrials, Progress
+from search.study.pruning import Limits
 from trainables.contract import Fit, Folds, Report
 from trainables.data.answers import Answers, Floats, Mask
 from trainables.data.splits import TEST, Masks, Split
@@ -147,9 +148,6 @@ class FinalFits:
     def waiting(self, families: Collection[str]) -> int:
         return sum(pack.family in families for pack in self._waiting)
 
-    def prepare(self, slots: int, families: Collection[str]) -> bool:
-        return False
-
     def next_pack(
         self, slots: int, families: Collection[str] = FAMILIES, batched: bool = False
     ) -> Pack | None:
@@ -160,14 +158,14 @@ class FinalFits:
         progress = self._progress(pack.fits[0])
         return replace(pack, fits=tuple(progress.rest(pack.fits)) or pack.fits)
 
-    def receive(self, reports: Sequence[Report], node: str) -> list[int]:
-        for report in map(checked, reports):
+    def receive(self, reports: Sequence[Report], node: str) -> dict[int, Limits]:
+        for report in reports:
             if report.done or report.error:
                 self._reports[report.trial, report.fold] = report
             if not report.error and (report.done or report.checkpoint):
                 self._checkpoints.save(self._name(report), Progress({report.fold: report}))
                 self._losses.forgive((report.trial, report.fold))
-        return []
+        return {}
 
     def lost(self, pack: Pack, reason: str, node_lost: NodeLost = node_stays) -> None:
         key = (pack.fits[0].trial, pack.fits[0].fold)

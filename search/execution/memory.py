@@ -6,7 +6,7 @@ from pathlib import Path
 
 from search.config.plan import Plan
 from search.config.spec import Resources
-from search.execution.ray.local import cores_and_gpus, total_memory
+from search.execution import allowance
 from search.ranking.records import Proposal
 from trainables.contract import Family
 from trainables.data.answers import Answers
@@ -16,8 +16,8 @@ from trainables.settings import Configuration
 
 #: The rest is for the system, Ray, the answers and the search itself.
 USABLE_SHARE = 0.8
-#: A fit below this takes about what its process does anyway, so the machine is not asked.
-_SMALL = 300_000_000
+#: About what a worker process takes before its first fit.
+PROCESS = 250_000_000
 
 
 def largest_fit(plan: Plan) -> tuple[int, Proposal]:
@@ -39,14 +39,13 @@ def require(plan: Plan) -> tuple[Resources, list[str]]:
     size, proposal = largest_fit(plan)
     require_one(proposal, plan.dataset.answers, plan.source)
     resources = plan.resources
-    if size < _SMALL:
-        return resources, []
-    slots = int(USABLE_SHARE * total_memory() // size)
-    if slots >= min(resources.slots or slots + 1, cores_and_gpus()[0] // resources.cpus):
+    size += PROCESS
+    slots = max(int(USABLE_SHARE * allowance.memory() // size), 1)
+    if slots >= min(resources.slots or slots + 1, allowance.cores() // resources.cpus):
         return resources, []
     return resources.model_copy(update={"slots": slots}), [
-        f"The largest fit of {proposal.variant} takes about {amount(size)} of memory, so this "
-        f"machine runs at most {counted(slots, 'fit')} at once."
+        f"The largest fit of {proposal.variant} takes about {amount(size)} of memory with its "
+        f"process, so this machine runs at most {counted(slots, 'fit')} at once."
     ]
 
 
@@ -54,7 +53,7 @@ def require_one(proposal: Proposal, answers: Answers, source: Path) -> None:
     """Refuse a fit that has no room, naming each setting and value that would make room."""
     family, configuration = FAMILIES[proposal.family], proposal.configuration
     size = _bytes(family, configuration, answers)
-    if size < _SMALL or size <= (usable := USABLE_SHARE * total_memory()):
+    if size <= (usable := USABLE_SHARE * allowance.memory()):
         return
 
     def size_with(name: str, value: int) -> int:

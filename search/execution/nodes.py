@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from search.config.spec import Resources
@@ -53,7 +53,8 @@ class Capacity:
 
     `launchable` has the most nodes of each kind that the autoscaler runs, present ones included.
     `absent` counts machines of the cluster file that have not joined, and whose size is unknown.
-    Only a `shared` cluster gains nodes or serves other searches.
+    Only a `shared` cluster gains nodes or serves other searches. `broken` counts the GPUs that were
+    found not to work, by their nodes' ids.
     """
 
     present: Mapping[str, Node]
@@ -61,12 +62,23 @@ class Capacity:
     launchable: Mapping[Node, int]
     absent: int = 0
     shared: bool = False
+    broken: Mapping[str, int] = field(default_factory=dict)
 
     def slots(self, request: Request) -> int:
-        return sum(node.slots(request) for node in self.present.values())
+        return sum(self.slots_on(name, request) for name in self.present)
+
+    def slots_on(self, name: str, request: Request) -> int:
+        node, lost = self.present[name], self.broken.get(name, 0)
+        if not (lost and request.gpus):
+            return node.slots(request)
+        # Idle slots hold a broken card, or Ray would hand it out again, and each holds its cores.
+        cpus = node.cpus - lost * _times(request.gpus, 1) * request.cpus
+        return replace(node, cpus=max(cpus, 0), gpus=node.gpus - lost).slots(request)
 
     def most_slots(self, request: Request) -> int:
         launched = sum(node.slots(request) * count for node, count in self.launchable.items())
+        if request.gpus:  # Also those of nodes that are gone, or their like would be rented anew.
+            launched -= sum(self.broken.values()) * _times(request.gpus, 1)
         return max(self.slots(request), launched)
 
     def __str__(self) -> str:
@@ -97,13 +109,16 @@ def requests(
 ) -> dict[str, Request]:
     """Return what each family's trials ask for.
 
-    A family that gains nothing from a GPU gets a share only where no other wants it.
+    A family that gains nothing from a GPU gets a share only where no other wants it. Where no GPU
+    works, none gets one.
     """
     if resources.gpus == "auto":
         share = float(capacity.most_slots(Request(resources.cpus, 1)) > 0)
         takers = [each for each in families if each.wants_gpu]
     else:
         share, takers = resources.gpus, [each for each in families if each.wants_gpu] or [*families]
+    if capacity.broken and not capacity.most_slots(Request(resources.cpus, share)):
+        share = 0
     return {each.name: Request(resources.cpus, share * (each in takers)) for each in families}
 
 

@@ -1,15 +1,18 @@
-"""Packs, the unit of work that goes to Ray: what a source of them provides, and their sizes."""
+"""Packs, the unit of work that goes to Ray: how one runs, where they come from, and their sizes."""
 
 import math
+import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import numpy as np
 
 from search.ranking.records import Record
-from trainables.contract import Fit, Folds, Report
+from search.study.pruning import Limits
+from trainables.contract import Family, Fit, Folds, Report
+from trainables.devices import is_gpu_fault
 from trainables.registry import FAMILIES
 
 #: A trial whose worker process has died this often in a row is taken to be the cause. Spot
@@ -19,8 +22,10 @@ UNREPORTED = "its family ended the pack without a result for it"
 
 #: Whether, as far as is known by now, a process was lost with its whole node.
 NodeLost = Callable[[], bool]
-#: Every report of a pack costs the driver some milliseconds, however many trials it covers.
+#: Every delivery costs the driver some milliseconds, however many trials it covers.
 PACK_SECONDS = 2.0
+#: A pack that runs longer delivers what it has this often, and gets newer limits in return.
+DELIVERY_SECONDS = 5.0
 LARGEST_PACK, SMALLEST_BATCH = 32, 8
 
 
@@ -29,15 +34,61 @@ def node_stays() -> bool:
 
 
 @dataclass(frozen=True)
+class Delivery:
+    """The results that a worker process sends back at once, of the kind that its pack makes.
+
+    A `gpu_fault` says how the process's GPU failed, which ends the pack and is no fit's result.
+    """
+
+    # Tune formats every delivery for a log that nobody reads.
+    results: Sequence[Any] = field(default=(), repr=False)
+    ends_pack: bool = False
+    gpu_fault: str | None = None
+
+
+@dataclass(frozen=True)
 class Pack:
-    """Fits of one family that run on one worker process."""
+    """Fits of one family that run on one worker process. Its results are their reports."""
 
     family: str
     fits: tuple[Fit, ...]
 
+    def run(self, family: Family, folds: Folds, device: str) -> Iterator[Delivery]:
+        """Run the fits. A quick pack delivers once, and so never waits for the driver."""
+        stopped: set[int] = set()
+        unsent: list[Any] = []
+        due = time.monotonic() + DELIVERY_SECONDS
+        for reports in family.fit(self.fits, folds, stopped, device):
+            errors = (each.error for each in reports if each.error and device != "cpu")
+            if fault := next(filter(is_gpu_fault, errors), None):
+                yield Delivery(unsent, ends_pack=True, gpu_fault=fault)
+                return
+            unsent += self._results([*map(checked, reports)], folds, stopped)
+            if unsent and (time.monotonic() >= due or any(each.checkpoint for each in reports)):
+                yield Delivery(unsent)
+                unsent, due = [], time.monotonic() + DELIVERY_SECONDS
+        yield Delivery(unsent, ends_pack=True)
+
+    def revise(self, limits: Mapping[int, Limits]) -> None:
+        """Take the answer to a delivery: newer limits for those trials that have any."""
+
+    def _results(self, reports: list[Report], folds: Any, stopped: set[int]) -> Sequence[Any]:
+        """Return what the driver needs of some reports, and add the trials that are to stop."""
+        return [each for each in reports if each.done or each.error or each.checkpoint]
+
+
+class _Pause(Pack):
+    def run(self, family: Any, folds: Folds, device: str) -> Iterator[Delivery]:
+        time.sleep(PACK_SECONDS)
+        yield Delivery(ends_pack=True)
+
+
+#: What a slot runs that is to stay, and to do nothing.
+PAUSE = _Pause("", ())
+
 
 class Work(Protocol):
-    """A source of packs, and the consumer of their reports."""
+    """A source of packs, and the consumer of their results."""
 
     def waiting(self, families: Collection[str]) -> int:
         """Estimate how many packs of these families could go out now. 0 means none can."""
@@ -50,11 +101,8 @@ class Work(Protocol):
         A `batched` one is fitted all at once, and takes little longer for being large.
         """
 
-    def prepare(self, slots: int, families: Collection[str]) -> bool:
-        """Do a little towards the next pack while slots are busy. Say if there was any to do."""
-
-    def receive(self, reports: Sequence[Report], node: str) -> list[int]:
-        """Take in reports, and return the trials that should get no further work."""
+    def receive(self, results: Sequence[Any], node: str) -> Mapping[int, Limits]:
+        """Take in the results of a delivery, and return what `Pack.revise` should get."""
 
     def lost(self, pack: Pack, reason: str, node_lost: NodeLost = node_stays) -> None:
         """Note that the pack or its process has ended. What it has not reported never comes."""
@@ -92,9 +140,8 @@ def checked(report: Report) -> Report:
 def run_here(work: Work, folds: Folds) -> None:
     """Do the work in this process and without Ray, a pack at a time."""
     while pack := work.next_pack(1, FAMILIES):
-        stopped: set[int] = set()
-        for reports in FAMILIES[pack.family].fit(pack.fits, folds, stopped, "cpu"):
-            stopped.update(work.receive(reports, "here"))
+        for delivery in pack.run(FAMILIES[pack.family], folds, "cpu"):
+            pack.revise(work.receive(delivery.results, "here"))
         work.lost(pack, UNREPORTED)
 
 

@@ -14,6 +14,7 @@ from search.config.plan import Plan
 from search.config.summary import SIMULATED, notices, overview
 from search.errors import RunError
 from search.execution import memory, saving
+from search.execution.cards import BrokenCards
 from search.execution.final_fits import FinalFits, Only, for_axes
 from search.execution.interrupts import Interrupts
 from search.execution.nodes import lent_gpus, requests, require
@@ -21,7 +22,7 @@ from search.execution.packs import Work, run_here
 from search.execution.ray.attached import AttachedRay, attach
 from search.execution.ray.local import LocalRay
 from search.execution.slots import Slots
-from search.execution.trials import SearchTrials, validation_folds
+from search.execution.trials import SearchTrials
 from search.findings import diagnostics, dimensions
 from search.ranking.comparisons import validation_difference
 from search.ranking.leaderboard import Leaderboard
@@ -36,6 +37,7 @@ from search.store.inventory import is_run
 from search.store.manifest import earlier
 from search.store.reader import StoredRun
 from search.store.writer import RunWriter
+from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.contract import Folds
 from trainables.errors import counted, listing
@@ -179,6 +181,7 @@ class Pipeline:
                 yield cache(lambda: stack.enter_context(self._ray())), stack
         except KeyboardInterrupt:
             if self._study:
+                self._study.settle()
                 self._folder.write_tables(self._board())
             self._terminal.say(
                 f"Stopped with {len(self.records):,} of {self.total:,} trials saved in "
@@ -188,9 +191,9 @@ class Pipeline:
 
     def _search(self, study: Study, ray: Callable[[], Runner]) -> None:
         plan, answers = self._plan, self._plan.dataset.answers
-        on_record = partial(self._on_record, study)
+        on_records = partial(self._on_records, study)
         searching = SearchTrials(
-            study, plan.split, plan.budget, self._folder.kept, on_record, answers
+            study, plan.split, plan.budget, self._folder.kept, on_records, answers
         )
         if searching.remaining:
             run = ray()
@@ -266,6 +269,7 @@ class Pipeline:
             families = {family.name: family for family in plan.families}
             tuner = Tuner(families, cluster.scratch, cluster.home, interrupts.seen)
             on_review = self._terminal.slots if self._site.shared else lambda state: None
+            broken = BrokenCards(lambda notice: self._terminal.note([notice]))
 
             def run(work: Work, folds: Folds) -> None:
                 interrupts.check()
@@ -273,13 +277,14 @@ class Pipeline:
                 # A final fit has no others beside it, and gains nothing from a GPU.
                 size = len(folds.answers) * isinstance(work, SearchTrials)
                 lent = lent_gpus(families, resources, size)
-                tuner.run(Slots(work, families, resources, cluster, on_review, lent=lent), folds)
+                slots = Slots(work, families, resources, cluster, on_review, broken, lent=lent)
+                tuner.run(slots, folds)
                 interrupts.check()
 
             yield run
         interrupts.check()
 
-    def _on_record(self, study: Study) -> None:
+    def _on_records(self, study: Study) -> None:
         best = next(iter(study.leaders), None)
         self._terminal.advance(len(study.records), self.total, best, study.search.metric)
         if (began := time.monotonic()) >= self._tables_due:

@@ -8,6 +8,7 @@ from typing import Any
 from search.config.plan import Plan
 from search.config.spec import DataSpec
 from search.config.summary import notices
+from search.execution import allowance
 from search.execution.final_fits import FinalResults
 from search.findings import diagnostics, dimensions
 from search.findings.diagnostics import HALVES, Subset
@@ -174,7 +175,7 @@ def write_model(
 
 def report(stored: StoredRun, said: list[str]) -> None:
     try:
-        derived_files.write_report(stored)
+        derived_files.write_report(stored, allowance.cores())
     except OSError:
         raise
     except Exception as error:  # A picture must not cost a search its results.

@@ -8,14 +8,16 @@ and a node that never comes delays nothing.
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from search.config.spec import Resources
 from search.errors import RunError
+from search.execution.cards import BrokenCards, Place
 from search.execution.nodes import Capacity, Node, Request, requests
-from search.execution.packs import UNREPORTED, Pack, Work
-from trainables.contract import Family, Report
+from search.execution.packs import PAUSE, UNREPORTED, Pack, Work
+from search.study.pruning import Limits
+from trainables.contract import Family
 from trainables.errors import counted
 
 #: Tune's own limit; each waiting slot costs its event loop a little.
@@ -54,6 +56,7 @@ class Slots:
     """A search's slots, by Tune's trial ids. `on_review` gets a line on them every second.
 
     The `lent` families also get slots on GPUs that are idle, and no node is rented for those.
+    A slot whose GPU is `broken` is retired: it does no work, and only keeps others off that card.
     """
 
     def __init__(
@@ -63,6 +66,7 @@ class Slots:
         resources: Resources,
         site: Site,
         on_review: Callable[[str], None],
+        broken: BrokenCards,
         clock: Callable[[], float] = time.monotonic,
         lent: Collection[str] = (),
     ) -> None:
@@ -71,6 +75,7 @@ class Slots:
         self._lent, self._lent_request = lent, Request(resources.cpus, 1)
         self._batching = {each.name for each in families if each.batches}
         self._slots: dict[str, _Slot] = {}
+        self._broken, self._retired = broken, set[str]()
         self._failed_starts: list[float] = []
         self._blocked: set[str] = set()
         self._others: Counter[Request] | None = None  # Asked at most once a review.
@@ -108,11 +113,15 @@ class Slots:
                 del self._slots[name]
         return closed
 
-    def next_pack(self, name: str, node: str) -> Pack | None:
+    def next_pack(self, name: str, place: Place, gpu_fault: str | None = None) -> Pack | None:
         """Return the next pack of a slot that has started or ended one. None closes it."""
+        if name in self._slots and (gpu_fault or place in self._broken):
+            self._retire(name, place, gpu_fault)
+        if name in self._retired:
+            return PAUSE if any(n and each.gpus for each, n in self._wanted.items()) else None
         slot = self._slots[name]
         if not slot.node:
-            slot.node, slot.since = node, self._clock()
+            slot.node, slot.since = place.node, self._clock()
             self._failed_starts.clear()
         if slot.pack:
             self._work.lost(slot.pack, UNREPORTED)
@@ -127,17 +136,16 @@ class Slots:
             self._share_out()
         return slot.pack
 
-    def prepare(self) -> bool:
-        """Use a moment in which no slot needs an answer. Say if there was anything to do."""
-        busy = {slot.request for slot in self._slots.values() if slot.pack}
-        return any(
-            self._work.prepare(self._size(request), families)
-            for request, families in self._pools.items()
-            if request in busy
-        )
+    def receive(self, results: Sequence[Any], place: Place) -> Mapping[int, Limits]:
+        return self._work.receive(results, place.address)
 
-    def receive(self, reports: Sequence[Report], address: str) -> list[int]:
-        return self._work.receive(reports, address)
+    def _retire(self, name: str, place: Place, gpu_fault: str | None) -> None:
+        if pack := self._slots.pop(name).pack:
+            self._work.lost(pack, gpu_fault or UNREPORTED)
+        self._retired.add(name)
+        if gpu_fault:
+            self._broken.add(place, gpu_fault)
+        self._review()
 
     def died(self, name: str, reason: str) -> None:
         if not (slot := self._slots.pop(name, None)):
@@ -196,8 +204,8 @@ class Slots:
         return request in self._held_back
 
     def _review(self) -> None:
-        self._capacity, self._due = self._site.capacity(), self._clock() + _REVIEW_SECONDS
-        self._others = None
+        self._capacity = replace(self._site.capacity(), broken=self._broken.by_node())
+        self._others, self._due = None, self._clock() + _REVIEW_SECONDS
         asked = requests(self._families, self._resources, self._capacity)
         # GPU slots come first, or the others would take the cores that they need.
         lends = self._lent and self._capacity.slots(self._lent_request)
@@ -205,6 +213,8 @@ class Slots:
             request: [name for name in asked if asked[name] == request]
             for request in sorted(set(asked.values()), key=lambda each: -each.gpus)
         }
+        if not any(each.gpus for each in self._pools):
+            self._broken.none_works()
         self._share_out()
         self._on_review(self._state())
 
@@ -240,7 +250,7 @@ class Slots:
             name
             for name, free in self._capacity.free.items()
             if held[name, False]
-            and held[name, True] < self._capacity.present[name].slots(request)
+            and held[name, True] < self._capacity.slots_on(name, request)
             and free.gpus >= request.gpus
             and free.cpus < request.cpus
         ]

@@ -4,7 +4,6 @@ The program's Ray, threads, signals and environment then do not matter, and stay
 process stops as at a Ctrl-C when its input ends, and so also when the program is killed.
 """
 
-import gc
 import os
 import re
 import shutil
@@ -19,7 +18,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from search.cli.exits import BAD_INPUT, DONE, INTERRUPTED, exit_status
+from search.cli.exits import BAD_INPUT, DONE, INTERRUPTED, as_program, exit_status
 from search.cli.options import takes_jobs
 from search.config.plan import Plan
 from search.errors import RunError, last_line
@@ -127,6 +126,4 @@ def main(argv: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    status = main(sys.argv[1:])
-    gc.freeze()  # Or Python spends a second at its exit on collecting what the libraries hold.
-    sys.exit(status)
+    as_program(lambda: main(sys.argv[1:]))

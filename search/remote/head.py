@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 from search.remote.snapshot import write_snapshot
 
 #: The exit status of `send` for a run that this head does not have.
@@ -112,4 +112,4 @@ def main(argv: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    as_program(lambda: main(sys.argv[1:]))

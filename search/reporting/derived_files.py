@@ -37,17 +37,17 @@ def write_tables(run: StoredRun) -> None:
         write_model_tables(run.path / BEST, of_model, spared)
 
 
-def write_report(run: StoredRun) -> list[str]:
+def write_report(run: StoredRun, cores: int = 1) -> list[str]:
     """Write report.html and return notices. Labels and images in an old one are never lost."""
     from search.reporting import page  # Matplotlib is slow to import.
 
     if not run.has_lost_catalogue:
-        page.write_report(run)
+        page.write_report(run, cores)
         return []
     lost = f"{run.path / CATALOGUE}, with the objects' labels and images, is missing or damaged"
     if (run.path / REPORT).exists():
         return [f"{lost}, so {REPORT} is left as it was. {REPEAT}"]
-    page.write_report(run)
+    page.write_report(run, cores)
     return [f"{lost}, so {REPORT} does without them. {REPEAT}"]
 
 

@@ -18,7 +18,7 @@ from search.findings import space
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES
 from search.reporting import conclusions, explorer, sections, sentences
-from search.reporting.figures import labels, search_charts
+from search.reporting.figures import formats, labels, search_charts
 from search.reporting.methods import methods
 from search.store import files, inventory
 from search.store.formats import METHODS, REFERENCES, REPORT, digest
@@ -29,7 +29,7 @@ from trainables.registry import FAMILIES
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_report(run: StoredRun) -> None:
+def write_report(run: StoredRun, cores: int = 1) -> None:
     pictures, facts = sections.of_search(run)
     if findings := run.findings:
         more, about = _of_model(run, findings, run.saved)
@@ -43,7 +43,7 @@ def write_report(run: StoredRun) -> None:
         "methods": written,
     }
     texts = {METHODS: written.text, REFERENCES: written.bibtex}
-    write_page(run.path, "report", run, pictures, facts, texts)
+    write_page(run.path, "report", run, pictures, facts, texts, cores)
 
 
 def write_export(run: StoredRun, saved: SavedModel, findings: Findings, folder: Path) -> None:
@@ -73,11 +73,12 @@ def write_page(
     pictures: sections.Pictures,
     facts: Mapping[str, Any],
     texts: Mapping[str, str] | None = None,
+    cores: int = 1,
 ) -> None:
     """Write a page, its figures and any `texts`, in place of those of an earlier page."""
     contents = {name: text.encode(errors="replace") for name, text in (texts or {}).items()}
-    for picture in (each for some in pictures.values() for each in some):
-        contents |= {f"figures/{name}": content for name, content in picture.files.items()}
+    figures = formats.files_of([each for some in pictures.values() for each in some], cores)
+    contents |= {f"figures/{name}": content for name, content in figures.items()}
     page = (
         _environment()
         .get_template(f"{template}.html.jinja")
@@ -88,6 +89,7 @@ def write_page(
             said=sentences,
             concluded=conclusions,
             pictures=pictures,
+            figure_files=figures,
             written={name: digest(io.BytesIO(content)) for name, content in contents.items()},
         )
     )

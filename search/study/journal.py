@@ -2,68 +2,65 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import BaseJournalBackend
 
 from search.errors import DamagedError
 
+_as_line = json.JSONEncoder(separators=(",", ":")).encode
 
-class _Backend(JournalFileBackend):
-    """A journal file without Optuna's lock, which would outlive a kill. The folder has its own."""
+
+class Journal(BaseJournalBackend):
+    """A journal that collects its records, and writes them a batch at a time.
+
+    It has no lock, as Optuna's would outlive a kill and the run's folder has its own. `was_torn`
+    says that the file ended in half a line, which the first `write` cuts off.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._unread, self._whole_bytes, self.was_torn = _whole_lines(path)
+        self._unwritten: list[str] = []
+        self._must_cut = self.was_torn
 
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        """Append records. A kill loses none, and a power cut only those since `settle`."""
-        lines = "".join(json.dumps(log, separators=(",", ":")) + "\n" for log in logs)
-        with _appending(self._file_path) as file:
-            file.write(lines.encode())
+        self._unread += logs
+        self._unwritten += (_as_line(log) + "\n" for log in logs)
+
+    def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
+        """Return the records that Optuna's one storage on this journal has not had yet."""
+        logs, self._unread = self._unread, []
+        return logs
+
+    def write(self, durably: bool) -> None:
+        """Append the new records. They outlast a kill, and `durably` also a power cut."""
+        lines, self._unwritten = "".join(self._unwritten), []
+        try:
+            with self._path.open("ab") as file:
+                if self._must_cut:
+                    file.truncate(self._whole_bytes)
+                    self._must_cut = False
+                file.write(lines.encode())
+                if durably:
+                    file.flush()
+                    os.fsync(file.fileno())
+        except OSError as error:  # A failed write does not name its file.
+            raise OSError(error.errno, error.strerror, str(self._path)) from None
 
 
-def settle(path: Path) -> None:
-    """Wait for the disk. Doing so after every record would take a third of a busy driver's time."""
-    with _appending(path) as file:
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def _appending(path: str | Path) -> Iterator[BinaryIO]:
-    try:
-        with open(path, "ab") as file:
-            yield file
-    except OSError as error:  # A failed write does not name its file.
-        raise OSError(error.errno, error.strerror, str(path)) from None
-
-
-def open_journal(path: Path) -> tuple[JournalStorage, bool]:
-    """Open the journal for writing, and say whether it ended in half a line, which is cut off."""
-    whole, torn = _whole_lines(path)
-    if torn:
-        os.truncate(path, len(whole))
-    return JournalStorage(_Backend(str(path))), torn
-
-
-@contextmanager
-def copy_of_journal(path: Path) -> Iterator[JournalStorage]:
-    with tempfile.TemporaryDirectory() as scratch:
-        (copy := Path(scratch, path.name)).write_bytes(_whole_lines(path)[0])
-        yield JournalStorage(_Backend(str(copy)))
-
-
-def _whole_lines(path: Path) -> tuple[bytes, bool]:
-    """Return the journal's whole lines, and whether half a line follows them."""
+def _whole_lines(path: Path) -> tuple[list[dict[str, Any]], int, bool]:
+    """Return the journal's records, their size in bytes, and whether half a line follows them."""
     content = path.read_bytes() if path.exists() else b""
     *lines, torn = content.split(b"\n")
+    records = []
     for number, line in enumerate(lines, 1):
         try:
-            json.loads(line)
+            records.append(json.loads(line))
         except ValueError:
             raise DamagedError(
                 f"{path}, line {number}: this record is damaged. Restore the file from a "
                 "copy, or search again with another --out."
             ) from None
-    return content[: len(content) - len(torn)], bool(torn)
+    return records, len(content) - len(torn), bool(torn)

@@ -1,19 +1,24 @@
-"""Optuna's samplers, kept from repeating a point and seeded anew for every trial."""
+"""The points that a variant tries next: by Optuna's TPE, at random, or along a grid."""
 
-import copy
 import heapq
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, cast
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from optuna import Study
+import numpy as np
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
     FloatDistribution,
     IntDistribution,
 )
-from optuna.samplers import BaseSampler, GridSampler, RandomSampler, TPESampler
+from optuna.samplers import RandomSampler, TPESampler
+from optuna.samplers._tpe import _truncnorm
+from optuna.samplers._tpe.parzen_estimator import _ParzenEstimator
+from optuna.samplers._tpe.sampler import default_gamma
 from optuna.trial import FrozenTrial, TrialState
+from scipy import special
 
 from search.config.domains import Choices, Range
 from search.config.space import Key, Variant
@@ -23,88 +28,107 @@ STARTUP_TRIALS = 8
 #: TPE models the best tenth of a variant's trials, and at most 25, against the others. Of those it
 #: sees only the latest, so that a suggestion costs the same however long the search.
 BEST_SEEN, LATEST_SEEN = 25, 225
+#: Each point is the most promising of so many, which are drawn near the best trials.
+_CANDIDATES = 24
+_DEFAULTS = TPESampler()._parzen_estimator_parameters
+
+# Optuna does without SciPy, and has these in plain Python, where they take most of TPE's time.
+vars(_truncnorm).update(
+    _ndtr=special.ndtr, _log_ndtr=special.log_ndtr, _ndtri_exp=special.ndtri_exp
+)
 
 
-class _Abridged:
-    """A study as TPE sees it. TPE reads trials through a private method, so a test watches this."""
+class Sampler:
+    """A source of one variant's untried points. `tried` has the keys of all that it has had.
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._study, name)
-
-    def _get_trials(self, *arguments: Any, **options: Any) -> list[FrozenTrial]:
-        trials = self._study._get_trials(*arguments, **options)
-        if len(trials) <= BEST_SEEN + LATEST_SEEN:
-            return trials
-        complete = (each for each in trials[:-LATEST_SEEN] if each.state == TrialState.COMPLETE)
-        best = heapq.nsmallest(BEST_SEEN, complete, key=lambda each: each.values[0])
-        return sorted(best, key=lambda each: each.number) + trials[-LATEST_SEEN:]
-
-
-class FreshSampler(BaseSampler):
-    """A sampler of one variant's untried points. Call `prepare` before each trial.
-
-    A sampler that kept its generator would start over with the same points when a run is resumed.
+    It keeps no random generator, which would start over with the same points in a resumed run.
     """
 
-    def __init__(self, kind: str, variant: Variant, tried: Collection[Key], run_seed: int) -> None:
-        self._kind, self._tried, self._key = kind, tried, variant.key
+    def __init__(self, kind: str, variant: Variant, run_seed: int) -> None:
+        self._kind, self._key = kind, variant.key
+        self.tried: set[Key] = set()
         self.space = {name: distribution(domain) for name, domain in variant.sampled.items()}
-        self._grid = None
-        if kind == "grid":
-            values = {name: domain.extremes for name, domain in variant.sampled.items()}
-            self._grid = GridSampler(values, seed=run_seed)
-        self.prepare(run_seed)
+        self._grid = _grid(variant, run_seed) if kind == "grid" else iter(())
 
-    def prepare(self, seed: int, hints: Iterable[Configuration] = ()) -> None:
-        """Seed the next trial. The first hint that gives an untried point overrides the sample."""
-        self._hints, self._random = hints, RandomSampler(seed)
-        self._inner: BaseSampler = self._grid or self._random
-        if self._kind == "tpe":
-            self._inner = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, multivariate=True)
-
-    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        # A grid goes by the number, and Optuna also counts trials that a kill cut off unsampled.
-        trial = copy.copy(trial)
-        trial.number = len(self._tried)
-        self._inner.before_trial(study, trial)
-
-    def infer_relative_search_space(
-        self, study: Study, trial: FrozenTrial
-    ) -> dict[str, BaseDistribution]:
-        return self.space
-
-    def sample_relative(
-        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
-    ) -> dict[str, Any]:
-        if self._grid:  # Its place in the grid was stored after `trial` was read.
-            trial = study.get_trials(deepcopy=False)[trial.number]
-        seen = cast(Study, _Abridged(study)) if self._kind == "tpe" else study
-        point = self._sample(self._inner, seen, trial)
-        for hint in self._hints:
-            if self._key(hinted := point | dict(hint)) not in self._tried:
-                return hinted
-        while self._key(point) in self._tried:
-            point = self._sample(self._random, study, trial)
-        return point
-
-    def sample_independent(
+    def draw(
         self,
-        study: Study,
-        trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
-    ) -> Any:
-        return self._random.sample_independent(study, trial, param_name, param_distribution)
+        trials: Sequence[FrozenTrial],
+        seeds: Sequence[int],
+        hints: Sequence[Iterable[Configuration]],
+    ) -> Iterator[Configuration]:
+        """Yield a point for each seed, given the variant's trials so far.
 
-    def _sample(self, sampler: BaseSampler, study: Study, trial: FrozenTrial) -> dict[str, Any]:
-        point = sampler.sample_relative(study, trial, self.space if self._kind == "tpe" else {})
-        for name, distribution in self.space.items():
-            if name not in point:
-                point[name] = sampler.sample_independent(study, trial, name, distribution)
-        return point
+        The first of a point's hints that makes an untried point overrides what was drawn.
+        """
+        suggested = self._by_tpe(trials, seeds) if self._kind == "tpe" and self.space else []
+        for seed, own, best in itertools.zip_longest(seeds, hints, suggested):
+            drawn = itertools.chain([best] if best else self._grid, self._at_random(seed))
+            first = next(drawn)
+            points = itertools.chain((first | dict(hint) for hint in own), [first], drawn)
+            point = next(each for each in points if self._key(each) not in self.tried)
+            self.tried.add(self._key(point))
+            yield point
+
+    def _at_random(self, seed: int) -> Iterator[dict[str, Any]]:
+        sample: Any = RandomSampler(seed).sample_independent  # It looks at no study or trial.
+        while True:
+            yield {name: sample(None, None, name, each) for name, each in self.space.items()}
+
+    def _by_tpe(self, trials: Sequence[FrozenTrial], seeds: Sequence[int]) -> list[dict[str, Any]]:
+        """Draw all points from one model, where `TPESampler` would build it anew for each."""
+        seen = _abridged([each for each in trials if each.state != TrialState.FAIL])
+        finished = sum(each.state != TrialState.RUNNING for each in seen)
+        if finished < STARTUP_TRIALS:
+            return []
+        best = {each.number for each in heapq.nsmallest(default_gamma(finished), seen, _standing)}
+        good = self._density([each for each in seen if each.number in best])
+        bad = self._density([each for each in seen if each.number not in best])
+        drawn = good.sample(np.random.RandomState(seeds[0]), _CANDIDATES * len(seeds))
+        promise = (good.log_pdf(drawn) - bad.log_pdf(drawn)).reshape(-1, _CANDIDATES)
+        chosen = promise.argmax(axis=1) + _CANDIDATES * np.arange(len(seeds))
+        return [
+            {
+                name: each.to_external_repr(drawn[name][at].item())
+                for name, each in self.space.items()
+            }
+            for at in chosen
+        ]
+
+    def _density(self, trials: Sequence[FrozenTrial]) -> _ParzenEstimator:
+        observed = {
+            name: np.array([each.to_internal_repr(trial.params[name]) for trial in trials])
+            for name, each in self.space.items()
+        }
+        return _ParzenEstimator(observed, self.space, _DEFAULTS)
+
+
+def _standing(trial: FrozenTrial) -> tuple[float, float]:
+    """Order trials as TPE does: the complete, the pruned by how far they came, and then the rest.
+
+    So trials that are under way count as bad, and the next points keep away from them.
+    """
+    if trial.state == TrialState.COMPLETE:
+        return -math.inf, trial.values[0]
+    if trial.state == TrialState.PRUNED:
+        step, loss = max(trial.intermediate_values.items(), default=(0, 0.0))
+        return -step, loss
+    return math.inf, 0
+
+
+def _abridged(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+    if len(trials) <= BEST_SEEN + LATEST_SEEN:
+        return trials
+    complete = (each for each in trials[:-LATEST_SEEN] if each.state == TrialState.COMPLETE)
+    best = heapq.nsmallest(BEST_SEEN, complete, key=lambda each: each.values[0])
+    return sorted(best, key=lambda each: each.number) + trials[-LATEST_SEEN:]
+
+
+def _grid(variant: Variant, seed: int) -> Iterator[dict[str, Any]]:
+    """Yield a grid's points in a seeded order, so that a part of it is a fair sample."""
+    names = sorted(variant.sampled)
+    points: Any = [*itertools.product(*(variant.sampled[name].extremes for name in names))]
+    np.random.RandomState(seed).shuffle(points)
+    return (dict(zip(names, each, strict=True)) for each in points)
 
 
 def distribution(domain: Choices | Range) -> BaseDistribution:

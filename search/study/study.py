@@ -7,38 +7,53 @@ trials are slow, one that lags its own variant's best, and lags another's by far
 
 import math
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
 
 import optuna
-from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
-from optuna.trial import TrialState
+from optuna.storages import JournalStorage
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
 
-from search.config.space import Key, Variant
+from search.config.space import Variant
 from search.config.spec import SearchSpec
 from search.errors import DamagedError, damaged
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import ranking
 from search.study.allocation import upcoming
-from search.study.journal import copy_of_journal, open_journal, settle
-from search.study.sampling import FreshSampler, borrowed_points, default_point
-from trainables.registry import FAMILIES
+from search.study.journal import Journal
+from search.study.pruning import Limits, Losses, pruner
+from search.study.sampling import Sampler, borrowed_points, default_point
 from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a neighbouring variant's best settings.
 BORROW_EVERY = 4
 #: A trial lags far behind another if its loss after as many steps is higher by this share.
 FAR_BEHIND = 0.1
-# No trial is pruned before these shares of its steps, as a network's first epochs say little.
-_EARLIEST, _EARLIEST_ACROSS = Fraction(1, 9), Fraction(1, 5)
+# No trial is pruned for that before this share of its steps.
+_EARLIEST_ACROSS = Fraction(1, 5)
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
+@dataclass(frozen=True)
+class _Place:
+    """Where Optuna has a trial: its variant's study, its `number` in that, and its `identity`."""
+
+    variant: str
+    number: int
+    identity: int
+
+
 class Study:
-    """All trials of a run. `unfinished` have been asked for, perhaps by an earlier process."""
+    """All trials of a run. `unfinished` have been asked for, perhaps by an earlier process.
+
+    What `report` and `tell` are told reaches the disk with the next `settle`.
+    """
 
     def __init__(
         self, journal: Path, variants: Sequence[Variant], search: SearchSpec, folds: int
@@ -48,19 +63,18 @@ class Study:
         self.records: dict[int, Record] = {}
         self.unfinished: dict[int, Proposal] = {}
         self.leaders: list[Record] = []
-        self.search, self._journal = search, journal
-        self._storage, self.was_torn = open_journal(journal)
+        self.search, self._journal = search, Journal(journal)
+        self._storage, self.was_torn = JournalStorage(self._journal), self._journal.was_torn
         self._steps = {each.name: folds * each.most_steps() for each in variants}
-        self._pruners = {name: _pruner(search.pruner, each) for name, each in self._steps.items()}
-        self._tried: dict[str, set[Key]] = {name: set() for name in self.variants}
+        self._pruners = {name: pruner(search.pruner, name, n) for name, n in self._steps.items()}
         self._samplers = {
-            name: FreshSampler(search.sampler, variant, self._tried[name], search.seed)
-            for name, variant in self.variants.items()
+            each.name: Sampler(search.sampler, each, search.seed) for each in variants
         }
         self._studies = {name: self._open(name) for name in self.variants}
-        self._places: dict[int, tuple[str, int]] = {}  # trial to variant and Optuna's number in it
-        self._points: dict[int, Configuration] = {}
+        self._places: dict[int, _Place] = {}
+        self._worst_of_late: dict[int, Losses] = {}
         self._read_back()
+        self._journal.write(durably=False)
 
     @property
     def asked(self) -> int:
@@ -70,89 +84,127 @@ class Study:
         """Yield the variants of these families that may be asked for now, once for each trial."""
         return upcoming(
             {name: variant.size for name, variant in self.variants.items()},
-            {name: len(tried) for name, tried in self._tried.items()},
+            {name: len(sampler.tried) for name, sampler in self._samplers.items()},
             [record.proposal.variant for record in self.leaders],
             budget,
             {name for name, variant in self.variants.items() if variant.family.name in families},
         )
 
-    def ask(self, budget: int, families: Collection[str] = FAMILIES) -> Proposal | None:
-        """Propose a trial of the first `upcoming` variant, after writing it to the journal."""
-        if not (name := next(self.upcoming(budget, families), None)):
-            return None
-        variant, index = self.variants[name], len(self._tried[name])
-        # The same for a variant's n-th trial however the variants interleave.
-        seed = zlib.crc32(f"{self.search.seed} {name} {index}".encode())
-        self._samplers[name].prepare(seed, self._hints(variant, index))
-        trial = self._studies[name].ask(self._samplers[name].space)
-        point = trial.params
-        proposal = Proposal(
-            self.asked, name, variant.family.name, variant.configuration(point), seed
-        )
-        trial.set_user_attr("proposal", asdict(proposal))
-        self._remember(proposal, trial.number, point)
-        self.unfinished[proposal.trial] = proposal
-        return proposal
+    def ask(self, names: Sequence[str]) -> list[Proposal]:
+        """Propose a trial of each of these `upcoming` variants, and write them to the journal."""
+        drawn = {name: self._draw(name, count) for name, count in Counter(names).items()}
+        proposals = [self._propose(self.variants[name], *next(drawn[name])) for name in names]
+        self._journal.write(durably=False)
+        return proposals
 
-    def should_prune(self, trial: int, step: int, value: float) -> bool:
-        """Record a running trial's score after `step` steps, and ask its variant's pruner."""
-        name, identity = self._places[trial][0], self._identity(trial)
-        self._storage.set_trial_intermediate_value(identity, step, value)
-        own = self._pruners[name].prune(self._studies[name], self._storage.get_trial(identity))
-        return own or self._lags(name, step, value)
+    def limits(self, trial: int) -> Limits:
+        """Return the losses beyond which an unfinished trial stops, by all that is known now."""
+        place = self._places[trial]
+        own = self._pruners[place.variant].limits(place.number, self.losses(trial))
+        return own.at_most(self._far_behind(place.variant))
 
-    def _lags(self, name: str, step: int, value: float) -> bool:
-        """Say whether a trial is far behind its family's best, and no gain for its own row."""
-        family = self.variants[name].family
-        if self.search.pruner == "none" or not family.prunes_across_variants:
-            return False
-        leaders = [each.proposal for each in self.leaders if each.proposal.family == family.name]
-        own = next((each for each in leaders if each.variant == name), None)
-        if not own or step < self._steps[name] * _EARLIEST_ACROSS:
-            return False
-        best, row = (self._loss_at(each.trial, step) for each in (leaders[0], own))
-        return value > max((1 + FAR_BEHIND) * best, row)
+    def losses(self, trial: int) -> Losses:
+        return self._stored(trial).intermediate_values
 
-    def _loss_at(self, trial: int, step: int) -> float:
-        """Return a finished trial's worst loss shortly before a step, as a single one is noisy."""
-        losses = self._storage.get_trial(self._identity(trial)).intermediate_values
-        if step not in losses:
-            return math.inf
-        return max(losses.get(each, 0) for each in range(step - step // 4, step + 1))
+    def report(self, trial: int, step: int, loss: float) -> None:
+        """Record a running trial's score after so many steps, unless an earlier attempt has."""
+        if step not in self.losses(trial):
+            place = self._places[trial]
+            self._storage.set_trial_intermediate_value(place.identity, step, loss)
+            self._pruners[place.variant].reached(place.number, {step: loss})
 
     def tell(self, trial: int, outcome: Outcome) -> None:
-        """End a trial. Its state is the last write, so a finished trial always has its outcome."""
-        identity = self._identity(trial)
+        """End a trial. Its state is the last record, so a finished trial always has its outcome."""
+        place = self._places[trial]
         values = None if outcome.val_log_loss is None else [outcome.loss(self.search.metric)]
-        self._storage.set_trial_user_attr(identity, "outcome", asdict(outcome))
-        self._storage.set_trial_state_values(identity, _STATES[outcome.state], values)
+        self._storage.set_trial_user_attr(place.identity, "outcome", vars(outcome))
+        self._storage.set_trial_state_values(place.identity, _STATES[outcome.state], values)
         self.records[trial] = Record(self.unfinished.pop(trial), outcome)
-        self.leaders = self.leaders_with(self.records[trial])
+        if outcome.state == "complete":
+            self._pruners[place.variant].completed(self.losses(trial))
+            contenders = [*self.leaders, self.records[trial]]
+            self.leaders = ranking(contenders, list(self.variants), self.search.metric)
 
     def settle(self) -> None:
         """Make all that was asked and told outlast a power cut."""
-        settle(self._journal)
+        self._journal.write(durably=True)
 
-    def leaders_with(self, record: Record) -> list[Record]:
-        return ranking([*self.leaders, record], list(self.variants), self.search.metric)
+    def _draw(self, name: str, count: int) -> Iterator[tuple[int, Configuration]]:
+        """Yield the seeds and the points of a variant's next trials."""
+        sampler, variant = self._samplers[name], self.variants[name]
+        indices = range(len(sampler.tried), len(sampler.tried) + count)
+        # The same for a variant's n-th trial however the variants interleave.
+        seeds = [zlib.crc32(f"{self.search.seed} {name} {index}".encode()) for index in indices]
+        hints = [self._hints(variant, index) for index in indices]
+        return zip(seeds, sampler.draw(self._trials_of(name), seeds, hints), strict=True)
 
-    def _open(self, name: str) -> optuna.Study:
-        # The pruner is consulted apart: given to the study, Hyperband would hide from the sampler
-        # every trial of another bracket. It hashes the study's name, which therefore never varies.
-        if name not in optuna.get_all_study_names(self._storage):
-            optuna.create_study(storage=self._storage, study_name=name, direction="minimize")
-        return optuna.load_study(
-            storage=self._storage, study_name=name, sampler=self._samplers[name], pruner=NopPruner()
+    def _propose(self, variant: Variant, seed: int, point: Configuration) -> Proposal:
+        name, configuration = variant.name, variant.configuration(point)
+        proposal = Proposal(self.asked, name, variant.family.name, configuration, seed)
+        trial = FrozenTrial(
+            number=-1,  # The storage gives it both numbers.
+            trial_id=-1,
+            state=TrialState.RUNNING,
+            value=None,
+            datetime_start=datetime.now(),
+            datetime_complete=None,
+            params=dict(point),
+            distributions=self._samplers[name].space,
+            user_attrs={"proposal": vars(proposal)},
+            system_attrs={},
+            intermediate_values={},
         )
+        identity = self._storage.create_new_trial(self._studies[name], trial)
+        number = self._storage.get_trial(identity).number
+        self._places[proposal.trial] = _Place(name, number, identity)
+        self.unfinished[proposal.trial] = proposal
+        return proposal
+
+    def _far_behind(self, name: str) -> Losses:
+        """Return the losses at which a trial lags its family's best, and is no gain for its row."""
+        family = self.variants[name].family
+        if self.search.pruner == "none" or not family.prunes_across_variants:
+            return {}
+        leaders = [each.proposal for each in self.leaders if each.proposal.family == family.name]
+        if not (own := next((each for each in leaders if each.variant == name), None)):
+            return {}
+        best, row = (self._smoothed(each.trial) for each in (leaders[0], own))
+        earliest = math.ceil(self._steps[name] * _EARLIEST_ACROSS)
+        return {
+            step: max((1 + FAR_BEHIND) * best[step], row[step])
+            for step in best.keys() & row.keys()
+            if step >= earliest
+        }
+
+    def _smoothed(self, trial: int) -> Losses:
+        """Return a finished trial's worst loss shortly before each step, as one alone is noisy."""
+        if trial not in self._worst_of_late:
+            losses = self.losses(trial)
+            self._worst_of_late[trial] = {
+                step: max(losses.get(each, 0) for each in range(step - step // 4, step + 1))
+                for step in losses
+            }
+        return self._worst_of_late[trial]
+
+    def _open(self, name: str) -> int:
+        try:
+            return self._storage.get_study_id_from_name(name)
+        except KeyError:
+            return self._storage.create_new_study([StudyDirection.MINIMIZE], name)
 
     def _read_back(self) -> None:
-        for study in self._studies.values():
-            for trial in study.get_trials(deepcopy=False):
-                if "proposal" not in trial.user_attrs:  # Killed while it was being sampled.
-                    study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
+        for name, variant in self.variants.items():
+            for trial in self._trials_of(name):
+                if "proposal" not in trial.user_attrs:  # Up to format 3, a kill could part them.
+                    if not trial.state.is_finished():
+                        self._storage.set_trial_state_values(trial._trial_id, TrialState.FAIL)
                     continue
                 proposal = Proposal(**trial.user_attrs["proposal"])
-                self._remember(proposal, trial.number, trial.params)
+                self._places[proposal.trial] = _Place(name, trial.number, trial._trial_id)
+                self._samplers[name].tried.add(variant.key(trial.params))
+                self._pruners[name].reached(trial.number, trial.intermediate_values)
+                if trial.state == TrialState.COMPLETE:
+                    self._pruners[name].completed(trial.intermediate_values)
                 if trial.state.is_finished():
                     outcome = Outcome(**trial.user_attrs["outcome"])
                     self.records[proposal.trial] = Record(proposal, outcome)
@@ -160,15 +212,11 @@ class Study:
                     self.unfinished[proposal.trial] = proposal
         self.leaders = ranking(self.records.values(), list(self.variants), self.search.metric)
 
-    def _remember(self, proposal: Proposal, number: int, point: Configuration) -> None:
-        self._places[proposal.trial] = (proposal.variant, number)
-        self._points[proposal.trial] = point
-        self._tried[proposal.variant].add(self.variants[proposal.variant].key(point))
+    def _trials_of(self, name: str) -> list[FrozenTrial]:
+        return self._storage.get_all_trials(self._studies[name], deepcopy=False)
 
-    def _identity(self, trial: int) -> int:
-        name, number = self._places[trial]
-        study = self._storage.get_study_id_from_name(name)
-        return self._storage.get_trial_id_from_study_id_trial_number(study, number)
+    def _stored(self, trial: int) -> FrozenTrial:
+        return self._storage.get_trial(self._places[trial].identity)
 
     def _hints(self, variant: Variant, index: int) -> list[Configuration]:
         """Return good guesses for a variant's index-th trial, since TPE begins at random."""
@@ -179,35 +227,25 @@ class Study:
         if index % BORROW_EVERY != 1:
             return []
         best = (record.proposal for record in self.leaders)
-        return borrowed_points(
-            variant, [(self.variants[each.variant], self._points[each.trial]) for each in best]
-        )
+        points = [(self.variants[each.variant], self._stored(each.trial).params) for each in best]
+        return borrowed_points(variant, points)
 
 
 def read_journal(journal: Path) -> tuple[dict[int, Proposal], dict[int, Record]]:
     """Return the trials that were asked for and that have finished, also while a search writes."""
     asked, records = {}, {}
     try:
-        with copy_of_journal(journal) as storage:
-            for study in storage.get_all_studies():
-                identity = storage.get_study_id_from_name(study.study_name)
-                for trial in storage.get_all_trials(identity, deepcopy=False):
-                    if "proposal" in (said := trial.user_attrs):
-                        proposal = Proposal(**said["proposal"])
-                        asked[proposal.trial] = proposal
-                        if trial.state.is_finished() and "outcome" in said:
-                            records[proposal.trial] = Record(proposal, Outcome(**said["outcome"]))
+        storage = JournalStorage(Journal(journal))
+        for study in storage.get_all_studies():
+            identity = storage.get_study_id_from_name(study.study_name)
+            for trial in storage.get_all_trials(identity, deepcopy=False):
+                if "proposal" in (said := trial.user_attrs):
+                    proposal = Proposal(**said["proposal"])
+                    asked[proposal.trial] = proposal
+                    if trial.state.is_finished() and "outcome" in said:
+                        records[proposal.trial] = Record(proposal, Outcome(**said["outcome"]))
     except DamagedError:
         raise
     except (AssertionError, LookupError, TypeError, ValueError):  # Lines of JSON, but not Optuna's.
         raise damaged(journal) from None
     return asked, records
-
-
-def _pruner(kind: str, steps: int) -> BasePruner:
-    earliest = max(int(steps * _EARLIEST), 1)
-    if kind == "median":
-        return MedianPruner(n_startup_trials=3, n_warmup_steps=earliest)
-    if kind == "hyperband":
-        return HyperbandPruner(min_resource=earliest, max_resource=steps, reduction_factor=3)
-    return NopPruner()

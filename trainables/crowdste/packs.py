@@ -13,7 +13,7 @@ from trainables.crowdste.descent import DivergedError, Minimum
 from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import Answers
-from trainables.devices import failure, usable_device
+from trainables.devices import failure, is_gpu_fault, usable_device
 
 #: A fold's training answers with their indexes, and its held-out answers.
 Prepared = tuple[Problem, Answers]
@@ -72,12 +72,15 @@ def fit_in_batches(
     """Run fits side by side, and the `later` ones too if those need no batch of their own.
 
     All share the time evenly. After a failure the fits are halved, and a single one goes to a CPU.
+    A fault of the card itself fails them all, so that a search runs them elsewhere.
     """
     began = time.perf_counter()
     try:
         reports = _batched(fits, later, folds, device)
     except Exception as error:  # Handled below, once its traceback has let go of the tensors.
-        warning = f"It ran on a CPU, as its GPU failed: {failure(error, device, 'dim')}"
+        if is_gpu_fault(reason := failure(error, device, "dim")):
+            return [_failed(fit, error, device) for fit in fits]
+        warning = f"It ran on a CPU, as its GPU failed: {reason}"
     else:
         seconds = (time.perf_counter() - began) / len(reports)
         return [replace(report, seconds=seconds, batched=True) for report in reports]

@@ -10,16 +10,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
+from search.execution import allowance
 from search.execution.nodes import Capacity, Node, Request
+from search.execution.ray.lean import lean_start
 
 _GUARD = {
     # Despite its name this holds on Linux too. Ray reads it once, on import.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",  # A head with a dashboard would report that they are off.
+    # Ray's usual share, but of what a batch system grants and not of the machine.
+    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * allowance.memory())),
 }
 #: Where Python looks for the home folder: the second is for Windows.
 HOMES = ("HOME", "USERPROFILE")
@@ -27,6 +32,8 @@ HOMES = ("HOME", "USERPROFILE")
 _TOKEN = secrets.token_hex(32)
 # Ray puts sockets some 70 characters below its folder, and their paths may have about 100.
 _LONGEST_TEMPORARY_FOLDER = 16
+#: Modules that are slow to import, which this process does while it waits for Ray's.
+_NEEDED_LATER = ("ray.tune", "search.reporting.page", "optuna.importance")
 
 
 @dataclass(frozen=True)
@@ -95,28 +102,13 @@ def import_guarded() -> None:
         )
 
 
-def cores_and_gpus() -> tuple[float, float]:
-    """Count the CPUs and GPUs that a local Ray would find, without starting one."""
+def count_gpus() -> int:
+    """Count the GPUs that a local Ray may use, without starting one."""
     import_guarded()
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
-    from ray._private.utils import get_num_cpus
 
-    gpus, visible = (
-        Nvidia.get_current_node_num_accelerators(),
-        Nvidia.get_current_process_visible_accelerator_ids(),
-    )
-    cpus = get_num_cpus(override_docker_cpu_warning=True)
-    if hasattr(os, "sched_getaffinity"):  # Ray overlooks what taskset or a batch system grants.
-        cpus = min(cpus, len(os.sched_getaffinity(0)))
-    return max(cpus, 1), gpus if visible is None else min(gpus, len(visible))
-
-
-def total_memory() -> int:
-    """Return the bytes that a local Ray would find: the machine's, or a container's limit."""
-    import_guarded()
-    from ray._common.utils import get_system_memory
-
-    return int(get_system_memory())
+    present, named = Nvidia.get_current_node_num_accelerators(), allowance.named_gpus()
+    return present if named is None else min(present, named)
 
 
 class LocalRay:
@@ -129,7 +121,7 @@ class LocalRay:
 
     @cached_property
     def _node(self) -> Node:
-        return Node(*cores_and_gpus())
+        return Node(allowance.cores(), count_gpus())
 
     def capacity(self) -> Capacity:
         return Capacity({"": self._node}, {"": self._node}, {})
@@ -141,7 +133,10 @@ class LocalRay:
             import ray
 
             try:
-                with environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}):
+                with (
+                    environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}),
+                    lean_start(meanwhile=lambda: [*map(import_module, _NEEDED_LATER)]),
+                ):
                     ray.init(
                         address="local",
                         num_cpus=int(self._node.cpus),

@@ -8,14 +8,16 @@ from typing import Any
 import ray
 from ray import tune
 
+from search.execution.cards import Place
 from search.execution.nodes import GPU_TRIALS_ONLY
-from search.execution.packs import Pack
+from search.execution.packs import Delivery, Pack
 from search.execution.ray.local import HOMES
-from trainables.contract import Family, Folds, Report
+from search.study.pruning import Limits
+from trainables.contract import Family, Folds
 
 
 class PackTrainable(tune.Trainable):
-    """Each step returns the family's next reports, or None to ask the driver to `load` a pack."""
+    """Each step returns a `Delivery`. One that ends a pack, as the first does, awaits a `load`."""
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -40,25 +42,23 @@ class PackTrainable(tune.Trainable):
             os.environ.update(dict.fromkeys(HOMES, home))  # Caches belong in the user's real home.
         self._families, self._device = families, "cuda" if config["gpus"] else "cpu"
         self._folds = replace(folds, **{name: ray.get(each) for name, each in inputs.items()})
-        self._node = {
-            "node": ray.get_runtime_context().get_node_id(),
-            "address": ray.util.get_node_ip_address(),
-        }
-        self._reports: Iterator[list[Report]] | None = iter(())
+        node, card = ray.get_runtime_context().get_node_id(), ",".join(map(str, ray.get_gpu_ids()))
+        self._place = Place(node, ray.util.get_node_ip_address(), card)
+        faults = (each.gpu_fault() for each in families.values() if config["gpus"])
+        ready = Delivery(ends_pack=True, gpu_fault=next(filter(None, faults), None))
+        self._deliveries: Iterator[Delivery] = iter([ready])
 
     def load(self, pack: Pack | None) -> None:
         """Begin a pack with the next step. None ends the Tune trial."""
-        self._stopped: set[int] = set()
-        self._reports = None
+        self._pack, self._deliveries = pack, iter(())
         if pack:
-            family = self._families[pack.family]
-            self._reports = family.fit(pack.fits, self._folds, self._stopped, self._device)
+            family: Any = self._families.get(pack.family)
+            self._deliveries = pack.run(family, self._folds, self._device)
 
-    def drop(self, trials: list[int]) -> None:
-        """Give these trials of the pack no further work."""
-        self._stopped.update(trials)
+    def revise(self, limits: Mapping[int, Limits]) -> None:
+        if self._pack:
+            self._pack.revise(limits)
 
     def step(self) -> dict[str, Any]:
-        if self._reports is None:
-            return {"done": True}
-        return {"reports": next(self._reports, None), **self._node}
+        delivery = next(self._deliveries, None)
+        return {"delivery": delivery, "place": self._place} if delivery else {"done": True}

@@ -4,15 +4,18 @@ import logging
 import pickle
 import secrets
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
 from ray import tune
 from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.exceptions import RayActorError, RayTaskError
+from ray.tune.execution.class_cache import _ActorClassCache
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -28,7 +31,7 @@ _TUNE_SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # And a run resumes from the study.
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output has no silent level.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_RESULT_BUFFER_LENGTH": "1",  # A stop decision must arrive before the next step.
+    "TUNE_RESULT_BUFFER_LENGTH": "1",  # A pack must arrive before the next step.
     "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",  # Or Tune restarts the slot behind our back.
     "TUNE_MAX_PENDING_TRIALS_PG": str(MOST_WAITING),
 }
@@ -66,7 +69,7 @@ class Tuner:
         # It would warn, slot by slot, that the loggers which are turned off wrote nothing.
         logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)
         try:
-            with environment(_TUNE_SETTINGS), _any_loss_costs_one_actor():
+            with environment(_TUNE_SETTINGS), _any_loss_costs_one_actor(), _plain_workers():
                 self._tuner(trainable, relay).fit()
         except (tune.TuneError, ray.exceptions.RayError) as error:
             logging.getLogger("ray").exception("Tune failed")
@@ -108,11 +111,17 @@ def _any_loss_costs_one_actor() -> Iterator[None]:
             exception = RayActorError(error_msg=f"{type(exception).__name__}: {exception}")
         original(manager, tracked_actor_task, exception)
 
-    RayActorManager._actor_task_failed = failed  # type: ignore[method-assign,assignment]
-    try:
+    with patch.object(RayActorManager, "_actor_task_failed", failed):
         yield
-    finally:
-        RayActorManager._actor_task_failed = original  # type: ignore[method-assign]
+
+
+def _plain_workers() -> AbstractContextManager[object]:
+    """Keep Tune from setting variables for its actors, which are of no use here.
+
+    An actor with variables of its own cannot take a worker process that Ray has started ahead, and
+    its new one starts Python twice.
+    """
+    return patch.object(_ActorClassCache, "get", staticmethod(cache(ray.remote)))
 
 
 def _reason(trial: Trial) -> str:
@@ -169,10 +178,7 @@ class _Opener(Searcher):
 
 
 class _Closer(FIFOScheduler):
-    """The one hook that Tune calls at every turn with the means to stop a waiting trial.
-
-    Tune then waits for a slot's result, so this is also where the search samples ahead.
-    """
+    """The one hook that Tune calls at every turn with the means to stop a waiting trial."""
 
     def __init__(self, relay: _Relay) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -183,10 +189,6 @@ class _Closer(FIFOScheduler):
             for trial in [*tune_controller.get_live_trials()]:
                 if trial.trial_id in surplus:
                     tune_controller.stop_trial(trial)
-        steps = [*tune_controller._actor_manager._actor_task_events.get_futures()]
-        while steps and not ray.wait(steps, timeout=0)[0]:
-            if not self._relay.guarded(self._relay.slots.prepare):
-                break
 
 
 class _Reports(tune.Callback):
@@ -200,12 +202,14 @@ class _Reports(tune.Callback):
         if result["done"] or not actor:
             return
         # Taken out of the result, or Tune would hold every slot's last predictions for good.
-        reports = result.pop("reports")
+        delivery, place = result.pop("delivery"), result["place"]
+        limits = delivery.results and relay.guarded(relay.slots.receive, delivery.results, place)
         # Calls to an actor run in order, so these arrive before Tune asks for the next step.
-        if reports is None:
-            actor.load.remote(relay.guarded(relay.slots.next_pack, trial.trial_id, result["node"]))
-        elif stopped := relay.guarded(relay.slots.receive, reports, result["address"]):
-            actor.drop.remote(stopped)
+        if delivery.ends_pack:
+            fault = delivery.gpu_fault
+            actor.load.remote(relay.guarded(relay.slots.next_pack, trial.trial_id, place, fault))
+        elif limits:
+            actor.revise.remote(limits)
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any

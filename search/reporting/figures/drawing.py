@@ -1,12 +1,9 @@
-"""What all figures share: their style, and their way to SVG and PDF."""
+"""What all figures share: their style, their colours and their labels."""
 
-import io
-import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import matplotlib.style
@@ -14,7 +11,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
@@ -79,21 +75,11 @@ class Picture:
             self.draw(axes)
         return axes
 
-    @cached_property
-    def files(self) -> dict[str, bytes]:
-        """The figure as SVG and as PDF, by file name. Neither holds a date."""
-        svg, pdf = io.BytesIO(), io.BytesIO()
+    def figure(self) -> Figure:
         with styled():
             figure = Figure(figsize=(self.width, self.height))
             self.on(figure.add_subplot())
-            TightLayoutEngine().execute(figure)  # Once, where saving would do it for each file.
-            unsaid = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-            figure.savefig(svg, format="svg", dpi=200, metadata=unsaid)
-            if self.for_print:
-                figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
-        text = re.sub(rb"<!DOCTYPE[^>]*>\s*", b"", svg.getvalue(), count=1)
-        found = {f"{self.name}.svg": text, f"{self.name}.pdf": pdf.getvalue()}
-        return {name: content for name, content in found.items() if content}
+        return figure
 
 
 def class_colours(column: "pd.Series[Any]") -> dict[Any, str]:

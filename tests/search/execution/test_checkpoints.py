@@ -5,11 +5,10 @@ from collections import Counter
 import pytest
 
 from search.execution.final_fits import FinalFits
-from search.execution.trials import validation_folds
 from search.store.checkpoints import KeptTrials
-from tests.helpers import open_search, run_here, search_here
+from search.study.scoring import validation_folds
+from tests.helpers import deliver, open_search, run_here, search_here
 from trainables.multiview import family
-from trainables.registry import FAMILIES
 
 SPACE = "split: {folds: 2}\nspace: {multiview: {encoder: table, dim: 2, epochs: 4}}\n"
 
@@ -20,21 +19,19 @@ def checkpoint_every_epoch(monkeypatch):
     monkeypatch.setattr(family, "CHECKPOINT_SECONDS_PER_BYTE", 0)
 
 
-def run_for(steps, work, folds):
+def run_for(checkpoints, work, folds):
     pack = work.next_pack(1)
-    batches = FAMILIES[pack.family].fit(pack.fits, folds, set(), "cpu")
-    for _ in range(steps):
-        work.receive(next(batches), "here")
+    deliver(pack, work, folds, most=checkpoints)
     return pack
 
 
 @pytest.mark.parametrize("lost", ["worker", "driver"])
-@pytest.mark.parametrize("steps", [2, 7])
-def test_a_trial_goes_on_from_its_last_epoch(plan_of, tmp_path, lost, steps):
+@pytest.mark.parametrize(("steps", "checkpoints"), [(2, 2), (7, 6)])  # A fold's end has none.
+def test_a_trial_goes_on_from_its_last_epoch(plan_of, tmp_path, lost, steps, checkpoints):
     plan = plan_of(SPACE)
     folds = validation_folds(plan.dataset.answers, plan.split)
     study, searching = open_search(plan, tmp_path / "broken")
-    searching.lost(run_for(steps, searching, folds), "died")
+    searching.lost(run_for(checkpoints, searching, folds), "died")
     if lost == "driver":
         study, searching = open_search(plan, tmp_path / "broken")
     assert len(run_here(searching, folds)) == 8 - steps

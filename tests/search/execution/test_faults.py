@@ -120,7 +120,8 @@ def assert_guarded_and_locked(search, process):
                 addresses += [
                     (each.name(), end.ip) for end in (connection.laddr, connection.raddr) if end
                 ]
-            if "dashboard.py" in " ".join(each.cmdline()):  # The process that would ask.
+            assert "dashboard.py" not in " ".join(each.cmdline())  # The process that would ask.
+            if each.name() == "raylet":
                 homes |= {Path(each.environ()[name]) for name in ("HOME", "USERPROFILE")}
     assert len(addresses) > 10
     assert [each for each in addresses if not is_loopback(each[1])] == []

@@ -17,7 +17,7 @@ from torchvision.models import resnet18
 from search import embed, predict, run
 from search.config.plan import make_plan
 from search.config.summary import notices
-from search.execution.trials import validation_folds
+from search.study.scoring import validation_folds
 from tests.helpers import command, finish, open_search, planted_views, snapshot, start
 from trainables.devices import NO_GPU
 from trainables.errors import InputError
@@ -262,7 +262,8 @@ def test_a_setting_without_effect_makes_no_second_trial(tmp_path, sampler):
     plan = make_plan(lay_out(tmp_path, space), (), [f"search.sampler={sampler}"])
     assert plan.budget == (3 + 1) * (1 + 3)
     study, _ = open_search(plan, tmp_path / "state")
-    assert len({str(study.ask(plan.budget).configuration) for _ in range(16)}) == 16
+    proposals = study.ask([*study.upcoming(plan.budget, ["multiview"])])
+    assert len({str(each.configuration) for each in proposals}) == 16
 
 
 def test_a_value_that_no_variant_can_use_is_pointed_out(tmp_path):

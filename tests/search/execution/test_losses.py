@@ -4,17 +4,18 @@ import random
 import resource
 import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from search.execution import pipeline
 from search.execution.final_fits import FinalFits
-from search.execution.trials import validation_folds
 from search.run import main
 from search.store.checkpoints import KeptTrials
 from search.study import journal
-from tests.helpers import open_search, run_here, search_here
+from search.study.scoring import validation_folds
+from tests.helpers import deliver, open_search, run_here, search_here
 from tests.search.conftest import SMALL
 from tests.searches import outcomes
 from tests.toy import Toy
@@ -45,8 +46,8 @@ def test_kills_at_random_writes_lose_no_trial_and_double_none(search, tmp_path, 
     chance, ledger, left = random.Random(seed), {}, [0]
 
     def fatal(write):
-        def perhaps(*arguments):
-            write(*arguments)
+        def perhaps(*arguments, **options):
+            write(*arguments, **options)
             left[0] -= 1
             if left[0] == 0:
                 raise Killed
@@ -54,11 +55,11 @@ def test_kills_at_random_writes_lose_no_trial_and_double_none(search, tmp_path, 
         return perhaps
 
     monkeypatch.setattr("os.fsync", fatal(lambda descriptor: None))
-    monkeypatch.setattr(journal._Backend, "append_logs", fatal(journal._Backend.append_logs))
+    monkeypatch.setattr(journal.Journal, "write", fatal(journal.Journal.write))
     monkeypatch.setattr(pipeline, "_TABLE_SECONDS", 1e9)
     arguments = (f"{{toy: {{{SKILL}}}}}", "--trials=8", "--set=split.folds=2")
     for kill in range(5):
-        left[0] = chance.randint(1, 40 if len(ledger) < 8 else 8)
+        left[0] = chance.randint(1, 14 if len(ledger) < 8 else 8)
         try:
             search(*arguments)
         except Killed:
@@ -141,13 +142,12 @@ def test_a_search_in_which_all_fails_stops_early_and_tries_again_when_resumed(
 def test_quick_failures_do_not_stop_a_search_whose_slow_trial_succeeds(plan_of, tmp_path):
     plan = plan_of(f"space: {{toy: {{{SKILL}}}}}", "search.trials=30")
     study, searching = open_search(plan, tmp_path)
-    slow = searching.next_pack(1)
+    slow, folds = searching.next_pack(1), validation_folds(plan.dataset.answers, plan.split)
     while pack := searching.next_pack(1):
-        searching.receive([Report(pack.fits[0].trial, 0, 0, error="out of memory")], "here")
+        failure = Report(pack.fits[0].trial, 0, 0, error="out of memory")
+        deliver(pack, searching, folds, SimpleNamespace(fit=lambda *_, one=failure: [[one]]))
     assert (len(study.records), searching.waiting(["toy"])) == (10, 0)
-    folds = validation_folds(plan.dataset.answers, plan.split)
-    for reports in FAMILIES["toy"].fit(slow.fits, folds, set(), "cpu"):
-        searching.receive(reports, "here")
+    deliver(slow, searching, folds)
     run_here(searching, folds)
     states = Counter(record.outcome.state for record in study.records.values())
     assert (states.total(), states["failed"]) == (30, 10)
@@ -181,7 +181,7 @@ def test_out_of_memory_is_a_failed_row_with_the_remedy(
 def test_a_gpu_that_torch_cannot_use_gives_a_fit_on_the_cpu_and_says_so(
     plan_of, monkeypatch, space
 ):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr(devices, "gpu_fault", lambda: "no kernel image")
     plan = plan_of(f"space: {{{space}}}")
     (variant,), folds = plan.variants, validation_folds(plan.dataset.answers, plan.split)
     fits = [Fit(0, 0, variant.configuration({}), seed=0)]

@@ -11,9 +11,9 @@ from search.config.plan import make_plan
 from search.config.summary import notices
 from search.execution import memory
 from search.execution.final_fits import FinalFits
-from search.execution.trials import validation_folds
 from search.ranking.records import Outcome, Proposal, Record
 from search.store.checkpoints import KeptTrials
+from search.study.scoring import validation_folds
 from tests.helpers import simulated_answers
 from trainables.contract import Fit, Folds
 from trainables.crowdste.packs import load_kernel
@@ -25,8 +25,8 @@ CROWD = "--set=data.simulate={objects: 30, workers: 400, answers: 20000}"
 
 @pytest.fixture
 def laptop(monkeypatch):
-    monkeypatch.setattr(memory, "total_memory", lambda: 8 * 10**9)
-    monkeypatch.setattr(memory, "cores_and_gpus", lambda: (8, 0))
+    monkeypatch.setattr(memory.allowance, "memory", lambda: 8 * 10**9)
+    monkeypatch.setattr(memory.allowance, "cores", lambda: 8)
 
 
 def peak(action):

@@ -7,11 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from search.errors import RunError
+from search.execution.cards import BrokenCards, Place
 from search.execution.nodes import Capacity, Node, Request
-from search.execution.packs import SMALLEST_BATCH
+from search.execution.packs import PAUSE, SMALLEST_BATCH
 from search.execution.slots import SPARE, TURN_SECONDS, Slots
-from search.execution.trials import validation_folds
-from tests.helpers import open_search
+from search.study.scoring import validation_folds
+from tests.helpers import deliver, open_search
 from tests.toy import Toy
 from trainables.registry import FAMILIES
 
@@ -32,7 +33,9 @@ class Bench:
             ),
             waiting=lambda: self.others + Counter(self.waiting.values()),
         )
-        self.slots = Slots(work, plan.families, plan.resources, site, print, lambda: self.now, lent)
+        self.notices, self._work, self._places = [], work, {}
+        arguments = site, print, BrokenCards(self.notices.append), lambda: self.now, lent
+        self.slots = Slots(work, plan.families, plan.resources, *arguments)
 
     def turn(self, seconds=1):
         """What waits for a node after a turn of Tune's loop."""
@@ -43,19 +46,21 @@ class Bench:
             del self.waiting[name]
         return Counter(self.waiting.values())
 
-    def grant(self, request, node="n0"):
+    def grant(self, request, node="n0", card="0", fault=None):
         name = next(name for name in self.waiting if self.waiting[name] == request)
         del self.waiting[name]
-        self.packs[name] = self.slots.next_pack(name, node)
+        self._places[name] = Place(node, f"address of {node}", card * bool(request.gpus))
+        self.ask(name, fault)
         return name
 
-    def finish(self, name, node="n0"):
-        """Run the slot's pack, and return its next."""
-        pack = self.packs[name]
-        for reports in FAMILIES[pack.family].fit(pack.fits, self._folds, set(), "cpu"):
-            self.slots.receive(reports, node)
-        self.packs[name] = self.slots.next_pack(name, node)
+    def ask(self, name, fault=None):
+        self.packs[name] = self.slots.next_pack(name, self._places[name], fault)
         return self.packs[name]
+
+    def finish(self, name):
+        """Run the slot's pack, and return its next."""
+        deliver(self.packs[name], self._work, self._folds)
+        return self.ask(name)
 
 
 @pytest.fixture
@@ -118,31 +123,59 @@ def test_auto_moves_networks_to_a_gpu_that_joins_and_back_when_it_goes(bench):
     assert set(ray.turn()) == {CPU}
 
 
-def test_quick_trials_are_sampled_a_pack_ahead_and_go_out_next(bench):
-    ray = bench("toy", 200, Node(2))
+@pytest.mark.parametrize(("slots", "largest"), [(1, 1), (2, 32)])
+def test_packs_of_quick_trials_grow_except_on_a_single_slot(bench, slots, largest):
+    ray = bench("toy", 400, Node(2), more=[f"resources.slots={slots}"])
     ray.turn()
-    assert not ray.slots.prepare(), "no slot has started"
-    name = ray.grant(CPU)
-    assert not ray.slots.prepare(), "nobody knows yet that trials are quick"
-    while len(ray.study.records) < 40:
-        ray.finish(name)
-    asked = ray.study.asked
-    while ray.slots.prepare():
+    name, sizes = ray.grant(CPU), [1]
+    while pack := ray.finish(name):
+        sizes.append(len(pack.fits))
+    assert (max(sizes), sizes[-1], sorted(ray.study.records)) == (largest, 1, [*range(400)])
+
+
+@pytest.mark.parametrize("gpus", ["auto", 1])
+def test_where_no_gpu_works_all_cores_do(bench, gpus):
+    ray = bench("gputoy", 100, Node(16, 1), more=[f"resources.gpus={gpus}"], shared=False)
+    assert ray.turn() == {GPU: 1}
+    assert ray.packs[ray.grant(GPU, fault="no kernel image")] is None
+    assert (ray.turn(), ray.study.asked) == ({CPU: 16}, 0)
+    assert [each.partition(",")[0] for each in ray.notices] == [
+        "GPU 0 of address of n0 does not work",
+        "No GPU is left",
+    ]
+
+
+def test_a_card_that_fails_is_held_idle_and_its_trial_runs_on_another(bench):
+    ray = bench("gputoy", 6, Node(4, 2), shared=False)
+    ray.turn()
+    bad, good = ray.grant(GPU, card="0"), ray.grant(GPU, card="1")
+    (fit,) = ray.packs[bad].fits
+    assert ray.ask(bad, "CUDA error: launch failure") is PAUSE
+    assert (ray.turn(), ray.ask(bad)) == ({}, PAUSE)
+    assert ray.finish(good).fits == (fit,)
+    while ray.finish(good):
         pass
-    ahead = list(range(asked, ray.study.asked))
-    assert len(ahead) == len(ray.study.records) // 4
-    assert [fit.trial for fit in ray.finish(name).fits][: len(ahead)] == ahead
-    while ray.finish(name):
-        ray.slots.prepare()
-    assert sorted(ray.study.records) == list(range(200))
+    assert [each.outcome.state for each in ray.study.records.values()] == ["complete"] * 6
+    assert (ray.slots.done, ray.ask(bad), len(ray.notices)) == (True, None, 1)
 
 
-def test_a_single_slot_samples_nothing_ahead_and_so_repeats(bench):
-    ray = bench("toy", 200, Node(2), more=["resources.slots=1"])
-    ray.turn()
-    name = ray.grant(CPU)
-    for _ in range(20):
-        assert (len(ray.finish(name).fits), ray.slots.prepare()) == (1, False)
+def test_every_share_of_a_broken_card_is_held_before_a_good_one_is_reached(bench):
+    ray, half = bench("gputoy", 50, Node(4, 2), more=["resources.gpus=0.5"]), Request(1, 0.5)
+    for fault in ("no kernel image", None):  # The second is refused without a fault of its own.
+        ray.turn()
+        assert ray.packs[ray.grant(half, fault=fault)] is PAUSE
+    assert ray.turn() == {half: 2 + SPARE}
+    assert ray.packs[ray.grant(half, card="1")].fits
+
+
+def test_machines_whose_cards_do_not_work_are_not_rented_again_and_again(bench):
+    ray = bench("gputoy", 50, Node(2), launchable={Node(8, 2, True): 1})
+    ray.present["n1"] = Node(8, 2, True)
+    for card in "01":
+        ray.turn()
+        ray.grant(GPU, "n1", card, "the driver is too old")
+    del ray.present["n1"]
+    assert set(ray.turn()) == {CPU}
 
 
 def test_a_gpu_that_is_there_takes_large_packs_beside_the_cores_and_none_is_rented(
@@ -159,7 +192,7 @@ def test_a_gpu_that_is_there_takes_large_packs_beside_the_cores_and_none_is_rent
     assert ray.turn() == {CPU: 4 + SPARE, GPU: 2}
     sizes = [len(ray.packs[ray.grant(*place)].fits) for place in ((CPU, "n0"), (GPU, "n1"))]
     assert sizes == [1, SMALLEST_BATCH]
-    assert len(ray.finish([*ray.packs][-1], "n1").fits) < SMALLEST_BATCH, "they ran on its core"
+    assert len(ray.finish([*ray.packs][-1]).fits) < SMALLEST_BATCH, "they ran on its core"
     assert set(ray.turn(2 * TURN_SECONDS)) == {CPU}, "the other never came"
 
 

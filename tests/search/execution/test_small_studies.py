@@ -233,13 +233,13 @@ def test_a_trial_far_behind_more_views_is_pruned_unless_it_would_improve_its_row
     changes = ["space.multiview.views={low: 1, high: 2}", f"search.pruner={pruner}"]
     changes += ["space.multiview.embedding_penalty={choices: [0.01, 0.02]}"]
     study, _ = open_search(make_plan(str(write(VIEWS, "views.yaml")), (), changes), tmp_path / "s")
-    for first in (0.8, with_two):
-        trial = study.ask(4).trial
-        assert not any(study.should_prune(trial, step, first) for step in range(1, 15))
+    for name, first in (("multiview-1", 0.8), ("multiview-2", with_two)):
+        trial = study.ask([name])[0].trial
+        for step in range(1, 15):
+            study.report(trial, step, first)
         study.tell(trial, Outcome("complete", 1, 1.0, "here", first))
-    second = study.ask(4)
-    assert second.variant == "multiview-1"
-    verdicts = [study.should_prune(second.trial, step, loss) for step in (1, 2, 3)]
+    limits = study.limits(study.ask(["multiview-1"])[0].trial)
+    verdicts = [limits.prune(step, {step: loss}) for step in (1, 2, 3)]
     assert verdicts == [False, False, is_pruned and with_two == 0.4]
 
 

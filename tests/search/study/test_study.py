@@ -5,13 +5,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from optuna.samplers._tpe import sampler as tpe
 
 from search.config.plan import make_plan
-from search.execution.trials import validation_folds
 from search.ranking.selection import ranking
-from search.study import sampling
 from search.study.allocation import fair_minimum
+from search.study.scoring import validation_folds
 from tests.helpers import open_search, run_here, search_here
 from trainables.data.splits import TEST
 from trainables.errors import InputError
@@ -95,19 +93,6 @@ def test_tpe_begins_at_the_defaults_and_then_borrows_from_a_neighbour(plan_of, t
     plain, crowd, plain_again, _ = (study.records[n].proposal.configuration for n in range(4))
     assert (plain["dim"], crowd["dim"], crowd["lambda2"]) == (4, 4, 10)
     assert 2 < plain["lambda0"] != crowd["lambda0"] == plain_again["lambda0"]
-
-
-def test_tpe_sees_the_best_and_the_latest_of_a_long_search(plan_of, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "BEST_SEEN", 2)
-    monkeypatch.setattr(sampling, "LATEST_SEEN", 10)
-    seen, split = [], tpe._split_trials
-    monkeypatch.setattr(tpe, "_split_trials", lambda *a: seen.append(a[1]) or split(*a))
-    plan = plan_of(SKILL, "search.pruner=none", "split.folds=1")
-    study, searching = open_search(plan, tmp_path, 30)
-    run_here(searching, validation_folds(plan.dataset.answers, plan.split), slots=1)
-    earlier = np.argsort(values(study, "skill")[:20])
-    assert max(map(len, seen)) <= 12
-    assert {*earlier[-1:], *range(20, 29)} <= {trial.number for trial in seen[-1]}
 
 
 def test_every_variant_gets_its_minimum_and_the_leader_most(tmp_path):

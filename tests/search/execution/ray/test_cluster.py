@@ -1,5 +1,6 @@
 """`--address` on a real Ray of several nodes, with logical GPUs and Ray's own autoscaler."""
 
+import re
 import signal
 
 import pytest
@@ -88,6 +89,16 @@ class TestOnNodesThatComeAndGo:
         shared, own = devices(parts), devices(wholes)
         assert sorted([*shared, *own]) == sorted((node, gpu) for node in nodes for gpu in "0123")
         assert (max(shared.values()), set(own.values())) == (2, {1})
+
+    def test_trials_of_cards_that_do_not_work_run_on_the_one_that_does(self, bare, add, tmp_path):
+        add(4, 3)
+        search = Search(tmp_path, space("gputoy", trials=8), bare)
+        search.options["env"]["TOY_CARDS"] = '{"0": "dead", "1": "fails"}'
+        done = search.complete()
+        assert (done.returncode, done.stderr) == (0, "")
+        assert search.trials()["state"].tolist() == ["complete"] * 8
+        assert search.step_table()["devices"].value_counts().to_dict() == {"2": 16, "1": 1}
+        assert sorted(re.findall(r"GPU (\d) of .* does not work", done.stdout)) == ["0", "1"]
 
 
 def test_the_autoscaler_rents_gpus_for_networks_only_and_gives_all_back(tmp_path):

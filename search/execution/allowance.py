@@ -1,0 +1,66 @@
+"""The cores and the memory that this process may use: its machine's, or its container's or job's.
+
+Ray sees only a container's own limits. A batch system sets its limits further down the tree of
+control groups, or enforces none and only names them in the environment.
+"""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+#: The cores of a job on this node, under SLURM, PBS Pro, Torque, Grid Engine and LSF.
+_CORES = ("SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def cores() -> int:
+    granted: list[float] = [os.cpu_count() or 1, *filter(None, map(_variable, _CORES))]
+    if hasattr(os, "sched_getaffinity"):
+        granted.append(len(os.sched_getaffinity(0)))
+    for group in _groups("cpu"):
+        quota = _numbers(group, "cpu.max") or _numbers(
+            group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
+        )
+        granted += [quota[0] / quota[1]] if quota and quota[0] > 0 else []
+    return max(math.floor(min(granted)), 1)
+
+
+def memory() -> int:
+    """Return the bytes of memory."""
+    by_core = _variable("SLURM_MEM_PER_CPU") * _variable("SLURM_CPUS_ON_NODE")
+    granted = [psutil.virtual_memory().total, 2**20 * (_variable("SLURM_MEM_PER_NODE") or by_core)]
+    for group in _groups("memory"):
+        granted += _numbers(group, "memory.max") or _numbers(group, "memory.limit_in_bytes")
+    return int(min(filter(None, granted)))
+
+
+def named_gpus() -> int | None:
+    """Count the GPUs that the environment grants, or return None if it leaves that open."""
+    if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return 0 if _variable("SLURM_CPUS_ON_NODE") else None  # SLURM names all that it grants.
+    return sum(each not in ("", "-1", "NoDevFiles") for each in names.split(","))
+
+
+def _variable(name: str) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """Yield the folders of this process's control group and of all above it, in both versions."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            yield from (_GROUPS / controllers / each for each in (own, *own.parents))
+
+
+def _numbers(group: Path, *names: str) -> list[int]:
+    """Return the numbers in a group's files, or nothing if those are missing or set no limit."""
+    with suppress(OSError, ValueError):
+        return [int(each) for name in names for each in (group / name).read_text().split()]
+    return []
