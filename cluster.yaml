@@ -1,5 +1,8 @@
 # A cluster on AWS: `ray up cluster.yaml` in this folder, and `ray down cluster.yaml` when done.
 # docs/cluster.md has the cost, the quotas that it needs, and what has been tested.
+#
+# Fetch your runs before a second `ray up`. It deletes the head and its disk if the head's
+# node_config has changed, or if this laptop lacks the head's key. A colleague never needs it.
 
 cluster_name: tripletune
 max_workers: 6
@@ -19,6 +22,8 @@ head_node_type: head
 available_node_types:
   head:
     resources: {CPU: 2}  # Of 4. The others are for Ray and the searches' drivers.
+    # On demand, with its disk and its address. A search shows from these what it costs at most.
+    labels: {tripletune/dollars-an-hour: "0.214"}
     node_config: &machine
       InstanceType: m6i.xlarge
       # The newest Deep Learning Base image: Ubuntu 24.04, Python 3.12 and the NVIDIA driver.
@@ -31,6 +36,7 @@ available_node_types:
     min_workers: 0
     max_workers: 4
     resources: {CPU: 16}
+    labels: {tripletune/dollars-an-hour: "0.702"}
     node_config:
       <<: *machine
       InstanceType: c6i.4xlarge
@@ -40,7 +46,7 @@ available_node_types:
     max_workers: 2
     resources: {CPU: 48, GPU: 4}
     # Trials that need no GPU neither start these machines nor keep them running.
-    labels: {tripletune/gpu-trials-only: "true"}
+    labels: {tripletune/gpu-trials-only: "true", tripletune/dollars-an-hour: "4.623"}
     node_config:
       <<: *machine
       InstanceType: g6.12xlarge

@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     options.add_search_options(parser)
     add = parser.add_argument
-    add("--address", help="run on a cluster: its YAML file, its dashboard's URL, or HOST:PORT")
+    add("--address", help="a cluster to run on: its YAML file, its URL, HOST:PORT, or slurm")
     add("--check", action="store_true", help="check the space and the answers, and stop")
     add("--json", action="store_true", help="with --check: print the counts as JSON")
     add("--workers", type=Path, metavar="CSV", help="with --check: write a table of the workers")

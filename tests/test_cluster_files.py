@@ -1,6 +1,7 @@
 """The cluster files against Ray's schema, and cluster.yaml against moto, a stand-in for AWS."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,11 +12,13 @@ import yaml
 from packaging.requirements import Requirement
 from ray.autoscaler._private.aws import config as bootstrap
 from ray.autoscaler._private.aws.node_provider import AWSNodeProvider
-from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler._private.util import hash_launch_conf, prepare_config, validate_config
 
-from search.execution.nodes import Node, worker_nodes
+from search.errors import RunError
+from search.execution.nodes import Node, highest_price, worker_nodes
 from search.remote.tunnel import find_head
 from tests.helpers import ROOT
+from trainables.errors import InputError
 
 FILES = ("cluster.yaml", "cluster-ssh.yaml")
 
@@ -62,6 +65,14 @@ def test_a_search_reads_what_can_be_launched():
     assert worker_nodes(prepared("cluster-ssh.yaml")) == {Node(0): 2}
 
 
+def test_the_highest_price_is_the_one_that_the_manual_gives():
+    config = prepared("cluster.yaml")
+    assert f"at most ${highest_price(config):.2f} an" in (ROOT / "docs" / "cluster.md").read_text()
+    assert highest_price(config | {"max_workers": 0}) == 0.214
+    del config["available_node_types"]["cpu"]["labels"]
+    assert (highest_price(config), highest_price(prepared("cluster-ssh.yaml"))) == (None, None)
+
+
 @pytest.fixture
 def aws(tmp_path, monkeypatch):
     """Every AWS call of this process goes to moto, on loopback."""
@@ -92,6 +103,10 @@ def aws(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("real_ray")
 def test_rays_aws_provider_makes_the_expected_machines_and_rules(aws, tmp_path, monkeypatch):
+    with pytest.raises(RunError, match="have no head of that cluster"):
+        find_head(str(ROOT / "cluster.yaml"))
+    assert not [*aws.key_pairs.all()]
+
     config = prepared("cluster.yaml")
     monkeypatch.setattr(bootstrap.time, "sleep", lambda seconds: None)  # For IAM to settle.
     kinds = config["available_node_types"]
@@ -147,12 +162,28 @@ def test_rays_aws_provider_makes_the_expected_machines_and_rules(aws, tmp_path, 
     }
     assert rules == {("tcp", 22, "0.0.0.0/0"), ("-1", None, group)}
 
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # Where Ray caches what it found out.
-    key = str(tmp_path / ".ssh" / "ray-autoscaler_us-west-2.pem")
-    assert find_head(str(ROOT / "cluster.yaml")) == (
-        head.public_ip_address,
-        {"ssh_user": "ubuntu", "ssh_private_key": key},
-    )
+    assert_a_colleague_connects(aws, head, tmp_path, monkeypatch)
 
     provider.terminate_nodes(provider.non_terminated_nodes({}))
     assert {each.state["Name"] for each in aws.instances.all()} == {"terminated"}
+
+
+def assert_a_colleague_connects(aws, head, home, monkeypatch):
+    def launch_hash():
+        """`ray up` deletes a head that was started under another."""
+        config = AWSNodeProvider.bootstrap_config(prepared("cluster.yaml"))
+        machine = config["head_node"] | config["available_node_types"]["head"]["node_config"]
+        return hash_launch_conf(machine, config["auth"])
+
+    started_under, key = launch_hash(), home / "colleague" / ".ssh" / f"{head.key_name}.pem"
+    monkeypatch.setenv("HOME", str(home / "colleague"))
+    with pytest.raises(InputError, match=rf"Copy ~/.ssh/{key.name} and .* would delete the head"):
+        find_head(str(ROOT / "cluster.yaml"))
+    assert (len([*aws.key_pairs.all()]), (home / "colleague").exists()) == (1, False)
+
+    shutil.copytree(home / ".ssh", key.parent)
+    auth = {"ssh_user": "ubuntu", "ssh_private_key": str(key)}
+    assert find_head(str(ROOT / "cluster.yaml")) == (head.public_ip_address, auth)
+    assert launch_hash() == started_under
+    key.unlink()
+    assert launch_hash() != started_under

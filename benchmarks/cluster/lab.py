@@ -9,7 +9,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +18,7 @@ from PIL import Image
 from torchvision.models import resnet18
 
 from benchmarks.cluster import rig
+from benchmarks.cluster.checks import check, say
 from tests.helpers import ROOT, wait_until
 from tests.searches import outcomes
 from trainables.data.sources.colour_mnist import ColourMnist, colour_mnist
@@ -39,17 +39,6 @@ space:
 LAPTOP, KEY = Path(rig.HOME), Path(rig.HOME, ".ssh", "tripletune")
 CLUSTER, RUN = LAPTOP / "cluster-ssh.yaml", LAPTOP / "runs" / "lab"
 STUDY = ["lab.yaml", "--data", "answers.csv", "--images", "images"]
-BEGAN = time.monotonic()
-
-
-def say(text):
-    print(f"[{time.monotonic() - BEGAN:4.0f} s] {text}", flush=True)
-
-
-def check(holds, text):
-    say(f"{'ok    ' if holds else 'FAILED'} {text}")
-    if not holds:
-        sys.exit(1)
 
 
 def write_study():
@@ -98,10 +87,12 @@ def job(*arguments):
 
 
 def started(run):
-    """Return the journal's ids of the trials that have been handed out, finished or not."""
+    """Return the journal's ids of the trials that have been handed out, which count from 0."""
     lines = (run / "state" / "study.journal").read_text().split("\n")[:-1]
-    records = map(json.loads, lines)
-    return {each["trial_id"] for each in records if "proposal" in each.get("user_attr", ())}
+    proposals = [
+        each for each in map(json.loads, lines) if "proposal" in each.get("user_attrs", ())
+    ]
+    return set(range(len(proposals)))
 
 
 def check_budget(budget, before):

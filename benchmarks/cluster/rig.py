@@ -61,17 +61,22 @@ def make_key(path):
 
 
 class Machine:
-    """Runs sshd, and admits root with `key`. `disk` is its /tmp, as the laptop sees it."""
+    """Runs sshd, and admits root with `key`. `disk` is its /tmp, as the laptop sees it.
 
-    def __init__(self, number, key):
+    A `shared` folder of the laptop's /tmp is at the same path on it, as a network disk would be.
+    """
+
+    def __init__(self, number, key, shared=None):
         self.address, self.disk = (
             f"10.77.0.{number}",
             Path(f"/tmp/machine-{number}-{time.time_ns()}"),
         )
         self.home = self.disk / "home"
         self._furnish(key)
+        own = shared and self.disk / shared.name
         boot = f"""
-            mount --bind {self.disk} /tmp; mount -t tmpfs -o size=12g shm /dev/shm
+            {f"mkdir {own}; mount --bind {shared} {own}" if shared else ""}
+            mount --rbind {self.disk} /tmp; mount -t tmpfs -o size=12g shm /dev/shm
             mount --bind /tmp/hosts /etc/hosts
             mount -t tmpfs run /run; mkdir /run/sshd; mount -t tmpfs hidden /var/tmp
             hostname machine-{number}; touch /tmp/booted

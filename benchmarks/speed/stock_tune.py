@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.real_data import OUT, answers_file
 from search.config.plan import make_plan
+from search.config.spec import Resources
 from search.execution.ray.local import LocalRay
 from search.study.sampling import distribution
 from search.study.scoring import validation_folds
@@ -76,7 +77,7 @@ def main(name: str, points: str, target: str) -> None:
     # A setting that a trial's variant lacks has no effect.
     unused = {key: plan.space["crowdste"][key].extremes[0] for key in space}
     given = json.loads(Path(points).read_text())
-    with LocalRay().running(OUT / "stock-tune.log") as ray:
+    with LocalRay().running(OUT / "stock-tune.log", Resources()) as ray:
         from ray import tune
         from ray.tune.search.optuna import OptunaSearch
 

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import signal
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -47,6 +48,7 @@ def as_program(main: Callable[[], int]) -> NoReturn:
     The libraries hold a million objects. Python would search them for garbage again and again, and
     once more at its exit, which together takes a short search three seconds.
     """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # As at a batch job's time limit.
     gc.set_threshold(50_000)
     status = main()
     gc.freeze()

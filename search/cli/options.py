@@ -90,11 +90,12 @@ def takes_jobs(address: str) -> bool:
     """Return True if a search goes there as a job, and False if this process joins the cluster."""
     if _is_remote(address):
         return True
-    if (found := _OF_A_NODE.fullmatch(address)) and int(found["port"] or 0) < 2**16:
+    found = _OF_A_NODE.fullmatch(address)
+    if address == "slurm" or (found and int(found["port"] or 0) < 2**16):
         return False
     raise InputError(
         f'--address "{address}": give {_REMOTE}. On a node of the cluster, auto or the head\'s '
-        "HOST:PORT also works."
+        "HOST:PORT also works, and slurm within a SLURM job."
     )
 
 

@@ -38,6 +38,11 @@ def memory() -> int:
     return int(min(filter(None, granted)))
 
 
+def ray_variables() -> dict[str, str]:
+    """Return what gives Ray's objects their usual share of this memory, not of the machine's."""
+    return {"RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * memory()))}
+
+
 def named_gpus() -> int | None:
     """Count the GPUs that the environment grants, or return None if it leaves that open."""
     if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:

@@ -1,5 +1,6 @@
 """Whether the fits of a search have room in this machine's memory, known before any starts."""
 
+import math
 from bisect import bisect_right
 from functools import partial
 from pathlib import Path
@@ -34,16 +35,22 @@ def largest_fit(plan: Plan) -> tuple[int, Proposal]:
     return max(sized, key=lambda each: each[0])
 
 
-def require(plan: Plan) -> tuple[Resources, list[str]]:
-    """Refuse a space whose largest fit has no room. Return resources that fit, and notices."""
+def require(plan: Plan, nodes: int = 1) -> tuple[Resources, list[str]]:
+    """Refuse a space whose largest fit has no room. Return resources that fit, and notices.
+
+    The search has so many `nodes` like this machine.
+    """
     size, proposal = largest_fit(plan)
     require_one(proposal, plan.dataset.answers, plan.source)
     resources = plan.resources
     size += PROCESS
     slots = max(int(USABLE_SHARE * allowance.memory() // size), 1)
-    if slots >= min(resources.slots or slots + 1, allowance.cores() // resources.cpus):
+    if (
+        slots * nodes >= (resources.slots or math.inf)
+        or slots >= allowance.cores() // resources.cpus
+    ):
         return resources, []
-    return resources.model_copy(update={"slots": slots}), [
+    return resources.model_copy(update={"slots": slots * nodes}), [
         f"The largest fit of {proposal.variant} takes about {amount(size)} of memory with its "
         f"process, so this machine runs at most {counted(slots, 'fit')} at once."
     ]

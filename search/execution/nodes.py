@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,8 @@ from trainables.errors import InputError, counted, listing
 
 #: A node on which this Ray label is "true" takes no trial that could run without a GPU.
 GPU_TRIALS_ONLY = "tripletune/gpu-trials-only"
+#: The label by which a cluster file gives the price of a kind of node.
+PRICE = "tripletune/dollars-an-hour"
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class Capacity:
         return max(self.slots(request), launched)
 
     def __str__(self) -> str:
-        if not self.shared:
+        if not self.shared and len(self.present) == 1:
             return listing(self.present.values())
         text = _kinds(Counter(self.present.values()))
         if self.launchable:
@@ -95,13 +97,27 @@ def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
 
     A lab's machines are all of the kind `Node(0)`: the file does not say what they have.
     """
-    most = config.get("max_workers", 0)
     nodes: Counter[Node] = Counter()
-    for name, kind in config.get("available_node_types", {}).items():
-        node = Node.of(kind.get("resources") or {}, kind.get("labels") or {})
-        default = 0 if name == config.get("head_node_type") else most
-        nodes[node] += min(kind.get("max_workers", default), most)
+    for kind, count in _most_workers(config):
+        nodes[Node.of(kind.get("resources") or {}, kind.get("labels") or {})] += count
     return +nodes
+
+
+def highest_price(config: Mapping[str, Any]) -> float | None:
+    """Return the dollars an hour of a cluster at its largest, if its file prices every node."""
+    head = config.get("available_node_types", {}).get(config.get("head_node_type"), {})
+    kinds = [(head, 1), *_most_workers(config)]
+    try:
+        return sum(float(kind["labels"][PRICE]) * count for kind, count in kinds if count)
+    except (KeyError, ValueError):
+        return None
+
+
+def _most_workers(config: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any], int]]:
+    most = config.get("max_workers", 0)
+    for name, kind in config.get("available_node_types", {}).items():
+        default = 0 if name == config.get("head_node_type") else most
+        yield kind, min(kind.get("max_workers", default), most)
 
 
 def requests(
@@ -141,7 +157,7 @@ def require(asked: Iterable[Request], capacity: Capacity, source: object) -> Non
             continue
         lacks_gpu = request.gpus and not any(node.gpus for node in nodes)
         key, amount = ("gpus", request.gpus) if lacks_gpu else ("cpus", request.cpus)
-        place = "The cluster" if capacity.shared else "This machine"
+        place = "The cluster" if capacity.shared or len(nodes) > 1 else "This machine"
         faults.append(
             f"{source}: resources.{key} asks for {amount:g} per trial, and no node can give a "
             f"trial {request}. {place} has {capacity}. "

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from search.execution.nodes import lent_gpus, requests, require
 from search.execution.packs import Work, run_here
 from search.execution.ray.attached import AttachedRay, attach
 from search.execution.ray.local import LocalRay
+from search.execution.ray.slurm import SlurmRay
 from search.execution.slots import Slots
 from search.execution.trials import SearchTrials
 from search.findings import diagnostics, dimensions
@@ -53,12 +54,21 @@ _TORN = f"The last line of {JOURNAL} was cut short, as by a kill or a full disk,
 
 
 def run_search(plan: Plan, out: Path, address: str | None, terminal: Terminal) -> None:
-    """Start, resume or extend the run in `out`, on a Ray of its own or the one at `address`."""
-    threads = _threads(plan)
-    with attach(address, threads) if address else nullcontext(LocalRay(threads)) as site:
+    """Start, resume or extend the run in `out`, on a Ray of its own or where `address` says."""
+    with _site(address, _threads(plan)) as site:
         capacity = site.capacity()
         require(requests(plan.families, plan.resources, capacity).values(), capacity, plan.source)
         run_on(site, plan, out, terminal)
+
+
+def _site(address: str | None, threads: int) -> AbstractContextManager[LocalRay | AttachedRay]:
+    if address == "slurm":
+        return nullcontext(SlurmRay(threads))
+    return attach(address, threads) if address else nullcontext(LocalRay(threads))
+
+
+def _is_cluster(site: LocalRay | AttachedRay) -> bool:
+    return site.shared or isinstance(site, SlurmRay)
 
 
 def _threads(plan: Plan) -> int:
@@ -73,8 +83,9 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
         # Trials beyond a lowered budget stay in the run.
         shown = plan.with_trials(run.total) if run.total > plan.budget else plan
         terminal.say(*overview(shown))
-        if site.shared:
+        if _is_cluster(site):
             terminal.say(f"Cluster {site.capacity()}")
+            terminal.meter(site.price)
         terminal.note([*notices(shown), *run.notices])
         terminal.warn(warnings := folder.manifest["warnings"])
         terminal.status(accepted=True)
@@ -87,6 +98,7 @@ def run_on(site: LocalRay | AttachedRay, plan: Plan, out: Path, terminal: Termin
             if run.records:
                 terminal.say(f"Resume  after {counted(len(run.records), 'finished trial')}")
             stored = run.complete()
+            terminal.cost()
         terminal.result(stored)
         terminal.note([*stored.manifest["notices"], *files.catch_up(out)])
         if plan.data.simulate:
@@ -136,7 +148,8 @@ class Pipeline:
                 compared += dimensions.narrower(board.winner)
             final_fits = self._final_fits(board, parts=parts, compared=compared)
             self._finish(final_fits, ray, stack)
-        run = saving.save_results(plan, folder, board, final_fits.result(), parts)
+        with self._stoppable():
+            run = saving.save_results(plan, folder, board, final_fits.result(), parts)
         final_fits.drop_checkpoints(keep_own=self._has_slow_fits)
         return run
 
@@ -173,12 +186,17 @@ class Pipeline:
     @contextmanager
     def _working(self) -> Iterator[tuple[Callable[[], Runner], ExitStack]]:
         """Show a progress bar. Yield a function that starts Ray once, and what ends it."""
-        if self._study and not self._site.shared:  # A cluster's nodes may have more memory.
-            self._resources, said = memory.require(self._plan)
+        if self._study and isinstance(self._site, LocalRay):  # A cluster may have more memory.
+            self._resources, said = memory.require(self._plan, self._site.nodes)
             self._terminal.note(said)
+        progress = self._terminal.progress(len(self.records), self.total)
+        with self._stoppable(), progress, ExitStack() as stack:
+            yield cache(lambda: stack.enter_context(self._ray())), stack
+
+    @contextmanager
+    def _stoppable(self) -> Iterator[None]:
         try:
-            with self._terminal.progress(len(self.records), self.total), ExitStack() as stack:
-                yield cache(lambda: stack.enter_context(self._ray())), stack
+            yield
         except KeyboardInterrupt:
             if self._study:
                 self._study.settle()
@@ -261,14 +279,14 @@ class Pipeline:
         plan, interrupts = self._plan, Interrupts()
         with (
             interrupts.deferred(),
-            self._site.running(self._folder.ray_log) as cluster,
+            self._site.running(self._folder.ray_log, self._resources) as cluster,
             interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
         ):
             from search.execution.ray.tuner import Tuner
 
             families = {family.name: family for family in plan.families}
             tuner = Tuner(families, cluster.scratch, cluster.home, interrupts.seen)
-            on_review = self._terminal.slots if self._site.shared else lambda state: None
+            on_review = self._terminal.slots if _is_cluster(self._site) else lambda state: None
             broken = BrokenCards(lambda notice: self._terminal.note([notice]))
 
             def run(work: Work, folds: Folds) -> None:

@@ -22,6 +22,9 @@ from trainables.errors import InputError, listing
 
 #: A lost head costs the trials that finished in the last this many seconds.
 COPY_SECONDS = 15
+#: And networks this much of their training. Their checkpoints are too large for every copy, and on
+#: a slow line they wait longer still, so that they take at most this share of the time.
+CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 180, 0.25
 _POLL_SECONDS = 1
 
 
@@ -82,6 +85,7 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
     """Show the job's output and keep `folder` a copy of its run, until it ends."""
     mirror.require_room(folder, name)
     job, shown, copied = _job(jobs, name), 0, time.monotonic()
+    checkpoints_due = copied  # A search that is followed late may have come a long way.
     print(f"Job     {name}, copied to {folder}. Ctrl-C leaves it running.", flush=True)
     try:
         while True:
@@ -90,7 +94,12 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
             _show(log.lines[shown:], name, folder)
             shown = len(log.lines)
             if not job.active or time.monotonic() - copied >= COPY_SECONDS:
-                whole, copied = _try_copy(jobs, job, folder), time.monotonic()
+                began = time.monotonic()
+                checkpoints = not job.active or began >= checkpoints_due
+                whole, copied = _try_copy(jobs, job, folder, checkpoints), time.monotonic()
+                if checkpoints:
+                    took = copied - began
+                    checkpoints_due = began + max(CHECKPOINT_SECONDS, took / _CHECKPOINT_SHARE)
                 if not job.active:
                     break
             time.sleep(_POLL_SECONDS)
@@ -114,7 +123,7 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
 def fetch(jobs: Jobs, name: str, folder: Path) -> None:
     mirror.require_room(folder, name)
     job = jobs.searches().get(name)
-    if not _copy(jobs, name, folder, checkpoints=not (job and job.active)):
+    if not _copy(jobs, name, folder, checkpoints=True):
         raise InputError(_unknown(name, jobs))
     _note(files.catch_up(folder))
     print(f"Copied  {name} to {folder}" + (f"; its job is {job.status}" if job else ""))
@@ -147,7 +156,7 @@ def show_all(jobs: Jobs) -> None:
 
 
 def _copy(jobs: Jobs, name: str, folder: Path, checkpoints: bool) -> bool:
-    """Update the folder from the head. A running job's large `checkpoints` are best left there."""
+    """Update the folder from the head. Without `checkpoints`, it keeps those that it has."""
     with tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch, "zip")
         found = jobs.download(name, mirror.digests(folder), checkpoints, archive)
@@ -156,10 +165,10 @@ def _copy(jobs: Jobs, name: str, folder: Path, checkpoints: bool) -> bool:
     return found
 
 
-def _try_copy(jobs: Jobs, job: Job, folder: Path) -> bool:
+def _try_copy(jobs: Jobs, job: Job, folder: Path, checkpoints: bool) -> bool:
     """Copy the run, or say why not: a full disk must not hide what the search says of it."""
     try:
-        return _copy(jobs, job.name, folder, checkpoints=not job.active)
+        return _copy(jobs, job.name, folder, checkpoints)
     except ContactError:
         raise
     except RunError as error:

@@ -14,6 +14,8 @@ from typing import Any
 import yaml
 from ray.autoscaler import sdk
 from ray.autoscaler._private.command_runner import SSHOptions
+from ray.autoscaler._private.providers import _get_node_provider
+from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_NODE_KIND
 
 from search.errors import RunError, last_line
 from search.execution.ray.local import environment, messages_to
@@ -52,7 +54,10 @@ def tunnel(cluster_file: str) -> Iterator[str]:
 
 
 def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
-    """Return the head's address, and the file's `auth` block with the key that Ray uses."""
+    """Return the head's address, and the file's `auth` block with the key that the head admits.
+
+    This only reads. Ray's own way to the key would make a new key pair on a laptop that lacks it.
+    """
     if not os.path.isfile(cluster_file):
         raise InputError(f"--address {cluster_file}: no such file. Give the one that `ray up` got.")
     try:
@@ -68,9 +73,26 @@ def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
         ) from None
     try:
         with messages_to(io.StringIO()):
-            return sdk.get_head_node_ip(cluster_file), sdk.bootstrap_config(config)["auth"]
+            cloud: Any = _get_node_provider(provider, config["cluster_name"])
+            heads = cloud.non_terminated_nodes({TAG_RAY_NODE_KIND: NODE_KIND_HEAD})
+            address = heads and sdk.get_head_node_ip(cluster_file)
     except Exception as error:  # Each cloud's library has errors of its own.
         raise _unreachable(cluster_file, error) from None
+    if not heads:
+        raise RunError(
+            f"{cluster_file}: this account and region have no head of that cluster. "
+            f"`ray up {cluster_file}` starts one, which is paid for until `ray down`."
+        )
+    if provider["type"] == "aws" and "ssh_private_key" not in auth:
+        key = f"~/.ssh/{cloud._get_cached_node(heads[0]).key_name}.pem"
+        auth["ssh_private_key"] = os.path.expanduser(key)
+        if not os.path.isfile(auth["ssh_private_key"]):
+            raise InputError(
+                f"--address {cluster_file}: its head is up, but this machine lacks its key. Copy "
+                f"{key} and ~/.ray/auth_token from where `ray up` ran. Do not run `ray up` here "
+                "without that key: it would delete the head, with every run that was not fetched."
+            )
+    return address, auth
 
 
 def _accepts(port: int) -> bool:
@@ -81,6 +103,8 @@ def _accepts(port: int) -> bool:
 
 def _unreachable(cluster_file: str, reason: object) -> RunError:
     return RunError(
-        f"{cluster_file}: its head cannot be reached ({last_line(reason)}). If the cluster is "
-        f"down, `ray up {cluster_file}` starts it. On one that is up, that ends all running jobs."
+        f"{cluster_file}: its head cannot be reached ({last_line(reason)}). Run `ray up "
+        f"{cluster_file}` only if the cluster is down. On one that is up, it ends all running "
+        "jobs. In a cloud it also deletes the head, with every run that was not fetched, if the "
+        "SSH key or the head's node_config is not the one that the head was started with."
     )

@@ -17,12 +17,14 @@ from search.errors import one_line
 from search.ranking.comparisons import chance
 from search.ranking.records import Record
 from search.reporting import conclusions, sentences
+from search.reporting.time_left import TimeLeft
 from search.store.formats import REPORT
 from search.store.reader import StoredRun
 from trainables.stats.metrics import Metric
 
 #: In a log file, where a bar cannot move, a line is printed this often.
 _LOG_SECONDS = 10
+_COST_SECONDS = 60
 #: Of the leaderboard, so many rows are shown, and the winner and the best baseline besides.
 _ROWS = 4
 _LABELS = {"space": "Space", "dimensions": "Axes", "people": "People", "more": "More"}
@@ -50,7 +52,7 @@ class Terminal:
         self._console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
         self._bar = Progress(
             TextColumn("Trials"),
-            BarColumn(bar_width=20),
+            BarColumn(bar_width=12),
             MofNCompleteColumn(),
             TimeElapsedColumn(),
             TextColumn("{task.description}", markup=False),
@@ -62,6 +64,8 @@ class Terminal:
         )
         self._logged = -math.inf
         self._slots = ("", time.monotonic())
+        self._began = self._costed = time.monotonic()
+        self._price: float | None = None
 
     def say(self, *lines: str) -> None:
         for line in lines:
@@ -81,6 +85,7 @@ class Terminal:
     @contextmanager
     def progress(self, finished: int, budget: int) -> Iterator[None]:
         self._task = self._bar.add_task("starting Ray", total=budget, completed=finished)
+        self._time_left = TimeLeft(finished)
         with self._bar:
             yield
 
@@ -89,6 +94,9 @@ class Terminal:
 
     def advance(self, finished: int, budget: int, best: Record | None, metric: Metric) -> None:
         text = f"best {best.outcome.score(metric):.4f} {best.proposal.variant}" if best else ""
+        seconds = best.outcome.seconds if best else 0
+        if left := self._time_left.after(finished, budget, time.monotonic(), seconds):
+            text = ", ".join(filter(None, [text, left]))
         self._bar.update(self._task, completed=finished, description=text)
         due = time.monotonic() - self._logged >= self._log_seconds or finished == budget
         if self._bar.disable and due:
@@ -102,6 +110,21 @@ class Terminal:
         if state and state != shown and time.monotonic() - when >= _LOG_SECONDS:
             self._slots = (state, time.monotonic())
             self.say(f"Slots   {state}")
+        if time.monotonic() - self._costed >= _COST_SECONDS:
+            self.cost()
+
+    def meter(self, price: float | None) -> None:
+        """Show from now on what the search has cost, at so many dollars an hour at most."""
+        self._price = price
+
+    def cost(self) -> None:
+        self._costed = time.monotonic()
+        if self._price:
+            cents = math.ceil(self._price * (self._costed - self._began) / 36)
+            self.say(
+                f"Cost    at most ${cents / 100:,.2f} so far, at ${self._price:,.2f} an hour with "
+                "every machine up"
+            )
 
     def result(self, run: StoredRun) -> None:
         """Show the best rows and what the study found, in about 24 lines of 80 letters."""

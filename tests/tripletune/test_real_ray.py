@@ -30,12 +30,14 @@ BESIDE_RAY = """
 import contextlib, io, os, signal, warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from search.config.spec import Resources
 from search.execution.ray.local import LocalRay
 
 def state():
     return dict(os.environ), signal.getsignal(signal.SIGINT), ray.get_runtime_context().gcs_address
 
-with LocalRay().running(Path("own.log")), warnings.catch_warnings(record=True) as notices:
+own = LocalRay().running(Path("own.log"), Resources())
+with own, warnings.catch_warnings(record=True) as notices:
     import ray
     kept, before = ray.put("mine"), state()
     answers.loc[0, "choice"] = None

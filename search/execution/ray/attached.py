@@ -4,8 +4,7 @@ import io
 import logging
 import socket
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from typing import Any
 import psutil
 import yaml
 
-from search.execution.nodes import Capacity, Node, worker_nodes
+from search.config.spec import Resources
+from search.execution.nodes import Capacity, highest_price, worker_nodes
 from search.execution.ray.local import RunningRay, environment, live_capacity, messages_to, ray_log
 from trainables.errors import InputError
 
@@ -21,18 +21,18 @@ _CONNECT_SECONDS = 10
 
 
 class AttachedRay:
-    """A live cluster that `attach` has joined. It has the methods of `LocalRay`."""
+    """A live cluster that `attach` has joined. It has the members of `LocalRay`."""
 
     shared = True
 
-    def __init__(self, workers: Counter[Node]) -> None:
-        self._workers = workers
+    def __init__(self, autoscaling: Mapping[str, Any]) -> None:
+        self._workers, self.price = worker_nodes(autoscaling), highest_price(autoscaling)
 
     def capacity(self) -> Capacity:
         return live_capacity(self._workers)
 
     @contextmanager
-    def running(self, log: Path) -> Iterator[RunningRay]:
+    def running(self, log: Path, resources: Resources) -> Iterator[RunningRay]:
         with tempfile.TemporaryDirectory(prefix="tt-") as scratch, ray_log(log):
             yield RunningRay(Path(scratch), None, self._workers)
 
@@ -47,7 +47,7 @@ def attach(address: str, threads: int) -> Iterator[AttachedRay]:
     try:
         with messages_to(io.StringIO()), environment({"RAY_USAGE_STATS_ENABLED": "0"}):
             _connect(address, threads)
-        yield AttachedRay(worker_nodes(_autoscaler_config(ray.get_runtime_context().gcs_address)))
+        yield AttachedRay(_autoscaler_config(ray.get_runtime_context().gcs_address))
     finally:
         ray.shutdown()
 

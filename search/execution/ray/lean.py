@@ -11,8 +11,8 @@ from unittest.mock import patch
 
 
 @contextmanager
-def lean_start(meanwhile: Callable[[], object]) -> Iterator[None]:
-    """Let `ray.init` start no autoscaler, web server, metrics or forwarding of workers' logs.
+def lean_start(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Let a node of Ray start no autoscaler, web server, metrics or forwarding of workers' logs.
 
     `meanwhile` is called when this process would only wait for those that it has started.
     """

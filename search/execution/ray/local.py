@@ -1,30 +1,30 @@
-"""The guarded start-up of a local Ray: on loopback, calling no outside address, leaving nothing."""
+"""The guarded start-up of a search's own Ray: with a token, calling nobody, and leaving nothing."""
 
 import logging
+import math
 import os
 import secrets
 import site
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
+from search.config.spec import Resources
 from search.execution import allowance
 from search.execution.nodes import Capacity, Node, Request
 from search.execution.ray.lean import lean_start
 
-_GUARD = {
-    # Despite its name this holds on Linux too. Ray reads it once, on import.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+# Despite its name this holds on Linux too. Ray reads it once, on import.
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_SETTINGS = allowance.ray_variables() | {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off",  # A head with a dashboard would report that they are off.
-    # Ray's usual share, but of what a batch system grants and not of the machine.
-    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * allowance.memory())),
 }
 #: Where Python looks for the home folder: the second is for Windows.
 HOMES = ("HOME", "USERPROFILE")
@@ -93,7 +93,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 def import_guarded() -> None:
     """Import Ray so that it binds to loopback. Call this before anything else imports it."""
-    with environment(_GUARD):
+    with environment(_LOOPBACK | _SETTINGS):
         from ray._private import ray_constants
     if ray_constants.ENABLE_RAY_CLUSTER:
         raise RuntimeError(
@@ -102,36 +102,27 @@ def import_guarded() -> None:
         )
 
 
-def count_gpus() -> int:
-    """Count the GPUs that a local Ray may use, without starting one."""
-    import_guarded()
-    from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
-
-    present, named = Nvidia.get_current_node_num_accelerators(), allowance.named_gpus()
-    return present if named is None else min(present, named)
-
-
 class LocalRay:
     """A Ray of the search's own. `threads` is for each worker's libraries."""
 
-    shared = False
+    shared, nodes = False, 1
+    #: What its machines cost at most, in dollars an hour, where that is known.
+    price: float | None = None
 
     def __init__(self, threads: int = 1) -> None:
         self._threads = threads
 
-    @cached_property
-    def _node(self) -> Node:
-        return Node(allowance.cores(), count_gpus())
-
     def capacity(self) -> Capacity:
-        return Capacity({"": self._node}, {"": self._node}, {})
+        nodes = dict.fromkeys(map(str, range(self.nodes)), self._node())
+        return Capacity(nodes, nodes, {})
 
     @contextmanager
-    def running(self, log: Path) -> Iterator[RunningRay]:
+    def running(self, log: Path, resources: Resources) -> Iterator[RunningRay]:
         """Start Ray, and end its processes afterwards."""
-        with guarded() as (scratch, inherited), ray_log(log):
+        with guarded(on_loopback=self.nodes == 1) as (scratch, inherited), ray_log(log):
             import ray
 
+            node = self._node()
             try:
                 with (
                     environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}),
@@ -139,8 +130,8 @@ class LocalRay:
                 ):
                     ray.init(
                         address="local",
-                        num_cpus=int(self._node.cpus),
-                        num_gpus=int(self._node.gpus),
+                        num_cpus=min(int(node.cpus), self._most_cores(resources)),
+                        num_gpus=int(node.gpus),
                         include_dashboard=False,
                         log_to_driver=False,
                         logging_level=logging.WARNING,
@@ -151,20 +142,36 @@ class LocalRay:
             finally:
                 ray.shutdown()
 
+    def _node(self) -> Node:
+        """Count the cores and GPUs that Ray may use here, without starting it."""
+        import_guarded()
+        from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
+
+        present, named = Nvidia.get_current_node_num_accelerators(), allowance.named_gpus()
+        return Node(allowance.cores(), present if named is None else min(present, named))
+
+    def _most_cores(self, resources: Resources) -> int:
+        """Return the cores of a node's share of the slots, as a limit may be one of memory."""
+        if not resources.slots:
+            return sys.maxsize
+        return math.ceil(math.ceil(resources.slots / self.nodes) * resources.cpus)
+
 
 @contextmanager
-def guarded() -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yield a folder for a local Ray, and the variables with which to start its processes."""
-    import_guarded()
+def guarded(on_loopback: bool = True) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Yield a folder for a Ray of our own, and the variables with which to start its processes."""
+    if on_loopback:
+        import_guarded()
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
-    with _scratch_folder() as scratch, environment(_GUARD | token):
+    confined = _LOOPBACK if on_loopback else {}
+    with scratch_folder() as scratch, environment(_SETTINGS | confined | token):
         # Without this file in its home folder, Ray asks cloud metadata addresses where it runs.
         Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
         # The first keeps the packages from `pip install --user`.
         yield Path(scratch), {"PYTHONUSERBASE": site.getuserbase()} | dict.fromkeys(HOMES, scratch)
 
 
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER or not Path("/tmp").is_dir()
     return tempfile.TemporaryDirectory(
         prefix="tt-", dir=None if short else "/tmp", ignore_cleanup_errors=True

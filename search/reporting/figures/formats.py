@@ -1,8 +1,11 @@
 """From drawn figures to SVG and PDF, which takes most of a report's time."""
 
+import ctypes
 import io
 import multiprocessing
+import os
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -16,6 +19,7 @@ from matplotlib.layout_engine import TightLayoutEngine
 
 from search.reporting.figures.drawing import Picture, styled
 
+_MOST_FORKS, _SET_SIGNAL_AT_PARENTS_DEATH = 8, 1
 #: The figures that forked processes find in their copy of this one's memory.
 _DRAWN: list[tuple[Picture, Figure]] = []
 
@@ -31,13 +35,28 @@ def files_of(pictures: Sequence[Picture], cores: int = 1) -> dict[str, bytes]:
         if min(cores, len(pictures)) < 2 or sys.platform != "linux":
             saved = [*map(_files, range(len(pictures)))]
         else:
-            forks = multiprocessing.get_context("fork")
-            with warnings.catch_warnings(), ProcessPoolExecutor(min(cores, 8), forks) as pool:
-                warnings.filterwarnings("ignore", "This process .* is multi-threaded")
-                saved = [*pool.map(_files, range(len(pictures)))]
+            saved = _in_forks(min(cores, _MOST_FORKS))
     finally:
         _DRAWN.clear()
     return {name: content for each in saved for name, content in each.items()}
+
+
+def _in_forks(count: int) -> list[dict[str, bytes]]:
+    forks = multiprocessing.get_context("fork")
+    with (
+        warnings.catch_warnings(),
+        ProcessPoolExecutor(count, forks, _obey, (os.getpid(),)) as pool,
+    ):
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")
+        return [*pool.map(_files, range(len(_DRAWN)))]
+
+
+def _obey(parent: int) -> None:
+    """Leave a Ctrl-C to the parent, and die with it: a fork also holds the run folder's lock."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    ctypes.CDLL(None).prctl(_SET_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
 
 
 def _files(number: int) -> dict[str, bytes]:

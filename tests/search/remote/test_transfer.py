@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import zipfile
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,11 @@ from PIL import Image
 
 from search.config.plan import make_plan
 from search.errors import RunError
-from search.remote import head, mirror
+from search.remote import head, mirror, service
+from search.remote.jobs import ContactError
 from search.remote.snapshot import INDEX, listed, write_snapshot
 from search.run import main
+from search.store.checkpoints import Checkpoints
 from search.store.formats import JOURNAL
 from search.store.manifest import describe
 from search.store.parcel import read_plan, write_plan
@@ -22,6 +26,7 @@ from search.store.resuming import stored_plan
 from tests.helpers import ROOT, planted_views, snapshot
 from tests.search.conftest import SMALL
 from tests.searches import outcomes
+from tests.toy import read_steps
 from trainables.errors import InputError
 
 STUDY = """
@@ -152,6 +157,41 @@ def test_a_copy_keeps_the_users_files_and_fetches_large_ones_once(search, tmp_pa
     second = copy(source, target)
     assert [name for name in second if "safetensors" in name] == ["state/checkpoint-9.safetensors"]
     assert (target / "best" / "notes.txt").read_text() == "mine"
+
+
+def test_a_followed_copy_has_recent_checkpoints_when_the_head_is_lost(
+    write, toy, without_ray, tmp_path, monkeypatch
+):
+    """The job takes a minute for an epoch, and the head is lost in the eighth."""
+    space = write(SMALL + "space: {toy: {epochs: 9}}\nsplit: {folds: 1}", "space.yaml")
+    source, target, states, now = tmp_path / "head", tmp_path / "laptop", [], [0]
+
+    def save(*arguments, real=Checkpoints.save):
+        real(*arguments)
+        states.append(shutil.copytree(source, tmp_path / f"epoch-{len(states) + 1}"))
+
+    def download(name, known, checkpoints, to):
+        if now[0] >= 7 * 60:
+            raise ContactError("Gone.")
+        write_snapshot(states[now[0] // 60], to, known, checkpoints)
+        sent.append(any("checkpoint" in each for each in zipfile.ZipFile(to).namelist()))
+        return True
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "save", save)
+        assert main([str(space), "--out", str(source)]) == 0
+    job, sent = SimpleNamespace(id="", name="run-012345", active=True), []
+    jobs = Mock(address="", download=download, refresh=lambda job: job, log=lambda _: head.Log([]))
+    jobs.searches.return_value = {job.name: job}
+    clock = SimpleNamespace(monotonic=lambda: now[0], sleep=lambda s: now.append(now.pop() + s))
+    monkeypatch.setattr(service, "time", clock)
+    with pytest.raises(RunError, match="resume the copy"):
+        service.follow(jobs, job.name, target)
+    assert (len(sent), sum(sent)) == (27, 3)
+
+    monkeypatch.setenv("TOY_LOG", str(tmp_path / "log"))
+    assert main([str(space), "--out", str(target)]) == 0
+    assert read_steps(tmp_path / "log")["epoch"].tolist()[:2] == [8, 9]
 
 
 def test_a_copy_that_has_gone_on_is_not_overwritten(search, tmp_path):

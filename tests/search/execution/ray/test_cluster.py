@@ -147,12 +147,14 @@ def test_the_autoscaler_rents_gpus_for_networks_only_and_gives_all_back(tmp_path
         ("", "give the cluster's YAML file"),
         ("ray://127.0.0.1:10001", "give the cluster's YAML file"),
         ("127.0.0.1:99999", "give the cluster's YAML file"),
+        ("slurm", "not a node of a SLURM job"),
         ("absent.yaml", "no such file"),
         (str(ROOT / "spaces" / "both.yaml"), "not a cluster file"),
         ("127.0.0.1:{free}", "no Ray answers there"),
     ],
 )
-def test_an_address_that_leads_nowhere_is_refused(tmp_path, capsys, address, said):
+def test_an_address_that_leads_nowhere_is_refused(tmp_path, capsys, monkeypatch, address, said):
+    monkeypatch.delenv("SLURMD_NODENAME", raising=False)
     address = address.format(free=free_port())
     assert main(["crowdste", "--address", address, "--out", str(tmp_path / "run")]) == 2
     assert said in capsys.readouterr().err

@@ -1,0 +1,182 @@
+"""cluster/slurm.sbatch on real SLURM, with two machines of the rig as its nodes.
+
+    sudo .venv/bin/python -m benchmarks.cluster.slurm
+
+It needs Debian's slurm-wlm and munge. Each node has two cores and two GPUs that are only names.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.cluster import rig
+from benchmarks.cluster.checks import check, say
+from tests.helpers import ROOT, wait_until
+from tests.searches import outcomes
+from tests.toy import read_steps
+
+SHARED, KEY = Path("/tmp/shared"), Path(rig.HOME, ".ssh", "key")
+#: More than two cores manage in one job.
+BUDGET = 12_000
+SETTINGS = """
+ClusterName=rig
+SlurmctldHost=login(10.77.0.1)
+StateSaveLocation=/tmp/slurmctld
+SlurmctldPidFile=/tmp/slurmctld.pid
+SlurmdSpoolDir=/tmp/slurmd
+SlurmdLogFile=/tmp/slurmd.log
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+GresTypes=gpu
+MpiDefault=none
+ReturnToService=2
+NodeName=machine-[10-11] NodeAddr=10.77.0.[10-11] CPUs=2 RealMemory=8192 Gres=gpu:2
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+TOY = """
+data: {simulate: {objects: 12, workers: 6, answers: 600}}
+split: {folds: 1}
+space: {FAMILY: {skill: {low: 0.1, high: 0.9}, sleep: 0.5}}
+search: {sampler: random, pruner: none}
+"""
+NETWORK = "{multiview: {encoder: table, views: 1, dim: {low: 1, high: 4}, epochs: 10}}"
+MUNGE = f"mkdir -p /run/munge; munged --force --key-file={SHARED}/munge.key --log-file=/tmp/munge"
+
+
+def output(script):
+    done = subprocess.run(["bash", "-ec", script], cwd=SHARED, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{script}\n{done.stdout}{done.stderr}")
+    return done.stdout.strip()
+
+
+def on(machine, script):
+    options = f"-i {KEY} -o StrictHostKeyChecking=no -o ConnectionAttempts=30"
+    return output(
+        f"ssh {options} {machine.address} 'export SLURM_CONF={SHARED}/slurm.conf; {script}'"
+    )
+
+
+def boot():
+    """Start SLURM's controller here, and return its two nodes."""
+    SHARED.mkdir()
+    rig.make_key(KEY)
+    (SHARED / "slurm.conf").write_text(SETTINGS)
+    (SHARED / "gres.conf").write_text("Name=gpu File=/tmp/nvidia[0-1]\n")
+    (SHARED / "munge.key").write_bytes(os.urandom(128))
+    (SHARED / "toy").write_text(f'#!/bin/sh\nshift 3\nexec {sys.executable} -u -m tests.toy "$@"\n')
+    (SHARED / "toy").chmod(0o755)
+    for family in ("toy", "gputoy"):
+        (SHARED / f"{family}.yaml").write_text(TOY.replace("FAMILY", family))
+    os.environ.update(SLURM_CONF=f"{SHARED}/slurm.conf", PYTHONPATH=str(ROOT))
+    os.environ.update(TRIPLETUNE_CACHE=f"{SHARED}/cache")
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    output(f"hostname login; mount -t tmpfs run /run; {MUNGE}; mkdir /tmp/slurmctld; slurmctld")
+    machines = [rig.Machine(number, KEY, SHARED) for number in (10, 11)]
+    for each in machines:
+        cards = "mknod /tmp/nvidia0 c 1 3; mknod /tmp/nvidia1 c 1 5"
+        on(each, f"{cards}; {MUNGE}; mkdir /tmp/slurmd; slurmd")
+    output("python -m trainables.crowdste.packs")  # As `make install` does.
+    wait_until(lambda: output("sinfo -h -o '%D %T'") == "2 idle")
+    say(f"{output('sinfo --version')} has two idle nodes")
+    return machines
+
+
+def submit(options, arguments, variables=""):
+    command = f"sbatch --parsable {options} {ROOT}/cluster/slurm.sbatch {arguments}"
+    say(f"$ {command.replace(f'{ROOT}/', '')}")
+    return output(f"{variables} {command}")
+
+
+def ended(job):
+    """Wait for a job, and return its state with its exit status, and its output."""
+    wait_until(lambda: not output(f"squeue -h -j {job}"))
+    found = re.search(r"(?s)JobState=(\w+).* ExitCode=(\d+)", output(f"scontrol show job {job}"))
+    print(said := (SHARED / f"slurm-{job}.out").read_text(), file=sys.stderr, flush=True)
+    return (found[1], int(found[2])), said
+
+
+def stop_at_the_time_limit(machines):
+    run, stops, before = SHARED / "runs" / "long", 0, {}
+    while True:
+        job = submit("--cpus-per-task=1 --time=2", f"crowdste --trials {BUDGET} --out runs/long")
+        end, said = ended(job)
+        check(
+            before.items() <= outcomes(run).items(), f"{len(before):,} earlier ones are unchanged"
+        )
+        if end == ("COMPLETED", 0):
+            break
+        saved, before = len(pd.read_csv(run / "trials.csv")), outcomes(run)
+        is_clean = end == ("FAILED", 130) and f"Stopped with {len(before):,} of" in said
+        check(is_clean and saved == len(before), f"it stopped by itself, with {saved:,} saved")
+        stops += 1
+    trials = pd.read_csv(run / "trials.csv")
+    check(stops > 0, f"the time limit stopped it {stops} time(s)")
+    check(trials["trial"].tolist() == [*range(BUDGET)], f"trials 0 to {BUDGET - 1:,}, once each")
+    check("failed" not in set(trials["state"]), "none failed")
+    shares = trials["node"].value_counts().to_dict()
+    check(shares.keys() == {each.address for each in machines}, f"both nodes ran some: {shares}")
+
+
+def share_the_nodes():
+    """Two jobs have a core and a GPU of each node, and the first ends while the second runs."""
+    jobs, logs = {}, {name: SHARED / f"{name}.log" for name in ("short", "longer")}
+    for name, trials in (("short", 100), ("longer", 100_000)):
+        variables = f"TRIPLETUNE_PYTHON={SHARED}/toy TOY_LOG={logs[name]}"
+        arguments = f"gputoy.yaml --trials {trials} --out runs/{name}"
+        jobs[name] = submit("--cpus-per-task=1 --gpus-per-node=1", arguments, variables)
+    check(ended(jobs["short"])[0] == ("COMPLETED", 0), "the first has finished")
+    before = len(outcomes(SHARED / "runs" / "longer"))
+    wait_until(lambda: len(outcomes(SHARED / "runs" / "longer")) > before + 20)
+    output(f"scancel --batch --signal=TERM {jobs['longer']}")
+    said = ended(jobs["longer"])[1]
+    check(before > 0 and "Stopped with" in said, "the second ran beside it, and on until scancel")
+    for name, card in (("short", "0"), ("longer", "1")):
+        steps = read_steps(logs[name])
+        steps = steps[steps["answers"] == steps["answers"].min()]  # Without the final fits.
+        places = steps[["node", "pid", "devices"]].drop_duplicates()
+        check(places["devices"].tolist() == [card] * 2, f"one process a node had its GPU {card}")
+
+
+def do_without_gpus_that_fail():
+    """Torch finds no card behind these names, as it would find none that it has code for."""
+    arguments = f"crowdste --set 'space={NETWORK}' --trials 4 --out runs/dead"
+    end, said = ended(submit("--nodes=1 --cpus-per-task=2 --gpus-per-node=1", arguments))
+    states = set(pd.read_csv(SHARED / "runs" / "dead" / "trials.csv")["state"])
+    check(end[1] == 0 and "No GPU is left" in said and "failed" not in states, "it ran on CPUs")
+
+
+def keep_to_an_allocation():
+    """A plain search, on a node whose SLURM enforces neither cores nor memory."""
+    log, plain = SHARED / "plain.log", "srun --cpus-per-task=1 --mem=2G python -m"
+    output(f"TOY_LOG={log} {plain} tests.toy toy.yaml --trials 20 --out runs/plain")
+    steps = read_steps(log).query("answers == answers.min()")
+    check(steps["pid"].nunique() == 1, "a search with one of a node's two cores had one slot")
+    large = "--set data.simulate.workers=400 --set space.crowdste.dim=400"
+    said = output(f"{plain} search.run crowdste {large} --out runs/large 2>&1 || true")
+    check("can spare 1.7 GB" in said, "and refused a fit that its 2 GiB have no room for")
+
+
+def main():
+    machines = boot()
+    share_the_nodes()
+    stop_at_the_time_limit(machines)
+    do_without_gpus_that_fail()
+    keep_to_an_allocation()
+    for each in machines:
+        left = on(each, "ls -d /tmp/tt-* /tmp/ray; pgrep -l ^ray; pgrep -l gcs_server; true")
+        check(not left, f"{each.address} has no process or folder of Ray's left {left}")
+
+
+if __name__ == "__main__":
+    if not all(map(shutil.which, ("sbatch", "slurmd", "slurmctld", "munged"))):
+        sys.exit("This needs slurm-wlm and munge.")
+    rig.enter(__spec__.name)
+    main()

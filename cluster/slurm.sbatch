@@ -1,0 +1,20 @@
+#!/bin/bash
+# A search on the nodes of a SLURM job. With tripletune's environment active:
+#
+#     sbatch cluster/slurm.sbatch auto --data answers.csv --out runs/mine
+#
+# The arguments are those of `python -m search.run`. Options before this file's name replace the
+# ones below, as in `sbatch --nodes=4 --gpus-per-node=2`. docs/slurm.md has the rest.
+#
+#SBATCH --job-name=tripletune
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=8
+#SBATCH --mem-per-cpu=2G
+#SBATCH --time=04:00:00
+# The search goes on if a node other than the first fails.
+#SBATCH --no-kill
+# A minute or two before the time limit it saves its tables and stops. The same submission resumes.
+#SBATCH --signal=B:TERM@60
+
+exec "${TRIPLETUNE_PYTHON:-python}" -u -m search.run --address slurm "$@"
