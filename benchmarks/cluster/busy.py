@@ -1,11 +1,12 @@
 """How busy 32 logical slots on two nodes are, with trials that sleep in place of fitting.
 
-    .venv/bin/python -m benchmarks.cluster.busy
+    .venv/bin/python -m benchmarks.cluster.busy [SECONDS...]
 
 Busy is the time asleep over 32 times the time that passed. That is given for the whole command,
 from the first trial's start to the last one's end, and from the moment that all 32 have started.
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -52,10 +53,11 @@ search: {{sampler: tpe, pruner: none, trials: {trials}}}
 
 
 def main():
+    chosen = [*map(float, sys.argv[1:])] or SECONDS_A_TRIAL
     with cluster(cpus=0) as ray, tempfile.TemporaryDirectory() as folder:
         for _ in range(2):
             ray.add(SLOTS // 2)
-        rows = [measure(ray, Path(folder, str(each)), each) for each in SECONDS_A_TRIAL]
+        rows = [measure(ray, Path(folder, str(each)), each) for each in chosen]
     print(pd.DataFrame(rows).round(3).to_string(index=False))
 
 

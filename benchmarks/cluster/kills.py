@@ -1,6 +1,6 @@
 """Seeded kills of real searches on a Ray of three nodes, each compared with an undisturbed run.
 
-.venv/bin/python -m benchmarks.cluster.kills [--kills 30]
+.venv/bin/python -m benchmarks.cluster.kills [--kills 200]
 """
 
 import argparse
@@ -16,41 +16,50 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from search.store.formats import JOURNAL
 from tests import searches
 from tests.clusters import cluster, family_of, raylet
 from tests.helpers import finish, start
-from tests.searches import outcomes, wait_beside
+from tests.searches import outcomes
 
 # A whole grid without pruning gives the same results in any order.
-COMMON = """
-data: {simulate: {objects: 20, workers: 10, answers: 4000}}
+SPACE = """
+data: {simulate: {objects: 20, workers: 10, answers: 8000}}
 search: {sampler: grid, pruner: none}
-"""
-SPACES = {
-    "search": """
 split: {folds: 3}
 space:
   crowdste:
     kernel: {choices: [gaussian, student_t]}
     ability: {choices: [none, scalar]}
     dim: {choices: [1, 2, 3, 4, 6]}
-    lambda0: {choices: [0.01, 0.1, 1]}
+    lambda0: {low: 0.01, high: 1, log: true, points: 60}
   multiview: {encoder: table, views: {choices: [1, 2]}, dim: 2, epochs: 25}
-""",
-    # Its winner's refit is long enough to be hit.
-    "refit": """
-split: {folds: 1}
-space: {multiview: {encoder: table, views: 1, dim: 2, epochs: 150}}
-""",
-}
+"""
+BUDGET = 1202
 VICTIMS = ("driver", "worker", "node")
+#: The most kills of one run in each stage, and the longest wait before one, in seconds.
+STAGES = {"searching": (9, 0.3), "finishing": (5, 0.1), "writing": (4, 2.0)}
 
 
 class Search:
-    def __init__(self, ray, folder, phase):
+    def __init__(self, ray, folder):
         self.ray, self.folder, self.run = ray, folder, folder / "run"
         folder.mkdir()
-        (folder / "space.yaml").write_text(COMMON + SPACES[phase])
+        (folder / "space.yaml").write_text(SPACE)
+        self._read = self._finished = 0
+
+    def stage(self):
+        """The run's stage, and something that changes whenever it comes further in that."""
+        with suppress(FileNotFoundError), (self.run / JOURNAL).open("rb") as journal:
+            journal.seek(self._read)
+            whole = b"".join(each for each in journal if each.endswith(b"\n"))
+            self._read += len(whole)
+            self._finished += whole.count(b'"datetime_complete"')
+        if self._finished < BUDGET:
+            return "searching", self._finished
+        if (first := self.run / "predictions.parquet").exists():
+            return "writing", first.stat().st_mtime_ns
+        return "finishing", len([*self.run.glob("state/checkpoint-final-*")])
 
     def start(self):
         arguments = ("space.yaml", "--out=run", "--address", self.ray.address)
@@ -67,43 +76,50 @@ class Search:
 
     def ends(self):
         """How often the journal ends each trial."""
-        lines = (self.run / "state" / "study.journal").read_text().splitlines()
+        lines = (self.run / JOURNAL).read_text().splitlines()
         return Counter(each["trial_id"] for each in map(json.loads, lines) if each.get("state"))
 
 
-def busy_workers(nodes):
-    """(node, process) for each worker process that is in a step."""
-    found = []
-    for node in nodes:
-        for process in family_of(raylet(node)):
+def workers(node):
+    """The node's worker processes that are in a step, or else those that are idle."""
+    found = {}
+    for process in family_of(raylet(node)):
+        with suppress(psutil.NoSuchProcess):
+            found[process] = "".join(process.cmdline())
+    busy = [each for each in found if found[each].endswith(".train")]
+    return busy or [each for each in found if found[each].startswith("ray::IDLE")]
+
+
+def disturb(search, nodes, chance, most):
+    """Kill again and again, each time after the run has come further, and let it end.
+
+    Returns each kill's stage and victim with the trials that had finished, and the command's end.
+    """
+    process, kills, last = search.start(), [], search.stage()
+    while process.poll() is None:
+        time.sleep(0.02)
+        stage = (now := search.stage())[0]
+        if now == last or len(kills) == most:
+            continue
+        time.sleep(chance.random() * STAGES[stage][1])
+        stage, victim, node = search.stage()[0], chance.choice(VICTIMS), chance.choice(nodes)
+        targets = [process] if victim == "driver" else workers(node)
+        is_spent = sum(each[0] == stage for each in kills) >= STAGES[stage][0]
+        if is_spent or process.poll() is not None or (victim == "worker" and not targets):
+            continue
+        if victim == "node":
+            search.ray.kill(node)
+        else:
             with suppress(psutil.NoSuchProcess):
-                if "".join(process.cmdline()).endswith(".train"):
-                    found.append((node, process))
-    return found
-
-
-def disturb(search, nodes, phase, victim, chance, budget):
-    """Returns the trials that had finished at the kill, and the command's end."""
-    process, state = search.start(), search.run / "state"
-    if phase == "search":
-        moment = chance.randrange(budget - 5)
-        wait_beside(process, lambda: len(outcomes(search.run)) > moment)
-    else:
-        wait_beside(process, lambda: any(state.glob("checkpoint-final-*")))
-    time.sleep(chance.random() * (0.1 if phase == "search" else 2))
-    busy = []
-    wait_beside(process, lambda: busy.extend(busy_workers(nodes)) or busy)
-    node, worker = chance.choice(busy)
-    if victim == "node":
-        search.ray.kill(node)
-    else:
-        (process if victim == "driver" else worker).kill()
-    before = outcomes(search.run)
-    assert not (search.run / "best").exists(), "the kill came too late"
-    if victim == "node":
-        nodes[nodes.index(node)] = search.ray.add(1)
-    done = finish(process)
-    return before, finish(search.start()) if victim == "driver" else done
+                targets[0].kill()
+        kills.append((stage, victim, outcomes(search.run)))
+        if victim == "node":
+            nodes[nodes.index(node)] = search.ray.add(1)
+        elif victim == "driver":
+            finish(process)
+            process = search.start()
+        last = search.stage()
+    return kills, finish(process)
 
 
 def out_of_memory(folder):
@@ -118,36 +134,38 @@ def out_of_memory(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=30)
-    kills, rows = parser.parse_args().kills, []
+    parser.add_argument("--kills", type=int, default=200)
+    wanted, kills, runs = parser.parse_args().kills, [], []
     with cluster(cpus=0) as ray, tempfile.TemporaryDirectory() as folder:
-        nodes, expected = [ray.add(1), ray.add(1)], {}
-        for phase in SPACES:
-            search = Search(ray, Path(folder, phase), phase)
-            assert finish(search.start()).returncode == 0
-            expected[phase] = search.result()
-        for seed in range(kills):
-            phase, victim = "refit" if seed % 10 >= 7 else "search", VICTIMS[seed % 3]
-            search, budget = Search(ray, Path(folder, str(seed)), phase), len(expected[phase][0])
-            before, done = disturb(search, nodes, phase, victim, random.Random(seed), budget)
-            ends, after = search.ends(), outcomes(search.run)
-            row = {
-                "during": phase,
-                "killed": victim,
-                "runs": 1,
-                "finished at the kill": len(before),
-            }
-            row["lost"] = sum(after.get(trial) != outcome for trial, outcome in before.items())
-            row["doubled"] = sum(count - 1 for count in ends.values()) + max(len(after) - budget, 0)
-            row["completed"] = done.returncode == 0 and len(after) == budget
-            row["same results"] = row["completed"] and search.result() == expected[phase]
-            rows.append(row)
-            print(seed, row, done.stderr, file=sys.stderr, flush=True)
-    table = pd.DataFrame(rows).groupby(["during", "killed"]).sum()
-    print(table.to_string())
+        nodes, calm = [ray.add(1), ray.add(1)], Search(ray, Path(folder, "calm"))
+        assert finish(calm.start()).returncode == 0
+        while len(kills) < wanted:
+            search = Search(ray, Path(folder, str(seed := len(runs))))
+            own, done = disturb(search, nodes, random.Random(seed), wanted - len(kills))
+            after = outcomes(search.run)
+            for stage, victim, before in own:
+                lost = sum(after.get(trial) != outcome for trial, outcome in before.items())
+                row = {"kills": 1, "finished at the kill": len(before), "lost": lost}
+                kills.append({"during": stage, "killed": victim} | row)
+            doubled = sum(count - 1 for count in search.ends().values()) + max(
+                len(after) - BUDGET, 0
+            )
+            completed = done.returncode == 0 and len(after) == BUDGET
+            same = completed and search.result() == calm.result()
+            runs.append(
+                {"runs": 1, "doubled": doubled, "completed": completed, "same results": same}
+            )
+            print(
+                seed, [each[:2] for each in own], runs[-1], done.stderr, file=sys.stderr, flush=True
+            )
+    table, totals = (
+        pd.DataFrame(kills).groupby(["during", "killed"]).sum(),
+        pd.DataFrame(runs).sum(),
+    )
+    print(table.to_string(), totals.to_string(), sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         print(out_of_memory(Path(folder)).to_string(index=False))
-    sys.exit(int(table["same results"].sum() < kills or table[["lost", "doubled"]].any(axis=None)))
+    sys.exit(int(totals["same results"] < len(runs) or totals["doubled"] or table["lost"].any()))
 
 
 if __name__ == "__main__":

@@ -155,12 +155,13 @@ def do_without_gpus_that_fail():
 
 def keep_to_an_allocation():
     """A plain search, on a node whose SLURM enforces neither cores nor memory."""
-    log, plain = SHARED / "plain.log", "srun --cpus-per-task=1 --mem=2G python -m"
-    output(f"TOY_LOG={log} {plain} tests.toy toy.yaml --trials 20 --out runs/plain")
+    log, plain = SHARED / "plain.log", "sbatch --wait --cpus-per-task=1 --mem=2G --time=2 -o said"
+    search = "python -m tests.toy toy.yaml --trials 20 --out runs/plain"
+    output(f"TOY_LOG={log} {plain} --wrap '{search}'")
     steps = read_steps(log).query("answers == answers.min()")
     check(steps["pid"].nunique() == 1, "a search with one of a node's two cores had one slot")
-    large = "--set data.simulate.workers=400 --set space.crowdste.dim=400"
-    said = output(f"{plain} search.run crowdste {large} --out runs/large 2>&1 || true")
+    large = "--set data.simulate.workers=400 --set space.crowdste.dim=400 --out runs/large"
+    said = output(f"{plain} --wrap 'python -m search.run crowdste {large}' || cat said")
     check("can spare 1.7 GB" in said, "and refused a fit that its 2 GiB have no room for")
 
 
