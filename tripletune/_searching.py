@@ -54,6 +54,7 @@ def search(
         The run's folder. The default is under runs/, and named after the space and the answers.
     address
         A cluster: its YAML file, its dashboard's URL, or on one of its nodes `auto` or HOST:PORT.
+        In a SLURM job, `slurm` uses all of the job's nodes.
     overrides
         Other keys to change, as `--set` does: `{"split.by": "worker"}`.
     progress
