@@ -7,6 +7,8 @@ NO_GPU = "It was given a GPU that this build of torch cannot use, and ran on a C
 _GPU_FAULT = re.compile(
     r"CUDA (driver )?error|cuDNN error|CU(BLAS|DNN|SOLVER)_STATUS|AcceleratorError"
 )
+#: And how they word a call that no card could have made.
+_BAD_CALL = re.compile("_STATUS_(NOT_SUPPORTED|BAD_PARAM|INVALID_VALUE)|invalid configuration")
 _NO_MEMORY = re.compile("out of memory|allocate memory|_STATUS_ALLOC_FAILED")
 
 
@@ -27,7 +29,11 @@ def gpu_fault(device: str = "cuda") -> str | None:
 
 def is_gpu_fault(reason: str) -> bool:
     """Say whether the reason that `failure` gave lies with the GPU, and not with the fit."""
-    return bool(_GPU_FAULT.search(reason))
+    return bool(_GPU_FAULT.search(reason)) and not _BAD_CALL.search(reason)
+
+
+def lacks_memory(reason: str) -> bool:
+    return bool(_NO_MEMORY.search(reason))
 
 
 def usable_device(device: str) -> tuple[str, str | None]:
@@ -38,7 +44,7 @@ def usable_device(device: str) -> tuple[str, str | None]:
 def failure(error: Exception, device: str, smaller: str) -> str:
     """Say why a fit failed. `smaller` names the settings that lower its need for memory."""
     reason = f"{type(error).__name__}: {error}"
-    if isinstance(error, MemoryError) or _NO_MEMORY.search(reason):
+    if isinstance(error, MemoryError) or lacks_memory(reason):
         share = "cpus" if device == "cpu" else "gpus"
         return f"out of memory. Lower {smaller}, or raise resources.{share}"
     return reason

@@ -78,9 +78,10 @@ class Capacity:
         return replace(node, cpus=max(cpus, 0), gpus=node.gpus - lost).slots(request)
 
     def most_slots(self, request: Request) -> int:
-        launched = sum(node.slots(request) * count for node, count in self.launchable.items())
-        if request.gpus:  # Also those of nodes that are gone, or their like would be rented anew.
-            launched -= sum(self.broken.values()) * _times(request.gpus, 1)
+        # A kind of node is not rented again once as many cards as it has have failed on one node.
+        worst = max(self.broken.values(), default=0)
+        kinds = (each for each in self.launchable if not 0 < each.gpus <= worst)
+        launched = sum(node.slots(request) * self.launchable[node] for node in kinds)
         return max(self.slots(request), launched)
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from search.ranking.records import Record
 from search.study.pruning import Limits
 from trainables.contract import Family, Fit, Folds, Report
-from trainables.devices import is_gpu_fault
+from trainables.devices import is_gpu_fault, lacks_memory
 from trainables.registry import FAMILIES
 
 #: A trial whose worker process has died this often in a row is taken to be the cause. Spot
@@ -55,6 +55,9 @@ class Pack:
 
     def run(self, family: Family, folds: Folds, device: str) -> Iterator[Delivery]:
         """Run the fits. A quick pack delivers once, and so never waits for the driver."""
+        if device == "cuda" and (fault := family.gpu_fault()) and not lacks_memory(fault):
+            yield Delivery(ends_pack=True, gpu_fault=fault)  # The family would go on on its core.
+            return
         stopped: set[int] = set()
         unsent: list[Any] = []
         due = time.monotonic() + DELIVERY_SECONDS

@@ -83,7 +83,12 @@ def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
             f"{cluster_file}: this account and region have no head of that cluster. "
             f"`ray up {cluster_file}` starts one, which is paid for until `ray down`."
         )
-    if provider["type"] == "aws" and "ssh_private_key" not in auth:
+    if "ssh_private_key" not in auth:
+        if provider["type"] != "aws":
+            raise InputError(
+                f"--address {cluster_file}: has no auth.ssh_private_key. In a copy of the file, "
+                "set that to the key in ~/.ssh that `ray up` made, and give the copy here."
+            )
         key = f"~/.ssh/{cloud._get_cached_node(heads[0]).key_name}.pem"
         auth["ssh_private_key"] = os.path.expanduser(key)
         if not os.path.isfile(auth["ssh_private_key"]):

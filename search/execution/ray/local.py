@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TextIO
@@ -122,11 +123,11 @@ class LocalRay:
         with guarded(on_loopback=self.nodes == 1) as (scratch, inherited), ray_log(log):
             import ray
 
-            node = self._node()
+            node, home = self._node(), str(Path.home())
             try:
                 with (
                     environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}),
-                    lean_start(meanwhile=lambda: [*map(import_module, _NEEDED_LATER)]),
+                    lean_start(meanwhile=partial(_import_ahead, home)),
                 ):
                     ray.init(
                         address="local",
@@ -138,7 +139,7 @@ class LocalRay:
                         # Ray opens it to all users; its parent stays shut.
                         _temp_dir=f"{scratch}/r",
                     )
-                yield RunningRay(scratch, str(Path.home()))
+                yield RunningRay(scratch, home)
             finally:
                 ray.shutdown()
 
@@ -151,10 +152,16 @@ class LocalRay:
         return Node(allowance.cores(), present if named is None else min(present, named))
 
     def _most_cores(self, resources: Resources) -> int:
-        """Return the cores of a node's share of the slots, as a limit may be one of memory."""
-        if not resources.slots:
+        """Spread a limit on slots evenly over several nodes, as it may be one of their memory."""
+        if self.nodes == 1 or not resources.slots:
             return sys.maxsize
         return math.ceil(math.ceil(resources.slots / self.nodes) * resources.cpus)
+
+
+def _import_ahead(home: str) -> None:
+    with environment(dict.fromkeys(HOMES, home)):  # Matplotlib keeps its list of fonts there.
+        for name in _NEEDED_LATER:
+            import_module(name)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from search.execution.packs import Delivery, Pack
 from search.execution.ray.local import HOMES
 from search.study.pruning import Limits
 from trainables.contract import Family, Folds
+from trainables.devices import lacks_memory
 
 
 class PackTrainable(tune.Trainable):
@@ -45,8 +46,10 @@ class PackTrainable(tune.Trainable):
         node, card = ray.get_runtime_context().get_node_id(), ",".join(map(str, ray.get_gpu_ids()))
         self._place = Place(node, ray.util.get_node_ip_address(), card)
         faults = (each.gpu_fault() for each in families.values() if config["gpus"])
-        ready = Delivery(ends_pack=True, gpu_fault=next(filter(None, faults), None))
-        self._deliveries: Iterator[Delivery] = iter([ready])
+        fault = next(filter(None, faults), None)
+        if fault and config["gpus"] < 1 and lacks_memory(fault):  # Filled by the search's own fits.
+            fault = None
+        self._deliveries: Iterator[Delivery] = iter([Delivery(ends_pack=True, gpu_fault=fault)])
 
     def load(self, pack: Pack | None) -> None:
         """Begin a pack with the next step. None ends the Tune trial."""

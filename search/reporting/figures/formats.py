@@ -54,6 +54,7 @@ def _in_forks(count: int) -> list[dict[str, bytes]]:
 def _obey(parent: int) -> None:
     """Leave a Ctrl-C to the parent, and die with it: a fork also holds the run folder's lock."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # By which the pool ends all once one has died.
     ctypes.CDLL(None).prctl(_SET_SIGNAL_AT_PARENTS_DEATH, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)

@@ -73,6 +73,7 @@ def test_the_checkpoint_of_a_trial_that_the_journal_lacks_is_not_taken_up(plan_o
     [
         (NO_KERNEL, True),
         ("cuDNN error: CUDNN_STATUS_EXECUTION_FAILED", True),
+        ("cuDNN error: CUDNN_STATUS_NOT_SUPPORTED", False),
         ("CUDA error: out of memory", False),
         ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", False),
     ],
@@ -88,6 +89,14 @@ def test_a_fault_of_the_card_ends_the_pack_and_is_no_trials_result(
     *_, last = deliveries = [*first_pack(plan, tmp_path, device="cpu:0")[1]]
     assert last.gpu_fault == (f"RuntimeError: {error}" if is_the_cards else None)
     assert any(step.outcome for each in deliveries for step in each.results) != is_the_cards
+
+
+def test_a_card_that_fails_between_two_packs_is_not_replaced_by_its_core(
+    plan_of, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(devices, "gpu_fault", lambda: NO_KERNEL)
+    (delivery,) = first_pack(plan_of("space: {crowdste: {}}"), tmp_path, device="cuda")[1]
+    assert delivery == packs.Delivery(ends_pack=True, gpu_fault=NO_KERNEL)
 
 
 def test_a_card_is_trusted_only_once_it_has_computed(monkeypatch):

@@ -169,11 +169,11 @@ def test_every_share_of_a_broken_card_is_held_before_a_good_one_is_reached(bench
 
 
 def test_machines_whose_cards_do_not_work_are_not_rented_again_and_again(bench):
-    ray = bench("gputoy", 50, Node(2), launchable={Node(8, 2, True): 1})
+    ray = bench("gputoy", 50, Node(2), launchable={Node(8, 2, True): 3})
     ray.present["n1"] = Node(8, 2, True)
-    for card in "01":
+    for card, then in (("0", PAUSE), ("1", None)):
         ray.turn()
-        ray.grant(GPU, "n1", card, "the driver is too old")
+        assert ray.packs[ray.grant(GPU, "n1", card, "the driver is too old")] is then
     del ray.present["n1"]
     assert set(ray.turn()) == {CPU}
 
