@@ -38,7 +38,7 @@ space:
 BUDGET = 1202
 VICTIMS = ("driver", "worker", "node")
 #: The most kills of one run in each stage, and the longest wait before one, in seconds.
-STAGES = {"searching": (9, 0.3), "finishing": (5, 0.1), "writing": (4, 2.0)}
+STAGES = {"searching": (10, 0.1), "finishing": (6, 0.1), "writing": (4, 2.0)}
 
 
 class Search:
@@ -96,10 +96,12 @@ def disturb(search, nodes, chance, most):
     Returns each kill's stage and victim with the trials that had finished, and the command's end.
     """
     process, kills, last = search.start(), [], search.stage()
+    moments = sorted(chance.sample(range(BUDGET), STAGES["searching"][0]))  # In finished trials.
     while process.poll() is None:
         time.sleep(0.02)
-        stage = (now := search.stage())[0]
-        if now == last or len(kills) == most:
+        stage, reached = now = search.stage()
+        is_early = stage == "searching" and reached < [*moments, BUDGET][len(kills)]
+        if now == last or is_early or len(kills) == most:
             continue
         time.sleep(chance.random() * STAGES[stage][1])
         stage, victim, node = search.stage()[0], chance.choice(VICTIMS), chance.choice(nodes)

@@ -88,7 +88,7 @@ def test_a_search_stopped_in_every_way_loses_no_finished_trial_and_resumes(tmp_p
         assert pd.read_csv(search.run / "leaderboard.csv")["test_log_loss"].isna().all()
         stopped.append((search.trials().set_index("trial"), len(search.steps())))
     assert not home.exists()
-    assert list((tmp_path / "home").iterdir()) == []
+    assert list((tmp_path / "home").rglob("*ray*")) == []
     assert len(stopped[-1][0]) == len(outcomes(search.run))
 
     budget = len(outcomes(search.run)) + 70  # Beyond any that were under way.

@@ -11,7 +11,6 @@ from search import run
 from search.execution import pipeline
 from search.reporting import page
 from search.reporting.figures import search_charts
-from search.reporting.figures.drawing import Picture
 from tests.damage import DAMAGES, Bench
 from tests.helpers import ROOT, run_here, sweep
 
@@ -44,13 +43,13 @@ DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 6))
 def quick():
     """No Ray, and in place of each figure a line of text: drawing would take ten times as long."""
 
-    def files(picture):
-        return {f"{picture.name}.svg": f"<svg>{picture.title}</svg>".encode()}
+    def files_of(pictures, cores):
+        return {f"{each.name}.svg": f"<svg>{each.title}</svg>".encode() for each in pictures}
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
         patch.setattr("os.fsync", lambda descriptor: None)
-        patch.setattr(Picture, "files", property(files))
+        patch.setattr(page.formats, "files_of", files_of)
         patch.setattr(page, "_scripts", lambda: {"hash": "The page still holds the map's data."})
         for name in ("settings", "progress", "importance"):
             patch.setattr(search_charts, name, lambda *arguments: [])
