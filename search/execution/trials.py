@@ -169,16 +169,7 @@ class SearchTrials:
     def _finish(self, ended: Collection[Step], node: str) -> None:
         """Record the last steps of some trials, with one wait for the journal's disk."""
         study, before = self._study, self._contenders
-        for step in ended:
-            if step.outcome:
-                study.tell(step.trial, replace(step.outcome, node=node))
-                self._running.remove(step.trial)
-                self._pace.finished(study.records[step.trial], step.batched)
-                self._failures[study.records[step.trial].proposal.variant] += bool(
-                    step.outcome.error
-                )
-                self._scored |= not step.outcome.error
-        records = [study.records[each.trial] for each in ended]
+        records = [self._record(each, each.outcome, node) for each in ended if each.outcome]
         self._front = self._simplest([*self._front, *records])
         self._by_dimensions = best_at_each([*self._by_dimensions, *records])
         contenders = self._contenders
@@ -195,6 +186,17 @@ class SearchTrials:
             overtaken = (study.records[trial] for trial in before - contenders)
             self._kept.drop_models(overtaken if self._folds == 1 else ())
         self._on_records()
+
+    def _record(self, step: Step, outcome: Outcome, node: str) -> Record:
+        self._study.tell(step.trial, replace(outcome, node=node))
+        self._running.remove(step.trial)
+        record = self._study.records[step.trial]
+        self._pace.finished(record, step.batched)
+        if outcome.error:
+            self._failures[record.proposal.variant] += 1
+        else:
+            self._scored = True
+        return record
 
     @property
     def _contenders(self) -> set[int]:
