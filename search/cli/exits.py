@@ -45,8 +45,8 @@ def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = 
 def as_program(main: Callable[[], int]) -> NoReturn:
     """Run a command that has the process to itself, and exit with its status.
 
-    The libraries hold a million objects. Python would search them for garbage again and again, and
-    once more at its exit, which together takes a short search three seconds.
+    The libraries hold very many objects. Python would search them for garbage again and again, and
+    once more at its exit, which costs a short search seconds.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # As at a batch job's time limit.
     gc.set_threshold(50_000)
