@@ -15,8 +15,10 @@ from trainables.registry import FAMILIES
 
 STUDIES, FITTED, ASKED = 100, 8000, 1000
 NEAR = 0.01
-#: The variant, and the spread of a difficulty of objects that no variant models.
-CASES = (("scalar", 0.0), ("weights", 0.0), ("scalar", 0.5))
+#: The method was worked out on seeds below this.
+FIRST = 1000
+#: The variant, and the spread of the objects' difficulty.
+CASES = (("scalar", 0.5), ("weights", 0.5), ("scalar", 0.0))
 
 
 def study(number: int, ability: str, difficulty: float, fitted: int = FITTED) -> Sequence[float]:
@@ -48,7 +50,8 @@ def measure() -> None:
     rows = []
     for ability, difficulty in CASES:
         with multiprocessing.get_context("spawn").Pool() as pool:
-            found = pool.starmap(study, product(range(STUDIES), [ability], [difficulty]))
+            numbers = range(FIRST, FIRST + STUDIES)
+            found = pool.starmap(study, product(numbers, [ability], [difficulty]))
         errors, probabilities, nearly, places = np.transpose(found)
         rows.append(
             {

@@ -26,7 +26,10 @@ def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> B
     normals, space, count = training.posterior.normals(), training.space, len(answers.objects)
     given = vectors if space and vectors is not None else np.zeros((count, 0), np.float32)
     normals, in_use = _on_axes_left(normals, training.features)
-    priors = {name: prior_sd(normals[name], True) for name in terms.BY_AXIS if name in normals}
+    priors = {
+        name: prior_sd(normals[name], name in terms.BY_AXIS)
+        for name in normals.keys() & {*terms.BY_AXIS, *terms.OF_OBJECTS}
+    }
 
     for name in normals.keys() & terms.OF_WORKERS:
         whole = torch.zeros(2, len(answers.workers) + 1, *normals[name].mean.shape[1:])
@@ -43,10 +46,11 @@ def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> B
     )
     model = model.with_objects(given[unseen])
     order = np.argsort(np.concatenate([training.objects, unseen]))
-    deviation = Normal(*(each[order] for each in model.terms["deviation"]))
-    return replace(
-        model, terms={**model.terms, "deviation": deviation}, vectors=model.vectors[order]
-    )
+    in_order = {
+        name: Normal(*(each[order] for each in model.terms[name]))
+        for name in normals.keys() & terms.OF_OBJECTS
+    }
+    return replace(model, terms={**model.terms, **in_order}, vectors=model.vectors[order])
 
 
 def _on_axes_left(normals: dict[str, Normal], features: Tensor) -> tuple[dict[str, Normal], int]:

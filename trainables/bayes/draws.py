@@ -31,7 +31,7 @@ class Draws:
     """The draws of all terms, which are laid out as in a `BayesModel`.
 
     `vectors` are the objects' scaled features, and `features` those that the map reads. Objects
-    beyond them have a `deviation` alone.
+    beyond them have a `deviation` and any `difficulty` alone.
     """
 
     def __init__(
@@ -42,39 +42,43 @@ class Draws:
         self._features = torch.nn.functional.pad(features, (0, 0, 0, others))
         self._pair_keys, self._sparse = np.append(pairs.numpy() @ _KEY, -1), "offset" in normals
 
-    @cached_property
+    @property
     def places(self) -> Tensor:
-        """All places, as (draws, objects, dim).
+        """All places, as (draws, objects, dim)."""
+        return self.of_objects[0]
+
+    @cached_property
+    def of_objects(self) -> tuple[Tensor, Tensor]:
+        """The `places`, and the (draws, objects) log difficulties, which are 0 if none are learnt.
 
         An object's noise is seeded by what is known of it, and not by its number, so that it does
         not depend on which other objects were added.
         """
         (mean, sd), vectors = self._normals["deviation"], self._vectors
-        found, random, seen = (
-            torch.empty(DRAWS, *mean.shape),
-            np.random.RandomState(),
-            Counter[int](),
-        )
+        places, difficulties = torch.empty(DRAWS, *mean.shape), torch.zeros(DRAWS, len(mean))
+        random, seen = np.random.RandomState(), Counter[int]()
         for row, own in enumerate(mean.numpy()):
             key = zlib.crc32(own.tobytes() + vectors[row : row + 1].numpy().tobytes())
             seen[key] += 1
             random.seed([key, seen[key]])
-            found[:, row] = _noise(random, len(own))
-        for noise, values in zip(found, self._of_terms({"map", "offset"}), strict=True):
+            places[:, row], difficulties[:, row] = _noise(random, len(own)), _noise(random, 1)[:, 0]
+        for noise, values in zip(places, self._of_terms({"map", "offset"}), strict=True):
             noise[:] = terms.places(values | {"deviation": mean + sd * noise}, self._features)
-        return found
+        learnt = self._normals.get("difficulty")
+        return places, learnt.mean + learnt.sd * difficulties if learnt else 0 * difficulties
 
     def probabilities(self, triplets: Indices, worker: Indices, query: Query) -> Iterator[Tensor]:
         """Yield the (answers, pairs) probabilities under each draw. No index is checked."""
         pairs = pairs_of(triplets, query, len(self._features))
         shown, close = Shown.of(triplets, worker, pairs.of_answer.T), self._closeness(pairs.ends)
         own = self._of_pairs(pairs.ends)
-        names = self._normals.keys() - {*terms.BY_AXIS, "offset", "pair"}
+        names = self._normals.keys() - {*terms.BY_AXIS, *terms.OF_OBJECTS, "offset", "pair"}
         for number, values in enumerate(self._of_terms(names)):
             if own:
                 noise = self._pair_noise[:, number].contiguous().index_select(0, own[1])
                 values["pair"] = own[0].mean.addcmul(own[0].sd, noise)
-            world = terms.world(values, self.places[number], close)
+            places, values["difficulty"] = (each[number] for each in self.of_objects)
+            world = terms.world(values, places, close)
             yield fused.probabilities(world, shown, self._sparse)
 
     def log_kernels(self, ends: Indices) -> Floats:
@@ -85,14 +89,17 @@ class Draws:
         places, values, found = self._by_object, dict(self._of_kernel), np.empty((2, len(ends)))
         alpha = None if self._sparse else values["alpha"].exp()
         close, own = self._closeness(ends)[:, None], self._of_pairs(ends)
+        clarity = (-self.of_objects[1].T).exp().contiguous()
         for start in range(0, len(ends), size := max(_CHUNK_CELLS // places[0].numel(), 1)):
             rows = slice(start, start + size)
-            one, other = (places.index_select(0, torch.tensor(each)).mT for each in ends[rows].T)
+            i, j = map(torch.tensor, ends[rows].T)
+            one, other = (places.index_select(0, each).mT for each in (i, j))
+            scale = (clarity.index_select(0, i) * clarity.index_select(0, j))[..., None]
             if own:
                 noise = self._pair_noise.index_select(0, own[1][rows])
                 values["pair"] = own[0].mean[rows, None].addcmul(own[0].sd[rows, None], noise)
             added = terms.pair_terms(values, close[rows])
-            kernels = (likelihood.log_kernels(one, other, alpha) + added).numpy()
+            kernels = (likelihood.log_kernels(one, other, alpha, scale) + added).numpy()
             found[:, rows] = kernels.mean(1), kernels.std(1)
         return found
 

@@ -60,10 +60,6 @@ class Bayes(Family):
     def in_words(self, configuration: Configuration) -> str:
         return Settings.of(configuration).in_words
 
-    def within(self, configuration: Configuration, dimensions: int) -> Configuration:
-        """Also drop the pairs' own terms, which would stand in for the missing dimensions."""
-        return {**configuration, "dim": dimensions, "pair_terms": False}
-
     def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
         return {**configuration, "dim": dimensions}
 

@@ -72,7 +72,7 @@ def _run(world: Sequence[Tensor], shown: Shown, sparse: bool, back: bool) -> tup
 @_compiled
 def _measure(world: Array, shown: Array, sparse: bool, work: Array) -> None:
     """Write each pair's weighted squared distance, or its weighted product."""
-    x, w, triplets, workers = world[0], world[1], shown[0], shown[1]
+    x, w, clarity, triplets, workers = world[0], world[1], world[6], shown[0], shown[1]
     for n in range(len(workers)):
         i, j, k, worker = triplets[n, 0], triplets[n, 1], triplets[n, 2], workers[n]
         ij = ik = jk = _0
@@ -87,6 +87,9 @@ def _measure(world: Array, shown: Array, sparse: bool, work: Array) -> None:
                 ij += w[worker, d] * a * a
                 ik += w[worker, d] * b * b
                 jk += w[worker, d] * c * c
+            ij *= clarity[i] * clarity[j]
+            ik *= clarity[i] * clarity[k]
+            jk *= clarity[j] * clarity[k]
         work[0, n], work[1, n], work[2, n] = ij, ik, jk
 
 
@@ -114,9 +117,9 @@ def _choose(
     world: Array, shown: Array, sparse: bool, work: Array, slopes: Array, back: bool
 ) -> None:
     """Turn the shares into probabilities. With `back`, add the gradient to `slopes`."""
-    _, _, abilities, lapses, _, alphas = world
-    _, _, by_ability, by_lapse, by_term, by_alpha = slopes
-    _, workers, pairs = shown
+    _, _, abilities, lapses, _, alphas, clarity = world
+    _, _, by_ability, by_lapse, by_term, by_alpha, by_clarity = slopes
+    triplets, workers, pairs = shown
     three, guess, alpha = pairs.shape[1] == 3, _1 / np.float32(pairs.shape[1]), alphas[0]
     power, through_alpha = (alpha + _1) / _2, 0.0
     for n in range(len(workers)):
@@ -144,6 +147,13 @@ def _choose(
             ij, ik = -power * ij / (alpha + work[0, n]), -power * ik / (alpha + work[1, n])
             jk = -power * jk / (alpha + work[2, n])
             through_alpha += ij + ik + jk - logs / _2
+            i, j, k = triplets[n, 0], triplets[n, 1], triplets[n, 2]
+            by_clarity[i] += (ij * work[0, n] + ik * work[1, n]) / clarity[i]
+            by_clarity[j] += (ij * work[0, n] + jk * work[2, n]) / clarity[j]
+            by_clarity[k] += (ik * work[1, n] + jk * work[2, n]) / clarity[k]
+            ij *= clarity[i] * clarity[j]
+            ik *= clarity[i] * clarity[k]
+            jk *= clarity[j] * clarity[k]
         work[0, n], work[1, n], work[2, n] = ij, ik, jk  # And these are those in the measures.
     if back:
         by_alpha[0] += through_alpha

@@ -2,11 +2,11 @@
 
 Worker l finds the pair (i, j) as alike as its log kernel says:
 
-    distance:  -(alpha + 1) / 2 * log(1 + sum_d w_ld (x_id - x_jd)^2 / alpha) + b_ij
+    distance:  -(alpha + 1) / 2 * log(1 + c_i c_j sum_d w_ld (x_id - x_jd)^2 / alpha) + b_ij
     sparse:    sum_d w_ld x_id x_jd + b_ij
 
-With the probability `lapse_l` the worker guesses. Otherwise they choose a pair of the triplet in
-proportion to exp(ability_l * log kernel).
+An object's clarity c_i is the inverse of its difficulty. With the probability `lapse_l` the worker
+guesses. Otherwise they choose a pair in proportion to exp(ability_l * log kernel).
 """
 
 from typing import NamedTuple, Self
@@ -32,6 +32,7 @@ class World(NamedTuple):
     lapse: Tensor  # (workers,)
     pair_terms: Tensor  # b: (pairs,)
     alpha: Tensor  # (1,): the Student-t kernel's degrees of freedom
+    clarity: Tensor  # c: (objects,), which only distances use
 
 
 class Shown(NamedTuple):
@@ -60,8 +61,10 @@ def log_kernels(
 def probabilities(world: World, shown: Shown, sparse: bool) -> Tensor:
     """Return the probability of each pair of each answer, with the shape of `shown.pairs`."""
     options, worker = shown.pairs.shape[1], shown.worker[:, None]
-    first, second = (world.places[shown.triplets[:, ends[:options]]] for ends in (_FIRST, _SECOND))
-    kernels = log_kernels(first, second, None if sparse else world.alpha, world.weights[worker])
+    i, j = (shown.triplets[:, ends[:options]] for ends in (_FIRST, _SECOND))
+    clarity = 1 if sparse else (world.clarity[i] * world.clarity[j])[..., None]
+    alpha, weights = None if sparse else world.alpha, world.weights[worker] * clarity
+    kernels = log_kernels(world.places[i], world.places[j], alpha, weights)
     chosen = torch.softmax(world.ability[worker] * (kernels + world.pair_terms[shown.pairs]), 1)
     return (1 - world.lapse[worker]) * chosen + world.lapse[worker] / options
 

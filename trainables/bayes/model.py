@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from trainables.bayes import tables, terms
+from trainables.bayes.bending import bending_shifts
 from trainables.bayes.draws import Draws
 from trainables.bayes.likelihood import FLOOR
 from trainables.bayes.posterior import Normal
@@ -33,8 +34,8 @@ class BayesModel(MapModel):
 
     The terms of workers have a last row for the average worker, at UNKNOWN. `pair` has a row for
     each of the sorted `pairs` that training showed, and a last one for any other. `priors` holds
-    the learnt scales of `deviation` and `map`. With features, `vectors` are the objects' scaled
-    ones. A model that uses no axis has a map of one.
+    the learnt scales of `deviation`, `difficulty` and `map`. With features, `vectors` are the
+    objects' scaled ones. A model that uses no axis has a map of one.
     """
 
     options: int  # pairs to choose among: 2 or 3
@@ -74,7 +75,12 @@ class BayesModel(MapModel):
         return terms.places(means, self._features).double().numpy()[:, None, : max(self.in_use, 1)]
 
     def point_intervals(self) -> Floats:
-        return _ends(self._draws.places[:, :-3, None, : max(self.in_use, 1)])
+        places = self._draws.places[:, :-3, : max(self.in_use, 1)]
+        if "difficulty" in self.terms:
+            noise = np.random.RandomState(0).standard_normal(places[:, 0].shape)
+            shifts = bending_shifts(self.points[:, 0], float(self.priors["difficulty"]), noise)
+            places = places + torch.from_numpy(shifts)
+        return _ends(places[:, :, None])
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         """Return the mean log kernel of pairs, less a constant that keeps every one below 0."""
@@ -100,23 +106,28 @@ class BayesModel(MapModel):
     @cached_property
     def _draws(self) -> Draws:
         """The draws, with three more objects for those of a triplet that are unknown."""
-        normals = self._with_deviations(torch.ones(3))
+        normals = self._with_more_objects(torch.ones(3))
         return Draws(normals, self.pairs, self.vectors, self._features)
 
     @cached_property
     def _features(self) -> Tensor:
         return self.space.components(self.vectors)[0] if self.space else self.vectors
 
-    def _with_deviations(self, outside: Tensor) -> dict[str, Normal]:
-        """Return the terms with deviations for further objects, which are at their prior.
+    def _with_more_objects(self, outside: Tensor) -> dict[str, Normal]:
+        """Return the terms with rows for further objects, which are at their prior.
 
         `outside` is the variance of each one's features outside the components that the map
         reads. There the map is at its prior too, which adds to the variance.
         """
         by_map = outside[:, None] * self.priors.get("map", torch.zeros(1)) ** 2
-        own, sd = self.terms["deviation"], (self.priors["deviation"] ** 2 + by_map).sqrt()
-        more = Normal(torch.cat([own.mean, torch.zeros_like(sd)]), torch.cat([own.sd, sd]))
-        return {**self.terms, "deviation": more}
+        sds = {"deviation": (self.priors["deviation"] ** 2 + by_map).sqrt()}
+        if "difficulty" in self.terms:
+            sds["difficulty"] = self.priors["difficulty"].expand(len(outside))
+        normals = dict(self.terms)
+        for name, sd in sds.items():
+            more = torch.zeros_like(sd), sd
+            normals[name] = Normal(*map(torch.cat, zip(normals[name], more, strict=True)))
+        return normals
 
     @property
     def reads(self) -> Literal["features"] | None:
@@ -125,7 +136,7 @@ class BayesModel(MapModel):
     def with_objects(self, known: Vectors) -> Self:
         new = self.space.scaled(torch.tensor(known)) if self.space else torch.tensor(known)
         outside = self.space.components(new)[1] if self.space else torch.zeros(len(new))
-        normals = self._with_deviations(outside)
+        normals = self._with_more_objects(outside)
         return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
 
     def has_features(self, objects: Indices, features: Vectors) -> Mask:
@@ -147,7 +158,11 @@ class BayesModel(MapModel):
             return "This model finds two objects alike where both are high on the same axes."
         parts = {"pair": "a term of its own", "closeness": "the closeness of its features"}
         added = " and ".join(text for name, text in parts.items() if name in self.terms)
-        return f"This model also gives each pair {added}." if added else None
+        said = (
+            ["scales each pair by how hard its objects are"] if "difficulty" in self.terms else []
+        )
+        said += [f"gives each pair {added}"] if added else []
+        return f"This model also {', and '.join(said)}." if said else None
 
     @property
     def worker_weights(self) -> Floats | None:
@@ -160,7 +175,7 @@ class BayesModel(MapModel):
         mean = mean.clone()
         mean[:-1, : weights.shape[1]] = torch.tensor(weights).log()
         model = replace(self, terms={**self.terms, "weights": Normal(mean, sd)})
-        model._draws.places = self._draws.places  # They take longer to draw than to score with.
+        model._draws.of_objects = self._draws.of_objects  # Slower to draw than to score with.
         return model
 
     @property

@@ -94,6 +94,13 @@ class Posterior:
         )
         return {name: Normal(means[name], sds[name]) for name in means}
 
+    def assign(self, name: str, normal: Normal) -> None:
+        """Give one term another posterior."""
+        gain = self.terms(self._gain())[name]
+        mean, sd = (each.to(gain.device) / gain for each in normal)
+        self.terms(self._mean)[name].copy_(mean)
+        self.terms(self._log_sd)[name].copy_(sd.log())
+
     def _gain(self) -> Tensor:
         return torch.index_select(self._log_gain.exp(), 0, self._group)
 

@@ -59,7 +59,8 @@ class Settings:
             "most alike by a softmax of its dot product."
             if self.sparse
             else "It places each object at a point, and a pair is chosen as the most alike in "
-            "proportion to a Student-t kernel of its distance."
+            "proportion to a Student-t kernel of its distance. Each object has a difficulty, which "
+            "blurs the answers that involve it."
         )
         workers = {
             "none": "All workers are taken to answer alike.",

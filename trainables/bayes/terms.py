@@ -2,18 +2,19 @@
 
 Every term is an array of real numbers with a normal prior about 0:
 
-| Term      | Shape           | Its part                                     | The prior's scale |
-|-----------|-----------------|----------------------------------------------|-------------------|
-| deviation | (objects, dim)  | An object's place, beside its features       | Learnt, by axis   |
-| map       | (inputs, dim)   | From the features' components to places      | Learnt, by axis   |
-| offset    | (1, dim)        | How far below 0 a sparse axis mostly lies    | Broad             |
-| ability   | (workers,)      | The logarithm of a worker's ability          | Learnt            |
-| weights   | (workers, dim)  | The logarithms of a worker's weights         | Learnt            |
-| lapse     | (workers,)      | A worker's logit of guessing, beside `lapses`| Learnt            |
-| lapses    | (1,)            | The average worker's logit of guessing       | Broad             |
-| pair      | (pairs,)        | What a pair has beyond its places            | Learnt            |
-| closeness | (1,)            | The log weight of features' own closeness    | Broad             |
-| alpha     | (1,)            | The log degrees of freedom of the kernel     | Broad             |
+| Term       | Shape          | Its part                                      | The prior's scale |
+|------------|----------------|-----------------------------------------------|-------------------|
+| deviation  | (objects, dim) | An object's place, beside its features        | Learnt, by axis   |
+| difficulty | (objects,)     | The logarithm of an object's difficulty       | Learnt            |
+| map        | (inputs, dim)  | From the features' components to places       | Learnt, by axis   |
+| offset     | (1, dim)       | How far below 0 a sparse axis mostly lies     | Broad             |
+| ability    | (workers,)     | The logarithm of a worker's ability           | Learnt            |
+| weights    | (workers, dim) | The logarithms of a worker's weights          | Learnt            |
+| lapse      | (workers,)     | A worker's logit of guessing, beside `lapses` | Learnt            |
+| lapses     | (1,)           | The average worker's logit of guessing        | Broad             |
+| pair       | (pairs,)       | What a pair has beyond its places             | Learnt            |
+| closeness  | (1,)           | The log weight of features' own closeness     | Broad             |
+| alpha      | (1,)           | The log degrees of freedom of the kernel      | Broad             |
 """
 
 from collections.abc import Mapping
@@ -29,8 +30,9 @@ Values = Mapping[str, Tensor]
 
 BY_AXIS = ("deviation", "map")
 BROAD = ("offset", "lapses", "closeness", "alpha")
-#: The terms that have a column for each axis, and those that have a row for each worker.
+#: The terms that have a column for each axis, a row for each object, and a row for each worker.
 WITH_AXES = (*BY_AXIS, "offset", "weights")
+OF_OBJECTS = ("deviation", "difficulty")
 OF_WORKERS = ("ability", "weights", "lapse")
 #: A sparse coordinate is a softplus this sharp, and so within 0.01 of 0 from -0.8 down.
 _SHARPNESS = 4
@@ -61,4 +63,5 @@ def world(values: Values, places: Tensor, closeness: Tensor) -> World:
     else:
         weights, lapse = one.new_ones(len(ability), places.shape[1]), torch.zeros_like(ability)
     alpha = values["alpha"].exp() if "alpha" in values else one
-    return World(places, weights, ability, lapse, pair_terms(values, closeness), alpha)
+    clarity = (-values["difficulty"]).exp() if "difficulty" in values else one.new_ones(len(places))
+    return World(places, weights, ability, lapse, pair_terms(values, closeness), alpha, clarity)

@@ -1,6 +1,7 @@
 """One fit: where it starts, and its steps."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,15 @@ import torch
 from torch import Tensor
 
 from trainables.bayes import fused, likelihood, terms
+from trainables.bayes.bending import straightened
 from trainables.bayes.likelihood import Shown
 from trainables.bayes.posterior import Adam, Normal, Posterior
 from trainables.bayes.settings import Settings
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.features import Vectors
-from trainables.data.ordering import ranks
 from trainables.data.pairs import Pairs, pairs_of
 from trainables.feature_space import FeatureSpace, closeness
+from trainables.stats.intervals import likelihood_weight
 from trainables.stats.scaling import SpectralStart
 
 RATE = 0.05
@@ -23,6 +25,8 @@ RATE = 0.05
 LARGEST_BATCH = 2**18
 #: The root mean square length of the first places.
 _SPREAD = 1.5
+#: After these shares of the steps, an embedding that has wrapped around a sphere is straightened.
+_STRAIGHTENED_AT = (0.3, 0.5)
 
 
 class Training:
@@ -35,6 +39,7 @@ class Training:
         self, settings: Settings, answers: Answers, vectors: Vectors | None, seed: int, device: str
     ) -> None:
         self.settings, random = settings, np.random.RandomState(seed)
+        self._worth = settings.worth * likelihood_weight(answers)
         self.objects, self.workers, answers = _shown_only(answers, settings.ability != "none")
         self.pairs = pairs_of(answers.triplets, answers.query, len(self.objects))
         self.space, scaled = None, torch.zeros(len(self.objects), 0)
@@ -50,14 +55,16 @@ class Training:
         self._features = features.to(device)
         self._closeness = closeness(scaled, torch.tensor(self.pairs.ends)).to(device)
         self._batches = _batches(answers, self.pairs, random, device)
-        self._worth = settings.worth * _independent_share(answers, self.pairs)
         self._pass = fused if device == "cpu" else likelihood
         self._generator = torch.Generator(device).manual_seed(seed)
         self._optimiser = Adam(self.posterior.parameters, RATE, settings.steps)
 
     def run(self) -> None:
+        can_bend = not (self.settings.sparse or self.settings.features)
         for number in range(self.settings.steps):
             self.step(number)
+            if can_bend and number in (int(at * self.settings.steps) for at in _STRAIGHTENED_AT):
+                self._straighten()
         if not self.posterior.parameters.isfinite().all():
             raise FloatingPointError("the fit diverged")
 
@@ -74,6 +81,24 @@ class Training:
         slope = torch.autograd.grad(total, numbers)[0] * (self._worth * len(self._batches))
         weight = min((number + 1) / (self.settings.warm_up * self.settings.steps + 1), 1)
         self._optimiser.step(self.posterior.gradient(draw, slope, weight))
+
+    def _straighten(self) -> None:
+        """Take the best bend if it raises the ELBO. Workers' weights may need the present axes."""
+        normals = self.posterior.normals()
+        if not all(each.mean.isfinite().all() for each in normals.values()):
+            return
+        *bent, gain = straightened(*(normals[name] for name in terms.OF_OBJECTS))
+        changed = dict(zip(terms.OF_OBJECTS, bent, strict=True))
+        before, after = map(self._log_likelihood, (normals, normals | changed))
+        if gain + self._worth * (after - before) > 0:
+            for name, normal in changed.items():
+                self.posterior.assign(name, normal)
+
+    def _log_likelihood(self, normals: Mapping[str, Normal]) -> float:
+        """Return the log-likelihood of all answers at the means of a model without features."""
+        values = {name: each.mean.to(self._closeness.device) for name, each in normals.items()}
+        world = terms.world(values, values["deviation"], self._closeness)
+        return sum(float(self._pass.log_likelihood(world, each, False)) for each in self._batches)
 
     def _start(
         self, answers: Answers, features: Tensor, random: np.random.RandomState
@@ -96,6 +121,7 @@ class Training:
             start["offset"] = normal((1, settings.dim), -0.7, 0.02)
         else:
             start["alpha"] = normal((1,), 1, 0.02)
+            start["difficulty"] = normal((len(places),), 0, 0.2)
         if settings.ability != "none":
             start["ability"] = normal((workers,), 0, 0.3)
         if settings.ability == "weights":
@@ -111,13 +137,8 @@ def _shown_only(answers: Answers, with_workers: bool) -> tuple[Indices, Indices,
     objects, workers = np.flatnonzero(answers.per_object()), np.flatnonzero(answers.per_worker())
     names = tuple(answers.objects[each] for each in objects)
     worker = np.searchsorted(workers, answers.worker) * with_workers
-    question = None if answers.question is None else ranks([answers.worker, answers.question])
     triplets = np.searchsorted(objects, answers.triplets)
-    return (
-        objects,
-        workers,
-        replace(answers, objects=names, triplets=triplets, worker=worker, question=question),
-    )
+    return objects, workers, replace(answers, objects=names, triplets=triplets, worker=worker)
 
 
 def _first_places(
@@ -139,20 +160,3 @@ def _batches(
         Shown.of(answers.triplets[rows], answers.worker[rows], pairs.of_answer.T[rows], device)
         for rows in map(np.sort, np.array_split(random.permutation(len(answers)), turns))
     ]
-
-
-def _independent_share(answers: Answers, pairs: Pairs) -> float:
-    """Return how much of an independent answer each is worth, where a question gave several.
-
-    It is the inverse of the design effect of the pairs' wins within each asking of a question. For
-    rankings of k options that is 3 / (k + 1).
-    """
-    if answers.question is None:
-        return 1.0
-    options = len(pairs.of_answer)
-    surplus = np.repeat(np.eye(options)[0] - 1 / options, len(answers))
-    totals = np.bincount(
-        ranks([np.tile(answers.question, options), pairs.of_answer.ravel()]), surplus
-    )
-    apart, together = float(surplus @ surplus), float(totals @ totals)
-    return apart / max(apart, together)

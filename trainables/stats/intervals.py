@@ -9,6 +9,7 @@ import numpy as np
 
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.ordering import ranks
+from trainables.data.pairs import pairs_of
 
 #: Fewer workers than this are taken as given, as their spread would be little more than a guess.
 ENOUGH_WORKERS = 20
@@ -76,6 +77,32 @@ def independent_share(residuals: Floats, answers: Answers) -> float:
     totals = np.bincount(ranks([answers.worker, answers.question]), residuals)
     apart, together = float(residuals @ residuals), float(totals @ totals)
     return apart / together if together > apart else 1.0
+
+
+def likelihood_weight(answers: Answers) -> float:
+    """Return how much of an independent answer each is worth, where a question gave several.
+
+    It is the inverse of the design effect of the pairs' wins within one response to a question.
+    For rankings of k options that is 3 / (k + 1). Repeats of a question cannot be told apart
+    without a worker column, or from one worker. So each is taken to have ranked the pairs as all
+    repeats together do, which leaves the design effect of a full ranking as it is.
+    """
+    if answers.question is None:
+        return 1.0
+    pairs = pairs_of(answers.triplets, answers.query, len(answers.objects))
+    options, question = len(pairs.of_answer), ranks([answers.worker, answers.question])
+    offers = ranks([np.tile(question, options), pairs.of_answer.ravel()]).reshape(options, -1)
+    offered = np.bincount(offers.ravel())
+    win_rates = np.bincount(offers[0], minlength=len(offered)) / offered
+    winners = win_rates.argsort(kind="stable").argsort()[offers].argmax(axis=0)
+    surplus = np.eye(options)[winners].T - 1 / options
+
+    same = ranks(list(np.sort(offers, axis=0)))
+    repeats = np.zeros(question.max() + 1)
+    np.maximum.at(repeats, question, np.bincount(same)[same])
+    totals = np.bincount(offers.ravel(), (surplus / np.sqrt(repeats[question])).ravel())
+    apart, together = float(np.square(surplus).sum()), float(totals @ totals)
+    return apart / max(apart, together)
 
 
 def worker_information(shifted: Callable[[Floats], Floats], count: int, answers: Answers) -> Floats:

@@ -62,9 +62,9 @@ class SpectralStart:
 
     def _embedding(self, dim: int) -> Floats:
         candidates = np.zeros((2, self._objects, dim))
-        for members, *methods in self._components:
-            for candidate, method in zip(candidates, methods, strict=True):
-                points = method.points(dim)
+        for members, scaling, eigenmap in self._components:
+            both = scaling.points(dim), eigenmap.points(dim)
+            for candidate, points in zip(candidates, both, strict=True):
                 candidate[members, : points.shape[1]] = points
         return np.asarray(max(candidates, key=self._accuracy))
 

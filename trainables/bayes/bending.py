@@ -1,0 +1,70 @@
+"""Bending the embedding in a way that the objects' difficulties make up for exactly.
+
+A Möbius transformation multiplies each squared distance by s_i s_j, a factor for each object.
+Multiplying the difficulties by the same factors then leaves every probability as it was. So only
+the priors tell a flat embedding from the same one wrapped around a sphere in one more dimension.
+Gradient steps are too slow to unwrap it, and independent normals miss the uncertainty.
+"""
+
+import numpy as np
+import torch
+
+from trainables.bayes.posterior import Normal
+from trainables.data.answers import Floats
+from trainables.stats.geometry import principal_axes
+
+
+def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal, float]:
+    """Return both terms under the bend that takes the posterior nearest to its learnt priors.
+
+    The last result is about how much that lowers the divergence from those priors.
+    """
+    from scipy.optimize import minimize
+
+    mean, sd, log_difficulty, log_sd = (each.double().numpy() for each in (*deviation, *difficulty))
+    active = mean.var(axis=0) > np.square(sd).mean(axis=0) / 2
+    if not active.any():
+        return deviation, difficulty, 0
+    points = mean[:, active] - mean[:, active].mean(axis=0)
+    noise, radius = np.square(sd[:, active]).mean(axis=1), np.sqrt(points.var(axis=0).sum())
+
+    def divergence(bend: Floats) -> float:
+        moved, log_factors = _bent(points, bend / radius)
+        covariance = moved.T @ moved + noise @ np.exp(2 * log_factors) * np.eye(len(bend))
+        spread = np.var(log_difficulty + log_factors) + np.square(log_sd).mean()
+        return float(np.linalg.slogdet(covariance)[1] + np.log(spread))
+
+    # An evenly covered sphere is a local minimum, which only a large bend leaves.
+    probes = np.concatenate([size * np.eye(active.sum()) for size in (-1, -0.5, 0.5, 1)])
+    starts = np.zeros(active.sum()), min(probes, key=divergence)
+    found = min((minimize(divergence, each, tol=1e-2) for each in starts), key=lambda one: one.fun)
+    moved, log_factors = _bent(points, found.x / radius)
+    mean[:, active] = moved @ principal_axes(moved)[1]
+    sd[:, active] = (np.sqrt(noise) * np.exp(log_factors))[:, None]
+    new = [torch.tensor(each).float() for each in (mean, sd, log_difficulty + log_factors)]
+    gain = len(points) / 2 * (divergence(starts[0]) - found.fun)
+    return Normal(new[0], new[1]), Normal(new[2], difficulty.sd), gain
+
+
+def bending_shifts(points: Floats, difficulty_sd: float, noise: Floats) -> Floats:
+    """Return (draws, objects, dim) moves of the points under the bends that the prior allows.
+
+    A small bend b adds -2 b·x to an object's log difficulty, whose prior has `difficulty_sd`.
+    `noise` is (draws, dim) standard normal numbers.
+    """
+    centred = points - points.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    scales = difficulty_sd / 2 / np.sqrt(variances + 1e-3 * variances.max() + 1e-12)
+    return np.array([_bent(centred, bend)[0] - centred for bend in (noise * scales) @ axes.T])
+
+
+def _bent(points: Floats, bend: Floats) -> tuple[Floats, Floats]:
+    """Return centred points after a special conformal transformation, and the logarithms of s.
+
+    The result is scaled so that those logarithms average 0.
+    """
+    squares = np.square(points).sum(axis=1)
+    log_factors = -np.log(np.maximum(1 + 2 * points @ bend + bend @ bend * squares, 1e-9))
+    log_factors -= log_factors.mean()
+    moved = np.exp(log_factors)[:, None] * (points + np.outer(squares, bend))
+    return moved - moved.mean(axis=0), log_factors
