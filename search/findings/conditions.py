@@ -1,20 +1,19 @@
 """Whether the answers of some conditions follow different maps, and which objects moved.
 
-The test is a score test. Under one map for all, each answer pulls on its objects' places, and the
-statistic is how far the conditions pull each object apart. The fit of separate maps would not do,
-nor their correlation: both also rise and fall with a condition's number of answers, and its care.
+The test permutes the conditions under the statistic of `score_test`. The fit of separate maps would
+not do, nor their correlation: both also depend on a condition's number of answers and reliability.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, cycle, islice
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
-from scipy.sparse import csc_array
 from scipy.spatial.distance import pdist
 
 from search.errors import RunError
+from search.findings.score_test import Scores
 from search.findings.space import MOST_DRAWN
 from trainables.contract import Family, MapModel
 from trainables.data.answers import Answers, Floats, Indices
@@ -68,50 +67,47 @@ class Conditions:
         self._own, self._task = np.zeros((2, len(self.saw_several)), np.int64)
         self._own[self._worker] = condition
         self._task[self._worker] = answers.groups()[answers.triplets[:, 0]]
+        self._triplet = answers.question_clusters()
+        asked = np.zeros((self._triplet.max() + 1, self.count), bool)
+        asked[self._triplet, condition] = True
+        #: The only condition that was asked each triplet, or -1 if there are several.
+        self._of_triplet = np.where(asked.sum(axis=1) == 1, asked.argmax(axis=1), -1)
 
     def test(self, permutations: int, on_done: Callable[[], None] = lambda: None) -> Tested:
         """Permute the conditions, and call `on_done` after each permutation and each refit."""
-        random, pulls = np.random.RandomState(self._seed), self._pulls()
-        observed, larger, beyond = self._pulled_apart(pulls, self._condition), 1, 1
+        p_value, of_objects = self.p_values(permutations, on_done)
+        random, if_equal = np.random.RandomState(self._seed), []
+        # Equal conditions differ both in who answered and in which triplets were asked.
+        for exchange in islice(cycle([self.permuted, self._triplets_permuted]), REFITS):
+            if_equal.append(self._contrast(exchange(random)))
+            on_done()
+        return Tested(self._contrast(self._condition), p_value, if_equal, of_objects)
+
+    def p_values(
+        self, permutations: int, on_done: Callable[[], None] = lambda: None
+    ) -> tuple[float, Floats]:
+        """Return the p-value of the whole test, and each object's."""
+        random, scores = np.random.RandomState(self._seed), self._scores()
+        observed, larger, beyond = scores.statistics(self._condition), 1, 1
         for _ in range(permutations):
-            each = self._pulled_apart(pulls, self.permuted(random)) + 1e-9
+            each = scores.statistics(self.permuted(random), random) + 1e-9
             larger += each.sum() >= observed.sum()
             beyond += each.max() >= observed  # Westfall and Young's correction.
             on_done()
-        if_equal = []
-        for _ in range(REFITS):
-            if_equal.append(self._contrast(self.permuted(random)))
-            on_done()
-        count = permutations + 1
-        return Tested(
-            self._contrast(self._condition), larger / count, if_equal, np.asarray(beyond) / count
-        )
+        return larger / (permutations + 1), np.asarray(beyond) / (permutations + 1)
 
-    def _pulls(self) -> tuple[Floats, Floats]:
-        """Return how each answer pulls on its objects, and on the scale of the whole map.
-
-        The first is (3 * answers, 3 * dim): the pulls, their squares, and each times the second.
-        """
+    def _scores(self) -> Scores:
         model = self._fit(self._answers).on_principal_axes()
-        slopes = np.array([each[:, 0] for each in model.place_slopes(self._answers)])
-        scale = (slopes * model.points[self._answers.triplets.T, 0]).sum(axis=(0, 2))
-        parts = slopes, slopes**2, slopes * scale[:, None]
-        return np.concatenate(parts, axis=2).reshape(3 * len(scale), -1), scale
+        unit = ranks([self._worker, np.where(self.saw_several[self._worker], self._asking, -1)])
+        return Scores(model, self._answers, self._condition, unit)
 
-    def _pulled_apart(self, pulls: tuple[Floats, Floats], condition: Indices) -> Floats:
-        """Return a chi-squared for each object. A condition's scale of the map adds nothing."""
-        (places, scale), objects = pulls, len(self._answers.objects)
-        cell = (condition * objects + self._answers.triplets.T).ravel()
-        adding = csc_array(
-            (np.ones(len(cell)), cell, np.arange(len(cell) + 1)), (self.count * objects, len(cell))
-        )
-        total, variance, by_scale = np.split(
-            (adding @ places).reshape(self.count, objects, -1), 3, axis=2
-        )
-        scaling = np.bincount(condition, scale) / (np.bincount(condition, scale**2) + 1e-12)
-        total, variance = total - scaling[:, None, None] * by_scale, variance + 1e-12
-        apart = (total**2 / variance).sum(axis=0) - total.sum(axis=0) ** 2 / variance.sum(axis=0)
-        return np.asarray(apart.sum(axis=1))
+    def _triplets_permuted(self, random: np.random.RandomState) -> Indices:
+        """Deal anew the triplets that only one condition was asked, and the rest as `permuted`."""
+        own, sole = self._of_triplet.copy(), self._of_triplet >= 0
+        component = np.zeros_like(own)
+        component[self._triplet] = self._answers.groups()[self._answers.triplets[:, 0]]
+        own[sole] = _shuffled(own[sole], component[sole], random)
+        return np.where(sole[self._triplet], own[self._triplet], self.permuted(random))
 
     def permuted(self, random: np.random.RandomState) -> Indices:
         """Deal the conditions anew: among whole workers, and within each who saw several.
