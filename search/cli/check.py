@@ -16,8 +16,6 @@ from search.config.summary import (
     notices,
     overview,
     reading_summary,
-    shortfall,
-    supported_dimensions,
 )
 from search.config.warnings import warnings_on
 from search.execution import memory
@@ -33,14 +31,12 @@ _NOTABLE_BYTES = 10**8
 
 
 def as_json(plan: Plan, further: Sequence[str] = ()) -> dict[str, Any]:
-    answers, (supported, asked) = plan.dataset.answers, supported_dimensions(plan)
-    warnings = warnings_on(plan)
+    answers, warnings = plan.dataset.answers, warnings_on(plan)
     return data_summary(plan) | {
         "example": plan.dataset.rows.example,
         "answers_per_object": _spread(answers.per_object()),
         "answers_per_worker": _spread(answers.per_worker()) if answers.workers else None,
         "groups": int(answers.groups().max()) + 1,
-        "enough": supported >= asked,
         "notices": [*warnings, *notices(plan), *further],
         "warnings": warnings,
     }
@@ -78,12 +74,6 @@ def as_lines(plan: Plan) -> list[str]:
         if len(sizes) > 1
         else "Groups  triplets connect all objects"
     )
-    if lack := shortfall(plan):
-        lines.append(f"Amount  too little: {lack}")
-    elif asked := supported_dimensions(plan)[1]:
-        lines.append(
-            f"Amount  enough for the space's largest models, of {counted(asked, 'dimension')}"
-        )
     if (size := memory.largest_fit(plan)[0]) >= _NOTABLE_BYTES:
         lines.append(f"Memory  about {memory.amount(size)} for the largest fit")
     return [*overview(plan), *lines, *(f"Note    {notice}" for notice in notices(plan))]

@@ -76,14 +76,15 @@ def unseen(plan: Plan) -> dict[str, dict[str, int]]:
     return {"validation": count(list(range(plan.split.folds))), "test": count([TEST])}
 
 
-def supported_dimensions(plan: Plan) -> tuple[int, int]:
-    """Return the coordinates per object that the answers support, and the space's most.
+def dimension_limits(plan: Plan) -> tuple[int, int]:
+    """Return a bound on the coordinates per object that the answers can fix, and the space's most.
 
-    By a rule of thumb, n connected objects take n ln n answers for each coordinate. It says
-    nothing of an image encoder or a map of features, whose objects share its weights.
+    n connected objects need on the order of n ln n answers for each coordinate, and noisy answers
+    need far more. That says nothing of an image encoder or a map of features, whose objects share
+    its weights.
     """
     sizes = np.bincount(plan.dataset.answers.groups())
-    supported = int(plan.split.training(0).sum() / (sizes * np.log(sizes)).sum())
+    bound = int(plan.split.training(0).sum() / (sizes * np.log(sizes)).sum())
     asked = (
         math.prod(
             max(map(int, variant.values(setting.name)), default=1)
@@ -93,19 +94,21 @@ def supported_dimensions(plan: Plan) -> tuple[int, int]:
         for variant in plan.variants
         if False in variant.places_new
     )
-    return supported, max(asked, default=0)
+    return bound, max(asked, default=0)
 
 
 def shortfall(plan: Plan) -> str | None:
-    """Say why the space's largest models are too large for the answers, if they are."""
-    supported, asked = supported_dimensions(plan)
-    if supported >= asked:
+    """Say why the space's largest models are too large for the answers, if that is certain."""
+    bound, asked = dimension_limits(plan)
+    if bound >= asked:
         return None
     objects = int(np.bincount(plan.dataset.answers.groups()).max())
-    most = f"the answers support about {counted(supported, 'dimension')}"
-    if supported >= objects:
-        most = f"{objects:,} connected objects span at most {objects - 1:,} dimensions"
-    return f"{most}, and the space goes up to {asked:,}"
+    if bound >= objects:
+        return (
+            f"{objects:,} connected objects span at most {objects - 1:,} dimensions, and the space "
+            f"goes up to {asked:,}"
+        )
+    return f"the space goes up to {counted(asked, 'dimension')}, which these answers cannot fix"
 
 
 def source_of(plan: Plan) -> str:

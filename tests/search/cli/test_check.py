@@ -8,7 +8,7 @@ import pytest
 
 from search import predict
 from search.config.plan import make_plan
-from search.config.summary import notices, overview, supported_dimensions
+from search.config.summary import dimension_limits, notices, overview
 from search.run import main
 from search.store.parcel import read_plan, write_plan
 from tests.helpers import simulated_answers
@@ -71,12 +71,12 @@ def test_the_amount_names_no_more_dimensions_than_the_space_or_the_objects_have(
 def test_the_amount_is_weighed_against_the_largest_model_without_images():
     small = ["data.simulate={objects: 20, answers: 1000}", "split={test: 0, folds: 2}"]
     plan = make_plan("crowdste", (), small)
-    assert supported_dimensions(plan) == (8, 16)  # 500 / (20 ln 20) is 8.3.
+    assert dimension_limits(plan) == (8, 16)  # 500 / (20 ln 20) is 8.3.
     assert "Too few answers" in notices(plan)[0]
     assert not notices(make_plan("crowdste", (), [*small, "space.crowdste.dim.high=8"]))
     table = "space={multiview: {encoder: table, views: {low: 1, high: 3}, dim: 4}}"
-    assert supported_dimensions(make_plan("crowdste", (), [*small, table])) == (8, 12)
-    assert supported_dimensions(make_plan("multiview"))[1] == 0
+    assert dimension_limits(make_plan("crowdste", (), [*small, table])) == (8, 12)
+    assert dimension_limits(make_plan("multiview"))[1] == 0
 
 
 def test_the_table_of_workers_is_written_and_replaces_no_input(write, tmp_path, capsys):
