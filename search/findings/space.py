@@ -24,6 +24,8 @@ from trainables.stats.intervals import Z_95
 MOST_MAPS, MOST_DRAWN = 32, 2000
 #: t-SNE has nothing to add to the axes of fewer objects.
 FEWEST_FOR_TSNE = 10
+#: It stops sooner once the layout has settled, which takes about half as many.
+_TSNE_ITERATIONS = 2000
 NEIGHBOURS = 8
 #: The order of leaves that keeps the most alike side by side takes too long for more objects.
 _MOST_ORDERED = 500
@@ -58,7 +60,15 @@ class Map:
         points = self.points - self.points.mean(axis=0)
         start = on_a_plane(points) / points[:, 0].std() * 1e-4
         perplexity = min(30, (len(points) - 1) / 3)
-        method = TSNE(perplexity=perplexity, init=start, max_iter=500, random_state=self.seed)
+        # scikit-learn's own rate is at least 50, at which a few dozen points jump about for long.
+        rate = max(len(points) / 12, 1)
+        method = TSNE(
+            perplexity=perplexity,
+            init=start,
+            learning_rate=rate,
+            max_iter=_TSNE_ITERATIONS,
+            random_state=self.seed,
+        )
         with threadpool_limits(1):  # Its threads stall on a machine that is busy.
             return np.asarray(method.fit_transform(points / points.std()), float)
 
