@@ -23,6 +23,7 @@ from trainables.data.readers.rows import notices_on
 from trainables.errors import InputError, unknown_keys
 from trainables.registry import FAMILIES
 from trainables.stats.metrics import most_probable
+from trainables.stats.pooling import with_pooling_shown
 from tripletune import _tables
 from tripletune._inputs import (
     FileName,
@@ -328,7 +329,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     def save(self, folder: FileName) -> None:
         """Write the model as a run's best/ has it, so that `tripletune predict` reads it too.
 
-        The folder must be new or empty, or hold a saved model, which is replaced.
+        The folder must be new or empty, or hold a saved model. That is replaced as a whole, with
+        its tables and any report, or not at all.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")
@@ -359,6 +361,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return cls(saved.variant, random_state=saved.seed, **settings)._take(saved, tables)
 
     def _take(self, saved: SavedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
+        if "workers" in tables:
+            tables = {**tables, "workers": with_pooling_shown(tables["workers"])}
         self._saved, self._own_tables = saved, dict(tables)
         if isinstance(saved.model, MapModel):
             self.embedding_ = _tables.embedding(saved)
@@ -388,4 +392,6 @@ def _stored_tables(folder: Path) -> dict[str, pd.DataFrame]:
                 tables[name] = files.read_parquet(path).astype({ids: int if ids == "axis" else str})
             except (OSError, ValueError, KeyError):
                 raise damaged(path, "Delete it, and the model loads without that table.") from None
+    if "rank" in tables.get("workers", ()):  # Format 4 has the participants' columns after it.
+        tables["workers"] = tables["workers"].loc[:, :"rank"]
     return tables

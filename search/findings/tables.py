@@ -15,7 +15,8 @@ from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Ma
 from trainables.data.questions import Questions
 from trainables.settings import Configuration
 from trainables.stats import metrics
-from trainables.stats.care import careless_probability
+from trainables.stats.care import above_chance, careless_probability
+from trainables.stats.pooling import pooled_values, with_pooling_shown
 
 #: Beyond this many objects, their two million pairs are not written out.
 MOST_PAIRED = 2000
@@ -53,7 +54,8 @@ class Known:
 class Findings:
     """A model's tables. It was `fitted` to some of the answers, or by default to all.
 
-    Formats 1 to 3 have no held-out `care`, so their workers are judged on the model's own answers.
+    `care` is from the answers that were `held_out` of some fit, which by default all were.
+    Formats 1 to 3 have none, so their workers are judged on the model's own answers.
     Where no model `beats_chance`, nothing tells a careful worker from a careless one.
     """
 
@@ -69,10 +71,12 @@ class Findings:
         division: Division | None = None,
         known: Known | None = None,
         seed: int = 0,
+        held_out: Mask | None = None,
     ) -> None:
         self.model, self.answers, self._configuration = model, answers, configuration
         self.fitted = answers if fitted is None else answers.take(fitted)
         self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
+        self._judged = answers if care is None or held_out is None else answers.take(held_out)
         self._objects = pd.Index(answers.objects, dtype=object)
         self.reproducibility, self.known = reproducibility, known or Known()
         self.space = Space(model, answers, self.fitted, configuration, self._among, seed)
@@ -86,8 +90,6 @@ class Findings:
             tables["care"] = self.care
         if "workers" in tables:
             tables["workers"] = self.workers()
-        for name in tables.keys() & {"workers", "viewpoints"}:
-            tables[name] = self.with_participants(tables[name])
         if len(self.attributes):
             tables["attributes"] = self.attributes
         if len(self._objects) <= MOST_PAIRED:
@@ -193,6 +195,12 @@ class Findings:
                 "careless": careless > 0.5,
             }
         )
+        table["above_chance"] = (
+            above_chance(table["agreement"].to_numpy(), self._judged) & self._beats_chance
+        )
+        if trait := self.ranking_trait:
+            ranked = table.assign(value=self.own["workers"][trait.column])
+            return table.assign(rank=_ranks(ranked, "value"))
         return table.assign(rank=_ranks(table, "agreement").where(~np.isnan(careless)))
 
     def workers(self) -> pd.DataFrame:
@@ -200,15 +208,23 @@ class Findings:
         if "workers" not in self.own:
             return self.care
         intervals = self.model.worker_intervals(self.fitted, self._configuration)
-        table = self.own["workers"].assign(**intervals)
-        table = table.join(self.care.drop(columns=["worker", "answers"]))
-        trait = self.ranking_trait
-        return table.assign(rank=_ranks(table, trait.column)) if trait else table
+        table = with_pooling_shown(self.own["workers"].assign(**intervals))
+        return table.join(self.care.drop(columns=["worker", "answers"]))
+
+    @cached_property
+    def pooled(self) -> dict[str, float]:
+        """The common value of each parameter in which the model tells no workers apart."""
+        return pooled_values(self.own.get("workers", pd.DataFrame()))
+
+    @property
+    def worker_traits(self) -> list[WorkerTrait]:
+        """The model's traits in which the workers differ."""
+        return [each for each in self.model.worker_traits if each.column not in self.pooled]
 
     @property
     def ranking_trait(self) -> WorkerTrait | None:
         """The trait by which workers are ranked. Without one, they go by their agreement."""
-        factors = (each for each in self.model.worker_traits if not each.is_share)
+        factors = (each for each in self.worker_traits if not each.is_share)
         return next(factors, None) if self._beats_chance else None
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":

@@ -44,7 +44,7 @@ def of_search(run: StoredRun) -> tuple[Pictures, dict[str, Any]]:
     if not run.board.rows:
         return pictures, facts
     if not run.doubt:
-        pictures["dimensions"] = space_charts.dimensions(run.dimensions, run.fewest_dimensions)
+        pictures["dimensions"] = space_charts.dimensions(run.dimensions, run.reported_dimension)
         pictures["more"] = charts.learning_curve(run)
     pictures["leaderboard"] = [] if run.doubt else charts.leaderboard(run)
     pictures["settings"] = search_charts.settings(run)
@@ -71,7 +71,7 @@ def of_model(run: StoredRun, findings: Findings) -> tuple[Pictures, dict[str, An
     pictures["objects"] = charts.objects(objects, len(PAIRS[run.answers.query]))
     facts |= {"axes": _axes(findings, looks), "objects": _ranking(objects)}
     if run.answers.workers:
-        workers, traits, people = findings.workers(), findings.model.worker_traits, findings.people
+        workers, traits, people = findings.workers(), findings.worker_traits, findings.people
         if people.is_known and len(people.sizes) > 1:
             workers = workers.join(people.workers().drop(columns="worker"))
         pictures["viewpoints"] = people_charts.viewpoint_tests(
@@ -83,7 +83,10 @@ def of_model(run: StoredRun, findings: Findings) -> tuple[Pictures, dict[str, An
         )
         facts["workers"] = _ranking(workers)
         facts["careless"] = _ranking(workers[workers["careless"]]).rows
-        facts["care"] = conclusions.care(workers, findings.is_held_out)
+        facts["undecided"] = _ranking(workers[conclusions.undecided(workers)]).rows
+        facts["care"] = " ".join(
+            [conclusions.care(workers, findings.is_held_out), *conclusions.pooled(findings)]
+        )
     return pictures, facts
 
 

@@ -1,15 +1,28 @@
 """How likely each worker is to have clicked at random, under any model."""
 
 import numpy as np
+from scipy.special import betainc
 
-from trainables.data.answers import Answers, Floats
-from trainables.stats.intervals import independent_share
+from trainables.data.answers import PAIRS, Answers, Floats, Mask
+from trainables.stats.intervals import independent_share, likelihood_weight
 
 #: The shares of a worker's answers that may be random clicks.
 _SHARES = np.linspace(0, 1, 11)
 #: A worker is careless who clicked at random more often than this.
 CARELESS_SHARE = 0.75
 _ROUNDS = 200
+_LEVEL = 0.05
+
+
+def above_chance(agreement: Floats, answers: Answers) -> Mask:
+    """Say for each worker whether random clicks would rarely reach their `agreement` on `answers`.
+
+    This one-sided binomial test looks at the worker's own answers alone. A probability of being
+    careless is also low for someone who gave too few answers to judge, if the crowd is careful.
+    """
+    count = answers.per_worker() * likelihood_weight(answers)
+    agreed = agreement * count
+    return np.asarray(betainc(agreed, count - agreed + 1, 1 / len(PAIRS[answers.query])) <= _LEVEL)
 
 
 def careless_probability(log_probabilities: Floats, answers: Answers) -> Floats:
