@@ -20,6 +20,7 @@ def _report(path: Path) -> None:
     from search.store import files
     from search.store.formats import REPORT
     from search.store.manifest import read_manifest
+    from search.store.participants import remove_traces
     from search.store.reader import StoredRun
     from search.store.writer import locked_if_free
 
@@ -27,6 +28,7 @@ def _report(path: Path) -> None:
     with locked_if_free(path) as alone:
         run = StoredRun(path)
         if alone:  # A search that is under way keeps its tables itself.
+            remove_traces(path, run.manifest)
             derived_files.write_tables(run)
         unwritten = derived_files.write_report(run)
         if alone:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,10 @@ class Results:
 
     def __init__(self, run: StoredRun, model: Path | None) -> None:
         self._run, self._model = run, model
+
+    def __reduce__(self) -> tuple[Callable[..., Results], tuple[Path, Path | None]]:
+        """Pickle the paths alone, and so nothing that was read, such as the participants' table."""
+        return load, (self._run.path, self._model)
 
     def leaderboard(self) -> pd.DataFrame:
         """Return each variant's best trial, ranked on validation, with its test scores.
@@ -70,6 +74,8 @@ class Results:
 
     def workers(self) -> pd.DataFrame:
         """Return what the model learnt of each worker, and who is likely careless.
+
+        It ends in the columns of any `data.workers`, which the file best/workers.csv leaves out.
 
         >>> import tripletune as tt
         >>> len(tt.load("runs/example").workers())
@@ -163,11 +169,11 @@ class Results:
         return self._findings.attributes.copy()
 
     def dimensions(self) -> pd.DataFrame:
-        """Return the best validation log loss at each number of dimensions, and which ones tie.
+        """Return the held-out log loss at each number of dimensions, and the one to report.
 
         >>> import tripletune as tt
-        >>> tt.load("runs/example").dimensions()["tie"].any().item()
-        True
+        >>> tt.load("runs/example").dimensions().query("reported")["dim"].item()
+        2
         """
         return self._examined(self._run.dimensions, "the number of dimensions")
 

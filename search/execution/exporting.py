@@ -16,7 +16,7 @@ from search.store.checkpoints import KeptTrials
 from search.store.manifest import describe, differences
 from search.store.reader import StoredRun
 from search.store.resuming import stored_plan
-from search.store.saved_model import require_room
+from search.store.saved_model import replacing_model, require_room
 from trainables.contract import Folds
 from trainables.data.splits import Split, fold_numbers
 from trainables.errors import InputError, counted, suggest
@@ -32,7 +32,9 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
     run.require_catalogue()
     fit = prepare_refit(run, record)
     print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
-    for notice in [*fit(out), *derived_files.write_export(run, out), *files.catch_up(out)]:
+    with replacing_model(out) as new:
+        notices = [*fit(new), *derived_files.write_export(run, new)]
+    for notice in [*notices, *files.catch_up(out)]:
         print(f"Note    {notice}")
     print(f"Wrote the model with its tables, figures and report to {out}")
 

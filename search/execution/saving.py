@@ -10,7 +10,7 @@ from search.config.spec import DataSpec
 from search.config.summary import notices
 from search.execution import allowance
 from search.execution.final_fits import FinalResults
-from search.findings import diagnostics, dimensions
+from search.findings import diagnostics
 from search.findings.diagnostics import HALVES, Subset
 from search.findings.people import divide
 from search.findings.tables import held_out_care
@@ -19,6 +19,7 @@ from search.ranking.records import Proposal
 from search.reporting import derived_files
 from search.reporting.notices import notices_on_model, notices_on_test, notices_on_trials
 from search.store import files, history, inventory
+from search.store.folders import replacing
 from search.store.formats import (
     BEST,
     BEST_TENSORS,
@@ -31,7 +32,7 @@ from search.store.formats import (
     read_stored,
 )
 from search.store.reader import StoredRun
-from search.store.saved_model import as_saved, save_model, surviving_tensors
+from search.store.saved_model import as_saved, replacing_model, save_model, surviving_tensors
 from search.store.writer import RunWriter
 from trainables.contract import MapModel
 from trainables.data.splits import TEST
@@ -57,14 +58,11 @@ def save_results(
         files.remove_table(folder.path, "evaluation")
     found = _diagnostics(plan, board.winner.proposal, finished, parts)
     manifest.update(data_notices=notices(plan), diagnostics=found)
-    manifest["dimensions"] = dimensions.compare(
-        finished.by_dimensions, plan.dataset.answers, plan.split, plan.unit
-    )
     stored = _write_sources(plan, folder, board, finished, {PREDICTIONS, EVALUATION, BEST_TENSORS})
     said = [*notices_on_trials(stored, finished.warning), *finished.notices]
     said += [*notices_on_model(stored.findings), *notices_on_test(stored)]
     manifest["notices"] = said
-    derived_files.write_tables(stored)
+    derived_files.write_tables(stored, of_best=False)
     report(stored, said)
     manifest["checksums"] |= {
         kind: inventory.checksums(folder.path, kind) for kind in inventory.DERIVED
@@ -132,8 +130,11 @@ def _write_sources(
     )
     stored = StoredRun(path, folder.manifest, records)
     if BEST_TENSORS in names:
-        reading = plan.data, plan.dataset.names
-        write_model(path / BEST, stored, winner, finished, *reading, tensors)
+        # A restored model's tables stay, as they may hold the user's edits.
+        with (replacing if tensors else replacing_model)(path / BEST) as new:
+            write_model(new, stored, winner, finished, plan.data, plan.dataset.names, tensors)
+            if not tensors:
+                stored.findings = derived_files.write_tables_of(stored, new)
         sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
     return stored
 

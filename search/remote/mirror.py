@@ -11,12 +11,16 @@ from pathlib import Path, PurePosixPath
 from search.errors import DamagedError, RunError
 from search.remote.snapshot import INDEX, listed
 from search.store import files, history, inventory
+from search.store.folders import replacing
 from search.store.formats import (
     ANSWERS,
+    BEST,
     BEST_DESCRIPTION,
     BEST_TENSORS,
+    INPUT,
     JOURNAL,
     MANIFEST,
+    PARTICIPANTS,
     checksum,
     digest,
     read_stored,
@@ -26,8 +30,11 @@ from trainables.errors import InputError
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]*-[0-9a-f]{6}", re.ASCII)
 _NAME_FILE = "state/job"
-#: A run removes these as it goes.
-_PASSING = ("state/trial-[0-9]*.safetensors", "state/checkpoint-*.safetensors")
+#: A run removes these as it goes, or with its table of participants.
+_PASSING = (
+    *("state/trial-[0-9]*.safetensors", "state/checkpoint-*.safetensors"),
+    *(PARTICIPANTS, f"{INPUT}/{PARTICIPANTS}"),
+)
 
 
 class AheadError(InputError):
@@ -87,13 +94,15 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
         sent = [each for each in sent if each not in spared]
         # Those that an earlier winner had. Other files may be the user's own.
         of_a_winner = {*inventory.own_figures(folder), *inventory.optional_tables(folder)}
-        if BEST_DESCRIPTION in sent:  # See `save_model`.
-            (folder / BEST_DESCRIPTION).unlink(missing_ok=True)
         if ended != theirs:
             with suppress(DamagedError):
                 manifest = read_stored(folder / MANIFEST, ())
                 files.write_json(folder / MANIFEST, manifest | {"status": "running"})
-        for each in sorted(sent, key=_place):
+        if of_best := [each for each in sent if each.startswith(f"{BEST}/")]:
+            with replacing(folder / BEST) as new:
+                for each in of_best:
+                    files.write_bytes(new / each.removeprefix(f"{BEST}/"), packed.read(each))
+        for each in sorted({*sent} - {*of_best}, key=_place):
             files.write_bytes(folder / each, packed.read(each), may_wait=each.endswith(".csv"))
         for each in listed(folder).keys() - set(present):
             passing = any(fnmatch(each, pattern) for pattern in _PASSING)
@@ -105,7 +114,7 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
 
 def _place(name: str) -> int:
     """Order the files: kept trials, the journal that names them, the tables, then run.json."""
-    order = {_NAME_FILE: -1, JOURNAL: 1, BEST_DESCRIPTION: 3, MANIFEST: 4}
+    order = {_NAME_FILE: -1, JOURNAL: 1, MANIFEST: 3}
     return order.get(name, 0 if name.startswith("state/") else 2)
 
 

@@ -18,9 +18,10 @@ def listed(folder: Path) -> dict[str, int]:
     """Return each file's inode, which changes when it is replaced. Hidden files are left out."""
     found = {}
     for path in folder.rglob("[!.]*"):
+        name = path.relative_to(folder).as_posix()
         with suppress(FileNotFoundError):
-            if path.is_file():
-                found[path.relative_to(folder).as_posix()] = path.stat().st_ino
+            if path.is_file() and "/." not in f"/{name}":
+                found[name] = path.stat().st_ino
     return found
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from search.findings.comparison import Comparison
 from search.reporting import page
 from search.reporting.figures import moves
-from search.store import files
+from search.store import files, inventory
+from search.store.folders import replacing
 from search.store.formats import COMPARISON
 from search.store.reader import StoredRun
 
@@ -16,12 +17,12 @@ def write_comparison(run: StoredRun, found: Comparison, folder: Path) -> list[st
     result = {"by": found.by, "groups": found.groups, "correlation": found.correlation}
     result |= {"p_value": found.p_value, **found.details}
     result["moved"] = found.objects["object"][found.objects["moved"]].tolist()
-    # A correlation that could not be worked out is null, as JSON has no NaN.
-    files.write_json(
-        folder / COMPARISON, json.loads(json.dumps(result), parse_constant=lambda _: None)
-    )
-    files.write_table(folder, "objects", found.objects)
-    files.write_table(folder, "maps", found.maps)
-    pictures = moves.pictures(found, run.looks)
-    page.write_page(folder, "comparison", run, {"all": pictures}, {"found": found})
+    with replacing(folder, inventory.own_page(folder)) as new:
+        # A correlation that could not be worked out is null, as JSON has no NaN.
+        content = json.loads(json.dumps(result), parse_constant=lambda _: None)
+        files.write_json(new / COMPARISON, content)
+        files.write_table(new, "objects", found.objects)
+        files.write_table(new, "maps", found.maps)
+        pictures = moves.pictures(found, run.looks)
+        page.write_page(new, "comparison", run, {"all": pictures}, {"found": found})
     return files.catch_up(folder)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from search.errors import REPEAT
+from search.findings.tables import Findings
 from search.reporting.notices import notices_on_model
 from search.store import files, history, inventory
 from search.store.formats import BEST, CATALOGUE, MANIFEST, REPORT, checksum
@@ -14,12 +15,12 @@ from search.store.saved_model import SavedModel, write_model_tables
 from trainables.errors import listing
 
 
-def write_tables(run: StoredRun) -> None:
+def write_tables(run: StoredRun, of_best: bool = True) -> None:
     """Write the run's tables. All are made first, so that a damaged source costs no table."""
     tables = {"trials": run.trials, "leaderboard": run.leaderboard}
     examined = {"dimensions": run.dimensions, "learning_curve": run.learning_curve}
     evaluation, of_model = run.evaluation, None
-    if run.finished:
+    if run.finished and of_best:
         of_model = run.findings.tables() if run.findings else run.saved.model.tables(run.answers)
     for name, table in (tables | (examined if run.finished else {})).items():
         if table is None:
@@ -35,6 +36,14 @@ def write_tables(run: StoredRun) -> None:
         spared = ["attributes"] * run.has_lost_catalogue
         of_model = {name: each for name, each in of_model.items() if name not in spared}
         write_model_tables(run.path / BEST, of_model, spared)
+
+
+def write_tables_of(run: StoredRun, folder: Path) -> Findings | None:
+    """Write the tables of a new model of the run beside that model, and return its findings."""
+    findings = run.findings_of(folder)
+    tables = findings.tables() if findings else SavedModel.load(folder).model.tables(run.answers)
+    write_model_tables(folder, tables)
+    return findings
 
 
 def write_report(run: StoredRun, cores: int = 1) -> list[str]:
@@ -55,10 +64,8 @@ def write_export(run: StoredRun, folder: Path) -> list[str]:
     """Write the tables and the report of a model that was exported from a run. Return notices."""
     from search.reporting import page
 
-    saved, findings = SavedModel.load(folder), run.findings_of(folder)
-    write_model_tables(folder, findings.tables() if findings else saved.model.tables(run.answers))
-    if findings:
-        page.write_export(run, saved, findings, folder)
+    if findings := write_tables_of(run, folder):
+        page.write_export(run, SavedModel.load(folder), findings, folder)
     return notices_on_model(findings)
 
 

@@ -128,12 +128,6 @@ class KeptTrials:
         own = math.isclose(log_loss(kept.log_probabilities), record.outcome.score("log_loss"))
         return kept if own else None
 
-    def drop_models(self, records: Iterable[Record]) -> None:
-        """Keep only the scores of these trials, as a network is large."""
-        for record in records:
-            if (kept := self.load(record)) and kept.state:
-                self.save(record.proposal.trial, replace(kept, state=None))
-
     def drop_all_but(self, trials: Collection[int]) -> None:
         for path in self._folder.glob("trial-*"):
             if (name := _NAME.fullmatch(path.name)) and int(name[1]) not in trials:

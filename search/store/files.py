@@ -28,17 +28,29 @@ def write_bytes(path: Path, content: bytes, may_wait: bool = False) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        _waiting(path).unlink(missing_ok=True)
-        try:
-            partial.replace(path)
-        except PermissionError:
-            if not may_wait:
-                raise
-            partial.replace(_waiting(path))
+        move(partial, path, may_wait)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def move(source: Path, path: Path, may_wait: bool = False) -> None:
+    """Put a whole file in the place of `path`, as `write_bytes` describes."""
+    _waiting(path).unlink(missing_ok=True)
+    try:
+        source.replace(path)
+    except PermissionError:
+        if not may_wait:
+            raise
+        source.replace(_waiting(path))
+
+
+def remove(path: Path) -> None:
+    """Delete a file and any content that waits for it, unless the file is held open."""
+    with suppress(PermissionError):
+        _waiting(path).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
 
 
 def catch_up(folder: Path) -> list[str]:
@@ -96,10 +108,9 @@ def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
 def remove_table(folder: Path, name: str) -> None:
     """Delete a table, unless it is held open. A CSV without its twin is the user's, and stays."""
     if (folder / f"{name}.parquet").exists():
-        with suppress(PermissionError):
-            for path in (folder / f"{name}.csv", folder / f"{name}.parquet"):
-                _waiting(path).unlink(missing_ok=True)
-                path.unlink(missing_ok=True)
+        remove(folder / f"{name}.csv")
+        if not (folder / f"{name}.csv").exists():
+            remove(folder / f"{name}.parquet")
 
 
 def _waiting(path: Path) -> Path:

@@ -15,7 +15,9 @@ from trainables.errors import InputError
 #: Format 4 adds checksums, the winner's number, and a model's groups and held-out care. It keeps
 #: the catalogue outside state/, has warnings, and may have input/ and the questions that answers
 #: came from, the loss by dimension, the workers' viewpoints, and attributes of objects and workers.
-FORMAT = 4
+#: Format 5 has the participants' values in one file only, a reference model's loss by dimension,
+#: and the objects' difficulty in a Bayesian model.
+FORMAT = 5
 
 MANIFEST = "run.json"
 ANSWERS = "answers.parquet"
@@ -25,8 +27,8 @@ CATALOGUE, OLD_CATALOGUE = "catalogue.parquet", "state/objects.parquet"
 ATTRIBUTE = "attribute:"
 #: What `data.workers` says of each worker.
 PARTICIPANTS = "participants.parquet"
-#: All that was read, in a run that Python started.
-INPUT = "input"
+#: All else that was read, in a run that Python started, and the file in it that describes the rest.
+INPUT, INPUT_PLAN = "input", "plan.json"
 JOURNAL = "state/study.journal"
 TRIALS = "trials.parquet"
 PREDICTIONS = "predictions.parquet"

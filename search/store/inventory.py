@@ -72,10 +72,7 @@ def is_as_recorded(folder: Path, name: str, manifest: Mapping[str, Any]) -> bool
 
 def own_figures(folder: Path) -> list[str]:
     """Name the files that came with the report and are unchanged. Any other is the user's."""
-    report = files.newest(folder / REPORT)
-    page = report.read_text("utf-8", "replace") if report.is_file() else ""
-    written = _WRITTEN.findall(page)
-    if written:
+    if written := _WRITTEN.findall(page := _page(folder)):
         return [name for name, then in written if checksum(files.newest(folder / name)) == then]
     return [
         name
@@ -83,6 +80,21 @@ def own_figures(folder: Path) -> list[str]:
         if (path := files.newest(folder / name)).is_file()
         and base64.b64encode(path.read_bytes()).decode() == content
     ]
+
+
+def own_page(folder: Path) -> list[str]:
+    """Name an export's or a comparison's page, if it has one, and the `own_figures`."""
+    return [REPORT, *own_figures(folder)] if _WRITTEN.search(_page(folder)) else []
+
+
+def own_model(folder: Path) -> list[str]:
+    """Name the files that describe the model in a folder, and so go when it is replaced."""
+    return [DESCRIPTION, TENSORS, *_with_twins(folder, MODEL_TABLES), *own_page(folder)]
+
+
+def _page(folder: Path) -> str:
+    report = files.newest(folder / REPORT)
+    return report.read_text("utf-8", "replace") if report.is_file() else ""
 
 
 def optional_tables(folder: Path) -> list[str]:

@@ -1,7 +1,8 @@
 """A plan as a folder: the space, and the data as it was read, with images shrunk and features made.
 
 It travels to a cluster's head or to another process, which then needs no file of the user's and no
-model hub. A run that Python started keeps one as input/, so later releases must read it too.
+model hub. A run that Python started keeps one as input/, without the participants' table, so later
+releases must read it too.
 """
 
 import io
@@ -14,6 +15,7 @@ import pandas as pd
 
 from search.config.plan import Plan, checked_plan
 from search.store import files
+from search.store.formats import INPUT_PLAN
 from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
@@ -21,7 +23,6 @@ from trainables.data.features import Features
 from trainables.data.images import Images, thumbnails
 from trainables.data.readers.rows import Rows
 
-PLAN = "plan.json"
 _EXTRA = "extra:"
 _TABLES = ("table", "extra", "conduct", "used")
 
@@ -51,7 +52,7 @@ def write_plan(plan: Plan, folder: Path) -> None:
         _write_array(folder / "features.npy", dataset.features.vectors)
     for number, content in enumerate(plan.files.values()):
         files.write_bytes(folder / f"file-{number}", content)
-    files.write_json(folder / PLAN, described)  # Last, as it stands for the whole.
+    files.write_json(folder / INPUT_PLAN, described)  # Last, as it stands for the whole.
 
 
 def _write_array(path: Path, array: np.ndarray) -> None:
@@ -66,7 +67,7 @@ def read_plan(folder: Path) -> Plan:
 
 def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, bytes]]]:
     """Return a parcel's description, and its data with the files that settings name."""
-    described = json.loads((folder / PLAN).read_bytes())
+    described = json.loads((folder / INPUT_PLAN).read_bytes())
     both = files.read_parquet(folder / "rows.parquet")
     extra = [name for name in both.columns if name.startswith(_EXTRA)]
     rows = Rows(

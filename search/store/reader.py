@@ -20,7 +20,7 @@ from search.config.spec import SearchSpec, SplitSpec
 from search.errors import REPEAT, DamagedError, damaged
 from search.findings.attributes import beside
 from search.findings.diagnostics import curve_table
-from search.findings.dimensions import by_dimensions
+from search.findings.dimensions import dimensions_table
 from search.findings.tables import Findings, Known
 from search.ranking import comparisons
 from search.ranking.comparisons import HeldOutSet
@@ -198,16 +198,16 @@ class StoredRun:
 
     @cached_property
     def dimensions(self) -> pd.DataFrame | None:
-        """The best validation loss at each number of dimensions. Formats 1 to 3 lack it."""
+        """The held-out loss at each number of dimensions. Formats 1 to 3 lack it."""
         rows = self.manifest.get("dimensions") if self.finished else None
-        return by_dimensions(rows) if rows else None
+        return dimensions_table(rows) if rows else None
 
     @property
-    def fewest_dimensions(self) -> int | None:
-        """The fewest dimensions whose validation loss ties with the best."""
-        if (table := self.dimensions) is None or not table["tie"].any():
+    def reported_dimension(self) -> int | None:
+        """The number of dimensions that the answers need. Format 4 has a curve, but no such row."""
+        if (table := self.dimensions) is None or not table["reported"].any():
             return None
-        return int(table["dim"][table["tie"].fillna(False)].min())
+        return int(table["dim"][table["reported"]].item())
 
     @cached_property
     def learning_curve(self) -> pd.DataFrame | None:
@@ -216,8 +216,8 @@ class StoredRun:
 
     @cached_property
     def participants(self) -> pd.DataFrame:
-        """What `data.workers` said of each worker. Without it, the table is empty."""
-        if "participants" not in self.data:
+        """What `data.workers` said of each worker. It is empty once the user deletes the file."""
+        if "participants" not in self.data or not (self.path / PARTICIPANTS).exists():
             return pd.DataFrame()
         with self._reading(PARTICIPANTS):
             _require(inventory.is_as_recorded(self.path, PARTICIPANTS, self.manifest))
@@ -329,6 +329,7 @@ class StoredRun:
             saved.division,
             Known(self._attributes(), self.participants),
             self.search.seed,
+            self.rows["fold"].ne("train").to_numpy(),
         )
 
     def _attributes(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from search.config import document
@@ -9,10 +10,12 @@ from search.config.plan import Plan, checked_plan
 from search.config.small_study import Unadapted, laid_over
 from search.config.sources import with_features
 from search.config.spec import FeatureModel
-from search.errors import damaged
+from search.errors import DamagedError, damaged
 from search.store import parcel
-from search.store.formats import INPUT, MANIFEST
+from search.store.formats import INPUT, INPUT_PLAN, MANIFEST, PARTICIPANTS
 from search.store.manifest import Manifest, describe, differences, read_manifest, resolved_spec
+from search.store.participants import shareable
+from search.store.reader import StoredRun
 from trainables.data.readers.layouts import NO_WORKER
 from trainables.errors import InputError
 
@@ -41,7 +44,7 @@ def stored_plan(path: Path, assignments: Sequence[str], images: str | None = Non
         raise damaged(path / MANIFEST)
     faults: list[str] = []
     document.apply(given, assignments, faults)
-    if not (path / INPUT / parcel.PLAN).is_file():
+    if not (path / INPUT / INPUT_PLAN).is_file():
         if images:
             document.put(given, ["data", "images"], images)
         plan = checked_plan(source, given, faults, changed=bool(assignments))
@@ -56,12 +59,21 @@ def stored_plan(path: Path, assignments: Sequence[str], images: str | None = Non
     if faults:
         raise InputError(*faults)
     try:
-        _, inputs = parcel.read_inputs(path / INPUT)
+        _, (dataset, files) = parcel.read_inputs(path / INPUT)
     except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError):
         raise damaged(
             path / INPUT, "Repeat the call of tripletune.search with the answers."
         ) from None
-    return checked_plan(source, given, changed=bool(assignments), inputs=inputs)
+    try:
+        dataset = replace(dataset, participants=StoredRun(path, stored).participants)
+    except DamagedError:
+        raise damaged(
+            path / PARTICIPANTS, "Delete it, or repeat the call of tripletune.search with workers."
+        ) from None
+    if not (has_table := bool(dataset.participants.size)):
+        given["data"].pop("workers", None)
+    dataset.rows.notes[:] = shareable(dataset.rows.notes, given["data"], has_table)
+    return checked_plan(source, given, changed=bool(assignments), inputs=(dataset, files))
 
 
 def as_begun(plan: Plan, folder: Path, is_default: bool = False) -> tuple[Plan, Path]:

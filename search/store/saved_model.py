@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from search.findings.people import Division
 from search.findings.tables import Care
 from search.ranking.records import Proposal
 from search.store import files, inventory
+from search.store.folders import finish_replacing, is_unused, replacing
 from search.store.formats import (
     BEST,
     BEST_TENSORS,
@@ -88,6 +90,7 @@ class SavedModel:
     @classmethod
     def load(cls, run: Path) -> SavedModel:
         """Read the model of a run folder, or of a folder that is laid out as best/ is."""
+        finish_replacing(run)
         if any((run / name).is_file() for name in (DESCRIPTION, TENSORS)):
             return cls.read(run, REPEAT if run.resolve().name == BEST else "Export it again.")
         if not (run / MANIFEST).is_file():
@@ -110,6 +113,7 @@ class SavedModel:
     @classmethod
     def read(cls, folder: Path, remedy: str) -> SavedModel:
         """Read the model from its two files. `remedy` says how to make them again."""
+        finish_replacing(folder)
         description = read_stored(folder / DESCRIPTION, _REQUIRED, remedy)
         if description["family"] not in FAMILIES:
             raise InputError(
@@ -134,20 +138,40 @@ class SavedModel:
         return cls(model, state, **described, form=Form(**description.get("form", {})))
 
     def export(self, folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
-        """Write the model and some tables to a folder of their own."""
+        """Write the model and some tables to a folder of their own, in place of any other model.
+
+        A folder that has this very model is left as it is, as it may have more tables and a report.
+        """
         require_room(folder)
+        with suppress(InputError):
+            there = SavedModel.read(folder, "")
+            if (there.state, there._description) == (self.state, self._description):
+                return
+        with replacing_model(folder) as new:
+            write_model_tables(new, tables)
+            _write(new, self.state, json.loads(self._description) | {"exported": True})
+
+    @property
+    def _description(self) -> str:
         described = {key: getattr(self, key) for key in (*_REQUIRED, *_OPTIONAL)}
-        (folder / DESCRIPTION).unlink(missing_ok=True)
-        write_model_tables(folder, tables)
-        _write(folder, self.state, described | {"form": asdict(self.form), "exported": True})
+        return json.dumps(described | {"form": asdict(self.form)})
+
+
+@contextmanager
+def replacing_model(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, whose files then replace the model with its tables and its report."""
+    finish_replacing(folder)
+    with replacing(folder, inventory.own_model(folder)) as new:
+        yield new
 
 
 def require_room(out: Path) -> None:
     """Refuse a folder that holds anything but an earlier export, which may be replaced."""
     check_not_reserved(out)
+    finish_replacing(out)
     if (out / DESCRIPTION).is_file() and read_stored(out / DESCRIPTION, ()).get("exported"):
         return
-    if out.is_file() or any(out.glob("*")):
+    if not is_unused(out):
         raise InputError(
             f"{out}: is not a new or empty folder, nor an export. Choose another --out."
         )
@@ -202,14 +226,12 @@ def as_saved(family: str, state: bytes) -> bytes:
 def save_model(
     folder: Path, proposal: Proposal, state: bytes, answers: Answers, details: Mapping[str, Any]
 ) -> None:
-    """Write a model that is `as_saved` in place of an earlier winner. Its tables follow from it."""
+    """Write a model that is `as_saved` to a new folder. Its tables follow from it."""
     ids = {"query": answers.query, "objects": answers.objects, "workers": answers.workers}
     _write(folder, state, {**asdict(proposal), **details, **ids})
 
 
 def _write(folder: Path, state: bytes, description: Mapping[str, Any]) -> None:
-    """Write a model. Its description goes first and comes back last, so no mixture ever loads."""
-    (folder / DESCRIPTION).unlink(missing_ok=True)
     files.write_bytes(folder / TENSORS, state)
     head = {"format": FORMAT, "checksum": checksum(folder / TENSORS)}
     files.write_json(folder / DESCRIPTION, {**head, **description})

@@ -7,13 +7,14 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from search.config.plan import Plan
+from search.config.summary import notices
 from search.errors import DamagedError, damaged
 from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store import files, history, inventory, parcel
@@ -24,12 +25,14 @@ from search.store.formats import (
     CATALOGUE,
     EVALUATION,
     INPUT,
+    INPUT_PLAN,
     JOURNAL,
     MANIFEST,
     PARTICIPANTS,
     checksum,
 )
 from search.store.manifest import Manifest, describe, differences, read_manifest
+from search.store.participants import remove_traces
 from search.store.reader import StoredRun
 from trainables.data.images import thumbnails
 from trainables.errors import InputError, counted, listing
@@ -113,6 +116,9 @@ class RunWriter:
             folder = cls(path, plan, survey(path, manifest), manifest)
             if stored := folder.found.manifest:
                 manifest |= {key: stored[key] for key in ("test_scorings", "tested_trials")}
+                had_participants = "participants" in stored["data"]
+                remove_traces(path, stored)
+                folder.is_recatalogued = had_participants and "participants" not in stored["data"]
             else:
                 folder.write_manifest()
             files.catch_up(path)
@@ -165,8 +171,9 @@ class RunWriter:
 
     def _complete_data(self) -> None:
         """Write the answers and the catalogue, unless the folder has them whole, and input/."""
-        if self._plan.self_contained or (self.path / INPUT / parcel.PLAN).is_file():
-            parcel.write_plan(self._plan, self.path / INPUT)
+        if self._plan.self_contained or (self.path / INPUT / INPUT_PLAN).is_file():
+            public = replace(self._plan.dataset, participants=pd.DataFrame())
+            parcel.write_plan(replace(self._plan, dataset=public), self.path / INPUT)
         run = StoredRun(self.path, self.found.manifest or self.manifest, self.found.records)
         try:
             _ = run.answers
@@ -196,6 +203,7 @@ class RunWriter:
             kept = {key: value for key, value in run.data.items() if key not in _SHOWN}
             run.manifest["data"] = kept | {key: wanted[key] for key in _SHOWN if key in wanted}
             run.manifest["spec"]["data"] = self.manifest["spec"]["data"]
+            run.manifest["data_notices"] = notices(self._plan)
         if sources := dict(inventory.recorded(run.manifest, "sources")):
             names = [CATALOGUE, *[PARTICIPANTS] * ("participants" in wanted)]
             others = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ from trainables.data.readers.tables.table import NoHeaderError, Table
 from trainables.errors import InputError, about, counted, listing, quoted, without_repeats
 
 MOST_ATTRIBUTES = 100
+#: Notices are stored and shared with a run. Those about participants begin with this key in place
+#: of the file's path, and quote no cell.
+PARTICIPANTS_KEY = "data.workers"
 _BLANK = {"", *MISSING} - {"none"}  # Which is a class, as in "musical training: none".
 #: Cells that are numbers to Python and codes or words to people.
 _NO_QUANTITY = re.compile(r"0\d|.*_|true|false", re.IGNORECASE)
@@ -25,9 +29,12 @@ _LIKE_A_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*")
 _KEYS = (*WORKERS, "id")
 
 
-def attributes_in(table: Table, taken: Collection[int], notes: list[str]) -> pd.DataFrame:
+def attributes_in(
+    table: Table, taken: Collection[int], notes: list[str], private: bool = False
+) -> pd.DataFrame:
     """Return a table's named columns other than those at the `taken` positions."""
     positions: dict[str, int] = {}
+    table = replace(table, source=PARTICIPANTS_KEY) if private else table
     for position, name in enumerate(table.header):
         if name and position not in taken and not name.startswith("__index_level_"):
             positions.setdefault(name, position)
@@ -38,19 +45,20 @@ def attributes_in(table: Table, taken: Collection[int], notes: list[str]) -> pd.
         )
     used = list(positions.items())[:MOST_ATTRIBUTES]
     return pd.DataFrame(
-        {name: _typed(table, at, notes) for name, at in used}, index=range(table.rows)
+        {name: _typed(table, at, notes, private) for name, at in used}, index=range(table.rows)
     )
 
 
-def _typed(table: Table, position: int, notes: list[str]) -> "pd.Series[Any]":
+def _typed(table: Table, position: int, notes: list[str], private: bool) -> "pd.Series[Any]":
     column = Column.of(table.cells(position))
     blank, numbers = column.each(lambda cell: cell.lower() in _BLANK), numbers_in([column])[:, 0]
     are_codes, others = any(map(_NO_QUANTITY.match, column.held())), ~(blank | np.isfinite(numbers))
     if are_codes or others.any():
         if not are_codes and column.each(_LIKE_A_NUMBER.fullmatch).sum() > (~blank).sum() / 2:
             row = int(others.argmax())
+            cell = "a cell" if private else quoted(column[row])
             notes.append(
-                f"{table.source}, {table.places([row])[0]}: {quoted(column[row])} is no plain "
+                f"{table.source}, {table.places([row])[0]}: {cell} is no plain "
                 f"number, so {quoted(table.header[position])} is read as classes. For a quantity, "
                 "write numbers as in -1003.5, and leave other cells empty."
             )
@@ -78,7 +86,8 @@ def read_participants(path: Path, workers: Sequence[str], notes: list[str]) -> p
     with about(path):
         key = next(filter(None, map(Header(raw.header).find, _KEYS)))
     ids = pd.Series(as_ids(key.read(raw), set(workers)).each(str, object), dtype=object)
-    table, faults = attributes_in(raw, [key.position], notes), [*raw.faults, *raw.misfits]
+    table = attributes_in(raw, [key.position], notes, private=True)
+    faults = [*raw.faults, *raw.misfits]
     rows = table.set_axis(range(table.shape[1]), axis=1).assign(id=ids)[ids.isin(workers)]
     ids = rows.drop_duplicates()["id"]
     if not (faults or len(ids)):
@@ -96,7 +105,8 @@ def read_participants(path: Path, workers: Sequence[str], notes: list[str]) -> p
         raise InputError(*without_repeats(faults))
     if missing := sorted(set(workers) - set(ids)):
         notes.append(
-            f"{path}: no row for {counted(len(missing), 'worker')}: {listing(missing, 5)}."
+            f"{PARTICIPANTS_KEY}: no row for {counted(len(missing), 'worker')}: "
+            f"{listing(missing, 5)}."
         )
     return table.loc[ids.index].set_axis(ids).reindex(list(workers)).reset_index(drop=True)
 
