@@ -323,9 +323,15 @@ class Family(ABC):
         """Return some sentences that describe a configuration's model in a paper's methods."""
         return ""
 
-    def within(self, configuration: Configuration, dimensions: int) -> Configuration | None:
-        """Return the configuration with room for only so many dimensions, if it is worth a fit."""
-        return None
+    def reference_models(
+        self, dimensions: int, has_workers: bool
+    ) -> Sequence[Sequence[Configuration]]:
+        """Return quick configurations by which numbers of dimensions can be compared, if any.
+
+        There is a sequence for each kernel, in order of the penalty on the embedding. Nothing but
+        the size of the embedding may change with `dimensions`.
+        """
+        return ()
 
     def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration | None:
         """Return a quick configuration whose model has `place_slopes`, to compare conditions."""

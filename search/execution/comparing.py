@@ -53,7 +53,7 @@ def compare(
     names = _names(values, groups, by)
     condition = pd.Index(names).get_indexer(values)
     answers, condition, notices = _comparable(answers, condition, names, by)
-    dimensions = max(run.fewest_dimensions or run.findings.model.dimensions, 1)
+    dimensions = max(run.reported_dimension or run.findings.model.dimensions, 1)
     family, configuration = next(
         (each, found)
         for each in FAMILIES.values()

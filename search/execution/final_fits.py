@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import median_high
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +11,6 @@ from search.config.spec import SearchSpec
 from search.errors import RunError
 from search.execution.packs import Crashes, NodeLost, Pack, checked, node_stays
 from search.findings.diagnostics import HALVES, Subset, halves
-from search.findings.dimensions import Validated
 from search.findings.space import reproducibility
 from search.findings.tables import HeldOutScores
 from search.ranking.records import Record
@@ -50,7 +48,6 @@ class FinalResults:
     held_out_fits: Sequence[
         HeldOutFit
     ] = ()  # the models behind `held_out`, if they have viewpoints
-    by_dimensions: Sequence[Validated] = ()  # those of the `compared` whose fits did not fail
     warning: str | None = None  # about the model
 
 
@@ -60,7 +57,6 @@ class FinalFits:
     They give every leader's scores and the winner's model, or `only` one of the two. `keep_models`
     asks for every leader's model of the answers outside the test split. The winner is also fitted
     to each of the `parts`, for the diagnostics, and under another seed if it has a table of axes.
-    The records that are `compared` by their dimensions need only their validation scores.
     """
 
     def __init__(
@@ -73,7 +69,6 @@ class FinalFits:
         keep_models: bool = False,
         parts: Mapping[str | float, Subset] | None = None,
         only: Only = None,
-        compared: Sequence[Record] = (),
     ) -> None:
         parts, winner = parts or {}, leaders[0]
         has_own_axes = "axes" in FAMILIES[winner.proposal.family].tables
@@ -93,8 +88,8 @@ class FinalFits:
         self._has_viewpoints = FAMILIES[winner.proposal.family].has_viewpoints(
             winner.proposal.configuration
         )
-        self._compared, self._refit = compared, refit
-        every = {each.proposal.trial: each for each in (*(self._scored or [winner]), *compared)}
+        self._refit = refit
+        every = {each.proposal.trial: each for each in self._scored or [winner]}
         self._records, self._kept = every, {key: kept.load(each) for key, each in every.items()}
         self._reports: dict[tuple[int, int], Report] = {}
         self._waiting: list[Pack] = []
@@ -234,19 +229,8 @@ class FinalFits:
             notices,
             axes,
             fits,
-            [*filter(None, map(self._by_dimensions, self._compared))],
             warning,
         )
-
-    def _by_dimensions(self, record: Record) -> Validated | None:
-        try:
-            scored = self._validated(record)
-        except RunError:
-            return None
-        if (trial := record.proposal.trial) >= 0:
-            return Validated(record, record.outcome.dimensions or 0, scored)
-        used = [self._reports[trial, fold].dimensions or 0 for fold in self._validation]
-        return Validated(record, median_high(used), scored)
 
     def drop_checkpoints(self, keep_own: bool = False) -> None:
         """Delete the stored final fits. Those that are kept serve a run that is extended."""

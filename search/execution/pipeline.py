@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -41,6 +42,7 @@ from search.store.writer import RunWriter
 from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.contract import Folds
+from trainables.data.splits import TEST
 from trainables.errors import counted, listing
 from trainables.registry import FAMILIES
 
@@ -142,12 +144,12 @@ class Pipeline:
             if plan.search.select == "fewest_views" and not folder.found.records:
                 board = replace(board, selected=self._with_fewest_views(board).proposal.trial)
             parts: dict[str | float, diagnostics.Subset] = {}
-            compared = dimensions.best_at_each(board.records)
             if plan.search.diagnostics and FAMILIES[board.winner.proposal.family].has_map:
                 parts = diagnostics.parts(plan.dataset.answers, plan.split, plan.search.seed)
-                compared += dimensions.narrower(board.winner)
-            final_fits = self._final_fits(board, parts=parts, compared=compared)
+            final_fits = self._final_fits(board, parts=parts)
             self._finish(final_fits, ray, stack)
+            stack.close()
+            folder.manifest["dimensions"] = self._dimension_curve() if parts else []
         with self._stoppable():
             run = saving.save_results(plan, folder, board, final_fits.result(), parts)
         final_fits.drop_checkpoints(keep_own=self._has_slow_fits)
@@ -219,6 +221,17 @@ class Pipeline:
             folds = validation_folds(answers, plan.split, plan.search.metric)
             run(searching, plan.with_inputs(folds))
 
+    def _dimension_curve(self) -> list[dict[str, Any]]:
+        """Compare numbers of dimensions on all answers outside the test split, in this process."""
+        plan, answers = self._plan, self._plan.dataset.answers
+        self._terminal.phase("dimensions")
+        # Whole objects or workers are held out to judge a model's reach, and not to count these.
+        is_own = isinstance(plan.split_spec.by, list)
+        cluster = plan.split.cluster if is_own else answers.question_clusters()
+        rows = plan.split.fold != TEST
+        with threadpool_limits(1):
+            return dimensions.dimension_curve(answers.take(rows), cluster[rows], plan.search.seed)
+
     def _with_fewest_views(self, board: Leaderboard) -> Record:
         """Select among the rows whose validation log loss is not shown to be above the best's."""
         plan, load = self._plan, self._folder.kept.load
@@ -237,10 +250,9 @@ class Pipeline:
         board: Leaderboard,
         parts: Mapping[str | float, diagnostics.Subset] | None = None,
         only: Only = None,
-        compared: Sequence[Record] = (),
     ) -> FinalFits:
         plan, kept = self._plan, self._folder.kept
-        wanted = plan.search.refit, plan.has_classes, parts, only, compared
+        wanted = plan.search.refit, plan.has_classes, parts, only
         return FinalFits(board.rows, plan.dataset.answers, plan.split, kept, *wanted)
 
     def _finish(self, final_fits: FinalFits, ray: Callable[[], Runner], stack: ExitStack) -> None:

@@ -17,10 +17,9 @@ from search.execution.packs import (
     pack_size,
 )
 from search.execution.trial_packs import Running, Step, TrialPack
-from search.findings.dimensions import best_at_each
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import front, in_order, size_on
-from search.store.checkpoints import KeptTrial, KeptTrials, Progress
+from search.store.checkpoints import KeptTrials, Progress
 from search.study.pruning import Limits
 from search.study.study import Study
 from trainables.contract import Fit
@@ -60,7 +59,6 @@ class SearchTrials:
         self._upcoming: tuple[object, Counter[str]] = (None, Counter())
         self._pace = Pace(study.records.values())
         self._scored = bool(study.leaders)
-        self._by_dimensions = best_at_each(study.records.values())
         self._front = self._simplest(study.records.values())
         # By variant, and only since this start: the cause of earlier ones may be mended.
         self._failures = Counter({each.proposal.variant: 0 for each in study.records.values()})
@@ -168,23 +166,17 @@ class SearchTrials:
 
     def _finish(self, ended: Collection[Step], node: str) -> None:
         """Record the last steps of some trials, with one wait for the journal's disk."""
-        study, before = self._study, self._contenders
         records = [self._record(each, each.outcome, node) for each in ended if each.outcome]
         self._front = self._simplest([*self._front, *records])
-        self._by_dimensions = best_at_each([*self._by_dimensions, *records])
         contenders = self._contenders
-        wanted = {*contenders, *(each.proposal.trial for each in self._by_dimensions)}
-        kept = {each.trial: each.kept for each in ended if each.kept and each.trial in wanted}
+        kept = {each.trial: each.kept for each in ended if each.kept and each.trial in contenders}
         for trial, each in kept.items():  # On disk before the journal names it.
-            model = each.state if trial in contenders else None
-            self._kept.save(trial, KeptTrial(each.log_probabilities, model))
-        study.settle()  # Before any file goes that the run would otherwise resume from.
+            self._kept.save(trial, each)
+        self._study.settle()  # Before any file goes that the run would otherwise resume from.
         for trial in self._checkpointed.intersection(each.trial for each in ended):
             self._kept.checkpoints.drop(str(trial))
         if kept:
-            self._kept.drop_all_but(wanted)
-            overtaken = (study.records[trial] for trial in before - contenders)
-            self._kept.drop_models(overtaken if self._folds == 1 else ())
+            self._kept.drop_all_but(contenders)
         self._on_records()
 
     def _record(self, step: Step, outcome: Outcome, node: str) -> Record:

@@ -1,86 +1,161 @@
-"""How many dimensions the answers need: the best validation loss at each number in use.
+"""How many dimensions the answers need, by cross-validating one reference model at each number.
 
-A search spends its trials where the loss is lowest, and so tries few dimensions badly. The winner's
-configuration is therefore also fitted with less and less room.
+The search's own trials cannot answer this. They differ in their kernel, their worker models and
+their pair terms, and any of those can stand in for dimensions.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from search.ranking.comparisons import validation_difference
-from search.ranking.records import Record
-from trainables.data.answers import Answers, Floats
-from trainables.data.splits import Split
+from search.errors import RunError
+from search.ranking.comparisons import HeldOutSet, chance
+from trainables.contract import Fit, Folds
+from trainables.data.answers import Answers, Floats, Indices
 from trainables.registry import FAMILIES
-from trainables.stats.metrics import log_loss
+from trainables.settings import Configuration
 
-_LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512)
+FOLDS = 10
+#: A large study is scored on only as many of the folds as hold this many answers.
+ENOUGH_SCORED = 30_000
+#: A dimension must lower the loss by this share of the model's whole gain over chance.
+MARGIN = 0.01
+#: This share is enough for one last dimension that gains more than all later ones together.
+LAST_MARGIN = 0.003
+#: Either margin is at least this much held-out log-likelihood, as less arises by luck.
+_LEAST_LOG_LIKELIHOOD = 3
+#: The curve goes on this far past the reported dimension, and never past `MOST_DIMENSIONS`.
+_LOOK_AHEAD, MOST_DIMENSIONS = 4, 32
+
 _DIFFERENCE = ("diff_best", "diff_best_low", "diff_best_high")
 COLUMNS = (
-    {"dim": "int64"}
+    {"dim": "int64", "reported": "boolean"}
     | dict.fromkeys(["val_log_loss", *_DIFFERENCE], "float64")
     | {"tie": "boolean", "variant": "string", "trial": "Int64"}
+    | dict.fromkeys(["alpha", "lambda0"], "float64")
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Validated:
-    """A configuration's log-probabilities, fold after fold, and the dimensions that it used."""
+class _Validated:
+    """A configuration, and its log loss on each held-out answer."""
 
-    record: Record
-    dimensions: int
-    log_probabilities: Floats
+    configuration: Configuration
+    losses: Floats
 
-
-def best_at_each(records: Iterable[Record]) -> list[Record]:
-    """Return the complete trial with the lowest log loss for each number of dimensions in use."""
-    best: dict[int, Record] = {}
-    for each in sorted(
-        records, key=lambda one: (one.outcome.val_log_loss or 0, one.proposal.trial)
-    ):
-        if each.outcome.state == "complete" and each.outcome.dimensions is not None:
-            best.setdefault(each.outcome.dimensions, each)
-    return list(best.values())
+    @property
+    def loss(self) -> float:
+        return float(self.losses.mean())
 
 
-def narrower(winner: Record) -> list[Record]:
-    """Return the winner with room for fewer dimensions, under numbers that no trial has."""
-    proposal, found = winner.proposal, []
-    for room in (each for each in _LADDER if each < (winner.outcome.dimensions or 0)):
-        if configuration := FAMILIES[proposal.family].within(proposal.configuration, room):
-            number = -(1000 * proposal.trial + room)
-            found.append(
-                replace(
-                    winner, proposal=replace(proposal, trial=number, configuration=configuration)
-                )
-            )
-    return found
+def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[str, Any]]:
+    """Return the rows of dimensions.csv. Answers of one `cluster` stay in one fold.
 
+    Each of the reference model's kernels gets a curve of its own, and the result is the curve that
+    does best for its number of dimensions. No row is `reported` unless the model beats chance.
+    """
+    if len(np.unique(cluster)) < FOLDS:
+        return []
+    validation = _CrossValidation(answers, cluster, seed)
+    curves = [validation.curve(kernel) for kernel in range(len(validation.candidates(1)))]
+    losses = [np.array([each.loss for each in curve]) for curve in curves]
+    margin = validation.margin(MARGIN, min(map(np.min, losses)))
+    kernel = int(np.argmin([_penalised(each, margin).min() for each in losses]))
+    curve, reported = curves[kernel], validation.needed(losses[kernel])
 
-def compare(
-    fits: Sequence[Validated], answers: Answers, split: Split, unit: str
-) -> list[dict[str, Any]]:
-    """Return a row for each number of dimensions, with its paired difference from the best."""
-    best: dict[int, Validated] = {}
-    for each in sorted(fits, key=lambda one: log_loss(one.log_probabilities)):
-        best.setdefault(each.dimensions, each)
-    difference, found = validation_difference(answers, split, unit), []
-    for count, each in sorted(best.items()):
-        proposal, lowest = each.record.proposal, next(iter(best.values())).log_probabilities
-        between = difference(each.log_probabilities, lowest)
-        ends = (None if np.isnan(value) else value for value in vars(between).values())
+    rows = validation.scored
+    clustering = HeldOutSet(answers.take(rows), cluster[rows], "fold", "log_loss").clustering
+    has_signal = clustering.interval(curve[reported - 1].losses).high < validation.chance
+    best, found = curve[losses[kernel].argmin()], []
+    for dim, each in enumerate(curve, 1):
+        difference = vars(clustering.interval(each.losses - best.losses)).values()
         found.append(
-            {"dim": count, "val_log_loss": log_loss(each.log_probabilities)}
-            | dict(zip(_DIFFERENCE, ends, strict=True))
-            | {"tie": between.holds_zero, "variant": proposal.variant}
-            | {"trial": proposal.trial if proposal.trial >= 0 else None}
+            {"dim": dim, "reported": has_signal and dim == reported, "val_log_loss": each.loss}
+            | dict(zip(_DIFFERENCE, (None if np.isnan(x) else x for x in difference), strict=True))
+            | {"tie": each.loss <= curve[reported - 1].loss}
+            | {"variant": validation.family.variant(each.configuration)}
+            | {name: value for name, value in each.configuration.items() if name in COLUMNS}
         )
     return found
 
 
-def by_dimensions(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
+def dimensions_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
+    return table.fillna({"reported": False})
+
+
+def needed_dimensions(losses: Floats, margin: float, last_margin: float) -> int:
+    """Return the number of dimensions to report, from the losses in 1, 2, ... dimensions.
+
+    Every dimension has to earn the `margin`, which cuts off the long tail of tiny gains that real
+    answers have. A curve that instead ends sharply has a last dimension that is weak but distinct.
+    """
+    count = int(_penalised(losses, margin).argmin()) + 1
+    if count == len(losses):
+        return count
+    gain, later = losses[count - 1] - losses[count], losses[count] - losses[count:].min()
+    return count + int(gain > max(last_margin, later))
+
+
+def _penalised(losses: Floats, margin: float) -> Floats:
+    return np.asarray(losses + margin * np.arange(len(losses)))
+
+
+class _CrossValidation:
+    """The reference model's fits to the folds of some answers."""
+
+    def __init__(self, answers: Answers, cluster: Indices, seed: int) -> None:
+        numbers = np.unique(cluster, return_inverse=True)[1]
+        fold = (np.random.RandomState(seed).permutation(numbers.max() + 1) % FOLDS)[numbers]
+        used = int(np.searchsorted(np.bincount(fold).cumsum(), ENOUGH_SCORED)) + 1
+        held_out = [fold == number for number in range(min(used, FOLDS))]
+        # A family keeps what it has prepared for as long as each of these lives.
+        self._folds = [Folds(answers, [mask]) for mask in held_out]
+        self.scored = np.concatenate([np.flatnonzero(mask) for mask in held_out])
+        self.chance, self._seed = chance(answers, "log_loss"), seed
+        self._has_workers = bool(answers.workers)
+        self._most = min(MOST_DIMENSIONS, int(np.bincount(answers.groups()).max()) - 1)
+        self.family = next(each for each in FAMILIES.values() if each.reference_models(1, False))
+
+    def candidates(self, dim: int) -> Sequence[Sequence[Configuration]]:
+        return self.family.reference_models(dim, self._has_workers)
+
+    def margin(self, share: float, lowest_loss: float) -> float:
+        return max(share * (self.chance - lowest_loss), _LEAST_LOG_LIKELIHOOD / len(self.scored))
+
+    def needed(self, losses: Floats) -> int:
+        margins = (self.margin(share, losses.min()) for share in (MARGIN, LAST_MARGIN))
+        return needed_dimensions(losses, *margins)
+
+    def curve(self, kernel: int) -> list[_Validated]:
+        """Return the fits of one kernel in 1, 2, ... dimensions, each with its best penalty."""
+        curve: list[_Validated] = []
+        penalty, last = len(self.candidates(1)[kernel]) // 2, 1
+        while len(curve) < last:
+            penalty, best = self._tuned(self.candidates(len(curve) + 1)[kernel], penalty)
+            curve.append(best)
+            needed = self.needed(np.array([each.loss for each in curve]))
+            last = min(needed + _LOOK_AHEAD, self._most)
+        return curve
+
+    def _tuned(self, ordered: Sequence[Configuration], start: int) -> tuple[int, _Validated]:
+        """Walk from `start` to a configuration that is no worse than its two neighbours."""
+        tried, best = {start: self._validated(ordered[start])}, start
+        for step in (1, -1):
+            while best + step not in tried and 0 <= best + step < len(ordered):
+                tried[best + step] = self._validated(ordered[best + step])
+                if tried[best + step].loss < tried[best].loss:
+                    best += step
+        return best, tried[best]
+
+    def _validated(self, configuration: Configuration) -> _Validated:
+        losses = []
+        for folds in self._folds:
+            ((report,),) = self.family.fit([Fit(0, 0, configuration, self._seed)], folds, (), "cpu")
+            if report.log_probabilities is None:
+                raise RunError(f"A fit of the reference model failed: {report.error}")
+            losses.append(-report.log_probabilities[:, 0])
+        return _Validated(configuration, np.concatenate(losses))

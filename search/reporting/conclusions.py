@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from search.findings import attributes
+from search.findings.dimensions import LAST_MARGIN, MARGIN, MOST_DIMENSIONS
 from search.findings.people import OWN, SHUFFLED, in_groups
 from search.findings.tables import Findings
-from search.ranking.comparisons import NAMES
+from search.ranking.comparisons import NAMES, chance
 from search.reporting.sentences import NO_SIGNAL, RELATIONS, joined, sign_of, spelt
 from search.store.reader import StoredRun
 from trainables.errors import counted
@@ -30,9 +31,7 @@ _MOST_OF_GAIN = 0.75
 def space(findings: Findings) -> list[str]:
     """Say what the axes are: by the attributes that explain them, or by the widest one's ends."""
     axes, found = findings.axes, attributes.clear(findings.attributes)
-    best = (
-        found[found["about"] == "objects"].drop_duplicates("finding").drop_duplicates("attribute")
-    )
+    best = found[found["about"] == "objects"].drop_duplicates("finding").sort_index()
     if axes.empty:
         return ["The model tells no objects apart."]
     if not findings.space.has_common_axes:
@@ -42,10 +41,7 @@ def space(findings: Findings) -> list[str]:
             "each with its own axes."
         ]
     if len(best):
-        named = [
-            f"{row.finding} follows {row.attribute} (R² {row.r2:.2f})"
-            for row in best[:3].sort_index().itertuples()
-        ]
+        named = [_axes_of(*each) for each in best.groupby("attribute", sort=False)]
         said = f"{joined(named)}."
     else:
         widest = axes.iloc[int(axes["share"].argmax())]
@@ -56,6 +52,15 @@ def space(findings: Findings) -> list[str]:
         ends = f'runs from "{names.iloc[0]}" to' if widest["lowest"] else "is highest for"
         said = f"the widest axis, with {widest['share']:.0%} of the variance, {ends} {highest}."
     return [said[0].upper() + said[1:], *_reproducibility(findings)]
+
+
+def _axes_of(attribute: object, rows: pd.DataFrame) -> str:
+    """Name all the axes that one attribute explains best."""
+    names, verb = rows["finding"].tolist(), "follows" if len(rows) == 1 else "follow"
+    if len(names) > 1 and all(name.startswith("axis ") for name in names):
+        names = [f"axes {names[0][5:]}", *(name[5:] for name in names[1:])]
+    shares = joined([f"{each:.2f}" for each in rows["r2"]])
+    return f"{joined(names)} {verb} {attribute} (R² {shares})"
 
 
 def headlines(run: StoredRun, findings: Findings) -> dict[str, str]:
@@ -80,30 +85,55 @@ def _reproducibility(findings: Findings) -> list[str]:
 
 
 def dimensions(run: StoredRun, findings: Findings) -> list[str]:
-    uses = f"The saved model uses {counted(findings.model.dimensions, 'dimension')}"
-    table, fewest = run.dimensions, run.fewest_dimensions
-    if table is None or fewest is None or len(table) < 2:
-        return [f"{uses}.", "No other number of dimensions was compared with that."]
-    best = int(table["dim"].iloc[int(table["val_log_loss"].argmin())])
-    if fewest < best:
-        said = [
-            f"{uses}. Held-out loss is lowest at {best:,}, and ties with "
-            f"that at as few as {fewest:,}."
+    """Give the one number of dimensions to report, and then the evidence for it."""
+    table, count = run.dimensions, run.reported_dimension
+    if table is None:
+        return [_NOT_EXAMINED.format("The number of dimensions")]
+    if table["alpha"].hasnans:
+        return [
+            "The number of dimensions is not known: the release that made this run compared "
+            "different models.",
+            "Repeat the search with one more trial to find it.",
         ]
-    else:
-        worse = ", and clearly higher with fewer" * bool(best > table["dim"].min())
-        said = [f"{uses}. Held-out loss is lowest at {best:,}{worse}."]
-    if len(below := table[table["dim"] < fewest]):
-        row = below.iloc[-1]
+    if count is None:
+        return [
+            "The number of dimensions is not known: without images or features of the objects, "
+            "the answers are too few to fit an embedding."
+        ]
+    losses = table.set_index("dim")["val_log_loss"]
+    gain = chance(run.answers, "log_loss") - losses.min()
+    bound = "at least " if count == MOST_DIMENSIONS else ""
+    said = [f"The answers support {bound}{counted(count, 'dimension')}."]
+    if count > 1:
+        lost = (losses[count - 1] - losses[count]) / gain
+        said.append(f"With one fewer, {lost:.1%} of the gain over chance in log loss is lost.")
+    if (more := len(losses) - count) and (rest := (losses[count] - losses.min()) / gain):
+        said.append(f"Up to {more} further dimensions add {rest:.1%} in all.")
+    elif more:
+        said.append("Further dimensions predict no better.")
+    elif count < MOST_DIMENSIONS:
+        said.append(f"That is all that {count + 1:,} connected objects can span.")
+    if findings.model.dimensions != count:
         said.append(
-            f"With {row['dim']:,} the log loss is higher ({spelt(_interval(row, 'diff_best'))})."
+            "The selected model's map has another number of axes, as that model was chosen only "
+            "for its predictions."
         )
-    if fewest >= (connected := int(findings.space.sizes.max())):
-        said.append(
-            f"As {connected:,} connected objects span at most {connected - 1:,}, the further ones "
-            "serve the model, as by giving workers more to weigh, and say no more of the objects."
-        )
-    return said + ["No fit used more, so more may do better."] * bool(fewest == table["dim"].max())
+    return said
+
+
+def dimension_method(run: StoredRun) -> str:
+    """Say how the reported number of dimensions was found, for the report and its methods."""
+    if run.dimensions is None or run.reported_dimension is None:
+        return ""
+    abilities = "an ability for each worker and " * bool(run.answers.workers)
+    return (
+        "The number of dimensions was found by cross-validating one reference model outside the "
+        f"test answers: t-STE (alpha = {run.dimensions['alpha'].iloc[0]:g}) with {abilities}a "
+        "difficulty for each object. Only its dimension changed, with the penalty on its "
+        "coordinates tuned for each. Each dimension had to lower the log loss by "
+        f"{MARGIN:.0%} of the gain over chance, or by {LAST_MARGIN:.1%} for a last one that gained "
+        "more than all later ones together."
+    )
 
 
 def people(run: StoredRun, findings: Findings) -> list[str]:
@@ -243,10 +273,26 @@ def stability(run: StoredRun) -> str:
     )
 
 
+def undecided(workers: pd.DataFrame) -> "pd.Series[bool]":
+    """Mark the workers who are neither likely careless nor cleared by their own answers."""
+    cleared = workers["above_chance"] & (workers["p_careless"] < _RULED_OUT)
+    return ~(cleared | workers["careless"])
+
+
+def pooled(findings: Findings) -> list[str]:
+    """Name the parameters that the model gives all workers alike, if there are any."""
+    values = findings.pooled
+    axes = [name.removeprefix("weight_") for name in values if name.startswith("weight_")]
+    named = ["ability"] * ("ability" in values)
+    named += [f"rate of guessing ({values['lapse']:.1%} for all)"] if "lapse" in values else []
+    named += [f"weight on {'axes' if axes[1:] else 'axis'} {joined(axes)}"] if axes else []
+    return [f"The model does not tell the workers apart by their {joined(named)}."] if named else []
+
+
 def care(workers: pd.DataFrame, held_out: bool) -> str:
     """Say how many workers are likely careless, from a table with their `p_careless`."""
     count, careless = len(workers), int(workers["careless"].sum())
-    unsure = count - careless - int((workers["p_careless"] < _RULED_OUT).sum())
+    unsure = int(undecided(workers).sum())
     theirs = "held-out answers" if held_out else "answers"
     if careless:
         said = (
@@ -258,11 +304,11 @@ def care(workers: pd.DataFrame, held_out: bool) -> str:
         said = (
             "No worker is shown to be careless."
             if unsure
-            else f"No worker's {theirs} look like random clicks."
+            else f"Every worker's {theirs} agree with the model more often than chance."
         )
     if unsure:
         whom = f"{unsure:,} more" if careless else f"{unsure:,} of {count:,}"
-        said += f" For {whom}, the {theirs} do not rule it out."
+        said += f" For {whom}, the {theirs} are too few or too near chance to rule it out."
     if not held_out:
         said += (
             " This run is from an earlier release, and judges workers on the answers that its "

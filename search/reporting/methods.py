@@ -101,22 +101,14 @@ def _findings(run: StoredRun, cite: Cite) -> list[str]:
     axes = "its own" if findings.model.has_own_axes else "principal"
     has_tsne = findings.space.sizes.max() >= FEWEST_FOR_TSNE
     said = [
-        f"Maps and tables are of the selected configuration {basis}, which uses "
-        f"{counted(findings.model.dimensions, 'dimension')}, drawn by {axes} axes"
+        f"Maps and tables are of the selected configuration {basis}, drawn by {axes} axes"
         f"{f' and by t-SNE{cite(_TSNE)}' if has_tsne else ''}."
     ]
     if run.doubt:
         return said
     if run.diagnostics.get("stability"):
         said.append(conclusions.stability(run))
-    if run.dimensions is not None and len(run.dimensions) > 1:
-        narrowed = ", the selected one among them with fewer allowed" * bool(
-            run.dimensions["trial"].hasnans
-        )
-        said.append(
-            "Numbers of dimensions were compared by paired differences in validation log loss "
-            f"between the best configurations that used them{narrowed}."
-        )
+    said.append(conclusions.dimension_method(run))
     if len(findings.attributes):
         said.append(
             "Attributes were related to the findings by linear regression, with adjusted R² and "

@@ -27,7 +27,7 @@ _LOG_SECONDS = 10
 _COST_SECONDS = 60
 #: Of the leaderboard, so many rows are shown, and the winner and the best baseline besides.
 _ROWS = 4
-_LABELS = {"space": "Space", "dimensions": "Axes", "people": "People", "more": "More"}
+_LABELS = {"space": "Space", "dimensions": "Dims", "people": "People", "more": "More"}
 _HEADS = {"log_loss": "loss", "accuracy": "acc.", "aggregation_accuracy": "aggr."}
 
 
@@ -171,15 +171,15 @@ class Terminal:
         )
         shown = board[is_shown.fillna(False)].to_dict("records")
 
-        def line(start: str, code: str, name: str, axes: object, cells: Iterable[str]) -> str:
+        def line(start: str, code: str, name: str, cells: Iterable[str]) -> str:
             numbers = "".join(f"{each:>7}" for each in cells)
-            return f"{start:>4} {code:<14} {name:<32} {axes:>4}{numbers}".rstrip()
+            return f"{start:>4} {code:<14} {name:<32}{numbers}".rstrip()
 
         def number(value: float) -> str:
             return "" if pd.isna(value) else f"{value:.4f}"
 
-        self.say(line("", "", "", "", (part for part, _ in scores)))
-        self.say(line("", "variant", "", "dims", (_HEADS[name] for _, name in scores)))
+        self.say(line("", "", "", (part for part, _ in scores)))
+        self.say(line("", "variant", "", (_HEADS[name] for _, name in scores)))
         for row in shown:
             mark = (
                 "*"
@@ -189,12 +189,9 @@ class Terminal:
                 else " "
             )
             cells = (number(row[f"{part}_{name}"]) for part, name in scores)
-            axes = "" if pd.isna(row["dimensions"]) else row["dimensions"]
-            text = line(f"{mark}{row['rank']:>3}", row["variant"], row["description"], axes, cells)
+            text = line(f"{mark}{row['rank']:>3}", row["variant"], row["description"], cells)
             self._console.print(text, style="bold" if row["selected"] else None, soft_wrap=True)
-        self.say(
-            line("", "", "Chance", "", (number(chance(run.answers, name)) for _, name in scores))
-        )
+        self.say(line("", "", "Chance", (number(chance(run.answers, name)) for _, name in scores)))
         ties = 0 if run.doubt else int((board["tie_winner"] & ~board["selected"]).sum())
         key = ["* is selected"] + [f"= ties on the test answers ({ties:,} in all)"] * bool(ties)
         key += [f"{len(board) - len(shown):,} more rows"] * (len(shown) < len(board))

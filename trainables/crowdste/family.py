@@ -24,6 +24,9 @@ FEWEST_FOR_GPU = 200_000
 MOST_WITH_MATRIX = 1000
 #: Measured at 110 to 150 on fits of 2 to 4 million parameters. Most is the optimiser's history.
 _BYTES_PER_PARAMETER = 120
+#: The reference model's kernels run from a heavy tail to a nearly Gaussian one.
+_REFERENCE_ALPHAS = (1.0, 5.0, 25.0)
+_REFERENCE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 
 
 class CrowdSTE(Family):
@@ -60,8 +63,14 @@ class CrowdSTE(Family):
     def in_words(self, configuration: Configuration) -> str:
         return in_words(Settings.of(configuration))
 
-    def within(self, configuration: Configuration, dimensions: int) -> Configuration:
-        return {**configuration, "dim": dimensions}
+    def reference_models(self, dimensions: int, has_workers: bool) -> list[list[Configuration]]:
+        """Return t-STE with one ability for each worker and one difficulty for each object."""
+        fixed = {**self.for_many_fits(dimensions, has_workers), "lambda1": 1.0, "lambda2": 3.0}
+        fixed |= {"difficulty": True, "scalar_difficulty": True}
+        return [
+            [fixed | {"alpha": alpha, "lambda0": penalty} for penalty in _REFERENCE_PENALTIES]
+            for alpha in _REFERENCE_ALPHAS
+        ]
 
     def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration:
         ability = "scalar" if has_workers else "none"

@@ -67,7 +67,8 @@ class Problem:
         start.embedding[:] = self._spectral.embedding(dim)
         start.embedding[:] += random.normal(0, _JITTER / np.sqrt(dim), start.embedding.shape)
         # At exactly the neutral point the entries of an h share one gradient, and would never part.
-        start.log_clarity[:] = random.normal(0, _JITTER, start.log_clarity.shape)
+        if not shapes.settings.scalar_difficulty:
+            start.log_clarity[:] = random.normal(0, _JITTER, start.log_clarity.shape)
         return vector
 
     def curvature(self, shapes: Shapes) -> Floats:

@@ -61,6 +61,9 @@ class Settings(KernelSettings):
     alpha: float
     prior: str
     max_iterations: int
+    #: Keeps the entries of each h equal, so that difficulty does not grow more flexible with `dim`.
+    #: It is for the reference model, and is no hyperparameter of a search.
+    scalar_difficulty: bool = False
 
 
 def in_words(settings: Settings) -> str:

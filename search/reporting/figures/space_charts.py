@@ -138,34 +138,23 @@ def _matrix(findings: Findings, looks: pd.DataFrame, group: int, axes: Axes) -> 
     axes.spines[:].set_visible(False)
 
 
-def dimensions(table: pd.DataFrame | None, fewest: int | None) -> list[Picture]:
-    if table is None or len(table) < 2:
+def dimensions(table: pd.DataFrame | None, reported: int | None) -> list[Picture]:
+    if table is None or reported is None:
         return []
-    return [
-        Picture(
-            "dimensions", "Held-out loss by dimensions in use", partial(_dimensions, table, fewest)
-        )
-    ]
+    title = "Held-out loss by number of dimensions"
+    return [Picture("dimensions", title, partial(_dimensions, table))]
 
 
-def _dimensions(table: pd.DataFrame, fewest: int | None, axes: Axes) -> None:
-    best, ties = table["val_log_loss"].min(), table["tie"].fillna(False).astype(bool)
-    axes.axhline(best, color=GREY, linestyle=":", linewidth=0.8)
+def _dimensions(table: pd.DataFrame, axes: Axes) -> None:
+    best, reported = table["val_log_loss"].min(), table[table["reported"]]
     axes.vlines(
         table["dim"], best + table["diff_best_low"], best + table["diff_best_high"], color=PALE
     )
-    for rows, colour, marker, name in (
-        (~ties, GREY, "o", "worse than the best"),
-        (ties & (table["dim"] != fewest), BLUE, "o", "ties with the best"),
-        (table["dim"] == fewest, ORANGE, "D", "the fewest that tie"),
-    ):
-        if len(some := table[rows]):
-            axes.plot(
-                some["dim"], some["val_log_loss"], marker, color=colour, markersize=5, label=name
-            )
+    axes.plot(table["dim"], table["val_log_loss"], "o-", color=GREY, markersize=4, linewidth=0.8)
+    axes.plot(reported["dim"], reported["val_log_loss"], "D", color=ORANGE, label="reported")
     axes.set(
-        xlabel="dimensions in use",
-        ylabel="validation log loss, with the 95%\ninterval of its gap to the best",
+        xlabel="dimensions of the reference model",
+        ylabel="held-out log loss, with the 95%\ninterval of its gap to the lowest",
     )
-    axes.xaxis.set_major_locator(MaxNLocator(9, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
     axes.legend()
