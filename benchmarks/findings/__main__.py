@@ -7,12 +7,15 @@ import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Read when NumPy and torch are imported.
 
-from benchmarks.findings import real, simulated
+from benchmarks.findings import dimensions, equal_groups, real, simulated
 from benchmarks.parts import run_parts
 
 PARTS = {
+    "dimensions": dimensions.planted,
+    "seeds": dimensions.across_seeds,
     "viewpoints": simulated.viewpoints,
     "conditions": simulated.conditions,
+    "blocks": equal_groups.rejections,
     "projection": simulated.projection,
     "halves": real.projection,
     "faces": real.faces,

@@ -62,3 +62,22 @@ def study(
     return Study(
         table.assign(worker=ids("worker", workers)[worker], condition=condition), points, of_worker
     )
+
+
+def near_neighbours(seed: int, objects: int = 40, answers: int = 6000) -> pd.DataFrame:
+    """Draw answers about objects on a line, in the order of their ids, as an adaptive study asks.
+
+    Each triplet has an object and two of its eight nearest. The seed picks the kind of question.
+    """
+    random, query = np.random.RandomState(seed), list(ROLES)[seed % 2]
+    points = np.cumsum(random.uniform(0.1, 0.4, objects))
+    distances = np.square(points[:, None] - points)
+    first, picks = random.randint(objects, size=answers), random.rand(answers, 8).argsort()[:, :2]
+    shown = np.column_stack([first, distances.argsort()[first[:, None], 1 + picks]])
+    ends = shown[:, PAIRS[query]]
+    logits = -distances[ends[..., 0], ends[..., 1]]
+    pair = (random.gumbel(size=logits.shape) + logits).argmax(axis=1)
+    answer = shown[np.arange(answers), pair + 1 if query == "anchored" else 2 - pair]
+    cells = ids("object", objects)[np.column_stack([shown, answer])]
+    table = pd.DataFrame(cells, columns=list(ROLES[query]))
+    return table.assign(worker=ids("worker", 20)[random.randint(20, size=answers)])

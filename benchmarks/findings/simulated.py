@@ -66,10 +66,8 @@ def divided(seed: int, space: str, **crowd: float) -> list[float]:
     planted = study(seed, **crowd)
     with searched(planted.table, *SPACES[space]) as found:
         groups, stored = found.viewpoints()["viewpoint"], StoredRun(found.path)
-        table = stored.dimensions
-        fewest = table["dim"][table["tie"]].min()
         rand = adjusted_rand_score(planted.of_worker, groups)
-        return [rand, groups.max(), stored.findings.people.differ, fewest - planted.points.shape[2]]
+        return [rand, groups.max(), stored.findings.people.differ]
 
 
 def viewpoints() -> None:
@@ -84,7 +82,7 @@ def viewpoints() -> None:
         ("Uniform", "bayes-w", {}),
         ("Each worker has weights of their own", "matrix", {"own": 0.5}),
     ):
-        rand, groups, differ, excess = in_each_study(partial(divided, space=space, **settings))
+        rand, groups, differ = in_each_study(partial(divided, space=space, **settings))
         rows.append(
             {
                 "Crowd": crowd,
@@ -93,7 +91,6 @@ def viewpoints() -> None:
                 "Divided": f"{(groups > 1).sum()}",
                 "Into two": f"{(groups == 2).sum()}",
                 "Mean adjusted Rand index": f"{rand.mean():.3f}" if "attention" in settings else "",
-                "Fewest tying dimensions are the planted": f"{(excess == 0).sum()}",
             }
         )
         print_table(rows[-1:])
