@@ -325,13 +325,13 @@ class Family(ABC):
 
     def reference_models(
         self, dimensions: int, has_workers: bool
-    ) -> Sequence[Sequence[Configuration]]:
+    ) -> Mapping[str, Sequence[Configuration]]:
         """Return quick configurations by which numbers of dimensions can be compared, if any.
 
-        There is a sequence for each kernel, in order of the penalty on the embedding. Nothing but
-        the size of the embedding may change with `dimensions`.
+        Under each model's description are its configurations, in order of the penalty on the
+        embedding. Nothing but the size of the embedding may change with `dimensions`.
         """
-        return ()
+        return {}
 
     def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration | None:
         """Return a quick configuration whose model has `place_slopes`, to compare conditions."""

@@ -19,7 +19,6 @@ from search.ranking.records import Proposal
 from search.reporting import derived_files
 from search.reporting.notices import notices_on_model, notices_on_test, notices_on_trials
 from search.store import files, history, inventory
-from search.store.folders import replacing
 from search.store.formats import (
     BEST,
     BEST_TENSORS,
@@ -131,7 +130,7 @@ def _write_sources(
     stored = StoredRun(path, folder.manifest, records)
     if BEST_TENSORS in names:
         # A restored model's tables stay, as they may hold the user's edits.
-        with (replacing if tensors else replacing_model)(path / BEST) as new:
+        with (files.replacing if tensors else replacing_model)(path / BEST) as new:
             write_model(new, stored, winner, finished, plan.data, plan.dataset.names, tensors)
             if not tensors:
                 stored.findings = derived_files.write_tables_of(stored, new)

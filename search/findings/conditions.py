@@ -90,7 +90,10 @@ class Conditions:
         random, scores = np.random.RandomState(self._seed), self._scores()
         observed, larger, beyond = scores.statistics(self._condition), 1, 1
         for _ in range(permutations):
-            each = scores.statistics(self.permuted(random), random) + 1e-9
+            permuted = self.permuted(random)
+            # The observed division, under any names, has its own misfit and must tie with itself.
+            pairs = np.count_nonzero(np.bincount(permuted * self.count + self._condition))
+            each = scores.statistics(permuted, random if pairs > self.count else None) + 1e-9
             larger += each.sum() >= observed.sum()
             beyond += each.max() >= observed  # Westfall and Young's correction.
             on_done()

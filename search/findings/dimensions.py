@@ -34,8 +34,7 @@ _DIFFERENCE = ("diff_best", "diff_best_low", "diff_best_high")
 COLUMNS = (
     {"dim": "int64", "reported": "boolean"}
     | dict.fromkeys(["val_log_loss", *_DIFFERENCE], "float64")
-    | {"tie": "boolean", "variant": "string", "trial": "Int64"}
-    | dict.fromkeys(["alpha", "lambda0"], "float64")
+    | {"tie": "boolean", "variant": "string", "trial": "Int64", "description": "string"}
 )
 
 
@@ -54,22 +53,23 @@ class _Validated:
 def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[str, Any]]:
     """Return the rows of dimensions.csv. Answers of one `cluster` stay in one fold.
 
-    Each of the reference model's kernels gets a curve of its own, and the result is the curve that
+    Each of the family's reference models gets a curve of its own, and the result is the curve that
     does best for its number of dimensions. No row is `reported` unless the model beats chance.
     """
     if len(np.unique(cluster)) < FOLDS:
         return []
     validation = _CrossValidation(answers, cluster, seed)
-    curves = [validation.curve(kernel) for kernel in range(len(validation.candidates(1)))]
+    models = list(validation.candidates(1))
+    curves = [validation.curve(model) for model in models]
     losses = [np.array([each.loss for each in curve]) for curve in curves]
     margin = validation.margin(MARGIN, min(map(np.min, losses)))
-    kernel = int(np.argmin([_penalised(each, margin).min() for each in losses]))
-    curve, reported = curves[kernel], validation.needed(losses[kernel])
+    chosen = int(np.argmin([_penalised(each, margin).min() for each in losses]))
+    curve, reported = curves[chosen], validation.needed(losses[chosen])
 
     rows = validation.scored
     clustering = HeldOutSet(answers.take(rows), cluster[rows], "fold", "log_loss").clustering
     has_signal = clustering.interval(curve[reported - 1].losses).high < validation.chance
-    best, found = curve[losses[kernel].argmin()], []
+    best, found = curve[losses[chosen].argmin()], []
     for dim, each in enumerate(curve, 1):
         difference = vars(clustering.interval(each.losses - best.losses)).values()
         found.append(
@@ -77,7 +77,7 @@ def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[
             | dict(zip(_DIFFERENCE, (None if np.isnan(x) else x for x in difference), strict=True))
             | {"tie": each.loss <= curve[reported - 1].loss}
             | {"variant": validation.family.variant(each.configuration)}
-            | {name: value for name, value in each.configuration.items() if name in COLUMNS}
+            | {"description": models[chosen]}
         )
     return found
 
@@ -120,7 +120,7 @@ class _CrossValidation:
         self._most = min(MOST_DIMENSIONS, int(np.bincount(answers.groups()).max()) - 1)
         self.family = next(each for each in FAMILIES.values() if each.reference_models(1, False))
 
-    def candidates(self, dim: int) -> Sequence[Sequence[Configuration]]:
+    def candidates(self, dim: int) -> Mapping[str, Sequence[Configuration]]:
         return self.family.reference_models(dim, self._has_workers)
 
     def margin(self, share: float, lowest_loss: float) -> float:
@@ -130,12 +130,12 @@ class _CrossValidation:
         margins = (self.margin(share, losses.min()) for share in (MARGIN, LAST_MARGIN))
         return needed_dimensions(losses, *margins)
 
-    def curve(self, kernel: int) -> list[_Validated]:
-        """Return the fits of one kernel in 1, 2, ... dimensions, each with its best penalty."""
+    def curve(self, model: str) -> list[_Validated]:
+        """Return the fits of one model in 1, 2, ... dimensions, each with its best penalty."""
         curve: list[_Validated] = []
-        penalty, last = len(self.candidates(1)[kernel]) // 2, 1
+        penalty, last = len(self.candidates(1)[model]) // 2, 1
         while len(curve) < last:
-            penalty, best = self._tuned(self.candidates(len(curve) + 1)[kernel], penalty)
+            penalty, best = self._tuned(self.candidates(len(curve) + 1)[model], penalty)
             curve.append(best)
             needed = self.needed(np.array([each.loss for each in curve]))
             last = min(needed + _LOOK_AHEAD, self._most)

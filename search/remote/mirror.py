@@ -11,7 +11,6 @@ from pathlib import Path, PurePosixPath
 from search.errors import DamagedError, RunError
 from search.remote.snapshot import INDEX, listed
 from search.store import files, history, inventory
-from search.store.folders import replacing
 from search.store.formats import (
     ANSWERS,
     BEST,
@@ -99,7 +98,7 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
                 manifest = read_stored(folder / MANIFEST, ())
                 files.write_json(folder / MANIFEST, manifest | {"status": "running"})
         if of_best := [each for each in sent if each.startswith(f"{BEST}/")]:
-            with replacing(folder / BEST) as new:
+            with files.replacing(folder / BEST) as new:
                 for each in of_best:
                     files.write_bytes(new / each.removeprefix(f"{BEST}/"), packed.read(each))
         for each in sorted({*sent} - {*of_best}, key=_place):

@@ -7,7 +7,6 @@ from search.findings.comparison import Comparison
 from search.reporting import page
 from search.reporting.figures import moves
 from search.store import files, inventory
-from search.store.folders import replacing
 from search.store.formats import COMPARISON
 from search.store.reader import StoredRun
 
@@ -17,7 +16,7 @@ def write_comparison(run: StoredRun, found: Comparison, folder: Path) -> list[st
     result = {"by": found.by, "groups": found.groups, "correlation": found.correlation}
     result |= {"p_value": found.p_value, **found.details}
     result["moved"] = found.objects["object"][found.objects["moved"]].tolist()
-    with replacing(folder, inventory.own_page(folder)) as new:
+    with files.replacing(folder, inventory.own_page(folder)) as new:
         # A correlation that could not be worked out is null, as JSON has no NaN.
         content = json.loads(json.dumps(result), parse_constant=lambda _: None)
         files.write_json(new / COMPARISON, content)

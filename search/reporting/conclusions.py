@@ -13,6 +13,7 @@ from search.ranking.comparisons import NAMES, chance
 from search.reporting.sentences import NO_SIGNAL, RELATIONS, joined, sign_of, spelt
 from search.store.reader import StoredRun
 from trainables.errors import counted
+from trainables.stats import pooling
 from trainables.stats.intervals import Interval
 from trainables.stats.viewpoints import is_one_task
 
@@ -89,7 +90,7 @@ def dimensions(run: StoredRun, findings: Findings) -> list[str]:
     table, count = run.dimensions, run.reported_dimension
     if table is None:
         return [_NOT_EXAMINED.format("The number of dimensions")]
-    if table["alpha"].hasnans:
+    if table["description"].hasnans:
         return [
             "The number of dimensions is not known: the release that made this run compared "
             "different models.",
@@ -125,14 +126,12 @@ def dimension_method(run: StoredRun) -> str:
     """Say how the reported number of dimensions was found, for the report and its methods."""
     if run.dimensions is None or run.reported_dimension is None:
         return ""
-    abilities = "an ability for each worker and " * bool(run.answers.workers)
     return (
         "The number of dimensions was found by cross-validating one reference model outside the "
-        f"test answers: t-STE (alpha = {run.dimensions['alpha'].iloc[0]:g}) with {abilities}a "
-        "difficulty for each object. Only its dimension changed, with the penalty on its "
-        "coordinates tuned for each. Each dimension had to lower the log loss by "
-        f"{MARGIN:.0%} of the gain over chance, or by {LAST_MARGIN:.1%} for a last one that gained "
-        "more than all later ones together."
+        f"test answers: {run.dimensions['description'].iloc[0]}. Only its dimension changed, with "
+        "the penalty on its coordinates tuned for each. Each dimension had to lower the log loss "
+        f"by {MARGIN:.0%} of the gain over chance, or by {LAST_MARGIN:.1%} for a last one that "
+        "gained more than all later ones together."
     )
 
 
@@ -281,11 +280,7 @@ def undecided(workers: pd.DataFrame) -> "pd.Series[bool]":
 
 def pooled(findings: Findings) -> list[str]:
     """Name the parameters that the model gives all workers alike, if there are any."""
-    values = findings.pooled
-    axes = [name.removeprefix("weight_") for name in values if name.startswith("weight_")]
-    named = ["ability"] * ("ability" in values)
-    named += [f"rate of guessing ({values['lapse']:.1%} for all)"] if "lapse" in values else []
-    named += [f"weight on {'axes' if axes[1:] else 'axis'} {joined(axes)}"] if axes else []
+    named = pooling.in_words(findings.pooled)
     return [f"The model does not tell the workers apart by their {joined(named)}."] if named else []
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 from search.config.sources import input_paths
 from search.config.spec import DataSpec
 from search.store import files
-from search.store.folders import finish_replacing, is_unused
 from search.store.formats import COMPARISON, MANIFEST, read_stored
 from search.store.inventory import is_run, owner_of
 from trainables.errors import InputError
@@ -52,8 +51,8 @@ def check_not_reserved(out: Path, flag: str = "--out") -> None:
 def require_room_for_comparison(out: Path) -> None:
     """Refuse a folder that holds anything but an earlier comparison, which may be replaced."""
     check_not_reserved(out)
-    finish_replacing(out)
-    if not ((out / COMPARISON).is_file() or is_unused(out)):
+    files.finish_replacing(out)
+    if not ((out / COMPARISON).is_file() or files.is_unused(out)):
         raise InputError(
             f"{out}: is not a new or empty folder, nor a comparison. Choose another --out."
         )

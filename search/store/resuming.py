@@ -11,7 +11,7 @@ from search.config.small_study import Unadapted, laid_over
 from search.config.sources import with_features
 from search.config.spec import FeatureModel
 from search.errors import DamagedError, damaged
-from search.store import parcel
+from search.store import inventory, parcel
 from search.store.formats import INPUT, INPUT_PLAN, MANIFEST, PARTICIPANTS
 from search.store.manifest import Manifest, describe, differences, read_manifest, resolved_spec
 from search.store.participants import shareable
@@ -42,6 +42,8 @@ def stored_plan(path: Path, assignments: Sequence[str], images: str | None = Non
     given, source = stored["spec"], Path(stored.get("source", path / MANIFEST))
     if not isinstance(given, dict):
         raise damaged(path / MANIFEST)
+    if PARTICIPANTS in inventory.recorded(stored, "sources") and not (path / PARTICIPANTS).exists():
+        given["data"].pop("workers", None)  # The user has deleted it, so it must not come back.
     faults: list[str] = []
     document.apply(given, assignments, faults)
     if not (path / INPUT / INPUT_PLAN).is_file():

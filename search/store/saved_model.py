@@ -18,7 +18,6 @@ from search.findings.people import Division
 from search.findings.tables import Care
 from search.ranking.records import Proposal
 from search.store import files, inventory
-from search.store.folders import finish_replacing, is_unused, replacing
 from search.store.formats import (
     BEST,
     BEST_TENSORS,
@@ -90,7 +89,7 @@ class SavedModel:
     @classmethod
     def load(cls, run: Path) -> SavedModel:
         """Read the model of a run folder, or of a folder that is laid out as best/ is."""
-        finish_replacing(run)
+        files.finish_replacing(run)
         if any((run / name).is_file() for name in (DESCRIPTION, TENSORS)):
             return cls.read(run, REPEAT if run.resolve().name == BEST else "Export it again.")
         if not (run / MANIFEST).is_file():
@@ -113,7 +112,7 @@ class SavedModel:
     @classmethod
     def read(cls, folder: Path, remedy: str) -> SavedModel:
         """Read the model from its two files. `remedy` says how to make them again."""
-        finish_replacing(folder)
+        files.finish_replacing(folder)
         description = read_stored(folder / DESCRIPTION, _REQUIRED, remedy)
         if description["family"] not in FAMILIES:
             raise InputError(
@@ -160,18 +159,18 @@ class SavedModel:
 @contextmanager
 def replacing_model(folder: Path) -> Iterator[Path]:
     """Yield an empty folder, whose files then replace the model with its tables and its report."""
-    finish_replacing(folder)
-    with replacing(folder, inventory.own_model(folder)) as new:
+    files.finish_replacing(folder)
+    with files.replacing(folder, inventory.own_model(folder)) as new:
         yield new
 
 
 def require_room(out: Path) -> None:
     """Refuse a folder that holds anything but an earlier export, which may be replaced."""
     check_not_reserved(out)
-    finish_replacing(out)
+    files.finish_replacing(out)
     if (out / DESCRIPTION).is_file() and read_stored(out / DESCRIPTION, ()).get("exported"):
         return
-    if not is_unused(out):
+    if not files.is_unused(out):
         raise InputError(
             f"{out}: is not a new or empty folder, nor an export. Choose another --out."
         )

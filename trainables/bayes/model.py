@@ -76,7 +76,7 @@ class BayesModel(MapModel):
 
     def point_intervals(self) -> Floats:
         places = self._draws.places[:, :-3, : max(self.in_use, 1)]
-        if "difficulty" in self.terms:
+        if "difficulty" in self.terms and not self.space:  # Features hold an embedding straight.
             noise = np.random.RandomState(0).standard_normal(places[:, 0].shape)
             shifts = bending_shifts(self.points[:, 0], float(self.priors["difficulty"]), noise)
             places = places + torch.from_numpy(shifts)

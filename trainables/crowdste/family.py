@@ -63,14 +63,18 @@ class CrowdSTE(Family):
     def in_words(self, configuration: Configuration) -> str:
         return in_words(Settings.of(configuration))
 
-    def reference_models(self, dimensions: int, has_workers: bool) -> list[list[Configuration]]:
-        """Return t-STE with one ability for each worker and one difficulty for each object."""
+    def reference_models(
+        self, dimensions: int, has_workers: bool
+    ) -> dict[str, list[Configuration]]:
         fixed = {**self.for_many_fits(dimensions, has_workers), "lambda1": 1.0, "lambda2": 3.0}
         fixed |= {"difficulty": True, "scalar_difficulty": True}
-        return [
-            [fixed | {"alpha": alpha, "lambda0": penalty} for penalty in _REFERENCE_PENALTIES]
+        abilities = "an ability for each worker and " * has_workers
+        return {
+            f"t-STE (alpha = {alpha:g}) with {abilities}a difficulty for each object": [
+                fixed | {"alpha": alpha, "lambda0": penalty} for penalty in _REFERENCE_PENALTIES
+            ]
             for alpha in _REFERENCE_ALPHAS
-        ]
+        }
 
     def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration:
         ability = "scalar" if has_workers else "none"

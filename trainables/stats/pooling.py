@@ -1,5 +1,7 @@
 """Parameters that a model has for each worker, but that its prior has drawn to one value."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 #: A parameter has pooled if every worker's value is within this share of their median.
@@ -14,6 +16,19 @@ def pooled_values(workers: pd.DataFrame) -> dict[str, float]:
         for name, values in workers.filter(regex=_PARAMETERS).items()
         if values.count() > 1 and (values / values.median() - 1).abs().max() <= TOLERANCE
     }
+
+
+def in_words(common: Mapping[str, float]) -> list[str]:
+    """Name the parameters among some `pooled_values`, as in "the workers' ability"."""
+    axes = [name.removeprefix("weight_") for name in common if name.startswith("weight_")]
+    named = ["ability"] if "ability" in common else []
+    if "lapse" in common:
+        named.append(f"rate of guessing ({common['lapse']:.1%} for all)")
+    if axes:
+        named.append(
+            f"weights on axes {', '.join(axes)}" if axes[1:] else f"weight on axis {axes[0]}"
+        )
+    return named
 
 
 def with_pooling_shown(workers: pd.DataFrame) -> pd.DataFrame:
