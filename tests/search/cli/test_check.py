@@ -34,7 +34,6 @@ def test_json_has_the_counts(write, capsys):
         "excluded_workers": {},
         "answers_per_worker": {"min": given.min(), "median": given.median(), "max": given.max()},
         "groups": 1,
-        "enough": False,
     }
     assert {key: found[key] for key in expected} == expected
     assert "Rows skipped: 1 attention check." in found["notices"]
@@ -57,15 +56,15 @@ def test_a_row_is_read_back_and_groups_are_counted(write, capsys, text, sentence
     assert f"line 2: a worker found {sentence}" in said
     assert "Objects each in 1 to 3 (median 1) answers" in said
     assert "Groups  7 that no triplet connects, of 3 objects" in said
-    assert "Amount  too little" in said
+    assert "Too few answers for the largest models" in said
 
 
-def test_the_amount_names_no_more_dimensions_than_the_space_or_the_objects_have(capsys):
-    check = ["crowdste", "--check", "--set=data.simulate={objects: 10, answers: 5000}"]
-    assert main(check) == main([*check, "--set=space.crowdste.dim=200"]) == 0
-    enough, too_little = re.findall("Amount .*", capsys.readouterr().out)
-    assert re.findall(r"\d+", enough) == ["16"]
-    assert "span at most 9 dimensions, and the space goes up to 200" in too_little
+def test_no_number_of_answers_is_called_enough_and_too_many_dimensions_are_noticed(capsys):
+    check = ["crowdste", "--check", "--set=data.simulate={objects: 40, answers: 6000}"]
+    assert main(check) == main([*check, "--json"]) == 0
+    assert not re.search("enough|dimension", capsys.readouterr().out)
+    assert main([*check, "--set=data.simulate.objects=10", "--set=space.crowdste.dim=200"]) == 0
+    assert "span at most 9 dimensions, and the space goes up to 200" in capsys.readouterr().out
 
 
 def test_the_amount_is_weighed_against_the_largest_model_without_images():

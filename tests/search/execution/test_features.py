@@ -124,7 +124,6 @@ def test_the_run_says_what_the_model_found(study):
     assert {"weight_2_high", "lapse_low", "ability", "p_careless"} < set(found.workers())
     back = (axes["reproducibility"] > 0.9).sum()
     page = (study.run / "report.html").read_text()
-    assert f"uses {len(axes)} dimensions" in page
     assert f"{back} of {len(axes)} came back under another seed" in page
     assert "The objects had 3 features." in page
     assert found.plot_map().get_title("left") == "Its two widest axes"

@@ -74,7 +74,7 @@ def test_the_report_says_first_that_no_model_beats_chance(search, tmp_path, caps
     folder, said = search(without_signal(seed)[0], "search.trials=12")
     page = prose_of(folder / "report.html")
     assert re.search(f'id="verdict">No model is shown to beat chance.*{reason}', page)
-    assert said.index("No model is shown") < said.index("variant dims")
+    assert said.index("No model is shown") < said.index("variant loss")
     assert not CLAIMS.search(page + said)
     assert not re.search(
         "Against the winner|Do people differ|How many dimensions|edge of its range", page + said

@@ -9,6 +9,8 @@ import pytest
 
 import tripletune as tt
 from benchmarks.findings.crowds import study
+from benchmarks.findings.equal_groups import DESIGNS, in_blocks, p_value
+from benchmarks.real_data import answers_file
 from search import compare, run
 from search.execution import pipeline, saving
 from search.findings import conditions
@@ -35,15 +37,38 @@ def conditions_of(seed, table=None, **crowd):
         ({"own": 0.5}, range(4)),
         ({"within": True}, range(4)),
         ({"second": 0.25, "second_care": 0.5}, range(4)),
+        ({"within": True, "second_care": 0.3}, range(4)),
         ({"moved": 0.2}, range(17, 21)),
         ({"moved": 0.2, "within": True}, range(17, 21)),
     ],
     ids=str,
 )
-def test_of_20_studies_few_equal_ones_and_most_unequal_ones_differ(monkeypatch, crowd, rejections):
-    monkeypatch.setattr(conditions, "REFITS", 0)
-    found = [conditions_of(seed, **crowd).test(99).p_value <= 0.05 for seed in range(20)]
+def test_of_20_studies_few_equal_ones_and_most_unequal_ones_differ(crowd, rejections):
+    found = [conditions_of(seed, **crowd).p_values(99)[0] <= 0.05 for seed in range(20)]
     assert sum(found) in rejections
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS.keys())
+def test_groups_with_different_triplets_do_not_differ_where_the_model_misfits(design):
+    """Each of 300 triplets is asked 20 times, and has a bias of its own that no map explains."""
+    rejected = 0
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        points, shown = random.normal(size=(15, 2)), random.random((300, 15)).argsort()[:, :3]
+        near, far = np.square(points[shown[:, :1]] - points[shown[:, 1:]]).sum(axis=2).T
+        logits, triplets = (far - near + random.normal(0, 2, 300)).repeat(20), shown.repeat(20, 0)
+        swapped = random.logistic(size=6000) > logits
+        triplets[swapped] = triplets[swapped][:, [0, 2, 1]]
+        names = tuple(ids("object", 15)), tuple(ids("worker", 20))
+        answers = Answers("anchored", *names, triplets, np.arange(6000) % 20)
+        rejected += p_value(*in_blocks(answers, seed, **design), 2, seed) <= 0.05
+    assert rejected <= 2
+
+
+def test_counterbalanced_lists_of_real_answers_do_not_differ(real_data):
+    answers = Answers.from_table("anchored", tt.read_answers(answers_file("fruit")))
+    found = [p_value(*in_blocks(answers, seed, clicks=0.3), 2, seed) for seed in range(10)]
+    assert sum(each <= 0.05 for each in found) <= 2
 
 
 def test_a_permutation_moves_whole_workers_and_keeps_the_counts_of_those_who_saw_both():
@@ -103,9 +128,7 @@ def test_the_command_names_the_objects_that_moved_and_python_agrees(folder, tmp_
     found = tt.load(folder / "run").compare("School")
     assert (found.groups, found.p_value) == (["east", "west"], 0.001)
     assert found.correlation == pytest.approx(result["correlation"], abs=1e-3)
-    east, west = (
-        each.set_index("object")[["x1", "x2"]] for _, each in found.maps.groupby("condition")
-    )
+    east, west = (each.filter(regex=r"^x\d").values for _, each in found.maps.groupby("condition"))
     np.testing.assert_allclose(found.objects["shift"], np.linalg.norm(east - west, axis=1))
     assert found.objects["shift"][3:].median() < 0.2
 

@@ -17,10 +17,8 @@ import tripletune as tt
 from benchmarks.findings.crowds import study
 from search import export, run
 from search.execution import pipeline
-from search.store.reader import StoredRun
 from tests.helpers import prose_of, run_here, snapshot
 from trainables.data.sources.simulate import ids
-from trainables.registry import FAMILIES
 
 pytestmark = pytest.mark.usefixtures("unsaved_figures")
 SPACE = """
@@ -53,10 +51,10 @@ def planted(tmp_path_factory, unsaved_figures):
 
 
 def test_the_viewpoints_are_the_planted_ones_and_go_with_the_workers_school(planted):
-    table = pd.read_csv(planted.path / "best" / "viewpoints.csv")
+    table = planted.run.viewpoints()
     assert list(table) == ["worker", "viewpoint", "probability", "school", "rank"]
     assert table["viewpoint"].tolist() == (2 - planted.truth.of_worker).tolist()
-    assert table["school"].eq("west").equals(table["viewpoint"].eq(1))
+    assert table["school"].eq("west").tolist() == table["viewpoint"].eq(1).tolist()
     assert {"rank", "worker_rank", "school"} < set(planted.run.workers())
     clear = planted.run.attributes().query("about == 'workers' and finding == 'viewpoint'")
     assert clear.query("p_value < 0.05")["attribute"].tolist() == ["school"]
@@ -81,33 +79,11 @@ def test_the_axes_are_explained_by_their_attributes_and_not_by_noise(planted):
     assert row["r2"] == pytest.approx(1 - (1 - plain) * 15 / 14)
 
 
-def test_the_fewest_dimensions_that_tie_are_the_planted_two(planted):
-    table, stored = planted.run.dimensions().set_index("dim"), StoredRun(planted.path)
-    assert (table["tie"][1], table["tie"][2], stored.fewest_dimensions) == (False, True, 2)
-    best = (
-        planted.run.trials()
-        .query("state == 'complete'")
-        .groupby("dimensions")["val_log_loss"]
-        .min()
-    )
-    assert (table["val_log_loss"][best.index].to_numpy() <= best.to_numpy() + 1e-12).all()
-
-    winner, answers, fold, losses = (
-        stored.board.winner.proposal,
-        stored.answers,
-        stored.rows["fold"],
-        [],
-    )
-    for each in "012":
-        training, scored = (
-            answers.take(rows.to_numpy()) for rows in (~fold.isin([each, "test"]), fold == each)
-        )
-        model, _ = FAMILIES["crowdste"].fit_model(
-            {**winner.configuration, "dim": 1}, training, winner.seed
-        )
-        losses += list(-model.log_probabilities(scored.triplets, scored.worker)[:, 0])
-    assert table["val_log_loss"][1] == pytest.approx(np.mean(losses))
-    assert table["diff_best"][1] == pytest.approx(np.mean(losses) - table["val_log_loss"].min())
+def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(planted):
+    assert planted.run.dimensions().query("reported")["dim"].tolist() == [2]
+    assert "The answers support 2 dimensions." in planted.said
+    assert "The answers support 2 dimensions." in prose_of(planted.path / "report.html")
+    assert "cross-validating one reference model" in planted.run.methods()
 
 
 def test_every_finding_is_a_table_and_a_method(planted):
@@ -116,7 +92,10 @@ def test_every_finding_is_a_table_and_a_method(planted):
     for name in (*(f"best/{each}" for each in names), "dimensions", "learning_curve"):
         table = getattr(planted.run, name.removeprefix("best/"))()
         stored = pd.read_parquet(planted.path / f"{name}.parquet")
-        pd.testing.assert_frame_equal(table, stored, check_dtype=False)
+        joined = 2 if name in ("best/workers", "best/viewpoints") else 0  # From `data.workers`.
+        pd.testing.assert_frame_equal(
+            table.iloc[:, : table.shape[1] - joined], stored, check_dtype=False
+        )
         assert len(table) == len(pd.read_csv(planted.path / f"{name}.csv")) > 0
     assert planted.run.methods() == (planted.path / "methods.txt").read_text("utf-8")
     assert "a matrix that stretches the space" in planted.run.methods()
@@ -175,7 +154,7 @@ def test_images_and_tables_change_the_report_without_a_fit(planted, tmp_path, mo
     assert "The images, workers' columns have changed" in capsys.readouterr().out
     assert snapshot(tmp_path / "run" / "state") == before
     assert "data:image/webp" in (tmp_path / "run" / "report.html").read_text("utf-8")
-    assert "town" in pd.read_csv("run/best/workers.csv")
+    assert "town" in tt.load("run").workers()
     now = snapshot(tmp_path / "run")
     assert run.main(["run", "--images=pictures"]) == run.main(["run"]) == 0
     assert snapshot(tmp_path / "run") == now

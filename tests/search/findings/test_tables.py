@@ -1,19 +1,23 @@
 """What is exported of a model: turning, similarities, aggregated answers, workers and groups."""
 
 import itertools
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.manifold import TSNE
 
 from benchmarks import clickers
 from search import results, run
 from search.findings import tables as module
-from search.findings.tables import Findings
-from search.reporting import notices
+from search.findings.space import Map
+from search.findings.tables import Findings, Known
+from search.reporting import conclusions, notices
 from tests.helpers import QUERIES, SWITCHES, planted_views, simulated_answers, variant_id
+from trainables.bayes.posterior import Normal
 from trainables.contract import Fit, Folds
 from trainables.data.answers import ROLES, Answers
 from trainables.data.sources.simulate import Simulation, simulate
@@ -85,6 +89,40 @@ def test_similarities_give_the_average_workers_choices_and_these_the_aggregated_
         assert row["probability"] == pytest.approx(odds[answer] / sum(odds.values()))
     agreeing = model.log_probabilities(answers.triplets, answers.worker * 0 - 1).argmax(axis=1) == 0
     assert (asked["agreement"] * asked["answers"]).sum() == pytest.approx(agreeing.sum())
+
+
+def of_points(points, **known):
+    """The findings of a Bayesian model, which keeps its axes, with the objects at these points."""
+    answers = simulated_answers(objects=len(points), answers=50 * len(points))
+    model, _ = FAMILIES["bayes"].fit_model({"steps": 1, "dim": points.shape[1]}, answers, 0)
+    places = Normal(torch.tensor(points).float(), torch.full(points.shape, 0.01))
+    model = replace(model, terms={**model.terms, "deviation": places}, in_use=points.shape[1])
+    return Findings(model, answers, {}, known=Known(pd.DataFrame(known)))
+
+
+@pytest.mark.parametrize("seed", [3, 4, 5])
+def test_the_tsne_layout_has_settled_as_far_as_a_long_exact_one(seed):
+    points = 1.5 * np.eye(7)[np.arange(36) % 3] + np.random.default_rng(seed).normal(
+        0, 0.3, (36, 7)
+    )
+    layout = Map(0, 0, np.arange(36), points, np.ones(7), None, 0).tsne
+
+    def divergence(**options):
+        return TSNE(perplexity=35 / 3, method="exact", **options).fit(points).kl_divergence_
+
+    unmoved = divergence(init=layout, learning_rate=1e-9, max_iter=260)
+    assert unmoved < 1.1 * divergence(init="random", learning_rate=5, max_iter=1500, random_state=0)
+
+
+def test_the_summary_names_every_axis_that_an_attribute_explains():
+    random, mood = np.random.default_rng(0), np.arange(36) % 3
+    size, age, hue = random.normal(size=(3, 36))
+    planted = np.column_stack([4 * (mood == 0), size, (mood == 1) * 1 - (mood == 2), age, hue])
+    known = {"size": size, "age": age, "hue": hue, "mood": np.array(list("abc"))[mood]}
+    said = conclusions.space(of_points(planted + random.normal(0, 0.1, (36, 5)), **known))[0]
+    assert re.sub(r" \(R².*?\)", "", said) == (
+        "Axes 1 and 3 follow mood, axis 2 follows size, axis 4 follows age and axis 5 follows hue."
+    )
 
 
 def test_nothing_is_said_between_groups():

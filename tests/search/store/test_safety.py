@@ -223,7 +223,7 @@ def held_open(monkeypatch):
     names, replace = set(), os.replace
 
     def refusing(source, target):
-        if Path(target).name in names:
+        if Path(target).name in names and Path(target).exists():
             raise PermissionError(13, "Access is denied")
         replace(source, target)
 

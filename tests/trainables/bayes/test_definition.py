@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import QUERIES
 from trainables.bayes import fused, likelihood
+from trainables.bayes.bending import straightened
 from trainables.bayes.likelihood import Shown, World
 from trainables.bayes.posterior import BROAD_VARIANCE, Adam, Normal, Posterior
 from trainables.data.answers import PAIRS
@@ -34,13 +35,14 @@ def case(seed, query, dim, objects=7, workers=3, answers=40):
         random.uniform(0, 0.3, workers),
         random.normal(size=len(pairs.ends)),
         random.lognormal(1, 1, 1),
+        random.lognormal(0, 0.5, objects),
     )
     world = World(*(torch.tensor(each, dtype=torch.float32).requires_grad_() for each in values))
     return world, Shown.of(triplets, random.integers(workers, size=answers), pairs.of_answer.T)
 
 
 def plainly(world, shown, query, sparse):
-    x, w, ability, lapse, b, (alpha,) = (each.tolist() for each in world)
+    x, w, ability, lapse, b, (alpha,), c = (each.tolist() for each in world)
     for triplet, worker, pairs in zip(*(each.tolist() for each in shown), strict=True):
         kernels = []
         for (one, other), pair in zip(PAIRS[query], pairs, strict=True):
@@ -49,6 +51,7 @@ def plainly(world, shown, query, sparse):
                 kernel = math.exp(sum(weight * i * j for weight, i, j in axes))
             else:
                 z = sum(weight * (i - j) ** 2 for weight, i, j in axes)
+                z *= c[triplet[one]] * c[triplet[other]]
                 kernel = (1 + z / alpha) ** (-(alpha + 1) / 2)
             kernels.append((kernel * math.exp(b[pair])) ** ability[worker])
         guess = lapse[worker]
@@ -81,6 +84,24 @@ def test_answers_that_are_all_but_impossible_leave_everything_finite(twin, query
     world = world._replace(ability=world.ability * 1e4, lapse=world.lapse * 0)
     total = twin.log_likelihood(world, shown, False)
     assert all(each.isfinite().all() for each in (total, *torch.autograd.grad(total, world)))
+
+
+def test_straightening_unwraps_a_line_from_a_circle_and_changes_no_scaled_distance():
+    line = np.linspace(-1.5, 1.5, 30)
+    # The inverse stereographic projection, and the difficulties that make up for it.
+    circle = np.column_stack([2 * line, line**2 - 1]) / (1 + line**2)[:, None]
+    log_difficulty = np.log(2 / (1 + line**2))
+    terms = (circle, log_difficulty - log_difficulty.mean())
+    wrapped = [Normal(torch.tensor(each).float(), torch.full(each.shape, 0.01)) for each in terms]
+    *flat, gain = straightened(*wrapped)
+
+    def scaled(places, difficulty):
+        squares = torch.cdist(places.mean.double(), places.mean.double()) ** 2
+        return squares / (difficulty.mean + difficulty.mean[:, None]).exp()
+
+    np.testing.assert_allclose(scaled(*flat), scaled(*wrapped), rtol=1e-3, atol=1e-6)
+    assert abs(np.corrcoef(flat[0].mean[:, 0], line)[0, 1]) > 0.999
+    assert (flat[0].mean[:, 1].std() < 0.02, gain > 0) == (True, True)
 
 
 @pytest.mark.parametrize("weight", [0.3, 1])

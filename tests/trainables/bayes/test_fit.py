@@ -14,6 +14,7 @@ from trainables.data.answers import PAIRS, UNKNOWN, Answers
 from trainables.feature_space import FeatureSpace
 from trainables.registry import FAMILIES
 from trainables.stats.geometry import matched_correlations
+from trainables.stats.intervals import likelihood_weight
 
 #: Only "cpu" takes the compiled pass.
 OTHER_DEVICE = "cuda" if torch.cuda.is_available() else "cpu:0"
@@ -49,12 +50,12 @@ def loss(model, answers):
     return -model.log_probabilities(answers.triplets, answers.worker)[:, 0].mean()
 
 
-@pytest.mark.parametrize("number", [0, 2, 7, 9])
-def test_the_planted_dimension_is_found_and_the_intervals_hold_the_truth(number):
-    error, probabilities, _, places = study(number, "scalar", 0)
-    assert error == 0
-    assert 0.87 < probabilities < 0.995
-    assert places > 0.8
+def test_the_planted_dimension_is_found_and_the_intervals_hold_the_truth():
+    studies = [study(number, "scalar", 0.5) for number in (0, 2, 7)] + [study(9, "scalar", 0)]
+    errors, probabilities, _, places = np.transpose(studies)
+    assert errors.tolist() == [0] * 4
+    assert 0.87 < probabilities.min() <= probabilities.max() < 0.995
+    assert places.mean() > 0.85
 
 
 def test_answers_without_signal_use_no_axis_and_predict_chance():
@@ -129,6 +130,23 @@ def test_answers_from_rankings_count_for_less_than_independent_ones():
     assert not np.allclose(
         ranked.points[:, 0, 0], fitted(answers, steps=20).points[:, 0, 0], atol=1e-2
     )
+
+
+@pytest.mark.parametrize("agreeing", [True, False])
+@pytest.mark.parametrize("repeats", [1, 30])
+def test_repeats_of_a_ranking_without_workers_each_count_as_a_ranking(repeats, agreeing):
+    """Rankings of six options are worth 3 / (6 + 1), however many people gave them."""
+    random = np.random.default_rng(0)
+    shown = np.argsort(random.random((10, 12)))[:, :7].repeat(repeats, axis=0)
+    if not agreeing:
+        shown[:, 1:] = random.permuted(shown[:, 1:], axis=1)
+    triplets = shown[:, [(0, *each) for each in combinations(range(1, 7), 2)]].reshape(-1, 3)
+    answers = replace(
+        answered(np.zeros((12, 12)), len(triplets), "anchored"),
+        triplets=triplets,
+        question=np.arange(len(triplets)) // (15 * repeats),
+    )
+    assert likelihood_weight(answers) == pytest.approx(3 / 7)
 
 
 @pytest.fixture(scope="module", params=[3, 40])
@@ -242,10 +260,8 @@ def test_the_definition_trains_as_its_twin_does_on_any_device(geometry):
 
 def test_a_fit_that_fills_its_dimensions_says_so():
     answers = answered(by_distance(np.random.default_rng(0).normal(size=(20, 8))), 4000)
-    assert (
-        "all 4 dimensions"
-        in FAMILIES["bayes"].fit_model({"dim": 4, "steps": 100}, answers, 0)[1].warning
-    )
+    configuration = {"dim": 4, "steps": 100, "pair_terms": False}
+    assert "all 4 dimensions" in FAMILIES["bayes"].fit_model(configuration, answers, 0)[1].warning
 
 
 def test_a_faint_axis_that_a_long_warm_up_leaves_is_not_reported():

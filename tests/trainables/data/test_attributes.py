@@ -70,4 +70,6 @@ def test_the_further_columns_of_objects_follow_their_rows(write):
 def test_a_column_of_numbers_that_one_cell_makes_classes_is_noticed(write, cell):
     notes = []
     read_participants(write(f"worker,age\nann,31\n12,{cell}\n007,27\n"), WORKERS, notes)
-    assert f'line 3: "{cell}" is no plain number, so "age" is read as classes' in notes[0]
+    read_objects(write(f"id,age\na,31\nb,{cell}\nc,27\n"), ["a", "b", "c"], notes)
+    assert notes[0].startswith('data.workers, line 3: a cell is no plain number, so "age" is read')
+    assert f'line 3: "{cell}" is no plain number, so "age" is read as classes' in notes[1]
