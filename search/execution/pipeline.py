@@ -42,7 +42,6 @@ from search.store.writer import RunWriter
 from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.contract import Folds
-from trainables.data.splits import TEST
 from trainables.errors import counted, listing
 from trainables.registry import FAMILIES
 
@@ -222,15 +221,14 @@ class Pipeline:
             run(searching, plan.with_inputs(folds))
 
     def _dimension_curve(self) -> list[dict[str, Any]]:
-        """Compare numbers of dimensions on all answers outside the test split, in this process."""
+        """Compare numbers of dimensions on all answers, as no test score depends on the result."""
         plan, answers = self._plan, self._plan.dataset.answers
         self._terminal.phase("dimensions")
         # Whole objects or workers are held out to judge a model's reach, and not to count these.
         is_own = isinstance(plan.split_spec.by, list)
         cluster = plan.split.cluster if is_own else answers.question_clusters()
-        rows = plan.split.fold != TEST
         with threadpool_limits(1):
-            return dimensions.dimension_curve(answers.take(rows), cluster[rows], plan.search.seed)
+            return dimensions.dimension_curve(answers, cluster, plan.search.seed)
 
     def _with_fewest_views(self, board: Leaderboard) -> Record:
         """Select among the rows whose validation log loss is not shown to be above the best's."""

@@ -127,8 +127,8 @@ def dimension_method(run: StoredRun) -> str:
     if run.dimensions is None or run.reported_dimension is None:
         return ""
     return (
-        "The number of dimensions was found by cross-validating one reference model outside the "
-        f"test answers: {run.dimensions['description'].iloc[0]}. Only its dimension changed, with "
+        "The number of dimensions was found by cross-validating one reference model on all "
+        f"answers: {run.dimensions['description'].iloc[0]}. Only its dimension changed, with "
         "the penalty on its coordinates tuned for each. Each dimension had to lower the log loss "
         f"by {MARGIN:.0%} of the gain over chance, or by {LAST_MARGIN:.1%} for a last one that "
         "gained more than all later ones together."
