@@ -8,10 +8,13 @@ import pandas as pd
 
 import tripletune as tt
 from benchmarks.findings.crowds import near_neighbours, study
-from benchmarks.findings.simulated import in_each_study, searched
+from benchmarks.findings.simulated import FIRST, in_each_study, searched
 from benchmarks.real_data import OUT
 from benchmarks.searches import search
 from benchmarks.tables import print_table
+
+#: The margins were chosen with so many further seeds in view.
+_ALSO_SEEN = 1000
 
 
 def reported(found: tt.Run) -> int:
@@ -46,7 +49,7 @@ def planted() -> None:
         ("One dimension, and only near neighbours compared", line),
         ("Two viewpoints, 4 to 1, in 2 to 4 dimensions", two_viewpoints),
     ):
-        dims, errors = in_each_study(partial(error, draw=draw))
+        dims, errors = in_each_study(partial(error, draw=draw), FIRST + _ALSO_SEEN)
         counts = {"Right": errors == 0, "Too few": errors < 0, "Too many": errors > 0}
         by_dim = (
             f"{(errors[dims == each] == 0).sum()}/{(dims == each).sum()}"

@@ -57,9 +57,9 @@ def searched(table: pd.DataFrame, *options: str) -> Iterator[tt.Run]:
         yield tt.load(f"{scratch}/run")
 
 
-def in_each_study(measure: Callable[[int], object]) -> np.ndarray:
+def in_each_study(measure: Callable[[int], object], first: int = FIRST) -> np.ndarray:
     with multiprocessing.get_context("spawn").Pool() as pool:
-        return np.array(pool.map(measure, range(FIRST, FIRST + STUDIES), chunksize=1), float).T
+        return np.array(pool.map(measure, range(first, first + STUDIES), chunksize=1), float).T
 
 
 def divided(seed: int, space: str, **crowd: float) -> list[float]:

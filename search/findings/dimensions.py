@@ -24,7 +24,7 @@ ENOUGH_SCORED = 30_000
 #: A dimension must lower the loss by this share of the model's whole gain over chance.
 MARGIN = 0.01
 #: This share is enough for one last dimension that gains more than all later ones together.
-LAST_MARGIN = 0.003
+LAST_MARGIN = 0.001
 #: Either margin is at least this much held-out log-likelihood, as less arises by luck.
 _LEAST_LOG_LIKELIHOOD = 3
 #: The curve goes on this far past the reported dimension, and never past `MOST_DIMENSIONS`.
