@@ -14,7 +14,7 @@ from trainables.likelihood import CrowdLikelihood
 from trainables.registry import FAMILIES
 
 STUDIES, FITTED, ASKED = 100, 8000, 1000
-NEAR = 0.01
+NEAR = 0.001
 #: The method was worked out on seeds below this.
 FIRST = 1000
 #: The variant, and the spread of the objects' difficulty.
