@@ -33,7 +33,7 @@ def compare() -> None:
                 "Winner of `crowdste`": f"`{runs[0].board.winner.proposal.variant}`",
                 "Test log loss": f"{old['log_loss'].mean():.4f}",
                 "Winner of `auto`": f"`{runs[1].board.winner.proposal.variant}`",
-                "Dimensions": str(runs[1].saved.model.dimensions),
+                "Its axes": str(runs[1].saved.model.dimensions),
                 "Its test log loss": f"{new['log_loss'].mean():.4f}",
                 "Difference ± s.e.": f"{between.mean:+.4f} ± {error:.4f}",
                 "Gain": f"{gains[-1]:.1%}",
