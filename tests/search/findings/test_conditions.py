@@ -130,7 +130,9 @@ def test_the_command_names_the_objects_that_moved_and_python_agrees(folder, tmp_
     assert found.correlation == pytest.approx(result["correlation"], abs=1e-3)
     east, west = (each.filter(regex=r"^x\d").values for _, each in found.maps.groupby("condition"))
     np.testing.assert_allclose(found.objects["shift"], np.linalg.norm(east - west, axis=1))
-    assert found.objects["shift"][3:].median() < 0.2
+    unmoved = found.objects[3:]
+    assert unmoved["shift"].max() < found.objects["shift"][:3].min() / 2
+    assert unmoved["shift"].median() < unmoved["shift_if_equal"].median()
 
 
 def test_three_groups_within_workers_and_two_of_them_from_a_data_frame(folder):
