@@ -29,8 +29,8 @@ def _embed(
 ) -> None:
     import pandas as pd
 
+    from search.predicting.placing import Given, Placing, places_table
     from search.store.outputs import check_output, sources_of, write_output
-    from search.store.placing import Given, Placing, places_table
     from search.store.saved_model import OUTDATED, SavedModel
     from trainables.contract import ImageModel
     from trainables.data.images import decode_images

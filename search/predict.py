@@ -24,12 +24,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Path | None) -> None:
+    from search.predicting.placing import Given, Placing, places_by
+    from search.predicting.predictions import check_direction, named, notices, objects_in, predict
     from search.store.outputs import check_output, sources_of, write_output
-    from search.store.placing import Given, Placing, places_by
-    from search.store.predictions import named, notices, objects_in, predict
     from search.store.saved_model import SavedModel
     from trainables.data.answers import ROLES
     from trainables.data.readers.reading import read_questions
+    from trainables.data.readers.rows import with_direction
 
     check_output(out, [file, *filter(None, [features]), *sources_of(run)])
     saved, given = SavedModel.load(run), Given(images, features)
@@ -43,8 +44,9 @@ def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Pa
     if not placing and has_names and places_by(saved) == "names":
         placing = Placing(saved, given := Given(names=new), run)
     saved = placing.of_some(new) if placing else saved
-    write_output(out, predicted := predict(saved, rows.table))
-    said, answer = notices(saved, rows), ROLES[saved.query][3]
+    said = [*notices(saved, rows), *filter(None, [check_direction(saved, rows)])]
+    write_output(out, predicted := predict(saved, with_direction(rows)))
+    answer = ROLES[saved.query][3]
     if given.kinds and new:
         count = counted(len(new), "object")
         said.append(f"Placed by their {given.kinds[0]} alone: {count} ({listing(new, most=5)}).")

@@ -57,8 +57,9 @@ def _check(arguments: argparse.Namespace) -> None:
     plan = None
     try:
         plan, folder = options.plan_and_folder(arguments)
+        score = check.quick_score(plan)
         if not arguments.json:
-            _say(check.as_lines(plan))
+            _say(check.as_lines(plan, score))
         written = arguments.workers and check.write_workers(plan, arguments.workers)
         is_given, is_local = bool(arguments.out), not arguments.address
         notices = check.check_folder_and_machine(plan, folder, is_given, is_local)
@@ -69,10 +70,10 @@ def _check(arguments: argparse.Namespace) -> None:
             _say(check.refused_as_lines(rows))
         raise
     if arguments.json:
-        print(json.dumps(check.as_json(plan, notices)))
+        print(json.dumps(check.as_json(plan, score, notices)))
         return
     wrote = [f"Wrote   {written:,} workers to {arguments.workers}"] if written else []
-    _say([*wrote, *(f"Note    {notice}" for notice in notices), *check.last_lines(plan)])
+    _say([*wrote, *(f"Note    {notice}" for notice in notices), *check.last_lines(plan, score)])
 
 
 def _say(lines: Sequence[str]) -> None:

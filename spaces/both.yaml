@@ -4,7 +4,7 @@
 data:
   simulate: {kind: colour_mnist, setting: 2, objects: 300, answers: 8000, test_images: false}
 
-split: {by: triplet, test: 0.2, folds: 1}
+split: {by: auto, test: 0.2, folds: 1}
 
 space:
   crowdste:

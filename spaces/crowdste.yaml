@@ -4,7 +4,7 @@
 data:
   simulate: {objects: 30, workers: 40, answers: 8000, dim: 2}
 
-split: {by: triplet, test: 0.2, folds: 5}
+split: {by: auto, test: 0.2}
 
 space:
   crowdste:

@@ -5,7 +5,7 @@
 data:
   simulate: {kind: colour_mnist, setting: 3}
 
-split: {by: triplet}
+split: {by: auto}
 
 # A ResNet18 from scratch, for a study of many images. Each number of views tries the same settings.
 space:

@@ -14,11 +14,14 @@ from torch import Tensor
 #: With so many columns, features are taken for an embedding, whose columns share one scale. With
 #: fewer they are taken for attributes, each in its own unit.
 FEWEST_OF_EMBEDDING = 32
+#: No column of an embedding counts for more variance than this multiple of their upper quartile. A
+#: larger one is in another unit, and would be all that the kernel sees.
+MOST_OF_QUARTILE = 4
 #: The components are those of an even sample of at most so many objects, and at most so many.
 MOST_LANDMARKS, MOST_COMPONENTS = 2000, 512
 #: Scaled features, whose length is about 1, are the same if they differ by less than this.
 _ROUNDING = 0.02
-_CHUNK = 2**12
+_CHUNK, _CHUNK_NUMBERS = 2**12, 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +38,13 @@ class FeatureSpace:
     def of(cls, vectors: Tensor) -> Self:
         vectors, none = vectors.double(), torch.empty(0)
         variances, varies = vectors.var(0, correction=0), (vectors != vectors[0]).any(0)
-        whole = vectors.shape[1] >= FEWEST_OF_EMBEDDING
-        factor = torch.where(
-            varies, variances.sum() if whole else variances * varies.sum(), math.inf
-        )
-        space = cls(vectors.mean(0), factor.rsqrt(), none, none, none)
+        kept_variances = varies.double()
+        if vectors.shape[1] >= FEWEST_OF_EMBEDDING and varies.any():
+            kept_variances = variances.clamp(
+                max=MOST_OF_QUARTILE * variances[varies].quantile(0.75)
+            )
+        factor = torch.where(varies, kept_variances / kept_variances.sum() / variances, 0)
+        space = cls(vectors.mean(0), factor.sqrt(), none, none, none)
         landmarks = space.scaled(vectors[:: math.ceil(len(vectors) / MOST_LANDMARKS)])
         usual = (kernel := _kernel(landmarks, landmarks)).mean(0)
         values, axes = torch.linalg.eigh(kernel - usual - usual[:, None] + usual.mean())
@@ -70,8 +75,11 @@ class FeatureSpace:
 
 def closeness(scaled: Tensor, ends: Tensor) -> Tensor:
     """Return minus half the squared distance of pairs: for unit vectors, their cosine less 1."""
-    chunks = (scaled[each[:, 0]] - scaled[each[:, 1]] for each in ends.split(_CHUNK))
-    return torch.cat([-each.square().sum(1) / 2 for each in chunks])
+    # The result is allocated once. Small results between the large chunks would fragment the heap.
+    found, size = scaled.new_empty(len(ends)), max(_CHUNK_NUMBERS // max(scaled.shape[1], 1), 1)
+    for some, part in zip(ends.split(size), found.split(size), strict=True):
+        part.copy_(scaled[some[:, 0]].sub_(scaled[some[:, 1]]).square_().sum(1))
+    return found.mul_(-0.5)
 
 
 def _kernel(first: Tensor, second: Tensor) -> Tensor:

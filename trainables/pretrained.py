@@ -1,6 +1,7 @@
 """Features from a pretrained model: of the objects' images, or of their names.
 
-They are computed once and kept in the user's cache, so only the first call needs the model.
+They are computed once for each version of a model, and kept in the user's cache. A model is always
+loaded from a folder on this machine, so that only its download needs a network.
 """
 
 import hashlib
@@ -16,113 +17,182 @@ from trainables.data.cache import cache_folder
 from trainables.data.features import Features, Vectors
 from trainables.data.images import Images
 from trainables.errors import InputError, listing
+from trainables.model_files import OWN_VECTORS, ModelFiles, model_files, refused
 
 #: The name of the model that needs no weights: each image's pixels at `_PIXELS_SIDE`.
 PIXELS = "pixels"
 _SIDE, _PIXELS_SIDE, _BATCH = 224, 16, 16
-_OWN_VECTORS = "save your own vectors to a file and name that in data.features"
 
 
-def pretrained_features(model: str, names: Sequence[str], images: Images | None) -> Features:
+def pretrained_features(
+    model: str, names: Sequence[str], images: Images | None, revision: str | None = None
+) -> Features:
     """Return what a model makes of the images, or of the names if it is a model of text.
 
-    The fingerprint covers the model's name and its input, as results differ between processors.
+    With a `revision`, no other version of the model will do. The fingerprint covers the model's
+    name and its input, as results differ between processors.
     """
+    files = None if model == PIXELS or revision else model_files(model)
+    revision = files.revision if files else revision
     inputs = {"names": list(names), "images": images and images.fingerprint}
-    keys = {
-        reads: hashlib.sha256(json.dumps([model, reads, given]).encode()).hexdigest()
-        for reads, given in inputs.items()
+    keys = {reads: _digest(model, reads, given) for reads, given in inputs.items()}
+    # A model of both images and text reads the names only if there are no images.
+    paths = {
+        reads: cache_folder() / "features" / f"{_digest(key, revision, bool(images))}.npy"
+        for reads, key in keys.items()
     }
-    folder = cache_folder() / "features"
-    for reads, key in keys.items():
+    for reads, path in paths.items():
         with suppress(OSError, ValueError, EOFError):
-            return Features(np.load(folder / f"{key}.npy"), key, model=model, reads=reads)
-    reads, vectors = _computed(model, names, images)
+            return Features(np.load(path), keys[reads], model=model, reads=reads, revision=revision)
+    if model == PIXELS:
+        pixels = _required(images, model).resized(slice(None), _PIXELS_SIDE)
+        reads, vectors = "images", pixels.reshape(len(pixels), -1).astype(np.float32) / 255
+    else:
+        reads, vectors = _computed(files or model_files(model, revision), names, images)
     with suppress(OSError):  # Then they are computed again next time.
-        folder.mkdir(parents=True, exist_ok=True)
+        paths[reads].parent.mkdir(parents=True, exist_ok=True)
         np.save(content := io.BytesIO(), vectors)
-        (folder / f"{keys[reads]}.npy").write_bytes(content.getvalue())
-    return Features(vectors, keys[reads], model=model, reads=reads)
+        paths[reads].write_bytes(content.getvalue())
+    return Features(vectors, keys[reads], model=model, reads=reads, revision=revision)
 
 
-def _computed(name: str, names: Sequence[str], images: Images | None) -> tuple[str, Vectors]:
-    if name == PIXELS:
-        pixels = _required(images, name).resized(slice(None), _PIXELS_SIDE)
-        return "images", pixels.reshape(len(pixels), -1).astype(np.float32) / 255
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def _computed(files: ModelFiles, names: Sequence[str], images: Images | None) -> tuple[str, Any]:
     import torch
 
-    model, prepare = _loaded(name)
-    if model.main_input_name == "pixel_values":
-        reads, batches = "images", _of_images(model, prepare, _required(images, name))
-    else:
-        if all(each.isdecimal() for each in names):
-            raise InputError(
-                f"data.features.model is {name}, which reads the objects' names, and they are "
-                f"numbers ({listing(names, 3)}). Give them names: in a search, by data.objects."
-            )
-        reads, batches = "names", _of_names(model, prepare, names)
-    try:
-        with torch.inference_mode():
-            return reads, torch.cat(list(batches)).float().numpy()
-    except InputError:
-        raise
-    except Exception as error:  # Each architecture fails in its own way.
-        raise InputError(
-            f"data.features.model is {name}, which gives no vector for each of the {reads} "
-            f"({type(error).__name__}). Name a vision transformer or a text encoder, or "
-            f"{_OWN_VECTORS}."
-        ) from None
+    with torch.random.fork_rng(devices=[]):
+        model, prepare, missing = _loaded(files)
+        reads_images = model.main_input_name == "pixel_values" or (_has_both(model) and images)
+        reads = "images" if reads_images else "names"
+        inputs = _required(images, files.name) if reads_images else _words(files, prepare, names)
+        try:
+            first, again = (next(_vectors(model, prepare, inputs, 1)) for _ in range(2))
+            is_sound = np.allclose(first, again, rtol=1e-3, atol=1e-5)
+            vectors = np.vstack([*_vectors(model, prepare, inputs, _BATCH)]) if is_sound else first
+        except InputError:
+            raise
+        except Exception as error:  # Each architecture fails in its own way.
+            raise refused(
+                files.name,
+                f"gives no vector for each of the {reads} ({type(error).__name__}). Name a vision "
+                f"transformer, a text encoder or a CLIP model, or {OWN_VECTORS}",
+            ) from None
+    if not np.isfinite(vectors).all():
+        lack = f"lacks weights that it needs ({listing(missing, 3)})" if missing else "overflows"
+        raise refused(files.name, f"{lack}. Name another model, or {OWN_VECTORS}")
+    if not is_sound:
+        raise refused(
+            files.name,
+            "gives other vectors each time, as a model does that masks its input at random. Name "
+            f"another model, or {OWN_VECTORS}",
+        )
+    return reads, vectors
 
 
 def _required(images: Images | None, name: str) -> Images:
     if not images:
-        raise InputError(
-            f"data.features.model is {name}, which reads images, and there are none. Pass a "
-            "folder with --images or data.images."
+        raise refused(
+            name, "reads images, and there are none. Pass a folder with --images or data.images"
         )
     return images
 
 
-def _loaded(name: str) -> tuple[Any, Any]:
-    """Return a model and what prepares its input. No pickle is opened, and no code is fetched."""
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(
-            f"data.features.model is {name}, which needs the package transformers. Install it "
-            f'with pip install "tripletune[features]", or {_OWN_VECTORS}.'
-        ) from None
+def _words(files: ModelFiles, prepare: Any, names: Sequence[str]) -> list[str]:
+    """Return the names as a model of text reads them. An underscore is a space."""
+    if all(each.isdecimal() for each in names):
+        raise refused(
+            files.name,
+            f"reads the objects' names, and they are numbers ({listing(names, 3)}). Give them "
+            "names: in a search, by data.objects",
+        )
+    tokenizer = getattr(prepare, "tokenizer", prepare)
+    if getattr(tokenizer, "vocab_size", np.inf) <= len(getattr(tokenizer, "all_special_ids", ())):
+        raise refused(files.name, f"has no vocabulary in {files.folder}. Add its tokenizer's files")
+    return [each.replace("_", " ") for each in names]
+
+
+def _loaded(files: ModelFiles) -> tuple[Any, Any, list[str]]:
+    """Return a model, what prepares its input, and the weights that its files lack.
+
+    Those are NaN in place of random numbers, and so show in the vectors if they matter. No pickle
+    is opened, and no code is fetched: a config may name a kernel on the hub, which None overrules.
+    """
+    import torch
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    safe: dict[str, Any] = {"trust_remote_code": False}
+    local: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+    kernels = {"attn_implementation": None, "experts_implementation": None}
     try:
-        model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, **safe)
-        return model.eval(), transformers.AutoProcessor.from_pretrained(name, **safe)
-    except Exception as error:  # The hub's client passes on those of its HTTP library.
-        raise InputError(
-            f"data.features.model is {name}, which could not be loaded from the Hugging Face hub "
-            f"or a folder ({type(error).__name__}). Check its name and connect once, or "
-            f"{_OWN_VECTORS}."
+        model, info = transformers.AutoModel.from_pretrained(
+            files.folder,
+            use_safetensors=True,
+            dtype=torch.float32,
+            output_loading_info=True,
+            **kernels,
+            **local,
+        )
+        prepare = transformers.AutoProcessor.from_pretrained(files.folder, **local)
+    except Exception as error:  # Each architecture fails in its own way.
+        raise refused(
+            files.name,
+            f"could not be loaded from {files.folder} ({type(error).__name__}). It needs a config, "
+            f"a processor or tokenizer, and weights in safetensors. Or {OWN_VECTORS}",
         ) from None
+    missing = sorted(info["missing_keys"])
+    for name, weights in model.named_parameters():
+        if name in missing:
+            weights.detach().fill_(torch.nan)
+    return model.eval(), prepare, missing
 
 
-def _of_images(model: Any, prepare: Any, images: Images) -> Iterator[Any]:
-    """Yield each image's class token beside the mean of its patches. No image is cropped."""
+def _has_both(model: Any) -> bool:
+    """Say whether a model puts both images and text in one space, as CLIP does."""
+    return hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
+
+
+def _vectors(model: Any, prepare: Any, inputs: Images | list[str], batch: int) -> Iterator[Vectors]:
     import torch
 
-    for start in range(0, len(images.pixels), _BATCH):
-        pixels = images.resized(slice(start, start + _BATCH), _SIDE)
-        given = prepare(list(pixels), do_resize=False, do_center_crop=False, return_tensors="pt")
-        tokens = model(**given).last_hidden_state
-        if tokens.ndim != 3:  # A convolutional network has no tokens.
-            raise TypeError
-        yield torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+    count = len(inputs.pixels if isinstance(inputs, Images) else inputs)
+    for some in (slice(start, start + batch) for start in range(0, count, batch)):
+        with torch.inference_mode():
+            if isinstance(inputs, Images):
+                found = _of_images(model, prepare, inputs, some)
+            else:
+                found = _of_words(model, prepare, inputs[some])
+        yield found.float().numpy()
 
 
-def _of_names(model: Any, prepare: Any, names: Sequence[str]) -> Iterator[Any]:
-    """Yield the mean of each name's tokens. An underscore is read as a space."""
-    for start in range(0, len(names), _BATCH):
-        words = [each.replace("_", " ") for each in names[start : start + _BATCH]]
-        given = prepare(words, padding=True, truncation=True, return_tensors="pt")
-        real = given["attention_mask"][..., None]
-        yield (model(**given).last_hidden_state * real).sum(1) / real.sum(1)
+def _of_images(model: Any, prepare: Any, images: Images, some: slice) -> Any:
+    """Return CLIP's own vector, or the class token beside the patches' mean. Nothing is cropped."""
+    import torch
+
+    side = model.config.vision_config.image_size if _has_both(model) else _SIDE
+    given = getattr(prepare, "image_processor", prepare)(
+        list(images.resized(some, side)), do_resize=False, do_center_crop=False, return_tensors="pt"
+    )
+    if _has_both(model):
+        return model.get_image_features(**given).pooler_output
+    tokens = model(**given).last_hidden_state
+    if tokens.ndim != 3:  # A convolutional network has no tokens.
+        raise TypeError
+    return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+
+
+def _of_words(model: Any, prepare: Any, words: list[str]) -> Any:
+    """Return CLIP's own vector, or the mean of each name's tokens."""
+    tokenizer = getattr(prepare, "tokenizer", prepare)
+    if _has_both(model):  # SigLIP reads the last token, and so needs the length it was trained on.
+        length = model.config.text_config.max_position_embeddings
+        fixed = {"padding": "max_length", "max_length": length, "truncation": True}
+        return model.get_text_features(
+            **tokenizer(words, return_tensors="pt", **fixed)
+        ).pooler_output
+    given = tokenizer(words, padding=True, truncation=True, return_tensors="pt")
+    real = given["attention_mask"][..., None]
+    return (model(**given).last_hidden_state * real).sum(1) / real.sum(1)

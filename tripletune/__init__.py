@@ -61,6 +61,7 @@ if not TYPE_CHECKING:  # A type checker would take it to mean that every name ex
             return import_module("importlib.metadata").version("tripletune")
         if name not in _MODULES:
             raise AttributeError(f"module 'tripletune' has no attribute '{name}'")
+        import_module("tripletune._shadowing").require_own_packages()
         return getattr(import_module(_MODULES[name]), name)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 import tripletune
-from search.cli.options import PROGRAM
+from tripletune._shadowing import prefer_own_packages
 
 _COMMANDS = ("run", "predict", "embed", "export", "report", "compare", "job", "paper")
 
@@ -16,6 +16,9 @@ _COMMANDS = ("run", "predict", "embed", "export", "report", "compare", "job", "p
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `tripletune COMMAND`, which is `python -m search.COMMAND`, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
+    prefer_own_packages()
+    from search.cli.options import PROGRAM
+
     commands = {name: import_module(f"search.{name}") for name in _COMMANDS}
     parser = argparse.ArgumentParser("tripletune", description=__doc__, allow_abbrev=False)
     parser.add_argument(

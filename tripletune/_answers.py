@@ -6,11 +6,11 @@ import pandas as pd
 
 from search.config.sources import load_study
 from search.findings.ids import with_integer_ids
+from trainables.data.answers import DIRECTION, LOOKS_REVERSED
 from trainables.data.objects import renamed
-from trainables.data.readers.rows import notices_on
+from trainables.data.readers.rows import notices_on, with_direction
 from trainables.errors import InputError
 from tripletune._inputs import (
-    DIRECTION,
     ORIGIN,
     SOURCES,
     Source,
@@ -33,7 +33,8 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         with the columns anchor, chosen, other, unless `layout` or `columns` says otherwise.
     **data
         Any key of a space's `data` block, such as `columns`, `where`, `screen`, `objects`,
-        `images` or `features`. `dataset` and `simulate` take the place of `answers`.
+        `images` or `features`. `features`, `objects` and `workers` may be data frames, and
+        `features` an array. `dataset` and `simulate` take the place of `answers`.
 
     Returns
     -------
@@ -41,8 +42,9 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         The columns `anchor`, `left`, `right` and `choice`, or `a`, `b`, `c` and `odd`, and
         `worker` if there is one. `choice` is the more alike option, whatever workers were asked.
         Rankings and the most central of three add `from_question`, which keeps a question's
-        answers together. Ids are text, unless a data frame or an array had integers. Rows keep a
-        data frame's index. Its `attrs` tell a fit or a search of the objects' labels, images and
+        answers together. `direction` is there if a `question` has been applied, or the answers look
+        reversed. Ids are text, unless a data frame or an array had integers. Rows keep a data
+        frame's index. Its `attrs` tell a fit or a search of the objects' labels, images and
         features.
 
     Examples
@@ -60,8 +62,10 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
     keys, frame = with_answers(as_document(data), answers)
     spec = data_spec(keys, frame)
     rows, dataset = load_study(spec, frame=frame, brief=True)
-    table = rows.table
-    if not (frame and frame.has_names):
+    table = with_direction(rows)
+    if dataset.reversal and not rows.is_direction_given:
+        table = table.assign(**{DIRECTION: LOOKS_REVERSED})
+    if not (frame and frame.names):
         table = renamed(table, rows.query, dataset.names)
     table = with_integer_ids(table.join(rows.extra).astype(str), dataset.integer_ids)
     if (labels := labels_of(rows, frame)) is not None and rows.used is not None:
@@ -69,11 +73,7 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         table.index = labels[rows.used].set_names(
             [None if each in table else each for each in labels.names]
         )
-    if origin := origin_of(spec):
+    if origin := origin_of(spec, dataset):
         table.attrs[ORIGIN] = origin
-    earlier = frame.frame.attrs.get(DIRECTION, {}) if frame else {}
-    asked = earlier.get("question", rows.asked) if rows.asked == "more_alike" else rows.asked
-    if asked != "more_alike" or rows.reversal:
-        table.attrs[DIRECTION] = {"question": asked, "reversal": rows.reversal}
-    notify([dataset.reversal, *notices_on(rows)])
+    notify([dataset.reversal, *rows.warnings, *notices_on(rows)])
     return table

@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from trainables.data.answers import ROLES, Indices, Query
 from trainables.data.readers.ids import are_integers
+from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.frames import Frame, column_of
 from trainables.errors import InputError, counted, listing
 
 ARRAY_LAYOUTS: dict[Query, str] = {"anchored": "cblearn", "odd_one_out": "things"}
-_TRUTHS, _SIGNS = {"true", "false", "1", "0"}, {"1", "0", "-1"}
+_TRUTHS, _SIGNS = {"true", "false"}, {"1", "-1"}
+_BOOLEANS = "Pass booleans, with True where the first option was chosen, or pass the chosen ids."
 
 
 def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame, str | None]:
-    """Return triplets with `y` as their answers unless they have some, and any array's layout."""
+    """Return triplets with `y` as their answers, and any array's layout."""
     table = frame.frame
     if not frame.has_header and table.shape[1] != 3:
         raise InputError(
@@ -40,38 +42,94 @@ def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame,
         )
     if not frame.has_header:
         table = table.set_axis(ROLES[query][:3], axis=1)
+    given = pd.Series(responses, table.index)
     for *shown, answer in ROLES.values():
         if set(shown) <= set(table.columns) and answer not in table:
-            given = pd.Series(responses, table.index)
             chosen, times = _chosen(table, given) if "left" in shown else (given, 1)
             table = table.assign(**{answer: chosen.to_numpy()})
             return replace(frame, frame=table.iloc[np.arange(len(table)).repeat(times)]), None
+    if not _repeats_the_answers(table, given):
+        raise InputError(
+            f"y would be ignored, as {frame} has its own answers or other columns than anchor, "
+            "left and right. Leave y out, or pass just those three columns as X."
+        )
     return frame, None
+
+
+def labels_in(y: ArrayLike, rows: Rows) -> NDArray[Any] | None:
+    """Return the value of `y` that stands for each option, if it names options by their place."""
+    given, (*shown, answer) = pd.Series(np.asarray(y)), ROLES[rows.query]
+    values, options = set(column_of(given).held()) - {""}, shown[rows.query == "anchored" :]
+    if rows.used is None or len(rows.used) != len(given) or are_chosen_ids(y, rows):
+        return None
+    if rows.query == "anchored" and values <= _TRUTHS:
+        return np.array([True, False])
+    if rows.query == "anchored" and values <= _SIGNS | {"0"}:
+        return np.array([1, -1])
+    chosen = rows.table[answer].to_numpy(object)
+    labels = [given[rows.used][chosen == rows.table[role].to_numpy(object)] for role in options]
+    if all(each.nunique() == 1 for each in labels) and pd.concat(labels).nunique() == len(options):
+        return np.array([each.iloc[0] for each in labels])
+    return None
+
+
+def are_chosen_ids(y: ArrayLike, rows: Rows) -> bool:
+    given = _texts(pd.Series(np.asarray(y)))
+    if rows.used is None or len(rows.used) != len(given):
+        return False
+    return bool((given[rows.used] == rows.table[ROLES[rows.query][3]].to_numpy(object)).all())
+
+
+def _texts(series: "pd.Series[Any]") -> NDArray[np.object_]:
+    return column_of(series).each(str, object)
+
+
+def _repeats_the_answers(table: pd.DataFrame, y: "pd.Series[Any]") -> bool:
+    """Say whether `y` is the table's column of answers, or in another layout any of its columns."""
+    if set(ROLES["anchored"]) <= set(table.columns):
+        chosen, times = _chosen(table, y)
+        return bool(np.all(times == 1) and (_texts(chosen) == _texts(table["choice"])).all())
+    names = ["odd"] if set(ROLES["odd_one_out"]) <= set(table.columns) else table.columns
+    return any((_texts(y) == _texts(column)).all() for _, column in table[names].items())
 
 
 def _chosen(table: pd.DataFrame, y: "pd.Series[Any]") -> "tuple[pd.Series[Any], Indices | int]":
     """Return the option that each response stands for, and how often it was given.
 
-    Booleans and whole numbers are cblearn's codes, unless most of the numbers are an option's id.
+    Booleans and signed whole numbers are cblearn's codes, unless the numbers are the options' ids.
     """
     cells = column_of(y)
     values = set(cells.held()) - {""}
     if not (values <= _TRUTHS or are_integers(values)):
         return y, 1
-    text, left, right = (
-        column_of(each).each(str, object) for each in (y, table["left"], table["right"])
-    )
-    are_ids = (text == left) | (text == right)
-    if not values <= _TRUTHS | _SIGNS and are_ids.mean() > 0.5:
+    text, left, right = map(_texts, (y, table["left"], table["right"]))
+    are_ids = ((text == left) | (text == right))[text != ""]
+    if not values <= _TRUTHS | _SIGNS and are_ids.mean() > 0.9:
         return y, 1
-    codes = {"": 0, "true": 1, "false": -1, "0": -1 if values <= _TRUTHS else 0}
+    codes = {"": 0, "true": 1, "false": -1}
     count = cells.each(lambda cell: codes[cell] if cell in codes else int(cell), np.int64)
+    if not values <= _TRUTHS | _SIGNS and _may_be_positions(count[text != ""]):
+        raise InputError(
+            f"y holds {listing(sorted(values, key=int), 6)}, which may be places, counts or "
+            f"codes for true and false. {_BOOLEANS}"
+        )
     chosen = np.select([count > 0, count < 0, text != ""], [left, right, "tie"], "")
     if are_ids.all() and (chosen != text).any():
         raise InputError(
             f"y holds {listing(sorted(values))}, which may be the chosen ids or cblearn's codes. "
-            "Pass booleans, with True where the second column was chosen."
+            "Pass booleans, with True where the first option was chosen."
         )
     times = np.maximum(abs(count), 1)
     limits.refuse_above(limits.ROWS, int(times.sum(dtype=float)), "y", "rows")
     return pd.Series(chosen), times
+
+
+def _may_be_positions(numbers: Indices) -> bool:
+    """Say whether some numbers lack the negative ones of signed counts, or have only a rare one.
+
+    That may mark a missing answer beside 0 and 1, or beside 1 and 2.
+    """
+    counts = pd.Series(numbers).value_counts()
+    negative, others = counts[counts.index < 0], counts[counts.index >= 0]
+    is_marker = len(negative) == 1 and set(others.index) in ({0, 1}, {1, 2})
+    return negative.empty or bool(is_marker and negative.iloc[0] < others.min())

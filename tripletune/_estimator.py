@@ -7,14 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from search.config.sources import fetch_files, load_study
 from search.config.summary import about_groups, about_workers
 from search.errors import RunError, damaged
-from search.store import files, placing
+from search.predicting import placing
+from search.store import files
 from search.store.formats import BEST, DESCRIPTION
 from search.store.saved_model import OUTDATED, SavedModel, as_saved
 from trainables.contract import MapModel
@@ -25,9 +27,12 @@ from trainables.registry import FAMILIES
 from trainables.stats.metrics import most_probable
 from trainables.stats.pooling import with_pooling_shown
 from tripletune import _tables
+from tripletune._arrays import are_chosen_ids, labels_in
 from tripletune._inputs import (
     FileName,
+    SideTable,
     Source,
+    as_features,
     as_path,
     data_spec,
     with_answers,
@@ -94,6 +99,9 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     workers_: pd.DataFrame | None
     objects_: pd.DataFrame | None
     axes_: pd.DataFrame | None
+    #: The value of `y` for each option, and whether `predict` answers in the terms of the last `y`.
+    _labels: NDArray[Any] | None = None
+    _knows_y = False
 
     def __init__(
         self,
@@ -143,7 +151,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         y
             For an array, as in cblearn: True or 1 where the second column was chosen, and False
             or -1 where the third was. Or the ids that were chosen. The same goes for the columns
-            `anchor`, `left` and `right`. It is not used where `X` has a column of answers.
+            `anchor`, `left` and `right`. 0 and 1, or 1 and 2, are ambiguous and refused.
 
         Examples
         --------
@@ -164,10 +172,11 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             if not any(each.reads_images for each in family.settings):
                 keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
         rows, dataset = load_study(data_spec(keys, frame), frame=frame, brief=True)
+        dataset.require_direction()
         variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
         configuration, answers = variant.configuration({}), dataset.answers
         pixels = dataset.images.pixels if dataset.images and True in variant.reads_images else None
-        notify([rows.reversal, *notices_on(rows), *about_workers(answers)])
+        notify([dataset.reversal, *rows.warnings, *notices_on(rows), *about_workers(answers)])
         notify(about_groups(answers) if False in variant.places_new else [])
 
         named_files = fetch_files([variant], Path(type(self).__name__))
@@ -198,7 +207,11 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             integer_ids=dataset.integer_ids,
             features=dataset.features.origin if dataset.features else {},
         )
-        return self._take(saved, model.tables(answers))
+        self._take(saved, model.tables(answers))
+        if y is not None:
+            self._labels = labels_in(y, rows)
+            self._knows_y = self._labels is not None or are_chosen_ids(y, rows)
+        return self
 
     def fit_transform(self, X: Source, y: ArrayLike | None = None) -> pd.DataFrame:
         """Fit the model, and return its `embedding_`.
@@ -214,25 +227,54 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
         `X` needs no answers. A worker or object that the model does not know is taken as the
         average one. A row that is no question, or that spans unconnected groups, is left blank.
+        After a fit to a `y` that names the options by their place, the answers are given as in `y`.
 
         >>> import tripletune as tt
         >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
         >>> model.predict([[1, 3, 2]]).tolist()
         [2]
+        >>> model.fit([[1, 2, 3], [2, 3, 1]] * 10, [True, False] * 10).predict([[1, 3, 2]]).tolist()
+        [False]
         """
-        return self._ask(X).choices()
+        asked = self._ask(X)
+        return asked.choices() if self._labels is None else asked.labels(self._labels)
 
     def predict_proba(self, X: Source) -> pd.DataFrame:
-        """Return each row's probabilities, with a column for each option in the order shown.
+        """Return each row's probabilities, with a column for each option.
 
-        The columns are `left` and `right`, or `a`, `b` and `c` for being the odd one.
+        The columns are `left` and `right`, or `a`, `b` and `c` for being the odd one. After a fit
+        to a `y` that names the options by their place, they are in the order of `classes_`.
 
         >>> import tripletune as tt
         >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
         >>> model.predict_proba([[1, 3, 2]]).idxmax(axis=1).tolist()
         ['right']
         """
-        return self._ask(X).probabilities()
+        table = self._ask(X).probabilities()
+        return table if self._labels is None else table.iloc[:, self._labels.argsort()]
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The sorted values of `y`, after a fit to one that names the options by their place.
+
+        >>> import tripletune as tt
+        >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 3, 1]], [1, -1]).classes_.tolist()
+        [-1, 1]
+        """
+        if self._labels is None:
+            raise AttributeError(
+                "This model was not fitted to a y of booleans, so it has no classes_, and "
+                "scikit-learn's named scorers cannot score it. Use its score or log_loss."
+            )
+        return np.sort(self._labels)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self, "_saved") and not self._knows_y:
+            # A named scorer would compare ids with a y that may mean anything. The only way to stop
+            # it is `classes_`, which it asks of a classifier.
+            tags.estimator_type = "classifier"
+        return tags
 
     def predict_interval(self, X: Source) -> pd.DataFrame:
         """Return the 95% interval of each of `predict_proba`'s columns, from a Bayesian variant.
@@ -247,27 +289,26 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     def place(
         self,
         *,
-        features: FileName | None = None,
+        features: SideTable | None = None,
         images: FileName | None = None,
         names: Iterable[str] = (),
     ) -> Self:
         """Return a copy that also knows new objects, placed without any answer about them.
 
-        Give what the model was fitted to: a file of `features`, a folder of `images`, or the
+        Give what the model was fitted to: a table of `features`, a folder of `images`, or the
         `names` that a pretrained model of text reads. Objects that it knows keep their places.
 
-        >>> import numpy as np
         >>> import tripletune as tt
-        >>> np.save("sizes.npy", [[0.0], [1.0], [5.0], [4.5]])
-        >>> answers = tt.read_answers([[0, 1, 2], [1, 0, 2]] * 50, features="sizes.npy")
-        >>> model = tt.TripletEmbedding("bayes-f").fit(answers).place(features="sizes.npy")
+        >>> sizes = [[0.0], [1.0], [5.0], [4.5]]
+        >>> answers = tt.read_answers([[0, 1, 2], [1, 0, 2]] * 50, features=sizes)
+        >>> model = tt.TripletEmbedding("bayes-f").fit(answers).place(features=sizes)
         >>> model.predict([[3, 0, 2]]).tolist()
         [2]
         """
         check_is_fitted(self)
         given = placing.Given(
             None if images is None else as_path(images, "images"),
-            None if features is None else as_path(features, "features"),
+            None if features is None else as_features(features),
             [names] if isinstance(names, str) else [*map(str, names)],
         )
         saved, _ = placing.Placing(self._saved, given, type(self).__name__).of_all()
@@ -282,7 +323,9 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             tables["objects"] = pd.concat(
                 [tables["objects"], new.assign(answers=0)], ignore_index=True
             )
-        return self._of(saved, tables)
+        copy = self._of(saved, tables)
+        copy._labels, copy._knows_y = self._labels, self._knows_y
+        return copy
 
     def score(self, X: Source, y: ArrayLike | None = None) -> float:
         """Return the accuracy on the rows that have an answer. Tied options share the credit.
@@ -364,6 +407,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         if "workers" in tables:
             tables = {**tables, "workers": with_pooling_shown(tables["workers"])}
         self._saved, self._own_tables = saved, dict(tables)
+        self._labels, self._knows_y = None, False
         if isinstance(saved.model, MapModel):
             self.embedding_ = _tables.embedding(saved)
         self.objects_, self.workers_ = (

@@ -1,18 +1,21 @@
 """What a program passes as answers and as keys, in the forms that the commands read."""
 
+import json
 import os
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from search.config.sources import home, whole_features
+from search.config.sources import home, whole_paths
 from search.config.spec import NO_SOURCE, DataSpec, parse_section
 from trainables.data.answers import Query
+from trainables.data.dataset import Dataset
 from trainables.data.readers.form import COMMON_ROLES, Columns, Form
 from trainables.data.readers.reading import read_questions
 from trainables.data.readers.rows import Rows
@@ -22,19 +25,40 @@ from tripletune._arrays import ARRAY_LAYOUTS, with_layout
 
 FileName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
+#: A table of features, objects or workers.
+SideTable: TypeAlias = pd.DataFrame | ArrayLike | FileName
 
 #: In the `attrs` of a frame from `read_answers`: the keys of `data` that concern its objects.
 ORIGIN = "tripletune"
-#: There too: the `question` that its answers were turned from, and any warning of `reversal`.
-DIRECTION = "tripletune direction"
 SOURCES = ("path", "dataset", "simulate")
+_SIDE_TABLES = ("features", "objects", "workers")
+
+
+class _Held(str):
+    """A side table among the `attrs`, which pandas copies, compares and saves as a short text."""
+
+    PREFIX = "in memory: "
+    table: Frame
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @classmethod
+    def of(cls, table: Frame) -> Self:
+        held = cls(cls.PREFIX + uuid.uuid4().hex)
+        held.table = table
+        return held
 
 
 def as_document(value: Any) -> Any:
-    """Return a value as a space's file gives it: dicts, lists and text."""
+    """Return a value as a space's file gives it: dicts, lists and text, beside any side tables."""
     if isinstance(value, Mapping):
-        _refuse_table(value.get("features"), "features")
-        return {as_document(key): as_document(each) for key, each in value.items()}
+        return {
+            as_document(key): as_side_table(each, name)
+            if (name := str(key).removeprefix("data.")) in _SIDE_TABLES and _is_table(each)
+            else as_document(each)
+            for key, each in value.items()
+        }
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, Iterable) and not isinstance(value, str):
@@ -58,18 +82,19 @@ def with_answers(
     elif not frame.has_header:
         numbered = isinstance(named, dict) and named.keys() - set(COMMON_ROLES)
         keys = ({"header": "false"} if numbered else {"layout": ARRAY_LAYOUTS["anchored"]}) | keys
-    origin = frame.frame.attrs.get(ORIGIN, {})
-    for key in (origin.keys() & {"objects", "images", "features", "workers"}) - keys.keys():
-        if isinstance(origin[key], str) and not os.path.exists(origin[key]):
+    origin = dict(frame.frame.attrs.get(ORIGIN, {}))
+    names = json.loads(origin.pop("names", "{}"))
+    for key in (origin.keys() & {*_SIDE_TABLES, "images"}) - keys.keys():
+        if isinstance(source := origin[key], _Held):
+            origin[key] = source.table
+        elif isinstance(source, str) and source.startswith(_Held.PREFIX):
+            del origin[key]  # The answers have been through a Parquet file.
+        elif isinstance(source, str) and not os.path.exists(source):
             raise InputError(
-                f"{origin[key]}: is gone, and read_answers noted it in the data frame's attrs as "
+                f"{source}: is gone, and read_answers noted it in the data frame's attrs as "
                 f"its {key}. Restore it, or go on without it after answers.attrs.clear()."
             )
-    has_names = bool(origin.keys() & {"objects", "dataset"}) and "objects" not in keys
-    direction = frame.frame.attrs.get(DIRECTION, {})
-    if keys.get("question") == direction.get("question"):  # Or they would be turned back.
-        keys.pop("question", None)
-    return origin | keys, replace(frame, has_names=has_names, reversal=direction.get("reversal"))
+    return origin | keys, replace(frame, names={} if "objects" in keys else names)
 
 
 def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
@@ -81,12 +106,20 @@ def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
     return data
 
 
-def origin_of(data: DataSpec) -> dict[str, Any]:
+def origin_of(data: DataSpec, dataset: Dataset | None = None) -> dict[str, Any]:
     """Return the keys that a later fit or search needs again: for what objects have, and credit."""
     keys = data.model_dump(include={"simulate", "dataset", "image_size"}, exclude_none=True)
-    keys |= {"features": whole_features(data.features)} if data.features else {}
-    paths = {"objects": data.objects, "images": data.images, "workers": data.workers}
-    return keys | {key: str(home(path).absolute()) for key, path in paths.items() if path}
+    keys |= whole_paths(data) | {key: _Held.of(getattr(data, key)) for key in data.in_memory}
+    if dataset and dataset.names:
+        keys["names"] = json.dumps(dict(dataset.names))
+    if dataset and (features := dataset.features) and not features.model:
+        # With its ids, the table also suits a part of the answers that lacks the first object.
+        raw_ids = {name: each for each, name in dataset.names.items()}
+        ids = pd.Index([raw_ids.get(each, each) for each in dataset.answers.objects], name="id")
+        table = pd.DataFrame(features.vectors, ids, list(features.columns) or None)
+        if "features" in data.in_memory or not features.columns:
+            keys["features"] = _Held.of(Frame(table, "the features"))
+    return keys
 
 
 def questions(
@@ -104,8 +137,6 @@ def questions(
             raise InputError(f"Give one file or folder to predict for, got {listing(paths)}.")
         return read_questions(home(paths[0]), query, columns, objects, workers, form), None
     frame, layout = with_layout(_frame(given), y, query)
-    if DIRECTION in frame.frame.attrs:
-        form = replace(form, question=None)
     if layout:
         columns, form = {}, Form(layout)
     return read_questions(frame, query, columns, objects, workers, form), frame
@@ -119,17 +150,36 @@ def labels_of(rows: Rows, frame: Frame | None) -> "pd.Index[Any] | None":
 
 def as_path(given: FileName, name: str) -> Path:
     if not isinstance(given, str | os.PathLike):
-        _refuse_table(given, name)
-        raise InputError(f"{name} must be a path, got {given!r}.")
+        shown = type(given).__name__ if _is_table(given) else repr(given)
+        raise InputError(f"{name} must be a path, got {shown}.")
     return home(os.fspath(given))
 
 
-def _refuse_table(given: Any, name: str) -> None:
-    if hasattr(given, "shape"):
+def as_features(given: SideTable) -> Path | Frame:
+    if isinstance(given, str | os.PathLike):
+        return as_path(given, "features")
+    return as_side_table(given, "features")
+
+
+def as_side_table(given: Any, name: str) -> Frame:
+    """Return a copy of a data frame or an array of features, objects or workers."""
+    given = given.detach().cpu().numpy() if hasattr(given, "detach") else given
+    given = given.toarray() if hasattr(given, "nnz") else given
+    try:
+        table = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given, copy=True)
+    except (TypeError, ValueError):
         raise InputError(
-            f"{name} must be a path, got {type(given).__name__}{given.shape}. Save it to a file, "
-            "with to_csv or np.save, and give that."
-        )
+            f"{name} must be a data frame, an array with two dimensions or a path, got "
+            f"{type(given).__name__}{getattr(given, 'shape', '')}."
+        ) from None
+    if table.columns.size == 0 or not len(table):
+        raise InputError(f"{name} is empty, with the shape {table.shape}.")
+    return Frame(table, f"the {name}")
+
+
+def _is_table(given: Any) -> bool:
+    is_nested = isinstance(given, list) and bool(given) and isinstance(given[0], list | tuple)
+    return is_nested or bool(getattr(given, "shape", ()))
 
 
 def _paths(given: Any, y: ArrayLike | None) -> list[str]:

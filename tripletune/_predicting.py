@@ -1,13 +1,14 @@
 """A model's predictions, with a row for each row that a program passed."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from search.store import predictions
+from search.predicting import predictions
 from search.store.saved_model import SavedModel
 from trainables.data.answers import ROLES, Floats, Mask
 from trainables.data.readers.ids import are_integers
@@ -32,7 +33,9 @@ class Asked:
             saved = replace(saved, workers=[])
             rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
         notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))
+        notify([predictions.check_direction(saved, rows)] if y is None else [])
         self._saved, self._table, self._labels = saved, rows.table, labels_of(rows, frame)
+        self._frame = frame
         first, *others, self._answer = ROLES[saved.query]
         self._options = others if saved.query == "anchored" else [first, *others]
 
@@ -45,7 +48,25 @@ class Asked:
         chosen = self._for_every_row(chosen)
         if "object" in self._given.integer_ids and are_integers(chosen.dropna().unique()):
             return chosen.astype("string").astype("Int64" if chosen.hasnans else "int64")
+        if "object" in self._given.integer_ids and self._frame:
+            with suppress(ValueError):  # Then only the anchors are numbers.
+                return self._as_floats(chosen, self._frame.frame)
         return chosen.infer_objects()
+
+    def labels(self, labels: NDArray[Any]) -> "pd.Series[Any]":
+        """Return each likeliest option as the label that stands for its place."""
+        predicted = predictions.predict(self._saved, self._table, False)["predicted"]
+        is_chosen = self._table[self._options].to_numpy() == predicted.to_numpy()[:, None]
+        found = pd.Series(labels[is_chosen.argmax(axis=1)], name=self._answer)
+        return self._for_every_row(found.where(is_chosen.any(axis=1)))
+
+    @staticmethod
+    def _as_floats(chosen: "pd.Series[Any]", frame: pd.DataFrame) -> "pd.Series[Any]":
+        """Return ids that were fractions as those, in 32 bits if the data frame has them so."""
+        found = chosen.astype(float)
+        narrow = frame.select_dtypes("float32").to_numpy()
+        is_narrow = np.isin(found.dropna().astype("float32"), narrow).all()
+        return found.astype("float32") if is_narrow else found
 
     def probabilities(self) -> pd.DataFrame:
         shown = np.exp(self._as_shown(self._table))

@@ -2,8 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
-from copy import deepcopy
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from search.config.summary import SIMULATED
 from search.remote.child import run_in_child
 from search.store.inventory import is_run
 from search.store.manifest import resolved_spec
-from search.store.resuming import as_begun, stored_plan
+from search.store.resuming import stored_plan
 from search.store.writer import default_folder
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
@@ -77,14 +76,13 @@ def search(
     if not isinstance(overrides, Mapping | None):
         raise InputError(f'overrides must be a dict such as {{"split.folds": 3}}, got {overrides}.')
     given = {"search.trials": trials, "search.seed": seed}
-    changes = as_document(
-        {**(overrides or {}), **{key: value for key, value in given.items() if value is not None}}
-    )
+    keys = {**(overrides or {}), **{key: each for key, each in given.items() if each is not None}}
+    changes = [(key.split("."), value) for key, value in as_document(keys).items()]
     folder = None if out is None else as_path(out, "out")
     if answers is not None or space is not None or data:
         plan = _plan(answers, "crowdste" if space is None else space, changes, as_document(data))
     elif folder and is_run(folder):
-        plan = stored_plan(folder, [f"{key}={json.dumps(value)}" for key, value in changes.items()])
+        plan = stored_plan(folder, changes)
     else:
         raise InputError("Give the answers, a space that names some, or as out a run to resume.")
     if folder is None:
@@ -92,7 +90,6 @@ def search(
         if isinstance(space, Mapping):  # It has no name to tell it from another.
             spec = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
             folder = folder.with_name(f"{folder.name}-{zlib.crc32(spec.encode()):08x}")
-    plan, folder = as_begun(plan, folder, is_default=out is None)
 
     def on_notice(notice: str) -> None:
         notify([] if notice == SIMULATED and (answers is not None or space is None) else [notice])
@@ -109,7 +106,7 @@ def search(
 def _plan(
     answers: Source | None,
     space: FileName | Mapping[str, Any],
-    changes: Mapping[str, Any],
+    changes: Sequence[document.Change],
     data: Mapping[str, Any],
 ) -> Plan:
     faults: list[str] = []
@@ -120,12 +117,13 @@ def _plan(
     else:
         source = document.locate(str(as_path(space, "space")))
         given = read_space(source, faults)
-    made = [(key.split("."), value) for key, value in changes.items()]
-    for change in deepcopy(made):
+    for change in changes:
         document.put(given, *change)
     frame = None
     if isinstance(block := given.get("data") or {}, dict):
         if data.keys() & SOURCES:
             block = {key: value for key, value in block.items() if key not in SOURCES}
         given["data"], frame = with_answers(block | dict(data), answers)
-    return checked_plan(source, given, faults, (), bool(changes or data), frame=frame, changes=made)
+    return checked_plan(
+        source, given, faults, (), bool(changes or data), frame=frame, changes=changes
+    )

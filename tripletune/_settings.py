@@ -49,7 +49,7 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
         )
     if family.reads_features(chosen) and not dataset.features:
         faults.append(
-            f"{name} reads features, and there are none. Pass a file to "
+            f"{name} reads features, and there are none. Pass them to "
             "read_answers(..., features=...), or choose a variant that does without."
         )
     if faults:

@@ -25,17 +25,51 @@ from search.store.outputs import check_output, write_output
 from search.store.writer import check_folder
 from trainables.data.answers import Answers, Indices
 from trainables.data.readers.rows import Rows, notices_on
+from trainables.data.signal import Signal
+from trainables.data.splits import TEST
 from trainables.errors import InputError, counted
+from trainables.quick_fit import held_out_predictions
 
 _NOTABLE_BYTES = 10**8
+#: A quick fit must beat chance by this many standard errors, which is 5% significance.
+_SIGNIFICANT = 1.645
+_FEWEST_ANSWERS, _ALWAYS = 500, 0.95
 
 
-def as_json(plan: Plan, further: Sequence[str] = ()) -> dict[str, Any]:
-    answers, warnings = plan.dataset.answers, warnings_on(plan)
+def quick_score(plan: Plan) -> Signal:
+    """Cross-validate one small model on the answers outside the test split."""
+    answers, split = plan.dataset.answers, plan.split
+    rows = np.flatnonzero(split.fold != TEST)
+    cluster = answers.question_clusters() if plan.split_spec.by == "object" else split.cluster
+    return Signal.of(answers.take(rows), cluster[rows], held_out_predictions)
+
+
+def _warnings(plan: Plan, score: Signal) -> list[str]:
+    found = warnings_on(plan)
+    if score.over_chance < _SIGNIFICANT:
+        cause = "The answers may be too few to tell, or the file is misread"
+        if len(score.answers) >= _FEWEST_ANSWERS:
+            cause = "The file may be misread, or the workers guessed"
+        found.append(
+            f"A quick fit is not clearly better than chance: it predicts {score}. {cause}. Compare "
+            "the sentence below Layout with what that worker chose."
+        )
+    elif score.popularity_accuracy >= _ALWAYS and score.over_popularity < _SIGNIFICANT:
+        found.append(
+            f"One fixed order of the objects predicts {score.popularity_accuracy:.0%} of held-out "
+            "answers, whatever else was shown. The column of answers may hold something else, such "
+            "as the option that sorts first."
+        )
+    return found
+
+
+def as_json(plan: Plan, score: Signal, further: Sequence[str] = ()) -> dict[str, Any]:
+    answers, warnings = plan.dataset.answers, _warnings(plan, score)
     return data_summary(plan) | {
         "example": plan.dataset.rows.example,
         "answers_per_object": _spread(answers.per_object()),
         "answers_per_worker": _spread(answers.per_worker()) if answers.workers else None,
+        "quick_fit": {"accuracy": score.accuracy, "chance": score.chance},
         "groups": int(answers.groups().max()) + 1,
         "notices": [*warnings, *notices(plan), *further],
         "warnings": warnings,
@@ -56,7 +90,7 @@ def refused_as_lines(rows: Rows) -> list[str]:
     ]
 
 
-def as_lines(plan: Plan) -> list[str]:
+def as_lines(plan: Plan, score: Signal) -> list[str]:
     answers, rows = plan.dataset.answers, plan.dataset.rows
     lines = [f"Objects each in {_range(answers.per_object())} answers"]
     if answers.workers:
@@ -74,14 +108,15 @@ def as_lines(plan: Plan) -> list[str]:
         if len(sizes) > 1
         else "Groups  triplets connect all objects"
     )
+    lines.append(f"Signal  a quick fit predicts {score}")
     if (size := memory.largest_fit(plan)[0]) >= _NOTABLE_BYTES:
         lines.append(f"Memory  about {memory.amount(size)} for the largest fit")
     return [*overview(plan), *lines, *(f"Note    {notice}" for notice in notices(plan))]
 
 
-def last_lines(plan: Plan) -> list[str]:
-    if not (warnings := warnings_on(plan)):
-        return ["The space and the answers are in order."]
+def last_lines(plan: Plan, score: Signal) -> list[str]:
+    if not (warnings := _warnings(plan, score)):
+        return ["No problems found."]
     said = "A search would start, but its results may mean nothing. See to the warning first."
     return [*(f"Warning {each}" for each in warnings), said]
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from search.config.document import shipped_spaces
+from search.config.document import parse_changes, shipped_spaces
 from trainables.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
-    add("--features", metavar="FILE", help="a table with the column id and numbers, or a .npy")
+    add("--features", metavar="FILE", help="a table of ids and numbers, or a .npy")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
     add("--seed", metavar="N", help="the seed of the split, the sampler and the fits")
     add_changes(parser)
@@ -64,18 +64,23 @@ def assignments(arguments: argparse.Namespace) -> list[str]:
 def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tuple[Plan, Path]:
     """Return the search that the options describe, and its folder. A run as SPACE `resumes`."""
     from search.config.plan import make_plan  # Late, so that --help answers at once.
-    from search.store.resuming import as_begun, stored_plan
+    from search.store.resuming import stored_plan
     from search.store.writer import default_folder
 
     folder = Path(arguments.space)
     if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
         if given := [name for name in ("data", "features", "out") if vars(arguments).get(name)]:
             raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
-        return stored_plan(folder, assignments(arguments), vars(arguments).get("images")), folder
+        faults: list[str] = []
+        changes = parse_changes(assignments(arguments), faults)
+        if faults:
+            raise InputError(*faults)
+        if images := vars(arguments).get("images"):
+            changes.append((["data", "images"], images))
+        return stored_plan(folder, changes), folder
     inputs = arguments.images, arguments.features
     plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs)
-    folder = Path(arguments.out or default_folder(plan, bool(arguments.data)))
-    return as_begun(plan, folder, is_default=not arguments.out)
+    return plan, Path(arguments.out or default_folder(plan, bool(arguments.data)))
 
 
 def is_cluster_file(address: str) -> bool:

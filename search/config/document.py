@@ -28,12 +28,6 @@ def shipped_spaces() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def released_space(source: Path) -> Path | None:
-    """Return the file that a shipped space was in earlier releases, if it has changed since."""
-    shipped, earlier = shipped_spaces().get(source.stem), source.parent / "released" / source.name
-    return earlier if shipped and earlier.is_file() and shipped.samefile(source) else None
-
-
 def locate(space: str) -> Path:
     """Return the file that SPACE names: a path, or else the name of a shipped space."""
     shipped = shipped_spaces()
@@ -61,8 +55,8 @@ def load(path: Path, faults: list[str]) -> Document:
     return document
 
 
-def apply(document: Document, assignments: Sequence[str], faults: list[str]) -> list[Change]:
-    """Carry out each `--set KEY=VALUE`, or add to `faults` why not. Return what was changed."""
+def parse_changes(assignments: Sequence[str], faults: list[str]) -> list[Change]:
+    """Return the change that each `--set KEY=VALUE` asks for, or add to `faults` why not."""
     changes = []
     for assignment in assignments:
         key, _, text = assignment.partition("=")
@@ -72,7 +66,6 @@ def apply(document: Document, assignments: Sequence[str], faults: list[str]) -> 
             continue
         with collecting(faults):
             changes.append((names, _parse(text, f"--set {key}", faults)))
-            put(document, *deepcopy(changes[-1]))
     return changes
 
 
@@ -82,7 +75,7 @@ def put(document: Document, names: list[str], value: Any) -> None:
         if not isinstance(document.get(name), dict):
             document[name] = {}
         document = document[name]
-    document[names[-1]] = value
+    document[names[-1]] = deepcopy(value)
 
 
 def _is_null(node: yaml.Node) -> bool:

@@ -8,28 +8,25 @@ from pathlib import Path
 from typing import Any, Self
 
 from search.config import document, small_study
-from search.config.small_study import SmallStudy, Unadapted
+from search.config.small_study import SmallStudy
 from search.config.sources import fetch_files, home, load_dataset, own_test_rows
 from search.config.space import Space, Variant, parse_space, variants_of
 from search.config.spec import (
     NO_SOURCE,
     DataSpec,
-    OwnRows,
     Resources,
     SearchSpec,
     SplitSpec,
     parse_section,
 )
+from search.config.splitting import resolved, split_of
 from search.config.suiting import input_faults, none_left, unsuited, without_workers
 from trainables.contract import Family, Folds
-from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
-from trainables.data.readers.ids import matches
 from trainables.data.readers.rows import refusal, rows_of
-from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.splits import Split, make_split, unit_of
-from trainables.errors import InputError, listing, unknown_keys
+from trainables.data.splits import Split, unit_of
+from trainables.errors import InputError, about, unknown_keys
 
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
@@ -38,13 +35,20 @@ _PATHS = {"path", "objects", "images", "features", "workers"}
 
 
 @dataclass(frozen=True, eq=False)
+class Inputs:
+    """What has been read for a plan already. `files` and `split` are made anew if they are None."""
+
+    dataset: Dataset
+    files: Mapping[str, bytes] | None = None
+    split: Split | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     """Everything that a run needs, checked.
 
     `left_out` has the space's other variants, each with the reason. `files` holds the content of
-    the files that settings name. The run of a `self_contained` plan keeps a copy of all that was
-    read, and so resumes without any other file. `changes` are the user's to the space, and
-    `unadapted` is there if a `small_study` block applied.
+    the files that settings name.
     """
 
     source: Path
@@ -58,9 +62,6 @@ class Plan:
     variants: Sequence[Variant]
     left_out: Mapping[Variant, str]
     files: Mapping[str, bytes] = field(default_factory=dict)
-    self_contained: bool = False
-    changes: Sequence[document.Change] = ()
-    unadapted: Unadapted | None = None
 
     @property
     def families(self) -> list[Family]:
@@ -131,7 +132,9 @@ def make_plan(
     source = document.locate(space)
     faults: list[str] = []
     given = read_space(source, faults)
-    changes = document.apply(given, assignments, faults)
+    changes = document.parse_changes(assignments, faults)
+    for change in changes:
+        document.put(given, *change)
     _name_inputs(given, changes, files, {"images": images, "features": features})
     return checked_plan(source, given, faults, files, bool(assignments), changes=changes)
 
@@ -142,13 +145,13 @@ def checked_plan(
     found: Sequence[str] = (),
     files: Sequence[str] = (),
     changed: bool = False,
-    inputs: tuple[Dataset, Mapping[str, bytes] | None] | None = None,
+    inputs: Inputs | None = None,
     frame: Frame | None = None,
     changes: Sequence[document.Change] = (),
 ) -> Plan:
     """Return the plan of a space that `source` held. `found` are faults in reading it.
 
-    `files` are those of `--data`. With `inputs`, the data and `Plan.files`, no file is read.
+    `files` are those of `--data`. With `inputs`, no file of data is read.
     A `frame` holds the answers. `changes` have been made to `given`, and also hold in a block.
     """
     faults = list(found)
@@ -173,23 +176,28 @@ def checked_plan(
 
     if not data:  # The answers cannot be read, but their absence can be told.
         faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
-    dataset = None
+    dataset, split = None, None
     try:
         dataset = data and (
-            inputs[0] if inputs else load_dataset(data, split_spec or SplitSpec(), source, frame)
+            inputs.dataset
+            if inputs
+            else load_dataset(data, split_spec or SplitSpec(), source, frame)
         )
+        if dataset and not inputs:
+            dataset.require_direction()
         if small and data and dataset and not faults:
-            before = Unadapted(data, dataset, () if data.features else small.feature_models)
-            if other := small_study.adapted(small, given, changes, before):
-                inputs = other[1], None
-                plan = checked_plan(source, other[0], (), files, changed, inputs, changes=changes)
-                return replace(plan, unadapted=before)
+            other = small_study.adapted(small, given, changes, data, dataset)
+            if other:
+                return checked_plan(source, other[0], (), files, changed, Inputs(other[1]))
         if dataset and variants and not dataset.answers.workers:
             variants = variants_of(domains := without_workers(domains, dataset.rows.notes))
         left_out = unsuited(variants, dataset, split_spec, search) if dataset else {}
         kept = [each for each in variants if each not in left_out]
-        split_spec = _with_defaults(split_spec, data, kept) if split_spec and data else None
-        split = dataset and split_spec and _split(dataset, split_spec, search, source)
+        if data and dataset and split_spec:
+            seed = search.seed if search else 0
+            with about(source):
+                split_spec = _with_defaults(split_spec, data, dataset, kept, seed)
+                split = split_of(dataset, split_spec, seed, inputs.split if inputs else None)
     except InputError as error:
         rows = dataset.rows if dataset else rows_of(error)
         raise refusal([*faults, *error.faults], rows) from None
@@ -203,8 +211,8 @@ def checked_plan(
     )
     try:
         _require_a_search(plan)
-        named = fetch_files(kept, source) if not inputs or inputs[1] is None else inputs[1]
-        return replace(plan, files=named, changes=changes)
+        named = inputs.files if inputs else None
+        return replace(plan, files=fetch_files(kept, source) if named is None else named)
     except InputError as error:
         raise refusal(error.faults, dataset.rows) from None
 
@@ -254,30 +262,15 @@ def _beside(source: Path, given: Any) -> Any:
     return str(source.parent / home(given)) if given and isinstance(given, str) else given
 
 
-def _with_defaults(split: SplitSpec, data: DataSpec, variants: Sequence[Variant]) -> SplitSpec:
-    """Fill in the keys whose default depends on the rest of the space."""
+def _with_defaults(
+    split: SplitSpec, data: DataSpec, dataset: Dataset, variants: Sequence[Variant], seed: int
+) -> SplitSpec:
+    """Fill in the keys whose default depends on the rest of the space, or on the answers."""
     any_images = any(True in variant.reads_images for variant in variants)
     defaults = {"test": own_test_rows(data), "folds": 1 if any_images else None}
     unset = defaults.keys() - split.model_fields_set
-    return split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
-
-
-def _split(dataset: Dataset, spec: SplitSpec, search: SearchSpec | None, source: Path) -> Split:
-    try:
-        test = _own_rows(dataset, spec.test) if isinstance(spec.test, OwnRows) else spec.test
-        return make_split(dataset, spec.by, test, spec.folds, search.seed if search else 0)
-    except InputError as error:
-        raise InputError(*(f"{source}: {fault}" for fault in error.faults)) from None
-
-
-def _own_rows(dataset: Dataset, rows: OwnRows) -> Mask:
-    column = Column.of_series(dataset.rows.extra[rows.column])
-    faults = [
-        f'split.test.values has "{value}", which no usable row has in column "{rows.column}". '
-        f"The column holds: {listing(column.held())}."
-        for value in rows.values
-        if not matches(column, [value]).any()
-    ]
-    if faults:
-        raise InputError(*faults)
-    return matches(column, rows.values)
+    split = split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
+    embeds_unseen = all(variant.places_new == {True} for variant in variants)
+    split, notes = resolved(dataset, split, seed, embeds_unseen)
+    dataset.rows.notes.extend(notes)
+    return split

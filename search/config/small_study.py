@@ -5,7 +5,7 @@ A study of few images is too small to train an image encoder on, so it is given 
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -31,42 +31,28 @@ class SmallStudy(Section):
     resources: dict[str, Any] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class Unadapted:
-    """A study before the block applied, and the models that may have made its features."""
-
-    data: DataSpec
-    study: Dataset
-    feature_models: Sequence[str]
-
-    def copy(self) -> Dataset:
-        """Return the study with a list of notes of its own."""
-        rows = self.study.rows
-        return replace(self.study, rows=replace(rows, notes=[*rows.notes]))
-
-
-def laid_over(given: Document, keys: Document, changes: Sequence[Change]) -> Document:
+def _laid_over(given: Document, keys: Document, changes: Sequence[Change]) -> Document:
     """Return a space with some keys replaced, and the user's changes above those."""
     merged = deepcopy(given)
     for section in _SECTIONS:
-        for name, value in deepcopy(keys.get(section, {})).items():
+        for name, value in keys.get(section, {}).items():
             put(merged, [section, name], value)
     for names, value in changes:
         if names[0] in _SECTIONS:
-            put(merged, names, deepcopy(value))
+            put(merged, names, value)
     return merged
 
 
 def adapted(
-    block: SmallStudy, given: Document, changes: Sequence[Change], before: Unadapted
+    block: SmallStudy, given: Document, changes: Sequence[Change], data: DataSpec, study: Dataset
 ) -> tuple[Document, Dataset] | None:
     """Return the space under its block and the study with features, or None if it does not apply.
 
     Simulated answers are the examples of a space's own keys, and stay with those.
     """
-    data, study = before.data, before.copy()
+    study = replace(study, rows=replace(study.rows, notes=[*study.rows.notes]))
     is_small = study.images and len(study.answers.objects) <= block.most_images
-    merged = laid_over(given, block.model_dump(), changes)
+    merged = _laid_over(given, block.model_dump(), changes)
     suits = study.features or (is_small and not data.simulate)
     if not suits or _is_overruled(given, merged, changes):
         return None

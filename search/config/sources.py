@@ -15,14 +15,18 @@ from trainables.data.dataset import Dataset
 from trainables.data.features import FeatureFile, examine
 from trainables.data.images import Images
 from trainables.data.objects import with_objects
+from trainables.data.readers.layouts import CHAIN
 from trainables.data.readers.reading import read_answers
 from trainables.data.readers.rows import Rows, refusal
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.sources.colour_mnist import PART, ColourMnist, colour_mnist
+from trainables.data.sources.colour_mnist import PART, ColourMnist, Digits, colour_mnist
 from trainables.data.sources.named_sets import named_set
-from trainables.data.sources.simulate import Simulation, simulate
+from trainables.data.sources.simulate import Crowd, simulate
 from trainables.errors import InputError, listing
 from trainables.pretrained import pretrained_features
+from trainables.quick_fit import held_out_predictions
+
+_HUB_NAME = re.compile(r"[\w-]+/[\w-]+")
 
 
 def home(path: str) -> Path:
@@ -48,7 +52,11 @@ def load_dataset(
             f"{source}: split names columns ({listing(unknown)}), and simulated answers have "
             f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
         )
-    return load_study(data, keep, frame)[1]
+    study = load_study(data, keep, frame)[1]
+    if split.by == "auto" and (chains := study.rows.chain_split):
+        columns = chains if isinstance(chains, list) else [CHAIN]
+        return load_study(data, keep | dict.fromkeys(columns, "split.by"), frame)[1]
+    return study
 
 
 def load_study(
@@ -61,17 +69,53 @@ def load_study(
 
     The rows of a `frame` take the place of those that `data` names. `brief` is the reader's.
     """
-    rows, dataset = _without_features(data, keep, frame, brief)
+    simulated = _simulated(data)
+    if simulated and not frame:
+        rows = simulated.rows
+    else:
+        named = named_set(data.dataset) if data.dataset and not frame else None
+        source = frame or ([named.answers] if named else [*map(home, data.path or ())])
+        reading = data.columns, data.where, keep, data.form, data.screening
+        rows = read_answers(source, *reading, brief, held_out_predictions)
     try:
-        if data.workers:
-            known = read_participants(home(data.workers), dataset.answers.workers, rows.notes)
-            dataset = replace(dataset, participants=known)
+        dataset = described(rows, data, frame.names if frame else {}, simulated)
+        dataset = with_participants(dataset, data.workers) if data.workers else dataset
         return rows, with_features(dataset, data.features) if data.features else dataset
     except InputError as error:
         raise refusal(error.faults, rows) from None
 
 
-def with_features(dataset: Dataset, source: str | FeatureModel) -> Dataset:
+def described(
+    rows: Rows, data: DataSpec, names: Mapping[str, str], simulated: Crowd | Digits | None = None
+) -> Dataset:
+    """Return the study with its objects' names, labels, attributes and images.
+
+    `names` maps ids to the names that have already taken their place in the rows.
+    """
+    simulated = simulated or _simulated(data)
+    if isinstance(simulated, Digits):
+        return _with_digits(rows, simulated)
+    objects = _located(data.objects) if data.objects else None
+    if data.dataset and not objects:
+        objects = (named := named_set(data.dataset)).categories
+        rows.notes.extend(filter(None, [named.note]))
+    images = home(data.images) if data.images else None
+    dataset = with_objects(rows, objects, images, data.image_size, names)
+    if simulated and not objects and (labels := simulated.labels):
+        of_objects = tuple(labels.get(each, "") for each in dataset.answers.objects)
+        return replace(dataset, labels=of_objects)
+    return dataset
+
+
+def with_participants(dataset: Dataset, source: str | Frame) -> Dataset:
+    table = read_participants(_located(source), dataset.answers.workers, dataset.rows.notes)
+    return replace(dataset, participants=table)
+
+
+def with_features(
+    dataset: Dataset, source: str | FeatureModel | Frame, revision: str | None = None
+) -> Dataset:
+    """Return the study with features from a table, or from a pretrained model at any `revision`."""
     objects = dataset.answers.objects
     ids = {name: raw for raw, name in dataset.names.items()}
     files = dict(zip(objects, dataset.images.paths, strict=False)) if dataset.images else {}
@@ -79,17 +123,27 @@ def with_features(dataset: Dataset, source: str | FeatureModel) -> Dataset:
         name: path.stem for name, path in files.items() if path.stem not in (name, ids.get(name))
     }
     if isinstance(source, FeatureModel):
-        features = pretrained_features(model_name(source), objects, dataset.images)
-    elif re.fullmatch(r"[\w-]+/[\w-]+", source) and not os.path.exists(source):
+        features = pretrained_features(model_name(source), objects, dataset.images, revision)
+    elif isinstance(source, str) and _HUB_NAME.fullmatch(source) and not os.path.exists(source):
         raise InputError(
             f"{source}: no such file. For a pretrained model, set data.features.model={source}."
         )
     else:
         spellings = [[ids.get(name, name), name, images.get(name, name)] for name in objects]
-        features = FeatureFile.read(home(source)).features(spellings)
+        features = FeatureFile.read(_located(source), spellings).features(spellings)
     features = replace(features, images={stem: name for name, stem in images.items()})
     dataset.rows.notes.extend(examine(features, objects, features.model or source))
     return replace(dataset, features=features)
+
+
+def _simulated(data: DataSpec) -> Crowd | Digits | None:
+    if isinstance(data.simulate, ColourMnist):
+        return colour_mnist(data.simulate)
+    return simulate(data.simulate) if data.simulate else None
+
+
+def _located(source: str | Frame) -> Path | Frame:
+    return home(source) if isinstance(source, str) else source
 
 
 def model_name(source: FeatureModel) -> str:
@@ -98,43 +152,17 @@ def model_name(source: FeatureModel) -> str:
     return str(folder.absolute()) if os.path.isdir(folder) else source.model
 
 
-def whole_features(source: str | FeatureModel) -> str | dict[str, str]:
-    """Return the value of `data.features` in a form that holds in any working folder."""
-    if isinstance(source, FeatureModel):
-        return {"model": model_name(source)}
-    return str(home(source).absolute())
+def whole_paths(data: DataSpec) -> dict[str, str | dict[str, str]]:
+    """Return the keys that name files beside the answers, so that they hold in any folder."""
+    given = {key: getattr(data, key) for key in ("objects", "images", "features", "workers")}
+    paths = {key: str(home(each).absolute()) for key, each in given.items() if _is_path(each)}
+    if isinstance(data.features, FeatureModel):
+        return {**paths, "features": {"model": model_name(data.features)}}
+    return {**paths}
 
 
-def _without_features(
-    data: DataSpec, keep: Mapping[str, str] | None, frame: Frame | None, brief: bool
-) -> tuple[Rows, Dataset]:
-    objects, images = (home(path) if path else None for path in (data.objects, data.images))
-    reading = data.columns, data.where, keep, data.form, data.screening, brief
-    given = read_answers(frame, *reading) if frame else None
-    if isinstance(data.simulate, ColourMnist):
-        return _digits(data.simulate, given)
-    labels: Mapping[str, str] = {}
-    if isinstance(data.simulate, Simulation):
-        crowd = simulate(data.simulate)
-        rows, labels = given or crowd.rows, crowd.labels
-    else:
-        named = named_set(data.dataset) if data.dataset else None
-        paths = [named.answers] if named else [*map(home, data.path or ())]
-        rows = given or read_answers(paths, *reading)
-        if named and not objects:
-            objects = named.categories
-            rows.notes.extend(filter(None, [named.note]))
-    if frame and frame.reversal and not (rows.reversal or data.question):
-        rows = replace(rows, reversal=frame.reversal)
-    try:
-        has_names = bool(frame and frame.has_names)
-        dataset = with_objects(rows, objects, images, data.image_size, has_names)
-    except InputError as error:
-        raise refusal(error.faults, rows) from None
-    if labels and not objects:
-        of_objects = tuple(labels.get(each, "") for each in dataset.answers.objects)
-        return rows, replace(dataset, labels=of_objects)
-    return rows, dataset
+def _is_path(value: object) -> bool:
+    return isinstance(value, str) and bool(value)
 
 
 def input_paths(data: DataSpec) -> list[Path]:
@@ -163,13 +191,12 @@ def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
     return files
 
 
-def _digits(simulation: ColourMnist, given: Rows | None) -> tuple[Rows, Dataset]:
-    digits = colour_mnist(simulation)
-    dataset = Dataset.from_rows(rows := given or digits.rows)
+def _with_digits(rows: Rows, digits: Digits) -> Dataset:
+    dataset = Dataset.from_rows(rows)
     if unknown := sorted(set(dataset.answers.objects) - set(digits.ids)):
         raise InputError(
             f"colour_mnist has no image of these objects: {listing(unknown)}. Keep its own ids."
         )
     shown = pd.Index(digits.ids).get_indexer(pd.Index(dataset.answers.objects))
     labels = tuple(digits.labels[index] for index in shown)
-    return rows, replace(dataset, images=Images.of(digits.pixels[shown]), labels=labels)
+    return replace(dataset, images=Images.of(digits.pixels[shown]), labels=labels)

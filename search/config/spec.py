@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -19,14 +20,15 @@ from trainables.data.images import LARGEST_SIZE, SMALLEST_SIZE
 from trainables.data.readers.conduct.workers import Screening
 from trainables.data.readers.form import (
     COMMON_ROLES,
+    LISTS,
     MEANINGS,
-    RANKING,
     ROLE_SETS,
     Choice,
     Form,
 )
 from trainables.data.readers.layouts import FILE, HEADERLESS, VOTES, Asked, Unit
 from trainables.data.readers.study_files import without_suffixes
+from trainables.data.readers.tables.frames import Frame
 from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.data.sources.simulate import Simulation
 from trainables.errors import listing, suggest
@@ -108,11 +110,11 @@ class DataSpec(Section):
     bad_rows: Literal["refuse", "skip"] | None = None
     exclude_workers: Annotated[list[str] | None, BeforeValidator(_as_list)] = None
     screen: ScreenSpec | None = None
-    objects: str | None = None
+    objects: str | InstanceOf[Frame] | None = None
     images: str | None = None
     image_size: int | None = Field(default=None, ge=SMALLEST_SIZE, le=LARGEST_SIZE)
-    features: str | FeatureModel | None = None
-    workers: str | None = None
+    features: str | FeatureModel | InstanceOf[Frame] | None = None
+    workers: str | InstanceOf[Frame] | None = None
 
     @property
     def has_source(self) -> bool:
@@ -122,6 +124,11 @@ class DataSpec(Section):
     @property
     def form(self) -> Form:
         return Form(**self.model_dump(include={each.name for each in fields(Form)}))
+
+    @property
+    def in_memory(self) -> set[str]:
+        """The keys that hold a data frame from Python, and no path."""
+        return {key for key, value in self if isinstance(value, Frame)}
 
     @property
     def screening(self) -> Screening:
@@ -134,11 +141,18 @@ class DataSpec(Section):
             return given
         return _simulation(given).model_validate(given)
 
+    @field_validator("objects", "workers", mode="before")
+    @classmethod
+    def _file_or_frame(cls, given: Any) -> Any:
+        if isinstance(given, str | Frame | None):
+            return given
+        raise ValueError(f"must be the path of one file, got {shown(given)}")
+
     @field_validator("features", mode="before")
     @classmethod
     def _file_or_model(cls, given: Any) -> Any:
         name = given.get("model") if isinstance(given, dict) and len(given) == 1 else None
-        if isinstance(given, str | FeatureModel | None) or (name and isinstance(name, str)):
+        if isinstance(given, str | FeatureModel | Frame | None) or (name and isinstance(name, str)):
             return given or None
         raise ValueError(
             "must be the path of a file, or a pretrained model as in "
@@ -159,10 +173,12 @@ class DataSpec(Section):
         if len(roles & set(VOTES)) in (1, 3):
             raise ValueError(f"must have two of {listing(VOTES)}, got {listing(columns)}")
         for role, given in columns.items():
-            names = given if isinstance(given, list) and role in RANKING else [given]
+            names = given if isinstance(given, list) and role in LISTS else [given]
             if not (names and all(isinstance(name, str) for name in names)):
-                legal = "a column or a list of columns" if role in RANKING else "one column"
+                legal = "a column or a list of columns" if role in LISTS else "one column"
                 raise ValueError(f"must give {role} {legal}, got {shown(given)}")
+        if isinstance(pair := columns.get("pair"), list) and len(pair) > 2:
+            raise ValueError(f"must give pair two columns, got {shown(pair)}")
         return columns
 
     @field_validator("where")
@@ -233,18 +249,18 @@ class DataSpec(Section):
 
 
 class SplitSpec(Section):
-    by: Literal["triplet", "worker", "object"] | list[str] = "triplet"
+    by: Literal["auto", "triplet", "worker", "object"] | list[str] = "auto"
     test: float | OwnRows = 0.2
     folds: int = Field(default=5, ge=1, le=1000)
 
     @field_validator("by", mode="before")
     @classmethod
     def _unit(cls, by: Any) -> Any:
-        if by in ("triplet", "worker", "object"):
+        if by in ("auto", "triplet", "worker", "object"):
             return by
         if not (isinstance(by, list) and by and all(isinstance(name, str) for name in by)):
             raise ValueError(
-                "must be triplet, worker, object or a list of columns such as [rater], "
+                "must be auto, triplet, worker, object or a list of columns such as [rater], "
                 f"got {shown(by)}"
             )
         return sorted(set(by))

@@ -11,6 +11,7 @@ import numpy as np
 from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.spec import OwnRows
+from search.config.splitting import CHAINS
 from search.config.suiting import notices_on_left_out
 from search.errors import one_line
 from trainables.data.answers import Answers
@@ -37,6 +38,7 @@ def reading_summary(answers: Answers, rows: Rows) -> dict[str, Any]:
         "fingerprint": answers.fingerprint(),
     }
     some: dict[str, Any] = {"questions": rows.questions, "stray_rows": list(rows.strays)}
+    some |= {"chain_split": rows.chain_split}
     some |= {"question": rows.asked} if rows.asked != "more_alike" else {}
     return summary | {key: value for key, value in some.items() if value}
 
@@ -128,7 +130,8 @@ def counts_line(answers: Answers, rows: Rows) -> str:
 
 
 def layout_lines(rows: Rows) -> list[str]:
-    return [f"Layout  {rows.layout}", f"        {rows.example}"] if rows.layout else []
+    example = [f"        {rows.example}"] if rows.example else []
+    return [f"Layout  {rows.layout}", *example] if rows.layout else []
 
 
 def overview(plan: Plan) -> list[str]:
@@ -207,11 +210,10 @@ def _about_split(plan: Plan) -> list[str]:
                 f"In {part} answers but not in training, and so scored as the average: "
                 f"{' and '.join(missing)}.{but if counts.get('objects') else ''}"
             )
-    if (whole := plan.dataset.rows.chain_split) and plan.split_spec.by == "triplet":
+    if plan.dataset.rows.chain_split and plan.split_spec.by == "triplet":
         found.append(
-            "The questions come in chains: each keeps the pair that was just chosen, and so gives "
-            "that answer away. A split by triplet tears them apart, and its scores are too good. "
-            f'Keep them together with --set "split.by={whole}".'
+            f"{CHAINS} A split by triplet tears them apart, and its scores are too good. "
+            "split.by: auto keeps them together."
         )
     if isinstance(plan.split_spec.test, OwnRows):
         test, unit = split.fold == TEST, plan.unit

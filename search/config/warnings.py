@@ -3,11 +3,10 @@
 from contextlib import suppress
 
 from search.config.plan import Plan
+from search.config.splitting import MOST_UNSEEN
 from trainables.data.splits import By, make_split
 from trainables.errors import InputError
 
-#: A split cannot score a study if more than this share of the scored answers show an unseen object.
-_MOST_UNSEEN = 0.5
 _OTHER_SPLITS: dict[By, str] = {
     "worker": "which asks how well new workers are predicted",
     "triplet": "which asks how well new questions are predicted",
@@ -15,13 +14,14 @@ _OTHER_SPLITS: dict[By, str] = {
 
 
 def warnings_on(plan: Plan) -> list[str]:
-    return [*filter(None, [plan.dataset.reversal, _about_unseen_objects(plan)])]
+    found = [plan.dataset.reversal, *plan.dataset.rows.warnings, _about_unseen_objects(plan)]
+    return [*filter(None, found)]
 
 
 def _about_unseen_objects(plan: Plan) -> str | None:
     """Warn if validation mostly asks about objects that training lacks, and find a better split."""
     answers = plan.dataset.answers
-    if plan.places_new == {True} or (share := plan.unseen_share) <= _MOST_UNSEEN:
+    if plan.places_new == {True} or (share := plan.unseen_share) <= MOST_UNSEEN:
         return None
     said = (
         f"The split by {plan.unit} cannot score this study: {share:.0%} of the validation answers "
@@ -32,7 +32,7 @@ def _about_unseen_objects(plan: Plan) -> str | None:
             with suppress(InputError):
                 test = plan.split_spec.test if isinstance(plan.split_spec.test, float) else 0.0
                 other = make_split(plan.dataset, by, test, folds, plan.search.seed)
-                if other.unseen_share(answers) <= _MOST_UNSEEN:
+                if other.unseen_share(answers) <= MOST_UNSEEN:
                     fewer = " and split.folds: 1" * (folds != plan.split.folds)
                     return f"{said} Set split.by: {by}{fewer}, {meaning}."
     if answers.workers:

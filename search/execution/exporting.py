@@ -82,7 +82,7 @@ def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds]
     if not (reads_images or family.reads_features(values)):
         split = Split(run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0])
         return split, lambda folds: folds
-    plan = stored_plan(run.path, [])  # Only a run that Python started has its own copy.
+    plan = stored_plan(run.path)
     if changed := differences(run.manifest, describe(plan)):
         raise InputError(
             f"{run.path}: its files have changed since the search ({'; '.join(changed)}), and "

@@ -225,7 +225,7 @@ class Pipeline:
         plan, answers = self._plan, self._plan.dataset.answers
         self._terminal.phase("dimensions")
         # Whole objects or workers are held out to judge a model's reach, and not to count these.
-        is_own = isinstance(plan.split_spec.by, list)
+        is_own = isinstance(plan.split_spec.by, list) or plan.dataset.rows.chain_split
         cluster = plan.split.cluster if is_own else answers.question_clusters()
         with threadpool_limits(1):
             return dimensions.dimension_curve(answers, cluster, plan.search.seed)

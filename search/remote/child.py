@@ -15,7 +15,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from search.cli.exits import BAD_INPUT, DONE, INTERRUPTED, as_program, exit_status
@@ -101,7 +100,7 @@ def _end(child: subprocess.Popen[str]) -> None:
 def _search(parcel: str, folder: str, address: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Thread(target=_stop_with_input, daemon=True).start()
-    plan = replace(read_plan(Path(parcel)), self_contained=True)
+    plan = read_plan(Path(parcel))
     shutil.rmtree(parcel)  # Or a program that is killed would leave this copy of its answers.
     if address and takes_jobs(address):
         from search.remote.jobs import connect

@@ -61,7 +61,11 @@ def for_resuming(folder: Path) -> list[str]:
 
 def digests(folder: Path) -> dict[str, str]:
     """Return the checksums of the files that are too large to fetch again unchanged."""
-    large = (name for name in listed(folder) if name.endswith((".safetensors", ".parquet")))
+    large = (
+        name
+        for name in listed(folder)
+        if name.endswith((".safetensors", ".parquet")) or name.startswith(f"{INPUT}/")
+    )
     return {name: checksum(folder / name) or "" for name in large if name.count("/") < 2}
 
 

@@ -16,7 +16,7 @@ from trainables.errors import InputError
 #: the catalogue outside state/, has warnings, and may have input/ and the questions that answers
 #: came from, the loss by dimension, the workers' viewpoints, and attributes of objects and workers.
 #: Format 5 has the participants' values in one file only, a reference model's loss by dimension,
-#: and the objects' difficulty in a Bayesian model.
+#: and the objects' difficulty in a Bayesian model. Its input/ has only what fits read.
 FORMAT = 5
 
 MANIFEST = "run.json"
@@ -27,7 +27,7 @@ CATALOGUE, OLD_CATALOGUE = "catalogue.parquet", "state/objects.parquet"
 ATTRIBUTE = "attribute:"
 #: What `data.workers` says of each worker.
 PARTICIPANTS = "participants.parquet"
-#: All else that was read, in a run that Python started, and the file in it that describes the rest.
+#: What fits read beside the answers, and the file that describes a plan on its way to a process.
 INPUT, INPUT_PLAN = "input", "plan.json"
 JOURNAL = "state/study.journal"
 TRIALS = "trials.parquet"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from search.config.plan import Plan
-from search.config.sources import whole_features
+from search.config.sources import home, whole_paths
 from search.config.space import parse_space, space_document, variants_of
 from search.config.spec import SearchSpec, SplitSpec
 from search.config.summary import data_summary, unseen
@@ -43,13 +43,10 @@ def read_manifest(path: Path) -> Manifest:
 
 def resolved_spec(plan: Plan) -> dict[str, Any]:
     """Return the space with every default and whole paths, from which the plan can be remade."""
-    data = plan.data.model_dump(exclude_none=True)
+    data = plan.data.model_dump(exclude=plan.data.in_memory, exclude_none=True)
     if plan.data.path:
-        data["path"] = [str(Path(path).absolute()) for path in plan.data.path]
-    for key in {"objects", "images", "workers"} & data.keys():
-        data[key] = str(Path(data[key]).absolute())
-    if plan.data.features:
-        data["features"] = whole_features(plan.data.features)
+        data["path"] = [str(home(path).absolute()) for path in plan.data.path]
+    data |= whole_paths(plan.data)
     return {
         "data": data,
         "split": plan.split_spec.model_dump(),
@@ -108,8 +105,11 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     ]
     if not found and stored.get("files", {}) != wanted["files"]:
         found.append("a file that the space names has changed")
-    if _features(stored) != _features(wanted):
+    before, now = (each["data"].get("features", {}) for each in (stored, wanted))
+    if before.get("fingerprint") != now.get("fingerprint"):
         found.insert(0, "the features differ")
+    elif before.get("revision") not in (None, now.get("revision")):
+        found.insert(0, f"the features are from another version of {before['model']}")
     if stored["data"].get("images") != wanted["data"].get("images") and _reads_images(wanted):
         found.insert(0, "the images or their size differ")
     if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
@@ -123,11 +123,6 @@ def _reads_images(manifest: Manifest) -> bool:
     """Say whether a model learns from the images. Otherwise they are only shown, and may change."""
     variants = variants_of(parse_space(manifest["spec"]["space"], []))
     return any(True in variant.reads_images for variant in variants)
-
-
-def _features(manifest: Manifest) -> str | None:
-    fingerprint: str | None = manifest["data"].get("features", {}).get("fingerprint")
-    return fingerprint
 
 
 def _credit(plan: Plan) -> str | None:

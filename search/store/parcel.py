@@ -1,30 +1,32 @@
 """A plan as a folder: the space, and the data as it was read, with images shrunk and features made.
 
 It travels to a cluster's head or to another process, which then needs no file of the user's and no
-model hub. A run that Python started keeps one as input/, without the participants' table, so later
-releases must read it too.
+model hub.
 """
 
-import io
 import json
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from search.config.plan import Plan, checked_plan
+from search.config.plan import Inputs, Plan, checked_plan
 from search.store import files
 from search.store.formats import INPUT_PLAN
+from search.store.inputs import FEATURES, PIXELS, as_npy, file_name
 from search.store.manifest import resolved_spec
 from trainables.data.answers import Answers
 from trainables.data.dataset import Dataset
 from trainables.data.features import Features
 from trainables.data.images import Images, thumbnails
 from trainables.data.readers.rows import Rows
+from trainables.data.splits import Split
 
-_EXTRA = "extra:"
+_EXTRA, _SPLIT = "extra:", "split.parquet"
 _TABLES = ("table", "extra", "conduct", "used")
+_FIELDS = {each.name for each in fields(Rows)}
 
 
 def write_plan(plan: Plan, folder: Path) -> None:
@@ -46,26 +48,26 @@ def write_plan(plan: Plan, folder: Path) -> None:
     for name, table in known.items():
         files.write_parquet(folder / f"{name}.parquet", table)
     files.write_parquet(folder / "rows.parquet", rows.table.join(rows.extra.add_prefix(_EXTRA)))
+    split = pd.DataFrame({"fold": plan.split.fold, "cluster": plan.split.cluster})
+    files.write_parquet(folder / _SPLIT, split)
     if dataset.images:
-        _write_array(folder / "pixels.npy", dataset.images.pixels)
+        files.write_bytes(folder / PIXELS, as_npy(dataset.images.pixels))
     if dataset.features:
-        _write_array(folder / "features.npy", dataset.features.vectors)
+        files.write_bytes(folder / FEATURES, as_npy(dataset.features.vectors))
     for number, content in enumerate(plan.files.values()):
-        files.write_bytes(folder / f"file-{number}", content)
+        files.write_bytes(folder / file_name(number), content)
     files.write_json(folder / INPUT_PLAN, described)  # Last, as it stands for the whole.
-
-
-def _write_array(path: Path, array: np.ndarray) -> None:
-    np.save(content := io.BytesIO(), array)
-    files.write_bytes(path, content.getvalue())
 
 
 def read_plan(folder: Path) -> Plan:
     described, inputs = read_inputs(folder)
+    table = files.read_parquet(folder / _SPLIT)
+    folds = described["spec"]["split"]["folds"]
+    inputs = replace(inputs, split=Split(folds, *table[["fold", "cluster"]].to_numpy().T))
     return checked_plan(Path(described["source"]), described["spec"], inputs=inputs)
 
 
-def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, bytes]]]:
+def read_inputs(folder: Path) -> tuple[dict[str, Any], Inputs]:
     """Return a parcel's description, and its data with the files that settings name."""
     described = json.loads((folder / INPUT_PLAN).read_bytes())
     both = files.read_parquet(folder / "rows.parquet")
@@ -73,7 +75,7 @@ def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, 
     rows = Rows(
         table=both.drop(columns=extra),
         extra=both[extra].rename(columns=lambda name: name.removeprefix(_EXTRA)),
-        **described["rows"],
+        **{key: value for key, value in described["rows"].items() if key in _FIELDS},
     )
     origin = described.get("features")
     known = {
@@ -84,14 +86,14 @@ def read_inputs(folder: Path) -> tuple[dict[str, Any], tuple[Dataset, dict[str, 
         Answers.from_table(rows.query, rows.table),
         rows,
         described["images"]
-        and Images(np.load(folder / "pixels.npy"), described["images"], previews=previews),
+        and Images(np.load(folder / PIXELS), described["images"], previews=previews),
         described["labels"] and tuple(described["labels"]),
         described["names"],
-        Features.restored(np.load(folder / "features.npy"), origin) if origin else None,
+        Features.restored(np.load(folder / FEATURES), origin) if origin else None,
         **known,
     )
     named = {
-        name: (folder / f"file-{number}").read_bytes()
+        name: (folder / file_name(number)).read_bytes()
         for number, name in enumerate(described["files"])
     }
-    return described, (dataset, named)
+    return described, Inputs(dataset, named)

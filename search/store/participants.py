@@ -49,7 +49,6 @@ def remove_traces(folder: Path, manifest: dict[str, Any]) -> None:
     if manifest != before:
         files.write_json(folder / MANIFEST, manifest)
 
-    # A damaged input/ is reported by the command that needs it.
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         before = deepcopy(plan := json.loads((folder / INPUT / INPUT_PLAN).read_bytes()))
         plan["rows"]["notes"] = shareable(plan["rows"]["notes"], data, has_table)

@@ -327,18 +327,22 @@ class StoredRun:
             shown,
             saved.reproducibility,
             saved.division,
-            Known(self._attributes(), self.participants),
+            Known(self._labels_and_attributes(), self.participants),
             self.search.seed,
             self.rows["fold"].ne("train").to_numpy(),
         )
 
-    def _attributes(self) -> pd.DataFrame:
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """The further columns of `data.objects`."""
         table = pd.DataFrame() if self.catalogue is None else self.catalogue
-        own = table.filter(regex=f"^{ATTRIBUTE}").rename(
-            columns=lambda name: name[len(ATTRIBUTE) :]
-        )
+        own = table.filter(regex=f"^{ATTRIBUTE}")
+        return own.rename(columns=lambda name: name.removeprefix(ATTRIBUTE))
+
+    def _labels_and_attributes(self) -> pd.DataFrame:
+        table = pd.DataFrame() if self.catalogue is None else self.catalogue
         labels = table.filter(["label"]).astype("string").replace("", None)
-        return beside(labels, own, "object")
+        return beside(labels, self.attributes, "object")
 
     def _has_the_ids(self, saved: SavedModel) -> bool:
         ids = list(self.answers.objects), list(self.answers.workers)

@@ -1,144 +1,179 @@
-"""The plan by which a stored run goes on."""
+"""The plan by which a run goes on, from the search space, answers and split in its folder."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from search.config import document
-from search.config.plan import Plan, checked_plan
-from search.config.small_study import Unadapted, laid_over
-from search.config.sources import with_features
-from search.config.spec import FeatureModel
-from search.errors import DamagedError, damaged
-from search.store import inventory, parcel
-from search.store.formats import INPUT, INPUT_PLAN, MANIFEST, PARTICIPANTS
-from search.store.manifest import Manifest, describe, differences, read_manifest, resolved_spec
+from search.config.plan import Inputs, Plan, checked_plan
+from search.config.sources import described, load_dataset, with_features, with_participants
+from search.config.spec import DataSpec, parse_section
+from search.config.summary import notices
+from search.config.warnings import warnings_on
+from search.errors import REPEAT, DamagedError, damaged
+from search.store import inputs, parcel
+from search.store.formats import ANSWERS, CATALOGUE, INPUT, INPUT_PLAN, MANIFEST, PARTICIPANTS
 from search.store.participants import shareable
 from search.store.reader import StoredRun
-from trainables.data.readers.layouts import NO_WORKER
+from trainables.data.answers import FROM_QUESTION, ROLES
+from trainables.data.dataset import Dataset
+from trainables.data.features import Features
+from trainables.data.images import Images
+from trainables.data.readers.rows import Rows
+from trainables.data.splits import Split, fold_numbers
 from trainables.errors import InputError
 
-_WITHOUT_WORKERS = (
-    "This run began when no workers were read from these answers, and goes on without them. To "
-    "model the workers, search with another --out."
-)
-
-_EARLIER_SPACE = (
-    "This run began in an earlier release, and goes on with the space that it began with. To "
-    "search the space as it is now, choose another --out."
-)
-_OTHER_FEATURES = (
-    "This run began with {} as features, and goes on with them. For others, choose another --out."
-)
+#: The keys of `data` that no trial depends on, unless it learns from the images.
+_DESCRIBING = ("objects", "images", "workers")
 
 
-def stored_plan(path: Path, assignments: Sequence[str], images: str | None = None) -> Plan:
-    """Return the plan of a run, with its data from its input/ or else from where that was.
-
-    `images` is a folder that takes the place of the run's.
-    """
-    stored = read_manifest(path)
-    given, source = stored["spec"], Path(stored.get("source", path / MANIFEST))
-    if not isinstance(given, dict):
-        raise damaged(path / MANIFEST)
-    if PARTICIPANTS in inventory.recorded(stored, "sources") and not (path / PARTICIPANTS).exists():
-        given["data"].pop("workers", None)  # The user has deleted it, so it must not come back.
-    faults: list[str] = []
-    document.apply(given, assignments, faults)
-    if not (path / INPUT / INPUT_PLAN).is_file():
-        if images:
-            document.put(given, ["data", "images"], images)
-        plan = checked_plan(source, given, faults, changed=bool(assignments))
-        return as_begun(plan, path)[0]
-    faults += [
-        f"--set {each}: {path} has its answers already. Only search and resources can change."
-        for each in assignments
-        if not each.strip().startswith(("search", "resources"))
-    ]
-    if images:
-        faults.append(f"--images: Python began {path}. Repeat tripletune.search with images.")
-    if faults:
+def stored_plan(path: Path, changes: Sequence[document.Change] = ()) -> Plan:
+    """Return the plan of a run, with some keys changed. No file of answers is read again."""
+    if faults := [
+        f"{'.'.join(names)}: {path} keeps its answers, split and search space. Only search, "
+        "resources, data.objects, data.images and data.workers can change."
+        for names, _ in changes
+        if names[0] not in ("search", "resources")
+        and names not in (["data", key] for key in _DESCRIBING)
+    ]:
+        raise InputError(*faults)
+    run = StoredRun(path)
+    source, stored = Path(run.manifest.get("source", path / MANIFEST)), run.manifest["spec"]
+    if not (path / PARTICIPANTS).exists() and (run.finished or (path / ANSWERS).exists()):
+        stored["data"].pop("workers", None)  # The user has deleted it, so it must not come back.
+    given = deepcopy(stored)
+    for change in changes:
+        document.put(given, *change)
+    if not (data := parse_section(DataSpec, "data", given["data"], faults)):
         raise InputError(*faults)
     try:
-        _, (dataset, files) = parcel.read_inputs(path / INPUT)
-    except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError):
-        raise damaged(
-            path / INPUT, "Repeat the call of tripletune.search with the answers."
-        ) from None
-    try:
-        dataset = replace(dataset, participants=StoredRun(path, stored).participants)
+        study = _answers(run)
     except DamagedError:
-        raise damaged(
-            path / PARTICIPANTS, "Delete it, or repeat the call of tripletune.search with workers."
-        ) from None
-    if not (has_table := bool(dataset.participants.size)):
-        given["data"].pop("workers", None)
-    dataset.rows.notes[:] = shareable(dataset.rows.notes, given["data"], has_table)
-    return checked_plan(source, given, changed=bool(assignments), inputs=(dataset, files))
+        if (path / INPUT / INPUT_PLAN).is_file():  # Format 4 has a second copy there.
+            return checked_plan(source, given, inputs=_second_copy(run, data))
+        if not data.has_source:
+            raise
+        study = load_dataset(data, run.split, source)
+        return checked_plan(source, given, inputs=Inputs(study))
+
+    anew = {names[1] for names, _ in changes if names[0] == "data"}
+    study = _with_features(_with_objects(study, run, data, anew), run, data)
+    study = _with_participants(study, run, data, "workers" in anew)
+    split = Split(run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0])
+    kept = Inputs(study, _named_files(run), split)
+    study = _with_reading_notices(checked_plan(source, stored, inputs=kept), run, anew)
+    return checked_plan(source, given, changed=bool(changes), inputs=replace(kept, dataset=study))
 
 
-def as_begun(plan: Plan, folder: Path, is_default: bool = False) -> tuple[Plan, Path]:
-    """Return a plan and its folder, or else those of a run that the same command began otherwise.
-
-    A default folder ends in fingerprints of the answers and features, so such a run has another.
-    """
-    start, is_named, _ = folder.name.partition(plan.dataset.answers.fingerprint()[:8])
-    folders = [folder]
-    if is_default and is_named and not folder.exists() and folder.parent.is_dir():
-        folders = sorted(each for each in folder.parent.iterdir() if each.name.startswith(start))
-    runs: dict[Path, Manifest] = {}
-    for each in folders:
-        with suppress(InputError, OSError):
-            runs[each] = read_manifest(each)
-
-    def holding(plan: Plan) -> list[Path]:
-        return [path for path, run in runs.items() if not differences(run, describe(plan))]
-
-    as_typed = plan, folder
-    with suppress(KeyError, TypeError, ValueError):  # A damaged run.json is refused later.
-        as_typed = _without_workers(plan, runs) or as_typed
-        if not runs or as_typed[1] in holding(as_typed[0]):
-            return as_typed
-        for other, note in _otherwise(plan, runs.values()):
-            other, _ = _without_workers(other, runs) or (other, folder)
-            if found := holding(other):
-                other.dataset.rows.notes.append(note)
-                return other, found[0]
-    return as_typed
+def _answers(run: StoredRun) -> Dataset:
+    """Return the stored answers, with what run.json says of how they were read."""
+    data = run.data
+    table = run.rows.filter([*ROLES[run.answers.query], "worker", FROM_QUESTION])
+    rows = Rows(
+        run.answers.query,
+        table,
+        table[[]],
+        skipped=data["skipped"],
+        filtered=data["filtered"],
+        excluded=data.get("excluded_workers", {}),
+        layout=data.get("layout"),
+        integer_ids=data.get("integer_ids", ()),
+        asked=data.get("question", "more_alike"),
+        questions=data.get("questions"),
+        chain_split=data.get("chain_split"),
+        strays=data.get("stray_rows", ()),
+    )
+    return Dataset(run.answers, rows)
 
 
-def _without_workers(plan: Plan, runs: Mapping[Path, Manifest]) -> tuple[Plan, Path] | None:
-    """Find the run of an earlier release, which missed some worker columns."""
-    if not (plan.dataset.rows.has_newer_workers and plan.data.path):
+def _second_copy(run: StoredRun, data: DataSpec) -> Inputs:
+    try:
+        _, found = parcel.read_inputs(run.path / INPUT)
+    except (FileNotFoundError, EOFError, ValueError, KeyError, TypeError):
+        raise damaged(run.path / ANSWERS, REPEAT, MANIFEST) from None
+    return replace(found, dataset=_with_participants(found.dataset, run, data, False))
+
+
+def _with_objects(study: Dataset, run: StoredRun, data: DataSpec, anew: Collection[str]) -> Dataset:
+    """Add the names, labels, attributes and images. What the folder lacks is read where it was."""
+    catalogue, images = run.catalogue, _images(run)
+    lacks_images = "images" in anew or ("images" in run.data and not images)
+    study = replace(study, images=images)
+    if catalogue is not None:
+        labels = tuple(catalogue["label"]) if "label" in catalogue else None
+        study = replace(study, names=run.names, labels=labels, attributes=run.attributes)
+        if not (lacks_images or "objects" in anew):
+            return study
+    is_named = catalogue is not None or data.objects or data.dataset
+    found = described(study.rows, data, run.names if is_named else {})
+    if found.answers.objects != study.answers.objects:
+        raise InputError(
+            f"{data.objects}: gives the objects other names than they have in {run.path}. Restore "
+            "the names, or search again with another --out."
+        )
+    had_some = catalogue is None and run.data.keys() & {"labels", "attributes"}
+    if had_some and not (found.labels or found.attributes.size or anew):
+        raise damaged(run.path / CATALOGUE, REPEAT, MANIFEST)
+    if catalogue is None or "objects" in anew:
+        study = replace(study, names=found.names, labels=found.labels, attributes=found.attributes)
+    return replace(study, images=found.images if lacks_images else found.images or images)
+
+
+def _images(run: StoredRun) -> Images | None:
+    """Return the stored images. Where no model learns from them, those are only thumbnails."""
+    if "images" not in run.data or run.catalogue is None or "thumbnail" not in run.catalogue:
         return None
-    stored = {each: manifest["data"] for each, manifest in runs.items()}
-    if earlier := {
-        data["fingerprint"]: each for each, data in stored.items() if not data["workers"]
-    }:
-        given = resolved_spec(plan)
-        given["data"]["columns"]["worker"] = NO_WORKER
-        with suppress(InputError):  # Then the space needs workers, and so is not that run's.
-            without = checked_plan(plan.source, given)
-            if found := earlier.get(without.dataset.answers.fingerprint()):
-                without.dataset.rows.notes.append(_WITHOUT_WORKERS)
-                return without, found
-    return None
+    size, fingerprint = run.data["images"]["size"], run.data["images"]["fingerprint"]
+    pixels: Any = np.empty((0, size, size, 3), np.uint8)
+    if any(True in variant.reads_images for variant in run.variants):
+        pixels = inputs.read_array(run.path, run.manifest, inputs.PIXELS)
+    previews = run.catalogue["thumbnail"].tolist()
+    return None if pixels is None else Images(pixels, fingerprint, previews=previews)
 
 
-def _otherwise(plan: Plan, runs: Iterable[Manifest]) -> Iterator[tuple[Plan, str]]:
-    """Yield the plans that this one's command gave in an earlier release or without a model hub."""
-    given, before = resolved_spec(plan), plan.unadapted or Unadapted(plan.data, plan.dataset, ())
-    if released := document.released_space(plan.source):
-        blank: document.Document = {"split": {}, "search": {}}
-        space = laid_over(given | blank, document.load(released, []), plan.changes)
-        if before.feature_models:
-            del space["data"]["features"]
-        with suppress(InputError):
-            yield checked_plan(plan.source, space, inputs=(before.copy(), None)), _EARLIER_SPACE
-    used = {each["data"].get("features", {}).get("model") for each in runs}
-    for model in used & {*before.feature_models}:
-        given["data"]["features"] = {"model": model}
-        with suppress(InputError):
-            inputs = with_features(before.copy(), FeatureModel(model=model)), None
-            yield checked_plan(plan.source, given, inputs=inputs), _OTHER_FEATURES.format(model)
+def _with_features(study: Dataset, run: StoredRun, data: DataSpec) -> Dataset:
+    if not (origin := run.data.get("features")):
+        return study
+    if (vectors := inputs.read_array(run.path, run.manifest, inputs.FEATURES)) is not None:
+        return replace(study, features=Features.restored(vectors, origin))
+    if not data.features:
+        raise damaged(run.path / INPUT / inputs.FEATURES, REPEAT, MANIFEST)
+    if origin.get("reads") == "images" or origin.get("images"):  # Thumbnails will not do.
+        study = replace(study, images=described(study.rows, data, study.names).images)
+    return with_features(study, data.features, origin.get("revision"))
+
+
+def _with_participants(study: Dataset, run: StoredRun, data: DataSpec, anew: bool) -> Dataset:
+    try:
+        if not anew:
+            return replace(study, participants=run.participants)
+    except DamagedError:
+        if not data.workers:
+            remedy = "Delete it, or repeat the call of tripletune.search with workers."
+            raise damaged(run.path / PARTICIPANTS, remedy) from None
+    return with_participants(study, data.workers) if data.workers else study
+
+
+def _named_files(run: StoredRun) -> dict[str, bytes] | None:
+    """Return the files that hyperparameters name, or None if they must be fetched again."""
+    found = {}
+    for number, name in enumerate(run.manifest.get("files", ())):
+        if not (content := inputs.read_input(run.path, run.manifest, inputs.file_name(number))):
+            return None
+        found[name] = content
+    return found
+
+
+def _with_reading_notices(plan: Plan, run: StoredRun, anew: Collection[str]) -> Dataset:
+    """Return the study with the run's notices and warnings that only its files could give."""
+    study, derived = plan.dataset, {*notices(plan), *warnings_on(plan)}
+    keeps_table = bool(study.participants.size) and "workers" not in anew
+    data = run.manifest["spec"]["data"]
+    stored = shareable(run.manifest.get("data_notices", ()), data, keeps_table)
+    notes = [*study.rows.notes, *(each for each in stored if each not in derived)]
+    warnings = [each for each in run.warnings if each not in derived]
+    return replace(study, rows=replace(study.rows, notes=notes, warnings=warnings))

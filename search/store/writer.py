@@ -5,9 +5,10 @@ from __future__ import annotations
 import glob
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -17,24 +18,24 @@ from search.config.plan import Plan
 from search.config.summary import notices
 from search.errors import DamagedError, damaged
 from search.ranking.leaderboard import Leaderboard, trials_table
-from search.store import files, history, inventory, parcel
+from search.store import files, history, inventory
 from search.store.checkpoints import KeptTrials
 from search.store.formats import (
     ANSWERS,
     ATTRIBUTE,
     CATALOGUE,
     EVALUATION,
-    INPUT,
-    INPUT_PLAN,
     JOURNAL,
     MANIFEST,
     PARTICIPANTS,
     checksum,
 )
+from search.store.inputs import write_inputs
 from search.store.manifest import Manifest, describe, differences, read_manifest
 from search.store.participants import remove_traces
 from search.store.reader import StoredRun
 from trainables.data.images import thumbnails
+from trainables.data.readers.rows import with_direction
 from trainables.errors import InputError, counted, listing
 
 LOCK = ".lock"
@@ -110,7 +111,7 @@ class RunWriter:
     @contextmanager
     def claim(cls, path: Path, plan: Plan) -> Iterator[RunWriter]:
         """Lock a new folder, or one that holds this run. Any other is refused and left as it is."""
-        manifest = describe(plan)
+        manifest = describe(plan) | {"data_notices": notices(plan)}
         same_run(path, manifest)  # Before the lock makes a file there.
         with locked(path):
             folder = cls(path, plan, survey(path, manifest), manifest)
@@ -171,17 +172,17 @@ class RunWriter:
 
     def _complete_data(self) -> None:
         """Write the answers and the catalogue, unless the folder has them whole, and input/."""
-        if self._plan.self_contained or (self.path / INPUT / INPUT_PLAN).is_file():
-            public = replace(self._plan.dataset, participants=pd.DataFrame())
-            parcel.write_plan(replace(self._plan, dataset=public), self.path / INPUT)
+        self.manifest["input"] = write_inputs(self.path, self._plan)
         run = StoredRun(self.path, self.found.manifest or self.manifest, self.found.records)
         try:
             _ = run.answers
         except DamagedError:
             if (self.path / ANSWERS).exists():
                 self.found.notices.append(f"{ANSWERS} was damaged, and is written again.")
-            table = self._plan.dataset.rows.table.astype(str).assign(
-                fold=self._plan.split.labels(), cluster=self._plan.split.cluster
+            table = (
+                with_direction(self._plan.dataset.rows)
+                .astype(str)
+                .assign(fold=self._plan.split.labels(), cluster=self._plan.split.cluster)
             )
             files.write_parquet(self.path / ANSWERS, table.rename_axis("answer").reset_index())
         self._complete_catalogue(run)
@@ -274,7 +275,8 @@ def same_run(path: Path, wanted: Manifest) -> Manifest | None:
     if found:
         raise InputError(
             f"{path}: holds another run than this, by its {MANIFEST} ({'; '.join(found)}). "
-            "It is left as it is. Choose another --out."
+            "It is left as it is. For this search, choose another --out. To go on with that run: "
+            f"tripletune run {shlex.quote(str(path))}"
         )
     return stored
 

@@ -35,6 +35,16 @@ PAIRS: dict[Query, tuple[tuple[int, int], ...]] = {
 #: The plain layout's optional column for answers that came from one question, such as a ranking.
 FROM_QUESTION = "from_question"
 
+#: Its optional column that says in which direction the answers run, whatever a space says later.
+DIRECTION = "direction"
+#: The cells there, by the `data.question` that has been applied. One more marks doubtful answers.
+DIRECTIONS = {
+    "more_alike": "confirmed",
+    "less_alike": "from_less_alike",
+    "most_central": "from_most_central",
+}
+LOOKS_REVERSED = "looks_reversed"
+
 #: The index of a worker or object that a model does not know.
 UNKNOWN = -1
 

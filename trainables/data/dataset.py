@@ -15,6 +15,7 @@ from trainables.data.images import Images
 from trainables.data.ordering import sorted_codes, sorting
 from trainables.data.readers.ids import are_integers
 from trainables.data.readers.rows import Rows
+from trainables.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,14 @@ class Dataset:
     def reversal(self) -> str | None:
         """A warning, if the file or the pattern of the answers suggests that they are reversed."""
         return self.rows.reversal or reversal_warning(self.answers, self.rows.asked)
+
+    def require_direction(self) -> None:
+        """Refuse answers that look reversed, unless the user has said what workers were asked."""
+        if not self.rows.is_direction_given and self.reversal:
+            raise InputError(
+                f"{self.reversal} If they are right as they were read, set data.question to "
+                f'{self.rows.asked}. In Python, that is read_answers(..., question="...").'
+            )
 
     @classmethod
     def from_rows(cls, rows: Rows) -> Dataset:

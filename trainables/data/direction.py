@@ -41,7 +41,7 @@ def warning_of(sign: str, query: str, asked: Asked) -> str:
 
 def reversal_warning(answers: Answers, asked: Asked) -> str | None:
     """Return a warning if the reverse of the answers is clearly more like a likeness."""
-    if (score := transitivity(answers)) >= REVERSED_BELOW:
+    if (score := transitivity(answers, enough=0)) >= REVERSED_BELOW:
         return None
     sign = (
         "two objects that are both like a third come out as unlike each other "
@@ -50,28 +50,51 @@ def reversal_warning(answers: Answers, asked: Asked) -> str | None:
     return warning_of(sign, answers.query, asked)
 
 
-def transitivity(answers: Answers) -> float:
+def transitivity(answers: Answers, enough: float = np.inf) -> float:
     """Return in standard errors how strongly likeness passes on. Random answers give about 0.
 
     The questions are dealt to three parts, and a triangle takes one side from each. Its sides are
-    then independent under chance, even where one answer speaks of all three.
+    then independent under chance, even where one answer speaks of all three. The result is the mean
+    of several deals, which stop once that is above `enough`.
     """
     random, cluster = np.random.RandomState(0), answers.question_clusters()
     sampled = (random.random_sample(cluster.max() + 1) < _MOST_ANSWERS / len(answers))[cluster]
     triplets, cluster = answers.triplets[sampled], cluster[sampled]
-    if answers.query == "odd_one_out":
-        # Either of the pair is more like the other than like the odd one.
-        triplets, cluster = np.vstack([triplets, triplets[:, [1, 0, 2]]]), np.tile(cluster, 2)
-    most_shown = np.argsort(-answers.per_object(), kind="stable")[:_MOST_OBJECTS]
-    place = np.full(len(answers.objects), len(most_shown))
-    place[most_shown] = np.arange(len(most_shown))
+    triplets, place = _as_anchored(answers, triplets), _places(answers)
+    cluster = np.resize(cluster, len(triplets))
     scores = []
     for _ in range(_DEALS):
         part = random.randint(3, size=cluster.max(initial=0) + 1)[cluster]
-        one, two, three = (_pair_scores(triplets[part == each], place) for each in range(3))
-        variance = (one**2 @ two**2 * three**2).sum()
-        scores.append((one @ two * three).sum() / np.sqrt(variance) if variance > 1e-6 else 0.0)
+        scores.append(_triangles(*(_pair_scores(triplets[part == at], place) for at in range(3))))
+        if np.mean(scores) > enough:
+            break
     return float(np.mean(scores))
+
+
+def rough_transitivity(answers: Answers) -> float:
+    """Return a quicker score from all answers at once. It can rank readings, but is no test."""
+    scores = _pair_scores(_as_anchored(answers, answers.triplets), _places(answers))
+    return _triangles(scores, scores, scores)
+
+
+def _as_anchored(answers: Answers, triplets: Indices) -> Indices:
+    """Either of an odd one's pair is more like the other than like the odd one."""
+    return (
+        triplets if answers.query == "anchored" else np.vstack([triplets, triplets[:, [1, 0, 2]]])
+    )
+
+
+def _places(answers: Answers) -> Indices:
+    """Number the objects that are shown most, and give all others the next number."""
+    most_shown = np.argsort(-answers.per_object(), kind="stable")[:_MOST_OBJECTS]
+    place = np.full(len(answers.objects), len(most_shown))
+    place[most_shown] = np.arange(len(most_shown))
+    return place
+
+
+def _triangles(one: Floats, two: Floats, three: Floats) -> float:
+    variance = (one**2 @ two**2 * three**2).sum()
+    return float((one @ two * three).sum() / np.sqrt(variance)) if variance > 1e-6 else 0.0
 
 
 def _pair_scores(triplets: Indices, place: Indices) -> Floats:

@@ -1,12 +1,10 @@
-"""Features: a vector of numbers for each object, read from a table or a NumPy file."""
+"""Features: a vector of numbers for each object, read from a table or an array."""
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -14,30 +12,36 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trainables.data.images import composed
-from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.tables.column import Column
-from trainables.data.readers.tables.formats import read_only_table
-from trainables.data.readers.tables.header import Field, Header
-from trainables.data.readers.tables.table import NoHeaderError, Table, refusing_damage
-from trainables.errors import InputError, about, counted, listing, quoted, without_repeats
+from trainables.data.readers.tables.frames import Frame
+from trainables.data.readers.tables.header import squashed
+from trainables.data.readers.tables.table import Table, refusing_damage
+from trainables.data.side_tables.numbers import numbers_in
+from trainables.data.side_tables.reading import (
+    Kind,
+    Source,
+    Spellings,
+    near_matches,
+    read_side_table,
+    require_same_start,
+)
+from trainables.errors import InputError, counted, listing, quoted, without_repeats
 
 #: With the shape (objects, features).
 Vectors = NDArray[np.floating]
 
 MOST_FEATURES = 8192
-_INDEX = "__index_level_0__"  # As pandas calls an index without a name in Parquet.
-_ID_COLUMNS = ("id", "object", _INDEX)
+_OBJECTS = Kind("object", ("id", "object"))
 #: Beyond this a square overflows 32 bits.
 _LARGEST = 1e18
-_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
-_TRUTH = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """Some objects' vectors, and where they came from, so that new objects can get the like.
 
-    A table gives their `columns`. A pretrained `model` `reads` either "images" or "names".
+    A table gives their `columns`. A pretrained `model`, at some `revision`, `reads` either "images"
+    or "names".
     `images` maps the stems of image files to their objects, where those have other names.
     """
 
@@ -47,6 +51,7 @@ class Features:
     model: str | None = None
     reads: str | None = None
     images: Mapping[str, str] = field(default_factory=dict)
+    revision: str | None = None
 
     @classmethod
     def of(cls, vectors: Vectors, columns: Sequence[str] = ()) -> Self:
@@ -58,6 +63,7 @@ class Features:
         """All but the vectors, in the form of JSON."""
         known: dict[str, Any] = {
             "model": self.model,
+            "revision": self.revision,
             "reads": self.reads,
             "columns": list(self.columns),
         }
@@ -72,116 +78,118 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class FeatureFile:
-    """The rows of a file of features. Its numbers are checked only for the rows that are taken.
+    """The rows of a table or an array of features. Only the rows that are taken must be numbers.
 
-    `numbers` is NaN where a cell holds none, and `table` is None for a NumPy file.
+    `content` is the array, or the table whose features stand at some `positions`.
     """
 
-    path: Path
+    source: Source
     ids: Sequence[str]
-    numbers: NDArray[np.floating]
+    content: Vectors | Table
+    positions: Sequence[int] = ()
     columns: Sequence[str] = ()
-    table: Table | None = None
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        if path.suffix.lower() == ".npy":
-            return cls(path, [*map(str, range(len(numbers := _array(path))))], numbers)
-        table = _table(path)
-        with about(path):
-            key = next(filter(None, map(Header(table.header).find, _ID_COLUMNS)), Field(0, ""))
-        ids = as_ids(key.read(table)).each(str, object)
-        # A first column without a name is the index of pandas or R: the ids, or else row numbers.
-        named = [
-            (at, name)
-            for at, name in enumerate(table.header)
-            if name not in ("", _INDEX) and at != key.position
-        ]
-        _require_width(path, len(named))
-        columns = [name for _, name in named]
-        if twice := [name for name, count in Counter(columns).items() if count > 1]:
-            raise InputError(f"{path}: several columns are called {listing(twice)}. Rename them.")
-        numbers = numbers_in([Column.of(table.cells(at)) for at, _ in named])
-        return cls(path, ids.tolist(), numbers, columns, table)
+    def read(
+        cls, source: Source, spellings: Spellings, fitted: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Read features of some objects, or with a model's `fitted` origin of any objects.
+
+        Then they have the columns that the model was fitted to, in their order.
+        """
+        if (array := _array(source)) is not None:
+            ids = [*map(str, range(len(array)))]
+            if fitted is None:
+                require_same_start(source, ids, spellings, "object")
+            _require_width(source, array.shape[1], fitted)
+            return cls(source, ids, array)
+        wanted = None if fitted is None else fitted.get("columns", [])
+        side = read_side_table(source, _OBJECTS, spellings, wanted)
+        header = side.table.header
+        positions = [at for at in side.others() if squashed(header[at]) not in _OBJECTS.names]
+        names = [header[at] for at in positions]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"{source}: several columns are called {listing(twice)}. Rename them.")
+        if isinstance(source, Frame) and not source.has_header:
+            names = []
+        elif wanted:
+            if lacking := [name for name in wanted if name not in header]:
+                raise InputError(
+                    f"{source}: lacks these columns, which the model was fitted to: "
+                    f"{listing(lacking)}. Add them."
+                )
+            names, positions = wanted, [header.index(name) for name in wanted]
+        _require_width(source, len(positions), fitted)
+        return cls(source, side.ids, side.table, positions, names)
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the ids are the file's own, and not the row numbers of an array."""
+        return isinstance(self.content, Table)
 
     @property
     def objects(self) -> list[str]:
         """The distinct ids, in the file's order."""
         return list(dict.fromkeys(filter(None, self.ids)))
 
-    def rows_of(self, spellings: Sequence[Sequence[str]]) -> list[list[int]]:
-        """Return each object's rows, under the first of its spellings that has any."""
-        rows: dict[str, list[int]] = {}
-        known = {each for some in spellings for each in some}
-        short = stems(set(self.ids), known)
-        for row, cell in enumerate(self.ids):
-            rows.setdefault(composed(short[cell]), []).append(row)
-        return [next(filter(None, map(rows.get, map(composed, some))), []) for some in spellings]
-
-    def features(self, spellings: Sequence[Sequence[str]]) -> Features:
+    def features(self, spellings: Spellings) -> Features:
         """Return the features of some objects, or raise InputError that names every fault."""
-        found, faults = self.rows_of(spellings), []
+        found, faults = self._rows_of(spellings), []
         if missing := [some[0] for some, rows in zip(spellings, found, strict=True) if not rows]:
-            remedy = "Give every object a row."
-            if self.table is None:
+            remedy = near_matches(missing, self.ids) or "Give every object a row."
+            if not self.has_ids:
                 remedy = (
-                    f"A NumPy file's ids are its row numbers, 0 to {len(self.ids) - 1:,}. For "
-                    "other ids, save a CSV with the column id."
+                    f"An array's ids are its row numbers, 0 to {len(self.ids) - 1:,}. For other "
+                    "ids, give a table with the column id."
                 )
             faults.append(
-                f"{self.path}: no features for {counted(len(missing), 'object')}: "
+                f"{self.source}: no features for {counted(len(missing), 'object')}: "
                 f"{listing(missing)}. {remedy}"
             )
+        taken = np.array(sorted({row for rows in found for row in rows}), np.int64)
+        numbers = dict(zip(taken.tolist(), self._numbers(taken), strict=True))
         for first, *others in filter(None, found):
-            faults += self._bad_numbers(first)
+            faults += self._bad_numbers(first, numbers[first])
             faults += [
-                f"{self._place(row)}: the id {quoted(self.ids[row])} has other features on "
-                f"{self._place(first, '')}. Keep one row for it."
+                f"{self.source}, {self._place(row)}: the id {quoted(self.ids[row])} has other "
+                f"features on {self._place(first)}. Keep one row for it."
                 for row in others
-                if not np.array_equal(self.numbers[row], self.numbers[first], equal_nan=True)
+                if not np.array_equal(numbers[row], numbers[first], equal_nan=True)
             ]
         if faults:
             raise InputError(*without_repeats(faults))
-        taken = self.numbers[[rows[0] for rows in found]]
-        return Features.of(np.ascontiguousarray(taken, float), self.columns)
+        return Features.of(np.array([numbers[rows[0]] for rows in found], float), self.columns)
 
-    def like(self, origin: Mapping[str, Any]) -> Self:
-        """Return the file with the columns that a model was fitted to, in their order."""
-        wanted, count = origin.get("columns"), origin["count"]
-        if wanted and self.columns:
-            if lacking := [name for name in wanted if name not in self.columns]:
-                raise InputError(
-                    f"{self.path}: lacks these columns, which the model was fitted to: "
-                    f"{listing(lacking)}. Add them."
-                )
-            order = pd.Index(self.columns).get_indexer(pd.Index(wanted))
-            return replace(self, numbers=self.numbers[:, order], columns=wanted)
-        if self.numbers.shape[1] != count:
-            raise InputError(
-                f"{self.path}: has {counted(self.numbers.shape[1], 'feature')}, and the model was "
-                f"fitted to {count:,}. Make them in the same way as those."
-            )
-        return self
+    def _rows_of(self, spellings: Spellings) -> list[list[int]]:
+        """Return each object's rows, under the first of its spellings that has any."""
+        rows: dict[str, list[int]] = {}
+        for row, cell in enumerate(self.ids):
+            rows.setdefault(composed(cell), []).append(row)
+        return [next(filter(None, map(rows.get, map(composed, some))), []) for some in spellings]
 
-    def _bad_numbers(self, row: int) -> list[str]:
-        bad = np.flatnonzero(~(np.abs(self.numbers[row], dtype=float) < _LARGEST))
+    def _numbers(self, rows: NDArray[np.int64]) -> Vectors:
+        if isinstance(self.content, Table):
+            return numbers_in(self.content, self.positions, rows)
+        return self.content[rows]
+
+    def _bad_numbers(self, row: int, numbers: Vectors) -> list[str]:
+        bad = np.flatnonzero(~(np.abs(numbers, dtype=float) < _LARGEST))
         if not len(bad):
             return []
-        name, cell = f"column {bad[0]}", str(self.numbers[row, bad[0]])
-        if self.table:
-            name = quoted(self.columns[bad[0]])
-            position = list(self.table.header).index(self.columns[bad[0]])
-            cell = Column.of(self.table.cells(position))[row]
-        more = f", and so in {counted(len(bad) - 1, 'more column')}" * (len(bad) > 1)
+        name, cell = f"column {bad[0]}", str(numbers[bad[0]])
+        if isinstance(table := self.content, Table):
+            position = self.positions[bad[0]]
+            name = quoted(table.header[position])
+            cell = Column.of(table.cells(position)[row : row + 1])[0]
+        more = f", and so in {counted(len(bad) - 1, 'more column')}" if len(bad) > 1 else ""
         return [
-            f"{self._place(row)}: {name} of {quoted(self.ids[row])} is "
+            f"{self.source}, {self._place(row)}: {name} of {quoted(self.ids[row])} is "
             f"{quoted(cell) if cell else 'empty'}{more}. A feature is a finite number, with a "
             "point for decimals: fill it in, or drop the column."
         ]
 
-    def _place(self, row: int, source: str | None = None) -> str:
-        place = self.table.places([row])[0] if self.table else f"row {row}"
-        return place if source == "" else f"{self.path}, {place}"
+    def _place(self, row: int) -> str:
+        return self.content.places([row])[0] if isinstance(self.content, Table) else f"row {row}"
 
 
 def examine(features: Features, objects: Sequence[str], source: object) -> list[str]:
@@ -207,61 +215,37 @@ def examine(features: Features, objects: Sequence[str], source: object) -> list[
     return said
 
 
-def _array(path: Path) -> NDArray[np.floating]:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file.")
-    with refusing_damage(str(path), "NumPy file", "Save it again as an array of numbers"):
-        array = np.lib.format.open_memmap(path, "r")  # Which opens no pickle.
+def _array(source: Source) -> Vectors | None:
+    """Return the numbers of a .npy file or of a data frame without any labels, or else None."""
+    if isinstance(source, Frame):
+        frame = source.frame
+        is_numbered = frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name
+        if source.has_header or not is_numbered:
+            return None
+        array = frame.to_numpy()
+        return array if array.dtype.kind in "biuf" else None
+    if source.suffix.lower() != ".npy":
+        return None
+    if not source.is_file():
+        raise InputError(f"{source}: no such file.")
+    with refusing_damage(str(source), "NumPy file", "Save it again as an array of numbers"):
+        array = np.lib.format.open_memmap(source, "r")  # Which opens no pickle.
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise InputError(
-            f"{path}: holds {array.dtype} in the shape {array.shape}. Save numbers, with a row for "
-            "each object."
+            f"{source}: holds {array.dtype} in the shape {array.shape}. Save numbers, with a row "
+            "for each object."
         )
-    _require_width(path, array.shape[1])
     return array
 
 
-def _table(path: Path) -> Table:
-    try:
-        table = read_only_table(path, _is_header, "feature")
-    except NoHeaderError as error:
-        if not error.header:
-            raise
+def _require_width(source: Source, width: int, fitted: Mapping[str, Any] | None) -> None:
+    if fitted and width != fitted["count"]:
         raise InputError(
-            f"{path}: a table of features has the column id, and columns of numbers. "
-            f"This has: {listing(error.header, 8)}."
-        ) from None
-    if faults := [*table.faults, *table.misfits]:
-        raise InputError(*without_repeats(faults))
-    return table
-
-
-def _is_header(names: Sequence[str]) -> bool:
-    indexed = len(names) > 1 and not names[0] and all(names[1:])
-    return indexed or any(map(Header(names).has, _ID_COLUMNS))
-
-
-def _require_width(path: Path, width: int) -> None:
+            f"{source}: has {counted(width, 'feature')}, and the model was fitted to "
+            f"{fitted['count']:,}. Make them in the same way as those."
+        )
     if not 1 <= width <= MOST_FEATURES:
         raise InputError(
-            f"{path}: has {counted(width, 'feature')}. Give from 1 to {MOST_FEATURES:,} columns of "
-            "numbers, or the leading principal components of more."
+            f"{source}: has {counted(width, 'feature')}. Give from 1 to {MOST_FEATURES:,} columns "
+            "of numbers, or the leading principal components of more."
         )
-
-
-def numbers_in(columns: Sequence[Column]) -> NDArray[np.floating]:
-    """Return some columns as numbers, with NaN where a cell holds none.
-
-    A comma is a decimal mark if some cell shows that it is, and none has a point. Otherwise a cell
-    such as 1,200 is in doubt.
-    """
-    cells = [cell for each in columns for cell in each.values]
-    commas = not any("." in cell for cell in cells) and any(map(_DECIMAL_COMMA.fullmatch, cells))
-
-    def number(cell: str) -> float:
-        try:
-            return float(_TRUTH.get(cell.lower()) or (cell.replace(",", ".") if commas else cell))
-        except ValueError:
-            return np.nan
-
-    return np.column_stack([each.each(number, float) for each in columns])

@@ -1,9 +1,10 @@
 """What is known of the objects beside the answers: their names, labels, images and attributes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from trainables.data.answers import ROLES, Query
@@ -12,44 +13,51 @@ from trainables.data.dataset import Dataset
 from trainables.data.images import ImageFolder, Images, decode_images
 from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.rows import Rows
-from trainables.data.readers.tables.formats import read_only_table
-from trainables.data.readers.tables.header import Header
-from trainables.data.readers.tables.table import NoHeaderError, Table
-from trainables.errors import InputError, collecting, counted, listing, without_repeats
+from trainables.data.readers.tables.header import Field, Header
+from trainables.data.readers.tables.table import Table
+from trainables.data.side_tables.reading import (
+    Kind,
+    SideTable,
+    Source,
+    near_matches,
+    read_side_table,
+)
+from trainables.errors import InputError, about, collecting, counted, listing, without_repeats
 
 COLUMNS = ("id", "name", "label", "image")
-#: The columns of a table without `id`, as published beside answers that are indices.
-_BY_INDEX = {"id": "index", "name": "name", "label": "category", "image": "filename"}
+_OBJECTS = Kind("object", ("id", "object"))
 
 
 def with_objects(
     rows: Rows,
-    file: Path | None,
+    source: Source | None,
     folder: Path | None,
     size: int | None = None,
-    has_names: bool = False,
+    given_names: Mapping[str, str] | None = None,
 ) -> Dataset:
     """Return the study with what a table of objects and a folder of images add, if given.
 
-    With `has_names`, the rows already hold the names that the table gives.
+    `given_names` maps ids to the names that have already taken their place in the rows.
     """
-    if not file and not folder:
-        return Dataset.from_rows(rows)
+    if not source and not folder:
+        return replace(Dataset.from_rows(rows), names=dict(given_names or {}))
+    raw_ids = {name: each for each, name in (given_names or {}).items()}
+    rows = replace(rows, table=renamed(rows.table, rows.query, raw_ids))
     ids = sorted({cell for role in ROLES[rows.query] for cell in rows.table[role].unique()})
-    table = pd.DataFrame({"id": ids, "name": ids, "label": "", "image": ""}, dtype=object)
+    names = [(given_names or {}).get(each, each) for each in ids]
+    table = pd.DataFrame({"id": ids, "name": names, "label": "", "image": ""}, dtype=object)
     attributes = pd.DataFrame(index=table.index)
-    if file:
-        table, attributes = read_objects(file, ids, rows.notes, "name" if has_names else "id")
-    names = {old: new for old, new in zip(table["id"], table["name"], strict=True) if old != new}
-    named = rows.table if has_names else renamed(rows.table, rows.query, names)
-    dataset = Dataset.from_rows(replace(rows, table=named))
+    if source:
+        table, attributes = read_objects(source, ids, rows.notes)
+    new = {old: name for old, name in zip(table["id"], table["name"], strict=True) if old != name}
+    dataset = Dataset.from_rows(replace(rows, table=renamed(rows.table, rows.query, new)))
     order = pd.Index(table["name"]).get_indexer(pd.Index(dataset.answers.objects))
     table, attributes = table.take(order), attributes.take(order).reset_index(drop=True)
-    if file and not folder and (table["image"] != "").any():
-        folder = file.parent
+    if not folder and (table["image"] != "").any():
+        folder = source.parent if isinstance(source, Path) else Path()
     images = _images(table, folder, size) if folder else None
     labels = tuple(table["label"]) if (table["label"] != "").any() else None
-    return replace(dataset, images=images, labels=labels, names=names, attributes=attributes)
+    return replace(dataset, images=images, labels=labels, names=new, attributes=attributes)
 
 
 def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.DataFrame:
@@ -62,55 +70,58 @@ def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.D
 
 
 def read_objects(
-    path: Path, ids: Collection[str], notes: list[str], by: str = "id"
+    source: Source, ids: Sequence[str], notes: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Read the objects with some ids, or names: all COLUMNS, and their further columns.
+    """Read the objects with some ids: all COLUMNS, and their further columns.
 
     An object without a name has its id.
     """
-    try:
-        raw = read_only_table(path, _is_header, "object")
-    except NoHeaderError as error:
-        if not error.header:
-            raise
-        raise InputError(
-            f"{path}: a table of objects has the column id, and at least one more, such as name, "
-            f"label or image. This has: {listing(error.header)}."
-        ) from None
-    header, wanted, faults = Header(raw.header), set(ids), [*raw.faults, *raw.misfits]
-    spelt = {name: name for name in COLUMNS} if header.has("id") else _BY_INDEX
-    try:
-        found = {name: each for name in spelt if (each := header.find(spelt[name]))}
-    except InputError as error:
-        raise InputError(*(f"{path}: {fault}" for fault in error.faults), *faults) from None
+    side = read_side_table(source, _OBJECTS, [[each] for each in ids])
+    raw, wanted, faults = side.table, set(ids), []
+    with about(source):
+        found = _described_columns(side)
     table = pd.DataFrame(dict.fromkeys(COLUMNS, ""), index=range(raw.rows), dtype=object)
+    table["id"] = pd.Series(side.ids, dtype=object)
     for name, each in found.items():
-        table[name] = as_ids(each.read(raw), wanted if name == "id" else ()).each(str, object)
-    if spelt is _BY_INDEX and "image" in found:  # Here a file is the object's name, and no path.
-        files = table["image"]
-        names = table["name"].mask(table["name"] == "", files.map(stems(set(files))))
-        table = table.assign(name=names, image="")
+        table[name] = as_ids(each.read(raw)).each(str, object)
+    if "filename" in found:
+        files = table.pop("filename")
+        table["name"] = table["name"].mask(table["name"] == "", files.map(stems(set(files))))
     table = table.assign(name=table["name"].mask(table["name"] == "", table["id"]))
-    if missing := sorted(wanted - set(table[by])):
+    if missing := sorted(wanted - set(side.ids)):
         faults.append(
-            f"{path}: no row for {counted(len(missing), 'object')} of the answers: "
-            f"{listing(missing)}. Give every object a row."
+            f"{source}: no row for {counted(len(missing), 'object')} of the answers: "
+            f"{listing(missing)}. "
+            + (near_matches(missing, set(side.ids) - wanted) or "Give every object a row.")
         )
-    table = table[table[by].isin(wanted)].drop_duplicates()
+    table = table[table["id"].isin(wanted)].drop_duplicates()
     faults += _repeats(raw, table, "id", "Keep one row for it.")
     faults += _repeats(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
     if faults:
         raise InputError(*without_repeats(faults))
     taken = [each.position for each in found.values()]
-    return table, attributes_in(raw, taken, notes).loc[table.index]
+    return table, attributes_in(side, np.asarray(table.index), taken, notes)
 
 
-def _is_header(names: Sequence[str]) -> bool:
-    header = Header(names)
-    if header.has("id"):
-        return sum(map(bool, names)) > 1
-    key, *others = _BY_INDEX.values()
-    return header.has(key) and any(map(header.has, others))
+def _described_columns(side: SideTable) -> dict[str, Field]:
+    """Find the name, label and image. Tables that are published beside answers have other words.
+
+    There, `category` is the label, and beside `index` a `filename` is the name and no path.
+    """
+    header, key = Header(side.table.header), side.key_name.casefold()
+    spelt = {"name": "name", "label": "label", "image": "image"}
+    if key == "index":
+        spelt = {"name": "name", "label": "category", "filename": "filename"}
+    elif key != "id" and not header.has("label"):
+        spelt["label"] = "category"
+    found = {role: field for role, name in spelt.items() if (field := header.find(name))}
+    # Ids under "image" are paths only if they have a file's ending.
+    is_path = "image" in found and "." in found["image"].read(side.table)[0]
+    return {
+        role: field
+        for role, field in found.items()
+        if field.position != side.key or (role == "image" and is_path)
+    }
 
 
 def _repeats(raw: Table, table: pd.DataFrame, column: str, remedy: str) -> list[str]:

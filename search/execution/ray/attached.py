@@ -14,7 +14,14 @@ import yaml
 
 from search.config.spec import Resources
 from search.execution.nodes import Capacity, highest_price, worker_nodes
-from search.execution.ray.local import RunningRay, environment, live_capacity, messages_to, ray_log
+from search.execution.ray.local import (
+    RunningRay,
+    beside_our_packages,
+    environment,
+    live_capacity,
+    messages_to,
+    ray_log,
+)
 from trainables.errors import InputError
 
 _CONNECT_SECONDS = 10
@@ -45,7 +52,11 @@ def attach(address: str, threads: int) -> Iterator[AttachedRay]:
     import ray
 
     try:
-        with messages_to(io.StringIO()), environment({"RAY_USAGE_STATS_ENABLED": "0"}):
+        with (
+            messages_to(io.StringIO()),
+            environment({"RAY_USAGE_STATS_ENABLED": "0"}),
+            beside_our_packages(),
+        ):
             _connect(address, threads)
         yield AttachedRay(_autoscaler_config(ray.get_runtime_context().gcs_address))
     finally:

@@ -9,7 +9,13 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import (
+    AbstractContextManager,
+    chdir,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -92,6 +98,15 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+def beside_our_packages() -> AbstractContextManager[None]:
+    """Change for a while to the folder that holds our packages. Call `ray.init` in there.
+
+    Ray puts that call's working folder first on its workers' path, where a user's own search.py or
+    trainables.py would be imported in place of ours.
+    """
+    return chdir(Path(__file__).absolute().parents[3])
+
+
 def import_guarded() -> None:
     """Import Ray so that it binds to loopback. Call this before anything else imports it."""
     with environment(_LOOPBACK | _SETTINGS):
@@ -128,6 +143,7 @@ class LocalRay:
                 with (
                     environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}),
                     lean_start(meanwhile=partial(_import_ahead, home)),
+                    beside_our_packages(),
                 ):
                     ray.init(
                         address="local",

@@ -202,7 +202,7 @@ def test_a_model_of_names_places_new_ones_by_itself(study, tmp_path, monkeypatch
         vectors = study.features.loc[list(objects)].to_numpy(np.float32)
         return Features(vectors, "0", model=model, reads="names")
 
-    for module in ("search.config.sources", "search.store.placing"):
+    for module in ("search.config.sources", "search.predicting.placing"):
         monkeypatch.setattr(f"{module}.pretrained_features", stand_in)
     answers = tt.read_answers(study.folder / "answers.csv", features={"model": "some/encoder"})
     model = tt.TripletEmbedding("bayes-w-f", dim=3, steps=150).fit(answers)
@@ -253,7 +253,7 @@ def test_images_are_matched_to_the_objects_that_a_table_gave_them(study, tmp_pat
     def stand_in(model, objects, images):
         return Features(images.pixels[:, 0, 0].astype(float), "0", model=model, reads="images")
 
-    for module in ("search.config.sources", "search.store.placing"):
+    for module in ("search.config.sources", "search.predicting.placing"):
         monkeypatch.setattr(f"{module}.pretrained_features", stand_in)
     (folder := tmp_path / "images").mkdir()
     for number, (red, green) in enumerate(255 * study.features.to_numpy()):

@@ -6,21 +6,23 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain, compress, zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from trainables.data.answers import FROM_QUESTION, Floats, Indices, Mask
 from trainables.data.readers import header_rows
+from trainables.data.readers.conduct.platforms import marking_fields
 from trainables.data.readers.conduct.times import Times, read_times
+from trainables.data.readers.derived.pairs import PLACES, from_pairs
 from trainables.data.readers.derived.rankings import from_rankings
 from trainables.data.readers.derived.votes import from_signed_counts, from_votes
 from trainables.data.readers.form import SIDES, Form
 from trainables.data.readers.header_match import Match, Matcher
 from trainables.data.readers.ids import MISSING, from_savetxt
-from trainables.data.readers.layouts import FILE, MLDS, NEWER_WORKERS, Layout
+from trainables.data.readers.indices import two_winners
+from trainables.data.readers.layouts import CHAIN, FILE, MLDS, Layout
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import Field, Header, squashed
@@ -63,15 +65,11 @@ class AnswerTable:
     misfits: Sequence[str] = ()  # A fault for each row that had too many or too few cells.
     guess: Floats | None = None  # In a ranking, a given option's chance of coming first.
     name: str = ""  # What `$file` stands for.
+    indices: Sequence[Column] = ()  # The `columns` again, if the layout also has them as indices.
+    direction: str | None = None  # The file's own word on its direction.
 
     def __len__(self) -> int:
         return len(self.columns[0])
-
-    @property
-    def has_newer_workers(self) -> bool:
-        """Whether nobody named the worker column, and its name is one of `NEWER_WORKERS`."""
-        is_newer = squashed(self.worker_name or "") in map(squashed, NEWER_WORKERS)
-        return is_newer and set(NEWER_WORKERS) <= set(self.layout.workers)
 
     def note(self, sentence: str) -> None:
         self.notes.append(f"{self.source}: {sentence}")
@@ -85,6 +83,7 @@ class AnswerTable:
             worker=None if self.worker is None else self.worker.take(rows),
             extra={name: column.take(rows) for name, column in self.extra.items()},
             times=self.times.take(rows),
+            indices=[column.take(rows) for column in self.indices],
             faults=None if self.faults is None else self.faults.take(rows),
             places=lambda some: places(rows[list(some)].tolist()),
         )
@@ -98,7 +97,7 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
     header = Header(table.header)
     with about(table.source):
         faults: list[str] = []
-        extra = {name: key for name, key in extra.items() if name != FILE}
+        extra = {name: key for name, key in extra.items() if name not in (FILE, CHAIN)}
         fields = {name: field for name in extra if (field := header.find(name))}
         with collecting(faults):
             match = matcher.match(header)
@@ -111,6 +110,8 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
             _require_meanings(header, match.layout, used)
         if FROM_QUESTION in header.names and (field := header.find(FROM_QUESTION)):
             fields[FROM_QUESTION] = field
+        if not matcher.query:
+            fields |= marking_fields(header, extra)
     _refuse_quadruples(table, header, match)
     table = header_rows.without_qualtrics_labels(table, first[match.shown])
     file = _by_question(table, match, fields)
@@ -126,7 +127,7 @@ def answer_table(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> An
             "data.header: false."
         )
     else:
-        file = _without_repeated_headers(_named_or_indexed(file, table, header), match)
+        file = _without_repeated_headers(_with_indices(file, table, header), match)
     return _with_a_row_per_answer(file, match.shown, form)
 
 
@@ -255,46 +256,24 @@ def _without_repeated_headers(file: AnswerTable, match: Match) -> AnswerTable:
     return file.take(np.flatnonzero(~repeats))
 
 
-def _named_or_indexed(file: AnswerTable, table: Table, header: Header) -> AnswerTable:
-    """Fall back on indices as ids where names do not tell objects apart, as Salmon's may not."""
+def _with_indices(file: AnswerTable, table: Table, header: Header) -> AnswerTable:
     fields = [header.find(name) for name in file.layout.indices]
     if not fields or not all(fields[:3]) or not len(file):
         return file
     indices = [field.read(table) if field else Column.filled("", table.rows) for field in fields]
-    file = replace(file, faults=_two_winners(file, indices))
-    index, name = Column.joined(indices[:3]), Column.joined(file.columns[:3])
-    name_of = np.zeros(len(index.values), np.int32)
-    name_of[index.codes] = name.codes
-    names = list(compress(Column(name.values, name_of).each(str, object), index.values))
-    # Indices with several names are those of several experiments, or of a row with a blank.
-    if (name_of[index.codes] != name.codes).any() or len(set(names) - {""}) == len(names):
-        return file
-    file.note(
-        f"The names in {listing(file.names[:3])} do not tell all objects apart, so the ids are "
-        f"those in {listing(file.layout.indices[:3])}."
-    )
-    return replace(file, names=file.layout.indices, columns=indices)
-
-
-def _two_winners(file: AnswerTable, indices: Sequence[Column]) -> Column:
-    """Find fault with the rows in which one side wins by the indices and the other by the names."""
-
-    def side(columns: Sequence[Column]) -> NDArray[np.int8]:
-        left, right, winner = Column.joined(columns[1:4]).codes.reshape(3, -1)
-        return np.asarray((winner == right).astype(np.int8) - (winner == left))
-
-    return Column.sparse(
-        side(indices) * side(file.columns) < 0,
-        lambda row: (
-            f'{file.layout.indices[3]} "{indices[3][row]}" and '
-            f'{file.names[3]} "{file.columns[3][row]}" are different options.'
-        ),
-    )
+    faults = two_winners(file.columns, indices, (file.layout.indices[3], file.names[3]))
+    return replace(file, indices=indices, faults=faults)
 
 
 def _with_a_row_per_answer(file: AnswerTable, shown: int, form: Form) -> AnswerTable:
-    """Turn rows of votes or of rankings into as many rows as they hold answers."""
+    """Turn rows of pairs, votes or rankings into as many rows as they hold answers."""
     layout, names = file.layout, file.names
+    if layout.pair:
+        derived = from_pairs(file.columns, form, file.source)
+        names, layout = [*names[:3], f"[{listing(names[3:])}]"], replace(layout, codes=PLACES)
+        return replace(
+            file, layout=layout, names=names, columns=derived.columns, faults=derived.faults
+        )
     if layout.counts:
         derived = from_signed_counts(file.columns, file.source)
     elif layout.votes:

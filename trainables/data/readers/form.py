@@ -25,12 +25,14 @@ Columns = Mapping[str, str | Sequence[str]]
 
 #: The roles in `data.columns` that either kind of query has.
 COMMON_ROLES = ("worker", "time")
-#: The roles that may have a list of columns.
 RANKING = ("options", "ranking", "ranks")
+#: The roles that may have a list of columns.
+LISTS = (*RANKING, "pair")
 #: The other roles, in the sets that go together.
 ROLE_SETS = (
     *ROLES.values(),
     (*ROLES["odd_one_out"][:3], "choice"),
+    (*ROLES["odd_one_out"][:3], "pair"),
     (*ROLES["anchored"][:3], *VOTES),
     ("anchor", "options", "ranking"),
     ("anchor", "options", "ranks"),
@@ -90,7 +92,7 @@ def candidates(columns: Columns, form: Form) -> list[Layout]:
 def _as_named(columns: Columns, form: Form) -> Layout:
     """Return the layout that `data.columns` gives. A role that is left out has its plain name."""
     one = {role: str(name) for role, name in columns.items()}
-    is_odd = columns.keys() & set(ROLES["odd_one_out"]) or (
+    is_odd = columns.keys() & {*ROLES["odd_one_out"], "pair"} or (
         form.question == "most_central" and columns.keys() <= {"choice", *COMMON_ROLES}
     )
     query: Query = "odd_one_out" if is_odd else "anchored"
@@ -98,6 +100,8 @@ def _as_named(columns: Columns, form: Form) -> Layout:
     layout = Layout("as named", query, tuple(shown), one.get("choice", answer), ("worker",))
     if votes := {role: one[role] for role in VOTES if role in columns}:
         return replace(layout, answer=next(iter(votes.values())), votes=votes)
+    if pair := names_of(columns.get("pair", ())):
+        return replace(layout, answer=pair[0], pair=pair)
     if columns.keys() & set(RANKING):
         options, ranking = (names_of(columns.get(role, role)) for role in RANKING[:2])
         answers = names_of(columns.get("ranks", ranking))
@@ -120,11 +124,16 @@ def with_meaning(layout: Layout, form: Form) -> Layout:
             "data.question is most_central, and these columns are those of questions with an "
             "anchor. Name the three objects and the answer as a, b, c and choice in data.columns."
         )
+    if layout.pair and layout.asked != "more_alike":
+        raise InputError(
+            f"data.question is {layout.asked}, and data.columns.pair names the two most alike. "
+            "Remove one of them."
+        )
     if choice is None:
         return layout
-    if layout.ranking and not layout.ranking.are_ranks:
+    if layout.pair or (layout.ranking and not layout.ranking.are_ranks):
         if choice not in ("id", "from_0", "from_1"):
-            raise InputError("data.choice must be id, from_0 or from_1 for a ranking.")
+            raise InputError("data.choice must be id, from_0 or from_1 for a ranking or a pair.")
         return layout
     if layout.votes or not layout.has_sides:
         holds = "votes" if layout.votes else "ranks" if layout.ranking else "one of the objects"

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 
 from trainables.data.answers import ROLES, Query
 from trainables.data.readers.form import (
+    LISTS,
     RANKING,
     Columns,
     Form,
@@ -19,7 +20,6 @@ from trainables.data.readers.form import (
 from trainables.data.readers.layouts import (
     FILE,
     LAYOUTS,
-    NEWER_WORKERS,
     NO_WORKER,
     PAPER,
     TIMES,
@@ -68,6 +68,10 @@ class Matcher:
         matcher._layouts = [each for each in self._layouts if each.columns not in columns]
         return matcher
 
+    def without_question(self) -> "Matcher":
+        """Return a matcher for answers that `data.question` has been applied to already."""
+        return Matcher(self.columns, replace(self.form, question=None), self.query)
+
     def is_header(self, names: Sequence[str]) -> bool:
         """Say whether a row is the header, even if it is one with faults."""
         if _is_numbers(names) and self.form.header is None:
@@ -97,7 +101,7 @@ class Matcher:
         layout, *others = self._candidates
         named = {} if others else layout.roles
         named |= {role: names_of(each) for role, each in self.columns.items()}
-        single = [names[0] for role, names in named.items() if role not in RANKING]
+        single = [names[0] for role, names in named.items() if role not in LISTS]
         faults = []
         for filling in _fillings(header, single):
             for role, patterns in named.items():
@@ -153,14 +157,15 @@ class Matcher:
         questions, times, workers, time = {}, [], [], self.columns.get("time")
         for filling in _fillings(header, columns):
             names = [_filled(header, name, filling) for name in columns]
-            needed = names if whole else names[: 3 if self.query else 4]
+            needed = names if whole else names[: 3 if self.query else None if layout.pair else 4]
             if not all(header.has(name) or header.find(name) for name in needed):
                 return None
             questions[filling] = [header.find(name) for name in names]
             timed = header.find(_filled(header, str(time), filling)) if time else _time(header)
             times.append(timed)
             named = () if FILE in layout.workers else layout.workers
-            workers.append(_worker(header, (_filled(header, name, filling) for name in named)))
+            found = (header.find(_filled(header, name, filling)) for name in named)
+            workers.append(next(filter(None, found), None))
         unit = self.form.time_unit or _unit(header, times[0])
         return Match(layout, questions, shown, times, workers, unit)
 
@@ -198,15 +203,6 @@ def _spread(header: Header, names: Sequence[str]) -> list[str]:
         numbers = sorted(filter(_NUMBER.fullmatch, fillings), key=int)
         spread += [name.replace("*", each) for each in numbers] or [name]
     return spread
-
-
-def _worker(header: Header, names: Iterable[str]) -> Field | None:
-    for name in names:
-        # Nobody asked for a newer name, so two columns that have it are no fault.
-        with suppress(InputError) if name in NEWER_WORKERS else nullcontext():
-            if field := header.find(name):
-                return field
-    return None
 
 
 def _time(header: Header) -> Field | None:

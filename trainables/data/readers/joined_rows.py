@@ -10,10 +10,12 @@ from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import CHECK, INCOMPLETE, USABLE, Codes, Positions
+from trainables.data.readers.conduct.platforms import reasons_by_column
 from trainables.data.readers.form import Checks
 from trainables.data.readers.ids import as_ids, matches, meant_as_written, stems
 from trainables.data.readers.layouts import BLANK, NEITHER
 from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.header import squashed
 from trainables.errors import InputError, counted, listing, without_repeats
 
 
@@ -23,7 +25,7 @@ class JoinedRows:
     `kept` marks them among all rows. For each of them, `shown` has the three objects, in columns
     that share their values. `position` is the place among these of the one that the worker picked,
     or BLANK, TIE or NEITHER, and `reason` is USABLE or says why the row is skipped. `marked` are
-    the rows that `data.checks` names.
+    the rows that `data.checks` names. `unwanted` counts the rows that a platform's marks left out.
     """
 
     def __init__(
@@ -42,6 +44,11 @@ class JoinedRows:
         self.kept = np.concatenate(kept)
         first = np.concatenate([_first_rows(file) for file in files])
         self.filtered = int((first & ~self.kept).sum())
+        self.unwanted: dict[str, int] = {}
+        for reason, rows in _unwanted_rows(files).items():
+            self.unwanted[reason] = int((first & self.kept & rows).sum())
+            self.kept &= ~rows
+        self._question = np.cumsum(first) - 1
         marked = np.concatenate(_marked_rows(files, checks, [] if faults else faults))
         if self.layout.ranking:  # A check is one question, however many options it has.
             self.kept &= first | ~marked
@@ -74,6 +81,10 @@ class JoinedRows:
         columns = (file.extra.get(name) for file in self.files)
         return self._joined([None if each is None else as_ids(each) for each in columns])
 
+    def questions(self) -> Indices:
+        """Return for each row the number of its question among those of all files, kept or not."""
+        return np.asarray(self._question[self.kept])
+
     def in_files(self, marked: Sequence[bool]) -> Mask:
         """Turn a mark for each file into a mark for each row."""
         return np.repeat(np.array(marked), [*map(len, self.files)])[self.kept]
@@ -101,7 +112,7 @@ class JoinedRows:
             found = f"{chosen} the most central, between {ids[0]} and {ids[1]}"
         source = f"{file.source}, " if len(self.files) > 1 else ""
         who = "a worker" if self.worker is None else f'worker "{self.worker[row]}"'
-        is_coded = self.codes[file] and not (share or layout.ranking)
+        is_coded = self.codes[file] and not (share or layout.ranking or layout.pair)
         code = f" ({file.names[3]} is {file.columns[3][own]})" if is_coded else share
         return f"{source}{place}: {who} found {found}{code}."
 
@@ -178,6 +189,18 @@ def with_ids(
 
 def _first_rows(file: AnswerTable) -> Mask:
     return np.ones(len(file), dtype=bool) if file.first is None else file.first
+
+
+def _unwanted_rows(files: Sequence[AnswerTable]) -> dict[str, Mask]:
+    """Mark the previews and the rejected work among the rows of all files."""
+    found: dict[str, Mask] = {}
+    for name, reason, marks in reasons_by_column({name for file in files for name in file.extra}):
+        cells = Column.joined(
+            [file.extra.get(name) or Column.filled("", len(file)) for file in files]
+        )
+        rows = cells.mapped(lambda cell: squashed(cell.removesuffix(".0"))).each(marks.__contains__)
+        found[reason] = found.get(reason, False) | rows
+    return found
 
 
 def _marked_rows(

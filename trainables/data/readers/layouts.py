@@ -15,17 +15,15 @@ Asked = Literal["more_alike", "less_alike", "most_central"]
 BLANK, TIE, NEITHER = -1, -2, -3
 #: In place of a column's name: the name of the file that a row is in, and no worker at all.
 FILE, NO_WORKER = "$file", "$none"
+#: For a split: the chain of questions that a row belongs to.
+CHAIN = "$chain"
 
-#: Runs of format 3 and before took no workers from these columns.
-NEWER_WORKERS = (
-    *("p_id", "subj", "subj_id", "subject_nr", "participant_code", "rater_id", "annotator_id"),
-    *("respondent", "respondent_id", "observer"),
-)
 #: What platforms call the worker, the most telling first.
 WORKERS = (
     *("worker", "worker_id", "puid", "participant_uid", "participant_id", "participant"),
     *("subject_id", "subject", "rater", "annotator", "PROLIFIC_PID", "ResponseId"),
-    *NEWER_WORKERS,
+    *("p_id", "subj", "subj_id", "subject_nr", "participant_code", "rater_id", "annotator_id"),
+    *("respondent", "respondent_id", "observer"),
 )
 #: A column with more different values for each answer than this numbers answers or tasks.
 MOST_WORKERS_PER_ANSWER = 0.8
@@ -68,12 +66,13 @@ class Layout:
     codes: Mapping[str, int] | None = None
     rejected: str | None = None  # This column must hold the option that was not chosen.
     markers: tuple[str, ...] = ()  # The header must have these columns too.
-    indices: tuple[str, ...] = ()  # These replace `columns` if names do not tell objects apart.
+    indices: tuple[str, ...] = ()  # These tell apart the objects that share a name.
     stems: bool = False  # The ids are file names.
     counts: bool = False  # An answer's size says how often it was given.
     asked: Asked = "more_alike"
     votes: Mapping[str, str] | None = None  # Two columns by role, which stand for the answer.
     ranking: Ranking | None = None  # Then only the anchor is `shown`.
+    pair: tuple[str, ...] = ()  # The columns of the two most alike, which stand for the answer.
 
     @property
     def roles(self) -> dict[str, tuple[str, ...]]:
@@ -82,11 +81,14 @@ class Layout:
             answer = "ranks" if ranking.are_ranks else "ranking"
             return {"anchor": self.shown, "options": ranking.options, answer: ranking.answers}
         *shown, answer = ROLES[self.query]
+        if self.pair:
+            named = zip(shown, self.shown, strict=True)
+            return {role: (name,) for role, name in named} | {"pair": self.pair}
         answer = "choice" if self.asked == "most_central" else answer
-        named = dict(zip(shown, self.shown, strict=True)) | dict(
+        single = dict(zip(shown, self.shown, strict=True)) | dict(
             self.votes or {answer: self.answer}
         )
-        return {role: (name,) for role, name in named.items()}
+        return {role: (name,) for role, name in single.items()}
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -129,7 +131,6 @@ def _salmon(suffix: str) -> Layout:
 PAPER = Layout(
     "Crowd-STE paper", "anchored", ("A", "B", "C"), "eval", ("worker",), {"1": 1, "0": 2}
 )
-#: A run's fingerprint covers its workers, so these never take a second name for that column.
 PLAIN = (
     *(Layout("plain", query, roles[:3], roles[3], ("worker",)) for query, roles in ROLES.items()),
     PAPER,
@@ -139,22 +140,6 @@ MLDS = Layout(
     "MLDS", "anchored", ("S2", "S1", "S3"), "resp", codes={"0": 1, "1": 2}, asked="less_alike"
 )
 VOTES = ("left_votes", "right_votes", "votes")
-#: Releases up to format 3 passed over such files in a folder, beside others with answers.
-NEWER_LAYOUTS = (
-    MLDS,
-    Layout(
-        "most central",
-        "odd_one_out",
-        ("triplet_object_1", "triplet_object_2", "triplet_object_3"),
-        "chosen_center",
-        (*WORKERS, "survey_round"),
-        asked="most_central",
-    ),
-    *(
-        Layout("votes", "anchored", PLAIN[0].shown, one, ("worker",), votes={one: one, two: two})
-        for one, two in combinations(VOTES, 2)
-    ),
-)
 _NEXT_IDS = ("center_id", "left_id", "right_id", "winner_id")
 
 #: The first that fits wins, so names come before indices and the specific before the general.
@@ -183,7 +168,19 @@ LAYOUTS = (
         markers=("subject_id",),
     ),
     Layout("stim and selected", "odd_one_out", ("stim_0", "stim_1", "stim_2"), "selected"),
-    *NEWER_LAYOUTS,
+    MLDS,
+    Layout(
+        "most central",
+        "odd_one_out",
+        ("triplet_object_1", "triplet_object_2", "triplet_object_3"),
+        "chosen_center",
+        (*WORKERS, "survey_round"),
+        asked="most_central",
+    ),
+    *(
+        Layout("votes", "anchored", PLAIN[0].shown, one, ("worker",), votes={one: one, two: two})
+        for one, two in combinations(VOTES, 2)
+    ),
 )
 
 _THREE = ("1", "2", "3")

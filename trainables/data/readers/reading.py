@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import FROM_QUESTION, Mask, Query
+from trainables.data.answers import DIRECTIONS, FROM_QUESTION, LOOKS_REVERSED, Answers, Mask, Query
 from trainables.data.direction import warning_of
-from trainables.data.readers.advice import for_strays, hints
+from trainables.data.readers.advice import hints
+from trainables.data.readers.advice.lines import Adviser
+from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import INCOMPLETE, REASONS, USABLE
-from trainables.data.readers.conduct.chains import chain_split
+from trainables.data.readers.conduct.chains import chain_numbers, chain_split
 from trainables.data.readers.conduct.checks import check_results
 from trainables.data.readers.conduct.times import join_times
 from trainables.data.readers.conduct.workers import Screening, excused_rows, screen
@@ -20,12 +22,13 @@ from trainables.data.readers.form import Columns, Form
 from trainables.data.readers.header_match import Matcher
 from trainables.data.readers.ids import doubts
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
-from trainables.data.readers.layouts import NEITHER
+from trainables.data.readers.layouts import CHAIN, NEITHER
 from trainables.data.readers.plain_table import plain_table
 from trainables.data.readers.rows import Rows, describe_skipped, refusal
 from trainables.data.readers.strays import Strays
 from trainables.data.readers.study_files import describe_files, read_files
 from trainables.data.readers.tables.frames import Frame
+from trainables.data.signal import Predict
 from trainables.errors import InputError, about, collecting, counted, listing
 
 
@@ -37,24 +40,27 @@ def read_answers(
     form: Form | None = None,
     screening: Screening | None = None,
     brief: bool = False,
+    predict: Predict | None = None,
 ) -> Rows:
     """Read one study from files, folders or a data frame, or raise InputError with all faults.
 
     `columns` maps roles to column names, `where` keeps only rows with the given values, and `keep`
     maps further columns to the key of the space that asks for them. A `brief` reading leaves
-    out `conduct` and `chain_split`, which take longer than one small fit.
+    out `conduct` and `chain_split`, which take longer than one small fit. With `predict`, the
+    error for a file that does not say what it means may suggest a reading.
     """
     columns, form, screening = columns or {}, form or Form(), screening or Screening()
     source = str(paths) if isinstance(paths, Frame) else listing(paths, 3)
     faults: list[str] = []
     extra = dict.fromkeys(where or {}, "data.where") | dict(keep or {}) | _of_checks(form)
-    files, notes = read_files(paths, Matcher(columns, form), extra, faults)
+    adviser = Adviser(form, where or {}, predict)
+    files, notes = read_files(paths, Matcher(columns, form), extra, adviser, faults)
     joined = JoinedRows(with_ids(files), where or {}, faults, checks=form.checks)
     excused = np.zeros(len(joined.reason), dtype=bool)
     with collecting(faults), about(source):
         excused |= excused_rows(joined.worker, screening)
     strays = Strays(joined, excused)
-    recorded = _skip_or_refuse(joined, strays, form, faults)
+    recorded = _skip_or_refuse(joined, strays, adviser, faults)
     if faults:
         sound = (joined.reason == USABLE) & (joined.position != NEITHER)
         raise refusal(faults, _rows(joined, sound, []) if strays.are_few and sound.any() else None)
@@ -69,7 +75,10 @@ def read_answers(
     try:
         with about(source):
             checks = check_results(joined, form.checks)
-            if sign := hints.against_its_header(first, form) or checks.sign_of_reversal(excused):
+            sign = hints.against_its_header(first, form) or checks.sign_of_reversal(excused)
+            if not form.question and any(each.direction == LOOKS_REVERSED for each in files):
+                sign = sign or f'their column "direction" says {LOOKS_REVERSED}'
+            if sign:
                 reversal = warning_of(sign, first.layout.plain_query, first.layout.asked)
             if joined.worker is not None and (not brief or screening != Screening()):
                 conduct, usable = screen(joined, joined.worker, screening, timing, checks)
@@ -92,7 +101,9 @@ def read_answers(
         chain_split=chains,
         strays=recorded,
         reversal=reversal,
-        has_newer_workers=first.has_newer_workers or "*" in str(columns.get("worker")),
+        is_direction_given=bool(form.question) or _are_marked(files),
+        direction=_direction(files, form),
+        warnings=hints.about_anchors(joined),
     )
 
 
@@ -107,10 +118,11 @@ def read_questions(
     """Read rows to predict for, given a model's ids. The answer and the worker may be missing."""
     faults: list[str] = []
     paths, form = path if isinstance(path, Frame) else [path], form or Form()
-    files, notes = read_files(paths, Matcher(columns, form, query), {}, faults)
+    adviser = Adviser(form, {})
+    files, notes = read_files(paths, Matcher(columns, form, query), {}, adviser, faults)
     whole = any(each.layout.implies_answers for each in files)
     joined = JoinedRows(with_ids(files, objects, workers), {}, faults, needs_answers=whole)
-    recorded = _skip_or_refuse(joined, Strays(joined), form, faults)
+    recorded = _skip_or_refuse(joined, Strays(joined), adviser, faults)
     if faults:
         raise InputError(*faults)
     rows = _rows(joined, _require_rows(joined, str(path)), notes)
@@ -121,7 +133,21 @@ def read_questions(
             f"alike one. For example, {rows.example}"
         )
     table = rows.table.drop(columns=FROM_QUESTION, errors="ignore")
-    return replace(rows, table=table.astype(object), strays=recorded)
+    direction = _direction(files, form) if "less_alike" in (form.question, rows.asked) else None
+    return replace(rows, table=table.astype(object), strays=recorded, direction=direction)
+
+
+def _are_marked(files: Sequence[AnswerTable]) -> bool:
+    return all(each.direction in DIRECTIONS.values() for each in files)
+
+
+def _direction(files: Sequence[AnswerTable], form: Form) -> str | None:
+    """Return the mark for answers whose direction has been turned or confirmed."""
+    if (asked := files[0].layout.asked) != "more_alike":
+        return DIRECTIONS[asked]
+    if _are_marked(files):
+        return files[0].direction
+    return DIRECTIONS[asked] if form.question else None
 
 
 def _of_checks(form: Form) -> dict[str, str]:
@@ -132,20 +158,22 @@ def _of_checks(form: Form) -> dict[str, str]:
     return {name: f"data.checks.{key}" for key, name in named.items() if name}
 
 
-def _skip_or_refuse(joined: JoinedRows, strays: Strays, form: Form, faults: list[str]) -> list[str]:
+def _skip_or_refuse(
+    joined: JoinedRows, strays: Strays, adviser: Adviser, faults: list[str]
+) -> list[str]:
     """Skip the stray rows and return their record if the user asks for that, or add faults."""
-    skips = form.bad_rows == "skip"
+    skips = adviser.form.bad_rows == "skip"
     if skips and strays.are_few:
         return strays.skip()
     if strays.count:
-        faults += for_strays(joined, strays, form) or strays.with_remedy(skips)
+        faults += adviser.for_strays(joined, strays) or strays.with_remedy(skips)
     return []
 
 
 def _skipped(joined: JoinedRows) -> dict[str, int]:
     counts = Counter({name: int((joined.reason == key).sum()) for key, name in REASONS.items()})
     counts["stray"] += sum(len(file.misfits) for file in joined.files)
-    return dict(+counts)
+    return dict(+(counts + Counter(joined.unwanted)))
 
 
 def _require_rows(joined: JoinedRows, source: str) -> Mask:
@@ -171,6 +199,9 @@ def _rows(joined: JoinedRows, usable: Mask, notes: list[str], keep: Collection[s
     if joined.worker is not None:
         notes += doubts(joined.worker.take(usable).held(), "worker")
     further = {name: joined.extra(name).take(origin).categorical() for name in keep}
+    if CHAIN in keep:
+        numbers = chain_numbers(Answers.from_table(joined.layout.plain_query, table))
+        further[CHAIN] = pd.Categorical(numbers.astype(str))
     used, layout = joined.kept.copy(), joined.layout
     used[joined.kept] = usable
     gave_several = layout.implies_answers

@@ -32,11 +32,6 @@ def rehearse(sample: Table, matcher: Matcher) -> Rehearsal:
         return Rehearsal()
 
 
-def example_of(file: AnswerTable) -> str | None:
-    """Return one of a file's rows read back as a sentence, if its rows agree with its layout."""
-    return _of_file(file).example
-
-
 def _of_file(file: AnswerTable) -> Rehearsal:
     strays = Strays(joined := JoinedRows(with_ids([file]), {}, []))
     if not (strays.are_few and 2 * strays.count < strays.total):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from trainables.data.answers import Mask, Query
+from trainables.data.answers import DIRECTION, Mask, Query
 from trainables.data.readers.layouts import Asked
 from trainables.errors import MOST_SHOWN, InputError, counted, listing
 
@@ -30,14 +30,21 @@ class Rows:
     timing: str | None = None
     notes: list[str] = field(default_factory=list)
     conduct: pd.DataFrame | None = None  # A row for every worker, also for those left out.
-    chain_split: str | None = None  # The split that keeps any chains of questions together.
+    chain_split: list[str] | str | None = None  # The split that keeps any chains together.
     used: Mask | None = None  # These rows among all that were read, if each gave one answer.
     integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame had those as numbers.
     asked: Asked = "more_alike"
     questions: int | None = None  # How many were answered, if each gave several answers.
     strays: Sequence[str] = ()  # Where the stray rows are, and what is wrong with them.
     reversal: str | None = None  # A warning, if the file shows that the answers are reversed.
-    has_newer_workers: bool = False  # Runs of format 3 and before found no workers in this file.
+    direction: str | None = None  # What the column DIRECTION should say of these answers.
+    is_direction_given: bool = False  # Whether the user has said what workers were asked.
+    warnings: Sequence[str] = ()  # Other signs that the file is misread.
+
+
+def with_direction(rows: Rows) -> pd.DataFrame:
+    """Return the table with a column that keeps a later `data.question` from turning it again."""
+    return rows.table.assign(**{DIRECTION: rows.direction}) if rows.direction else rows.table
 
 
 def refusal(faults: Sequence[str], rows: Rows | None) -> InputError:

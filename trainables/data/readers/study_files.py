@@ -11,27 +11,28 @@ from pathlib import Path
 
 import numpy as np
 
+from trainables.data.answers import DIRECTION, DIRECTIONS, LOOKS_REVERSED, ROLES
 from trainables.data.ordering import ranks
-from trainables.data.readers import advice
 from trainables.data.readers.advice import hints, shapes
+from trainables.data.readers.advice.lines import Adviser
 from trainables.data.readers.answer_table import AnswerTable, answer_table
 from trainables.data.readers.form import Form
 from trainables.data.readers.header_match import Matcher
-from trainables.data.readers.layouts import FILE, MOST_WORKERS_PER_ANSWER, NEWER_LAYOUTS
+from trainables.data.readers.indices import about_shared_names, shared_names, told_apart
+from trainables.data.readers.layouts import FILE
 from trainables.data.readers.rehearsal import with_agreeing_layouts
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.archives import SUFFIXES, File, Unpacker
-from trainables.data.readers.tables.column import Column
-from trainables.data.readers.tables.formats import read_tables
+from trainables.data.readers.tables.column import Cells, Column, text_cells
+from trainables.data.readers.tables.formats import read_tables, with_any_header
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import Header, NotNestedError
-from trainables.data.readers.tables.table import NoHeaderError, Table
+from trainables.data.readers.tables.table import NoHeaderError, Table, numbered, places_by
 from trainables.errors import MOST_SHOWN, InputError, collecting, counted, listing, without_repeats
 
 _SUFFIXES = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+(?=$|, sheet )", re.I)
 #: A file with fewer rows may lie within another by chance.
 _SHORTEST_COPY = 10
-_NEWER_LAYOUTS = {layout.name for layout in NEWER_LAYOUTS}
 _ASKED = {
     "more_alike": "",
     "less_alike": ", where workers picked the less alike",
@@ -40,12 +41,16 @@ _ASKED = {
 
 
 def read_files(
-    paths: Sequence[Path] | Frame, matcher: Matcher, extra: Mapping[str, str], faults: list[str]
+    paths: Sequence[Path] | Frame,
+    matcher: Matcher,
+    extra: Mapping[str, str],
+    adviser: Adviser,
+    faults: list[str],
 ) -> tuple[list[AnswerTable], list[str]]:
     """Return the files that can be read and notes on them. Unrelated tables are passed over."""
     unpacker = Unpacker("answer", faults)
     groups: dict[str, list[AnswerTable]] = defaultdict(list)
-    unmatched: list[tuple[str, NoHeaderError]] = []
+    unmatched: list[tuple[File | Frame, NoHeaderError]] = []
     rows, seeks_checks = 0, not (matcher.query or matcher.form.checks)
     for file in [paths] if isinstance(paths, Frame) else unpacker.files(paths):
         group = file.within or file.source
@@ -53,31 +58,29 @@ def read_files(
             tables, own_matcher = _tables(file, matcher)
             for table in tables:
                 faults += table.faults
-                unmatched += [(group, error) for error in table.other_parts]
+                unmatched += [(file, error) for error in table.other_parts]
                 groups[group].append(read := _answers_in(table, own_matcher, extra))
                 if seeks_checks and not rows:  # The first file speaks for all.
                     read.notes.extend(hints.about_checks(table, read, extra))
                 rows += len(read)
         except NoHeaderError as error:
-            unmatched.append((group, error))
+            unmatched.append((file, error))
         except InputError as error:
             faults += error.faults
         limits.refuse_above(limits.ROWS, rows, file.source, "rows in all")
 
     faults[:], passed = without_repeats(faults), unpacker.passed_over
-    for group, files in groups.items():
-        if older := [each for each in files if each.layout.name not in _NEWER_LAYOUTS]:
-            passed += [each.source for each in files if each.layout.name in _NEWER_LAYOUTS]
-            groups[group] = older
-    kinds: dict[object, NoHeaderError] = {}
-    for group, other in unmatched:
-        if groups[group] and not _is_related(other, groups[group]):
+    kinds: dict[object, list[tuple[File | Frame, NoHeaderError]]] = defaultdict(list)
+    for file, other in unmatched:
+        neighbours = groups[file.within or file.source]
+        if neighbours and not _is_related(other, neighbours):
             passed.append(other.source)
         else:  # A thousand participants' files need one explanation.
-            kinds.setdefault(len(other.header) if other.is_data else tuple(other.header), other)
+            kinds[len(other.header) if other.is_data else tuple(other.header)].append((file, other))
     explained = list(kinds.values())
-    faults += [fault for other in explained[:MOST_SHOWN] for fault in _explained(other, matcher)]
-    if rest := [other.source for other in explained[MOST_SHOWN:]]:
+    for alike in explained[:MOST_SHOWN]:
+        faults += _explained(alike[0][1], [file for file, _ in alike], matcher, adviser)
+    if rest := [alike[0][1].source for alike in explained[MOST_SHOWN:]]:
         faults.append(f"... and {counted(len(rest), 'more file')} like these: {listing(rest, 5)}.")
     for group, files in groups.items():
         if len(layouts := {each.layout.columns: each for each in files}) > 1:
@@ -87,7 +90,7 @@ def read_files(
                 "Name the files to read."
             )
     files = [each for group in groups.values() for each in group]
-    files = files if matcher.query else _without_doubtful_workers(files)
+    files = _with_distinct_names(files)
     notes = [note for each in files for note in each.notes]
     if len(notes) > 5:
         notes[5:] = [f"{counted(len(notes) - 5, 'more note')} on other files."]
@@ -117,6 +120,12 @@ def without_suffixes(name: str) -> str:
 
 def _answers_in(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> AnswerTable:
     """Read a table in the first layout that its rows agree with, or say what else it holds."""
+    direction = _direction_of(table, matcher)
+    asked = matcher.form.question
+    if asked and direction in DIRECTIONS.values():
+        # In predicting, the question is that of the model's own file, and not the user's word.
+        is_applied = matcher.query or direction == DIRECTIONS[asked]
+        matcher = matcher.without_question() if is_applied else matcher
     matcher, notes = with_agreeing_layouts(table, matcher)
     try:
         file = answer_table(table, matcher, extra)
@@ -124,7 +133,31 @@ def _answers_in(table: Table, matcher: Matcher, extra: Mapping[str, str]) -> Ans
         found = shapes.rows_per_question(table.source, shapes.cells_of(table.top()))
         raise InputError(*error.faults, *found) from None
     file.notes.extend(notes)
-    return file
+    return replace(file, direction=direction)
+
+
+def _direction_of(table: Table, matcher: Matcher) -> str | None:
+    """Return what a table in the plain layout says of its own direction, if anything."""
+    names = list(table.header)
+    if not any(set(roles) <= set(names) for roles in ROLES.values()):
+        return None
+    if DIRECTION not in names:  # A run's own answers need no such column to be predicted.
+        return (
+            DIRECTIONS["more_alike"] if matcher.query and {"answer", "fold"} <= {*names} else None
+        )
+    held = set(Column.of(table.cells(names.index(DIRECTION))).held())
+    if LOOKS_REVERSED in held:
+        return LOOKS_REVERSED
+    marks = sorted(held & set(DIRECTIONS.values()))
+    if marks and len(held) > 1 and matcher.form.question not in (None, "more_alike"):
+        is_clear = matcher.query and held <= set(DIRECTIONS.values())
+        if not is_clear:
+            raise InputError(
+                f'{table.source}: its column "{DIRECTION}" is {marks[0]} in some rows only, so it '
+                f"is not clear which rows the question {matcher.form.question} is for. Read each "
+                "part with its own question, and then put them together."
+            )
+    return marks[0] if marks and held <= set(DIRECTIONS.values()) else None
 
 
 def _tables(file: File | Frame, matcher: Matcher) -> tuple[list[Table], Matcher]:
@@ -151,35 +184,57 @@ def _is_related(other: NoHeaderError, files: Sequence[AnswerTable]) -> bool:
     )
 
 
-def _explained(error: NoHeaderError, matcher: Matcher) -> list[str]:
-    source, names = error.source, error.header
+def _explained(
+    error: NoHeaderError, files: Sequence[File | Frame], matcher: Matcher, adviser: Adviser
+) -> list[str]:
+    """Say why some files with the same unknown header cannot be read, and how they could be."""
+    source, names, sheets = error.source, error.header, matcher.form.sheet or ()
     if not names:
         return error.faults
     if matcher.query:
         return [f"{source}: {matcher.needs(names)}"]
-    if error.is_data:
-        return advice.for_no_header(source, len(names), error.sample)
     absent: list[str] = []
     with collecting(absent):
-        absent = matcher.absent(Header(names))
-    faults = [f"{source}: {fault}" for fault in absent]
-    return without_repeats(faults) or advice.for_header(source, names, error.sample)
+        absent = [] if error.is_data else matcher.absent(Header(names))
+    if absent:
+        return without_repeats(f"{source}: {fault}" for fault in absent)
+    tables = []
+    for file in files:
+        with suppress(InputError):
+            table = read_tables(file, None, sheets)[0] if error.is_data else None
+            tables.append(table or with_any_header(file, sheets, names))
+    alike = [each for each in tables if each.header == tables[0].header]
+    empty = Table(
+        source, numbered(len(names)) if error.is_data else names, 0, _no_cells, places_by("row")
+    )
+    if error.is_data:
+        return adviser.for_no_header(source, alike or [empty])
+    return adviser.for_header(source, names, alike or [empty])
 
 
-def _without_doubtful_workers(files: list[AnswerTable]) -> list[AnswerTable]:
-    """Take workers from a newer name only if that loses no answer, and they are not row numbers."""
-    if not any(file.has_newer_workers for file in files):
-        return files
-    workers = [file.worker.take(file.columns[3].each(bool)) for file in files if file.worker]
-    if len(workers) == sum(map(bool, files)) > 0:
-        every = Column.joined(workers)
-        most = max(10, MOST_WORKERS_PER_ANSWER * len(every))
-        if "" not in every.values and len(every.values) <= most:
-            return files
-    return [
-        replace(file, worker=None, worker_name=None) if file.has_newer_workers else file
-        for file in files
-    ]
+def _no_cells(position: int) -> Cells:
+    return text_cells([])
+
+
+def _with_distinct_names(files: list[AnswerTable]) -> list[AnswerTable]:
+    """Tell apart the objects that share a name: in all files alike, if their indices agree."""
+
+    def shared_in(some: Sequence[AnswerTable]) -> dict[str, list[str]] | None:
+        names = Column.joined([each for file in some for each in file.columns[:3]])
+        return shared_names(
+            names, Column.joined([each for file in some for each in file.indices[:3]])
+        )
+
+    indexed = [file for file in files if file.indices]
+    in_all, found = shared_in(indexed) if indexed else None, []
+    for file in files:
+        if file.indices and (shared := shared_in([file]) if in_all is None else in_all):
+            pairs = zip(file.columns, file.indices, strict=True)
+            if in_all is None or file is indexed[0]:
+                file.note(about_shared_names(shared))
+            file = replace(file, columns=[told_apart(*pair, shared) for pair in pairs])
+        found.append(file)
+    return found
 
 
 def _copies(files: Sequence[AnswerTable]) -> list[str]:

@@ -1,20 +1,30 @@
 """Notes on what a file that could be read may hold, or mean, beyond what the space says of it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from trainables.data.answers import Mask
+from trainables.data.ordering import ranks
 from trainables.data.readers.answer_table import AnswerTable
+from trainables.data.readers.choices import INCOMPLETE
 from trainables.data.readers.form import Form
 from trainables.data.readers.joined_rows import JoinedRows
-from trainables.data.readers.layouts import FILE, LAYOUTS, MLDS, WORKERS, Layout
+from trainables.data.readers.layouts import (
+    FILE,
+    LAYOUTS,
+    MLDS,
+    MOST_WORKERS_PER_ANSWER,
+    WORKERS,
+    Layout,
+)
 from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import squashed
 from trainables.data.readers.tables.table import Table
-from trainables.errors import listing
+from trainables.errors import listing, quoted, see_recipe
 
 _LIKE_A_WORKER = re.compile(
     r"worker|partici|subj|rater|annotator|respondent|observer|judge|turker|prolific|^user"
+    r"|individual|listener"
     r"|^(p|pp|ppt|s|sub|u|session)?(id|nr)$|^(pp|ppt|sub|who|person|session)$"
 )
 _LIKE_A_CHECK = re.compile(r"(attention|catch|attn)([ _-]?(check|trial))?|check|trap", re.I)
@@ -27,6 +37,48 @@ def likely_workers(names: Sequence[str]) -> list[str]:
     known = [each for name in WORKERS for each in names if squashed(each) == squashed(name)]
     alike = [name for name in names if _LIKE_A_WORKER.search(squashed(name))]
     return list(dict.fromkeys([*known, *alike]))
+
+
+def worker_column(cells: Mapping[str, Sequence[str]], shown: Collection[str]) -> str | None:
+    """Return the likeliest column of workers. One that fixes the objects `shown` names tasks."""
+    for name in likely_workers(list(cells)):
+        count, objects = len(set(cells[name])), (cells[each] for each in shown if each in cells)
+        questions = len(set(zip(cells[name], *objects, strict=True)))
+        if count <= MOST_WORKERS_PER_ANSWER * len(cells[name]) and not (
+            cells.keys() >= set(shown) > set() and questions == count
+        ):
+            return name
+    return None
+
+
+def about_anchors(joined: JoinedRows) -> list[str]:
+    """Warn if objects come up again and again, and yet no anchor is ever an option."""
+    rows = joined.reason != INCOMPLETE
+    anchors = joined.shown[0].take(rows).held()
+    options = {cell for column in joined.shown[1:] for cell in column.take(rows).held()}
+    if joined.layout.query != "anchored" or not options.isdisjoint(anchors):
+        return []
+    questions = ranks([column.codes[rows] for column in joined.shown]).max(initial=-1) + 1
+    if questions < max(10, 2 * len(anchors)):
+        return []
+    short = {_bare(each): each for each in options}
+    same = [(each, short[_bare(each)]) for each in anchors if _bare(each) in short]
+    remedy = "If they are meant to be the same objects, spell them alike."
+    if same:
+        remedy = (
+            f"{quoted(same[0][0])} and {quoted(same[0][1])} seem to be one object. "
+            + see_recipe("Anchors that are paths")
+        )
+    return [
+        f"No anchor is ever an option, so the {len(anchors):,} anchors and the {len(options):,} "
+        f"options count as {len(anchors) + len(options):,} different objects. {remedy}"
+    ]
+
+
+def _bare(cell: str) -> str:
+    """Return an id without any folder, ending or markup around it."""
+    found = re.search(r"([^/\\\"'=]+)\.[a-zA-Z]\w{1,3}\b(?!/)[^/\\]*(/?>.*)?$", cell)
+    return squashed(found[1] if found else re.sub(r"<[^>]*>", "", cell))
 
 
 def about_workers(file: AnswerTable) -> list[str]:

@@ -1,141 +1,240 @@
-"""The lines that a user can add to a space, each with a row as it would then be read."""
+"""The message for a file that does not say what it means, with the line to add if there is one."""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
 
 from trainables.data.readers import choices
-from trainables.data.readers.advice import proposals, shapes
-from trainables.data.readers.advice.hints import likely_workers
-from trainables.data.readers.advice.proposals import Keys
+from trainables.data.readers.advice import hints, proposals, shapes
+from trainables.data.readers.advice.proposals import Keys, Proposals
+from trainables.data.readers.advice.verdicts import Reading, Verdict, verdict
+from trainables.data.readers.answer_table import answer_table
 from trainables.data.readers.form import MEANINGS, Form, with_meaning
 from trainables.data.readers.header_match import Matcher
 from trainables.data.readers.header_rows import without_qualtrics_labels
 from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.layouts import FILE, LAYOUTS
-from trainables.data.readers.rehearsal import example_of, rehearse
 from trainables.data.readers.strays import Strays
+from trainables.data.readers.tables.column import Cells, Column
 from trainables.data.readers.tables.header import Header
 from trainables.data.readers.tables.table import TOP, Table
-from trainables.errors import listing, quoted
+from trainables.data.signal import Predict
+from trainables.errors import InputError, listing, quoted
 
-_CHOOSE = (
-    "Its rows allow the readings below, in no order of preference. Add to the space the one whose "
-    "sentence tells what the workers meant:"
-)
 _ON_THE_COMMAND_LINE = "On the command line, give each key of data as --set 'data.KEY=VALUE'."
 #: An answer column with no more values than this may hold codes.
 _MOST_CODES = 8
-_MOST_TRIED = 40
+#: Readings are proposed from the first rows, and scored on as many more as a few seconds allow.
+_ROWS_FOR_PROPOSALS, _MOST_ROWS, _MOST_ROWS_IN_ALL, _MOST_READINGS = 2000, 150_000, 2_000_000, 1000
+#: With fewer rows, a failure to find a reading says little about the file.
+_FEWEST_ROWS = 500
 
 
-def for_no_header(source: str, width: int, sample: Table | None) -> list[str]:
-    """Offer the layouts that a file without a header may have."""
-    if width < 3:
-        return [f"{source}: fewer than three columns were found. A triplet needs three."]
-    offered = _tried(sample, proposals.without_header(shapes.cells_of(sample))) if sample else []
-    return [
-        f"{source}: has no header, so data.layout or data.columns must say what its {width} "
-        "columns are.",
-        *offered,
-        f"{'For any other order' if offered else 'To read it'}, number the columns "
-        "(for odd one out: a, b, c and odd), as in",
-        "    data: {header: false, columns: {anchor: 1, left: 2, right: 3, choice: 4}}",
-        _ON_THE_COMMAND_LINE,
-    ]
+@dataclass(frozen=True)
+class Adviser:
+    """Words on files that cannot be read yet. Without `predict`, no reading is suggested."""
+
+    form: Form
+    where: Mapping[str, Sequence[str]]
+    predict: Predict | None = None
+
+    def for_no_header(self, source: str, tables: Sequence[Table]) -> list[str]:
+        """Say what a file without a header needs, and how its columns could be read."""
+        if (width := len(tables[0].header) if tables else 0) < 3:
+            return [f"{source}: fewer than three columns were found. A triplet needs three."]
+        table = _joined(tables)
+        found = self._verdict(table, shapes.cells_of(table.top(_ROWS_FOR_PROPOSALS)), False)
+        worker = ["If another column holds the workers, add it, as in worker: 4."]
+        return [
+            f"{source}: has no header, so data.layout or data.columns must say what its {width} "
+            "columns are.",
+            *self._said(found, table.rows),
+            f"{'For another reading' if found.best else 'To read it'}, set data.layout to cblearn "
+            "(anchor, chosen, other) or things (the odd one last), or number the columns, as in",
+            "    data: {header: false, columns: {anchor: N, left: N, right: N, choice: N}}",
+            *(worker if width > 3 else []),
+            _ON_THE_COMMAND_LINE,
+        ]
+
+    def for_header(self, source: str, names: Sequence[str], tables: Sequence[Table]) -> list[str]:
+        """Say what an unknown header resembles, and how its columns could be read."""
+        said, own, more = _resemblance(names)
+        table = _joined([without_qualtrics_labels(each, None) for each in tables])
+        cells = shapes.cells_of(table.top(_ROWS_FOR_PROPOSALS))
+        found = self._verdict(table, {name: cells[name] for name in own if name in cells}, True)
+        worker = hints.worker_column(cells, found.best.shown if found.best else ())
+        worker = worker or (FILE if Header(names).has("trial_type") else None)
+        if found.best and worker and "worker" not in (columns := found.best.keys["columns"]):
+            keys = found.best.keys | {"columns": columns | {"worker": worker}}
+            found = Verdict(self._reading(table, keys) or found.best)
+        top, unread = {name: cells[name][:TOP] for name in own if name in cells}, []
+        if not (found.best or found.rivals):
+            unread = shapes.packed_cells(source, top) or shapes.rows_per_question(source, top)
+        if not (found.best or found.rivals or unread) and (pair := Proposals(cells).only_pair()):
+            unread = [
+                f"{source}: only {' and '.join(map(quoted, pair))} hold objects of one set, as in "
+                "ratings of pairs, so no triplets were found."
+            ]
+        who = f", worker: {_as_yaml(worker)}" if worker else ""
+        return [
+            f"{source}: {said}.",
+            *(unread or self._said(found, table.rows)),
+            f"{'For another reading' if found.best or unread else 'To read it'}, name the columns "
+            "in data.columns (for odd one out: a, b, c and odd), as in",
+            f"    data: {{columns: {{anchor: NAME, left: NAME, right: NAME, choice: NAME{who}}}}}",
+            *more,
+            _ON_THE_COMMAND_LINE,
+        ]
+
+    def for_strays(self, joined: JoinedRows, strays: Strays) -> list[str]:
+        """Explain answers that name no option, if they are packed cells or codes."""
+        usable, file = joined.reason == choices.USABLE, joined.files[0]
+        alike = all(each.layout.columns == file.layout.columns for each in joined.files)
+        is_derived = file.first is not None or file.layout.pair
+        if not alike or is_derived or 3 * len(strays.rows) <= int(usable.sum()):
+            return []
+        rows, held = strays.rows[:TOP], choices.distinct_answers(joined.answer.take(usable))
+        named = zip(file.names, [*joined.shown, joined.answer], strict=False)
+        cells = {name: [column[row] for row in rows] for name, column in named}
+        if packed := shapes.packed_cells(file.source, cells):
+            return packed
+        are_codes = len(strays.rows) > len(held) or set(held) <= set("0123")
+        if joined.codes[file] or not (0 < len(held) <= _MOST_CODES and are_codes):
+            return []
+        starts = zip(joined.files, accumulate(map(len, joined.files), initial=0), strict=False)
+        files = [
+            each.take(np.arange(min(len(each), _MOST_ROWS - start)))
+            for each, start in starts
+            if start < _MOST_ROWS
+        ]
+        readings = []
+        for keys in self._allowed(proposals.for_codes(file.layout.query, held)):
+            layout = with_meaning(file.layout, replace(self.form, **keys))
+            coded = [replace(each, layout=layout, misfits=()) for each in files]
+            readings.append(self.predict and Reading.of(keys, coded, self.where, self.predict))
+        found = verdict([*filter(None, readings)]) or Verdict()
+        mapped = "{" + listing(f"{_as_yaml(cell)}: MEANING" for cell in held) + "}"
+        return [
+            *strays.faults(most=1),
+            f'{file.source}: the column "{file.names[3]}" holds {listing(map(quoted, held))}, '
+            "which are not the ids of the options.",
+            *self._said(found, len(usable)),
+            f"{'For another reading' if found.best else 'To read it'}, say in data.choice which of "
+            f"{listing(MEANINGS[file.layout.query])} each value means, as in",
+            f"    data: {{choice: {mapped}}}",
+            _ON_THE_COMMAND_LINE,
+        ]
+
+    def _verdict(self, table: Table, cells: shapes.Cells, has_header: bool) -> Verdict:
+        if not (self.predict and cells and table.rows):
+            return Verdict()
+        proposed = Proposals(cells)
+        for kind in (proposed.with_answers, proposed.with_other_anchors, proposed.by_order):
+            every = list(islice(self._allowed(kind()), _MOST_READINGS + 1))
+            if len(every) > _MOST_READINGS:  # Of only some, the best might not be the right one.
+                break
+            if not has_header:
+                is_last = kind == proposed.by_order
+                named = proposals.named_layouts(len(table.header)) if every else ()
+                named = [each for each in named if is_last == (len(table.header) == 3)]
+                every = [*self._allowed(named), *({"header": False} | keys for keys in every)]
+            some = table.top(min(_MOST_ROWS, _MOST_ROWS_IN_ALL // max(len(every), 1)))
+            readings = (self._reading(some, keys) for keys in every)
+            if found := verdict([*filter(None, readings)]):
+                return found
+        return Verdict()
+
+    def _allowed(self, proposed: Iterable[Keys]) -> Iterable[Keys]:
+        """Leave `question` as the user has given it."""
+        return (keys for keys in proposed if not (self.form.question and "question" in keys))
+
+    def _reading(self, table: Table, keys: Keys) -> Reading | None:
+        own = {key: value for key, value in keys.items() if key != "columns"}
+        matcher = Matcher(keys.get("columns", {}), replace(self.form, checks=None, **own))
+        where = {name: values for name, values in self.where.items() if name != FILE}
+        with suppress(InputError):
+            file = answer_table(table, matcher, dict.fromkeys(where, "data.where"))
+            return Reading.of(keys, [file], where, self.predict) if self.predict else None
+        return None
+
+    def _said(self, found: Verdict, rows: int) -> list[str]:
+        """Put a verdict in words. Only a reading that the answers single out is a line of YAML."""
+        if best := found.best:
+            return [
+                "Of the readings that its rows allow, this one clearly predicts best. Add it to "
+                "the search space if its sentence tells what the workers meant:",
+                f"  data: {_as_yaml(best.keys)}",
+                f"      # {best.example}",
+                f"      # A quick fit predicts {best.signal}.",
+                *hints.about_anchors(best.joined),
+            ]
+        if found.rivals:
+            return [
+                "No reading is suggested, as several can be predicted and only you know which is "
+                "the workers' own:",
+                *(
+                    f"  {_in_words(each.keys)}: {each.signal.accuracy:.0%} of held-out answers"
+                    for each in found.rivals[:5]
+                ),
+            ]
+        if not self.predict:
+            return []
+        if rows < _FEWEST_ROWS:
+            return [f"No reading is suggested, as the file is too small to tell ({rows:,} rows)."]
+        return ["No reading is suggested, as none that was tried is clearly better than chance."]
 
 
-def for_header(source: str, names: Sequence[str], sample: Table | None) -> list[str]:
-    """Say what an unknown header resembles, and how its columns could be read."""
-    header, worker, more = Header(names), next(iter(likely_workers(names)), None), []
-    telling = [name for name in names if name]
-    said = f"the header ({listing(telling, 40)}) fits no known layout"
-    for layout in LAYOUTS[::-1]:
-        if len(absent := {name for name in layout.columns[:4] if not header.has(name)}) == 1:
-            near = f'it lacks "{absent.pop()}" of {listing(dict.fromkeys(layout.columns[:4]))}'
-            said = f"the header ({listing(telling, 40)}) fits no known layout: {near}"
+def _resemblance(names: Sequence[str]) -> tuple[str, list[str], list[str]]:
+    """Return words on a header, the columns that may hold the questions, and further advice."""
+    header, telling = Header(names), [name for name in names if name]
     if inputs := [name for name in names if re.match(r"(Input|Answer)\.", name)]:
-        said = f"a Mechanical Turk batch, whose own columns are {listing(inputs, 40)}"
-    elif header.has("trial_type"):
-        said, worker = f"a jsPsych file, whose columns are {listing(telling, 40)}", worker or FILE
-        more = ["Leave out other screens with data.where: {trial_type: <the triplet screens>}."]
-    elif header.has("ResponseId"):
+        return f"a Mechanical Turk batch, whose own columns are {listing(inputs, 40)}", inputs, []
+    if header.has("trial_type"):
+        more = "Leave out other screens with data.where: {trial_type: <the triplet screens>}."
+        return f"a jsPsych file, whose columns are {listing(telling, 40)}", telling, [more]
+    if header.has("ResponseId"):
+        more = "With several questions in a row, put * for what varies, as in choice: Q*."
         said = f"a Qualtrics export, whose last columns are {listing(telling[-12:])}"
-        more = ["With several questions in a row, put * for what varies, as in choice: Q*."]
-    cells = shapes.cells_of(without_qualtrics_labels(sample, None)) if sample else {}
-    cells = {name: cells[name] for name in inputs if name in cells} or cells
-    offered = _tried(sample, proposals.with_header(cells, worker)) if sample else []
-    unread = []
-    if not offered:
-        unread = shapes.packed_cells(source, cells) or shapes.rows_per_question(source, cells)
-    who = f", worker: {_as_yaml(worker)}" if worker else ""
-    return [
-        f"{source}: {said}." + " Say in data.columns what is where." * (not unread),
-        *(offered or unread),
-        f"{'For another reading' if offered or unread else 'To read it'}, name the columns "
-        "(for odd one out: a, b, c and odd), as in",
-        f"    data: {{columns: {{anchor: NAME, left: NAME, right: NAME, choice: NAME{who}}}}}",
-        *more,
-        _ON_THE_COMMAND_LINE,
-    ]
+        return said, telling, [more]
+    said = f"the header ({listing(telling, 40)}) fits no known layout"
+    for layout in LAYOUTS:
+        if len(absent := {name for name in layout.columns[:4] if not header.has(name)}) == 1:
+            lack = f'it lacks "{absent.pop()}" of {listing(dict.fromkeys(layout.columns[:4]))}'
+            return f"{said}: {lack}", telling, []
+    return said, telling, []
 
 
-def for_strays(joined: JoinedRows, strays: Strays, form: Form) -> list[str]:
-    """Explain answers that name no option, if they are packed cells or codes and no accidents."""
-    usable, file = joined.reason == choices.USABLE, joined.files[0]
-    alike = all(each.layout.columns == file.layout.columns for each in joined.files)
-    if not alike or file.first is not None or 3 * len(strays.rows) <= int(usable.sum()):
-        return []
-    rows, held = strays.rows[:TOP], choices.distinct_answers(joined.answer.take(usable))
-    named = zip(file.names, [*joined.shown, joined.answer], strict=False)
-    cells = {name: [column[row] for row in rows] for name, column in named}
-    if packed := shapes.packed_cells(file.source, cells):
-        return packed
-    are_codes = len(strays.rows) > len(held) or set(held) <= set("0123")
-    if joined.codes[file] or not (0 < len(held) <= _MOST_CODES and are_codes):
-        return []
-    # The codes themselves say the direction, so the question is left as the user has it.
-    meanings = [*proposals.for_codes(file.layout.query, held)]
-    meanings = [each for each in meanings if not (form.question and "question" in each)]
-    own = file.take(np.flatnonzero(joined.kept[: len(file)])[:TOP])
-    layouts = (with_meaning(file.layout, replace(form, **each)) for each in meanings)
-    examples = (example_of(replace(own, layout=each, misfits=())) for each in layouts)
-    offered = _offers(zip(meanings, examples, strict=True))
-    mapped = "{" + listing(f"{_as_yaml(cell)}: MEANING" for cell in held) + "}"
-    return [
-        *strays.faults(most=1),
-        f'{file.source}: the column "{file.names[3]}" holds {listing(map(quoted, held))}, which '
-        "are not the ids of the options.",
-        *offered,
-        f"{'For another reading' if offered else 'To read it'}, say in data.choice which of "
-        f"{listing(MEANINGS[file.layout.query])} each value means, as in",
-        f"    data: {{choice: {mapped}}}",
-        _ON_THE_COMMAND_LINE,
-    ]
+def _joined(tables: Sequence[Table]) -> Table:
+    """Put the first rows of tables with one header end to end, as of a file for each worker."""
+    first, starts = tables[0], list(accumulate((each.rows for each in tables), initial=0))
+    parts = [each for each, start in zip(tables, starts, strict=False) if start < _MOST_ROWS]
+    rows = min(starts[len(parts)], _MOST_ROWS)
+
+    @cache
+    def cells(position: int) -> Cells:
+        return Column.joined([Column.of(each.cells(position)[:rows]) for each in parts]).cells()
+
+    def places(some: Sequence[int]) -> list[str]:
+        numbers = np.searchsorted(starts, some, side="right") - 1
+        return [
+            f"{parts[at].source}, " * (len(parts) > 1) + parts[at].places([row - starts[at]])[0]
+            for at, row in zip(numbers, some, strict=True)
+        ]
+
+    return Table(first.source, first.header, rows, lambda at: cells(at)[:rows], places)
 
 
-def _tried(sample: Table, proposed: Iterable[Keys]) -> list[str]:
-    def example(keys: Keys) -> str | None:
-        form = Form(**{key: value for key, value in keys.items() if key != "columns"})
-        return rehearse(sample, Matcher(keys.get("columns", {}), form)).example
-
-    return _offers((keys, example(keys)) for keys in islice(proposed, _MOST_TRIED))
-
-
-def _offers(readings: Iterable[tuple[Keys, str | None]]) -> list[str]:
-    """List the readings that have an example, below a sentence that asks the user to choose."""
-    lines = [
-        line
-        for keys, example in readings
-        if example
-        for line in (f"  data: {_as_yaml(keys)}", f"      # {example}")
-    ]
-    return [_CHOOSE, *lines] if lines else []
+def _in_words(keys: Keys) -> str:
+    others = [(key, each) for key, each in keys.items() if key != "columns"]
+    pairs = [*keys.get("columns", {}).items(), *others]
+    return listing(f"{key} = {_as_yaml(value)}" for key, value in pairs)
 
 
 def _as_yaml(value: Any) -> str:

@@ -9,34 +9,46 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import Answers, Query
+from trainables.data.answers import Answers, Indices, Mask, Query
+from trainables.data.readers.layouts import CHAIN
 
 #: In the layout "stim and selected": the chain's number, and the answer before this one.
-_CHAIN, _PREVIOUS = "trial_index", "last_selected"
+_NUMBER, _PREVIOUS = "trial_index", "last_selected"
 _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
 
 
 def chain_split(
     query: Query, table: pd.DataFrame, header: Collection[str], worker: str | None
-) -> str | None:
+) -> list[str] | str | None:
     """Return the `split.by` that keeps chains together, or None if there seem to be no chains.
 
     `table` has the rows in the order read, and `worker` is the name of that column in `header`.
     """
-    if {_CHAIN, _PREVIOUS} <= set(header):
-        return f"[{', '.join(filter(None, [worker, _CHAIN]))}]"
+    if {_NUMBER, _PREVIOUS} <= set(header) and worker in (None, *header):
+        return sorted(filter(None, [worker, _NUMBER]))
     if _follow_each_other(Answers.from_table(query, table.head(_MOST_ROWS))):
-        return "worker" if "worker" in table else "[the column that numbers the chains]"
+        return "worker" if "worker" in table else [CHAIN]
     return None
+
+
+def chain_numbers(answers: Answers) -> Indices:
+    """Number the runs of answers, in the order read, in which each keeps the last one's pair."""
+    return np.cumsum(np.concatenate([[False], ~_links(answers)[1]]))
+
+
+def _links(answers: Answers) -> tuple[Mask, Mask]:
+    """Mark the answers that share two objects with the next, and those whose chosen pair it is."""
+    before, after = answers.triplets[:-1], answers.triplets[1:]
+    stays = (before[:, :, None] == after[:, None, :]).any(axis=2)
+    overlaps = (stays.sum(axis=1) >= 2) & (answers.worker[:-1] == answers.worker[1:])
+    return overlaps & ~stays.all(axis=1), overlaps & stays[:, :2].all(axis=1)
 
 
 def _follow_each_other(answers: Answers) -> bool:
     """Say whether most rows keep the pair just chosen, and not just any two of the objects."""
-    before, after = answers.triplets[:-1], answers.triplets[1:]
-    stays = (before[:, :, None] == after[:, None, :]).any(axis=2)
-    overlaps = (stays.sum(axis=1) == 2) & (answers.worker[:-1] == answers.worker[1:])
-    keeps = overlaps & ~stays[:, 2]
-    moves_on = keeps & (np.sort(before[:, :2]) != np.sort(after[:, :2])).any(axis=1)
+    overlaps, keeps = _links(answers)
+    keeps, pairs = keeps & overlaps, np.sort(answers.triplets[:, :2])
+    moves_on = keeps & (pairs[:-1] != pairs[1:]).any(axis=1)
     return bool(
         len(answers) >= _FEWEST_ROWS
         and keeps.sum() > max(len(answers) / 2, 0.9 * overlaps.sum())

@@ -1,1 +1,1 @@
-"""Rows that each hold several answers, turned into a row per answer: `votes` and `rankings`."""
+"""Rows that hold their answers in another form: `votes`, `rankings` and picked `pairs`."""

@@ -41,7 +41,7 @@ def from_rankings(
 
     `expected` has the right answers of checks, written as the picks are or as ids.
     """
-    options, answers = _items(columns[1:shown], source), _items(columns[shown:], source)
+    options, answers = items_of(columns[1:shown], source), items_of(columns[shown:], source)
     options += [Column.filled("", len(columns[0]))] * (2 - len(options))
     options = _without_padding(options, columns[0])
     meant = meant_as_written([columns[0], *options])
@@ -68,7 +68,7 @@ def from_rankings(
     return Derived(rows, as_columns, faults, 1 / present.sum(axis=1).clip(1), expected)
 
 
-def _items(columns: Sequence[Column], source: str) -> list[Column]:
+def items_of(columns: Sequence[Column], source: str) -> list[Column]:
     """Return the columns, or for a single one whose cells are lists, a column for each item."""
     lists = [nested(cell) for cell in columns[0].values] if len(columns) == 1 else []
     width = max((len(each) for each in lists if isinstance(each, list)), default=len(columns))

@@ -10,7 +10,7 @@ from trainables.data.readers.derived.answers import ANSWERS, LEFT, NO_ANSWER, RI
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.column import Column
-from trainables.errors import quoted
+from trainables.errors import InputError, quoted
 
 _COUNT = re.compile(r"(\d{1,12})(\.0{1,2})?", re.ASCII)  # 1.000 may be a thousand.
 _BLANK, _NO_COUNT = -1, -2
@@ -27,6 +27,7 @@ def from_votes(
     counts = np.column_stack([column.each(_count, np.int64) for column in (first, second)])
     unread, votes = (counts == _NO_COUNT).any(axis=1), np.maximum(counts, 0)
     if roles[1] == "votes":
+        _refuse_flags(counts[(counts >= 0).all(axis=1)], names[3:], roles[0], source)
         votes[:, 1] -= votes[:, 0]
         votes = votes[:, ::-1] if roles[0] == "right_votes" else votes
         votes[(counts == _BLANK).any(axis=1)] = 0
@@ -52,6 +53,17 @@ def from_signed_counts(columns: Sequence[Column], source: str) -> Derived:
     rows = _repeated(answer.each(lambda cell: abs(count.get(cell) or 1), np.int64), source)
     signs = answer.mapped(lambda cell: str(np.sign(count[cell])) if cell in count else cell)
     return Derived(rows, [column.take(rows) for column in (*shown, signs)])
+
+
+def _refuse_flags(counts: Indices, names: Sequence[str], role: str, source: str) -> None:
+    """Refuse an option that never has more than one of many votes: its column marks the winner."""
+    if len(counts) >= 10 and set(counts[:, 0]) == {0, 1} and np.median(counts[:, 1]) >= 4:
+        side, other = ("left", "right") if role == "left_votes" else ("right", "left")
+        raise InputError(
+            f'{source}: "{names[0]}" is only ever 0 or 1, while "{names[1]}" counts up to '
+            f"{counts[:, 1].max():,} votes. So it seems to mark the winner, and not to count. Name "
+            f"it as choice in data.columns, and set data.choice to {{1: {side}, 0: {other}}}."
+        )
 
 
 def _count(cell: str) -> int:

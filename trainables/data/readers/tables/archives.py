@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trainables.data.readers.tables import limits
+from trainables.data.readers.tables.arrays import MATLAB, matlab_arrays
 from trainables.data.readers.tables.table import refusing_damage
 from trainables.errors import InputError, collecting, listing
 
@@ -116,6 +117,12 @@ class Unpacker:
         limits.refuse_above(limits.FILES, self._files, source, "files in all")
 
     def _unpacked(self, file: File, depth: int) -> Iterator[File]:
+        if file.content.startswith(MATLAB):
+            if not (arrays := dict(matlab_arrays(file.source, file.content))):
+                raise InputError(f"{file.source}: holds no matrix of {self.noun}s.")
+            for name, content in arrays.items():
+                yield from self._within(file, name, content, depth)
+            return
         is_tar = file.content.startswith(_TAR, _TAR_OFFSET)
         if not (is_tar or file.content.startswith((_GZIP, *ZIP))):
             yield file

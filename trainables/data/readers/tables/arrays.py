@@ -1,7 +1,9 @@
-"""Parquet files and NumPy arrays, whose columns have types."""
+"""Parquet files, and the arrays of NumPy and MATLAB, whose columns have types."""
 
 import io
+import math
 import threading
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,7 @@ from trainables.errors import InputError
 
 PARQUET = b"PAR1"
 NUMPY = b"\x93NUMPY"
+MATLAB = b"MATLAB 5.0"
 _REMEDY = "Copy or save it again"
 
 
@@ -54,6 +57,28 @@ def parquet_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
     return named_table(Table(source, header, meta.num_rows, cells, places_by("row")), is_header)
 
 
+def matlab_arrays(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Yield each variable of a MATLAB file by name, as a `.npy` file. Text is left out."""
+    from scipy.io import loadmat, whosmat
+
+    with refusing_damage(source, "MATLAB file", _REMEDY):
+        listed = [each for each in whosmat(io.BytesIO(content)) if each[2] != "char"]
+        size = sum(8 * math.prod(shape) for _, shape, _ in listed)
+        limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
+        for name, shape, kind in listed:
+            if kind in ("cell", "struct", "object", "sparse", "function") or min(shape) == 1 < max(
+                shape
+            ):
+                raise InputError(
+                    f"{source}: its variable {name} is no matrix of numbers, and may hold answers "
+                    "that would be missed. Save one matrix with a row per answer, and nothing else."
+                )
+            np.save(
+                saved := io.BytesIO(), loadmat(io.BytesIO(content), variable_names=[name])[name]
+            )
+            yield name, saved.getvalue()
+
+
 def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
     """Return the table of a `.npy` file, whose declared shape is checked before it is loaded."""
     with refusing_damage(source, "NumPy file", _REMEDY):
@@ -66,6 +91,8 @@ def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
                 f"{source}: holds pickled objects, which are never opened as they can run code. "
                 "Save the array as numbers or text, as with np.save(path, array.astype(str))."
             )
+        if math.prod(shape) == 1 and not dtype.names:  # As a note beside the answers in an archive.
+            raise NoHeaderError(source, [], why="holds a single value, and no table")
         if len(shape) != (1 if dtype.names else 2):
             raise InputError(
                 f"{source}: the array has the shape {shape}. Save one array with a row per answer, "
@@ -84,5 +111,5 @@ def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
 
     table = Table(source, dtype.names or numbered(shape[1]), len(array), cells, places_by("row"))
     if is_header and not dtype.names:
-        raise NoHeaderError(source, table.header, is_data=True, sample=table.top())
+        raise NoHeaderError(source, table.header, is_data=True)
     return named_table(table, is_header)

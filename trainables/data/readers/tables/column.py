@@ -128,6 +128,9 @@ class Column:
         """Return an array with the function's result for every row."""
         return np.array([*map(function, self.values)], dtype).take(self.codes, mode="wrap")
 
+    def cells(self) -> Cells:
+        return pa.DictionaryArray.from_arrays(self.codes, text_cells(self.values))
+
     def categorical(self) -> pd.Categorical[Any]:
         """Return the column for pandas. No value may stand twice, as `joined` ensures."""
         kind = pd.CategoricalDtype(pd.Index(list(self.values), dtype=object))

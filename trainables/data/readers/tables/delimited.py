@@ -114,7 +114,7 @@ def _reader(lines: Iterator[str], separator: str) -> Any:
 
 def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_Body, int]:
     """Find the first line that is a header with any separator, and count the rows above it."""
-    top: dict[int, list[str]] = {}
+    top: list[list[str]] = []
     end, declared, broken = 0, "", 0
     for number, line in enumerate(_lines(content), 1):
         start, end = end, end + len(line.encode())
@@ -148,7 +148,7 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
                 header = numbered(width_of(cells))
                 return _Body(source, content, start, number, separator, header), len(top)
             readings.append(cells)
-        top[number] = readings[0] if readings and not line.startswith("# ") else [line.strip()]
+        top.append(readings[0] if readings and not line.startswith("# ") else [line.strip()])
         if len(top) == TOP:
             break
     if broken:
@@ -156,7 +156,7 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
             f"{source}, line {broken}: the header is not valid CSV. Look for a stray quotation "
             "mark, or for spaces after one."
         )
-    raise no_header(source, top, "line")
+    raise no_header(source, top)
 
 
 def _mend_header(header: list[str], top: list[list[str]]) -> None:

@@ -9,12 +9,12 @@ from trainables.data.readers.tables.archives import ZIP, File, Unpacker
 from trainables.data.readers.tables.delimited import delimited_table
 from trainables.data.readers.tables.encoding import as_utf8
 from trainables.data.readers.tables.frames import Frame, frame_table
-from trainables.data.readers.tables.table import HeaderTest, Table
+from trainables.data.readers.tables.table import HeaderTest, NoHeaderError, Table
 from trainables.errors import InputError
 
 _NOT_READ = {
     rb"\x80[\x02-\x05]": "a pickle, which is never opened as it can run code",
-    rb"MATLAB \d": "a MATLAB file",
+    rb"MATLAB \d": "a MATLAB file of version 7.3, where only those saved with -v7 are read",
     rb"RD[XA][23]\n|X\n\0\0": "an R data file",
     rb"\$FL[23]": "an SPSS file",
     rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "an archive, but not zip, tar or gzip",
@@ -49,12 +49,26 @@ def read_tables(
     return [table]
 
 
-def read_only_table(path: Path, is_header: HeaderTest, noun: str) -> Table:
-    """Return the table at a path that must hold just one. `noun` is what a row stands for."""
+def with_any_header(
+    file: File | Frame, sheets: Sequence[str] = (), header: Sequence[str] = ()
+) -> Table:
+    """Return a file's table under some `header`, by default its first row of the usual width."""
+    try:
+        if not header:
+            return read_tables(file, lambda names: False, sheets)[0]
+    except NoHeaderError as error:
+        if not any(header := error.header):
+            raise
+    filled = [*filter(None, header)]
+    return read_tables(file, lambda names: [*filter(None, names)] == filled, sheets)[0]
+
+
+def only_file(path: Path, noun: str) -> File:
+    """Return the file at a path that must hold just one. `noun` is what a row stands for."""
     faults: list[str] = []
     files = list(Unpacker(noun, faults).files([path]))
     if faults:
         raise InputError(*faults)
     if len(files) > 1:
         raise InputError(f"{path}: holds {len(files):,} files. Name the one with the {noun}s.")
-    return read_tables(files[0], is_header)[0]
+    return files[0]

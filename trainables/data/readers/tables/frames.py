@@ -1,6 +1,7 @@
 """Data frames and arrays that a program holds in memory."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,14 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float")
 class Frame:
     """A data frame that stands where a file would.
 
-    `source` is what messages call it. With `has_names`, the names from a table of objects have
-    already taken the place of its ids. `reversal` is a warning on the file that it was read from.
+    `source` is what messages call it. `names` maps ids to the names from a table of objects that
+    have already taken their place.
     """
 
     frame: pd.DataFrame
     source: str
-    has_names: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
     within: None = None
-    reversal: str | None = None
 
     def __str__(self) -> str:
         return self.source

@@ -1,6 +1,6 @@
 """The table that every format is read into, and how its header is found among the first rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -51,20 +51,14 @@ class NoHeaderError(InputError):
     """A file is sound as far as is known, but lacks the header that is looked for.
 
     `header` is the row most like a header, or empty. `is_data` says that this row looks like data.
-    `sample` has the first rows below it, or for data the first rows under numbers.
     """
 
     def __init__(
-        self,
-        source: str,
-        header: Sequence[str],
-        is_data: bool = False,
-        why: str = "",
-        sample: Table | None = None,
+        self, source: str, header: Sequence[str], is_data: bool = False, why: str = ""
     ) -> None:
         why = why or "no header found. The file needs one, and rows below it"
         super().__init__(f"{source}: {why}.")
-        self.source, self.header, self.is_data, self.sample = source, header, is_data, sample
+        self.source, self.header, self.is_data = source, header, is_data
 
 
 @contextmanager
@@ -108,14 +102,11 @@ def lacks_row_names(header: Sequence[str], top: Sequence[Sequence[str]]) -> bool
     return counts_up and is_wider
 
 
-def no_header(source: str, top: Mapping[int, Sequence[str]], unit: str) -> NoHeaderError:
-    """Return the error for a file's top rows, given by their numbers, which count in `unit`.
-
-    The first row of the usual width is taken for the header.
-    """
+def no_header(source: str, top: Sequence[Sequence[str]]) -> NoHeaderError:
+    """Return the error for a file's top rows, of which the first of usual width is the header."""
     if not top:
         return NoHeaderError(source, [])
-    usual, rows = mode(map(width_of, top.values())), list(top.values())
+    usual, rows = mode(map(width_of, top)), list(top)
     start = next(at for at, row in enumerate(rows) if width_of(row) >= usual)
     if start and lacks_row_names(rows[start - 1], rows[start:]):
         start -= 1
@@ -123,10 +114,7 @@ def no_header(source: str, top: Mapping[int, Sequence[str]], unit: str) -> NoHea
     first = rows[start][: width_of(rows[start])]
     below = {cell for row in rows[start + 1 :] if width_of(row) >= usual for cell in row}
     is_data = 2 * sum(is_number(cell) or cell in below for cell in first if cell) > len(first)
-    start += not is_data
-    header, places = numbered(len(first)) if is_data else first, list(top)[start:]
-    sample = _of_rows(source, header, rows[start:], places_by(unit, places))
-    return NoHeaderError(source, first, is_data, sample=sample)
+    return NoHeaderError(source, first, is_data)
 
 
 def _of_rows(
@@ -143,7 +131,7 @@ def named_table(table: Table, is_header: HeaderTest) -> Table:
     if is_header is None:
         return replace(table, header=numbered(len(table.header)))
     if not is_header(table.header):
-        raise NoHeaderError(table.source, table.header, sample=table.top())
+        raise NoHeaderError(table.source, table.header)
     return table
 
 
@@ -161,7 +149,7 @@ def grid_table(
     else:
         fitting = (at for at, row in enumerate(top) if is_header and is_header(row))
         if (above := next(fitting, -1)) < 0:
-            raise no_header(source, dict(zip(filled, top, strict=False)), unit)
+            raise no_header(source, top)
         header, start = top[above], above + 1
     table = _of_rows(source, header, rows[start:], places_by(unit, list(filled)[start:]))
     return replace(table, rows_above=above)

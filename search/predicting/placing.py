@@ -14,6 +14,7 @@ from trainables.contract import ImageModel, MapModel
 from trainables.data.features import FeatureFile
 from trainables.data.images import ImageFolder, composed, decode_images, image_files
 from trainables.data.readers.ids import stems
+from trainables.data.side_tables.reading import Source
 from trainables.errors import InputError, collecting, counted, listing
 from trainables.pretrained import pretrained_features
 from trainables.stats.geometry import interval_columns, view_columns
@@ -21,10 +22,10 @@ from trainables.stats.geometry import interval_columns, view_columns
 
 @dataclass(frozen=True)
 class Given:
-    """What is known of some objects: a folder or a file of images, a file of features, or names."""
+    """What is known of some objects: a folder or a file of images, features, or names."""
 
     images: Path | None = None
-    features: Path | None = None
+    features: Source | None = None
     names: Sequence[str] = ()
 
     @property
@@ -65,11 +66,14 @@ class Placing:
                 f"and was given {' and '.join(given.kinds) or 'none'}. Give their {wanted} alone."
             )
         self._saved, self._model, self._given = saved, cast(MapModel, saved.model), given
-        self._file = given.features and FeatureFile.read(given.features).like(saved.features)
 
     def of_some(self, new: Sequence[str]) -> SavedModel:
         """Return the model with some new objects after its own. All must be described."""
         paths, faults = [], list[str]()
+        if file := self._file(new):
+            known = _spellings(self._saved)
+            own = {each: known[key] for each in file.objects if (key := composed(each)) in known}
+            self._require_as_fitted(file, own)
         if self._given.images and new:
             folder = ImageFolder(self._given.images)
             for each in new:
@@ -77,12 +81,12 @@ class Placing:
                     paths.append(folder.find([each]))
         if faults:
             raise InputError(*faults)
-        return self._with(new, self._inputs(new, paths)) if new else self._saved
+        return self._with(new, self._inputs(new, paths, file)) if new else self._saved
 
     def of_all(self) -> tuple[SavedModel, list[str]]:
         """Return the model with every new object that is described, and all described names."""
-        given, known = self._given, _spellings(self._saved)
-        spelt = self._file.objects if self._file else [*(given.files or dict.fromkeys(given.names))]
+        given, known, file = self._given, _spellings(self._saved), self._file(())
+        spelt = file.objects if file else [*(given.files or dict.fromkeys(given.names))]
         if not spelt:
             raise InputError(f"{given.features}: describes no object. Give it a row for each.")
         # New objects go by their files' names only if the model's own do.
@@ -94,37 +98,49 @@ class Placing:
             each: known.get(composed(each)) or known.get(composed(short[each])) or ids[each]
             for each in spelt
         }
-        self._require_as_fitted({each: name for each, name in names.items() if name in known})
+        if file:
+            self._require_as_fitted(
+                file, {key: name for key, name in names.items() if name in known}
+            )
         new = [each for each in spelt if names[each] not in known]
         paths = [given.files[each] for each in new] if given.files else []
         saved = (
-            self._with([names[each] for each in new], self._inputs(new, paths))
+            self._with([names[each] for each in new], self._inputs(new, paths, file))
             if new
             else self._saved
         )
         return saved, list(dict.fromkeys(names.values()))
 
-    def _require_as_fitted(self, known: Mapping[str, str]) -> None:
-        """Refuse a file that gives known ids to other objects, as a .npy of new ones alone does."""
-        if not (self._file and known):
+    def _file(self, new: Sequence[str]) -> FeatureFile | None:
+        if not self._given.features:
+            return None
+        spellings = [[each] for each in (*new, *_spellings(self._saved))]
+        return FeatureFile.read(self._given.features, spellings, self._saved.features)
+
+    def _require_as_fitted(self, file: FeatureFile, known: Mapping[str, str]) -> None:
+        """Refuse a file that gives known ids to other objects, as an array of new ones does."""
+        if not known:
             return
         rows = pd.Index(self._saved.objects).get_indexer(pd.Index(list(known.values())))
-        same = self._model.has_features(rows, self._inputs(list(known), []))
+        same = self._model.has_features(rows, self._inputs(list(known), [], file))
         if others := [each for each, is_same in zip(known, same, strict=True) if not is_same]:
             remedy = "Give new objects new ids"
-            remedy += "" if self._file.table else ", by putting their rows below those of the old"
+            remedy += "" if file.has_ids else ", by putting their rows below those of the old"
             raise InputError(
-                f"{self._file.path}: gives other features than the model was fitted to for "
+                f"{file.source}: gives other features than the model was fitted to for "
                 f"{counted(len(others), 'object')}: {listing(others, 5)}. {remedy}."
             )
 
-    def _inputs(self, objects: Sequence[str], paths: Sequence[Path]) -> Any:
-        if self._file:
-            return self._file.features([[each] for each in objects]).vectors
+    def _inputs(
+        self, objects: Sequence[str], paths: Sequence[Path], file: FeatureFile | None
+    ) -> Any:
+        if file:
+            return file.features([[each] for each in objects]).vectors
         if isinstance(self._model, ImageModel):
             return decode_images(paths, self._model.image_size).pixels
         images = decode_images(paths) if paths else None
-        return pretrained_features(self._saved.features["model"], objects, images).vectors
+        model, revision = self._saved.features["model"], self._saved.features.get("revision")
+        return pretrained_features(model, objects, images, revision).vectors
 
     def _with(self, new: Sequence[str], inputs: Any) -> SavedModel:
         saved, model = self._saved, self._model.with_objects(inputs)

@@ -7,14 +7,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from search.findings.tables import ANY_GROUP
-from search.store.placing import places_by
+from search.predicting.placing import places_by
 from search.store.saved_model import OUTDATED, SavedModel
 from trainables.contract import MapModel
-from trainables.data.answers import ROLES, UNKNOWN, Floats, Indices, Mask
+from trainables.data.answers import DIRECTION, DIRECTIONS, ROLES, UNKNOWN, Floats, Indices, Mask
 from trainables.data.objects import renamed
 from trainables.data.readers.rows import Rows, notices_on_skipped
-from trainables.errors import counted, listing
+from trainables.errors import InputError, counted, listing
 from trainables.stats.metrics import most_probable
+
+#: Answers look reversed if a model's accuracy on them is so many standard errors below chance.
+_BELOW_CHANCE = 4
+_FEWEST_CHECKED, _MOST_CHECKED = 16, 2000
 
 
 def named(saved: SavedModel, rows: Rows) -> Rows:
@@ -92,6 +96,30 @@ def predict(saved: SavedModel, table: pd.DataFrame, with_intervals: bool = True)
         return result
     low, high = np.where(blank, np.nan, ends[:, rows, best])
     return result.assign(p_low=low, p_high=high)
+
+
+def check_direction(saved: SavedModel, rows: Rows) -> str | None:
+    """Return a warning if the model disagrees with the rows' answers far more than guesses would.
+
+    If it was the model's own `question` that turned them so, raise InputError instead.
+    """
+    answer, table = ROLES[saved.query][3], rows.table
+    table = table[table[answer] != ""].head(_MOST_CHECKED).drop_duplicates([*ROLES[saved.query]])
+    if len(table) < _FEWEST_CHECKED:
+        return None
+    options, logs = scored(saved, table)
+    best, given = most_probable(logs), options == table[[answer]].to_numpy(object)
+    accuracy, chance = np.mean(best[given] / best.sum(axis=1)), 1 / options.shape[1]
+    if accuracy >= chance - _BELOW_CHANCE * np.sqrt(chance * (1 - chance) / len(table)):
+        return None
+    said = f"The model predicts {accuracy:.0%} of these answers, where guessing gives {chance:.0%}"
+    if rows.asked == saved.form.question == "less_alike":
+        raise InputError(
+            f"{said}. They were read as the less alike option, as the model's own answers were. If "
+            f"they name the more alike one, add a column {DIRECTION} that says "
+            f"{DIRECTIONS['more_alike']} in every row."
+        )
+    return f"{said}. They look reversed: read them with the question that workers were asked."
 
 
 def _across_groups(saved: SavedModel, table: pd.DataFrame) -> Mask:

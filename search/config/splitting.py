@@ -1,0 +1,84 @@
+"""The split of a plan: as the search space gives it, or as the study's design requires."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from search.config.spec import OwnRows, SplitSpec
+from trainables.data.answers import Mask
+from trainables.data.dataset import Dataset
+from trainables.data.readers.ids import matches
+from trainables.data.readers.layouts import CHAIN
+from trainables.data.readers.tables.column import Column
+from trainables.data.splits import TEST, Split, make_split
+from trainables.errors import InputError, listing
+
+#: A split cannot score a study if more than this share of the scored answers show an unseen object.
+MOST_UNSEEN = 0.5
+CHAINS = (
+    "The questions come in chains: each keeps the pair that was just chosen, and so gives that "
+    "answer away."
+)
+_DISJOINT = "Most objects are in so few triplets that a split by triplet could not score them."
+
+
+def split_of(dataset: Dataset, spec: SplitSpec, seed: int, stored: Split | None = None) -> Split:
+    """Return the split that some keys describe, or the one that a run has `stored` for them."""
+    if spec.by == "auto":
+        raise ValueError("split.by has not been resolved")
+    if stored and spec.by != "object":  # That also needs to know which answers to leave out.
+        return stored
+    if not isinstance(spec.test, OwnRows):
+        return make_split(dataset, spec.by, spec.test, spec.folds, seed)
+    test = stored.fold == TEST if stored else _own_rows(dataset, spec.test)
+    return make_split(dataset, spec.by, test, spec.folds, seed)
+
+
+def resolved(
+    dataset: Dataset, spec: SplitSpec, seed: int, embeds_unseen: bool
+) -> tuple[SplitSpec, list[str]]:
+    """Return the keys with `by: auto` worked out, and a notice unless that gives `triplet`.
+
+    The result is the first split that can score the study, or else the first that can be made. With
+    `embeds_unseen`, all models can score objects that training lacks.
+    """
+    if spec.by != "auto":
+        return spec, []
+    possible = []
+    for candidate in _candidates(dataset, spec):
+        with suppress(InputError):
+            split = split_of(dataset, candidate, seed)
+            possible.append(candidate)
+            if embeds_unseen or split.unseen_share(dataset.answers) <= MOST_UNSEEN:
+                possible = [candidate]
+                break
+    chosen = next(iter(possible), next(_candidates(dataset, spec)))
+    if chosen.by == "triplet":
+        return chosen, []
+    unit = chosen.by if isinstance(chosen.by, str) else f"[{listing(chosen.by)}]"
+    hold_out = ", with a single hold-out" if chosen.folds != spec.folds else ""
+    cause = CHAINS if dataset.rows.chain_split else _DISJOINT
+    meaning = ", which asks how well new workers are predicted" if unit == "worker" else ""
+    return chosen, [f"{cause} So the split is by {unit}{hold_out}{meaning}."]
+
+
+def _candidates(dataset: Dataset, spec: SplitSpec) -> Iterator[SplitSpec]:
+    chains = dataset.rows.chain_split
+    units = [chains] if chains else ["triplet", "worker"]
+    units += [[CHAIN]] if chains == "worker" else []
+    counts = [spec.folds] if "folds" in spec.model_fields_set else [spec.folds, 1]
+    for by in units:
+        for folds in counts if by == "worker" and not chains else counts[:1]:
+            yield spec.model_copy(update={"by": by, "folds": folds})
+
+
+def _own_rows(dataset: Dataset, rows: OwnRows) -> Mask:
+    column = Column.of_series(dataset.rows.extra[rows.column])
+    faults = [
+        f'split.test.values has "{value}", which no usable row has in column "{rows.column}". '
+        f"The column holds: {listing(column.held())}."
+        for value in rows.values
+        if not matches(column, [value]).any()
+    ]
+    if faults:
+        raise InputError(*faults)
+    return matches(column, rows.values)

@@ -1,0 +1,1 @@
+"""What a saved model says of new questions (`predictions`) and of new objects (`placing`)."""

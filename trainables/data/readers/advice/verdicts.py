@@ -1,0 +1,220 @@
+"""Which of some readings of a file its answers support, if any."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from heapq import nlargest
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from trainables.data.answers import Answers, Floats, Indices
+from trainables.data.direction import rough_transitivity
+from trainables.data.readers.advice.proposals import Keys
+from trainables.data.readers.answer_table import AnswerTable
+from trainables.data.readers.choices import USABLE
+from trainables.data.readers.joined_rows import JoinedRows, with_ids
+from trainables.data.readers.plain_table import plain_table
+from trainables.data.readers.strays import Strays
+from trainables.data.signal import Predict, Signal
+
+#: Of more readings than this, only those with the likeliest pattern of answers are fitted.
+_MOST_FITTED = 24
+#: Leads in standard errors: over the objects' popularity, over any other reading with signal, and
+#: over the same columns read in the unusual direction.
+_OVER_POPULARITY, _OVER_OTHERS, _OVER_OPPOSITE = 2.0, 2.0, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A table's answers under some keys. `origin` is each answer's row in the table."""
+
+    keys: Keys
+    joined: JoinedRows
+    invalid_rows: int
+    origin: Indices
+    answers: Answers
+    predict: Predict
+
+    @classmethod
+    def of(
+        cls,
+        keys: Keys,
+        files: Sequence[AnswerTable],
+        where: Mapping[str, Sequence[str]],
+        predict: Predict,
+    ) -> Self | None:
+        """Read the answers, or return None if more than a few rows contradict it."""
+        strays = Strays(joined := JoinedRows(with_ids(files), where, []))
+        usable = (joined.reason == USABLE) & (joined.position >= 0)
+        if not (strays.are_few and usable.sum() > strays.count):
+            return None
+        table, rows = plain_table(joined, usable)
+        answers = Answers.from_table(joined.layout.plain_query, table)
+        return cls(keys, joined, strays.count, joined.questions()[rows], answers, predict)
+
+    @cached_property
+    def signal(self) -> Signal:
+        is_central = self.joined.layout.asked == "most_central"
+        return Signal.of(self.answers, self.answers.question_clusters(), self.predict, is_central)
+
+    @property
+    def example(self) -> str:
+        return self.joined.example((self.joined.reason == USABLE) & (self.joined.position >= 0))
+
+    @property
+    def shown(self) -> set[str]:
+        return set(self.joined.files[0].names[:3])
+
+    @property
+    def answer_column(self) -> str | None:
+        """The one column that holds the answers, unless there are several or none."""
+        layout = self.joined.layout
+        return layout.answer if layout.has_sides and not (layout.votes or layout.pair) else None
+
+    def gains(self) -> Floats:
+        """Return the mean gain over guessing in each of the table's rows that was held out."""
+        rows = self.origin[self.signal.rows]
+        return np.asarray(np.bincount(rows, self.signal.gains)[rows] / np.bincount(rows)[rows])
+
+    def tells_more_than_sides(self, least: float) -> bool:
+        """Say whether the answers follow the embedding beyond which column is usually picked.
+
+        If the columns are in the order of the answers, any column that mostly says "left" passes
+        for the answer.
+        """
+        usable = (self.joined.reason == USABLE) & (self.joined.position >= 0)
+        position, layout = self.joined.meant[usable], self.joined.layout
+        if not layout.has_sides:
+            return True
+        if layout.query != "anchored":
+            return bool(np.bincount(position).max() < 0.6 * len(position))
+        side = 2 * position[self.signal.rows] - 3.0
+        towards = self.signal.margins[:, 0] * side
+        products = np.bincount(
+            self.signal.cluster, (side - side.mean()) * (towards - towards.mean())
+        )
+        return bool(products.sum() > least * np.linalg.norm(products))
+
+    def implies(self, other: Self) -> bool:
+        """Say whether another reading has the same answers, perhaps under other or coarser ids."""
+        own, theirs = self.answers, other.answers
+        _, here, there = np.intersect1d(self._places(), other._places(), return_indices=True)
+        if own.query != theirs.query or len(there) < 0.9 * len(theirs):
+            return False
+        ones, others = own.triplets[here], theirs.triplets[there]
+        new_id = np.full(len(own.objects), -1)
+        for column in (0, 1, 2) if own.query == "anchored" else (2,):
+            new_id[ones[:, column]] = others[:, column]
+        ones = new_id[ones]
+        if own.query == "odd_one_out":
+            ones[:, :2].sort(axis=1)
+        return bool((ones == others)[(ones >= 0).all(axis=1)].all())
+
+    def _places(self) -> Indices:
+        """Number the answers by their row, and by their place among its several answers."""
+        within = np.arange(len(self.origin)) - np.searchsorted(self.origin, self.origin)
+        return np.asarray(self.origin * 2**20 + within)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The `best` reading, if the answers single one out. Otherwise `rivals` may all be right."""
+
+    best: Reading | None = None
+    rivals: Sequence[Reading] = field(default=())
+
+
+def verdict(readings: Sequence[Reading]) -> Verdict | None:
+    """Choose the reading that predicts held-out answers clearly better than any other.
+
+    Return None if none of them predicts better than chance and the objects' popularity.
+    """
+    rows = max((each.origin.max() + 1 for each in readings), default=1)
+    least = _significant(rows, 3 * max(len(readings), 1))
+    fitted = list(readings)
+    if len(readings) > _MOST_FITTED:
+        likeliest = nlargest(_MOST_FITTED, readings, lambda each: rough_transitivity(each.answers))
+        fitted = [each for each in readings if each in likeliest]
+    passing = [each for each in fitted if each.signal.over_chance >= least]
+    distinct: list[Reading] = []
+    for each in sorted(_without_single_workers(passing), key=_preference):
+        if not any(earlier.implies(each) for earlier in distinct):
+            distinct.append(each)
+    with_signal = [each for each in distinct if each.signal.over_popularity >= _OVER_POPULARITY]
+    if not with_signal:
+        return None
+    best, *others = sorted(with_signal, key=_evidence, reverse=True)
+    if not best.tells_more_than_sides(_significant(rows)):
+        return Verdict()
+    if best.signal.over_popularity < least - 1:
+        return Verdict()
+    # The same columns may mean something else, of which the best reading holds just a part.
+    others += [
+        each
+        for each in readings
+        if (each.shown, each.answer_column) == (best.shown, best.answer_column)
+        and each not in others
+        and not best.implies(each)
+    ]
+    rivals = [each for each in others if _is_other_answer(each, best) or not _leads(best, each)]
+    return Verdict(rivals=[best, *rivals]) if rivals else Verdict(best)
+
+
+def _significant(rows: int, tests: int = 1) -> float:
+    """Return the standard errors that luck reaches in one of as many files as this one has rows.
+
+    The larger a file is, the less a right reading suffers from such caution.
+    """
+    return -NormalDist().inv_cdf(1 / (max(int(rows), 20) * tests))
+
+
+def _preference(reading: Reading) -> tuple[int, ...]:
+    """Order readings of the same answers: the finest ids, the fewest keys, the most rows."""
+    answers, keys = reading.answers, reading.keys
+    are_numbers = all(map(str.isdecimal, answers.objects))
+    keys_first = "question" in keys, "choice" in keys, bool(reading.joined.layout.votes)
+    return -len(answers.objects), reading.invalid_rows, are_numbers, *keys_first, -len(answers)
+
+
+def _without_single_workers(readings: Sequence[Reading]) -> list[Reading]:
+    """Where several numbered columns have signal, read them as a column for each worker."""
+    columns = {each.answer_column or "" for each in readings}
+    patterns = [name for name in columns if "*" in name]
+    covered = {
+        name for name in columns - {*patterns} for each in patterns if fnmatchcase(name, each)
+    }
+    dropped = covered if len(covered) > 1 else set(patterns) if covered else set()
+    return [each for each in readings if each.answer_column not in dropped]
+
+
+def _is_other_answer(one: Reading, other: Reading) -> bool:
+    """Say whether two readings take other columns for the answer to the same questions.
+
+    One may hold a model's or the right answers. Those are easier to predict than people's are.
+    """
+    columns = {one.answer_column, other.answer_column}
+    return one.shown == other.shown and len(columns) == 2 and None not in columns
+
+
+def _evidence(reading: Reading) -> float:
+    """Return the gain over guessing in all of the table's rows, of which some were held out."""
+    return float(reading.gains().mean() * len(np.unique(reading.origin)))
+
+
+def _leads(best: Reading, other: Reading) -> bool:
+    """Compare two readings row by row where both held a row out, and otherwise by their means."""
+    pair = best, other
+    rows, firsts = zip(
+        *(np.unique(each.origin[each.signal.rows], return_index=True) for each in pair), strict=True
+    )
+    shares = [len(np.unique(each.origin)) / len(own) for each, own in zip(pair, rows, strict=True)]
+    lead = np.zeros(max(own[-1] for own in rows) + 1)
+    for each, own, first, share, sign in zip(pair, rows, firsts, shares, (1, -1), strict=True):
+        gains = each.gains()[first]
+        lead[own] += sign * share * (gains - gains.mean())
+    is_opposite = other.keys == best.keys | {"question": "less_alike"}
+    least = _OVER_OPPOSITE if is_opposite else _OVER_OTHERS
+    return _evidence(best) - _evidence(other) > least * float(np.linalg.norm(lead))

@@ -1,0 +1,83 @@
+"""Where a pretrained model's files are on this machine, and which version of the model they are."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from trainables.errors import InputError
+
+OWN_VECTORS = "save your own vectors to a file and name that in data.features"
+#: The files that make a model. Its pickles, its code and its copies in other formats are left.
+_PATTERNS = (
+    *("config.json", "*_config.json", "model*.safetensors*", "tokenizer*", "vocab.*"),
+    *("special_tokens_map.json", "added_tokens.json", "merges.txt", "*.model"),
+)
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """The `folder` of a model. Its `revision` is its commit on the hub, or else a checksum."""
+
+    name: str
+    folder: Path
+    revision: str
+
+
+def refused(name: str, reason: str) -> InputError:
+    return InputError(f"data.features.model is {name}, which {reason}.")
+
+
+def model_files(name: str, revision: str | None = None) -> ModelFiles:
+    """Find a model in a folder, in the hub's cache, or else on the hub, at a given `revision`."""
+    if not find_spec("transformers"):
+        install = 'pip install "tripletune[features]"'
+        raise refused(
+            name, f"needs the package transformers. Install it with {install}, or {OWN_VECTORS}"
+        )
+    if not Path(name).is_dir():
+        folder = _from_the_hub(name, revision)
+        return ModelFiles(name, folder, folder.name)
+    found = _checksum(Path(name))
+    if revision not in (None, found):
+        raise refused(
+            name,
+            "has changed since the features were made, and its vectors cannot be mixed with those. "
+            "Restore its files, or fit again",
+        )
+    return ModelFiles(name, Path(name), found)
+
+
+def _from_the_hub(name: str, revision: str | None) -> Path:
+    """Return a snapshot's folder. The hub is asked only if its cache has no weights."""
+    from huggingface_hub import snapshot_download
+
+    def snapshot(is_cached: bool) -> Path:
+        patterns = list(_PATTERNS)
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=patterns, local_files_only=is_cached
+            )
+        )
+
+    with suppress(OSError, ValueError):
+        if any((folder := snapshot(is_cached=True)).glob("*.safetensors")):
+            return folder
+    try:
+        return snapshot(is_cached=False)
+    except Exception as error:  # The hub's client passes on those of its HTTP library.
+        version = f" at revision {revision}" if revision else ""
+        raise refused(
+            name,
+            f"could not be loaded{version} from the Hugging Face hub or a folder "
+            f"({type(error).__name__}). Check its name and connect once, or {OWN_VECTORS}",
+        ) from None
+
+
+def _checksum(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted({each for pattern in _PATTERNS for each in folder.glob(pattern)}):
+        with suppress(IsADirectoryError), path.open("rb") as file:
+            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return f"sha256:{digest.hexdigest()[:32]}"
