@@ -60,6 +60,19 @@ def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
     assert done.stderr.startswith(str(installed / "search" / "spaces" / "crowdste.yaml"))
 
 
+@pytest.mark.usefixtures("real_ray")
+def test_a_users_own_modules_of_our_names_are_never_run(tmp_path):
+    for name in ("search", "trainables"):
+        (tmp_path / f"{name}.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    brief = ["--set=split.folds=1", "--set=search.refit=no", "--set=search.diagnostics=no"]
+    done = command("tripletune", "run", "crowdste", "--trials=2", *brief, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    (tmp_path / "script.py").write_text("import tripletune as tt; tt.simulate()")
+    said = command("script", cwd=tmp_path).stderr
+    assert f"ImportError: {tmp_path / 'search.py'} hides tripletune's own package search" in said
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_checkout_for_windows_keeps_the_line_endings_of_shell_scripts(tmp_path):
     for name in (".gitattributes", ".ci", "cluster"):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)

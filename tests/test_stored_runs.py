@@ -38,9 +38,11 @@ def test_it_is_recognised_as_finished(stored, capsys):
 
 
 @pytest.mark.usefixtures("without_ray")
-def test_it_can_be_extended(stored):
+@pytest.mark.parametrize("by_itself", [True, False])
+def test_it_can_be_extended(stored, by_itself):
     before = pd.read_parquet(stored / "run" / "trials.parquet")
-    assert run.main([str(stored / "space.yaml"), "--out", str(stored / "run"), "--trials=6"]) == 0
+    command = [] if by_itself else [str(stored / "space.yaml"), "--out"]
+    assert run.main([*command, str(stored / "run"), "--trials=6"]) == 0
     after = pd.read_parquet(stored / "run" / "trials.parquet")
     assert len(after) == 6
     pd.testing.assert_frame_equal(after[before.columns][:4], before)

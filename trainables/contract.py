@@ -303,8 +303,9 @@ class Family(ABC):
         """
         nothing = [np.zeros(len(answers), bool)]
         folds = Folds(answers, nothing, images=images, files=files or {}, features=features)
-        for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
-            last = reports[0]
+        with devices.torch_defaults():
+            for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
+                last = reports[0]
         return self.load(last.state) if last.state else None, last
 
     def models_workers(self, switches: Configuration) -> bool:

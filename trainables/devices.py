@@ -1,6 +1,9 @@
-"""Whether a GPU works, and the wording of a fit's failure on its device."""
+"""Whether a GPU works, the state of torch that fits need, and the wording of a fit's failure."""
 
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 NO_GPU = "It was given a GPU that this build of torch cannot use, and ran on a CPU."
 #: How torch and NVIDIA's libraries word a failure of the card or its driver.
@@ -10,6 +13,21 @@ _GPU_FAULT = re.compile(
 #: And how they word a call that no card could have made.
 _BAD_CALL = re.compile("_STATUS_(NOT_SUPPORTED|BAD_PARAM|INVALID_VALUE)|invalid configuration")
 _NO_MEMORY = re.compile("out of memory|allocate memory|_STATUS_ALLOC_FAILED")
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """Fit with gradients and in 32 bits, whatever the user's program has told torch."""
+    if not (torch := sys.modules.get("torch")):  # Then nobody has told it anything.
+        yield
+        return
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 def gpu_fault(device: str = "cuda") -> str | None:

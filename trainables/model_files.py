@@ -29,13 +29,16 @@ def refused(name: str, reason: str) -> InputError:
     return InputError(f"data.features.model is {name}, which {reason}.")
 
 
-def model_files(name: str, revision: str | None = None) -> ModelFiles:
-    """Find a model in a folder, in the hub's cache, or else on the hub, at a given `revision`."""
+def require_transformers(name: str) -> None:
     if not find_spec("transformers"):
         install = 'pip install "tripletune[features]"'
         raise refused(
             name, f"needs the package transformers. Install it with {install}, or {OWN_VECTORS}"
         )
+
+
+def model_files(name: str, revision: str | None = None) -> ModelFiles:
+    """Find a model in a folder, in the hub's cache, or else on the hub, at a given `revision`."""
     if not Path(name).is_dir():
         folder = _from_the_hub(name, revision)
         return ModelFiles(name, folder, folder.name)
@@ -64,6 +67,7 @@ def _from_the_hub(name: str, revision: str | None) -> Path:
     with suppress(OSError, ValueError):
         if any((folder := snapshot(is_cached=True)).glob("*.safetensors")):
             return folder
+    require_transformers(name)  # Or the download would be in vain.
     try:
         return snapshot(is_cached=False)
     except Exception as error:  # The hub's client passes on those of its HTTP library.

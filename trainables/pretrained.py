@@ -17,7 +17,13 @@ from trainables.data.cache import cache_folder
 from trainables.data.features import Features, Vectors
 from trainables.data.images import Images
 from trainables.errors import InputError, listing
-from trainables.model_files import OWN_VECTORS, ModelFiles, model_files, refused
+from trainables.model_files import (
+    OWN_VECTORS,
+    ModelFiles,
+    model_files,
+    refused,
+    require_transformers,
+)
 
 #: The name of the model that needs no weights: each image's pixels at `_PIXELS_SIDE`.
 PIXELS = "pixels"
@@ -120,6 +126,7 @@ def _loaded(files: ModelFiles) -> tuple[Any, Any, list[str]]:
     Those are NaN in place of random numbers, and so show in the vectors if they matter. No pickle
     is opened, and no code is fetched: a config may name a kernel on the hub, which None overrules.
     """
+    require_transformers(files.name)
     import torch
     import transformers
 
@@ -140,7 +147,7 @@ def _loaded(files: ModelFiles) -> tuple[Any, Any, list[str]]:
     except Exception as error:  # Each architecture fails in its own way.
         raise refused(
             files.name,
-            f"could not be loaded from {files.folder} ({type(error).__name__}). It needs a config, "
+            f"could not be loaded from its files ({type(error).__name__}). It needs a config, "
             f"a processor or tokenizer, and weights in safetensors. Or {OWN_VECTORS}",
         ) from None
     missing = sorted(info["missing_keys"])

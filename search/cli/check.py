@@ -110,7 +110,8 @@ def as_lines(plan: Plan, score: Signal) -> list[str]:
     )
     lines.append(f"Signal  a quick fit predicts {score}")
     if (size := memory.largest_fit(plan)[0]) >= _NOTABLE_BYTES:
-        lines.append(f"Memory  about {memory.amount(size)} for the largest fit")
+        fit, results = memory.amount(size), memory.amount(memory.for_results(plan))
+        lines.append(f"Memory  about {fit} for the largest fit, and {results} for the report")
     return [*overview(plan), *lines, *(f"Note    {notice}" for notice in notices(plan))]
 
 

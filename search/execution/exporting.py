@@ -19,6 +19,7 @@ from search.store.resuming import stored_plan
 from search.store.saved_model import replacing_model, require_room
 from trainables.contract import Folds
 from trainables.data.splits import Split, fold_numbers
+from trainables.devices import torch_defaults
 from trainables.errors import InputError, counted, suggest
 from trainables.registry import FAMILIES
 
@@ -28,7 +29,7 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
     record = find_record(run, variant, trial)
     proposal = record.proposal
     require_room(out)
-    memory.require_one(proposal, run.answers, path)
+    memory.require_one(proposal, run.answers, path, run.data.get("features", {}).get("count", 0))
     run.require_catalogue()
     fit = prepare_refit(run, record)
     print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
@@ -52,7 +53,8 @@ def prepare_refit(run: StoredRun, record: Record) -> Callable[[Path], list[str]]
             fits = FinalFits(
                 [record], run.answers, split, kept, run.search.refit, parts=parts, only="model"
             )
-            run_here(fits, with_inputs(fits.folds))
+            with torch_defaults():
+                run_here(fits, with_inputs(fits.folds))
         finished = fits.result()
         write_model(out, run, proposal, finished, data, names, exported=True)
         return list(filter(None, [*finished.notices, record.outcome.warning]))

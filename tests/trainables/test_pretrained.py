@@ -1,15 +1,22 @@
 """Features from the hub's models. Without the hub, the tests that need it skip."""
 
+import json
+import socket
 import sys
+from contextlib import nullcontext
 
+import huggingface_hub
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file, save_file
 
-from trainables.data.images import decode_images
+from trainables.data.images import Images, decode_images
 from trainables.errors import InputError
 from trainables.pretrained import pretrained_features
 
+transformers = pytest.importorskip("transformers")
 TEXT, VISION = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 
 
@@ -76,7 +83,100 @@ def test_images_of_like_shapes_get_like_vectors_whatever_size_a_network_would_se
 
 
 def test_a_folder_without_a_model_is_refused(tmp_path):
-    with pytest.raises(
-        InputError, match="could not be loaded from the Hugging Face hub or a folder"
-    ):
+    with pytest.raises(InputError, match="could not be loaded from its files"):
         pretrained_features(str(tmp_path), ["cat"], None)
+
+
+SMALL = {
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 8,
+}
+IMAGES = Images.of(np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8))
+
+
+def tiny(folder, kind, seed=0, **keys):
+    """Save a model of some kind with random weights, and what prepares its input."""
+    torch.manual_seed(seed)
+    if kind == "CLIP":
+        config = transformers.CLIPConfig(
+            text_config=SMALL | {"vocab_size": 9, "eos_token_id": 1, "bos_token_id": 0},
+            vision_config=SMALL | {"image_size": 32, "patch_size": 16},
+            projection_dim=5,
+        )
+        words = ["<|startoftext|>", "<|endoftext|>", "a</w>", "b</w>", "c</w>"]
+        tokenizer = transformers.CLIPTokenizer(dict(zip(words, range(5), strict=True)), [])
+        transformers.CLIPProcessor(transformers.CLIPImageProcessor(), tokenizer).save_pretrained(
+            folder
+        )
+    else:
+        config = getattr(transformers, f"{kind}Config")(**SMALL, patch_size=56, **keys)
+        transformers.ViTImageProcessor().save_pretrained(folder)
+    (model := getattr(transformers, f"{kind}Model")(config)).save_pretrained(folder)
+    return model.eval()
+
+
+def test_clip_reads_the_images_if_there_are_any_and_else_the_names(tmp_path):
+    model = tiny(tmp_path, "CLIP")
+    of_names = pretrained_features(str(tmp_path), "abc", None)
+    of_images = pretrained_features(str(tmp_path), "abc", IMAGES)
+    assert (of_names.reads, of_images.reads, of_images.vectors.shape) == ("names", "images", (3, 5))
+    text = model.text_model(torch.tensor([[0, 3, 1]])).pooler_output
+    np.testing.assert_allclose(
+        of_names.vectors[1], model.text_projection(text)[0].detach(), atol=1e-5
+    )
+
+
+def test_a_model_that_masks_at_random_is_refused(tmp_path):
+    tiny(tmp_path, "ViTMAE")
+    before = torch.get_rng_state()
+    with pytest.raises(InputError, match="gives other vectors each time"):
+        pretrained_features(str(tmp_path), "abc", IMAGES)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(("lacking", "matters"), [("pooler", False), ("layernorm.weight", True)])
+def test_missing_weights_are_refused_if_the_vectors_depend_on_them(tmp_path, lacking, matters):
+    tiny(tmp_path, "ViT")
+    whole, path = pretrained_features(str(tmp_path), "abc", IMAGES), tmp_path / "model.safetensors"
+    kept = {name: each for name, each in load_file(path).items() if not name.startswith(lacking)}
+    save_file({name: each.clone() for name, each in kept.items()}, path, {"format": "pt"})
+    with pytest.raises(InputError, match=f"lacks weights.*{lacking}") if matters else nullcontext():
+        assert np.allclose(pretrained_features(str(tmp_path), "abc", IMAGES).vectors, whole.vectors)
+
+
+def test_vectors_of_two_versions_are_never_mixed(tmp_path):
+    tiny(tmp_path, "ViT")
+    first = pretrained_features(str(tmp_path), "abc", IMAGES)
+    tiny(tmp_path, "ViT", seed=1)
+    second = pretrained_features(str(tmp_path), "abc", IMAGES)
+    assert first.origin["revision"] != second.origin["revision"]
+    assert not np.allclose(first.vectors, second.vectors)
+    with pytest.raises(InputError, match="has changed since the features were made"):
+        pretrained_features(str(tmp_path), "a", Images.of(IMAGES.pixels[:1]), first.revision)
+
+
+def test_a_cached_model_loads_without_any_connection_even_if_it_names_a_kernel(
+    tmp_path, monkeypatch
+):
+    def refuse(*arguments, **options):
+        attempts.append(arguments)
+        raise OSError("no network")
+
+    commits, model = ["a" * 40, "b" * 40], tmp_path / "models--lab--tiny"
+    for seed, commit in enumerate(commits):
+        tiny(folder := model / "snapshots" / commit, "ViT", seed)
+        config = json.loads((folder / "config.json").read_text())
+        names = ("attn_implementation", "_attn_implementation_internal")
+        (folder / "config.json").write_text(json.dumps(config | dict.fromkeys(names, "lab/kernel")))
+    (model / "refs").mkdir()
+    (model / "refs" / "main").write_text(commits[1])
+    attempts = []
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    latest = pretrained_features("lab/tiny", "abc", IMAGES)
+    pinned = pretrained_features("lab/tiny", "abc", IMAGES, commits[0])
+    assert ([pinned.revision, latest.revision], attempts) == (commits, [])
+    assert not np.allclose(latest.vectors, pinned.vectors)

@@ -1,5 +1,4 @@
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from dataclasses import replace
 from io import StringIO
 
 import pytest
@@ -17,7 +16,7 @@ def searching_here():
 
     def run(plan, folder, address, on_notice, on_progress):
         with redirect_stdout(StringIO()):
-            pipeline.run_search(replace(plan, self_contained=True), folder, address, Terminal())
+            pipeline.run_search(plan, folder, address, Terminal())
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_searching, "run_in_child", run)

@@ -162,12 +162,14 @@ def test_answers_that_were_turned_are_not_turned_back_by_a_space():
         assert tt.read_answers(again, question="less_alike")["choice"].tolist() == ["b"] * 3
 
 
-def test_the_warning_of_failed_checks_goes_along_without_the_checks():
-    with pytest.warns(tt.Notice, match="look reversed|skipped"):
+def test_the_doubt_of_failed_checks_goes_along_without_the_checks():
+    with pytest.warns(tt.Notice, match="passed 0 of 9 attention checks|skipped"):
         answers = tt.read_answers([[1, 2, 3], *[[1, 3, 1]] * 9])
-    with pytest.warns(tt.Notice, match="passed 0 of 9 attention checks"):
+    answers.attrs.clear()
+    with pytest.raises(tt.InputError, match="look reversed"):
         tt.TripletEmbedding(dim=1).fit(answers)
     assert tt.read_answers(answers, question="less_alike")["choice"].tolist() == [3]
+    tt.TripletEmbedding(dim=1).fit(tt.read_answers(answers, question="more_alike"))
 
 
 def test_a_ranking_stays_together_in_folds_and_votes_can_be_scored():

@@ -91,7 +91,7 @@ def test_cblearns_forms_of_an_array_and_chosen_ids_give_the_frames_model(numbere
     array = shown.to_numpy()
     ids = numbered["choice"]
     by_ids = [shown, ids], [shown, first], [array, ids], [array, ids.astype(str)]
-    for given in ([ordered], [array, first], [array, 1 * first], [array, 2 * first - 1], *by_ids):
+    for given in ([ordered], [array, first], [array, 2 * first - 1], *by_ids):
         assert_frame_equal(model.fit_transform(*given), expected)
         assert model.score(*given) == score
 

@@ -81,7 +81,7 @@ def test_no_other_file_has_a_value_and_python_joins_them_on_request(source, fold
     (tmp_path / "pickle").write_bytes(pickle.dumps([opened, *models]))
 
     assert files_with(tmp_path, *VALUES) == {"run/participants.parquet"}
-    assert files_with(tmp_path, FOLDER) <= {"run/run.json", "run/input/plan.json"}
+    assert files_with(tmp_path, FOLDER) <= {"run/run.json"}
     assert "is no plain number" in (folder / "report.html").read_text("utf-8")
 
 

@@ -101,7 +101,7 @@ def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_plain_text(run):
         (lambda run: tt.search([[1, 2, 3]], trials=0), "search.trials must be at least 1, got 0"),
         (lambda run: tt.search([[1, 2, 3]], trails=9), "data.trails is not a known key"),
         (lambda run: tt.search([[1, 2, 3]], address="my cluster"), "give the cluster's YAML"),
-        (lambda run: tt.search(out=run.path, overrides={"split.by": ["day"]}), "Only search and"),
+        (lambda run: tt.search(out=run.path, overrides={"split.by": ["day"]}), "Only search, "),
     ],
 )
 @pytest.mark.usefixtures("here")
@@ -132,8 +132,8 @@ def test_the_folder_is_the_commands_and_resumes_alone_wherever_it_is(tmp_path, c
     assert len(extended.trials()) == 4
     assert len(extended.plot_map().artists) > 5  # The images.
 
-    (tmp_path / "moved" / "input" / "rows.parquet").write_bytes(b"lost")
-    with pytest.raises(tt.InputError, match="input: damaged"):
+    (tmp_path / "moved" / "answers.parquet").write_bytes(b"lost")
+    with pytest.raises(tt.InputError, match=r"answers\.parquet: damaged"):
         tt.search(out="moved")
 
 

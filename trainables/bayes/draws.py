@@ -55,7 +55,7 @@ class Draws:
         not depend on which other objects were added.
         """
         (mean, sd), vectors = self._normals["deviation"], self._vectors
-        places, difficulties = torch.empty(DRAWS, *mean.shape), torch.zeros(DRAWS, len(mean))
+        places, difficulties = mean.new_empty(DRAWS, *mean.shape), mean.new_zeros(DRAWS, len(mean))
         random, seen = np.random.RandomState(), Counter[int]()
         for row, own in enumerate(mean.numpy()):
             key = zlib.crc32(own.tobytes() + vectors[row : row + 1].numpy().tobytes())
@@ -127,7 +127,7 @@ class Draws:
 
     def _closeness(self, ends: Indices) -> Tensor:
         """Return the closeness of pairs' features. Without features it is the usual one."""
-        found, known = torch.full((len(ends),), -1.0), ends[:, 1] < len(self._vectors)
+        found, known = self._vectors.new_full((len(ends),), -1.0), ends[:, 1] < len(self._vectors)
         if "closeness" in self._normals:
             found[torch.tensor(known)] = closeness(self._vectors, torch.tensor(ends[known]))
         return found

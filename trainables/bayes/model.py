@@ -106,7 +106,7 @@ class BayesModel(MapModel):
     @cached_property
     def _draws(self) -> Draws:
         """The draws, with three more objects for those of a triplet that are unknown."""
-        normals = self._with_more_objects(torch.ones(3))
+        normals = self._with_more_objects(self.priors["deviation"].new_ones(3))
         return Draws(normals, self.pairs, self.vectors, self._features)
 
     @cached_property
@@ -119,7 +119,7 @@ class BayesModel(MapModel):
         `outside` is the variance of each one's features outside the components that the map
         reads. There the map is at its prior too, which adds to the variance.
         """
-        by_map = outside[:, None] * self.priors.get("map", torch.zeros(1)) ** 2
+        by_map = outside[:, None] * self.priors.get("map", outside.new_zeros(1)) ** 2
         sds = {"deviation": (self.priors["deviation"] ** 2 + by_map).sqrt()}
         if "difficulty" in self.terms:
             sds["difficulty"] = self.priors["difficulty"].expand(len(outside))
@@ -135,7 +135,7 @@ class BayesModel(MapModel):
 
     def with_objects(self, known: Vectors) -> Self:
         new = self.space.scaled(torch.tensor(known)) if self.space else torch.tensor(known)
-        outside = self.space.components(new)[1] if self.space else torch.zeros(len(new))
+        outside = self.space.components(new)[1] if self.space else new.new_zeros(len(new))
         normals = self._with_more_objects(outside)
         return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
 

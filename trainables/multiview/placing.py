@@ -66,7 +66,7 @@ class NetworkModel(_EncoderModel, ImageModel):
         with torch.random.fork_rng(devices=[]):
             network = Network(self.embedding.shape[1], self.embedding.shape[2], self.image_size)
         network.load_state_dict(self.weights)
-        return network.eval()
+        return network.float().eval()
 
     def _tensors(self) -> dict[str, Tensor]:
         weights = {_NETWORK + name: tensor for name, tensor in self.weights.items()}

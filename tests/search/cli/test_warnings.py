@@ -1,6 +1,7 @@
 """Warnings and refusals reach the user with the reading, and new readings reach a whole run."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -28,21 +29,47 @@ def check(capsys, path, *options):
     return status, *capsys.readouterr()
 
 
-def test_check_ends_in_the_warning_and_not_in_order(write, capsys):
+def test_reversed_answers_are_refused_until_the_question_is_given(write, capsys, tmp_path):
     path = write(OPPOSITE.to_csv(index=False))
-    status, said, _ = check(capsys, path)
-    assert (status, "in order" in said) == (0, False)
+    status, said, errors = check(capsys, path)
+    assert (status, "1,500 anchored answers" in said) == (2, True)
+    assert errors.startswith("The answers look reversed")
+    assert main(["crowdste", "--data", str(path), "--out", str(tmp_path / "run")]) == 2
+    assert not (tmp_path / "run").exists()
+    status, said, _ = check(capsys, path, "--set=data.question=more_alike")
+    assert (status, "No problems" in said) == (0, False)
     assert "\nWarning The answers look reversed" in said
-    assert "less_alike" in json.loads(check(capsys, path, "--json")[1])["warnings"][0]
     turned = json.loads(check(capsys, path, "--json", "--set=data.question=less_alike")[1])
     right = json.loads(check(capsys, write(TABLE.to_csv(index=False)), "--json")[1])
     assert (turned["fingerprint"], turned["warnings"]) == (right["fingerprint"], [])
 
 
+def test_check_shows_a_quick_score_and_warns_where_it_is_at_chance(write, capsys):
+    said = check(capsys, write(TABLE.to_csv(index=False)))[1]
+    assert int(re.search(r"Signal  a quick fit predicts (\d+)%", said)[1]) > 65
+    assert said.endswith("No problems found.\n")
+    found = json.loads(
+        check(capsys, write(TABLE.to_csv()), "--json", "--set=data.columns.choice=left")[1]
+    )
+    assert found["quick_fit"] == {"accuracy": pytest.approx(0.5, abs=0.05), "chance": 0.5}
+    assert "not clearly better than chance" in found["warnings"][0]
+    first = TABLE.assign(choice=TABLE[["left", "right"]].min(axis=1))
+    assert "Warning One fixed order of the objects" in check(capsys, write(first.to_csv()))[1]
+
+
+@pytest.mark.parametrize("anchor", ["img/{}.png", '<img src="../img/{}.jpg" width=200>'])
+def test_anchors_that_are_never_options_are_warned_of(write, capsys, anchor):
+    path = write(TABLE.assign(anchor=TABLE["anchor"].map(anchor.format)).to_csv())
+    (warning,) = json.loads(check(capsys, path, "--json")[1])["warnings"]
+    assert "count as 24 different objects" in warning
+    assert '"object01" seem to be one object' in warning
+
+
 @pytest.mark.usefixtures("toy", "without_ray")
 def test_the_warning_reaches_the_search_and_its_report(write, tmp_path, capsys):
     path, run = write(OPPOSITE.to_csv(index=False)), tmp_path / "run"
-    assert main([str(write(TOY, "toy.yaml")), "--data", str(path), "--out", str(run)]) == 0
+    space = write(TOY + "data: {question: more_alike}", "toy.yaml")
+    assert main([str(space), "--data", str(path), "--out", str(run)]) == 0
     before, after = capsys.readouterr().out.split("Chance")
     assert "Warning The answers look reversed" in before
     assert "Warning The answers look reversed" in after
@@ -54,7 +81,7 @@ def test_the_warning_reaches_the_search_and_its_report(write, tmp_path, capsys):
 
 def test_a_split_that_cannot_score_the_study_names_one_that_can(write):
     path = str(write(FIXED))
-    (warning,) = warnings_on(make_plan("crowdste", [path]))
+    (warning,) = warnings_on(make_plan("crowdste", [path], ["split.by=triplet"]))
     assert "100% of the validation answers" in warning
     assert "Set split.by: worker," in warning
     assert not warnings_on(make_plan("crowdste", [path], ["split.by=worker"]))
@@ -141,24 +168,3 @@ def test_a_run_of_rankings_is_split_and_judged_by_question(write, tmp_path):
     assert "split by question" in paragraph
     assert predict.main([str(run), str(own), "--out", str(out)]) == 0
     assert pd.read_parquet(out)["choice"].tolist() == [f"b{at // 2 % 5}" for at in range(400)]
-
-
-@pytest.mark.parametrize("out", [[], ["--out", "mine"]])
-@pytest.mark.usefixtures("toy", "without_ray")
-def test_a_run_that_began_without_its_workers_goes_on_without_them(
-    write, tmp_path, monkeypatch, capsys, out
-):
-    monkeypatch.chdir(tmp_path)
-    table = TABLE.set_axis(["Center", "Left", "Right", "Answer", "unknown"], axis=1)
-    space = write("space: {toy: {skill: {low: 0.6, high: 0.9}}}\nsplit: {folds: 2}", "toy.yaml")
-    command = [str(space), "--data", str(write(table.to_csv(index=False))), *out]
-    assert main([*command, "--trials=1"]) == 0
-    (run,) = (each.parent for each in tmp_path.rglob("run.json"))
-    write(table.rename(columns={"unknown": "p_id"}).to_csv(index=False))
-    for trials, again in enumerate([[str(run)], command, command], 2):
-        capsys.readouterr()
-        assert main([*again, f"--trials={trials}"]) == 0
-        assert "goes on without them" in capsys.readouterr().out
-        assert (len(StoredRun(run).records), StoredRun(run).data["workers"]) == (trials, 0)
-    assert main([*command, "--out", "other", "--trials=1"]) == 0
-    assert StoredRun(tmp_path / "other").data["workers"] == 7

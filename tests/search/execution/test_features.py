@@ -198,7 +198,7 @@ def test_what_cannot_place_the_objects_is_refused(study, write, tmp_path, capsys
 
 
 def test_a_model_of_names_places_new_ones_by_itself(study, tmp_path, monkeypatch, capsys):
-    def stand_in(model, objects, images):
+    def stand_in(model, objects, images, revision):
         vectors = study.features.loc[list(objects)].to_numpy(np.float32)
         return Features(vectors, "0", model=model, reads="names")
 
@@ -250,7 +250,7 @@ def test_known_objects_stay_known_under_their_files_names(study, write):
 
 
 def test_images_are_matched_to_the_objects_that_a_table_gave_them(study, tmp_path, monkeypatch):
-    def stand_in(model, objects, images):
+    def stand_in(model, objects, images, revision):
         return Features(images.pixels[:, 0, 0].astype(float), "0", model=model, reads="images")
 
     for module in ("search.config.sources", "search.predicting.placing"):
@@ -293,8 +293,11 @@ def test_placing_changes_nothing_among_known_objects_and_refuses_their_ids_for_o
         InputError, match=r"3 objects: 0, 1, 2\. Give new objects new ids, by putting"
     ):
         model.place(features=path)
-    with pytest.raises(InputError, match=r"got ndarray\(3, 2\)\. Save it to a file"):
-        tt.read_answers(numbers, features=np.ones((3, 2)))
+    model.save(tmp_path / "model")
+    (tmp_path / "questions.csv").write_text("a,b,c\n0,1,2\n")
+    paths = [tmp_path / "model", tmp_path / "questions.csv", f"--features={path}"]
+    assert predict.main([*map(str, paths), f"--out={tmp_path / 'out.csv'}"]) == 2
+    assert not (tmp_path / "out.csv").exists()
 
 
 @pytest.mark.usefixtures("without_ray")

@@ -2,8 +2,11 @@
 
 import pickle
 import re
+import subprocess
+import sys
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from search import paper, run
@@ -14,10 +17,11 @@ from search.execution.final_fits import FinalFits
 from search.ranking.records import Outcome, Proposal, Record
 from search.store.checkpoints import KeptTrials
 from search.study.scoring import validation_folds
-from tests.helpers import simulated_answers
+from tests.helpers import ROOT, simulated_answers
 from trainables.contract import Fit, Folds
 from trainables.crowdste.packs import load_kernel
 from trainables.data.sources.simulate import Simulation, simulate
+from trainables.errors import InputError
 from trainables.registry import FAMILIES
 
 CROWD = "--set=data.simulate={objects: 30, workers: 400, answers: 20000}"
@@ -57,7 +61,36 @@ def test_fewer_fits_run_at_once_where_all_would_not_fit():
         plan = make_plan("crowdste", (), [CROWD[6:], f"space.crowdste.dim={dim}"])
         return memory.require(plan)[0].slots
 
-    assert (slots(16), slots(150), slots(300)) == (None, None, 2)
+    assert (slots(16), slots(140), slots(300)) == (None, None, 2)
+
+
+@pytest.mark.usefixtures("laptop")
+def test_the_estimates_cover_features_and_the_results(write, monkeypatch):
+    def plan_with(width):
+        np.save(path := write("", "f.npy"), np.random.default_rng(0).random((300, width)))
+        return make_plan("auto", [answers], features=str(path))
+
+    table = simulate(Simulation(objects=300, answers=20_000)).rows.table
+    answers = str(write(table.astype(str).map(lambda cell: int(cell[6:]) - 1).to_csv()))
+    narrow, wide = plan_with(2), plan_with(4000)
+    for estimate in (lambda plan: memory.largest_fit(plan)[0], memory.for_results):
+        assert estimate(wide) - estimate(narrow) > 2 * wide.dataset.features.vectors.nbytes
+    monkeypatch.setattr(memory.allowance, "memory", lambda: 10**9)
+    with pytest.raises(InputError, match="the tables and the report of 24 variants"):
+        memory.require(wide)
+
+
+def test_the_closeness_of_many_pairs_takes_little_more_than_its_result():
+    code = """
+import resource, torch
+from trainables.feature_space import closeness
+scaled, ends = torch.randn(2000, 768), torch.randint(2000, (500_000, 2))
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+found = closeness(scaled, ends)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+assert torch.allclose(found[-1], -(scaled[ends[-1, 0]] - scaled[ends[-1, 1]]).square().sum() / 2)
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)) < 30_000  # In kB.
 
 
 @pytest.mark.parametrize(

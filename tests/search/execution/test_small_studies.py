@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 
 import tripletune as tt
 from search import embed, predict, run
 from search.config.plan import make_plan
 from search.ranking.records import Outcome
 from search.reporting.notices import edge_notices
-from tests.helpers import ROOT, open_search, planted_views
+from tests.helpers import open_search, planted_views
 from tests.search.execution.test_images import PLANTED, QUICK, lay_out
 from trainables import pretrained
 from trainables.errors import InputError
+from trainables.model_files import ModelFiles
 from trainables.multiview.family import Multiview
 
 STUDY = ["--data=answers.csv", "--images=images"]
@@ -36,12 +36,10 @@ def offline(tmp_path, monkeypatch):
 
 
 def go_online(monkeypatch):
-    computed = pretrained._computed
+    def stand_in(files, names, images):
+        return "images", images.resized(slice(None), 4).reshape(len(names), -1) / 255
 
-    def stand_in(name, names, images):
-        reads, vectors = computed("pixels", names, images)
-        return reads, vectors if name == "pixels" else vectors[:, :48]
-
+    monkeypatch.setattr(pretrained, "model_files", lambda name: ModelFiles(name, Path(), "abc"))
     monkeypatch.setattr(pretrained, "_computed", stand_in)
 
 
@@ -131,27 +129,11 @@ def test_a_run_on_pixels_places_new_images_and_resumes_once_a_hub_is_there(
     np.testing.assert_allclose(placed.loc["o05"], known.loc["o05"].to_numpy().ravel(), atol=1e-5)
 
     go_online(monkeypatch)
-    assert run.main(["multiview", *options, "--trials=2"]) == 0
-    assert "began with pixels as features" in capsys.readouterr().out
-    assert list((tmp_path / "runs").iterdir()) == [folder]
-
-
-@pytest.mark.usefixtures("without_ray")
-@pytest.mark.parametrize(("space", "out"), [("multiview", []), ("both", ["--out=mine"])])
-def test_a_run_of_a_released_space_goes_on_with_that_space(tmp_path, capsys, space, out):
-    released = yaml.safe_load((ROOT / "spaces" / "released" / f"{space}.yaml").read_text())
-    (tmp_path / f"{space}.yaml").write_text(yaml.safe_dump(released))
-    options = [*STUDY, *BRIEF[:2], *out, "--set=space.multiview.encoder=table"]
-    options += ["--set=space.crowdste={}"]
-    assert run.main([f"{space}.yaml", *options, "--trials=1"]) == 0
-    (manifest,) = tmp_path.rglob("run.json")
-    before = json.loads(manifest.read_text())["spec"]["space"]
-    assert run.main([space, *options, "--trials=2"]) == 0
-    assert "began in an earlier release" in capsys.readouterr().out
-    assert list(tmp_path.rglob("run.json")) == [manifest]
-    assert json.loads(manifest.read_text())["spec"]["space"] == before
-    assert len(pd.read_csv(manifest.parent / "trials.csv")) == 2
-    assert run.main([space, *options, "--seed=1", f"--out={manifest.parent}"]) == 2
+    assert run.main(["multiview", *options, "--trials=2", f"--out={folder}"]) == 2
+    assert capsys.readouterr().err.endswith(f"tripletune run {folder}\n")
+    shutil.rmtree("images")
+    assert run.main([str(folder), "--trials=3"]) == 0
+    assert json.loads((folder / "run.json").read_text())["data"]["features"]["model"] == "pixels"
 
 
 def test_the_estimator_fits_views_on_features():

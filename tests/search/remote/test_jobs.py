@@ -115,7 +115,7 @@ def test_python_searches_a_frame_as_a_job_and_is_refused_on_a_node(head, laptop)
     answers = answers.astype({"worker": int})
     found = tt.search(answers, "my space.yaml", trials=2, out=laptop, address=head.url)
     assert (laptop / "state" / "job").is_file()
-    assert (laptop / "input" / "plan.json").is_file()
+    assert (laptop / "answers.parquet").is_file()
     assert (len(found.trials()), found.workers()["worker"].tolist()) == (2, [1, 2, 3, 4])
     with pytest.raises(tt.InputError, match="The cluster has 1 node of 1 CPU"):
         tt.search(answers, address=head.address, overrides={"resources.gpus": 1})

@@ -23,6 +23,7 @@ from search.store.formats import JOURNAL
 from search.store.manifest import describe
 from search.store.parcel import read_plan, write_plan
 from search.store.resuming import stored_plan
+from search.store.writer import RunWriter
 from tests.helpers import ROOT, planted_views, snapshot
 from tests.search.conftest import SMALL
 from tests.searches import outcomes
@@ -66,10 +67,10 @@ def test_the_head_gets_the_same_plan_with_none_of_the_files(study, tmp_path):
 
 @pytest.mark.parametrize("space", ["crowdste", "both"])
 def test_a_run_folder_gives_its_plan_again(tmp_path, space):
-    described = json.loads(json.dumps(describe(make_plan(space))))
-    (tmp_path / "run.json").write_text(json.dumps(described))
-    assert describe(stored_plan(tmp_path, [])) == described
-    assert stored_plan(tmp_path, ["search.trials=7"]).budget == 7
+    with RunWriter.claim(tmp_path, plan := make_plan(space)):
+        pass
+    assert describe(stored_plan(tmp_path)) == describe(plan)
+    assert stored_plan(tmp_path, [(["search", "trials"], "7")]).budget == 7
 
 
 def test_a_folder_from_before_jobs_gives_its_plan():

@@ -42,12 +42,8 @@ def test_codes_and_words_stay_classes_and_a_missing_worker_is_noticed(write):
 @pytest.mark.parametrize(
     ("content", "workers", "message"),
     [
-        (
-            "name,age\nann,3\n",
-            WORKERS,
-            "has the column worker, and at least one more. This has: name",
-        ),
-        ("worker,age\nAnn,3\n7,4\n", WORKERS, 'none of the answers\' workers, such as "007"'),
+        ("name,age\nbob,3\n", WORKERS, 'no column holds the workers .* such as "007"'),
+        ("worker,age\nAnn,3\n7,4\n", WORKERS, '"7" for "007", "Ann" for "ann"'),
         ("worker,age\nann,3\n12,4\nann,5\n", WORKERS, 'line 4: the worker "ann" has other values'),
         (CLEAN, (), "the answers have no worker column"),
     ],

@@ -27,7 +27,7 @@ def excel(table):
 @pytest.fixture
 def read(write):
     return lambda content, name="f.csv", ids=OBJECTS: FeatureFile.read(
-        write(content, name)
+        write(content, name), ids
     ).features(ids)
 
 
@@ -84,7 +84,11 @@ def test_an_object_is_found_by_its_id_before_its_name_and_truth_is_a_number(read
         ('id,a\ncat,"1,200"\ndog,2\neel,3\n', '"a" of "cat" is "1,200"'),
         ("id,a,a\ncat,1,2\n", "several columns are called a"),
         ("id\ncat\ndog\neel\n", "has 0 features"),
-        ("word,a,b\ncat,1,2\ndog,2,1\n", "has the column id, and columns of numbers"),
+        (
+            "word,a,b\nfox,1,2\nowl,2,1\n",
+            'no column holds the objects of the answers, such as "cat"',
+        ),
+        ("cat,1,2\ndog,2,1\neel,3,3\n", "has no header"),
         ("id,a\ncat,1\ndog,2,7,8\neel,3\n", "line 3"),
     ],
 )
@@ -109,7 +113,7 @@ def test_a_fault_in_a_table_is_named_with_its_place(read, content, said):
 )
 def test_a_fault_in_a_numpy_file_is_named(read, content, said):
     with pytest.raises(InputError) as error:
-        read(content, "f.npy", [["1"], ["2"]])
+        read(content, "f.npy", [["0"], ["1"], ["2"]])
     assert said in str(error.value)
 
 
@@ -127,11 +131,11 @@ def test_constant_features_and_equal_objects_are_named(read):
 
 def test_new_features_are_matched_to_a_models_by_their_names_or_else_their_number(read, write):
     origin = read(TABLE.to_csv()).origin
-    shuffled = FeatureFile.read(
-        write(TABLE.assign(note="x")[["legs", "note", "id", "size"]].to_csv())
-    )
-    assert shuffled.like(origin).features(OBJECTS).vectors.tolist() == WANTED
+    shuffled = write(TABLE.assign(note="x")[["legs", "note", "id", "size"]].to_csv())
+    assert FeatureFile.read(shuffled, [], origin).features(OBJECTS).vectors.tolist() == WANTED
+    other_name = write(TABLE.rename(columns={"id": "animal"}).to_csv())
+    assert FeatureFile.read(other_name, [["fox"]], origin).objects == ["eel", "cat", "dog"]
     with pytest.raises(InputError, match="fitted to: legs"):
-        FeatureFile.read(write(TABLE[["id", "size"]].to_csv())).like(origin)
+        FeatureFile.read(write(TABLE[["id", "size"]].to_csv()), [], origin)
     with pytest.raises(InputError, match="has 3 features, and the model was fitted to 2"):
-        FeatureFile.read(write(saved(np.ones((3, 3))), "f.npy")).like(origin)
+        FeatureFile.read(write(saved(np.ones((3, 3))), "f.npy"), [], origin)

@@ -147,8 +147,7 @@ def test_without_a_folder_images_are_beside_the_table(study):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("object,label\na,x\n", "has the column id, .* This has: object, label"),
-        ("key,class\na,x\n", "such as name, label or image. This has: key, class"),
+        ("key,class\nz,x\n", "no column holds the objects .* The header is key, class"),
         ("id,label\na,x\n", "no row for 2 objects of the answers: b, c"),
         ("id,label\na,x\nb,x\nc,y\na,y\n", 'line 5: the id "a" is on line 2 too'),
         ("id,name\na,x\nb,c\nc,\n", 'line 4: the name "c" is on line 3 too'),

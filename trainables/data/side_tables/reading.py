@@ -127,7 +127,11 @@ def _id_column(
     columns = [at for at, name in enumerate(table.header) if name not in (skipped or ())]
     if skipped is not None and named:
         return named[0]
-    wanted = {_loose(each): at for at, some in enumerate(spellings) for each in some}
+    # One object's id may be another's name, and then stands for the first.
+    ranked = (
+        (rank, each, at) for at, some in enumerate(spellings) for rank, each in enumerate(some)
+    )
+    wanted = {_loose(each): at for _, each, at in sorted(ranked, reverse=True)}
     rows = {at: _rows_by_id(table, at, wanted, at in named) for at in columns}
     most = max(map(len, rows.values()), default=0)
     fitting = [at for at in rows if 2 * len(rows[at]) >= max(most, 1)]
@@ -136,7 +140,9 @@ def _id_column(
     if skipped is not None and (texts := [at for at in columns if _is_text(table, at)]):
         return max(texts, key=lambda at: len(rows[at]))
     fitting = [at for at in fitting if skipped is not None or 2 * len(rows[at]) >= len(spellings)]
-    fitting = [at for at in fitting if len(rows[at]) == most or not _is_index(table, at)]
+    # Row numbers serve only if they fit best, and no other column is called the ids.
+    may_count = {at: len(rows[at]) == most and not named for at in fitting}
+    fitting = [at for at in fitting if may_count[at] or not _is_index(table, at)]
     fitting.sort(key=lambda at: (-len(rows[at]), _is_index(table, at)))
     rivals = [at for at in fitting if not rows[at].items() <= rows[fitting[0]].items()]
     if rivals:

@@ -1,13 +1,14 @@
-"""What is said of a file that does not say what it means: each line works, none is preferred."""
+"""What is said of a file that does not say what it means: the right reading, or none."""
 
 import json
 import random as randomness
 
+import numpy as np
 import pytest
 import yaml
 
-from tests.helpers import code_blocks
-from tests.trainables.data.readers import test_questions
+from benchmarks import suggestions
+from tests.helpers import code_blocks, sweep
 from tests.trainables.data.readers.studies import (
     FORMS,
     grid,
@@ -18,181 +19,251 @@ from tests.trainables.data.readers.studies import (
     text,
 )
 
-IDS = [f"pic{each}" for each in range(12)]
+IDS = [f"pic{each:02}" for each in range(12)]
+SPOTS = dict(zip(IDS, np.random.default_rng(0).normal(size=(12, 2)), strict=True))
 
 
 def offers(path, **keys):
-    """The readings that a refusal lists, each with its sentence."""
+    """The readings that a refusal suggests, each with its sentence."""
     lines = refusal_of(path, **keys).splitlines()
     return [
         (yaml.load(line, yaml.BaseLoader)["data"], below.strip("# "))
         for line, below in zip(lines, [*lines[1:], ""], strict=True)
-        if below.lstrip().startswith("#")
+        if line.lstrip().startswith("data:") and below.lstrip().startswith("#")
     ]
 
 
-def renamed(kind, names, change=lambda row: {}):
-    rows, truth = test_questions.written(kind, randomness.Random(kind), IDS, 40)
-    rows = [row | change(row) for row in rows]
-    return [{names.get(name, name): cell for name, cell in row.items()} for row in rows], truth
+def apart(one, other):
+    return np.linalg.norm(SPOTS[one] - SPOTS[other])
 
 
-SHOWN = {"anchor": "X", "left": "Y", "right": "Z"}
-UNKNOWN = {
-    "ids": renamed("less alike", SHOWN),
-    "sides": renamed(
-        "less alike",
-        {"anchor": "pivot"},
-        lambda row: {"choice": "left" if row["choice"] == row["left"] else "right"},
-    ),
-    "keys": renamed(
-        "less alike", SHOWN, lambda row: {"choice": "j" if row["choice"] == row["left"] else "f"}
-    ),
-    "codes under a known header": renamed(
-        "less alike", {}, lambda row: {"choice": int(row["choice"] == row["left"])}
-    ),
-    "the winner first": (
-        [
-            {"ref": anchor, "near": near, "far": far, "trial": at, "rt": 900 + at, "worker": worker}
-            for at, (anchor, near, far, worker) in enumerate(renamed("less alike", {})[1])
-        ],
-        renamed("less alike", {})[1],
-    ),
-    "central": renamed("cars", dict(zip(test_questions.CARS, "PQRS", strict=True))),
-    "positions": renamed("central by position", {}),
-    "ranking": renamed("2 of 8 by column", {"anchor": "query"}),
-    "votes": renamed("votes of all", {"anchor": "ref", "right_votes": "n"}),
-}
-
-
-@pytest.mark.parametrize("form", ["csv", "title", "xlsx", "json", "parquet"])
-@pytest.mark.parametrize("kind", UNKNOWN)
-def test_the_right_reading_and_its_reverse_are_offered_and_work(tmp_path, kind, form):
-    rows, truth = UNKNOWN[kind]
-    path, readings = saved(tmp_path, FORMS[form](rows)), []
-    for keys, sentence in offers(path):
-        study = study_of(path, **keys)
-        assert study.rows.example == sentence
-        readings.append(named(study.answers))
-    assert truth in readings
-    reverse = sorted((anchor, other, chosen, worker) for anchor, chosen, other, worker in truth)
-    if kind in ("central", "positions"):
-        reverse = sorted((*sorted([a, c]), b, worker) for a, b, c, worker in truth if a < c)
-    assert reverse in readings
-
-
-@pytest.mark.parametrize(
-    ("last", "layouts"),
-    [
-        ([], {"cblearn", "things"}),
-        ([0, 1, 2, 3], {"cblearn", "things", "cblearn_count"}),
-        ([0, 1], {"cblearn", "things", "cblearn_boolean"}),
-        (["ann", "bob", "cy"], {"cblearn", "things"}),
-    ],
-)
-def test_without_a_header_only_layouts_that_the_rows_agree_with_are_offered(write, last, layouts):
+def asked(count=150, options=2):
+    """Anchors with their options as shown, and with those from the nearest to the farthest."""
     random = randomness.Random(0)
-    rows = [
-        [*random.sample(range(10, 20), 3), *random.choices(last, k=bool(last))] for _ in IDS * 3
+    for _ in range(count):
+        anchor, *shown = random.sample(IDS, 1 + options)
+        yield anchor, shown, sorted(shown, key=lambda each: apart(anchor, each))
+
+
+def by_oddness(three):
+    """The odd one, the second, and the most central."""
+    return sorted(three, key=lambda each: apart(*sorted(set(three) - {each})))
+
+
+def unknown(row):
+    return [
+        {"subj": f"w{at % 3}"} | row(anchor, shown, *ordered)
+        for at, (anchor, shown, ordered) in enumerate(asked())
     ]
-    path = write(text(rows, delimiter=" "))
-    offered = offers(path)
-    assert {keys["layout"] for keys, _ in offered if "layout" in keys} == layouts
-    assert sum("question" in keys for keys, _ in offered if "layout" in keys) == len(layouts)
-    for keys, sentence in offered:
-        assert study_of(path, **keys).rows.example == sentence
-    if last:
-        assert {"layout": "things", "columns": {"worker": "4"}} in [keys for keys, _ in offered]
+
+
+def with_shown(**answers):
+    def row(anchor, shown, near, far):
+        given = {name: each(anchor, shown, near, far) for name, each in answers.items()}
+        return dict(zip("XYZ", [anchor, *shown], strict=True)) | given
+
+    return unknown(row)
+
+
+NEAR = sorted((anchor, *ordered, f"w{at % 3}") for at, (anchor, _, ordered) in enumerate(asked()))
+THREES = [(by_oddness([one, *shown]), f"w{at % 3}") for at, (one, shown, _) in enumerate(asked())]
+ODD = sorted((*sorted(three[1:]), three[0], worker) for three, worker in THREES)
+CENTRAL = sorted(
+    (one, central, other, worker)
+    for (*ends, central), worker in THREES
+    for one, other in (ends, ends[::-1])
+)
+UNKNOWN = {
+    "ids": (with_shown(q=lambda anchor, shown, near, far: near), NEAR),
+    "less alike": (with_shown(q=lambda anchor, shown, near, far: far), NEAR),
+    "sides": (with_shown(q=lambda _, shown, near, far: ["left", "right"][shown.index(near)]), NEAR),
+    "keys": (with_shown(q=lambda _, shown, near, far: "jf"[shown.index(near)]), NEAR),
+    "the winner first": (unknown(lambda one, _, near, far: {"P": near, "Q": far, "R": one}), NEAR),
+    "beside the sorted options": (
+        with_shown(
+            low=lambda _, shown, near, far: min(shown),
+            high=lambda _, shown, near, far: max(shown),
+            q=lambda _, shown, near, far: near,
+        ),
+        NEAR,
+    ),
+    "flags beside a total": (
+        with_shown(
+            first=lambda _, shown, near, far: int(near == shown[0]),
+            second=lambda _, shown, near, far: int(near == shown[1]),
+            votes=lambda anchor, shown, near, far: 7 + IDS.index(anchor) % 3,
+        ),
+        NEAR,
+    ),
+    "votes": (
+        with_shown(
+            won=lambda _, shown, near, far: 2 * (near == shown[1]),
+            n=lambda _, shown, near, far: 2,
+        ),
+        sorted(NEAR * 2),
+    ),
+    "odd positions": (
+        with_shown(q=lambda one, shown, *_: [one, *shown].index(by_oddness([one, *shown])[0])),
+        ODD,
+    ),
+    "pair": (
+        with_shown(
+            p=lambda one, shown, *_: max(by_oddness([one, *shown])[1:]),
+            q=lambda one, shown, *_: min(by_oddness([one, *shown])[1:]),
+        ),
+        ODD,
+    ),
+    "central": (with_shown(q=lambda one, shown, *_: by_oddness([one, *shown])[2]), CENTRAL),
+}
+CASES = [(kind, "csv") for kind in UNKNOWN]
+CASES += [("keys", form) for form in ("title", "semicolons", "xlsx", "json", "parquet", "tar")]
+
+
+@pytest.mark.parametrize(("kind", "form"), CASES)
+def test_the_one_suggestion_is_the_right_reading_and_shows_its_score(tmp_path, kind, form):
+    rows, truth = UNKNOWN[kind]
+    ((keys, sentence),) = offers(path := saved(tmp_path, FORMS[form](rows)))
+    study = study_of(path, **keys)
+    assert (study.rows.example, sorted(named(study.answers))) == (sentence, truth)
+    assert "% of held-out answers, where guessing gives" in refusal_of(path)
+
+
+@pytest.mark.parametrize("seed", sweep(range(18)))
+def test_among_distracting_columns_the_suggestion_is_right_or_absent(tmp_path, seed):
+    """Where answers are clear and name their objects, it must also be there."""
+    found = suggestions.trial(seed, tmp_path, 500, sharpness=10 if seed % 9 == 0 else None)
+    assert found in (["right"] if seed % 9 == 0 else ["right", "absent"])
+
+
+@pytest.mark.parametrize(("name", "kind"), [("fruit", "keys"), ("speakers", "pair")])
+def test_real_answers_among_distracting_columns_get_the_right_one(real_data, tmp_path, name, kind):
+    answers = study_of(real_data / name / suggestions.READINGS[name][0]).answers
+    sample = (random := np.random.default_rng(0)).permutation(answers.triplets)[:6000]
+    assert suggestions.outcome(random, kind, sample, tmp_path) == "right"
 
 
 @pytest.mark.parametrize(
-    ("header", "answers", "offered"),
+    ("rows", "said"),
     [
+        (UNKNOWN["ids"][0][:8], "too small to tell (8 rows)"),
+        (with_shown(q=lambda _, shown, *ordered: min(shown)) * 4, "clearly better than chance"),
         (
-            "anchor,left,right,choice",
-            "0 1 1",
-            [{"0": "left", "1": "right"}, {"0": "right", "1": "left"}],
+            with_shown(
+                key=lambda _, shown, near, far: near,
+                given=lambda anchor, shown, near, far: far if anchor == IDS[0] else near,
+            ),
+            "several can be predicted",
         ),
         (
-            "anchor,left,right,choice",
-            "1 2 1",
-            [{"1": "left", "2": "right"}, {"1": "right", "2": "left"}],
+            [{"x": x, "y": y, "score": IDS.index(x) % 7} for x in IDS for y in IDS if x != y],
+            'only "x" and "y" hold objects',
         ),
         (
-            "anchor,left,right,choice",
-            "f j f",
-            [{"f": "left", "j": "right"}, {"f": "right", "j": "left"}],
+            with_shown(
+                **{
+                    f"n{'xyz'[at]}": lambda one, shown, *_, at=at: (
+                        4 * ([one, *shown][at] == by_oddness([one, *shown])[0])
+                    )
+                    for at in range(3)
+                }
+            ),
+            "No reading is suggested",
         ),
-        ("a,b,c,odd", "1 2 1", ["from_0", "from_0", "from_1", "from_1"]),
-        ("a,b,c,odd", "0 1 1", ["from_0", "from_0"]),
     ],
+    ids=["small", "the first in order", "two answers", "pairs", "votes for the odd one"],
 )
-def test_other_codes_are_never_guessed(write, header, answers, offered):
-    path = write("\n".join([header, *(f"x,y,z,{each}" for each in answers.split())]))
-    assert [keys["choice"] for keys, _ in offers(path)] == offered
+def test_without_evidence_there_is_only_the_template(write, rows, said):
+    path = write(text(grid(rows)))
+    assert (offers(path), said in refusal_of(path)) == ([], True)
+    assert "anchor: NAME" in refusal_of(path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "layout", "truth"),
+    [
+        ([row[:3] for row in NEAR], "cblearn", NEAR),
+        (
+            [[*randomness.Random(at).sample(x[:2], 2), x[2]] for at, x in enumerate(ODD)],
+            "things",
+            ODD,
+        ),
+        (
+            [(one, *shown, int(shown == ordered)) for one, shown, ordered in asked()],
+            "cblearn_boolean",
+            NEAR,
+        ),
+        ([(*row[2::-1], row[3]) for row in NEAR], None, NEAR),
+    ],
+    ids=["cblearn", "things", "booleans", "numbered"],
+)
+def test_a_file_without_a_header_gets_its_layout(write, rows, layout, truth):
+    ((keys, sentence),) = offers(path := write(text(rows, delimiter=" ")))
+    study = study_of(path, **keys)
+    assert (keys.get("layout"), study.rows.example) == (layout, sentence)
+    assert sorted(named(study.answers)) == sorted(row[:3] for row in truth)
+
+
+def test_the_files_of_a_folder_are_judged_together(write, tmp_path):
+    for number in range(15):
+        write(text(grid(UNKNOWN["keys"][0][number::15])), f"study/{number}.csv")
+    ((keys, _),) = offers(tmp_path / "study")
+    assert sorted(named(study_of(tmp_path / "study", **keys).answers)) == NEAR
+
+
+def test_a_ranking_is_suggested_whole(write):
+    rows = [
+        {"query": one}
+        | dict(zip(["s1", "s2", "s3", "s4"], shown, strict=True))
+        | {"picks": ordered[:2]}
+        for one, shown, ordered in asked(options=4)
+    ]
+    ((keys, _),) = offers(write(text(grid(rows))))
+    assert keys == {"columns": {"anchor": "query", "options": "s*", "ranking": "picks"}}
+
+
+@pytest.mark.parametrize("codes", ["01", "10", "12", "jf"])
+def test_codes_under_a_known_header_get_their_meaning_from_the_answers(write, codes):
+    rows = [[one, *shown, codes[shown.index(ordered[0])]] for one, shown, ordered in asked()]
+    header = ["anchor", "left", "right", "choice"]
+    ((keys, _),) = offers(write(text([header, *rows])))
+    assert keys == {"choice": {codes[0]: "left", codes[1]: "right"}}
+    path = write(text([header, *rows[:6]]))
+    assert offers(path) == []
     template = yaml.load(refusal_of(path).splitlines()[-2], yaml.BaseLoader)
-    assert set(template["data"]["choice"]) == set(answers.split())
+    assert set(template["data"]["choice"]) == set(codes)
 
 
 def test_rs_table_with_a_column_for_each_worker(write):
-    random = randomness.Random(0)
-    rows = [[at, *random.sample(IDS, 3), *random.choices([1, 2, 3], k=2)] for at in range(1, 21)]
-    path = write(text([["i", "j", "k", "P1", "P2"], *rows], delimiter="\t"))
-    (odd, _), (central, _), *_ = offers(path)
-    assert (len(study_of(path, **odd).answers), central["question"]) == (40, "most_central")
-    assert study_of(path, **odd).answers.workers == ("P1", "P2")
+    threes = [[one, *shown] for one, shown, _ in asked()]
+    rows = [
+        [at, *each, *[1 + each.index(by_oddness(each)[0])] * 2] for at, each in enumerate(threes, 1)
+    ]
+    ((keys, _),) = offers(path := write(text([["i", "j", "k", "P1", "P2"], *rows], delimiter="\t")))
+    answers = study_of(path, **keys).answers
+    assert (answers.query, len(answers), answers.workers) == ("odd_one_out", 300, ("P1", "P2"))
 
 
 def test_a_survey_with_many_questions_in_a_row(write):
-    random, rows = randomness.Random(0), []
-    for person in range(20):
-        rows.append({"ResponseId": f"R_{person}"})
-        for at in range(1, 31):
-            cells = [*random.sample(IDS, 3), random.choice([1, 2])]
-            rows[-1] |= zip([f"ref{at}", f"l{at}", f"r{at}", f"Q{at}"], cells, strict=True)
-    path = write(text(grid(rows)))
-    one, other = (study_of(path, **keys).answers for keys, _ in offers(path))
-    assert (len(one), len(one.workers)) == (600, 20)
-    assert named(one) == sorted((a, c, b, worker) for a, b, c, worker in named(other))
-
-
-def test_two_sides_are_not_offered_as_three_places(write):
-    rows = [dict(zip("pqr", randomness.Random(at).sample(IDS, 3), strict=True)) for at in range(40)]
-    path = write(
-        text(grid([row | {"side": ["left", "right"][at % 2]} for at, row in enumerate(rows)]))
-    )
-    assert {study_of(path, **keys).answers.query for keys, _ in offers(path)} == {"anchored"}
-
-
-def test_small_counts_are_not_taken_for_objects_that_are_numbers(write):
-    random = randomness.Random(0)
-    rows = [[*random.sample(range(1, 9), 3), random.randrange(6), 5] for _ in range(16)]
-    offered = offers(write(text([["ref", "x", "y", "won", "asked"], *rows])))
-    assert offered[0][0]["columns"].keys() == {"anchor", "left", "right", "left_votes", "votes"}
+    rows = [{"ResponseId": f"R_{person}"} for person in range(10)]
+    for number, (anchor, shown, ordered) in enumerate(asked()):
+        at, cells = 1 + number // 10, [anchor, *shown, 1 + shown.index(ordered[0])]
+        rows[number % 10] |= zip([f"ref{at}", f"l{at}", f"r{at}", f"Q{at}"], cells, strict=True)
+    ((keys, _),) = offers(path := write(text(grid(rows))))
+    answers = study_of(path, **keys).answers
+    assert sorted(row[:3] for row in named(answers)) == sorted(row[:3] for row in NEAR)
+    assert len(answers.workers) == 10
 
 
 def test_a_word_among_counts_is_no_traceback(write):
     rows = ["cat,dog,car,3,1", "dog,car,cat,2,5", "car,cat,dog,skip,4", "cow,dog,car,7,9"]
-    assert "left_votes" in refusal_of(write("\n".join(["ref,x,y,n1,n2", *rows])))
+    assert "too small" in refusal_of(write("\n".join(["ref,x,y,n1,n2", *rows])))
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        ["head,winner,loser,observer\n" + "a,b,c,\n" * 11 + "a,b,c,me\n"],
-        ["head,winner,loser,subj,subj\n" + "a,b,c,1,1\n" * 12],
-        ["head,winner,loser,pid\n" + "".join(f"a,b,c,{at}\n" for at in range(12))],
-        ["head,winner,loser,subj\n" + "a,b,c,1\n" * 6, "head,winner,loser\n" + "a,c,b\n" * 6],
-        ["head,winner,loser\n" + "a,b,c\n" * 12, "resp,S1,S2,S3\n1,b,a,c\n"],
-        ["head,winner,loser\n" + "a,b,c\n" * 12, "resp,S1,S2,S3,S4\n1,b,a,c,d\n"],
-    ],
-    ids=["mostly blank", "twice", "row numbers", "in one file", "beside MLDS", "beside quadruples"],
-)
-def test_newer_names_and_layouts_take_nothing_from_a_study_that_was_read(write, tmp_path, files):
-    for at, content in enumerate(files):
-        write(content, f"study/{at}.csv")
-    answers = study_of(tmp_path / "study").answers
-    assert (len(answers), answers.workers) == (12, ())
+def test_a_folder_with_two_layouts_is_refused_and_neither_is_passed_over(write, tmp_path):
+    write("anchor,left,right,choice\na,b,c,b\n", "study/plain.csv")
+    write("anchor,left,right,left_votes,right_votes\na,b,d,1,2\n", "study/votes.csv")
+    assert "several layouts" in refusal_of(tmp_path / "study")
+    assert len(study_of([*(tmp_path / "study").iterdir()]).answers) == 4
 
 
 def test_a_layout_counts_only_if_its_rows_agree(write):
@@ -234,18 +305,33 @@ TURK = {"anchor": "Input.ref", "left": "Input.t1", "right": "Input.t2", "choice"
 
 
 @pytest.mark.parametrize(
-    ("at", "name", "expected"),
+    ("heading", "names", "expected"),
     [
-        (0, "batch.csv", [("car", "cow", "cat", "w1"), ("cat", "dog", "car", "w1")]),
-        (2, "study.json", [("car", "cow", "cat")] * 2 + [("cat", "dog", "car")] * 3),
-        (4, "study/w1.csv", [("cat", "dog", "car", "w1")]),
+        ("Packed cells", ["batch.csv"], ["car cow cat w1", "cat dog car w1"]),
+        ("Parallel lists", ["study.json"], ["car cow cat"] * 2 + ["cat dog car"] * 3),
+        ("Several rows for a question", ["study/w1.csv"], ["cat dog car w1"]),
+        (
+            "A line for each worker",
+            ["lines.txt"],
+            ["car cow cat 1", "cat dog car 1", "dog cat car 2"],
+        ),
+        ("Votes for the odd one", ["votes.csv"], ["car dog cat", *["cat dog car"] * 2]),
+        (
+            "Questions in a second table",
+            ["survey.csv", "questions.csv"],
+            ["car cow cat R_2", "cat dog car R_1"],
+        ),
+        ("Label Studio", ["tasks.json"], ["cat dog car 1"]),
+        ("Anchors that are paths", ["trials.csv"], ["cat dog car"]),
     ],
 )
-def test_the_recipes_in_the_docs(write, tmp_path, monkeypatch, at, name, expected):
+def test_the_recipes_in_the_docs(write, tmp_path, monkeypatch, heading, names, expected):
     monkeypatch.chdir(tmp_path)
-    write(RECIPES[at].text, name)
-    exec(RECIPES[at + 1].text, {})
-    assert named(study_of(tmp_path / "answers.csv").answers) == expected
+    *files, recipe = (block for block in RECIPES if block.heading == heading)
+    for name, file in zip(names, files, strict=True):
+        write(file.text, name)
+    exec(recipe.text, {})
+    assert [*map(" ".join, named(study_of(tmp_path / "answers.csv").answers))] == expected
 
 
 SCREENS = "trial_type,trial_index,time_elapsed,stimulus,key,names\n" + "".join(

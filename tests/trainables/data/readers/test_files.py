@@ -276,7 +276,8 @@ def test_nothing_is_unpickled(write, tmp_path):
         (b"anchor,left,right,choice\n\x81,b,c,b\n", "line 2: byte 0x81"),
         (CLEAN.encode("utf-16")[:-1], "not valid UTF-16"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
-        (b"MATLAB 5.0 MAT-file", "a MATLAB file"),
+        (b"MATLAB 5.0 MAT-file", "damaged MATLAB file"),
+        (b"MATLAB 7.3 MAT-file", "saved with -v7"),
         (zipped({}), "holds no file of answers"),
         (zipped({"mimetype": "", "content.xml": ""}), "Save it as .xlsx"),
         (zipped({"xl/workbook.xml": "<"}), "damaged or encrypted workbook"),
@@ -288,7 +289,7 @@ def test_nothing_is_unpickled(write, tmp_path):
         (npy(np.zeros((9, 3)))[:-5], "damaged NumPy"),
         (b"PAR1 and no more", "damaged Parquet"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_file_that_cannot_be_read_names_its_cause(write, content, message):
     assert message in faults_of(write(content))[0]

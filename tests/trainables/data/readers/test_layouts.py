@@ -35,14 +35,22 @@ def test_a_plain_header_wins_and_takes_no_other_column_for_its_workers(write):
     [
         ("a.png,x/b.JPG,c d.mp4", ("a", "b", "c d")),
         ("a.png,a.jpg,Dr. Who", ("a.png", "a.jpg", "Dr. Who")),
-        ("m,m,c.png", ("0", "1", "2")),
-        (",b.png,c.png", ("0", "1", "2")),
+        ("m.png,m.png,c.png", ("m (0)", "m (1)", "c")),
+        (",b.png,c.png", ("0", "b", "c")),
     ],
 )
 def test_salmons_names_are_stems_where_they_tell_objects_apart(write, names, expected):
     rows = read_answers([write(f"{SALMON}0,1,2,1,2,{names},{names.split(',')[1]}")])
     assert tuple(rows.table.iloc[0]) == (*expected, expected[1])
-    assert bool(rows.notes) == (expected[0] == "0")
+    assert bool(rows.notes) == ("0" in expected[0])
+
+
+def test_a_shared_name_is_told_apart_in_all_files_and_named(write, tmp_path):
+    write(SALMON + "0,4,7,4,7,Ash,Elm,Fir,Elm\n", "study/one.csv")
+    write(SALMON + "0,5,7,7,5,Ash,Elm,Fir,Fir\n", "study/two.csv")
+    study = study_of(tmp_path / "study")
+    assert named(study.answers) == [("Ash", "Elm (4)", "Fir"), ("Ash", "Fir", "Elm (5)")]
+    assert '"Elm" (4 and 5)' in study.rows.notes[0]
 
 
 def test_names_win_where_experiments_with_other_indices_were_put_together(write):

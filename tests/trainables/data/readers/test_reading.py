@@ -118,7 +118,7 @@ def test_every_bad_row_is_named_by_its_line(write):
         ("", {}, "no header"),
         (HEADER, {}, "a header and nothing else"),
         (HEADER + "a,a,b,a,w\n", {}, "1 attention check"),
-        ("x,y,z\n1,2,3\n", {}, "data.columns"),
+        ("x,y,z\n1,2,3\n", {}, "fits no known layout"),
         ("a,b,c,odd,eval\n1,2,3,1,1\n", {}, "several layouts"),
         ("anchor,left,right,choice,choice\na,b,c,b,c\n", {}, '2 columns are called "choice"'),
         ("A,B,C,eval\nx,y,z,2\n", {}, 'line 2: eval "2" must be 1 for B or 0 for C'),

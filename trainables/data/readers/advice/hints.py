@@ -40,12 +40,13 @@ def likely_workers(names: Sequence[str]) -> list[str]:
 
 
 def worker_column(cells: Mapping[str, Sequence[str]], shown: Collection[str]) -> str | None:
-    """Return the likeliest column of workers. One that fixes the objects `shown` names tasks."""
+    """Return the likeliest column of workers that numbers neither rows nor questions."""
+    objects = [cells[name] for name in shown if name in cells]
     for name in likely_workers(list(cells)):
-        count, objects = len(set(cells[name])), (cells[each] for each in shown if each in cells)
-        questions = len(set(zip(cells[name], *objects, strict=True)))
-        if count <= MOST_WORKERS_PER_ANSWER * len(cells[name]) and not (
-            cells.keys() >= set(shown) > set() and questions == count
+        count = len(set(cells[name]))
+        numbers_rows = count > max(10, MOST_WORKERS_PER_ANSWER * len(cells[name]))
+        if not (
+            numbers_rows or (objects and len({*zip(cells[name], *objects, strict=True)}) == count)
         ):
             return name
     return None

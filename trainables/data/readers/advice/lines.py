@@ -26,7 +26,7 @@ from trainables.data.readers.tables.column import Cells, Column
 from trainables.data.readers.tables.header import Header
 from trainables.data.readers.tables.table import TOP, Table
 from trainables.data.signal import Predict
-from trainables.errors import InputError, listing, quoted
+from trainables.errors import InputError, counted, listing, quoted
 
 _ON_THE_COMMAND_LINE = "On the command line, give each key of data as --set 'data.KEY=VALUE'."
 #: An answer column with no more values than this may hold codes.
@@ -187,7 +187,9 @@ class Adviser:
         if not self.predict:
             return []
         if rows < _FEWEST_ROWS:
-            return [f"No reading is suggested, as the file is too small to tell ({rows:,} rows)."]
+            return [
+                f"No reading is suggested: the file is too small to tell ({counted(rows, 'row')})."
+            ]
         return ["No reading is suggested, as none that was tried is clearly better than chance."]
 
 

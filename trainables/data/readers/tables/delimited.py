@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ def _reader(lines: Iterator[str], separator: str) -> Any:
 
 def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_Body, int]:
     """Find the first line that is a header with any separator, and count the rows above it."""
-    top: list[list[str]] = []
+    top: list[tuple[str, list[str]]] = []  # Each line's likeliest separator, and its cells.
     end, declared, broken = 0, "", 0
     for number, line in enumerate(_lines(content), 1):
         start, end = end, end + len(line.encode())
@@ -147,8 +148,9 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
             if is_header is None and width_of(cells) >= 3 and separator in following:
                 header = numbered(width_of(cells))
                 return _Body(source, content, start, number, separator, header), len(top)
-            readings.append(cells)
-        top.append(readings[0] if readings and not line.startswith("# ") else [line.strip()])
+            readings.append((separator, cells))
+        is_row = readings and not line.startswith("# ")
+        top.append(readings[0] if is_row else ("", [line.strip()]))
         if len(top) == TOP:
             break
     if broken:
@@ -156,7 +158,9 @@ def _find_header(source: str, content: bytes, is_header: HeaderTest) -> tuple[_B
             f"{source}, line {broken}: the header is not valid CSV. Look for a stray quotation "
             "mark, or for spaces after one."
         )
-    raise no_header(source, top)
+    usual = mode(separator for separator, _ in top) if top else ""
+    # A line with other separators than the rest is a title, and has one cell.
+    raise no_header(source, [cells if each == usual else cells[:1] for each, cells in top])
 
 
 def _mend_header(header: list[str], top: list[list[str]]) -> None:
