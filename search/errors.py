@@ -9,7 +9,7 @@ REPEAT = "Repeat the search's command, which makes it again and keeps every tria
 
 
 class RunError(Exception):
-    """A run could not deliver its result, though its input was in order.
+    """A run could not deliver its result, though nothing was wrong with its input.
 
     >>> import tripletune as tt
     >>> try:

@@ -3,8 +3,11 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+
+from packaging.version import Version
 
 from trainables.errors import InputError
 
@@ -14,6 +17,8 @@ _PATTERNS = (
     *("config.json", "*_config.json", "model*.safetensors*", "tokenizer*", "vocab.*"),
     *("special_tokens_map.json", "added_tokens.json", "merges.txt", "*.model"),
 )
+#: A model is whole if it has its weights, and what prepares its input.
+_NEEDED = (("*.safetensors",), ("*processor_config.json", "tokenizer.json", "vocab.*", "*.model"))
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,12 @@ def refused(name: str, reason: str) -> InputError:
 
 
 def require_transformers(name: str) -> None:
-    if not find_spec("transformers"):
-        install = 'pip install "tripletune[features]"'
+    """Refuse a model without transformers 5.5, before which a config could make it fetch code."""
+    if not find_spec("transformers") or Version(version("transformers")) < Version("5.5"):
         raise refused(
-            name, f"needs the package transformers. Install it with {install}, or {OWN_VECTORS}"
+            name,
+            "needs the package transformers, from version 5.5. Install it with pip install "
+            f'"tripletune[features]", or {OWN_VECTORS}',
         )
 
 
@@ -53,8 +60,9 @@ def model_files(name: str, revision: str | None = None) -> ModelFiles:
 
 
 def _from_the_hub(name: str, revision: str | None) -> Path:
-    """Return a snapshot's folder. The hub is asked only if its cache has no weights."""
+    """Return a snapshot's folder. The hub is asked only if its cache lacks a part."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     def snapshot(is_cached: bool) -> Path:
         patterns = list(_PATTERNS)
@@ -65,9 +73,11 @@ def _from_the_hub(name: str, revision: str | None) -> Path:
         )
 
     with suppress(OSError, ValueError):
-        if any((folder := snapshot(is_cached=True)).glob("*.safetensors")):
+        folder = snapshot(is_cached=True)
+        if all(any(any(folder.glob(each)) for each in part) for part in _NEEDED):
             return folder
     require_transformers(name)  # Or the download would be in vain.
+    disable_progress_bars()
     try:
         return snapshot(is_cached=False)
     except Exception as error:  # The hub's client passes on those of its HTTP library.

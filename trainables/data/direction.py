@@ -11,6 +11,7 @@ reverse.
 import numpy as np
 
 from trainables.data.answers import Answers, Floats, Indices
+from trainables.data.pairs import distinct
 from trainables.data.readers.layouts import Asked
 
 #: Answers look reversed if their `transitivity` is below this.
@@ -103,12 +104,16 @@ def _pair_scores(triplets: Indices, place: Indices) -> Floats:
     Objects have their `place` in the square. Those with the place beyond its last are left out.
     """
     anchor, chosen, rejected = np.ascontiguousarray(triplets.T)
-    count, surprise = len(place), np.ones(len(triplets))
+    count = len(place)
+    keys, of_answer = distinct(chosen * count + rejected, count**2)
+    (winner, loser), times = np.divmod(keys, count), np.bincount(of_answer)
     offered = np.bincount(triplets[:, 1:].ravel(), minlength=count).clip(1)
+    left = np.ones(len(keys))
     for _ in range(_STEPS):  # Least squares for each object's popularity, by damped Jacobi steps.
-        balance = np.bincount(chosen, surprise, count) - np.bincount(rejected, surprise, count)
+        balance = np.bincount(winner, times * left, count) - np.bincount(loser, times * left, count)
         step = balance / (2 * offered)
-        surprise -= step[chosen] - step[rejected]
+        left -= step[winner] - step[loser]
+    surprise = left[of_answer]
     side = min(count, _MOST_OBJECTS) + 1
     won, lost = (
         np.bincount(place[anchor] * side + place[option], surprise, side**2)

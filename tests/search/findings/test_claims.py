@@ -200,17 +200,10 @@ def test_chains_of_questions_are_noticed_and_a_list_of_all_triplets_is_not(write
         return [notice for notice in notices(plan) if "chains" in notice]
 
     rows = list(chained(np.random.default_rng(0)))
-    assert '"split.by=worker"' in about(rows)[0]
+    assert "So the split is by worker" in about(rows)[0]
+    assert "its scores are too good" in about(rows, "split.by=triplet")[0]
     assert not about(rows, "split.by=worker")
     for place in range(3):
         assert not about(
             [(*each, each[place], "w") for each in itertools.combinations(range(14), 3)]
         )
-
-
-def test_the_chains_of_speakers_get_their_split_named(real_data):
-    file = [str(real_data / "speakers" / "triplets3ab_triplets.csv")]
-    (notice,) = (each for each in notices(make_plan("crowdste", file)) if "chains" in each)
-    (advice,) = re.findall('--set "(.*)"', notice)
-    assert advice == "split.by=[rater, trial_index]"
-    assert "chains" not in " ".join(notices(make_plan("crowdste", file, [advice])))

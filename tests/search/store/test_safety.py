@@ -335,7 +335,7 @@ def test_check_refuses_the_folders_that_the_search_would(copy, write, capsys, mo
         capsys.readouterr()
         assert search(out, "--check", *more) == search(out, *set(more) - {"--json"}) == 2
         said = capsys.readouterr()
-        assert (reason in said.err, "in order" in said.out) == (True, False)
+        assert (reason in said.err, "No problems" in said.out) == (True, False)
     with locked(copy):
         assert search(copy, "--check") == 2
     assert (contents(copy), copy.with_name("new").exists()) == (before, False)

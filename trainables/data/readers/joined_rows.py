@@ -10,7 +10,7 @@ from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import CHECK, INCOMPLETE, USABLE, Codes, Positions
-from trainables.data.readers.conduct.platforms import reasons_by_column
+from trainables.data.readers.conduct.platforms import MARKS
 from trainables.data.readers.form import Checks
 from trainables.data.readers.ids import as_ids, matches, meant_as_written, stems
 from trainables.data.readers.layouts import BLANK, NEITHER
@@ -194,12 +194,11 @@ def _first_rows(file: AnswerTable) -> Mask:
 def _unwanted_rows(files: Sequence[AnswerTable]) -> dict[str, Mask]:
     """Mark the previews and the rejected work among the rows of all files."""
     found: dict[str, Mask] = {}
-    for name, reason, marks in reasons_by_column({name for file in files for name in file.extra}):
-        cells = Column.joined(
-            [file.extra.get(name) or Column.filled("", len(file)) for file in files]
-        )
-        rows = cells.mapped(lambda cell: squashed(cell.removesuffix(".0"))).each(marks.__contains__)
-        found[reason] = found.get(reason, False) | rows
+    for name, mark in MARKS.items():
+        if any(name in file.extra for file in files):
+            parts = [file.extra.get(name, Column.filled("", len(file))) for file in files]
+            cells = Column.joined(parts).mapped(lambda cell: squashed(cell.removesuffix(".0")))
+            found[mark.reason] = found.get(mark.reason, False) | cells.each(mark.cells.__contains__)
     return found
 
 

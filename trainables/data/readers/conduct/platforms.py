@@ -1,16 +1,29 @@
 """Rows that a platform marks as no participant's real work: previews, and rejected assignments."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
 from trainables.data.readers.tables.header import Field, Header, squashed
+from trainables.errors import InputError
 
-#: The column that shows the platform, a column that marks rows, the reason, and the marks.
-#: Qualtrics exports its status as words or as numbers.
-_MARKS = (
-    ("ResponseId", "Status", "preview", {"surveypreview", "surveytest", "1", "2", "9", "17"}),
-    ("ResponseId", "DistributionChannel", "preview", {"preview", "test"}),
-    ("AssignmentStatus", "AssignmentStatus", "rejected", {"rejected"}),
-)
+
+class Mark(NamedTuple):
+    """Rows with one of some squashed `cells` in a `column`, if the header has `beside` too."""
+
+    reason: str
+    column: str
+    cells: Collection[str]
+    beside: str
+
+
+#: By the name under which their column is kept. Qualtrics exports its status as words or numbers.
+MARKS = {
+    "$status": Mark("preview", "Status", {"surveypreview", "surveytest"}, "Status"),
+    "$status code": Mark("preview", "Status", {"1", "2", "9", "17"}, "ResponseId"),
+    "$channel": Mark("preview", "DistributionChannel", {"preview", "test"}, "DistributionChannel"),
+    "$assignment": Mark("rejected", "AssignmentStatus", {"rejected"}, "AssignmentStatus"),
+}
 
 
 def marking_fields(header: Header, kept: Mapping[str, str]) -> dict[str, Field]:
@@ -19,18 +32,11 @@ def marking_fields(header: Header, kept: Mapping[str, str]) -> dict[str, Field]:
     `kept` maps further columns to the keys that ask for them.
     """
     chosen = {squashed(name) for name, key in kept.items() if key == "data.where"}
-    if chosen & {squashed(column) for _, column, _, _ in _MARKS}:
-        return {}
-    is_qualtrics = header.has("DistributionChannel") or header.has("StartDate")
-    return {
-        f"${column}": field
-        for platform, column, _, _ in _MARKS
-        if header.has(platform) and (is_qualtrics or column != "Status")
-        if (field := header.find(column))
-    }
-
-
-def reasons_by_column(names: Collection[str]) -> list[tuple[str, str, set[str]]]:
-    """Return the name, the reason and the squashed marks of each of the `marking_fields`."""
-    every = [(f"${column}", reason, marks) for _, column, reason, marks in _MARKS]
-    return [each for each in every if each[0] in names]
+    decided = {each.reason for each in MARKS.values() if squashed(each.column) in chosen}
+    fields = {}
+    for name, mark in MARKS.items():
+        with suppress(InputError):  # Nobody asked for it, so two of its name are no fault.
+            is_used = mark.reason not in decided and header.has(mark.beside)
+            if is_used and (field := header.find(mark.column)):
+                fields[name] = field
+    return fields
