@@ -170,10 +170,11 @@ def _named_files(run: StoredRun) -> dict[str, bytes] | None:
 
 def _with_reading_notices(plan: Plan, run: StoredRun, anew: Collection[str]) -> Dataset:
     """Return the study with the run's notices and warnings that only its files could give."""
-    study, derived = plan.dataset, {*notices(plan), *warnings_on(plan)}
+    # A notice is known by its first words, as a later release may word the rest differently.
+    study, derived = plan.dataset, {each[:40] for each in (*notices(plan), *warnings_on(plan))}
     keeps_table = bool(study.participants.size) and "workers" not in anew
     data = run.manifest["spec"]["data"]
     stored = shareable(run.manifest.get("data_notices", ()), data, keeps_table)
-    notes = [*study.rows.notes, *(each for each in stored if each not in derived)]
-    warnings = [each for each in run.warnings if each not in derived]
+    notes = [*study.rows.notes, *(each for each in stored if each[:40] not in derived)]
+    warnings = [each for each in run.warnings if each[:40] not in derived]
     return replace(study, rows=replace(study.rows, notes=notes, warnings=warnings))

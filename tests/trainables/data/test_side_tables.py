@@ -27,6 +27,7 @@ HABITS = {
     "title and units": lambda table: (
         "Measured in May\n\n" + table.to_csv(index=False).replace("\n", "\n,m,n\n", 1)
     ),
+    "two header rows": lambda table: "What,,Measures\n" + table.to_csv(index=False),
     "frame": lambda table: table,
     "indexed frame": lambda table: table.set_index("Concept"),
     "unnamed index": lambda table: table.set_index("Concept").rename_axis(None),

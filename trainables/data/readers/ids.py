@@ -77,7 +77,7 @@ def are_integers(ids: Iterable[str]) -> bool:
 
 def doubts(ids: Sequence[str], noun: str) -> list[str]:
     """Return notes on ids that are taken as they are, but that their owner may not have meant."""
-    folded = (unicodedata.normalize("NFKC", each).casefold() for each in ids)
+    folded = (unicodedata.normalize("NFKC", each).casefold().rstrip(".") for each in ids)
     keys = [Decimal(each) if _NUMBER.fullmatch(each) else each for each in folded]
     spellings = defaultdict(list)
     for key, each in zip(keys, ids, strict=True):

@@ -115,7 +115,12 @@ def _table(source: Source, kind: Kind, spellings: Spellings) -> Table:
 
     with suppress(NoHeaderError):
         return read_tables(file, is_header)[0]
-    return with_any_header(file)
+    table = with_any_header(file)
+    if table.rows and not all(table.header[1:]):  # It may only group the names in the next row.
+        below = [Column.of(table.cells(at)[:1])[0] for at in range(len(table.header))]
+        if all(below[1:]) and known.isdisjoint(below) and not any(map(is_number, below)):
+            return with_any_header(file, header=below)
+    return table
 
 
 def _id_column(

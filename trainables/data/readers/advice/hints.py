@@ -84,7 +84,10 @@ def _bare(cell: str) -> str:
 
 def about_workers(file: AnswerTable) -> list[str]:
     """Name the likely worker columns of a file in which none was found."""
-    likely = [f'"{name}"' for name in likely_workers(file.header) if name not in file.names]
+    named = (
+        name for name in likely_workers(file.header) if squashed(name) != "id"
+    )  # Or the row's.
+    likely = [f'"{name}"' for name in named if name not in file.names]
     if file.worker_name or not likely:
         return []
     return [
