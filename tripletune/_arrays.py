@@ -40,6 +40,12 @@ def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame,
             f"y must have an answer for each of the {counted(len(table), 'row')} of {frame}, and "
             f"has the shape {responses.shape}."
         )
+    index = y.index if isinstance(y, pd.Series) and frame.has_header else table.index
+    if not index.equals(table.index) and index.isin(table.index).all():
+        raise InputError(
+            f"y has the index of {frame} in another order, and rows are matched by position. Pass "
+            "y.loc[X.index], or y.to_numpy() if the positions are right."
+        )
     if not frame.has_header:
         table = table.set_axis(ROLES[query][:3], axis=1)
     given = pd.Series(responses, table.index)
@@ -64,8 +70,10 @@ def labels_in(y: ArrayLike, rows: Rows) -> NDArray[Any] | None:
         return None
     if rows.query == "anchored" and values <= _TRUTHS:
         return np.array([True, False])
-    if rows.query == "anchored" and values <= _SIGNS | {"0"}:
+    if rows.query == "anchored" and values <= _SIGNS:
         return np.array([1, -1])
+    if rows.skipped.get("tie"):  # A scorer would count those as errors.
+        return None
     chosen = rows.table[answer].to_numpy(object)
     labels = [given[rows.used][chosen == rows.table[role].to_numpy(object)] for role in options]
     if all(each.nunique() == 1 for each in labels) and pd.concat(labels).nunique() == len(options):

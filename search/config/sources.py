@@ -69,6 +69,8 @@ def load_study(
 
     The rows of a `frame` take the place of those that `data` names. `brief` is the reader's.
     """
+    if data.simulate and not frame and (keys := data.reading_keys):
+        raise InputError(f"data has {listing(keys)}, which needs a file. Pass one with --data.")
     simulated = _simulated(data)
     if simulated and not frame:
         rows = simulated.rows
@@ -130,7 +132,8 @@ def with_features(
         )
     else:
         spellings = [[ids.get(name, name), name, images.get(name, name)] for name in objects]
-        features = FeatureFile.read(_located(source), spellings).features(spellings)
+        features = (file := FeatureFile.read(_located(source), spellings)).features(spellings)
+        dataset.rows.notes.extend([f"{source}: {file.doubt}"] if file.doubt else [])
     features = replace(features, images={stem: name for name, stem in images.items()})
     dataset.rows.notes.extend(examine(features, objects, features.model or source))
     return replace(dataset, features=features)

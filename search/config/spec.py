@@ -126,6 +126,11 @@ class DataSpec(Section):
         return Form(**self.model_dump(include={each.name for each in fields(Form)}))
 
     @property
+    def reading_keys(self) -> list[str]:
+        """The keys that are set, of those that concern a file or a data frame of answers."""
+        return [key for key in _READING if getattr(self, key) not in _AS_UNSET]
+
+    @property
     def in_memory(self) -> set[str]:
         """The keys that hold a data frame from Python, and no path."""
         return {key for key, value in self if isinstance(value, Frame)}
@@ -236,9 +241,6 @@ class DataSpec(Section):
             raise ValueError(
                 f"has both {sources[0]} and {sources[1]}. Keep one, or replace both with --data"
             )
-        keys = [key for key in _READING if getattr(self, key) not in _AS_UNSET]
-        if self.simulate and keys:
-            raise ValueError(f"has {listing(keys)}, which needs a file. Pass one with --data")
         own = self.objects or self.images or self.image_size
         if own and isinstance(self.simulate, ColourMnist):
             raise ValueError(

@@ -137,6 +137,25 @@ def test_the_direction_survives_pandas_csv_and_parquet(numbered, opposite, tmp_p
         tt.TripletEmbedding().fit(answers).score(opposite)
 
 
+def test_answers_that_were_put_together_are_not_turned_twice(numbered, opposite, write):
+    turned = tt.read_answers(opposite[:50], question="less_alike")
+    paths = [write(turned.to_csv(), "one.csv"), write(opposite[50:99].to_csv(), "two.csv")]
+    both = tt.read_answers(paths, question="less_alike")
+    merged = both.merge(pd.DataFrame({"worker": [*"123456"], "direction": "north"}), on="worker")
+    for each in (both, merged):
+        again = tt.read_answers(each, question="less_alike")["choice"].astype(int)
+        assert again.tolist() == numbered["choice"][:99].tolist()
+
+
+def test_a_y_in_another_order_than_its_frame_is_refused(numbered, is_left):
+    with pytest.raises(tt.InputError, match="in another order"):
+        tt.TripletEmbedding().fit(numbered[SHOWN], is_left.sort_values())
+
+
+def test_simulated_answers_can_be_screened(crowd):
+    assert "worker1" not in set(tt.read_answers(crowd.answers, exclude_workers="worker1")["worker"])
+
+
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("step", [1, 0.1])
 def test_predictions_compare_equal_to_float_ids(numbered, dtype, step):

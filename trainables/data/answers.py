@@ -44,6 +44,8 @@ DIRECTIONS = {
     "most_central": "from_most_central",
 }
 LOOKS_REVERSED = "looks_reversed"
+#: Answers that were put together get the first of their marks, so that none is turned twice.
+TURNED_FIRST = ("from_less_alike", "from_most_central", "confirmed")
 
 #: The index of a worker or object that a model does not know.
 UNKNOWN = -1

@@ -42,6 +42,7 @@ def attributes_in(
     """
     positions: dict[str, int] = {}
     table = replace(side.table, source=PARTICIPANTS_KEY) if private else side.table
+    notes.extend([f"{table.source}: {side.doubt}"] if side.doubt else [])
     for position in side.others():
         if position not in taken:
             positions.setdefault(table.header[position], position)

@@ -88,6 +88,7 @@ class FeatureFile:
     content: Vectors | Table
     positions: Sequence[int] = ()
     columns: Sequence[str] = ()
+    doubt: str | None = None  # A notice on the column of ids.
 
     @classmethod
     def read(
@@ -101,10 +102,11 @@ class FeatureFile:
             ids = [*map(str, range(len(array)))]
             if fitted is None:
                 require_same_start(source, ids, spellings, "object")
+                _refuse_own_ids(source, array, spellings)
             _require_width(source, array.shape[1], fitted)
             return cls(source, ids, array)
-        wanted = None if fitted is None else fitted.get("columns", [])
-        side = read_side_table(source, _OBJECTS, spellings, wanted)
+        wanted = (fitted or {}).get("columns")
+        side = read_side_table(source, _OBJECTS, spellings, fitted)
         header = side.table.header
         positions = [at for at in side.others() if squashed(header[at]) not in _OBJECTS.names]
         names = [header[at] for at in positions]
@@ -120,7 +122,7 @@ class FeatureFile:
                 )
             names, positions = wanted, [header.index(name) for name in wanted]
         _require_width(source, len(positions), fitted)
-        return cls(source, side.ids, side.table, positions, names)
+        return cls(source, side.ids, side.table, positions, names, side.doubt)
 
     @property
     def has_ids(self) -> bool:
@@ -236,6 +238,21 @@ def _array(source: Source) -> Vectors | None:
             "for each object."
         )
     return array
+
+
+def _refuse_own_ids(source: Source, array: Vectors, spellings: Spellings) -> None:
+    """Refuse an array whose first column holds the ids in another order, as after reset_index."""
+    first = [f"{each:.15g}" for each in array[:, :1].ravel().tolist()]
+    is_other_order = first != [*map(str, range(len(first)))] and array.shape[1] > 1
+    if (
+        is_other_order
+        and 5 <= len(first) == len({*first})
+        and {*first} >= {x[0] for x in spellings}
+    ):
+        raise InputError(
+            f"{source}: its first column holds the objects' ids, and its row numbers are others. "
+            "Give a table with the column id."
+        )
 
 
 def _require_width(source: Source, width: int, fitted: Mapping[str, Any] | None) -> None:

@@ -95,6 +95,42 @@ def test_an_array_needs_its_first_row_among_the_objects(tmp_path):
     assert features_of(stated, NUMBERS).vectors.tolist() == rows[:4].tolist()
 
 
+def test_numbers_that_are_taken_for_ids_are_named_and_an_arrays_own_are_refused(write):
+    ranks, notes = pd.DataFrame({"name": TREES, "rank": [3, 1, 4, 2]}), []
+    read_objects(Frame(ranks, "it"), NUMBERS, notes)
+    read_objects(Frame(ranks.assign(id=NUMBERS), "it"), NUMBERS, notes)
+    read_objects(Frame(ranks, "it"), TREES, notes)
+    assert ['column "rank", whose' in notes[0], 'though "rank" holds' in notes[1]] == [True] * len(
+        notes
+    )
+    shuffled = pd.DataFrame({"size": np.arange(6) / 7}).iloc[::-1].reset_index().to_numpy()
+    with pytest.raises(InputError, match="first column holds the objects' ids"):
+        features_of(Frame(pd.DataFrame(shuffled), "it"), [*"012345"])
+
+
+@pytest.mark.parametrize("columns", [["height", "count"], None])
+@pytest.mark.parametrize(
+    ("habit", "is_clear"),
+    [
+        (lambda table: table, True),
+        (lambda table: table.reset_index(), True),
+        (lambda table: table.rename_axis("stim").reset_index().to_csv(), True),
+        (lambda table: table.assign(price=[1.5, 2.25, 0.8, 3.1]), True),
+        (lambda table: table.assign(note=TREES), True),
+        (lambda table: table.assign(stock=[50, 70, 90, 20]), False),
+    ],
+)
+def test_the_ids_of_new_objects_are_found_or_refused(source, habit, is_clear, columns):
+    given = source(habit(VALUES.assign(count=0.5).set_axis([101, 102, 103, 104])))
+    fitted = {"count": 2} | ({"columns": columns} if columns else {})
+    try:
+        found = FeatureFile.read(given, [[each] for each in NUMBERS], fitted).objects
+    except InputError:
+        assert not (is_clear and columns)
+    else:
+        assert found == ["101", "102", "103", "104"]
+
+
 def test_the_name_id_settles_a_doubt_and_a_category_beside_other_ids_is_the_label(write):
     assert features_of(write("rank,id\n2,1\n1,2\n"), ["1", "2"]).vectors.tolist() == [[2], [1]]
     table, _ = read_objects(write(",category\nAsh,tall\nYew,short\n"), ["Ash", "Yew"], [])

@@ -8,7 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import DIRECTIONS, FROM_QUESTION, LOOKS_REVERSED, Answers, Mask, Query
+from trainables.data.answers import (
+    DIRECTIONS,
+    FROM_QUESTION,
+    LOOKS_REVERSED,
+    TURNED_FIRST,
+    Answers,
+    Mask,
+    Query,
+)
 from trainables.data.direction import warning_of
 from trainables.data.readers.advice import hints
 from trainables.data.readers.advice.lines import Adviser
@@ -143,11 +151,11 @@ def _are_marked(files: Sequence[AnswerTable]) -> bool:
 
 def _direction(files: Sequence[AnswerTable], form: Form) -> str | None:
     """Return the mark for answers whose direction has been turned or confirmed."""
-    if (asked := files[0].layout.asked) != "more_alike":
-        return DIRECTIONS[asked]
-    if _are_marked(files):
-        return files[0].direction
-    return DIRECTIONS[asked] if form.question else None
+    marks = {DIRECTIONS[each.layout.asked] for each in files if each.layout.asked != "more_alike"}
+    if marks or form.question or _are_marked(files):
+        marks |= {each.direction or DIRECTIONS["more_alike"] for each in files}
+        return next((each for each in TURNED_FIRST if each in marks), DIRECTIONS["more_alike"])
+    return None
 
 
 def _of_checks(form: Form) -> dict[str, str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trainables.data.answers import DIRECTION, DIRECTIONS, LOOKS_REVERSED, ROLES
+from trainables.data.answers import DIRECTION, DIRECTIONS, LOOKS_REVERSED, ROLES, TURNED_FIRST
 from trainables.data.ordering import ranks
 from trainables.data.readers.advice import hints, shapes
 from trainables.data.readers.advice.lines import Adviser
@@ -31,6 +31,8 @@ from trainables.data.readers.tables.table import NoHeaderError, Table, numbered,
 from trainables.errors import MOST_SHOWN, InputError, collecting, counted, listing, without_repeats
 
 _SUFFIXES = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+(?=$|, sheet )", re.I)
+#: A merge in pandas may add an ending to the name.
+_DIRECTION = re.compile(f"{DIRECTION}(_[xy])?", re.I)
 #: A file with fewer rows may lie within another by chance.
 _SHORTEST_COPY = 10
 _ASKED = {
@@ -141,14 +143,17 @@ def _direction_of(table: Table, matcher: Matcher) -> str | None:
     names = list(table.header)
     if not any(set(roles) <= set(names) for roles in ROLES.values()):
         return None
-    if DIRECTION not in names:  # A run's own answers need no such column to be predicted.
+    if not (
+        columns := [at for at, name in enumerate(names) if _DIRECTION.fullmatch(name)]
+    ):  # A run's own answers need no such column to be predicted.
         return (
             DIRECTIONS["more_alike"] if matcher.query and {"answer", "fold"} <= {*names} else None
         )
-    held = set(Column.of(table.cells(names.index(DIRECTION))).held())
+    cells = [set(Column.of(table.cells(at)).held()) for at in columns]
+    held = max(cells, key=lambda some: len(some & {LOOKS_REVERSED, *DIRECTIONS.values()}))
     if LOOKS_REVERSED in held:
         return LOOKS_REVERSED
-    marks = sorted(held & set(DIRECTIONS.values()))
+    marks = [each for each in TURNED_FIRST if each in held]
     if marks and len(held) > 1 and matcher.form.question not in (None, "more_alike"):
         is_clear = matcher.query and held <= set(DIRECTIONS.values())
         if not is_clear:

@@ -1,10 +1,11 @@
 """Tables of features, objects or workers, in which the column of ids is found by its values."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from trainables.data.images import composed
 from trainables.data.readers.ids import as_ids, stems
@@ -36,11 +37,15 @@ class Kind:
 
 @dataclass(frozen=True, eq=False)
 class SideTable:
-    """A table, the position of its column of ids (`key`), and the id in each row."""
+    """A table, the position of its column of ids (`key`), and the id in each row.
+
+    `doubt` is a notice, where a column of other numbers could pass for the ids.
+    """
 
     table: Table
     key: int
     ids: list[str]
+    doubt: str | None = None
 
     @property
     def key_name(self) -> str:
@@ -53,25 +58,30 @@ class SideTable:
 
 
 def read_side_table(
-    source: Source, kind: Kind, spellings: Spellings, skipped: Collection[str] | None = None
+    source: Source, kind: Kind, spellings: Spellings, fitted: Mapping[str, Any] | None = None
 ) -> SideTable:
     """Read a table about the objects or workers of some answers.
 
-    A table of new objects need not have any of those. It is read with `skipped`, the names of the
-    columns that cannot be the ids.
+    A table of new objects need not have any of those. It is read with the origin of the features
+    that their model was `fitted` to.
     """
     table = _table(source, kind, spellings)
     if faults := [*table.faults, *table.misfits]:
         raise InputError(*without_repeats(faults))
     with about(table.source):
-        key = _id_column(table, kind, spellings, skipped)
+        header = Header(table.header)
+        named = [field.position for name in kind.names if (field := header.find(name))]
+        if fitted is None:
+            key, doubt = _id_column(table, kind, named, spellings)
+        else:
+            key, doubt = (named or [_new_id_column(table, spellings, fitted)])[0], None
     known = {each for some in spellings for each in some}
     cells = as_ids(Column.of(table.cells(key)), known)
     short = stems(cells.held(), known)
     ids = cells.each(lambda cell: short.get(cell, cell), object).tolist()
-    if skipped is None and _UNNAMED.fullmatch(table.header[key]):
+    if fitted is None and _UNNAMED.fullmatch(table.header[key]):
         require_same_start(table.source, ids, spellings, kind.noun)
-    return SideTable(table, key, ids)
+    return SideTable(table, key, ids, doubt)
 
 
 def require_same_start(source: object, ids: Sequence[str], spellings: Spellings, noun: str) -> None:
@@ -124,53 +134,80 @@ def _table(source: Source, kind: Kind, spellings: Spellings) -> Table:
 
 
 def _id_column(
-    table: Table, kind: Kind, spellings: Spellings, skipped: Collection[str] | None
-) -> int:
-    """Return the position of the column that holds the ids. A name only settles a doubt."""
-    header = Header(table.header)
-    named = [field.position for name in kind.names if (field := header.find(name))]
-    columns = [at for at, name in enumerate(table.header) if name not in (skipped or ())]
-    if skipped is not None and named:
-        return named[0]
-    # One object's id may be another's name, and then stands for the first.
-    ranked = (
-        (rank, each, at) for at, some in enumerate(spellings) for rank, each in enumerate(some)
-    )
-    wanted = {_loose(each): at for _, each, at in sorted(ranked, reverse=True)}
-    rows = {at: _rows_by_id(table, at, wanted, at in named) for at in columns}
+    table: Table, kind: Kind, named: Sequence[int], spellings: Spellings
+) -> tuple[int, str | None]:
+    """Return the position of the column with the ids, and any doubt. `named` ones are preferred."""
+    wanted = _by_loose_id(spellings)
+    rows = {at: _rows_by_id(table, at, wanted, at in named) for at in range(len(table.header))}
     most = max(map(len, rows.values()), default=0)
-    fitting = [at for at in rows if 2 * len(rows[at]) >= max(most, 1)]
-    if chosen := [at for at in named if at in fitting]:
-        return chosen[0]
-    if skipped is not None and (texts := [at for at in columns if _is_text(table, at)]):
-        return max(texts, key=lambda at: len(rows[at]))
-    fitting = [at for at in fitting if skipped is not None or 2 * len(rows[at]) >= len(spellings)]
-    # Row numbers serve only if they fit best, and no other column is called the ids.
-    may_count = {at: len(rows[at]) == most and not named for at in fitting}
-    fitting = [at for at in fitting if may_count[at] or not _is_index(table, at)]
-    fitting.sort(key=lambda at: (-len(rows[at]), _is_index(table, at)))
-    rivals = [at for at in fitting if not rows[at].items() <= rows[fitting[0]].items()]
-    if rivals:
-        both = (quoted(table.header[at] or "the index") for at in (fitting[0], rivals[0]))
-        raise InputError(
-            f"the columns {' and '.join(both)} could both hold the {kind.noun}s' ids. Call the "
-            f"right one {kind.names[0]}."
-        )
-    if not fitting and skipped is not None:
-        fitting = [at for at in columns if skipped or _is_index(table, at)][-1:]
+    fitting = [at for at in named if 2 * len(rows[at]) >= max(most, 1)][:1]
+    for at in sorted(rows, key=lambda at: (-len(rows[at]), _is_index(table, at))):
+        # Row numbers serve only if they fit best, and no other column is called the ids.
+        may_serve = not _is_index(table, at) or (len(rows[at]) == most and not named)
+        if at not in fitting and may_serve and 2 * len(rows[at]) >= len(spellings):
+            fitting.append(at)
     if not fitting:
         raise InputError(
             f"no column holds the {kind.noun}s of the answers, such as {quoted(spellings[0][0])}. "
             f"Add the column {kind.names[0]}, with the ids spelt as in the answers. The header is "
             f"{listing(filter(None, table.header), 8)}."
         )
-    name = table.header[fitting[0]]
-    if wanted.get(_loose(name), -1) not in (-1, *rows[fitting[0]]):
+    key, name = fitting[0], table.header[fitting[0]]
+    rivals = [at for at in fitting if not rows[at].items() <= rows[key].items()]
+    if rivals and key not in named:
+        raise _ambiguous(table, [key, *rivals], kind)
+    if wanted.get(_loose(name), -1) not in (-1, *rows[key]):
         raise InputError(
             f"has no header, as its first row describes {quoted(name)}. Add a row that names the "
             "columns."
         )
-    return fitting[0]
+    said = f"The ids are taken from the column {quoted(name)}"
+    if full := [at for at in rivals if len(rows[at]) == len(spellings)]:
+        return (
+            key,
+            f"{said}, though {quoted(table.header[full[0]])} holds them too, in another order.",
+        )
+    is_guess = (
+        key not in named and not _is_index(table, key) and all(map(is_number, filter(None, wanted)))
+    )
+    return key, f"{said}, whose numbers are those of the {kind.noun}s." if is_guess else None
+
+
+def _new_id_column(table: Table, spellings: Spellings, fitted: Mapping[str, Any]) -> int:
+    """Return the one column beside the features whose cells can be ids, or else the row numbers."""
+    every = range(len(table.header))
+    indices = [at for at in every if _is_index(table, at)]
+    spare = [at for at in every if table.header[at] not in fitted.get("columns", ())]
+    spare = indices if len(every) - len(indices) == fitted["count"] else spare
+    cells = {at: Column.of(table.cells(at)).each(str, object).tolist() for at in spare}
+    counting = [at for at in indices if _first_row_number(cells.get(at, ())) is not None]
+    are_numbers, wanted = all(is_number(some[0]) for some in spellings), _by_loose_id(spellings)
+    fitting = [at for at in spare if at not in counting and len(set(cells[at])) == table.rows]
+    for is_likely in (
+        lambda at: not any(is_number(each) and "." in each for each in cells[at]),
+        lambda at: all(map(is_number, cells[at])) == are_numbers,
+        lambda at: all(_loose(each) in wanted for each in cells[at]),
+    ):
+        fitting = [*filter(is_likely, fitting)] or fitting
+    if len({tuple(cells[at]) for at in fitting}) > 1:
+        raise _ambiguous(table, fitting, Kind("object", ["id"]))
+    if not (fitting or counting):
+        raise InputError("no column holds the objects' ids. Add the column id.")
+    return (fitting or counting)[0]
+
+
+def _ambiguous(table: Table, columns: Sequence[int], kind: Kind) -> InputError:
+    both = (quoted(table.header[at]) if table.header[at] else "the index" for at in columns[:2])
+    return InputError(
+        f"{' and '.join(both)} could both hold the {kind.noun}s' ids. Call the right one "
+        f"{kind.names[0]}."
+    )
+
+
+def _by_loose_id(spellings: Spellings) -> dict[str, int]:
+    """Number the objects by every spelling. An id that is another's name stands for the first."""
+    ranked = ((rank, x, at) for at, some in enumerate(spellings) for rank, x in enumerate(some))
+    return {_loose(each): at for _, each, at in sorted(ranked, reverse=True)}
 
 
 def _rows_by_id(table: Table, at: int, wanted: dict[str, int], is_named: bool) -> dict[int, int]:
@@ -192,11 +229,6 @@ def _loose(cell: str) -> str:
         return cell.lstrip("0") if cell.isdecimal() else f"{float(cell):.15g}".lstrip("0")
     stem = stems([cell])[cell]
     return _loose(stem) if stem != cell else squashed(composed(cell)) or " "
-
-
-def _is_text(table: Table, at: int) -> bool:
-    cells = Column.of(table.cells(at)[:20]).held()
-    return not any(is_number(each.replace(",", ".")) for each in cells) and any(cells)
 
 
 def _is_index(table: Table, at: int) -> bool:

@@ -210,6 +210,28 @@ def test_the_files_of_a_folder_are_judged_together(write, tmp_path):
     assert sorted(named(study_of(tmp_path / "study", **keys).answers)) == NEAR
 
 
+def test_the_right_answers_are_not_suggested_where_people_may_be_in_another_column(write):
+    random = randomness.Random(0)
+    rows = [row | {"correct": int(random.random() < 0.8)} for row in UNKNOWN["ids"][0] * 2]
+    path = write(text(grid(rows)))
+    assert offers(path) == []
+    assert "the workers' in correct" in refusal_of(path)
+
+
+def test_the_other_screens_of_jspsych_are_left_out(write):
+    consent = {
+        "trial_type": "consent",
+        "X": "Agree?",
+        "Y": "yes",
+        "Z": "no",
+        "q": "j",
+        "subj": "w0",
+    }
+    rows = [consent, *(consent | {"trial_type": "pick"} | row for row in UNKNOWN["keys"][0])]
+    ((keys, _),) = offers(path := write(text(grid(rows))))
+    assert sorted(named(study_of(path, **keys).answers)) == NEAR
+
+
 def test_a_ranking_is_suggested_whole(write):
     rows = [
         {"query": one}

@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cache
 from itertools import accumulate, islice
 from typing import Any
@@ -71,11 +73,20 @@ class Adviser:
         found = self._verdict(table, {name: cells[name] for name in own if name in cells}, True)
         worker = hints.worker_column(cells, found.best.shown if found.best else ())
         worker = worker or (FILE if Header(names).has("trial_type") else None)
-        if found.best and worker and "worker" not in (columns := found.best.keys["columns"]):
-            keys = found.best.keys | {"columns": columns | {"worker": worker}}
-            found = Verdict(self._reading(table, keys) or found.best)
+        if best := found.best:
+            found = Verdict(self._reading(table, _completed(best, cells, worker)) or best)
         top, unread = {name: cells[name][:TOP] for name in own if name in cells}, []
-        if not (found.best or found.rivals):
+        if best and best.is_unanimous and (others := _other_answers(best, cells, worker)):
+            found, unread = (
+                Verdict(),
+                [
+                    f"No reading is suggested. With {_in_words(best.keys)}, a quick fit predicts "
+                    f"{best.signal}. But repeats of a question never differ there, as people's "
+                    "answers do. Those may be the right answers, and the workers' in "
+                    f"{listing(others, 5)}."
+                ],
+            )
+        if not (found.best or found.rivals or unread):
             unread = shapes.packed_cells(source, top) or shapes.rows_per_question(source, top)
         if not (found.best or found.rivals or unread) and (pair := Proposals(cells).only_pair()):
             unread = [
@@ -156,9 +167,10 @@ class Adviser:
         return (keys for keys in proposed if not (self.form.question and "question" in keys))
 
     def _reading(self, table: Table, keys: Keys) -> Reading | None:
-        own = {key: value for key, value in keys.items() if key != "columns"}
+        own = {key: value for key, value in keys.items() if key not in ("columns", "where")}
         matcher = Matcher(keys.get("columns", {}), replace(self.form, checks=None, **own))
         where = {name: values for name, values in self.where.items() if name != FILE}
+        where |= {name: [value] for name, value in keys.get("where", {}).items()}
         with suppress(InputError):
             file = answer_table(table, matcher, dict.fromkeys(where, "data.where"))
             return Reading.of(keys, [file], where, self.predict) if self.predict else None
@@ -191,6 +203,23 @@ class Adviser:
                 f"No reading is suggested: the file is too small to tell ({counted(rows, 'row')})."
             ]
         return ["No reading is suggested, as none that was tried is clearly better than chance."]
+
+
+def _completed(reading: Reading, cells: shapes.Cells, worker: str | None) -> Keys:
+    """Return a reading's keys with the worker, and without jsPsych's other kinds of screen."""
+    keys, screens = dict(reading.keys), cells.get("trial_type", ())
+    keys["columns"] = ({"worker": worker} if worker else {}) | keys["columns"]
+    keys["columns"] = dict(sorted(keys["columns"].items(), key=lambda item: item[0] == "worker"))
+    if len(kinds := Counter(screens[row] for row in reading.origin if row < len(screens))) > 1:
+        keys["where"] = {"trial_type": kinds.most_common(1)[0][0]}
+    return keys
+
+
+def _other_answers(reading: Reading, cells: shapes.Cells, worker: str | None) -> list[str]:
+    """Name the columns of few values that a reading does not use, such as keys or ratings."""
+    used = {*reading.joined.layout.columns, worker, "trial_type"}
+    unused = (name for name in cells if not any(fnmatchcase(name, each or "") for each in used))
+    return [name for name in unused if name not in used and 1 < len({*cells[name]}) <= _MOST_CODES]
 
 
 def _resemblance(names: Sequence[str]) -> tuple[str, list[str], list[str]]:

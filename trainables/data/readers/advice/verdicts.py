@@ -12,6 +12,7 @@ import numpy as np
 
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.direction import rough_transitivity
+from trainables.data.questions import Questions
 from trainables.data.readers.advice.proposals import Keys
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import USABLE
@@ -22,6 +23,8 @@ from trainables.data.signal import Predict, Signal
 
 #: Of more readings than this, only those with the likeliest pattern of answers are fitted.
 _MOST_FITTED = 24
+#: People disagree with each other somewhere among so many repeats of questions.
+_MANY_REPEATS = 30
 #: Leads in standard errors: over the objects' popularity, over any other reading with signal, and
 #: over the same columns read in the unusual direction.
 _OVER_POPULARITY, _OVER_OTHERS, _OVER_OPPOSITE = 2.0, 2.0, 1.0
@@ -73,6 +76,14 @@ class Reading:
         """The one column that holds the answers, unless there are several or none."""
         layout = self.joined.layout
         return layout.answer if layout.has_sides and not (layout.votes or layout.pair) else None
+
+    @property
+    def is_unanimous(self) -> bool:
+        """Whether many questions were repeated, and none ever got another answer."""
+        votes = Questions.of(self.answers).votes()
+        is_one_each = not (self.joined.layout.votes or self.joined.layout.implies_answers)
+        has_repeats = len(self.answers) - len(votes) >= _MANY_REPEATS
+        return bool(is_one_each and has_repeats and np.count_nonzero(votes) == len(votes))
 
     def gains(self) -> Floats:
         """Return the mean gain over guessing in each of the table's rows that was held out."""
