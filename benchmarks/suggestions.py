@@ -22,7 +22,7 @@ from trainables.errors import InputError
 
 ANCHORED = ("ids", "less alike", "keys", "order", "votes")
 ODD = ("odd ids", "odd positions", "odd order", "pair")
-SIMULATED, REAL = 120, 12
+SIMULATED, REAL = 180, 10
 
 
 def simulated(random, is_odd, count, sharpness=None):
@@ -125,7 +125,7 @@ def trial(seed, folder, count, sharpness=None):
 def row(name, answers, outcomes):
     began, counts = time.perf_counter(), Counter(outcomes)
     seconds = (time.perf_counter() - began) / counts.total()
-    found = {each.capitalize(): counts[each] for each in ("right", "absent", "wrong")}
+    found = {each.capitalize(): str(counts[each]) for each in ("right", "absent", "wrong")}
     return {"Answers of": name, "Rows": f"{answers:,}", **found, "Seconds": f"{seconds:.1f}"}
 
 

@@ -97,7 +97,7 @@ class Proposals:
         shown = (*self._pairs, *self._triples)
         if any(self._picks_among(names) for names in shown):
             return
-        for triple in (each for each in self._triples if self._differing(each) > 0.9):
+        for triple in self._never_equal:
             for anchor, chosen, other in permutations(triple):
                 yield _named("anchored", [anchor, chosen, other, chosen])
             for odd in triple:

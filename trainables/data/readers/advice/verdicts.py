@@ -23,6 +23,11 @@ from trainables.data.signal import Predict, Signal
 
 #: Of more readings than this, only those with the likeliest pattern of answers are fitted.
 _MOST_FITTED = 24
+#: A rule that goes by the ids alone, such as "the larger of two", fits an embedding a little better
+#: than it fits popularity. So the lead over popularity must be this share of that over chance.
+_BEYOND_POPULARITY = 0.4
+#: With fewer rows for each object, a score is too noisy for its standard error to hold.
+_ROWS_PER_OBJECT = 3
 #: People disagree with each other somewhere among so many repeats of questions.
 _MANY_REPEATS = 30
 #: Leads in standard errors: over the objects' popularity, over any other reading with signal, and
@@ -158,9 +163,11 @@ def verdict(readings: Sequence[Reading]) -> Verdict | None:
     if not with_signal:
         return None
     best, *others = sorted(with_signal, key=_evidence, reverse=True)
+    if len(np.unique(best.origin)) < _ROWS_PER_OBJECT * len(best.answers.objects):
+        return Verdict()
     if not best.tells_more_than_sides(_significant(rows)):
         return Verdict()
-    if best.signal.over_popularity < least - 1:
+    if best.signal.over_popularity < max(least - 1, _BEYOND_POPULARITY * best.signal.over_chance):
         return Verdict()
     # The same columns may mean something else, of which the best reading holds just a part.
     others += [
