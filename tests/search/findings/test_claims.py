@@ -204,6 +204,6 @@ def test_chains_of_questions_are_noticed_and_a_list_of_all_triplets_is_not(write
     assert "its scores are too good" in about(rows, "split.by=triplet")[0]
     assert not about(rows, "split.by=worker")
     for place in range(3):
-        assert not about(
-            [(*each, each[place], "w") for each in itertools.combinations(range(14), 3)]
-        )
+        listed = [(*each, each[place], "w") for each in itertools.combinations(range(14), 3)]
+        # Where the middle one is always odd, the answers look reversed.
+        assert not about(listed, "data.question=more_alike")

@@ -212,7 +212,7 @@ def test_each_question_of_a_row_may_have_its_own_worker_column(write):
 
 @pytest.mark.parametrize(
     ("example", "count"),
-    list(zip(code_blocks("questions.md"), [1, 2, 2, 3, 3, 3, 4, 4], strict=True)),
+    list(zip(code_blocks("questions.md"), [1, 2, 2, 1, 3, 3, 3, 4, 4], strict=True)),
 )
 def test_the_examples_in_the_docs_agree_with_the_line(write, example, count):
     answers = named(study_of(write(example.text), **example.keys).answers)
