@@ -49,10 +49,8 @@ def largest_fit(plan: Plan) -> tuple[int, Proposal]:
 def for_results(plan: Plan) -> int:
     """Return the bytes that the search's own process takes to write the tables and the report."""
     answers, (_, proposal) = plan.dataset.answers, largest_fit(plan)
-    sizes = len(answers.objects), len(answers.workers)
-    return _beside_the_model(plan) + FAMILIES[proposal.family].memory(
-        proposal.configuration, *sizes
-    )
+    family, sizes = FAMILIES[proposal.family], (len(answers.objects), len(answers.workers))
+    return _beside_the_model(plan) + family.memory(proposal.configuration, *sizes)
 
 
 def _beside_the_model(plan: Plan) -> int:

@@ -143,12 +143,10 @@ def _direction_of(table: Table, matcher: Matcher) -> str | None:
     names = list(table.header)
     if not any(set(roles) <= set(names) for roles in ROLES.values()):
         return None
-    if not (
-        columns := [at for at, name in enumerate(names) if _DIRECTION.fullmatch(name)]
-    ):  # A run's own answers need no such column to be predicted.
-        return (
-            DIRECTIONS["more_alike"] if matcher.query and {"answer", "fold"} <= {*names} else None
-        )
+    columns = [at for at, name in enumerate(names) if _DIRECTION.fullmatch(name)]
+    if not columns:  # A run's own answers need no such column to be predicted.
+        is_stored = matcher.query and {"answer", "fold"} <= {*names}
+        return DIRECTIONS["more_alike"] if is_stored else None
     cells = [set(Column.of(table.cells(at)).held()) for at in columns]
     held = max(cells, key=lambda some: len(some & {LOOKS_REVERSED, *DIRECTIONS.values()}))
     if LOOKS_REVERSED in held:

@@ -142,6 +142,12 @@ def test_real_answers_among_distracting_columns_get_the_right_one(real_data, tmp
     assert suggestions.outcome(random, kind, sample, tmp_path) == "right"
 
 
+def test_a_lucky_score_of_few_rows_for_each_object_is_not_suggested(tmp_path):
+    # With this seed, a wrong reading scores well above chance.
+    assert suggestions.trial(121, tmp_path, 50) == "absent"
+    assert "too small to tell (50 rows)" in refusal_of(tmp_path / "answers.csv")
+
+
 @pytest.mark.parametrize(
     ("rows", "said"),
     [

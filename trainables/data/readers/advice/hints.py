@@ -84,9 +84,8 @@ def _bare(cell: str) -> str:
 
 def about_workers(file: AnswerTable) -> list[str]:
     """Name the likely worker columns of a file in which none was found."""
-    named = (
-        name for name in likely_workers(file.header) if squashed(name) != "id"
-    )  # Or the row's.
+    # A column called just "id" is more often the row's.
+    named = (name for name in likely_workers(file.header) if squashed(name) != "id")
     likely = [f'"{name}"' for name in named if name not in file.names]
     if file.worker_name or not likely:
         return []

@@ -198,7 +198,7 @@ class Adviser:
             ]
         if not self.predict:
             return []
-        if rows < _FEWEST_ROWS:
+        if rows < _FEWEST_ROWS or found.is_sparse:
             return [
                 f"No reading is suggested: the file is too small to tell ({counted(rows, 'row')})."
             ]

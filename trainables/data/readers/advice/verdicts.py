@@ -1,7 +1,7 @@
 """Which of some readings of a file its answers support, if any."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from heapq import nlargest
@@ -137,10 +137,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The `best` reading, if the answers single one out. Otherwise `rivals` may all be right."""
+    """The `best` reading, if the answers single one out. Otherwise `rivals` may all be right.
+
+    `is_sparse` says that the likeliest reading has too few rows for its objects.
+    """
 
     best: Reading | None = None
-    rivals: Sequence[Reading] = field(default=())
+    rivals: Sequence[Reading] = ()
+    is_sparse: bool = False
 
 
 def verdict(readings: Sequence[Reading]) -> Verdict | None:
@@ -164,7 +168,7 @@ def verdict(readings: Sequence[Reading]) -> Verdict | None:
         return None
     best, *others = sorted(with_signal, key=_evidence, reverse=True)
     if len(np.unique(best.origin)) < _ROWS_PER_OBJECT * len(best.answers.objects):
-        return Verdict()
+        return Verdict(is_sparse=True)
     if not best.tells_more_than_sides(_significant(rows)):
         return Verdict()
     if best.signal.over_popularity < max(least - 1, _BEYOND_POPULARITY * best.signal.over_chance):

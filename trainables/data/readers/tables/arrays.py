@@ -66,16 +66,14 @@ def matlab_arrays(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
         size = sum(8 * math.prod(shape) for _, shape, _ in listed)
         limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
         for name, shape, kind in listed:
-            if kind in ("cell", "struct", "object", "sparse", "function") or min(shape) == 1 < max(
-                shape
-            ):
+            is_vector = min(shape) == 1 < max(shape)
+            if is_vector or kind in ("cell", "struct", "object", "sparse", "function"):
                 raise InputError(
                     f"{source}: its variable {name} is no matrix of numbers, and may hold answers "
                     "that would be missed. Save one matrix with a row per answer, and nothing else."
                 )
-            np.save(
-                saved := io.BytesIO(), loadmat(io.BytesIO(content), variable_names=[name])[name]
-            )
+            matrix = loadmat(io.BytesIO(content), variable_names=[name])[name]
+            np.save(saved := io.BytesIO(), matrix)
             yield name, saved.getvalue()
 
 
