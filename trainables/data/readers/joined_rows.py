@@ -70,6 +70,11 @@ class JoinedRows:
             faulty = self._joined([file.faults for file in files]).each(bool)
             self.position[faulty], self.reason[faulty & ~self.marked] = NEITHER, USABLE
 
+    @property
+    def answered(self) -> Mask:
+        """The usable rows whose answer is one of their options."""
+        return np.asarray((self.reason == USABLE) & (self.position >= 0))
+
     @cached_property
     def meant(self) -> Positions:
         """`position`, but that of the other option where workers picked the less alike."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from trainables.data.readers.answer_table import AnswerTable, answer_table
-from trainables.data.readers.choices import USABLE
 from trainables.data.readers.header_match import Matcher
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
 from trainables.data.readers.layouts import PAPER, PLAIN, Layout
@@ -38,8 +37,7 @@ def _of_file(file: AnswerTable) -> Rehearsal:
         # A row that contradicts itself, as in its names and its indices, does so in any layout.
         is_faulty = file.faults is not None and any(file.faults.held())
         return Rehearsal(None, 2 * strays.count > strays.total and not is_faulty)
-    sound = (joined.reason == USABLE) & (joined.position >= 0)
-    return Rehearsal(joined.example(sound))
+    return Rehearsal(joined.example(joined.answered))
 
 
 def with_agreeing_layouts(table: Table, matcher: Matcher) -> tuple[Matcher, list[str]]:

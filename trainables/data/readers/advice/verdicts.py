@@ -15,7 +15,6 @@ from trainables.data.direction import rough_transitivity
 from trainables.data.questions import Questions
 from trainables.data.readers.advice.proposals import Keys
 from trainables.data.readers.answer_table import AnswerTable
-from trainables.data.readers.choices import USABLE
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
 from trainables.data.readers.plain_table import plain_table
 from trainables.data.readers.strays import Strays
@@ -56,7 +55,7 @@ class Reading:
     ) -> Self | None:
         """Read the answers, or return None if more than a few rows contradict it."""
         strays = Strays(joined := JoinedRows(with_ids(files), where, []))
-        usable = (joined.reason == USABLE) & (joined.position >= 0)
+        usable = joined.answered
         if not (strays.are_few and usable.sum() > strays.count):
             return None
         table, rows = plain_table(joined, usable)
@@ -70,7 +69,7 @@ class Reading:
 
     @property
     def example(self) -> str:
-        return self.joined.example((self.joined.reason == USABLE) & (self.joined.position >= 0))
+        return self.joined.example(self.joined.answered)
 
     @property
     def shown(self) -> set[str]:
@@ -101,8 +100,7 @@ class Reading:
         If the columns are in the order of the answers, any column that mostly says "left" passes
         for the answer.
         """
-        usable = (self.joined.reason == USABLE) & (self.joined.position >= 0)
-        position, layout = self.joined.meant[usable], self.joined.layout
+        position, layout = self.joined.meant[self.joined.answered], self.joined.layout
         if not layout.has_sides:
             return True
         if layout.query != "anchored":

@@ -96,8 +96,7 @@ def _conduct(
         table["mean_time"], table["median_time"] = grouped.mean().array, grouped.median().array
         table["time_unit"] = "s" if timing.known else "unknown"
 
-    sided = (joined.reason == USABLE) & (joined.position >= 0)
-    sided &= joined.in_files([file.layout.has_sides for file in joined.files])
+    sided = joined.answered & joined.in_files([file.layout.has_sides for file in joined.files])
     options = list(joined.layout.options)
     sides = tally(joined.position, 3, sided)[:, options]
     # Where one column holds every answer of every worker, the file was sorted by the answer.
