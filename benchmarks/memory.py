@@ -17,7 +17,7 @@ import pandas as pd
 
 from benchmarks.tables import print_table
 from search.config.plan import make_plan
-from search.execution import memory
+from search.pipeline import memory
 from search.study.scoring import validation_folds
 from trainables.contract import Fit
 

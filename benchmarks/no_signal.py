@@ -7,7 +7,7 @@ import io
 import multiprocessing
 import re
 import tempfile
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import print_table
 from search import results, run
-from search.execution import pipeline, saving
-from search.execution.packs import run_here
+from search.engine import backends
+from search.pipeline import saving
 from trainables.data.answers import ROLES
 from trainables.data.sources.simulate import Simulation, simulate
 
@@ -66,7 +66,7 @@ def claims(folder: Path, said: str) -> bool:
 def searched(table: pd.DataFrame, options: list[str]) -> bool:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here)),
+        patch.object(backends, "connect", backends.in_process),
         patch.object(saving, "report"),
         redirect_stdout(io.StringIO()) as said,
         threadpool_limits(1),

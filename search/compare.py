@@ -37,8 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
-    from search.execution.comparing import compare
     from search.findings.conditions import REFITS
+    from search.pipeline.comparing import compare
     from search.reporting.comparison import write_comparison
     from search.reporting.terminal import counting
     from search.store.formats import REPORT

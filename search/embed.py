@@ -32,14 +32,14 @@ def _embed(
     from search.predicting.placing import Given, Placing, places_table
     from search.store.outputs import check_output, sources_of, write_output
     from search.store.saved_model import OUTDATED, SavedModel
-    from trainables.contract import ImageModel
+    from trainables.capabilities import ReadsImages
     from trainables.data.images import decode_images
     from trainables.stats.geometry import view_columns
 
     paths = list((given := Given(images, features, names)).files.values())
     check_output(out, [*paths, *filter(None, [features]), *sources_of(run)])
     placing = Placing(saved := SavedModel.load(run), given, run)
-    if isinstance(saved.model, ImageModel):  # It places every image anew, known or not.
+    if isinstance(saved.model, ReadsImages):  # It places every image anew, known or not.
         points = saved.model.embed(decode_images(paths, saved.model.image_size).pixels)
         table = pd.DataFrame({"object": list(given.files)} | view_columns(points))
     else:

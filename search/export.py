@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from search.execution.exporting import export
+    from search.pipeline.exporting import export
 
     export(arguments.run, arguments.variant, arguments.trial, arguments.out)
 

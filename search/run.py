@@ -43,7 +43,7 @@ def _run(arguments: argparse.Namespace) -> None:
         with connect(arguments.address) as jobs:
             submit(jobs, plan, folder, wait=True)
     else:
-        from search.execution.pipeline import run_search
+        from search.pipeline.searching import run_search
         from search.reporting.terminal import Terminal
 
         run_search(plan, folder, arguments.address, Terminal())
@@ -52,7 +52,7 @@ def _run(arguments: argparse.Namespace) -> None:
 def _check(arguments: argparse.Namespace) -> None:
     """Show how the answers are read, also where the search would then be refused."""
     from search.cli import check
-    from trainables.data.readers.rows import rows_of
+    from search.config.sources import rows_of
 
     plan = None
     try:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from search.execution.ray.local import environment, guarded
+from search.engine.ray.local import environment, guarded
 from tests.helpers import ROOT
 
 # A killed node is missed after about 5 seconds, where Ray's defaults take 15.

@@ -1,14 +1,13 @@
 import os
-from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from search.execution import pipeline, saving
-from search.execution.ray.local import import_guarded
-from tests.helpers import ROOT, run_here
+from search.engine.ray.local import import_guarded
+from tests.helpers import ROOT
+from tests.shortcuts import unsaved_figures, without_ray  # noqa: F401
 from trainables.data.cache import cache_folder
 
 if find_spec("ray"):  # The tests of trainables/ also run on a GPU machine that lacks it.
@@ -40,30 +39,6 @@ def real_data():
     if not (folder / "fruit").is_dir():
         pytest.skip("the real sets are absent; set TRIPLETUNE_DATA to their folder")
     return folder
-
-
-@pytest.fixture
-def without_ray(monkeypatch):
-    """Commands run their packs in this process and draw no report, which saves fifteen seconds."""
-    monkeypatch.setattr(saving, "report", lambda stored, said: None)
-    monkeypatch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
-
-
-@pytest.fixture(scope="module")
-def unsaved_figures():
-    """Figures are drawn, but not laid out and saved, which is most of a report's time."""
-    from search.reporting.figures import formats
-
-    def files_of(pictures, cores):
-        for each in pictures:
-            each.figure()
-        return {
-            f"{one.name}.{kind}": one.title.encode() for one in pictures for kind in ("svg", "pdf")
-        }
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(formats, "files_of", files_of)
-        yield
 
 
 @pytest.fixture

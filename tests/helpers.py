@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from search.execution.trials import SearchTrials
+from search.engine.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
 from search.study.scoring import validation_folds
 from search.study.study import Study

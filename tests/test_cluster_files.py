@@ -14,8 +14,8 @@ from ray.autoscaler._private.aws import config as bootstrap
 from ray.autoscaler._private.aws.node_provider import AWSNodeProvider
 from ray.autoscaler._private.util import hash_launch_conf, prepare_config, validate_config
 
+from search.engine.nodes import Node, highest_price, worker_nodes
 from search.errors import RunError
-from search.execution.nodes import Node, highest_price, worker_nodes
 from search.remote.tunnel import find_head
 from tests.helpers import ROOT
 from trainables.errors import InputError

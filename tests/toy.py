@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from trainables.contract import Family, Model, Report
+from trainables.contract import Description, Family, Model, Report, Scheduling
 from trainables.settings import Setting
 
 MOODS = ("calm", "raises", "nan", "dies", "dies_once", "eats")
@@ -50,7 +50,8 @@ class Toy(Family):
 
     def __init__(self, name="toy", wants_gpu=False, log=None, cards=None):
         """`cards` says of a logical GPU's id that it is "dead", or that it "fails" in a fit."""
-        self.name, self.wants_gpu, self._log, self._cards = name, wants_gpu, log, cards or {}
+        self.name, self._log, self._cards = name, log, cards or {}
+        self.scheduling = Scheduling(wants_gpu, has_long_fits=wants_gpu, gpu_fault=self.gpu_fault)
 
     def gpu_fault(self):
         return "RuntimeError: CUDA error: no kernel image" if self._card() == "dead" else None
@@ -61,8 +62,8 @@ class Toy(Family):
     def variant(self, switches):
         return f"{self.name}-{switches['mood']}"
 
-    def steps(self, configuration):
-        return configuration["epochs"]
+    def describe(self, configuration):
+        return Description(self.name, has_map=False, steps=configuration.get("epochs", 1))
 
     def fit(self, pack, folds, stopped, device):
         failed = set()
@@ -116,7 +117,7 @@ class Toy(Family):
 
 if __name__ == "__main__":
     from search.cli.exits import as_program
-    from search.execution import slots
+    from search.engine import slots
     from search.run import main
     from tests import toy
     from trainables.registry import FAMILIES

@@ -1,13 +1,14 @@
 """What a model family provides to a search, and all that a search knows about one.
 
 A `Family` turns a pack of `Fit`s on some `Folds` into `Report`s, and loads the `Model` in a report.
-A model declares what it can do by its base class, and by overriding the members that have defaults.
+What only some models can do is in `capabilities`.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Self, final
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.features import Vectors
 from trainables.data.images import Pixels
 from trainables.settings import Configuration, Setting
+
+#: The names that the tables of a model may have.
+MODEL_TABLES = ("embedding", "objects", "workers", "axes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,23 +97,6 @@ class Report:
     dimensions: int | None = None
 
 
-@dataclass(frozen=True)
-class WorkerTrait:
-    """A number that a model learns about each worker, as a `column` of its table of workers.
-
-    `low` and `high` name the columns of its 95% interval. `heading` stands over it in a table, and
-    `title` over its figure. Traits that are shares add up to 1 for each worker. Any other is a
-    positive factor by which workers are ranked, on one scale only within a group of objects.
-    """
-
-    column: str
-    low: str
-    high: str
-    heading: str
-    title: str
-    is_share: bool = False
-
-
 class Model(ABC):
     """A fitted model. Objects and workers go by their indices in the answers of its fit."""
 
@@ -122,24 +109,26 @@ class Model(ABC):
 
     @abstractmethod
     def tables(self, answers: Answers) -> Mapping[str, pd.DataFrame]:
-        """Return what was learnt under the ids of `answers`, by the names in `Family.tables`."""
+        """Return what was learnt under the ids of `answers`, as some of the `MODEL_TABLES`."""
 
-    def probability_intervals(self, triplets: Indices, worker: Indices) -> Floats | None:
-        """Return the probabilities' 95% intervals as (2, answers, pairs), if the model has any."""
-        return None
-
+    @final
     def for_average_worker(self, triplets: Indices) -> Floats:
         """Return the `log_probabilities` of triplets that are put to the average worker."""
         return self.log_probabilities(triplets, np.full(len(triplets), UNKNOWN))
 
 
 class MapModel(Model):
-    """A fitted model that places objects, and so has a map and similarities."""
+    """A fitted model with an embedding of the objects, and so with a map and similarities."""
 
     @property
     @abstractmethod
     def points(self) -> Floats:
         """The objects' coordinates, with the shape (objects, views, dim)."""
+
+    @property
+    @abstractmethod
+    def dimensions(self) -> int:
+        """The number of dimensions that the model really uses."""
 
     @abstractmethod
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
@@ -149,104 +138,77 @@ class MapModel(Model):
     def to_bytes(self) -> bytes:
         """Return the state that `Family.load` reads."""
 
-    def on_principal_axes(self) -> Self:
-        """Return the model with each view centred and rotated, and every prediction as it was.
-
-        A model whose axes mean something keeps this default, which leaves them as they are.
-        """
-        return self
-
-    def point_intervals(self) -> Floats | None:
-        """Return the low and the high ends of the `points`' 95% intervals, if the model has any."""
-        return None
-
-    def place_slopes(self, answers: Answers) -> Iterator[Floats]:
-        """Yield the (answers, pairs, dim) slopes of `log_probabilities` by an object's place.
-
-        That is the first object of each triplet, then the second, and then the third.
-        """
-        raise NotImplementedError
-
-    def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
-        """Return the (objects, dim, dim) uncertainty of places, if it has no `point_intervals`."""
-        return None
-
-    def similarity_intervals(self, first: Indices, second: Indices) -> Floats | None:
-        """Return the 95% intervals of `log_similarities` as (2, pairs), if the model has any."""
-        return None
-
-    @property
-    def reads(self) -> Literal["images", "features"] | None:
-        """What it can place an object by, without any answer about that object."""
-        return None
-
-    def with_objects(self, known: Any) -> Self:
-        """Return the model with further objects after its own, placed by what it `reads`."""
-        raise NotImplementedError
-
-    def has_features(self, objects: Indices, features: Vectors) -> Mask:
-        """Say of some of its objects whether these are the features that it read for them."""
-        raise NotImplementedError
-
-    @property
-    @abstractmethod
-    def dimensions(self) -> int:
-        """How many dimensions it really uses."""
-
-    @property
-    def has_own_axes(self) -> bool:
-        """Whether its axes mean something, so that not even a picture should rotate them."""
-        return False
-
     @property
     def beside_distance(self) -> str | None:
-        """A sentence on what its similarities depend on beside distances, if anything."""
+        """A sentence on what the similarities depend on beside distances, if anything."""
         return None
 
-    @property
-    def learns_viewpoints(self) -> bool:
-        """Whether what it learns of a worker is a viewpoint alone, and nothing of their care.
 
-        Then a worker's care is judged from that viewpoint, and otherwise from the average worker's.
-        """
-        return False
+@dataclass(frozen=True)
+class Description:
+    """What is known of a configuration's model before it is fitted."""
 
-    @property
-    def worker_weights(self) -> Floats | None:
-        """How much each worker attends to the axes of all views, if workers differ in that.
-
-        It is (workers, axes) weights on squared differences, or (workers, axes, axes) matrices.
-        """
-        return None
-
-    def with_worker_weights(self, weights: Floats) -> Self:
-        """Return the model with other `worker_weights`, and all else as it was."""
-        raise NotImplementedError
-
-    @property
-    def worker_traits(self) -> Sequence[WorkerTrait]:
-        """The columns of its table of workers that a report shows."""
-        return ()
-
-    def worker_intervals(
-        self, answers: Answers, configuration: Configuration
-    ) -> Mapping[str, Floats]:
-        """Return the `low` and `high` columns of its traits, with the objects' places as given."""
-        return {}
+    #: What stands beside the variant's code for a newcomer, in at most 32 letters.
+    plain_name: str
+    #: Some sentences that describe the model in a paper's methods.
+    in_words: str = ""
+    #: The works that such a paper should cite.
+    citations: Sequence[Citation] = ()
+    #: Whether the family's paper sets out to beat this model.
+    is_baseline: bool = False
+    #: The name under which a paper's table shows the best of several similar variants.
+    method: str | None = None
+    #: Whether the model needs a worker column, and whether it has `worker_weights`.
+    models_workers: bool = False
+    has_worker_weights: bool = False
+    #: Whether the model is a `MapModel`, with how many views, and whether it is `Rotatable`.
+    has_map: bool = True
+    views: int = 1
+    is_rotatable: bool = True
+    #: The most reports that one fit makes.
+    steps: int = 1
 
 
-class ImageModel(MapModel):
-    """A fitted model that also places new objects, by square images of `image_size` pixels."""
+@dataclass(frozen=True)
+class Size:
+    """The size of a study. `dimensions` is the number that a finished fit to it has used."""
 
-    image_size: int
+    objects: int
+    workers: int
+    dimensions: int | None = None
 
-    @property
-    def reads(self) -> Literal["images"]:
-        return "images"
+    @classmethod
+    def of(cls, answers: Answers, dimensions: int | None = None) -> Self:
+        return cls(len(answers.objects), len(answers.workers), dimensions)
 
-    @abstractmethod
-    def embed(self, images: Pixels) -> Floats:
-        """Return the coordinates of images, with the shape (images, views, dim)."""
+
+@dataclass(frozen=True)
+class Cost:
+    """An estimate of what a fit takes."""
+
+    #: How many numbers it learns, which tells the simpler of two models.
+    parameters: int = 0
+    #: The bytes that those take on a CPU, beside the answers.
+    memory: int = 0
+    #: What it would fit that holds up a search, if anything, for `search.skip_slow`.
+    slow_part: str | None = None
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    """How a family's fits are best run."""
+
+    #: Whether `gpus: auto` gives its trials a GPU.
+    wants_gpu: bool = False
+    #: Whether a GPU fits a whole pack at once, so that packs there should be large.
+    batches: bool = False
+    #: From this many answers on, an idle GPU outdoes the core that drives it.
+    gpu_from_answers: float = math.inf
+    #: Whether a fit may take minutes. Such trials are also pruned for lagging far behind those of
+    #: other variants, and their final fits are kept for a run that is extended.
+    has_long_fits: bool = False
+    #: Tries this process's GPU as the fits would use it, and says why if that fails.
+    gpu_fault: Callable[[], str | None] = devices.gpu_fault
 
 
 class Family(ABC):
@@ -254,22 +216,11 @@ class Family(ABC):
 
     name: str
     settings: Sequence[Setting]
-    #: The names of all tables that one of its models may have.
-    tables: Sequence[str] = ("embedding",)
-    #: The works that a paper which uses the family should cite.
-    citations: Sequence[Citation] = ()
-    #: Whether its models are `MapModel`s.
-    has_map = False
-    #: Whether `gpus: auto` should give its trials a GPU.
-    wants_gpu = False
-    #: Whether a GPU fits a whole pack at once, so that packs there should be large.
-    batches = False
-    #: Whether a trial may be pruned for lagging far behind those of the family's other variants.
-    prunes_across_variants = False
+    scheduling = Scheduling()
 
     @abstractmethod
     def variant(self, switches: Configuration) -> str:
-        """Return the name of the variant that these values of the switch settings select."""
+        """Return the name of the variant that these values of the switches select."""
 
     @abstractmethod
     def fit(
@@ -287,6 +238,27 @@ class Family(ABC):
     def load(self, state: bytes) -> Model:
         """Return the model in a report's `state`, which is a safetensors file."""
 
+    def describe(self, configuration: Configuration) -> Description:
+        """Describe a configuration. Any hyperparameter but the switches may be left out."""
+        return Description(self.name)
+
+    def cost(self, configuration: Configuration, size: Size) -> Cost:
+        return Cost()
+
+    def resolve(self, configuration: Configuration) -> Configuration:
+        """Return the configuration with the values that depend on other values worked out."""
+        return configuration
+
+    @final
+    def reads_features(self, configuration: Configuration) -> bool:
+        """Say whether a configuration embeds objects by their features, which it then needs."""
+        return any(configuration.get(each.name) in each.reads_features for each in self.settings)
+
+    @final
+    def reads_images(self, configuration: Configuration) -> bool:
+        return any(configuration.get(each.name) in each.reads_images for each in self.settings)
+
+    @final
     def fit_model(
         self,
         configuration: Configuration,
@@ -307,81 +279,3 @@ class Family(ABC):
             for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
                 last = reports[0]
         return self.load(last.state) if last.state else None, last
-
-    def models_workers(self, switches: Configuration) -> bool:
-        """Say whether a variant needs a worker column."""
-        return False
-
-    def has_viewpoints(self, switches: Configuration) -> bool:
-        """Say whether a variant's models have `worker_weights`."""
-        return False
-
-    def plain_name(self, switches: Configuration) -> str:
-        """Return what stands beside a variant's code for a newcomer, in at most 32 letters."""
-        return self.name
-
-    def in_words(self, configuration: Configuration) -> str:
-        """Return some sentences that describe a configuration's model in a paper's methods."""
-        return ""
-
-    def reference_models(
-        self, dimensions: int, has_workers: bool
-    ) -> Mapping[str, Sequence[Configuration]]:
-        """Return quick configurations by which numbers of dimensions can be compared, if any.
-
-        Under each model's description are its configurations, in order of the penalty on the
-        embedding. Nothing but the size of the embedding may change with `dimensions`.
-        """
-        return {}
-
-    def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration | None:
-        """Return a quick configuration whose model has `place_slopes`, to compare conditions."""
-        return None
-
-    def reads_features(self, configuration: Configuration) -> bool:
-        """Say whether a configuration places objects by their features, which it then needs."""
-        return any(configuration.get(each.name) in each.reads_features for each in self.settings)
-
-    def is_slow(self, switches: Configuration, objects: int, workers: int) -> str | None:
-        """Name what a variant would fit that holds up a search, for `search.skip_slow`."""
-        return None
-
-    def is_baseline(self, switches: Configuration) -> bool:
-        """Say whether a variant is one that the family's paper sets out to beat."""
-        return False
-
-    def method(self, switches: Configuration) -> str:
-        """Return the name under which a paper's table shows the best of several like variants."""
-        return self.variant(switches) if self.is_baseline(switches) else self.name
-
-    def resolve(self, configuration: Configuration) -> Configuration:
-        """Return the configuration with the values that depend on other values worked out."""
-        return configuration
-
-    def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
-        """Return the configuration whose size a fit has that uses so many dimensions."""
-        return configuration
-
-    def views(self, configuration: Configuration) -> int:
-        """Return the number of views in the `points` of a configuration's model."""
-        return 1
-
-    def steps(self, configuration: Configuration) -> int:
-        """Return the most reports that one fit makes."""
-        return 1
-
-    def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
-        """Estimate how many numbers a fit learns, which tells the simpler of two models."""
-        return 0
-
-    def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
-        """Estimate how many bytes a fit on a CPU takes for what it learns, beside its answers."""
-        return 0
-
-    def gains_from_gpu(self, answers: int) -> bool:
-        """Say whether, with so many answers, an idle GPU outdoes the core that drives it."""
-        return False
-
-    def gpu_fault(self) -> str | None:
-        """Try this process's GPU as the family's fits would use it, and say why if it fails."""
-        return devices.gpu_fault()

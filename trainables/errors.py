@@ -29,7 +29,6 @@ class InputError(ValueError):
     def __init__(self, *faults: str) -> None:
         super().__init__(*faults)
         self.faults = list(faults)
-        self._reading: object = None  # What could be read of the answers, for --check to show.
 
     def __str__(self) -> str:
         return "\n".join(self.faults)

@@ -5,4 +5,6 @@ from trainables.contract import Family
 from trainables.crowdste.family import CrowdSTE
 from trainables.multiview.family import Multiview
 
-FAMILIES: dict[str, Family] = {family.name: family for family in (CrowdSTE(), Multiview(), Bayes())}
+#: The family whose quick models the findings fit many times, whatever model has won.
+REFERENCE = CrowdSTE()
+FAMILIES: dict[str, Family] = {family.name: family for family in (REFERENCE, Multiview(), Bayes())}

@@ -75,5 +75,5 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         )
     if origin := origin_of(spec, dataset):
         table.attrs[ORIGIN] = origin
-    notify([dataset.reversal, *rows.warnings, *notices_on(rows)])
+    notify([dataset.reversal, *rows.warnings, *notices_on(rows), *dataset.notices])
     return table

@@ -175,9 +175,17 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         dataset.require_direction()
         variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
         configuration, answers = variant.configuration({}), dataset.answers
-        pixels = dataset.images.pixels if dataset.images and True in variant.reads_images else None
-        notify([dataset.reversal, *rows.warnings, *notices_on(rows), *about_workers(answers)])
-        notify(about_groups(answers) if False in variant.places_new else [])
+        pixels = dataset.images.pixels if dataset.images and variant.reads_images else None
+        notify(
+            [
+                dataset.reversal,
+                *rows.warnings,
+                *notices_on(rows),
+                *dataset.notices,
+                *about_workers(answers),
+            ]
+        )
+        notify(about_groups(answers) if not variant.all_embed_new else [])
 
         named_files = fetch_files([variant], Path(type(self).__name__))
         inputs = (

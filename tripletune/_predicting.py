@@ -29,7 +29,7 @@ class Asked:
         rows = predictions.named(saved, self._given)
         family, switches = family_and_switches(saved.variant)
         # Without a term for workers, new or missing ones are worth no notice.
-        if not family.models_workers({**saved.configuration, **switches}):
+        if not family.describe({**saved.configuration, **switches}).models_workers:
             saved = replace(saved, workers=[])
             rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
         notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))

@@ -19,7 +19,7 @@ from search.reporting import sentences
 from search.results import Results
 from search.store.reader import StoredRun
 from search.store.saved_model import OUTDATED, SavedModel
-from trainables.data.readers.tables.column import as_text
+from trainables.data.readers.tables.cells import as_text
 from trainables.errors import InputError, counted, listing, suggest
 from tripletune import _tables
 from tripletune._estimator import TripletEmbedding
@@ -88,7 +88,7 @@ class Run(Results):
         if variant is not None and trial is not None:
             raise InputError("Give a variant or a trial, and not both.")
         _import_optuna()
-        from search.execution.exporting import find_record, prepare_refit
+        from search.pipeline.exporting import find_record, prepare_refit
 
         record = find_record(self._run, variant, trial)
         if self._run.finished and record is self._run.board.winner:
@@ -144,7 +144,7 @@ class Run(Results):
         >>> tt.load("runs/example").compare("day", answers=answers, permutations=19).groups
         ['0', '1']
         """
-        from search.execution.comparing import compare
+        from search.pipeline.comparing import compare
         from search.store.outputs import require_room_for_comparison
 
         keys, frame = with_answers({}, answers)

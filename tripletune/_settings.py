@@ -42,7 +42,7 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
         if not isinstance(value, str)
     ]
     chosen = {**given, **switches}
-    if family.models_workers(chosen) and not dataset.answers.workers:
+    if family.describe(chosen).models_workers and not dataset.answers.workers:
         faults.append(
             f"{name} models workers, and the answers have no worker column. Name it in "
             'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'

@@ -45,7 +45,7 @@ def in_blocks(
 
 def p_value(answers: Answers, group: Indices, dim: int, seed: int) -> float:
     family = FAMILIES["crowdste"]
-    configuration = family.for_many_fits(dim, bool(answers.workers))
+    configuration = family.quick_model(dim, bool(answers.workers))
     return conditions.Conditions(answers, group, family, configuration, seed).p_values(99)[0]
 
 

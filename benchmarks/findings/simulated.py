@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -18,8 +18,8 @@ import tripletune as tt
 from benchmarks.findings.crowds import study
 from benchmarks.tables import print_table
 from search import run
-from search.execution import pipeline, saving
-from search.execution.packs import run_here
+from search.engine import backends
+from search.pipeline import saving, searching
 from search.reporting import derived_files
 from search.store.reader import StoredRun
 from trainables.data.answers import Answers
@@ -45,10 +45,10 @@ SPACES = {
 def searched(table: pd.DataFrame, *options: str) -> Iterator[tt.Run]:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here)),
+        patch.object(backends, "connect", backends.in_process),
         patch.object(saving, "report"),
         patch.object(derived_files, "write_tables"),
-        patch.object(pipeline.RunWriter, "write_tables"),
+        patch.object(searching.RunWriter, "write_tables"),
         patch("os.fsync"),
         redirect_stdout(io.StringIO()),
     ):

@@ -20,7 +20,7 @@ from benchmarks.accuracy import BASELINES_ONLY, peer_python
 from benchmarks.real_data import OUT, answers_file
 from benchmarks.searches import search
 from search.config.plan import make_plan
-from search.execution import allowance
+from search.engine import allowance
 from search.study.study import read_journal
 from trainables.data.splits import TEST
 from trainables.stats.metrics import clustered_standard_error

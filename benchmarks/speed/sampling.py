@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.real_data import ANCHORED, answers_file
 from search.config.plan import make_plan
-from search.execution.trials import SearchTrials
+from search.engine.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
 from search.study.scoring import validation_folds
 from search.study.study import Study

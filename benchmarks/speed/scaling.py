@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.speed.apart import in_new_process, peak_bytes
 from search.config.plan import make_plan
-from search.execution.trials import SearchTrials
+from search.engine.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
 from search.study.scoring import validation_folds
 from search.study.study import Study

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.real_data import OUT, answers_file
 from search.config.plan import make_plan
 from search.config.spec import Resources
-from search.execution.ray.local import LocalRay
+from search.engine.ray.local import LocalRay
 from search.study.sampling import distribution
 from search.study.scoring import validation_folds
 from trainables.contract import Folds

@@ -18,9 +18,9 @@ from search.config.summary import (
     reading_summary,
 )
 from search.config.warnings import warnings_on
-from search.execution import memory
-from search.execution.nodes import requests, require
-from search.execution.ray.local import LocalRay
+from search.engine.nodes import requests, require
+from search.engine.ray.local import LocalRay
+from search.pipeline import memory
 from search.store.outputs import check_output, write_output
 from search.store.writer import check_folder
 from trainables.data.answers import Answers, Indices

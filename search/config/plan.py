@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from search.config import document, small_study
 from search.config.small_study import SmallStudy
-from search.config.sources import fetch_files, home, load_dataset, own_test_rows
+from search.config.sources import fetch_files, home, load_dataset, own_test_rows, refusal, rows_of
 from search.config.space import Space, Variant, parse_space, variants_of
 from search.config.spec import (
     NO_SOURCE,
@@ -23,7 +23,6 @@ from search.config.splitting import resolved, split_of
 from search.config.suiting import input_faults, none_left, unsuited, without_workers
 from trainables.contract import Family, Folds
 from trainables.data.dataset import Dataset
-from trainables.data.readers.rows import refusal, rows_of
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import Split, unit_of
 from trainables.errors import InputError, about, unknown_keys
@@ -68,18 +67,17 @@ class Plan:
         return list({variant.family.name: variant.family for variant in self.variants}.values())
 
     @property
-    def reads_images(self) -> set[bool]:
-        """A set that holds True if some models read images, and False if some do not."""
-        return {each for variant in self.variants for each in variant.reads_images}
+    def reads_images(self) -> bool:
+        return any(variant.reads_images for variant in self.variants)
 
     @property
     def reads_features(self) -> bool:
         return any(variant.reads_features for variant in self.variants)
 
     @property
-    def places_new(self) -> set[bool]:
-        """A set that holds True if some models place unseen objects, and False if some do not."""
-        return {each for variant in self.variants for each in variant.places_new}
+    def all_embed_new(self) -> bool:
+        """Whether every model can embed an object that training never saw."""
+        return all(variant.all_embed_new for variant in self.variants)
 
     @property
     def has_classes(self) -> bool:
@@ -108,7 +106,7 @@ class Plan:
 
     def with_inputs(self, folds: Folds) -> Folds:
         """Return the folds with the images, features and files that this plan's fits read."""
-        images = self.dataset.images if True in self.reads_images else None
+        images = self.dataset.images if self.reads_images else None
         features = self.dataset.features if self.reads_features else None
         return replace(
             folds,
@@ -266,11 +264,11 @@ def _with_defaults(
     split: SplitSpec, data: DataSpec, dataset: Dataset, variants: Sequence[Variant], seed: int
 ) -> SplitSpec:
     """Fill in the keys whose default depends on the rest of the space, or on the answers."""
-    any_images = any(True in variant.reads_images for variant in variants)
+    any_images = any(variant.reads_images for variant in variants)
     defaults = {"test": own_test_rows(data), "folds": 1 if any_images else None}
     unset = defaults.keys() - split.model_fields_set
     split = split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
-    embeds_unseen = all(variant.places_new == {True} for variant in variants)
+    embeds_unseen = all(variant.all_embed_new for variant in variants)
     split, notes = resolved(dataset, split, seed, embeds_unseen)
     dataset.rows.notes.extend(notes)
     return split

@@ -16,8 +16,8 @@ from trainables.data.features import FeatureFile, examine
 from trainables.data.images import Images
 from trainables.data.objects import with_objects
 from trainables.data.readers.layouts import CHAIN
-from trainables.data.readers.reading import read_answers
-from trainables.data.readers.rows import Rows, refusal
+from trainables.data.readers.reading import inspect_answers
+from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.sources.colour_mnist import PART, ColourMnist, Digits, colour_mnist
 from trainables.data.sources.named_sets import named_set
@@ -27,6 +27,16 @@ from trainables.pretrained import pretrained_features
 from trainables.quick_fit import held_out_predictions
 
 _HUB_NAME = re.compile(r"[\w-]+/[\w-]+")
+
+
+def refusal(faults: Sequence[str], rows: Rows | None) -> InputError:
+    error = InputError(*faults)
+    vars(error)["rows"] = rows
+    return error
+
+
+def rows_of(error: InputError) -> Rows | None:
+    return vars(error).get("rows")
 
 
 def home(path: str) -> Path:
@@ -78,7 +88,10 @@ def load_study(
         named = named_set(data.dataset) if data.dataset and not frame else None
         source = frame or ([named.answers] if named else [*map(home, data.path or ())])
         reading = data.columns, data.where, keep, data.form, data.screening
-        rows = read_answers(source, *reading, brief, held_out_predictions)
+        found, faults = inspect_answers(source, *reading, brief, held_out_predictions)
+        if faults or not found:
+            raise refusal(faults, found)
+        rows = found
     try:
         dataset = described(rows, data, frame.names if frame else {}, simulated)
         dataset = with_participants(dataset, data.workers) if data.workers else dataset
@@ -98,11 +111,12 @@ def described(
     if isinstance(simulated, Digits):
         return _with_digits(rows, simulated)
     objects = _located(data.objects) if data.objects else None
+    notice = None
     if data.dataset and not objects:
-        objects = (named := named_set(data.dataset)).categories
-        rows.notes.extend(filter(None, [named.note]))
+        named = named_set(data.dataset)
+        objects, notice = named.categories, named.note
     images = home(data.images) if data.images else None
-    dataset = with_objects(rows, objects, images, data.image_size, names)
+    dataset = with_objects(rows, objects, images, data.image_size, names).noting(notice)
     if simulated and not objects and (labels := simulated.labels):
         of_objects = tuple(labels.get(each, "") for each in dataset.answers.objects)
         return replace(dataset, labels=of_objects)
@@ -110,8 +124,8 @@ def described(
 
 
 def with_participants(dataset: Dataset, source: str | Frame) -> Dataset:
-    table = read_participants(_located(source), dataset.answers.workers, dataset.rows.notes)
-    return replace(dataset, participants=table)
+    table, notices = read_participants(_located(source), dataset.answers.workers)
+    return replace(dataset, participants=table).noting(*notices)
 
 
 def with_features(
@@ -133,10 +147,10 @@ def with_features(
     else:
         spellings = [[ids.get(name, name), name, images.get(name, name)] for name in objects]
         features = (file := FeatureFile.read(_located(source), spellings)).features(spellings)
-        dataset.rows.notes.extend([f"{source}: {file.doubt}"] if file.doubt else [])
+        dataset = dataset.noting(file.doubt and f"{source}: {file.doubt}")
     features = replace(features, images={stem: name for name, stem in images.items()})
-    dataset.rows.notes.extend(examine(features, objects, features.model or source))
-    return replace(dataset, features=features)
+    notices = examine(features, objects, features.model or source)
+    return replace(dataset, features=features).noting(*notices)
 
 
 def _simulated(data: DataSpec) -> Crowd | Digits | None:

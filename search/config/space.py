@@ -9,7 +9,7 @@ from typing import Any
 
 from search.config.domains import Choices, Domain, Range, SameAs, parse_domain
 from search.config.spec import shown
-from trainables.contract import Family
+from trainables.contract import Description, Family
 from trainables.errors import InputError, listing, suggest, unknown_keys
 from trainables.registry import FAMILIES
 from trainables.settings import Configuration, Setting, Value
@@ -34,18 +34,15 @@ class Variant:
 
     @property
     def is_baseline(self) -> bool:
-        return self.family.is_baseline(self.switches)
+        return self.family.describe(self.switches).is_baseline
 
-    @property
-    def plain_name(self) -> str:
+    @cached_property
+    def description(self) -> Description:
+        """The description of its models, by the hyperparameters that are constant in it."""
         constants = {
-            name: each.extremes[0] for name, each in self.domains.items() if each.size == 1
+            name: domain.extremes[0] for name, domain in self.domains.items() if domain.size == 1
         }
-        return self.family.plain_name(constants)
-
-    @property
-    def has_viewpoints(self) -> bool:
-        return self.family.has_viewpoints(self.switches)
+        return self.family.describe(constants)
 
     @property
     def sampled(self) -> dict[str, Choices | Range]:
@@ -68,32 +65,36 @@ class Variant:
         )
 
     @property
-    def reads_images(self) -> set[bool]:
-        """A set that holds True if some models read images, and False if some do not."""
-        return {
-            value in setting.reads_images
-            for setting in self._placing
-            for value in self.values(setting.name)
-        } or {False}
+    def reads_images(self) -> bool:
+        """Whether any of its models reads images."""
+        return any(map(self.family.reads_images, self._encoders))
 
     @property
     def reads_features(self) -> bool:
         """Whether any of its models reads features."""
-        return any(set(self.values(each.name)) & {*each.reads_features} for each in self._placing)
+        return any(map(self.family.reads_features, self._encoders))
 
     @property
-    def places_new(self) -> set[bool]:
-        """A set that holds True if some models place unseen objects, and False if some do not."""
-        return {
-            value in (*setting.reads_images, *setting.reads_features)
-            for setting in self._placing
+    def any_embeds_new(self) -> bool:
+        """Whether any of its models can embed an object that training never saw."""
+        return self.reads_images or self.reads_features
+
+    @property
+    def all_embed_new(self) -> bool:
+        reads = self.family.reads_images, self.family.reads_features
+        return bool(self._encoders) and all(
+            any(test(encoder) for test in reads) for encoder in self._encoders
+        )
+
+    @cached_property
+    def _encoders(self) -> list[Configuration]:
+        """Each value of the hyperparameters that decide what a model reads of the objects."""
+        return [
+            {setting.name: value}
+            for setting in self.family.settings
+            if setting.reads_images or setting.reads_features
             for value in self.values(setting.name)
-        } or {False}
-
-    @property
-    def _placing(self) -> list[Setting]:
-        """The settings that say what a model places objects by."""
-        return [each for each in self.family.settings if each.reads_images or each.reads_features]
+        ]
 
     def values(self, name: str) -> tuple[Value, ...]:
         """Return a setting's choices or bounds, or nothing if the variant lacks it."""
@@ -129,7 +130,7 @@ class Variant:
 
     def most_steps(self) -> int:
         """Return the most reports that one of its fits makes."""
-        return max(map(self.family.steps, self.largest()))
+        return max(self.family.describe(largest).steps for largest in self.largest())
 
     def _filled(self, point: Configuration) -> Configuration:
         values = {name: domain.extremes[0] for name, domain in self.domains.items()} | dict(point)

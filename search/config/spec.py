@@ -26,7 +26,7 @@ from trainables.data.readers.form import (
     Choice,
     Form,
 )
-from trainables.data.readers.layouts import FILE, HEADERLESS, VOTES, Asked, Unit
+from trainables.data.readers.layouts import FILE, HEADERLESS, VOTES, Question, Unit
 from trainables.data.readers.study_files import without_suffixes
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.sources.colour_mnist import ColourMnist
@@ -105,7 +105,7 @@ class DataSpec(Section):
     sheet: Texts | None = None
     choice: Choice | dict[str, str] | None = None
     time_unit: Unit | None = None
-    question: Asked | None = None
+    question: Question | None = None
     checks: ChecksSpec | None = None
     bad_rows: Literal["refuse", "skip"] | None = None
     exclude_workers: Annotated[list[str] | None, BeforeValidator(_as_list)] = None

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from search.config.domains import Choices
 from search.config.space import Space, Variant
 from search.config.spec import SearchSpec, SplitSpec
+from trainables.contract import Size
 from trainables.data.dataset import Dataset
 from trainables.errors import listing
 from trainables.registry import FAMILIES
@@ -42,16 +43,16 @@ def unsuited(
     answers, found = dataset.answers, {}
     for variant in variants:
         family, switches = variant.family, variant.switches
-        slow = family.is_slow(switches, len(answers.objects), len(answers.workers))
-        if family.models_workers(switches) and not answers.workers:
+        slow = family.cost(switches, Size.of(answers)).slow_part
+        if family.describe(switches).models_workers and not answers.workers:
             found[variant] = _NO_WORKERS
         elif variant.reads_features and not dataset.features:
             found[variant] = _NO_FEATURES
         elif slow and search and search.skip_slow:
             found[variant] = f"Fitting {slow} takes too long (search.skip_slow: false allows it)"
     rest = [variant for variant in variants if variant not in found]
-    if split and split.by == "object" and any(each.places_new == {True} for each in rest):
-        found |= {each: _BY_OBJECT for each in rest if each.places_new == {False}}
+    if split and split.by == "object" and any(each.all_embed_new for each in rest):
+        found |= {each: _BY_OBJECT for each in rest if not each.any_embeds_new}
     return found
 
 
@@ -74,13 +75,13 @@ def none_left(left_out: Mapping[Variant, str]) -> str:
 def input_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec) -> list[str]:
     """Name the variants that lack their images, or that the split cannot score."""
     faults = []
-    readers = [variant.name for variant in variants if True in variant.reads_images]
+    readers = [variant.name for variant in variants if variant.reads_images]
     if readers and not dataset.images:
         faults.append(
             f"these variants read images, and there are none: {listing(readers)}. Pass a folder "
             "with --images or data.images, or choose an encoder that needs none, such as table."
         )
-    others = [variant.name for variant in variants if False in variant.places_new]
+    others = [variant.name for variant in variants if not variant.all_embed_new]
     if others and split.by == "object":
         faults.append(
             'split.by is "object", which scores objects that training never saw. Without features '

@@ -94,7 +94,7 @@ def dimension_limits(plan: Plan) -> tuple[int, int]:
             if setting.coordinates
         )
         for variant in plan.variants
-        if False in variant.places_new
+        if not variant.all_embed_new
     )
     return bound, max(asked, default=0)
 
@@ -165,7 +165,7 @@ def notices(plan: Plan) -> list[str]:
 
 def _about_data(plan: Plan) -> list[str]:
     answers = plan.dataset.answers
-    found = notices_on(plan.dataset.rows) + about_workers(answers)
+    found = [*notices_on(plan.dataset.rows), *plan.dataset.notices, *about_workers(answers)]
     if lack := shortfall(plan):
         found.append(f"Too few answers for the largest models: {lack}. Expect small models to win.")
     found += notices_on_left_out(plan.left_out)
@@ -176,7 +176,7 @@ def _about_data(plan: Plan) -> list[str]:
     spellings = Counter(label.casefold() for label in plan.dataset.classes)
     if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
         found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
-    return found + (about_groups(answers) if False in plan.places_new else [])
+    return found + (about_groups(answers) if not plan.all_embed_new else [])
 
 
 def about_workers(answers: Answers) -> list[str]:
@@ -201,10 +201,10 @@ def about_groups(answers: Answers) -> list[str]:
 def _about_split(plan: Plan) -> list[str]:
     split, found = plan.split, []
     for part, counts in unseen(plan).items():
-        if plan.places_new == {True}:
+        if plan.all_embed_new:
             del counts["objects"]
         if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
-            but = " Image encoders do place the objects." * (True in plan.reads_images)
+            but = " Image encoders do place the objects." * (plan.reads_images)
             but += " Variants with features do place the objects." * plan.reads_features
             found.append(
                 f"In {part} answers but not in training, and so scored as the average: "

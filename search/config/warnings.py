@@ -21,7 +21,7 @@ def warnings_on(plan: Plan) -> list[str]:
 def _about_unseen_objects(plan: Plan) -> str | None:
     """Warn if validation mostly asks about objects that training lacks, and find a better split."""
     answers = plan.dataset.answers
-    if plan.places_new == {True} or (share := plan.unseen_share) <= MOST_UNSEEN:
+    if plan.all_embed_new or (share := plan.unseen_share) <= MOST_UNSEEN:
         return None
     said = (
         f"The split by {plan.unit} cannot score this study: {share:.0%} of the validation answers "

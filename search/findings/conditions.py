@@ -7,6 +7,7 @@ not do, nor their correlation: both also depend on a condition's number of answe
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, cycle, islice
+from typing import Any
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
@@ -100,9 +101,9 @@ class Conditions:
         return larger / (permutations + 1), np.asarray(beyond) / (permutations + 1)
 
     def _scores(self) -> Scores:
-        model = self._fit(self._answers).on_principal_axes()
+        model: Any = self._fit(self._answers)
         unit = ranks([self._worker, np.where(self.saw_several[self._worker], self._asking, -1)])
-        return Scores(model, self._answers, self._condition, unit)
+        return Scores(model.on_principal_axes(), self._answers, self._condition, unit)
 
     def _triplets_permuted(self, random: np.random.RandomState) -> Indices:
         """Deal anew the triplets that only one condition was asked, and the rest as `permuted`."""

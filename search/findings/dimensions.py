@@ -15,7 +15,7 @@ from search.errors import RunError
 from search.ranking.comparisons import HeldOutSet, chance
 from trainables.contract import Fit, Folds
 from trainables.data.answers import Answers, Floats, Indices
-from trainables.registry import FAMILIES
+from trainables.registry import REFERENCE
 from trainables.settings import Configuration
 
 FOLDS = 10
@@ -118,7 +118,7 @@ class _CrossValidation:
         self.chance, self._seed = chance(answers, "log_loss"), seed
         self._has_workers = bool(answers.workers)
         self._most = min(MOST_DIMENSIONS, int(np.bincount(answers.groups()).max()) - 1)
-        self.family = next(each for each in FAMILIES.values() if each.reference_models(1, False))
+        self.family = REFERENCE
 
     def candidates(self, dim: int) -> Mapping[str, Sequence[Configuration]]:
         return self.family.reference_models(dim, self._has_workers)

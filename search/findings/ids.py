@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from trainables.data.answers import ROLES
-from trainables.data.readers.tables.column import as_text
+from trainables.data.readers.tables.cells import as_text
 from trainables.errors import InputError, listing
 
 _COLUMNS = {

@@ -5,10 +5,13 @@ coordinates of its three objects, which is its score. If the conditions are equa
 its share of an object's summed scores.
 """
 
+from typing import cast
+
 import numpy as np
 from scipy.linalg import orth
 from scipy.sparse import coo_array, csc_array
 
+from trainables.capabilities import HasGradients
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.ordering import ranks
@@ -30,7 +33,7 @@ class Scores:
         changes = _reliability_changes(scored)
         residuals, signal = _calibrated(np.exp(scored), changes, condition)
         scores, expected, information = [], [], np.zeros(len(answers))
-        for slopes in model.place_slopes(answers):
+        for slopes in cast(HasGradients, model).coordinate_gradients(answers):
             scores.append(np.einsum("ap,apd->ad", residuals, slopes))
             expected.append(np.einsum("apc,apd->acd", changes, slopes))
             information += np.einsum("ap,apd->a", np.exp(scored), slopes**2)

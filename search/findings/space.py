@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from trainables.capabilities import HasGradients, HasIntervals, Rotatable, new_object_input
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.settings import Configuration
@@ -100,7 +101,9 @@ class Space:
         self._maps: dict[tuple[int, int], Map] = {}
         self.sizes, self.views = np.bincount(answers.groups()), model.points.shape[1]
         #: Whether an axis is one and the same for all objects. Other groups have their own.
-        self.has_common_axes = len(self.sizes) == 1 or bool(model.reads)
+        self.has_common_axes = len(self.sizes) == 1 or bool(new_object_input(model))
+        #: Whether the axes mean something, so that not even a picture should rotate them.
+        self.has_own_axes = not isinstance(model, Rotatable)
 
     @property
     def drawn_groups(self) -> list[int]:
@@ -118,7 +121,7 @@ class Space:
             rows = np.searchsorted(np.flatnonzero(self._answers.groups() == group), members)
             spread = points.var(axis=0)
             count = self._counts[view] or 1
-            if not self._model.has_own_axes:  # A plane if there is one, and no more than they span.
+            if not self.has_own_axes:  # A plane if there is one, and no more than they span.
                 count = min(max(count, 1 + bool(spread[1:].any())), max(len(members) - 1, 1))
             shares = spread[:count] / (spread[:count].sum() or 1)
             ends = None if intervals is None else intervals[:, rows, :count]
@@ -135,7 +138,7 @@ class Space:
         """Return a group's places and their intervals, on its principal axes if it may turn."""
         own = self._answers.groups() == group
         points = self._model.points[own, view]
-        if self._model.has_own_axes:
+        if self.has_own_axes:
             return points, None if self._intervals is None else self._intervals[:, own, view]
         centre, turn = principal_axes(points)
         points = (points - centre) @ turn
@@ -146,11 +149,13 @@ class Space:
 
     @cached_property
     def _intervals(self) -> Floats | None:
-        return self._model.point_intervals()
+        return self._model.point_intervals() if isinstance(self._model, HasIntervals) else None
 
     @cached_property
     def _covariances(self) -> Floats | None:
-        return self._model.place_covariances(self._fitted, self._configuration)
+        if not isinstance(self._model, HasGradients):
+            return None
+        return self._model.coordinate_covariances(self._fitted, self._configuration)
 
     @cached_property
     def _counts(self) -> list[int]:
@@ -232,7 +237,7 @@ class Space:
 
 def used_axes(model: MapModel) -> list[Floats]:
     """Return each view's (objects, axes) places along its axes in use."""
-    if model.has_own_axes:
+    if not isinstance(model, Rotatable):
         return [model.points[:, 0, : model.dimensions]]
     found = []
     for points, count in zip(model.points.swapaxes(0, 1), axes_in_use(model.points), strict=True):

@@ -10,7 +10,8 @@ import pandas as pd
 from search.findings import attributes
 from search.findings.people import Division, People
 from search.findings.space import Space
-from trainables.contract import MapModel, WorkerTrait
+from trainables.capabilities import HasIntervals, HasWorkerTraits, WorkerTrait, worker_traits
+from trainables.contract import MapModel
 from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.questions import Questions
 from trainables.settings import Configuration
@@ -149,7 +150,8 @@ class Findings:
         first, second = np.array(objects, np.int64)[np.array(np.triu_indices(len(objects), 1))]
         groups = self.answers.groups()
         measures = pair_measures(self.model, groups, first, second)
-        if (ends := self.model.similarity_intervals(first, second)) is not None:
+        if isinstance(self.model, HasIntervals):
+            ends = self.model.similarity_intervals(first, second)
             low, high = np.where(groups[first] == groups[second], np.exp(ends), np.nan)
             measures |= {"similarity_low": low, "similarity_high": high}
         group = pd.Series(groups[first] + 1, dtype="Int64").where(groups[first] == groups[second])
@@ -181,7 +183,9 @@ class Findings:
     def care(self) -> pd.DataFrame:
         answers, model, care = self.answers, self.model, self._care
         if care is None:
-            worker = answers.worker if model.learns_viewpoints else np.full(len(answers), UNKNOWN)
+            worker = (
+                answers.worker if _judged_as_themselves(model) else np.full(len(answers), UNKNOWN)
+            )
             care = _care(model.log_probabilities(answers.triplets, worker), answers)
         groups = pd.Series(answers.groups()[answers.triplets[:, 0]] + 1).groupby(answers.worker)
         careless = np.array(care["p_careless"], float) * (1 if self._beats_chance else np.nan)
@@ -207,7 +211,9 @@ class Findings:
         """Return the model's own columns about workers, if any, and then those of `care`."""
         if "workers" not in self.own:
             return self.care
-        intervals = self.model.worker_intervals(self.fitted, self._configuration)
+        intervals: Mapping[str, Floats] = {}
+        if isinstance(self.model, HasWorkerTraits):
+            intervals = self.model.worker_intervals(self.fitted, self._configuration)
         table = with_pooling_shown(self.own["workers"].assign(**intervals))
         return table.join(self.care.drop(columns=["worker", "answers"]))
 
@@ -219,7 +225,7 @@ class Findings:
     @property
     def worker_traits(self) -> list[WorkerTrait]:
         """The model's traits in which the workers differ."""
-        return [each for each in self.model.worker_traits if each.column not in self.pooled]
+        return [each for each in worker_traits(self.model) if each.column not in self.pooled]
 
     @property
     def ranking_trait(self) -> WorkerTrait | None:
@@ -249,9 +255,19 @@ def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutS
     """Judge workers on held-out answers, as a fit can bend even to its own random clicks."""
     if not held_out:
         return dict.fromkeys(["agreement", "p_careless"], [None] * len(answers.workers))
-    scored = [each.own if model.learns_viewpoints else each.for_average_worker for each in held_out]
+    scored = [
+        each.own if _judged_as_themselves(model) else each.for_average_worker for each in held_out
+    ]
     rows = np.concatenate([each.rows for each in held_out])
     return _care(np.concatenate(scored), answers.take(rows))
+
+
+def _judged_as_themselves(model: MapModel) -> bool:
+    """Return True if workers are judged under their own parameters, and not the average worker's.
+
+    That needs a model without abilities, since an ability near 0 would explain any answers.
+    """
+    return all(trait.is_share for trait in worker_traits(model))
 
 
 def _care(scored: Floats, answers: Answers) -> Care:

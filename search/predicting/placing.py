@@ -10,7 +10,8 @@ import pandas as pd
 
 from search.findings.tables import ANY_GROUP
 from search.store.saved_model import SavedModel
-from trainables.contract import ImageModel, MapModel
+from trainables.capabilities import HasIntervals, ReadsImages, new_object_input
+from trainables.contract import MapModel
 from trainables.data.features import FeatureFile
 from trainables.data.images import ImageFolder, composed, decode_images, image_files
 from trainables.data.readers.ids import stems
@@ -45,7 +46,7 @@ class Given:
 
 def places_by(saved: SavedModel) -> str | None:
     """Say what the model places new objects by: "images", "features" or "names"."""
-    reads = saved.model.reads if isinstance(saved.model, MapModel) else None
+    reads = new_object_input(saved.model)
     return saved.features.get("reads", reads) if reads == "features" else reads
 
 
@@ -59,13 +60,13 @@ class Placing:
                 "features, so it cannot place new objects. Search with split.by: object, which "
                 "keeps only the variants that can."
             )
-        allowed = {wanted} if isinstance(saved.model, ImageModel) else {wanted, "features"}
+        allowed = {wanted} if isinstance(saved.model, ReadsImages) else {wanted, "features"}
         if len(given.kinds) != 1 or given.kinds[0] not in allowed:
             raise InputError(
                 f"{source}: its selected model, {saved.variant}, places objects by their {wanted}, "
                 f"and was given {' and '.join(given.kinds) or 'none'}. Give their {wanted} alone."
             )
-        self._saved, self._model, self._given = saved, cast(MapModel, saved.model), given
+        self._saved, self._model, self._given = saved, cast(Any, saved.model), given
 
     def of_some(self, new: Sequence[str]) -> SavedModel:
         """Return the model with some new objects after its own. All must be described."""
@@ -136,7 +137,7 @@ class Placing:
     ) -> Any:
         if file:
             return file.features([[each] for each in objects]).vectors
-        if isinstance(self._model, ImageModel):
+        if isinstance(self._model, ReadsImages):
             return decode_images(paths, self._model.image_size).pixels
         images = decode_images(paths) if paths else None
         model, revision = self._saved.features["model"], self._saved.features.get("revision")
@@ -163,7 +164,7 @@ def places_table(saved: SavedModel, objects: Sequence[str]) -> pd.DataFrame:
         cast(MapModel, saved.model),
         pd.Index(saved.objects).get_indexer(pd.Index(objects)),
     )
-    intervals = model.point_intervals()
+    intervals = model.point_intervals() if isinstance(model, HasIntervals) else None
     columns = (
         view_columns(model.points)
         if intervals is None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from search.findings.tables import ANY_GROUP
 from search.predicting.placing import places_by
 from search.store.saved_model import OUTDATED, SavedModel
+from trainables.capabilities import HasIntervals
 from trainables.contract import MapModel
 from trainables.data.answers import DIRECTION, DIRECTIONS, ROLES, UNKNOWN, Floats, Indices, Mask
 from trainables.data.objects import renamed
@@ -41,8 +42,9 @@ def scored(saved: SavedModel, table: pd.DataFrame) -> tuple[NDArray[np.object_],
 
 def intervals(saved: SavedModel, table: pd.DataFrame) -> Floats | None:
     """Return the low and the high ends of the probabilities in `scored`, if the model has any."""
-    ends = saved.model.probability_intervals(*_indexed(saved, table)[1:])
-    return None if ends is None else _by_option(saved, ends)
+    if not isinstance(saved.model, HasIntervals):
+        return None
+    return _by_option(saved, saved.model.probability_intervals(*_indexed(saved, table)[1:]))
 
 
 def _indexed(

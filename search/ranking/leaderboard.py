@@ -183,7 +183,7 @@ class Leaderboard:
         plain = (
             each
             for each in rows
-            if self.variant(each).family.is_baseline(each.proposal.configuration)
+            if self.variant(each).family.describe(each.proposal.configuration).is_baseline
         )
         return next(plain, rows[0] if rows else None)
 
@@ -207,7 +207,7 @@ class Leaderboard:
             _row(record)
             | shared
             | {"rank": rank, "selected": record is self.winner}
-            | {"description": self.variant(record).plain_name}
+            | {"description": self.variant(record).description.plain_name}
             | {"trials": trials[record.proposal.variant], "baseline": baseline and baseline.variant}
             | tested.get(record.proposal.trial, {})
             for rank, record in enumerate(self.ranked, 1)

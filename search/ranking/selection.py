@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from search.ranking.records import Record
+from trainables import contract
 from trainables.data.answers import Answers
 from trainables.registry import FAMILIES
 from trainables.stats.metrics import Metric
@@ -68,7 +69,7 @@ def fewest_views(rows: Sequence[Record], ties: Callable[[Record], bool]) -> Reco
 
 
 def views_of(record: Record) -> int:
-    return FAMILIES[record.proposal.family].views(record.proposal.configuration)
+    return FAMILIES[record.proposal.family].describe(record.proposal.configuration).views
 
 
 def size_on(answers: Answers) -> Size:
@@ -76,8 +77,7 @@ def size_on(answers: Answers) -> Size:
 
     def size(record: Record) -> int:
         family, configuration = FAMILIES[record.proposal.family], record.proposal.configuration
-        if record.outcome.dimensions is not None:
-            configuration = family.as_fitted(configuration, record.outcome.dimensions)
-        return family.parameters(configuration, len(answers.objects), len(answers.workers))
+        study = contract.Size.of(answers, record.outcome.dimensions)
+        return family.cost(configuration, study).parameters
 
     return size

@@ -109,7 +109,7 @@ def _search(parcel: str, folder: str, address: str) -> None:
         with connect(address) as jobs:
             submit(jobs, plan, Path(folder), wait=True)
     else:
-        from search.execution.pipeline import run_search
+        from search.pipeline.searching import run_search
         from search.reporting.terminal import Terminal
 
         run_search(plan, Path(folder), address or None, Terminal(log_seconds=_PROGRESS_SECONDS))

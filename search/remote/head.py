@@ -82,7 +82,7 @@ def receive(name: str, number: str, parts: str) -> None:
 
 
 def search(name: str) -> None:
-    from search.execution.pipeline import run_search
+    from search.pipeline.searching import run_search
     from search.reporting.terminal import Terminal
     from search.store.parcel import read_plan
 

@@ -21,8 +21,8 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 import search
 import trainables
 from search.cli.options import is_cluster_file
+from search.engine.ray.local import environment, messages_to
 from search.errors import RunError, last_line
-from search.execution.ray.local import environment, messages_to
 from search.remote import head
 from search.remote.head import Log
 from search.remote.tunnel import tunnel

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from search.cli.exits import BAD_INPUT
 from search.config.plan import Plan
+from search.engine import backends
 from search.errors import RunError, last_line
-from search.execution.pipeline import run_on
-from search.execution.ray.local import LocalRay
+from search.pipeline.searching import run_on
 from search.remote import mirror
 from search.remote.jobs import ContactError, Job, Jobs
 from search.reporting.terminal import Terminal
@@ -37,9 +37,8 @@ def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     if job and joins:
         print(f"Job     {job.name} is running already. Stop it first to change its options.")
     elif not (job := _start(jobs, plan, folder, name)):
-        run_on(
-            LocalRay(), plan, folder, Terminal()
-        )  # It has no trial to run, and shows the result.
+        with backends.connect(None, 1) as here:  # It has no trial to run, and shows the result.
+            run_on(here, plan, folder, Terminal())
         return
     if wait:
         follow(jobs, job.name, folder)

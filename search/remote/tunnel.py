@@ -17,8 +17,8 @@ from ray.autoscaler._private.command_runner import SSHOptions
 from ray.autoscaler._private.providers import _get_node_provider
 from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_NODE_KIND
 
+from search.engine.ray.local import environment, messages_to
 from search.errors import RunError, last_line
-from search.execution.ray.local import environment, messages_to
 from trainables.errors import InputError
 
 _LOOPBACK, _DASHBOARD_PORT = "127.0.0.1", 8265

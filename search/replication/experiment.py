@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from search.config.plan import Plan
 from search.config.summary import source_of
 from search.errors import RunError
-from search.execution import memory
+from search.pipeline import memory
 from search.replication import protocol
 from search.replication.protocol import CELLS, TABLE_2, TABLE_3, Experiment
 from search.store import files
@@ -33,7 +33,7 @@ _LEAST_TRIPLETS = 40
 def run_experiment(plan: Plan, repeats: int, out: Path | None) -> None:
     dataset, described = plan.dataset, describe(plan)
     answers, questions = dataset.answers, Questions.of(dataset.answers)
-    if True in plan.places_new or len(questions) < _LEAST_TRIPLETS:
+    if plan.reads_images or plan.reads_features or len(questions) < _LEAST_TRIPLETS:
         raise InputError(
             f"{plan.source}: the experiment needs models without an image encoder or features, and "
             f"answers to {_LEAST_TRIPLETS} triplets or more. There are {len(questions):,}."
@@ -92,7 +92,11 @@ def selected(fits: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     """Return each method's best fit on validation, for every repeat of every cell."""
     compared = any(each.is_baseline for each in plan.variants)
     methods = {
-        each.name: each.family.method(each.switches) if compared else each.name
+        each.name: (
+            each.description.method or (each.name if each.is_baseline else each.family.name)
+        )
+        if compared
+        else each.name
         for each in plan.variants
     }
     fits = fits[fits["error"].isna()].assign(method=fits["variant"].map(methods))

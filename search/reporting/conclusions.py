@@ -76,7 +76,7 @@ def _reproducibility(findings: Findings) -> list[str]:
     if not (found := findings.reproducibility):
         return []
     where = (
-        "under another seed" if findings.model.has_own_axes else "in fits to half of the answers"
+        "under another seed" if findings.space.has_own_axes else "in fits to half of the answers"
     )
     back = sum(each > _REPRODUCED for each in found)
     return [
@@ -150,7 +150,7 @@ def people(run: StoredRun, findings: Findings) -> list[str]:
                 "People are not shown to differ in viewpoint: learning theirs is no gain.",
                 *rival,
             ]
-        if is_saved and not any(each.has_viewpoints for each in run.variants):
+        if is_saved and not any(each.description.has_worker_weights for each in run.variants):
             return ["Viewpoints were not examined, as no variant of this search learns any."]
         return [
             "This model gives all workers one viewpoint. Export one that has more to test them."
@@ -225,7 +225,8 @@ def _leanings(findings: Findings) -> list[str]:
 def _against_rival(run: StoredRun) -> tuple[int, list[str]]:
     """Compare the best variants with and without viewpoints, each tuned apart, on test answers."""
     best = {
-        run.board.variant(each).has_viewpoints: each.proposal for each in run.board.ranked[::-1]
+        run.board.variant(each).description.has_worker_weights: each.proposal
+        for each in run.board.ranked[::-1]
     }
     if (
         not run.test_set

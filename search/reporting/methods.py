@@ -98,7 +98,7 @@ def _findings(run: StoredRun, cite: Cite) -> list[str]:
     if not (findings := run.findings):
         return []
     basis = "refitted on all answers" if run.search.refit else "fitted to the training answers"
-    axes = "its own" if findings.model.has_own_axes else "principal"
+    axes = "its own" if findings.space.has_own_axes else "principal"
     has_tsne = findings.space.sizes.max() >= FEWEST_FOR_TSNE
     said = [
         f"Maps and tables are of the selected configuration {basis}, drawn by {axes} axes"
@@ -224,7 +224,7 @@ def _search(run: StoredRun, cite: Cite) -> list[str]:
     """Describe the search, naming a sampler or a pruner only where it had a choice to make."""
     records, search = run.records.values(), run.search
     tried = [each for each in run.variants if any(r.proposal.variant == each.name for r in records)]
-    works = [work for each in tried for work in each.family.citations]
+    works = [work for each in tried for work in each.description.citations]
     began = (
         f"With tripletune {run.manifest['versions'].get('tripletune', '')} (seed {search.seed}) we"
     )
@@ -279,9 +279,9 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
         rule = f"the fewest views among those that tied with {rule}"
     settings = ", ".join(sentences.settings(winner.configuration))
     was = "was" if run.finished else "so far is"
-    name = f"{winner.variant} ({run.board.variant(run.board.winner).plain_name})"
+    name = f"{winner.variant} ({run.board.variant(run.board.winner).description.plain_name})"
     said = [f"The configuration with {rule} {was} of the variant {name}."] * (len(run.records) > 1)
-    said.append(FAMILIES[winner.family].in_words(winner.configuration))
+    said.append(FAMILIES[winner.family].describe(winner.configuration).in_words)
     said.append(f"Its settings were {settings}.")
     if run.test_set and run.test_scores:
         refitted = "as validated" if run.split.folds == 1 else "refitted on all other answers"

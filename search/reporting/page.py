@@ -58,8 +58,10 @@ def _of_model(
     return pictures, facts | {
         "findings": findings,
         "saved": saved,
-        "plain_name": next(each.plain_name for each in run.variants if each.name == saved.variant),
-        "in_words": family.in_words(saved.configuration),
+        "plain_name": next(
+            each.description.plain_name for each in run.variants if each.name == saved.variant
+        ),
+        "in_words": family.describe(saved.configuration).in_words,
         "explorer": explorer.explorer_data(findings, run.looks),
         "scripts": _scripts(),
         "limits": {"drawn": space.MOST_DRAWN, "images": labels.MOST_IMAGES},

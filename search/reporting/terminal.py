@@ -132,7 +132,7 @@ class Terminal:
         if run.doubt:
             self.say(_wrapped("Verdict", f"{first} {rivals}"))
         self._table(run)
-        name = f"{winner.proposal.variant} ({run.board.variant(winner).plain_name})"
+        name = f"{winner.proposal.variant} ({run.board.variant(winner).description.plain_name})"
         chosen = f"{name}, trial {winner.proposal.trial}"
         if run.doubt:
             self.say(_wrapped("Saved", chosen))

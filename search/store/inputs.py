@@ -19,7 +19,7 @@ def write_inputs(folder: Path, plan: Plan) -> dict[str, str]:
     """Write those of the plan's inputs that the run lacks, and return the checksums of all."""
     dataset = plan.dataset
     contents = {file_name(number): each for number, each in enumerate(plan.files.values())}
-    if dataset.images and True in plan.reads_images:
+    if dataset.images and plan.reads_images:
         contents[PIXELS] = as_npy(dataset.images.pixels)
     if dataset.features:
         contents[FEATURES] = as_npy(dataset.features.vectors)

@@ -29,14 +29,14 @@ from search.store.formats import (
     TENSORS,
     checksum,
 )
-from trainables.registry import FAMILIES
+from trainables import contract
 
 Kind = Literal["sources", "tables", "report"]
 DERIVED: tuple[Kind, ...] = ("tables", "report")
 KINDS: tuple[Kind, ...] = ("sources", *DERIVED)
 
 #: Every table that a model may have.
-MODEL_TABLES = sorted({name for each in FAMILIES.values() for name in each.tables} | set(TABLES))
+MODEL_TABLES = sorted({*contract.MODEL_TABLES, *TABLES})
 #: The tables of a run that another winner, or other labels or options, may not have.
 OPTIONAL_TABLES = ("evaluation", "dimensions", "learning_curve")
 

@@ -122,7 +122,7 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
 def _reads_images(manifest: Manifest) -> bool:
     """Say whether a model learns from the images. Otherwise they are only shown, and may change."""
     variants = variants_of(parse_space(manifest["spec"]["space"], []))
-    return any(True in variant.reads_images for variant in variants)
+    return any(variant.reads_images for variant in variants)
 
 
 def _credit(plan: Plan) -> str | None:

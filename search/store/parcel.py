@@ -36,6 +36,7 @@ def write_plan(plan: Plan, folder: Path) -> None:
         "spec": resolved_spec(plan),
         "rows": {key: value for key, value in vars(rows).items() if key not in _TABLES},
         "labels": dataset.labels,
+        "notices": dataset.notices,
         "names": dict(dataset.names),
         "images": dataset.images and dataset.images.fingerprint,
         "features": dataset.features and dataset.features.origin,
@@ -78,7 +79,7 @@ def read_inputs(folder: Path) -> tuple[dict[str, Any], Inputs]:
         **{key: value for key, value in described["rows"].items() if key in _FIELDS},
     )
     origin = described.get("features")
-    known = {
+    known: Any = {
         name: files.read_parquet(folder / f"{name}.parquet") for name in described.get("tables", ())
     }
     previews = known.pop("previews")["png"].tolist() if "previews" in known else []
@@ -91,7 +92,7 @@ def read_inputs(folder: Path) -> tuple[dict[str, Any], Inputs]:
         described["names"],
         Features.restored(np.load(folder / FEATURES), origin) if origin else None,
         **known,
-    )
+    ).noting(*described.get("notices", ()))
     named = {
         name: (folder / file_name(number)).read_bytes()
         for number, name in enumerate(described["files"])

@@ -129,7 +129,7 @@ def _images(run: StoredRun) -> Images | None:
         return None
     size, fingerprint = run.data["images"]["size"], run.data["images"]["fingerprint"]
     pixels: Any = np.empty((0, size, size, 3), np.uint8)
-    if any(True in variant.reads_images for variant in run.variants):
+    if any(variant.reads_images for variant in run.variants):
         pixels = inputs.read_array(run.path, run.manifest, inputs.PIXELS)
     previews = run.catalogue["thumbnail"].tolist()
     return None if pixels is None else Images(pixels, fingerprint, previews=previews)

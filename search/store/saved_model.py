@@ -29,6 +29,7 @@ from search.store.formats import (
     read_stored,
 )
 from search.store.outputs import check_not_reserved
+from trainables.capabilities import Rotatable
 from trainables.contract import MapModel, Model
 from trainables.data.answers import Answers, Query
 from trainables.data.readers.form import Columns, Form
@@ -219,7 +220,8 @@ def surviving_tensors(run: Path, manifest: Mapping[str, Any], family: str) -> by
 def as_saved(family: str, state: bytes) -> bytes:
     """Return a fit's model as it is saved: on its principal axes, if it has a map."""
     model = FAMILIES[family].load(state)
-    return model.on_principal_axes().to_bytes() if isinstance(model, MapModel) else state
+    is_rotatable = isinstance(model, MapModel) and isinstance(model, Rotatable)
+    return model.on_principal_axes().to_bytes() if is_rotatable else state  # type: ignore
 
 
 def save_model(

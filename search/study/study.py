@@ -163,7 +163,7 @@ class Study:
     def _far_behind(self, name: str) -> Losses:
         """Return the losses at which a trial lags its family's best, and is no gain for its row."""
         family = self.variants[name].family
-        if self.search.pruner == "none" or not family.prunes_across_variants:
+        if self.search.pruner == "none" or not family.scheduling.has_long_fits:
             return {}
         leaders = [each.proposal for each in self.leaders if each.proposal.family == family.name]
         if not (own := next((each for each in leaders if each.variant == name), None)):

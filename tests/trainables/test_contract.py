@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from tests.helpers import QUERIES, simulated_answers
-from trainables.contract import Fit, Folds, MapModel, Report
+from trainables.capabilities import Rotatable, new_object_input, worker_weights
+from trainables.contract import MODEL_TABLES, Fit, Folds, MapModel, Report
 from trainables.data.answers import PAIRS
 from trainables.registry import FAMILIES
 
@@ -102,7 +103,7 @@ def test_one_model_that_fails_gives_only_its_report(family, folds, pack_of):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_every_variant_declares_its_tables_and_the_columns_of_its_traits(name, folds, monkeypatch):
+def test_every_variant_is_as_its_description_says(name, folds, monkeypatch):
     monkeypatch.setattr("trainables.multiview.training.FEWEST_STEPS", 1)
     family, answers, seen = FAMILIES[name], folds.answers, set()
     given = BRIEF | {"encoder": "table"}
@@ -117,14 +118,18 @@ def test_every_variant_declares_its_tables_and_the_columns_of_its_traits(name, f
         model, _ = family.fit_model(configuration, answers, 0, features=folds.features)
         tables = model.tables(answers)
         seen |= set(tables)
-        assert isinstance(model, MapModel) == family.has_map
-        if family.has_map:
-            assert (model.reads == "features") == family.reads_features(configuration)
-            assert bool(model.worker_traits) == family.models_workers(configuration)
+        described = family.describe(configuration)
+        assert isinstance(model, MapModel) == described.has_map
+        if described.has_map:
+            assert isinstance(model, Rotatable) == described.is_rotatable
+            assert (worker_weights(model) is not None) == described.has_worker_weights
+            assert model.points.shape[1] == described.views
+            assert (new_object_input(model) == "features") == family.reads_features(configuration)
+            assert bool(model.worker_traits) == described.models_workers
             bounds = {end for trait in model.worker_traits for end in (trait.low, trait.high)}
             assert set(model.worker_intervals(answers, configuration)) == bounds
             assert all(trait.column in tables["workers"] for trait in model.worker_traits)
-    assert seen == set(family.tables)
+    assert "embedding" in seen <= set(MODEL_TABLES)
 
 
 def test_a_fit_does_not_depend_on_its_pack(family, folds, pack_of):
@@ -158,8 +163,8 @@ def test_a_map_declares_its_dimensions_and_new_objects_change_no_old_prediction(
     report, triplets = last_reports(family, pack_of([0])[:1], folds)[0, 0], folds.answers.triplets
     model = family.load(report.state)
     assert report.dimensions == model.dimensions <= model.points[0].size
-    if model.reads:
-        more = model.with_objects(getattr(folds, model.reads)[:2])
+    if reads := new_object_input(model):
+        more = model.with_objects(getattr(folds, reads)[:2])
         assert len(more.points) == 12
         np.testing.assert_allclose(
             more.for_average_worker(triplets), model.for_average_worker(triplets), atol=1e-5

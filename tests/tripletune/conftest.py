@@ -1,12 +1,12 @@
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 
 import pytest
 
 import tripletune as tt
-from search.execution import pipeline, saving
+from search.engine import backends
+from search.pipeline import saving, searching
 from search.reporting.terminal import Terminal
-from tests.helpers import run_here
 from tripletune import _searching
 
 
@@ -16,12 +16,12 @@ def searching_here():
 
     def run(plan, folder, address, on_notice, on_progress):
         with redirect_stdout(StringIO()):
-            pipeline.run_search(plan, folder, address, Terminal())
+            searching.run_search(plan, folder, address, Terminal())
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_searching, "run_in_child", run)
         patch.setattr(saving, "report", lambda stored, said: None)
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         yield
 
 

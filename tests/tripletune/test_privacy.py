@@ -3,7 +3,6 @@
 import json
 import pickle
 import shutil
-from contextlib import nullcontext
 
 import pandas as pd
 import pytest
@@ -11,8 +10,9 @@ import pytest
 import tripletune as tt
 from benchmarks.findings.crowds import study
 from search import compare, export, report, run
-from search.execution import pipeline
-from tests.helpers import ROOT, run_here
+from search.engine import backends
+from search.pipeline import searching
+from tests.helpers import ROOT
 from tests.tripletune.conftest import searching_here
 from trainables.data.sources.simulate import ids
 
@@ -54,7 +54,7 @@ def source(tmp_path_factory, unsaved_figures):
     (folder / "space.yaml").write_text(json.dumps(SPACE))
     options = [f"--data={folder / 'answers.csv'}", f"--set=data.workers={table}"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         assert run.main([str(folder / "space.yaml"), *options, f"--out={folder}/command"]) == 0
     with searching_here():
         tt.search(folder / "answers.csv", SPACE, out=folder / "python", workers=table)
@@ -96,7 +96,7 @@ def test_deleting_the_file_leaves_a_whole_run_without_a_trace(folder, command):
 
 
 def test_repeating_the_search_without_the_table_deletes_it(source, folder, monkeypatch):
-    monkeypatch.setattr(pipeline.Pipeline, "_working", None)
+    monkeypatch.setattr(searching.Pipeline, "_working", None)
     options = [f"--data={source / 'answers.csv'}", f"--out={folder}"]
     assert run.main([str(source / "space.yaml"), *options]) == 0
     assert files_with(folder, *VALUES, FOLDER, "diagnosis", "is no plain number") == set()

@@ -31,7 +31,7 @@ import contextlib, io, os, signal, warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from search.config.spec import Resources
-from search.execution.ray.local import LocalRay
+from search.engine.ray.local import LocalRay
 
 def state():
     return dict(os.environ), signal.getsignal(signal.SIGINT), ray.get_runtime_context().gcs_address

@@ -6,7 +6,16 @@ from dataclasses import replace
 
 from trainables.bayes.settings import SETTINGS, Settings
 from trainables.citations import Citation
-from trainables.contract import Family, Fit, Folds, Model, Report
+from trainables.contract import (
+    Cost,
+    Description,
+    Family,
+    Fit,
+    Folds,
+    Model,
+    Report,
+    Size,
+)
 from trainables.devices import failure, usable_device
 from trainables.settings import Configuration, Setting
 
@@ -14,6 +23,27 @@ from trainables.settings import Configuration, Setting
 _BYTES_PER_NUMBER = 120
 #: For each coordinate of an object, a fitted model also holds its draws.
 _BYTES_PER_COORDINATE = 2000
+_CITATIONS = (
+    Citation(
+        ("B. D. Roads", "B. C. Love"),
+        "Enriching ImageNet with Human Similarity Judgments and Psychological Embeddings",
+        "CVPR",
+        2021,
+    ),
+    Citation(
+        (
+            "L. Muttenthaler",
+            "C. Y. Zheng",
+            "P. McClure",
+            "R. A. Vandermeulen",
+            "M. N. Hebart",
+            "F. Pereira",
+        ),
+        "VICE: Variational Interpretable Concept Embeddings",
+        "NeurIPS",
+        2022,
+    ),
+)
 
 
 class Bayes(Family):
@@ -21,56 +51,29 @@ class Bayes(Family):
 
     name = "bayes"
     settings: Sequence[Setting] = SETTINGS
-    tables = ("embedding", "objects", "axes", "workers")
-    has_map = True
-    citations: Sequence[Citation] = (
-        Citation(
-            ("B. D. Roads", "B. C. Love"),
-            "Enriching ImageNet with Human Similarity Judgments and Psychological Embeddings",
-            "CVPR",
-            2021,
-        ),
-        Citation(
-            (
-                "L. Muttenthaler",
-                "C. Y. Zheng",
-                "P. McClure",
-                "R. A. Vandermeulen",
-                "M. N. Hebart",
-                "F. Pereira",
-            ),
-            "VICE: Variational Interpretable Concept Embeddings",
-            "NeurIPS",
-            2022,
-        ),
-    )
 
     def variant(self, switches: Configuration) -> str:
         return Settings.of(switches).variant
 
-    def models_workers(self, switches: Configuration) -> bool:
-        return switches["ability"] != "none"
-
-    def has_viewpoints(self, switches: Configuration) -> bool:
-        return switches.get("ability") == "weights"
-
-    def plain_name(self, switches: Configuration) -> str:
-        return Settings.of(switches).plain_name
-
-    def in_words(self, configuration: Configuration) -> str:
-        return Settings.of(configuration).in_words
-
-    def as_fitted(self, configuration: Configuration, dimensions: int) -> Configuration:
-        return {**configuration, "dim": dimensions}
-
-    def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
+    def describe(self, configuration: Configuration) -> Description:
         settings = Settings.of(configuration)
-        each = {"none": 0, "scalar": 1, "weights": settings.dim + 2}[settings.ability]
-        return objects * settings.dim * (1 + settings.features) + workers * each
+        return Description(
+            settings.plain_name,
+            settings.in_words,
+            _CITATIONS,
+            models_workers=settings.ability != "none",
+            has_worker_weights=settings.ability == "weights",
+            is_rotatable=False,
+        )
 
-    def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
-        draws = _BYTES_PER_COORDINATE * objects * Settings.of(configuration).dim
-        return draws + _BYTES_PER_NUMBER * self.parameters(configuration, objects, workers)
+    def cost(self, configuration: Configuration, size: Size) -> Cost:
+        """Count only the dimensions that a finished fit has used, as `dim` is their maximum."""
+        settings = Settings.of(configuration)
+        dim = settings.dim if size.dimensions is None else size.dimensions
+        per_worker = {"none": 0, "scalar": 1, "weights": dim + 2}[settings.ability]
+        parameters = size.objects * dim * (1 + settings.features) + size.workers * per_worker
+        draws = _BYTES_PER_COORDINATE * size.objects * dim
+        return Cost(parameters, draws + _BYTES_PER_NUMBER * parameters)
 
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str

@@ -16,7 +16,8 @@ from trainables.bayes.bending import bending_shifts
 from trainables.bayes.draws import Draws
 from trainables.bayes.likelihood import FLOOR
 from trainables.bayes.posterior import Normal
-from trainables.contract import MapModel, WorkerTrait
+from trainables.capabilities import WorkerTrait
+from trainables.contract import MapModel
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask, Query
 from trainables.data.features import Vectors
 from trainables.feature_space import FeatureSpace
@@ -133,8 +134,8 @@ class BayesModel(MapModel):
     def reads(self) -> Literal["features"] | None:
         return "features" if self.space else None
 
-    def with_objects(self, known: Vectors) -> Self:
-        new = self.space.scaled(torch.tensor(known)) if self.space else torch.tensor(known)
+    def with_objects(self, inputs: Vectors) -> Self:
+        new = self.space.scaled(torch.tensor(inputs)) if self.space else torch.tensor(inputs)
         outside = self.space.components(new)[1] if self.space else new.new_zeros(len(new))
         normals = self._with_more_objects(outside)
         return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
@@ -147,10 +148,6 @@ class BayesModel(MapModel):
     @property
     def dimensions(self) -> int:
         return self.in_use
-
-    @property
-    def has_own_axes(self) -> bool:
-        return True
 
     @property
     def beside_distance(self) -> str | None:

@@ -1,6 +1,7 @@
 """What a Bayesian model says of its objects, axes and workers, with 95% intervals."""
 
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,16 @@ import torch
 from torch import Tensor
 
 from trainables.bayes.posterior import Normal
-from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats
 from trainables.stats.geometry import axes_table, embedding_table, interval_columns
 from trainables.stats.intervals import Z_95
 
+if TYPE_CHECKING:
+    from trainables.bayes.model import BayesModel
+
 
 def tables(
-    model: MapModel, terms: Mapping[str, Normal], answers: Answers
+    model: "BayesModel", terms: Mapping[str, Normal], answers: Answers
 ) -> dict[str, pd.DataFrame]:
     objects = {"object": answers.objects, "answers": answers.per_object()}
     found = {

@@ -3,7 +3,17 @@
 from collections.abc import Container, Iterator, Sequence
 
 from trainables.citations import Citation
-from trainables.contract import Family, Fit, Folds, Model, Report
+from trainables.contract import (
+    Cost,
+    Description,
+    Family,
+    Fit,
+    Folds,
+    Model,
+    Report,
+    Scheduling,
+    Size,
+)
 from trainables.crowdste.model import CrowdSTEModel
 from trainables.crowdste.parameters import Shapes
 from trainables.crowdste.settings import (
@@ -27,6 +37,15 @@ _BYTES_PER_PARAMETER = 120
 #: The reference model's kernels run from a heavy tail to a nearly Gaussian one.
 _REFERENCE_ALPHAS = (1.0, 5.0, 25.0)
 _REFERENCE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
+_CITATIONS = (
+    Citation(
+        ("J. Li", "L. R. Endo", "H. Kashima"),
+        "Label Aggregation for Crowdsourced Triplet Similarity Comparisons",
+        "ICONIP",
+        2021,
+    ),
+    Citation(("L. van der Maaten", "K. Weinberger"), "Stochastic Triplet Embedding", "MLSP", 2012),
+)
 
 
 class CrowdSTE(Family):
@@ -34,39 +53,42 @@ class CrowdSTE(Family):
 
     name = "crowdste"
     settings: Sequence[Setting] = SETTINGS
-    tables = ("embedding", "workers", "objects")
-    has_map = batches = True
-    citations: Sequence[Citation] = (
-        Citation(
-            ("J. Li", "L. R. Endo", "H. Kashima"),
-            "Label Aggregation for Crowdsourced Triplet Similarity Comparisons",
-            "ICONIP",
-            2021,
-        ),
-        Citation(
-            ("L. van der Maaten", "K. Weinberger"), "Stochastic Triplet Embedding", "MLSP", 2012
-        ),
-    )
+    scheduling = Scheduling(batches=True, gpu_from_answers=FEWEST_FOR_GPU)
 
     def variant(self, switches: Configuration) -> str:
         return variant_name(switches)
 
-    def models_workers(self, switches: Configuration) -> bool:
-        return has_ability(switches)
+    def describe(self, configuration: Configuration) -> Description:
+        settings = Settings.of(configuration)
+        values = vars(settings)
+        is_baseline = not has_ability(values) and not has_difficulty(values)
+        base = variant_name({**values, "ability": "none", "difficulty": False})
+        return Description(
+            plain_name(values),
+            in_words(settings),
+            _CITATIONS,
+            is_baseline,
+            method=base if is_baseline else f"crowd-{base}",
+            models_workers=has_ability(values),
+            has_worker_weights=settings.ability == "matrix",
+        )
 
-    def has_viewpoints(self, switches: Configuration) -> bool:
-        return switches.get("ability") == "matrix"
-
-    def plain_name(self, switches: Configuration) -> str:
-        return plain_name(switches)
-
-    def in_words(self, configuration: Configuration) -> str:
-        return in_words(Settings.of(configuration))
+    def cost(self, configuration: Configuration, size: Size) -> Cost:
+        settings = Settings.of(configuration)
+        parameters = Shapes(settings, size.objects, size.workers).size
+        is_slow = settings.ability == "matrix" and size.workers > MOST_WITH_MATRIX
+        slow_part = f"a matrix for each of {size.workers:,} workers" if is_slow else None
+        return Cost(parameters, _BYTES_PER_PARAMETER * parameters, slow_part)
 
     def reference_models(
         self, dimensions: int, has_workers: bool
     ) -> dict[str, list[Configuration]]:
-        fixed = {**self.for_many_fits(dimensions, has_workers), "lambda1": 1.0, "lambda2": 3.0}
+        """Return the configurations by which numbers of dimensions are compared.
+
+        Under each model's description are its configurations, in order of the penalty on the
+        embedding. Nothing but the size of the embedding changes with `dimensions`.
+        """
+        fixed = {**self.quick_model(dimensions, has_workers), "lambda1": 1.0, "lambda2": 3.0}
         fixed |= {"difficulty": True, "scalar_difficulty": True}
         abilities = "an ability for each worker and " * has_workers
         return {
@@ -76,33 +98,14 @@ class CrowdSTE(Family):
             for alpha in _REFERENCE_ALPHAS
         }
 
-    def for_many_fits(self, dimensions: int, has_workers: bool) -> Configuration:
+    def quick_model(self, dimensions: int, has_workers: bool) -> Configuration:
+        """Return the configuration by which conditions are compared. It `HasGradients`."""
         ability = "scalar" if has_workers else "none"
         return {"kernel": "student_t", "ability": ability, "difficulty": False, "dim": dimensions}
-
-    def is_baseline(self, switches: Configuration) -> bool:
-        return not has_ability(switches) and not has_difficulty(switches)
-
-    def is_slow(self, switches: Configuration, objects: int, workers: int) -> str | None:
-        slow = switches["ability"] == "matrix" and workers > MOST_WITH_MATRIX
-        return f"a matrix for each of {workers:,} workers" if slow else None
-
-    def method(self, switches: Configuration) -> str:
-        plain = variant_name({**switches, "ability": "none", "difficulty": False})
-        return plain if self.is_baseline(switches) else f"crowd-{plain}"
-
-    def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
-        return Shapes(Settings.of(configuration), objects, workers).size
-
-    def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
-        return _BYTES_PER_PARAMETER * self.parameters(configuration, objects, workers)
 
     def resolve(self, configuration: Configuration) -> Configuration:
         settings = Settings.of(configuration)
         return {name: getattr(settings, name) for name in configuration}
-
-    def gains_from_gpu(self, answers: int) -> bool:
-        return answers >= FEWEST_FOR_GPU
 
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str

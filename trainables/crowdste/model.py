@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from trainables.contract import MapModel, WorkerTrait
+from trainables.capabilities import WorkerTrait
+from trainables.contract import MapModel
 from trainables.crowdste.prior import log_ability_precision
 from trainables.crowdste.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers, Floats, Indices
@@ -84,7 +85,7 @@ class CrowdSTEModel(MapModel):
         factor = np.exp(Z_95 / np.sqrt(np.where(precision > _LEAST_PRECISION, precision, np.nan)))
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
-    def place_slopes(self, answers: Answers) -> Iterator[Floats]:
+    def coordinate_gradients(self, answers: Answers) -> Iterator[Floats]:
         # A copy of each object takes its place in one role of the triplets, and is moved alone.
         count, dim = self.embedding.shape
         clarity = None if self.clarity is None else np.tile(self.clarity, (2, 1))
@@ -98,7 +99,9 @@ class CrowdSTEModel(MapModel):
                 slopes[..., axis] = (after - scored) / _STEP
             yield slopes
 
-    def place_covariances(self, answers: Answers, configuration: Configuration) -> Floats | None:
+    def coordinate_covariances(
+        self, answers: Answers, configuration: Configuration
+    ) -> Floats | None:
         """Return Laplace's approximation for each object's place, with all else as given."""
         count, dim = self.embedding.shape
         if dim > _MOST_WITH_COVARIANCES:
@@ -109,7 +112,9 @@ class CrowdSTEModel(MapModel):
             np.zeros((count, dim, dim)),
         )
         chances = np.exp(self.log_probabilities(answers.triplets, answers.worker))
-        for shown, slopes in zip(answers.triplets.T, self.place_slopes(answers), strict=True):
+        for shown, slopes in zip(
+            answers.triplets.T, self.coordinate_gradients(answers), strict=True
+        ):
             slopes *= np.sqrt(every * independent_share(slopes[:, 0, 0], answers) * chances)[
                 ..., None
             ]

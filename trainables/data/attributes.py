@@ -34,15 +34,15 @@ _WORKERS = Kind("worker", (*WORKERS, "id", "participant_number", "subject_number
 
 
 def attributes_in(
-    side: SideTable, rows: Indices, taken: Collection[int], notes: list[str], private: bool = False
-) -> pd.DataFrame:
-    """Return some rows of a table's further columns, other than those at the `taken` positions.
+    side: SideTable, rows: Indices, taken: Collection[int], private: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return some rows of a table's further columns, except at the `taken` positions, and notices.
 
     Only these rows decide whether a column holds numbers, so a row of units does no harm.
     """
     positions: dict[str, int] = {}
     table = replace(side.table, source=PARTICIPANTS_KEY) if private else side.table
-    notes.extend([f"{table.source}: {side.doubt}"] if side.doubt else [])
+    notes = [f"{table.source}: {side.doubt}"] if side.doubt else []
     for position in side.others():
         if position not in taken:
             positions.setdefault(table.header[position], position)
@@ -63,7 +63,7 @@ def attributes_in(
                 f"{quoted(table.header[at])} is read as classes. For a quantity, write numbers as "
                 "in -1003.5, and leave other cells empty."
             )
-    return pd.DataFrame(columns, index=range(len(rows))).set_axis(rows)
+    return pd.DataFrame(columns, index=range(len(rows))).set_axis(rows), notes
 
 
 def _typed(column: Column, numbers: Floats) -> "tuple[pd.Series[Any], int | None]":
@@ -78,8 +78,8 @@ def _typed(column: Column, numbers: Floats) -> "tuple[pd.Series[Any], int | None
     return pd.Series(numbers).astype("Int64" if whole else "float64"), None
 
 
-def read_participants(source: Source, workers: Sequence[str], notes: list[str]) -> pd.DataFrame:
-    """Return a row for each of the `workers`, which is blank for one whom the table lacks."""
+def read_participants(source: Source, workers: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row for each of the `workers`, blank for one whom the table lacks, and notices."""
     if not workers:
         raise InputError(
             f"{source}: describes workers, and the answers have no worker column. Name it in "
@@ -90,7 +90,7 @@ def read_participants(source: Source, workers: Sequence[str], notes: list[str]) 
     missing = sorted(set(workers) - set(ids))
     if near := near_matches(missing, set(ids) - set(workers)):
         raise InputError(f"{source}: no row for {counted(len(missing), 'worker')}. {near}")
-    table = attributes_in(side, np.flatnonzero(ids.isin(workers)), (), notes, private=True)
+    table, notes = attributes_in(side, np.flatnonzero(ids.isin(workers)), (), private=True)
     ids = table.set_axis(range(table.shape[1]), axis=1).assign(id=ids).drop_duplicates()["id"]
     twice = ids[ids.duplicated()]
     if faults := [
@@ -104,4 +104,4 @@ def read_participants(source: Source, workers: Sequence[str], notes: list[str]) 
             f"{PARTICIPANTS_KEY}: no row for {counted(len(missing), 'worker')}: "
             f"{listing(missing, 5)}."
         )
-    return table.loc[ids.index].set_axis(ids).reindex(list(workers)).reset_index(drop=True)
+    return table.loc[ids.index].set_axis(ids).reindex(list(workers)).reset_index(drop=True), notes

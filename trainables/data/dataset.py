@@ -35,6 +35,12 @@ class Dataset:
     features: Features | None = None
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
     participants: pd.DataFrame = field(default_factory=pd.DataFrame)
+    #: What the user should know about the inputs beside the answers, whose notices `rows` has.
+    notices: tuple[str, ...] = ()
+
+    def noting(self, *notices: str | None) -> Dataset:
+        """Return the dataset with further notices. None stands for no notice."""
+        return replace(self, notices=(*self.notices, *filter(None, notices)))
 
     @property
     def classes(self) -> set[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.pairs import distinct
-from trainables.data.readers.layouts import Asked
+from trainables.data.readers.layouts import Question
 
 #: Answers look reversed if their `transitivity` is below this.
 REVERSED_BELOW = -4.0
@@ -31,7 +31,7 @@ _REMEDIES = {
 }
 
 
-def warning_of(sign: str, query: str, asked: Asked) -> str:
+def warning_of(sign: str, query: str, asked: Question) -> str:
     """Put a sign of reversal in a sentence, and add what to do about it."""
     return (
         f"The answers look reversed: {sign}. A model would still fit them, and its map would be "
@@ -40,7 +40,7 @@ def warning_of(sign: str, query: str, asked: Asked) -> str:
     )
 
 
-def reversal_warning(answers: Answers, asked: Asked) -> str | None:
+def reversal_warning(answers: Answers, asked: Question) -> str | None:
     """Return a warning if the reverse of the answers is clearly more like a likeness."""
     if (score := transitivity(answers, enough=0)) >= REVERSED_BELOW:
         return None

@@ -47,8 +47,9 @@ def with_objects(
     names = [(given_names or {}).get(each, each) for each in ids]
     table = pd.DataFrame({"id": ids, "name": names, "label": "", "image": ""}, dtype=object)
     attributes = pd.DataFrame(index=table.index)
+    notices: list[str] = []
     if source:
-        table, attributes = read_objects(source, ids, rows.notes)
+        table, attributes, notices = read_objects(source, ids)
     new = {old: name for old, name in zip(table["id"], table["name"], strict=True) if old != name}
     dataset = Dataset.from_rows(replace(rows, table=renamed(rows.table, rows.query, new)))
     order = pd.Index(table["name"]).get_indexer(pd.Index(dataset.answers.objects))
@@ -57,7 +58,8 @@ def with_objects(
         folder = source.parent if isinstance(source, Path) else Path()
     images = _images(table, folder, size) if folder else None
     labels = tuple(table["label"]) if (table["label"] != "").any() else None
-    return replace(dataset, images=images, labels=labels, names=new, attributes=attributes)
+    dataset = replace(dataset, images=images, labels=labels, names=new, attributes=attributes)
+    return dataset.noting(*notices)
 
 
 def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.DataFrame:
@@ -70,9 +72,9 @@ def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.D
 
 
 def read_objects(
-    source: Source, ids: Sequence[str], notes: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Read the objects with some ids: all COLUMNS, and their further columns.
+    source: Source, ids: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Read the objects with some ids: all COLUMNS, their further columns, and notices.
 
     An object without a name has its id.
     """
@@ -100,7 +102,7 @@ def read_objects(
     if faults:
         raise InputError(*without_repeats(faults))
     taken = [each.position for each in found.values()]
-    return table, attributes_in(side, np.asarray(table.index), taken, notes)
+    return table, *attributes_in(side, np.asarray(table.index), taken)
 
 
 def _described_columns(side: SideTable) -> dict[str, Field]:

@@ -5,7 +5,17 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from trainables.citations import Citation
-from trainables.contract import Family, Fit, Folds, Model, Report
+from trainables.contract import (
+    Cost,
+    Description,
+    Family,
+    Fit,
+    Folds,
+    Model,
+    Report,
+    Scheduling,
+    Size,
+)
 from trainables.devices import failure, usable_device
 from trainables.multiview.settings import SETTINGS, Settings, has_preferences
 from trainables.settings import Configuration, Setting
@@ -18,6 +28,14 @@ CHECKPOINT_SECONDS, CHECKPOINT_SECONDS_PER_BYTE = 2.0, 2e-7
 _SHARED_WEIGHTS, _VIEW_WEIGHTS = 2_782_784, 8_393_728
 #: A parameter takes this many bytes on a CPU, as measured with checkpoints and 64-pixel images.
 _TABLE_BYTES, _NETWORK_BYTES = 120, 65
+_CITATIONS = (
+    Citation(
+        ("X. Lu", "J. Li", "K. Takeuchi", "H. Kashima"),
+        "Multiview Representation Learning from Crowdsourced Triplet Comparisons",
+        "WWW",
+        2023,
+    ),
+)
 
 
 class Multiview(Family):
@@ -28,51 +46,35 @@ class Multiview(Family):
 
     name = "multiview"
     settings: Sequence[Setting] = SETTINGS
-    tables = ("embedding", "workers")
-    has_map = wants_gpu = prunes_across_variants = True
-    citations: Sequence[Citation] = (
-        Citation(
-            ("X. Lu", "J. Li", "K. Takeuchi", "H. Kashima"),
-            "Multiview Representation Learning from Crowdsourced Triplet Comparisons",
-            "WWW",
-            2023,
-        ),
-    )
+    scheduling = Scheduling(wants_gpu=True, has_long_fits=True)
 
     def variant(self, switches: Configuration) -> str:
         return f"multiview-{switches['views']}"
 
-    def models_workers(self, switches: Configuration) -> bool:
-        return has_preferences(switches) or switches.get("ability") == "scalar"
-
-    def has_viewpoints(self, switches: Configuration) -> bool:
-        return has_preferences(switches)
-
-    def plain_name(self, switches: Configuration) -> str:
-        if has_preferences(switches):
-            return f"{switches['views']} views + viewpoints"
-        return "One view" + " + care" * self.models_workers(switches)
-
-    def in_words(self, configuration: Configuration) -> str:
-        return Settings.of(configuration).in_words
-
-    def is_baseline(self, switches: Configuration) -> bool:
-        return not self.models_workers(switches)
-
-    def views(self, configuration: Configuration) -> int:
-        return Settings.of(configuration).views
-
-    def parameters(self, configuration: Configuration, objects: int, workers: int) -> int:
+    def describe(self, configuration: Configuration) -> Description:
         settings = Settings.of(configuration)
-        learnt = points = objects * settings.dim * settings.views
-        if settings.encoder == "resnet18":
-            learnt = _SHARED_WEIGHTS + settings.views * (_VIEW_WEIGHTS + 513 * settings.dim)
-        learnt += points * bool(settings.deviation)
-        return learnt + workers * (settings.views - (settings.ability == "none"))
+        has_weights, has_ability = has_preferences(vars(settings)), settings.ability == "scalar"
+        plain_name = "One view + care" if has_ability else "One view"
+        return Description(
+            f"{settings.views} views + viewpoints" if has_weights else plain_name,
+            settings.in_words,
+            _CITATIONS,
+            is_baseline=not (has_weights or has_ability),
+            models_workers=has_weights or has_ability,
+            has_worker_weights=has_weights,
+            views=settings.views,
+            steps=1 if settings.encoder == "features" else settings.epochs,
+        )
 
-    def memory(self, configuration: Configuration, objects: int, workers: int) -> int:
-        each = _NETWORK_BYTES if Settings.of(configuration).encoder == "resnet18" else _TABLE_BYTES
-        return each * self.parameters(configuration, objects, workers)
+    def cost(self, configuration: Configuration, size: Size) -> Cost:
+        settings = Settings.of(configuration)
+        is_network = settings.encoder == "resnet18"
+        learnt = points = size.objects * settings.dim * settings.views
+        if is_network:
+            learnt = _SHARED_WEIGHTS + settings.views * (_VIEW_WEIGHTS + 513 * settings.dim)
+        learnt += points if settings.deviation else 0
+        learnt += size.workers * (settings.views - (settings.ability == "none"))
+        return Cost(learnt, learnt * (_NETWORK_BYTES if is_network else _TABLE_BYTES))
 
     def resolve(self, configuration: Configuration) -> Configuration:
         """Work out the dependent values, and drop the settings that have no effect."""
@@ -82,10 +84,6 @@ class Multiview(Family):
             for each in SETTINGS
             if each.name in configuration and each.applies(vars(settings))
         }
-
-    def steps(self, configuration: Configuration) -> int:
-        settings = Settings.of(configuration)
-        return 1 if settings.encoder == "features" else settings.epochs
 
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str

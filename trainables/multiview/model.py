@@ -10,7 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from trainables.contract import MapModel, WorkerTrait
+from trainables.capabilities import WorkerTrait
+from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.settings import Settings
@@ -118,10 +119,6 @@ class MultiviewModel(MapModel):
             columns[f"low_{view + 1}"] = (odds - margin).sigmoid().numpy()
             columns[f"high_{view + 1}"] = (odds + margin).sigmoid().numpy()
         return columns
-
-    @property
-    def learns_viewpoints(self) -> bool:
-        return self.log_ability is None
 
     @property
     def worker_weights(self) -> Floats | None:

@@ -10,7 +10,6 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from trainables.contract import ImageModel
 from trainables.data.answers import Floats, Indices, Mask
 from trainables.data.features import Vectors
 from trainables.data.images import Pixels
@@ -47,19 +46,23 @@ class _EncoderModel(MultiviewModel):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class NetworkModel(_EncoderModel, ImageModel):
+class NetworkModel(_EncoderModel):
     """A model with the `weights` of a `Network`."""
 
     image_size: int
     weights: Mapping[str, Tensor]
+
+    @property
+    def reads(self) -> Literal["images"]:
+        return "images"
 
     @torch.no_grad()
     def embed(self, images: Pixels) -> Floats:
         chunks = as_tensor(images).split(images_per_chunk(self.image_size))
         return self._on_axes(torch.cat([self._network(each.float()) for each in chunks])).numpy()
 
-    def with_objects(self, known: Pixels) -> Self:
-        return self._with_points(torch.tensor(self.embed(known)))
+    def with_objects(self, inputs: Pixels) -> Self:
+        return self._with_points(torch.tensor(self.embed(inputs)))
 
     @cached_property
     def _network(self) -> Network:
@@ -98,8 +101,8 @@ class FeatureModel(_EncoderModel):
     def reads(self) -> Literal["features"]:
         return "features"
 
-    def with_objects(self, known: Vectors) -> Self:
-        scaled = self.space.scaled(torch.tensor(known))
+    def with_objects(self, inputs: Vectors) -> Self:
+        scaled = self.space.scaled(torch.tensor(inputs))
         points = torch.tensordot(self.space.components(scaled)[0], self.heads, dims=1)
         model = self._with_points(self._on_axes(points))
         return replace(model, vectors=torch.cat([self.vectors, scaled]))

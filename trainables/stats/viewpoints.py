@@ -9,10 +9,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from trainables.capabilities import worker_weights
 from trainables.contract import MapModel
 from trainables.data.answers import Answers, Floats, Indices, Mask
 from trainables.stats.intervals import Clustering, Interval, independent_share
@@ -29,7 +31,7 @@ class Viewpoints:
     A viewpoint is (axes,) weights or an (axes, axes) matrix, under which the map's variance is 1.
     """
 
-    def __init__(self, model: MapModel, weights: Floats, fitted: Answers) -> None:
+    def __init__(self, model: Any, weights: Floats, fitted: Answers) -> None:
         self._model, self.fitted, self.counts = model, fitted, fitted.per_worker()
         points = model.points.reshape(len(model.points), -1)
         self._points = points - points.mean(axis=0)
@@ -40,13 +42,13 @@ class Viewpoints:
 
     @classmethod
     def of(cls, model: MapModel, fitted: Answers) -> "Viewpoints | None":
-        weights = model.worker_weights
+        weights = worker_weights(model)
         return None if weights is None else cls(model, weights, fitted)
 
     def log_likelihoods(self, viewpoints: Floats, answers: Answers) -> Floats:
         """Score each answer with these viewpoints: one for each worker, or one for all."""
         model = self._model.with_worker_weights(self._sizes * viewpoints)
-        return model.log_probabilities(answers.triplets, answers.worker)[:, 0]
+        return np.asarray(model.log_probabilities(answers.triplets, answers.worker)[:, 0])
 
     def centres(self, membership: Floats) -> Floats:
         """Return the mean viewpoint of each column of a (workers, groups) membership."""

@@ -38,7 +38,7 @@ def map_pictures(
     which, members = titles(findings, own), looks.iloc[own.members]
     classes = telling_classes(findings, own.view, axes)
     classes = None if classes is None else classes.iloc[own.members]
-    title = "Its two widest axes" if findings.model.has_own_axes else "Principal axes"
+    title = "Its two widest axes" if findings.space.has_own_axes else "Principal axes"
     names = [f"axis {axis}" for axis in range(1, len(own.shares) + 1)]
     layouts: dict[str, tuple[str, Layout]] = {
         "principal-axes": (

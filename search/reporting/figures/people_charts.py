@@ -21,7 +21,7 @@ from search.reporting.figures.drawing import (
     Picture,
     plain_log_ticks,
 )
-from trainables.contract import WorkerTrait
+from trainables.capabilities import WorkerTrait
 from trainables.data.answers import Floats
 from trainables.errors import counted
 from trainables.stats.geometry import principal_axes

@@ -3,8 +3,6 @@
 import itertools
 import json
 import re
-from contextlib import nullcontext
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,11 +12,11 @@ from benchmarks.no_signal import CLAIMS, claims, crowd, without_signal
 from search import export, predict, results, run
 from search.config.plan import make_plan
 from search.config.summary import notices
-from search.execution import pipeline
+from search.engine import backends
 from search.ranking.comparisons import follows_the_layout
 from search.reporting.methods import methods
 from search.store.reader import StoredRun
-from tests.helpers import prose_of, run_here, sweep
+from tests.helpers import prose_of, sweep
 from trainables.data.answers import ROLES, UNKNOWN, Answers
 from trainables.registry import FAMILIES
 
@@ -43,7 +41,7 @@ def search(write, tmp_path, capsys):
 
 @pytest.fixture
 def with_report(monkeypatch):
-    monkeypatch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+    monkeypatch.setattr(backends, "connect", backends.in_process)
 
 
 @pytest.mark.usefixtures("without_ray")
@@ -167,9 +165,7 @@ def test_the_methods_say_what_happened_and_nothing_else(search):
 def test_flipping_every_test_answer_changes_no_trial_and_not_the_winner(
     search, without_ray, monkeypatch
 ):
-    monkeypatch.setattr(
-        pipeline.Pipeline, "_ray", lambda self: nullcontext(partial(run_here, slots=1))
-    )
+    monkeypatch.setattr(backends, "connect", backends.in_process)
     options = ["search={trials: 60, select: one_se}", "split.folds=3"]
     first, _ = search(crowd(objects=12, workers=8, answers=1500), *options, out="first")
     rows = pd.read_parquet(first / "answers.parquet")

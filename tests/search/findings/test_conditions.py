@@ -1,7 +1,6 @@
 """Comparing conditions: the test's level and power, its permutations, and the command."""
 
 import json
-from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,10 @@ from benchmarks.findings.crowds import study
 from benchmarks.findings.equal_groups import DESIGNS, in_blocks, p_value
 from benchmarks.real_data import answers_file
 from search import compare, run
-from search.execution import pipeline, saving
+from search.engine import backends
 from search.findings import conditions
-from tests.helpers import prose_of, run_here, snapshot
+from search.pipeline import saving
+from tests.helpers import prose_of, snapshot
 from trainables.data.answers import ROLES, Answers
 from trainables.data.sources.simulate import ids
 from trainables.registry import FAMILIES
@@ -25,7 +25,7 @@ def conditions_of(seed, table=None, **crowd):
         study(seed, objects=15, workers=20, answers=2000, **crowd).table if table is None else table
     )
     answers, family = Answers.from_table(list(ROLES)[seed % 2], table), FAMILIES["crowdste"]
-    configuration = family.for_many_fits(2 + seed // 2 % 3, bool(answers.workers))
+    configuration = family.quick_model(2 + seed // 2 % 3, bool(answers.workers))
     return conditions.Conditions(
         answers, table["condition"].to_numpy(), family, configuration, seed
     )
@@ -104,7 +104,7 @@ def folder(tmp_path_factory):
         "space: {crowdste: {dim: 2}}"
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         patch.setattr(saving, "report", lambda stored, said: None)
         assert run.main([str(folder / "space.yaml"), "--out", str(folder / "run")]) == 0
     return folder

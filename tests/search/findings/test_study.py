@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from contextlib import nullcontext, redirect_stdout
+from contextlib import redirect_stdout
 from io import StringIO
 from types import SimpleNamespace
 
@@ -16,8 +16,9 @@ from PIL import Image
 import tripletune as tt
 from benchmarks.findings.crowds import study
 from search import export, run
-from search.execution import pipeline
-from tests.helpers import prose_of, run_here, snapshot
+from search.engine import backends
+from search.pipeline import searching
+from tests.helpers import prose_of, snapshot
 from trainables.data.sources.simulate import ids
 
 pytestmark = pytest.mark.usefixtures("unsaved_figures")
@@ -44,7 +45,7 @@ def planted(tmp_path_factory, unsaved_figures):
     pd.DataFrame({"worker": ids("worker", 20), **people})[::-1].to_csv(folder / "workers.csv")
     (folder / "space.yaml").write_text(SPACE)
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(StringIO()) as said:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         assert run.main([str(folder / "space.yaml"), "--out", str(folder / "run")]) == 0
     path = folder / "run"
     return SimpleNamespace(path=path, run=tt.load(path), truth=truth, said=said.getvalue())
@@ -142,7 +143,7 @@ def test_an_export_without_viewpoints_has_one_for_all_and_its_own_figures(plante
 
 def test_images_and_tables_change_the_report_without_a_fit(planted, tmp_path, monkeypatch, capsys):
     shutil.copytree(planted.path.parent, tmp_path, dirs_exist_ok=True)
-    monkeypatch.setattr(pipeline.Pipeline, "_working", None)
+    monkeypatch.setattr(searching.Pipeline, "_working", None)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pictures").mkdir()
     for name in planted.run.places()["object"]:

@@ -8,7 +8,6 @@ import os
 import re
 import shlex
 import shutil
-from contextlib import nullcontext
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,11 +16,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from search import report, results, run
-from search.execution import pipeline
+from search.engine import backends
 from search.reporting.figures import charts, search_charts
 from search.store.reader import StoredRun
 from search.store.writer import locked
-from tests.helpers import ROOT, planted_views, prose_of, run_here, snapshot
+from tests.helpers import ROOT, planted_views, prose_of, snapshot
 
 HOSTILE = {
     "o00": "</script><script>x()//",
@@ -50,7 +49,7 @@ def hostile(tmp_path_factory):
         " learning_rate: 0.1, preference_rate: 0.3}}"
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         assert run.main([str(folder / "space.yaml"), "--out", str(folder / "<u>run")]) == 0
     return folder / "<u>run"
 
@@ -61,7 +60,7 @@ def tutorial(tmp_path_factory):
     folder, page = tmp_path_factory.mktemp("tutorial"), (ROOT / "docs" / "tutorial.md").read_text()
     (folder / "docs").symlink_to(ROOT / "docs")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         patch.chdir(folder)
         for kind, text in re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL):
             if kind == "python":
@@ -319,7 +318,7 @@ def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_
 def test_a_single_trial_without_workers_or_with_a_collapsed_map(
     write, tmp_path, monkeypatch, options
 ):
-    monkeypatch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+    monkeypatch.setattr(backends, "connect", backends.in_process)
     table = planted_views("anchored", objects=6, count=100).table.drop(columns="worker")
     out = tmp_path / "run"
     assert (

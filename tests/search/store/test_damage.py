@@ -3,16 +3,15 @@
 import os
 import random
 import shutil
-from contextlib import nullcontext
 
 import pytest
 
 from search import run
-from search.execution import pipeline
+from search.engine import backends
 from search.reporting import page
 from search.reporting.figures import search_charts
 from tests.damage import DAMAGES, Bench
-from tests.helpers import ROOT, run_here, sweep
+from tests.helpers import ROOT, sweep
 
 SPACE = """
 data:
@@ -47,7 +46,7 @@ def quick():
         return {f"{each.name}.svg": f"<svg>{each.title}</svg>".encode() for each in pictures}
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         patch.setattr("os.fsync", lambda descriptor: None)
         patch.setattr(page.formats, "files_of", files_of)
         patch.setattr(page, "_scripts", lambda: {"hash": "The page still holds the map's data."})

@@ -10,7 +10,7 @@ import pytest
 from search import export, run
 from search.store.reader import StoredRun
 from tests.helpers import planted_views
-from tests.search.execution.test_images import QUICK, lay_out
+from tests.search.pipeline.test_images import QUICK, lay_out
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 SPACE = """

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -11,14 +10,14 @@ import pandas as pd
 import pytest
 
 from search import export, predict, report, results, run
-from search.execution import pipeline
+from search.engine import backends
 from search.remote import mirror
 from search.remote.snapshot import write_snapshot
 from search.store import history
 from search.store.formats import JOURNAL
 from search.store.writer import locked
 from tests.damage import contents
-from tests.helpers import ROOT, run_here, simulated_answers
+from tests.helpers import ROOT, simulated_answers
 from trainables.data.readers.reading import read_answers
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.errors import InputError
@@ -35,7 +34,7 @@ search: {trials: 6}
 @pytest.fixture(scope="module", autouse=True)
 def no_ray():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline.Pipeline, "_ray", lambda self: nullcontext(run_here))
+        patch.setattr(backends, "connect", backends.in_process)
         yield
 
 
@@ -290,7 +289,7 @@ def test_a_repair_spares_edits_and_vouches_for_no_damaged_table(copy, capsys):
 def test_final_fits_that_were_interrupted_are_not_taken_for_others(tmp_path, monkeypatch):
     outs = [study(tmp_path / name) for name in ("stopped", "whole")]
     with monkeypatch.context() as patch:
-        patch.setattr("search.execution.saving.save_results", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("search.pipeline.saving.save_results", Mock(side_effect=KeyboardInterrupt))
         assert search(outs[0]) == 130
     for out in outs:
         assert search(out, "--set=search.diagnostics=false") == 0

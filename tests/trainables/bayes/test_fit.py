@@ -83,7 +83,7 @@ def test_sparse_axes_are_the_planted_categories_and_are_never_rotated():
     assert matched_correlations(points, planted).min() > 0.9
     assert points.min() >= 0
     assert np.median(points) < 0.15 * points.max()
-    assert model.on_principal_axes() is model
+    assert not hasattr(model, "on_principal_axes")
     assert all(
         len({int(name[1:]) % 5 for name in each.split("; ")}) == 1 for each in axes["highest"]
     )

@@ -28,12 +28,12 @@ def test_a_table_of_workers_follows_the_answers_workers_and_has_its_types(write,
             "score": [2.25, 3, 1.5],
         }
     )
-    pd.testing.assert_frame_equal(read_participants(write(content), WORKERS, []), expected)
+    pd.testing.assert_frame_equal(read_participants(write(content), WORKERS)[0], expected)
 
 
 def test_codes_and_words_stay_classes_and_a_missing_worker_is_noticed(write):
-    notes, content = [], "id,zip,music,paid,block\nann,0123,none,TRUE,1_1\n12,4567,some,FALSE,1_2\n"
-    table = read_participants(write(content), WORKERS, notes)
+    content = "id,zip,music,paid,block\nann,0123,none,TRUE,1_1\n12,4567,some,FALSE,1_2\n"
+    table, notes = read_participants(write(content), WORKERS)
     assert table.iloc[2].tolist() == ["0123", "none", "TRUE", "1_1"]
     assert table.iloc[0].isna().all()
     assert notes[0].endswith("no row for 1 worker: 007.")
@@ -50,12 +50,12 @@ def test_codes_and_words_stay_classes_and_a_missing_worker_is_noticed(write):
 )
 def test_a_faulty_table_of_workers_is_refused(write, content, workers, message):
     with pytest.raises(InputError, match=message):
-        read_participants(write(content), workers, [])
+        read_participants(write(content), workers)
 
 
 def test_the_further_columns_of_objects_follow_their_rows(write):
     content = "size,id,,name,size\n2,b,x,Bee,9\n1,a,y,Ant,9\n5,unused,z,,9\n7,a,y,Ant,9\n"
-    table, attributes = read_objects(write(content), ["a", "b"], [])
+    table, attributes, _ = read_objects(write(content), ["a", "b"])
     assert (table["name"].tolist(), attributes.to_dict("list")) == (
         ["Bee", "Ant"],
         {"size": [2, 1]},
@@ -64,8 +64,7 @@ def test_the_further_columns_of_objects_follow_their_rows(write):
 
 @pytest.mark.parametrize("cell", ["about 3", "#DIV/0!", "1 003.5", "inf"])
 def test_a_column_of_numbers_that_one_cell_makes_classes_is_noticed(write, cell):
-    notes = []
-    read_participants(write(f"worker,age\nann,31\n12,{cell}\n007,27\n"), WORKERS, notes)
-    read_objects(write(f"id,age\na,31\nb,{cell}\nc,27\n"), ["a", "b", "c"], notes)
+    _, notes = read_participants(write(f"worker,age\nann,31\n12,{cell}\n007,27\n"), WORKERS)
+    notes += read_objects(write(f"id,age\na,31\nb,{cell}\nc,27\n"), ["a", "b", "c"])[2]
     assert notes[0].startswith('data.workers, line 3: a cell is no plain number, so "age" is read')
     assert f'line 3: "{cell}" is no plain number, so "age" is read as classes' in notes[1]

@@ -44,9 +44,9 @@ READERS = {
         (found := features_of(source, ids)).vectors, columns=found.columns
     ),
     "objects": lambda source, ids: (
-        (found := read_objects(source, ids, []))[1].set_axis(found[0]["id"]).loc[ids]
+        (found := read_objects(source, ids))[1].set_axis(found[0]["id"]).loc[ids]
     ),
-    "workers": lambda source, ids: read_participants(source, ids, []),
+    "workers": lambda source, ids: read_participants(source, ids)[0],
 }
 
 
@@ -97,9 +97,9 @@ def test_an_array_needs_its_first_row_among_the_objects(tmp_path):
 
 def test_numbers_that_are_taken_for_ids_are_named_and_an_arrays_own_are_refused(write):
     ranks, notes = pd.DataFrame({"name": TREES, "rank": [3, 1, 4, 2]}), []
-    read_objects(Frame(ranks, "it"), NUMBERS, notes)
-    read_objects(Frame(ranks.assign(id=NUMBERS), "it"), NUMBERS, notes)
-    read_objects(Frame(ranks, "it"), TREES, notes)
+    notes += read_objects(Frame(ranks, "it"), NUMBERS)[2]
+    notes += read_objects(Frame(ranks.assign(id=NUMBERS), "it"), NUMBERS)[2]
+    notes += read_objects(Frame(ranks, "it"), TREES)[2]
     assert ['column "rank", whose' in notes[0], 'though "rank" holds' in notes[1]] == [True] * len(
         notes
     )
@@ -133,7 +133,7 @@ def test_the_ids_of_new_objects_are_found_or_refused(source, habit, is_clear, co
 
 def test_the_name_id_settles_a_doubt_and_a_category_beside_other_ids_is_the_label(write):
     assert features_of(write("rank,id\n2,1\n1,2\n"), ["1", "2"]).vectors.tolist() == [[2], [1]]
-    table, _ = read_objects(write(",category\nAsh,tall\nYew,short\n"), ["Ash", "Yew"], [])
+    table, *_ = read_objects(write(",category\nAsh,tall\nYew,short\n"), ["Ash", "Yew"])
     assert table["label"].tolist() == ["tall", "short"]
 
 

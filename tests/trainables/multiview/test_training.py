@@ -10,7 +10,8 @@ import torch
 from scipy.spatial.distance import pdist
 
 from tests.helpers import QUERIES, planted_views, simulated_answers
-from trainables.contract import Fit, Folds, ImageModel
+from trainables.capabilities import ReadsImages
+from trainables.contract import Fit, Folds
 from trainables.data.answers import UNKNOWN
 from trainables.multiview import family, inputs, training
 from trainables.multiview.collapse import collapse_warning
@@ -178,7 +179,7 @@ def test_a_network_places_images_that_it_never_saw():
     last = reports(folds, {"dim": 4, "epochs": 8, "batch": 20, "augment": 0})[-1]
     assert metrics.accuracy(last.log_probabilities) > 0.7  # Chance is a third.
     model = FAMILY.load(last.state)
-    assert isinstance(model, ImageModel)
+    assert isinstance(model, ReadsImages)
     np.testing.assert_allclose(model.embed(planted.images[40:]), model.embedding[40:48], atol=1e-3)
 
 

@@ -131,7 +131,7 @@ def test_the_slopes_by_place_add_up_to_what_moving_an_object_does():
         )
         for each in (step, -step)
     )
-    slopes = zip(model.place_slopes(answers), answers.triplets.T, strict=True)
+    slopes = zip(model.coordinate_gradients(answers), answers.triplets.T, strict=True)
     total = sum(each[..., 1] * (shown == 3)[:, None] for each, shown in slopes)
     np.testing.assert_allclose(total, (ahead - behind) / 2e-5, atol=1e-3)
 
@@ -147,6 +147,8 @@ def test_the_intervals_of_places_hold_most_planted_ones():
         )
         turn, size = orthogonal_procrustes(truth, points)
         errors = truth @ turn * size / np.square(truth).sum() - points
-        spread = np.sqrt(np.diagonal(model.place_covariances(answers, settings), axis1=1, axis2=2))
+        spread = np.sqrt(
+            np.diagonal(model.coordinate_covariances(answers, settings), axis1=1, axis2=2)
+        )
         held.append((np.abs(errors) < 1.96 * spread).mean())
     assert 0.87 < np.mean(held) < 0.98

@@ -12,8 +12,8 @@ from trainables.data.readers.layouts import (
     NO_WORKER,
     TIE,
     VOTES,
-    Asked,
     Layout,
+    Question,
     Ranking,
     Unit,
 )
@@ -65,7 +65,7 @@ class Form:
     sheet: Sequence[str] | None = None
     choice: Choice | Mapping[str, str] | None = None
     time_unit: Unit | None = None
-    question: Asked | None = None
+    question: Question | None = None
     checks: Checks | None = None
     bad_rows: Literal["refuse", "skip"] | None = None
 

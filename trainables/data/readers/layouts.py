@@ -9,7 +9,7 @@ from trainables.data.answers import ROLES, Query
 
 Unit = Literal["s", "ms"]
 #: What workers were asked to pick. Of odd one out, `more_alike` means the pair that is left.
-Asked = Literal["more_alike", "less_alike", "most_central"]
+Question = Literal["more_alike", "less_alike", "most_central"]
 
 #: What an answer may be besides the position, 0 to 2, of one of the objects shown.
 BLANK, TIE, NEITHER = -1, -2, -3
@@ -69,7 +69,7 @@ class Layout:
     indices: tuple[str, ...] = ()  # These tell apart the objects that share a name.
     stems: bool = False  # The ids are file names.
     counts: bool = False  # An answer's size says how often it was given.
-    asked: Asked = "more_alike"
+    asked: Question = "more_alike"
     votes: Mapping[str, str] | None = None  # Two columns by role, which stand for the answer.
     ranking: Ranking | None = None  # Then only the anchor is `shown`.
     pair: tuple[str, ...] = ()  # The columns of the two most alike, which stand for the answer.

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ from trainables.data.readers.ids import doubts
 from trainables.data.readers.joined_rows import JoinedRows, with_ids
 from trainables.data.readers.layouts import CHAIN, NEITHER
 from trainables.data.readers.plain_table import plain_table
-from trainables.data.readers.rows import Rows, describe_skipped, refusal
+from trainables.data.readers.rows import Rows, describe_skipped
 from trainables.data.readers.strays import Strays
 from trainables.data.readers.study_files import describe_files, read_files
 from trainables.data.readers.tables.frames import Frame
@@ -40,7 +41,15 @@ from trainables.data.signal import Predict
 from trainables.errors import InputError, about, collecting, counted, listing
 
 
-def read_answers(
+def read_answers(paths: Sequence[Path] | Frame, *options: Any, **named: Any) -> Rows:
+    """Return the rows of `inspect_answers`, or raise InputError with all faults."""
+    rows, faults = inspect_answers(paths, *options, **named)
+    if faults or not rows:
+        raise InputError(*faults)
+    return rows
+
+
+def inspect_answers(
     paths: Sequence[Path] | Frame,
     columns: Columns | None = None,
     where: Mapping[str, Sequence[str]] | None = None,
@@ -49,8 +58,11 @@ def read_answers(
     screening: Screening | None = None,
     brief: bool = False,
     predict: Predict | None = None,
-) -> Rows:
-    """Read one study from files, folders or a data frame, or raise InputError with all faults.
+) -> tuple[Rows | None, list[str]]:
+    """Read one study from files, folders or a data frame. Return its rows and its faults.
+
+    With faults, the rows are those that could be read in spite of them, for `--check` to show.
+    Where there can be none, InputError may be raised instead.
 
     `columns` maps roles to column names, `where` keeps only rows with the given values, and `keep`
     maps further columns to the key of the space that asks for them. A `brief` reading leaves
@@ -71,7 +83,7 @@ def read_answers(
     recorded = _skip_or_refuse(joined, strays, adviser, faults)
     if faults:
         sound = (joined.reason == USABLE) & (joined.position != NEITHER)
-        raise refusal(faults, _rows(joined, sound, []) if strays.are_few and sound.any() else None)
+        return _rows(joined, sound, []) if strays.are_few and sound.any() else None, faults
 
     usable, first = _require_rows(joined, source), files[0]
     if not form.choice:
@@ -94,7 +106,7 @@ def read_answers(
                 excluded = dict(zip(left_out["worker"], left_out["left_out"], strict=True))
     except InputError as error:
         rows = _rows(joined, usable & (joined.position != NEITHER), notes)
-        raise refusal([*error.faults, *filter(None, [reversal])], rows) from None
+        return rows, [*error.faults, *filter(None, [reversal])]
     if joined.worker is None and "worker" not in columns:
         notes += hints.about_workers(first)
     notes += [*hints.about_mlds(first, form), *hints.about_test_files(files, extra)]
@@ -112,7 +124,7 @@ def read_answers(
         is_direction_given=bool(form.question) or _are_marked(files),
         direction=_direction(files, form),
         warnings=hints.about_anchors(joined),
-    )
+    ), []
 
 
 def read_questions(

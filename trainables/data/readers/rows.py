@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from trainables.data.answers import DIRECTION, Mask, Query
-from trainables.data.readers.layouts import Asked
-from trainables.errors import MOST_SHOWN, InputError, counted, listing
+from trainables.data.readers.layouts import Question
+from trainables.errors import MOST_SHOWN, counted, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Rows:
     chain_split: list[str] | str | None = None  # The split that keeps any chains together.
     used: Mask | None = None  # These rows among all that were read, if each gave one answer.
     integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame had those as numbers.
-    asked: Asked = "more_alike"
+    asked: Question = "more_alike"
     questions: int | None = None  # How many were answered, if each gave several answers.
     strays: Sequence[str] = ()  # Where the stray rows are, and what is wrong with them.
     reversal: str | None = None  # A warning, if the file shows that the answers are reversed.
@@ -45,17 +45,6 @@ class Rows:
 def with_direction(rows: Rows) -> pd.DataFrame:
     """Return the table with a column that keeps a later `data.question` from turning it again."""
     return rows.table.assign(**{DIRECTION: rows.direction}) if rows.direction else rows.table
-
-
-def refusal(faults: Sequence[str], rows: Rows | None) -> InputError:
-    """Return the error for some faults, with the rows that could be read in spite of them."""
-    error = InputError(*faults)
-    error._reading = rows
-    return error
-
-
-def rows_of(error: InputError) -> Rows | None:
-    return error._reading if isinstance(error._reading, Rows) else None
 
 
 def notices_on(rows: Rows) -> list[str]:

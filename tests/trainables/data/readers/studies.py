@@ -51,7 +51,7 @@ def refusal_of(paths, **keys):
     return str(raised.value)
 
 
-class Asked:
+class Question:
     """An answer as it was asked: `shown` in their places, `at` the chosen or the odd one."""
 
     def __init__(self, ids, worker, odd, random, index):

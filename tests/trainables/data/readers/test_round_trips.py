@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from search.run import main
 from tests.helpers import sweep
 from tests.trainables.data.readers import studies
-from tests.trainables.data.readers.studies import FORMS, LAYOUTS, Asked, answers_of, named, saved
+from tests.trainables.data.readers.studies import FORMS, LAYOUTS, Question, answers_of, named, saved
 from trainables.data.readers.form import Form
 from trainables.data.readers.tables import delimited
 from trainables.data.readers.tables.column import Column
@@ -45,7 +45,7 @@ def random_answers(random, odd, numbers=False):
         for _ in range(random.randint(1, 25))
     ]
     truth += truth[:2]
-    asked = [Asked(three, worker, odd, random, index.get) for three, worker in truth]
+    asked = [Question(three, worker, odd, random, index.get) for three, worker in truth]
     return sorted(
         (*(sorted(three[:2]) if odd else three[:2]), three[2], worker) for three, worker in truth
     ), asked

@@ -14,7 +14,8 @@ from trainables.data.readers.advice.shapes import Cells
 from trainables.data.readers.choices import distinct_answers
 from trainables.data.readers.form import SIDES
 from trainables.data.readers.layouts import HEADERLESS
-from trainables.data.readers.tables.column import Column, as_text, text_cells
+from trainables.data.readers.tables.cells import as_text
+from trainables.data.readers.tables.column import Column, text_cells
 from trainables.data.readers.tables.header import nested
 
 #: Keys of `data`, as a space has them.

@@ -18,7 +18,8 @@ from trainables.data.readers.form import Form
 from trainables.data.readers.ids import MISSING, as_ids, meant_as_written
 from trainables.data.readers.layouts import Ranking
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.column import Column, as_text
+from trainables.data.readers.tables.cells import as_text
+from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import nested, squashed
 from trainables.errors import quoted
 

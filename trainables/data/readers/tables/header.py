@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from trainables.data.readers.tables.column import Column, as_text
+from trainables.data.readers.tables.cells import as_text
+from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.table import Table
 from trainables.errors import InputError, quoted, suggest
 

@@ -12,7 +12,8 @@ from itertools import chain
 from typing import Any
 
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.column import Cells, as_text, text_cells
+from trainables.data.readers.tables.cells import as_text
+from trainables.data.readers.tables.column import Cells, text_cells
 from trainables.data.readers.tables.next_export import next_records
 from trainables.data.readers.tables.table import (
     HeaderTest,

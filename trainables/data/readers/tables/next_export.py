@@ -8,7 +8,7 @@ is left alone: it is (winner, loser, center), and so holds nothing more.
 from collections.abc import Mapping
 from typing import Any
 
-from trainables.data.readers.tables.column import as_text
+from trainables.data.readers.tables.cells import as_text
 from trainables.data.readers.tables.table import Places
 from trainables.errors import InputError
 

@@ -8,7 +8,8 @@ from statistics import mode
 from typing import Any
 
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.column import Cells, as_text, text_cells
+from trainables.data.readers.tables.cells import as_text
+from trainables.data.readers.tables.column import Cells, text_cells
 from trainables.errors import InputError
 
 #: Says whether a row is the header that is looked for. None stands for a file without a header.

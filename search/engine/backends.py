@@ -1,0 +1,129 @@
+"""The places where fits can run: on Ray, or in this process."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from search.config.spec import Resources
+from search.engine import allowance
+from search.engine.gpus import BrokenCards
+from search.engine.interrupts import Interrupts
+from search.engine.nodes import Capacity, Node, lent_gpus
+from search.engine.packs import Work, run_here
+from search.engine.ray.attached import AttachedRay, attach
+from search.engine.ray.local import LocalRay
+from search.engine.ray.slurm import SlurmRay
+from search.engine.slots import Slots
+from search.engine.trials import SearchTrials
+from trainables.contract import Family, Folds
+
+#: Does all the work on some folds. A Ctrl-C stops it between two results.
+Runner = Callable[[Work, Folds], None]
+
+
+class Listener(Protocol):
+    """Receives what the user should know about the machines while fits run."""
+
+    def note(self, notices: list[str]) -> None: ...
+
+    def slots(self, state: Any) -> None: ...
+
+
+class Backend(Protocol):
+    """A place to run fits.
+
+    A `shared` backend is a cluster that was running already, whose nodes may differ from this
+    machine. Any other has `nodes` machines like this one. `price` is the most that the machines
+    cost in dollars an hour, where that is known.
+    """
+
+    shared: bool
+    nodes: int
+    price: float | None
+
+    @property
+    def is_cluster(self) -> bool: ...
+
+    def capacity(self) -> Capacity: ...
+
+    def runner(
+        self, families: Collection[Family], resources: Resources, log: Path, listener: Listener
+    ) -> AbstractContextManager[Runner]:
+        """Start the worker processes, which end with the context."""
+
+
+@contextmanager
+def connect(address: str | None, threads: int) -> Iterator[Backend]:
+    """Yield the backend at an `--address`, or a local Ray. Each fit may use so many `threads`."""
+    if address == "slurm":
+        yield OnRay(SlurmRay(threads))
+    elif address:
+        with attach(address, threads) as cluster:
+            yield OnRay(cluster)
+    else:
+        yield OnRay(LocalRay(threads))
+
+
+@contextmanager
+def in_process(address: str | None = None, threads: int = 1) -> Iterator[Backend]:
+    """Yield a backend without Ray, in place of what `connect` would."""
+    yield InProcess()
+
+
+class InProcess:
+    """A backend that runs one pack after another in this process."""
+
+    shared, is_cluster, nodes = False, False, 1
+    price: float | None = None
+
+    def capacity(self) -> Capacity:
+        nodes = {"here": Node(allowance.cores())}
+        return Capacity(nodes, nodes, {})
+
+    @contextmanager
+    def runner(
+        self, families: Collection[Family], resources: Resources, log: Path, listener: Listener
+    ) -> Iterator[Runner]:
+        yield run_here
+
+
+class OnRay:
+    """A backend that runs packs on long-lived workers of Ray Tune."""
+
+    def __init__(self, site: LocalRay | AttachedRay) -> None:
+        self._site, self.shared, self.price = site, site.shared, site.price
+        self.nodes = site.nodes if isinstance(site, LocalRay) else 1
+        self.is_cluster = site.shared or isinstance(site, SlurmRay)
+
+    def capacity(self) -> Capacity:
+        return self._site.capacity()
+
+    @contextmanager
+    def runner(
+        self, families: Collection[Family], resources: Resources, log: Path, listener: Listener
+    ) -> Iterator[Runner]:
+        interrupts = Interrupts()
+        with (
+            interrupts.deferred(),
+            self._site.running(log, resources) as cluster,
+            interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
+        ):
+            from search.engine.ray.tuner import Tuner
+
+            by_name = {family.name: family for family in families}
+            tuner = Tuner(by_name, cluster.scratch, cluster.home, interrupts.seen)
+            on_review = listener.slots if self.is_cluster else lambda state: None
+            broken = BrokenCards(lambda notice: listener.note([notice]))
+
+            def run(work: Work, folds: Folds) -> None:
+                interrupts.check()
+                # A final fit has no others beside it, and gains nothing from a GPU.
+                answers = len(folds.answers) if isinstance(work, SearchTrials) else 0
+                lent = lent_gpus(families, resources, answers)
+                slots = Slots(work, families, resources, cluster, on_review, broken, lent=lent)
+                tuner.run(slots, folds)
+                interrupts.check()
+
+            yield run
+        interrupts.check()

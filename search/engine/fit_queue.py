@@ -1,0 +1,78 @@
+"""Fits that are known in advance, such as the final fits of a search."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from search.engine.packs import Crashes, NodeLost, Pack, node_stays
+from search.store.checkpoints import Checkpoints, Progress
+from search.study.pruning import Limits
+from trainables.contract import Fit, Report
+from trainables.registry import FAMILIES
+
+
+class FitQueue:
+    """A `packs.Work` that hands out one fit to a pack, and resumes each from its checkpoint.
+
+    `reports` has the last report of each fit that has ended, by trial and fold.
+    """
+
+    def __init__(self, checkpoints: Checkpoints) -> None:
+        self.reports: dict[tuple[int, int], Report] = {}
+        self._checkpoints, self._crashes = checkpoints, Crashes()
+        self._names: dict[tuple[int, int], str] = {}
+        self._waiting: list[Pack] = []
+
+    def add(self, family: str, fit: Fit, name: str) -> None:
+        """Queue a fit, unless the checkpoint with this `name` already has its result."""
+        self._names[fit.trial, fit.fold] = name
+        stored = self._progress(fit).latest.get(fit.fold)
+        if stored and stored.done and (stored.state or not fit.keep_model):
+            self.reports[fit.trial, fit.fold] = stored
+        else:
+            self._waiting.append(Pack(family, (fit,)))
+
+    @property
+    def remaining(self) -> list[Fit]:
+        return [pack.fits[0] for pack in self._waiting]
+
+    @property
+    def checkpoint_names(self) -> list[str]:
+        return list(self._names.values())
+
+    def waiting(self, families: Collection[str]) -> int:
+        return sum(pack.family in families for pack in self._waiting)
+
+    def next_pack(
+        self, slots: int, families: Collection[str] = FAMILIES, batched: bool = False
+    ) -> Pack | None:
+        pack = next((pack for pack in self._waiting if pack.family in families), None)
+        if pack is None:
+            return None
+        self._waiting.remove(pack)
+        progress = self._progress(pack.fits[0])
+        return replace(pack, fits=tuple(progress.rest(pack.fits)) or pack.fits)
+
+    def receive(self, reports: Sequence[Report], node: str) -> dict[int, Limits]:
+        for report in reports:
+            key = report.trial, report.fold
+            if report.done or report.error:
+                self.reports[key] = report
+            if not report.error and (report.done or report.checkpoint):
+                self._checkpoints.save(self._names[key], Progress({report.fold: report}))
+                self._crashes.forgive(key)
+        return {}
+
+    def lost(self, pack: Pack, reason: str, node_lost: NodeLost = node_stays) -> None:
+        key = (pack.fits[0].trial, pack.fits[0].fold)
+        if key in self.reports:
+            return
+        if self._crashes.give_up(key, node_lost):
+            self.reports[key] = Report(*key, seconds=0, error=reason)
+        else:
+            self._waiting.append(pack)
+
+    def _progress(self, fit: Fit) -> Progress:
+        """Return the fit's checkpoint, which an earlier run may have saved under another fold."""
+        saved = self._checkpoints.load(self._names[fit.trial, fit.fold])
+        stored = next(iter(saved.latest.values()), None)
+        return Progress({fit.fold: replace(stored, fold=fit.fold)} if stored else {})

@@ -1,0 +1,191 @@
+"""The machines that a search has or can get, and what its trials ask of them."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from search.config.spec import Resources
+from trainables.contract import Family
+from trainables.errors import InputError, counted, listing
+
+#: A node on which this Ray label is "true" takes no trial that could run without a GPU.
+GPU_TRIALS_ONLY = "tripletune/gpu-trials-only"
+#: The label by which a cluster file gives the price of a kind of node.
+PRICE = "tripletune/dollars-an-hour"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The CPUs and the share of a GPU that one worker process holds."""
+
+    cpus: float
+    gpus: float = 0
+
+    def __str__(self) -> str:
+        return _amounts(self.cpus, self.gpus)
+
+
+@dataclass(frozen=True, order=True)
+class Node:
+    cpus: float
+    gpus: float = 0
+    gpu_trials_only: bool = False
+
+    @classmethod
+    def of(cls, resources: Mapping[str, float], labels: Mapping[str, str]) -> "Node":
+        """Read a node from the names that Ray and its cluster files use."""
+        only = labels.get(GPU_TRIALS_ONLY) == "true"
+        return cls(resources.get("CPU", 0), resources.get("GPU", 0), only)
+
+    def slots(self, request: Request) -> int:
+        by_cpus = _times(request.cpus, self.cpus)
+        if not request.gpus:
+            return 0 if self.gpu_trials_only else by_cpus
+        return min(by_cpus, int(self.gpus) * _times(request.gpus, 1))  # No share spans two GPUs.
+
+    def __str__(self) -> str:
+        return _amounts(self.cpus, self.gpus) + " for GPU trials only" * self.gpu_trials_only
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """Ray's nodes by their ids: all that each has (`present`), and what is not held (`free`).
+
+    `launchable` has the most nodes of each kind that the autoscaler runs, present ones included.
+    `absent` counts machines of the cluster file that have not joined, and whose size is unknown.
+    Only a `shared` cluster gains nodes or serves other searches. `broken` counts the GPUs that were
+    found not to work, by their nodes' ids.
+    """
+
+    present: Mapping[str, Node]
+    free: Mapping[str, Node]
+    launchable: Mapping[Node, int]
+    absent: int = 0
+    shared: bool = False
+    broken: Mapping[str, int] = field(default_factory=dict)
+
+    def slots(self, request: Request) -> int:
+        return sum(self.slots_on(name, request) for name in self.present)
+
+    def slots_on(self, name: str, request: Request) -> int:
+        node, lost = self.present[name], self.broken.get(name, 0)
+        if not (lost and request.gpus):
+            return node.slots(request)
+        # Idle slots hold a broken card, or Ray would hand it out again, and each holds its cores.
+        cpus = node.cpus - lost * _times(request.gpus, 1) * request.cpus
+        return replace(node, cpus=max(cpus, 0), gpus=node.gpus - lost).slots(request)
+
+    def most_slots(self, request: Request) -> int:
+        # A kind of node is not rented again once as many cards as it has have failed on one node.
+        worst = max(self.broken.values(), default=0)
+        kinds = (each for each in self.launchable if not 0 < each.gpus <= worst)
+        launched = sum(node.slots(request) * self.launchable[node] for node in kinds)
+        return max(self.slots(request), launched)
+
+    def __str__(self) -> str:
+        if not self.shared and len(self.present) == 1:
+            return listing(self.present.values())
+        text = _kinds(Counter(self.present.values()))
+        if self.launchable:
+            text += f"; its workers scale to {_kinds(self.launchable)}"
+        return text + (f"; {counted(self.absent, 'node')} yet to join" if self.absent else "")
+
+
+def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
+    """Count the most worker nodes of each kind that an autoscaler's configuration allows.
+
+    A lab's machines are all of the kind `Node(0)`: the file does not say what they have.
+    """
+    nodes: Counter[Node] = Counter()
+    for kind, count in _most_workers(config):
+        nodes[Node.of(kind.get("resources") or {}, kind.get("labels") or {})] += count
+    return +nodes
+
+
+def highest_price(config: Mapping[str, Any]) -> float | None:
+    """Return the dollars an hour of a cluster at its largest, if its file prices every node."""
+    head = config.get("available_node_types", {}).get(config.get("head_node_type"), {})
+    kinds = [(head, 1), *_most_workers(config)]
+    try:
+        return sum(float(kind["labels"][PRICE]) * count for kind, count in kinds if count)
+    except (KeyError, ValueError):
+        return None
+
+
+def _most_workers(config: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any], int]]:
+    most = config.get("max_workers", 0)
+    for name, kind in config.get("available_node_types", {}).items():
+        default = 0 if name == config.get("head_node_type") else most
+        yield kind, min(kind.get("max_workers", default), most)
+
+
+def requests(
+    families: Collection[Family], resources: Resources, capacity: Capacity
+) -> dict[str, Request]:
+    """Return what each family's trials ask for.
+
+    A family that gains nothing from a GPU gets a share only where no other wants it. Where no GPU
+    works, none gets one.
+    """
+    if resources.gpus == "auto":
+        share = float(capacity.most_slots(Request(resources.cpus, 1)) > 0)
+        takers = [each for each in families if each.scheduling.wants_gpu]
+    else:
+        share, takers = (
+            resources.gpus,
+            [each for each in families if each.scheduling.wants_gpu] or [*families],
+        )
+    if capacity.broken and not capacity.most_slots(Request(resources.cpus, share)):
+        share = 0
+    return {each.name: Request(resources.cpus, share * (each in takers)) for each in families}
+
+
+def lent_gpus(families: Collection[Family], resources: Resources, answers: int) -> list[str]:
+    """Name the families that may use a GPU which is there anyway, beside their CPUs.
+
+    A search with a limit on slots is meant to be modest or repeatable, so it borrows no GPU.
+    """
+    if (
+        resources.gpus != "auto"
+        or resources.slots
+        or any(each.scheduling.wants_gpu for each in families)
+    ):
+        return []
+    return [each.name for each in families if answers >= each.scheduling.gpu_from_answers]
+
+
+def require(asked: Iterable[Request], capacity: Capacity, source: object) -> None:
+    """Refuse requests that no node can meet, for which Ray would wait without end."""
+    nodes = [*capacity.present.values(), *capacity.launchable]
+    faults = []
+    for request in dict.fromkeys(asked):
+        if capacity.most_slots(request):
+            continue
+        lacks_gpu = request.gpus and not any(node.gpus for node in nodes)
+        key, amount = ("gpus", request.gpus) if lacks_gpu else ("cpus", request.cpus)
+        place = "The cluster" if capacity.shared or len(nodes) > 1 else "This machine"
+        faults.append(
+            f"{source}: resources.{key} asks for {amount:g} per trial, and no node can give a "
+            f"trial {request}. {place} has {capacity}. "
+            f"{'Set it to auto' if lacks_gpu else 'Lower it'}"
+            f"{', or wait for them to join' if capacity.absent else ''}."
+        )
+    if faults:
+        raise InputError(*faults)
+
+
+def _times(part: float, whole: float) -> int:
+    return math.floor(whole / part + 1e-9)
+
+
+def _amounts(cpus: float, gpus: float) -> str:
+    amounts = [(cpus, "CPU"), *([(gpus, "GPU")] if gpus else [])]
+    return " and ".join(
+        f"{amount:g} {name}{'s' * (not 0 < amount <= 1)}" for amount, name in amounts
+    )
+
+
+def _kinds(nodes: Mapping[Node, int]) -> str:
+    return listing(f"{counted(nodes[node], 'node')} of {node}" for node in sorted(nodes))

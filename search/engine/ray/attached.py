@@ -1,0 +1,109 @@
+"""Joining a Ray cluster that is already running, from one of its nodes."""
+
+import io
+import logging
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+from search.config.spec import Resources
+from search.engine.nodes import Capacity, highest_price, worker_nodes
+from search.engine.ray.local import (
+    RunningRay,
+    beside_our_packages,
+    environment,
+    live_capacity,
+    messages_to,
+    ray_log,
+)
+from trainables.errors import InputError
+
+_CONNECT_SECONDS = 10
+
+
+class AttachedRay:
+    """A live cluster that `attach` has joined. It has the members of `LocalRay`."""
+
+    shared = True
+
+    def __init__(self, autoscaling: Mapping[str, Any]) -> None:
+        self._workers, self.price = worker_nodes(autoscaling), highest_price(autoscaling)
+
+    def capacity(self) -> Capacity:
+        return live_capacity(self._workers)
+
+    @contextmanager
+    def running(self, log: Path, resources: Resources) -> Iterator[RunningRay]:
+        with tempfile.TemporaryDirectory(prefix="tt-") as scratch, ray_log(log):
+            yield RunningRay(Path(scratch), None, self._workers)
+
+
+@contextmanager
+def attach(address: str, threads: int) -> Iterator[AttachedRay]:
+    """Join the cluster at `auto` or HOST:PORT. With these, Ray never starts one of its own."""
+    if address != "auto":
+        _require_listener(address)
+    import ray
+
+    try:
+        with (
+            messages_to(io.StringIO()),
+            environment({"RAY_USAGE_STATS_ENABLED": "0"}),
+            beside_our_packages(),
+        ):
+            _connect(address, threads)
+        yield AttachedRay(_autoscaler_config(ray.get_runtime_context().gcs_address))
+    finally:
+        ray.shutdown()
+
+
+def _require_listener(address: str) -> None:
+    """Refuse an address at which no Ray answers. Ray itself would try for many minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        with socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS) as peer:
+            peer.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            answer = peer.recv(5)
+    except OSError as error:
+        raise InputError(
+            f"--address {address}: no Ray answers there ({error.strerror or error}). Give the "
+            "head's address as `ray start --head` printed it, or the cluster's YAML file."
+        ) from None
+    if answer == b"HTTP/":
+        raise InputError(f"--address {address}: is a web server. For a dashboard, add http://.")
+
+
+def _connect(address: str, threads: int) -> None:
+    import ray
+
+    try:
+        ray.init(
+            address=address,
+            log_to_driver=False,
+            logging_level=logging.WARNING,
+            runtime_env={"env_vars": {"OMP_NUM_THREADS": str(threads)}},
+        )
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        reason = " ".join(str(error).split()).rstrip(".")
+        raise InputError(
+            f"--address {address}: cannot join the cluster ({reason}). This form of address works "
+            "on one of its nodes, with its token. From elsewhere, give the cluster's YAML file."
+        ) from None
+
+
+def _autoscaler_config(address: str) -> dict[str, Any]:
+    """Read the autoscaler's file, which only its command line on the head makes known."""
+    port = address.rpartition(":")[2]
+    for process in psutil.process_iter(["cmdline"]):
+        options = dict(each.partition("=")[::2] for each in process.info["cmdline"] or ())
+        ours = options.get("--gcs-address", "").endswith(f":{port}")
+        if ours and (path := options.get("--autoscaling-config")):
+            with suppress(OSError):  # It may be another user's.
+                return dict(yaml.safe_load(Path(path).expanduser().read_bytes()))
+    return {}

@@ -1,0 +1,221 @@
+"""The guarded start-up of a search's own Ray: with a token, calling nobody, and leaving nothing."""
+
+import logging
+import math
+import os
+import secrets
+import site
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import (
+    AbstractContextManager,
+    chdir,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+)
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TextIO
+
+from search.config.spec import Resources
+from search.engine import allowance
+from search.engine.nodes import Capacity, Node, Request
+from search.engine.ray.lean import lean_start
+
+# Despite its name this holds on Linux too. Ray reads it once, on import.
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_SETTINGS = allowance.ray_variables() | {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "off",  # A head with a dashboard would report that they are off.
+}
+#: Where Python looks for the home folder: the second is for Windows.
+HOMES = ("HOME", "USERPROFILE")
+# Keeps other users of this machine out. One for the process, as Ray remembers the first it sees.
+_TOKEN = secrets.token_hex(32)
+# Ray puts sockets some 70 characters below its folder, and their paths may have about 100.
+_LONGEST_TEMPORARY_FOLDER = 16
+#: Modules that are slow to import, which this process does while it waits for Ray's.
+_NEEDED_LATER = ("ray.tune", "search.reporting.page", "optuna.importance")
+
+
+@dataclass(frozen=True)
+class RunningRay:
+    """A Ray that has started, as a `slots.Site`.
+
+    A local Ray's processes do not see the user's `home`. A shared one has `workers` (perhaps none):
+    the most that its autoscaler runs.
+    """
+
+    scratch: Path
+    home: str | None
+    workers: Counter[Node] | None = None
+
+    def capacity(self) -> Capacity:
+        return live_capacity(self.workers)
+
+    def waiting(self) -> Counter[Request]:
+        import ray
+
+        groups = ray.util.placement_group_table().values()
+        bundles = (group["bundles"][0] for group in groups if group["state"] == "PENDING")
+        return Counter(Request(each.get("CPU", 0), each.get("GPU", 0)) for each in bundles)
+
+
+def live_capacity(workers: Counter[Node] | None) -> Capacity:
+    import ray
+    from ray._private.state import available_resources_per_node
+
+    present = {
+        node["NodeID"]: Node.of(node["Resources"], node["Labels"])
+        for node in ray.nodes()
+        if node["Alive"]
+    }
+    available = available_resources_per_node()
+    free = {name: Node.of(available.get(name, {}), {}) for name in present}
+    launchable = {node: count for node, count in (workers or {}).items() if node.cpus}
+    unknown = (workers or Counter())[Node(0)]
+    absent = max(unknown - (len(present) - 1), 0)
+    return Capacity(present, free, launchable, absent, shared=workers is not None)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for a while."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def beside_our_packages() -> AbstractContextManager[None]:
+    """Change for a while to the folder that holds our packages. Call `ray.init` in there.
+
+    Ray puts that call's working folder first on its workers' path, where a user's own search.py or
+    trainables.py would be imported in place of ours.
+    """
+    return chdir(Path(__file__).absolute().parents[3])
+
+
+def import_guarded() -> None:
+    """Import Ray so that it binds to loopback. Call this before anything else imports it."""
+    with environment(_LOOPBACK | _SETTINGS):
+        from ray._private import ray_constants
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise RuntimeError(
+            "Ray was imported before tripletune could confine it to loopback. "
+            "Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing Ray."
+        )
+
+
+class LocalRay:
+    """A Ray of the search's own. `threads` is for each worker's libraries."""
+
+    shared, nodes = False, 1
+    #: What its machines cost at most, in dollars an hour, where that is known.
+    price: float | None = None
+
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
+
+    def capacity(self) -> Capacity:
+        nodes = dict.fromkeys(map(str, range(self.nodes)), self._node())
+        return Capacity(nodes, nodes, {})
+
+    @contextmanager
+    def running(self, log: Path, resources: Resources) -> Iterator[RunningRay]:
+        """Start Ray, and end its processes afterwards."""
+        with guarded(on_loopback=self.nodes == 1) as (scratch, inherited), ray_log(log):
+            import ray
+
+            node, home = self._node(), str(Path.home())
+            try:
+                with (
+                    environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}),
+                    lean_start(meanwhile=partial(_import_ahead, home)),
+                    beside_our_packages(),
+                ):
+                    ray.init(
+                        address="local",
+                        num_cpus=min(int(node.cpus), self._most_cores(resources)),
+                        num_gpus=int(node.gpus),
+                        include_dashboard=False,
+                        log_to_driver=False,
+                        logging_level=logging.WARNING,
+                        # Ray opens it to all users; its parent stays shut.
+                        _temp_dir=f"{scratch}/r",
+                    )
+                yield RunningRay(scratch, home)
+            finally:
+                ray.shutdown()
+
+    def _node(self) -> Node:
+        """Count the cores and GPUs that Ray may use here, without starting it."""
+        import_guarded()
+        from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
+
+        present, named = Nvidia.get_current_node_num_accelerators(), allowance.named_gpus()
+        return Node(allowance.cores(), present if named is None else min(present, named))
+
+    def _most_cores(self, resources: Resources) -> int:
+        """Spread a limit on slots evenly over several nodes, as it may be one of their memory."""
+        if self.nodes == 1 or not resources.slots:
+            return sys.maxsize
+        return math.ceil(math.ceil(resources.slots / self.nodes) * resources.cpus)
+
+
+def _import_ahead(home: str) -> None:
+    with environment(dict.fromkeys(HOMES, home)):  # Matplotlib keeps its list of fonts there.
+        for name in _NEEDED_LATER:
+            import_module(name)
+
+
+@contextmanager
+def guarded(on_loopback: bool = True) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Yield a folder for a Ray of our own, and the variables with which to start its processes."""
+    if on_loopback:
+        import_guarded()
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
+    confined = _LOOPBACK if on_loopback else {}
+    with scratch_folder() as scratch, environment(_SETTINGS | confined | token):
+        # Without this file in its home folder, Ray asks cloud metadata addresses where it runs.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
+        # The first keeps the packages from `pip install --user`.
+        yield Path(scratch), {"PYTHONUSERBASE": site.getuserbase()} | dict.fromkeys(HOMES, scratch)
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    short = len(tempfile.gettempdir()) <= _LONGEST_TEMPORARY_FOLDER or not Path("/tmp").is_dir()
+    return tempfile.TemporaryDirectory(
+        prefix="tt-", dir=None if short else "/tmp", ignore_cleanup_errors=True
+    )
+
+
+@contextmanager
+def ray_log(path: Path) -> Iterator[None]:
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a", 1, "utf-8") as file, messages_to(file):
+        yield
+
+
+@contextmanager
+def messages_to(file: TextIO) -> Iterator[None]:
+    """Divert all that Ray logs or prints in this process."""
+    logger = logging.getLogger("ray")
+    handlers = logger.handlers
+    with redirect_stdout(file), redirect_stderr(file):
+        logger.handlers = [logging.StreamHandler(file)]
+        try:
+            yield
+        finally:
+            logger.handlers = handlers

@@ -1,0 +1,4 @@
+"""What each command does, stage by stage.
+
+It offers `searching.run_search`, `exporting.export` and `comparing.compare`.
+"""
