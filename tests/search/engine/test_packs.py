@@ -12,6 +12,7 @@ from search.study.pruning import Limits
 from search.study.scoring import validation_folds
 from tests.helpers import open_search, run_here, search_here
 from trainables import devices
+from trainables.contract import Scheduling
 from trainables.registry import FAMILIES
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -94,7 +95,7 @@ def test_a_fault_of_the_card_ends_the_pack_and_is_no_trials_result(
 def test_a_card_that_fails_between_two_packs_is_not_replaced_by_its_core(
     plan_of, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(devices, "gpu_fault", lambda: NO_KERNEL)
+    monkeypatch.setattr(FAMILIES["crowdste"], "scheduling", Scheduling(gpu_fault=lambda: NO_KERNEL))
     (delivery,) = first_pack(plan_of("space: {crowdste: {}}"), tmp_path, device="cuda")[1]
     assert delivery == packs.Delivery(ends_pack=True, gpu_fault=NO_KERNEL)
 
