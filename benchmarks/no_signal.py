@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import print_table
 from search import results, run
 from search.engine import backends
-from search.pipeline import saving
+from search.pipeline import derived_files
 from trainables.data.answers import ROLES
 from trainables.data.sources.simulate import Simulation, simulate
 
@@ -67,7 +67,7 @@ def searched(table: pd.DataFrame, options: list[str]) -> bool:
     with (
         tempfile.TemporaryDirectory() as scratch,
         patch.object(backends, "connect", backends.in_process),
-        patch.object(saving, "report"),
+        patch.object(derived_files, "try_report", return_value=[]),
         redirect_stdout(io.StringIO()) as said,
         threadpool_limits(1),
     ):

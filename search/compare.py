@@ -37,16 +37,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compare(arguments: argparse.Namespace) -> None:
+    from search.analysis import AnalysedRun
     from search.findings.conditions import REFITS
     from search.pipeline.comparing import compare
     from search.reporting.comparison import write_comparison
     from search.reporting.terminal import counting
     from search.store.formats import REPORT
+    from search.store.locking import require_writable
     from search.store.outputs import require_room_for_comparison
-    from search.store.reader import StoredRun
-    from search.store.writer import require_writable
 
-    run, out, count = StoredRun(arguments.run), arguments.out, arguments.permutations
+    run, out, count = AnalysedRun(arguments.run), arguments.out, arguments.permutations
     require_room_for_comparison(out)
     require_writable(out)
     with counting("Permutations", count + REFITS) as on_done:

@@ -29,30 +29,31 @@ def _embed(
 ) -> None:
     import pandas as pd
 
-    from search.predicting.placing import Given, Placing, places_table
+    from search.store.models import load_model
     from search.store.outputs import check_output, sources_of, write_output
-    from search.store.saved_model import OUTDATED, SavedModel
     from trainables.capabilities import ReadsImages
     from trainables.data.images import decode_images
+    from trainables.fitted.new_objects import NewObjects, coordinates_table
     from trainables.stats.geometry import view_columns
 
-    paths = list((given := Given(images, features, names)).files.values())
+    paths = list((given := NewObjects(images, features, names)).files.values())
     check_output(out, [*paths, *filter(None, [features]), *sources_of(run)])
-    placing = Placing(saved := SavedModel.load(run), given, run)
-    if isinstance(saved.model, ReadsImages):  # It places every image anew, known or not.
-        points = saved.model.embed(decode_images(paths, saved.model.image_size).pixels)
+    fitted, notices = load_model(run)
+    given.require_readable_by(fitted, run)
+    if isinstance(fitted.model, ReadsImages):  # It embeds every image anew, known or not.
+        points = fitted.model.embed(decode_images(paths, fitted.model.image_size).pixels)
         table = pd.DataFrame({"object": list(given.files)} | view_columns(points))
     else:
-        table = places_table(*placing.of_all())
+        table = coordinates_table(*given.embed_all(fitted))
         if "x1" in table:  # A table of views has the same columns whichever encoder gave it.
-            table.insert(1, "new", ~table["object"].isin(saved.objects))
+            table.insert(1, "new", ~table["object"].isin(fitted.objects))
     if any(name != path.stem for name, path in given.files.items()):
         print("Note    Several files have the same stem, so objects go by their paths.")
     write_output(out, table)
-    if saved.outdated:
-        print(f"Note    {OUTDATED}")
+    for notice in notices:
+        print(f"Note    {notice}")
     count = counted(len(table), "image" if paths else "object")
-    print(f"Wrote {count} as {saved.variant} places them to {out}")
+    print(f"Wrote {count} as {fitted.variant} places them to {out}")
 
 
 if __name__ == "__main__":

@@ -24,29 +24,30 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Path | None) -> None:
-    from search.predicting.placing import Given, Placing, places_by
-    from search.predicting.predictions import check_direction, named, notices, objects_in, predict
+    from search.store.models import load_model
     from search.store.outputs import check_output, sources_of, write_output
-    from search.store.saved_model import SavedModel
     from trainables.data.answers import ROLES
     from trainables.data.readers.reading import read_questions
     from trainables.data.readers.rows import with_direction
+    from trainables.fitted.new_objects import NewObjects
+    from trainables.fitted.notices import check_direction, notices_on_predicting
 
     check_output(out, [file, *filter(None, [features]), *sources_of(run)])
-    saved, given = SavedModel.load(run), Given(images, features)
-    placing = Placing(saved, given, run) if given.kinds else None
-    objects = [*saved.objects, *saved.names]
-    read = read_questions(file, saved.query, saved.columns, objects, saved.workers, saved.form)
-    rows = named(saved, read)
-    new = sorted(set(objects_in(saved, rows.table)) - set(objects))
+    (fitted, said), given = load_model(run), NewObjects(images, features)
+    if given.kinds:
+        given.require_readable_by(fitted, run)
+    objects = [*fitted.objects, *fitted.names]
+    read = read_questions(file, fitted.query, fitted.columns, objects, fitted.workers, fitted.form)
+    rows = fitted.under_its_names(read)
+    new = sorted(set(fitted.objects_in(rows.table)) - set(objects))
     # Where data.objects gave the names, a file of raw ids says nothing of what its objects are.
-    has_names = (rows is read or not saved.names) and not all(map(str.isdecimal, new))
-    if not placing and has_names and places_by(saved) == "names":
-        placing = Placing(saved, given := Given(names=new), run)
-    saved = placing.of_some(new) if placing else saved
-    said = [*notices(saved, rows), *filter(None, [check_direction(saved, rows)])]
-    write_output(out, predicted := predict(saved, with_direction(rows)))
-    answer = ROLES[saved.query][3]
+    has_names = (rows is read or not fitted.names) and not all(map(str.isdecimal, new))
+    if not given.kinds and has_names and fitted.embeds_by == "names":
+        given = NewObjects(names=new)
+    fitted = given.embed_some(fitted, new) if given.kinds else fitted
+    said += [*notices_on_predicting(fitted, rows), *filter(None, [check_direction(fitted, rows)])]
+    write_output(out, predicted := fitted.predict(with_direction(rows)))
+    answer = ROLES[fitted.query][3]
     if given.kinds and new:
         count = counted(len(new), "object")
         said.append(f"Placed by their {given.kinds[0]} alone: {count} ({listing(new, most=5)}).")
@@ -54,7 +55,7 @@ def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Pa
         said.append(f"The file has no answers (column {answer}), so there is no p_answer.")
     for notice in said:
         print(f"Note    {notice}")
-    print(f"Wrote {counted(len(rows.table), 'prediction')} of {saved.variant} to {out}")
+    print(f"Wrote {counted(len(rows.table), 'prediction')} of {fitted.variant} to {out}")
 
 
 if __name__ == "__main__":

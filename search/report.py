@@ -15,28 +15,27 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _report(path: Path) -> None:
-    from search.reporting import derived_files
+    from search.analysis import AnalysedRun
+    from search.pipeline import derived_files
     from search.reporting.sentences import verdict
     from search.store import files
     from search.store.formats import REPORT
-    from search.store.manifest import read_manifest
-    from search.store.participants import remove_traces
-    from search.store.reader import StoredRun
-    from search.store.writer import locked_if_free
+    from search.store.locking import locked_if_free
+    from search.store.writer import remove_private_traces
 
-    read_manifest(path)  # Or the lock would make a folder.
+    AnalysedRun(path)  # This refuses what is no run, where the lock would make a folder.
     with locked_if_free(path) as alone:
-        run = StoredRun(path)
+        run = AnalysedRun(path)
         if alone:  # A search that is under way keeps its tables itself.
-            remove_traces(path, run.manifest)
+            remove_private_traces(path, run.manifest)
             derived_files.write_tables(run)
         unwritten = derived_files.write_report(run)
         if alone:
-            derived_files.vouch_for(run, ["tables"] if unwritten else ["tables", "report"])
+            derived_files.record_checksums(run, ["tables"] if unwritten else ["tables", "report"])
         notices = [*unwritten, *(files.catch_up(path) if alone else ())]
     print(
         *verdict(run),
-        *(f"Warning {each}" for each in run.warnings),
+        *(f"Warning {each}" for each in run.manifest.warnings),
         *(f"Note    {notice}" for notice in notices),
         sep="\n",
     )

@@ -52,22 +52,22 @@ def _run(arguments: argparse.Namespace) -> None:
 def _check(arguments: argparse.Namespace) -> None:
     """Show how the answers are read, also where the search would then be refused."""
     from search.cli import check
-    from search.config.sources import rows_of
+    from trainables.data.readers.rows import Rows
 
-    plan = None
+    plan, read = None, list[Rows]()
     try:
-        plan, folder = options.plan_and_folder(arguments)
+        plan, folder = options.plan_and_folder(arguments, on_rows=read.append)
         score = check.quick_score(plan)
         if not arguments.json:
             _say(check.as_lines(plan, score))
         written = arguments.workers and check.write_workers(plan, arguments.workers)
         is_given, is_local = bool(arguments.out), not arguments.address
         notices = check.check_folder_and_machine(plan, folder, is_given, is_local)
-    except InputError as error:
-        if arguments.json and (rows := plan.dataset.rows if plan else rows_of(error)):
-            print(json.dumps(check.refused_as_json(rows)), flush=True)
-        elif rows := rows_of(error):
-            _say(check.refused_as_lines(rows))
+    except InputError:
+        if arguments.json and (plan or read):
+            print(json.dumps(check.refused_as_json(plan.dataset.rows if plan else read[0])))
+        elif read and not plan:
+            _say(check.refused_as_lines(read[0]))
         raise
     if arguments.json:
         print(json.dumps(check.as_json(plan, score, notices)))

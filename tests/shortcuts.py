@@ -3,13 +3,13 @@
 import pytest
 
 from search.engine import backends
-from search.pipeline import saving
+from search.pipeline import derived_files
 
 
 @pytest.fixture
 def without_ray(monkeypatch):
     """Commands run their packs in this process and draw no report, which saves fifteen seconds."""
-    monkeypatch.setattr(saving, "report", lambda stored, said: None)
+    monkeypatch.setattr(derived_files, "try_report", lambda run: [])
     monkeypatch.setattr(backends, "connect", backends.in_process)
 
 
@@ -18,7 +18,7 @@ def unsaved_figures():
     """Figures are drawn, but not laid out and saved, which is most of a report's time."""
     from search.reporting.figures import formats
 
-    def files_of(pictures, cores):
+    def files_of(pictures):
         for each in pictures:
             each.figure()
         return {

@@ -14,15 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from search.config.sources import fetch_files, load_study
 from search.config.summary import about_groups, about_workers
-from search.errors import RunError, damaged
-from search.predicting import placing
-from search.store import files
-from search.store.formats import BEST, DESCRIPTION
-from search.store.saved_model import OUTDATED, SavedModel, as_saved
+from search.errors import RunError
+from search.store import models
 from trainables.contract import MapModel
 from trainables.data.readers.ids import are_integers
 from trainables.data.readers.rows import notices_on
 from trainables.errors import InputError, unknown_keys
+from trainables.fitted.model import FittedModel
+from trainables.fitted.new_objects import NewObjects, coordinates_table
 from trainables.registry import FAMILIES
 from trainables.stats.metrics import most_probable
 from trainables.stats.pooling import with_pooling_shown
@@ -38,7 +37,7 @@ from tripletune._inputs import (
     with_answers,
 )
 from tripletune._notices import notify
-from tripletune._predicting import Asked
+from tripletune._predicting import Predictions
 from tripletune._settings import family_and_switches, seed_of, variant_for
 
 _OWN = ("variant", "random_state", "device")
@@ -198,24 +197,17 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         if report.state is None:
             raise RunError(f"The fit of {variant.name} failed: {report.error}.")
         notify([report.warning, None if report.converged else _UNCONVERGED])
-        model = family.load(state := as_saved(family.name, report.state))
-        saved = SavedModel(
-            model,
-            state,
+        fitted = FittedModel.of_fit(
             family.name,
-            variant.name,
-            answers.query,
-            list(answers.objects),
-            list(answers.workers),
-            columns={},
+            configuration,
+            seed,
+            report.state,
+            answers,
             names=dataset.names,
-            configuration=configuration,
-            groups=answers.groups().tolist(),
-            seed=seed,
             integer_ids=dataset.integer_ids,
             features=dataset.features.origin if dataset.features else {},
         )
-        self._take(saved, model.tables(answers))
+        self._take(fitted, fitted.model.tables(answers))
         if y is not None:
             self._labels = labels_in(y, rows)
             self._knows_y = self._labels is not None or are_chosen_ids(y, rows)
@@ -278,7 +270,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if hasattr(self, "_saved") and not self._knows_y:
+        if hasattr(self, "_fitted") and not self._knows_y:
             # A named scorer would compare ids with a y that may mean anything. The only way to stop
             # it is `classes_`, which it asks of a classifier.
             tags.estimator_type = "classifier"
@@ -314,24 +306,25 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         [2]
         """
         check_is_fitted(self)
-        given = placing.Given(
+        given = NewObjects(
             None if images is None else as_path(images, "images"),
             None if features is None else as_features(features),
             [names] if isinstance(names, str) else [*map(str, names)],
         )
-        saved, _ = placing.Placing(self._saved, given, type(self).__name__).of_all()
-        if not are_integers(saved.objects):
-            saved = replace(
-                saved, integer_ids=[each for each in saved.integer_ids if each != "object"]
+        given.require_readable_by(self._fitted, type(self).__name__)
+        fitted, _ = given.embed_all(self._fitted)
+        if not are_integers(fitted.objects):
+            fitted = replace(
+                fitted, integer_ids=[each for each in fitted.integer_ids if each != "object"]
             )
-        # The table of places would lack the new objects, and `embedding_` follows from the model.
+        # The stored table would lack the new objects, and `embedding_` follows from the model.
         tables = {name: each for name, each in self._own_tables.items() if name != "embedding"}
         if "objects" in tables:
-            new = placing.places_table(saved, saved.objects[len(self._saved.objects) :])
+            new = coordinates_table(fitted, fitted.objects[len(self._fitted.objects) :])
             tables["objects"] = pd.concat(
                 [tables["objects"], new.assign(answers=0)], ignore_index=True
             )
-        copy = self._of(saved, tables)
+        copy = self._of(fitted, tables)
         copy._labels, copy._knows_y = self._labels, self._knows_y
         return copy
 
@@ -375,7 +368,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         [3, 2, 1]
         """
         check_is_fitted(self)
-        return _tables.similarity_matrix(self._saved, quantity, objects)
+        return _tables.similarity_matrix(self._fitted, quantity, objects)
 
     def save(self, folder: FileName) -> None:
         """Write the model as a run's best/ has it, so that `tripletune predict` reads it too.
@@ -387,7 +380,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")
         """
         check_is_fitted(self)
-        self._saved.export(as_path(folder, "folder"), self._own_tables)
+        models.export_model(as_path(folder, "folder"), self._fitted, self._own_tables)
 
     @classmethod
     def load(cls, folder: FileName) -> Self:
@@ -398,28 +391,28 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> tt.TripletEmbedding.load("my-model").variant
         'ste'
         """
-        saved = SavedModel.load(path := as_path(folder, "folder"))
-        notify([OUTDATED] if saved.outdated else [])
-        place = path if (path / DESCRIPTION).is_file() else path / BEST
-        return cls._of(replace(saved, outdated=False), _stored_tables(place))
+        fitted, notices = models.load_model(path := as_path(folder, "folder"))
+        notify(notices)
+        ids = {name: {key: int if key == "axis" else str} for name, key in _TABLES.items()}
+        return cls._of(fitted, models.read_tables(path, ids))
 
     @classmethod
-    def _of(cls, saved: SavedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
-        switches = {each.name for each in FAMILIES[saved.family].settings if each.switch}
+    def _of(cls, fitted: FittedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
+        switches = {each.name for each in FAMILIES[fitted.family].settings if each.switch}
         settings: dict[str, Any] = {
-            name: value for name, value in saved.configuration.items() if name not in switches
+            name: value for name, value in fitted.configuration.items() if name not in switches
         }
-        return cls(saved.variant, random_state=saved.seed, **settings)._take(saved, tables)
+        return cls(fitted.variant, random_state=fitted.seed, **settings)._take(fitted, tables)
 
-    def _take(self, saved: SavedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
+    def _take(self, fitted: FittedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
         if "workers" in tables:
             tables = {**tables, "workers": with_pooling_shown(tables["workers"])}
-        self._saved, self._own_tables = saved, dict(tables)
+        self._fitted, self._own_tables = fitted, dict(tables)
         self._labels, self._knows_y = None, False
-        if isinstance(saved.model, MapModel):
-            self.embedding_ = _tables.embedding(saved)
+        if isinstance(fitted.model, MapModel):
+            self.embedding_ = _tables.embedding(fitted)
         self.objects_, self.workers_ = (
-            _tables.by_id(tables[name], _TABLES[name], saved.integer_ids)
+            _tables.by_id(tables[name], _TABLES[name], fitted.integer_ids)
             if name in tables
             else None
             for name in ("objects", "workers")
@@ -427,23 +420,10 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         self.axes_ = tables["axes"].set_index("axis") if "axes" in tables else None
         return self
 
-    def _ask(self, X: Source, y: ArrayLike | None = None) -> Asked:
+    def _ask(self, X: Source, y: ArrayLike | None = None) -> Predictions:
         check_is_fitted(self)
-        return Asked(self._saved, X, y)
+        return Predictions(self._fitted, X, y)
 
 
 def _settings() -> list[str]:
     return [each.name for family in FAMILIES.values() for each in family.settings]
-
-
-def _stored_tables(folder: Path) -> dict[str, pd.DataFrame]:
-    tables = {}
-    for name, ids in _TABLES.items():
-        if (path := files.newest(folder / f"{name}.parquet")).is_file():
-            try:
-                tables[name] = files.read_parquet(path).astype({ids: int if ids == "axis" else str})
-            except (OSError, ValueError, KeyError):
-                raise damaged(path, "Delete it, and the model loads without that table.") from None
-    if "rank" in tables.get("workers", ()):  # Format 4 has the participants' columns after it.
-        tables["workers"] = tables["workers"].loc[:, :"rank"]
-    return tables

@@ -8,40 +8,38 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from search.predicting import predictions
-from search.store.saved_model import SavedModel
 from trainables.data.answers import ROLES, Floats, Mask
 from trainables.data.readers.ids import are_integers
 from trainables.errors import InputError
+from trainables.fitted.model import FittedModel
+from trainables.fitted.notices import check_direction, notices_on_predicting
+from trainables.registry import FAMILIES
 from tripletune._inputs import Source, labels_of, questions
 from tripletune._notices import notify
-from tripletune._settings import family_and_switches
 
 Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 
 
-class Asked:
-    """Some questions that are put to a model. Reading them gives the notices on them."""
+class Predictions:
+    """A model's predictions for some questions. Reading those warns of any notices."""
 
-    def __init__(self, saved: SavedModel, X: Source, y: ArrayLike | None) -> None:
-        ids = [*saved.objects, *saved.names], saved.workers
-        self._given, frame = questions(X, y, saved.query, saved.columns, saved.form, *ids)
-        rows = predictions.named(saved, self._given)
-        family, switches = family_and_switches(saved.variant)
+    def __init__(self, fitted: FittedModel, X: Source, y: ArrayLike | None) -> None:
+        ids = [*fitted.objects, *fitted.names], fitted.workers
+        self._given, frame = questions(X, y, fitted.query, fitted.columns, fitted.form, *ids)
+        rows = fitted.under_its_names(self._given)
         # Without a term for workers, new or missing ones are worth no notice.
-        if not family.describe({**saved.configuration, **switches}).models_workers:
-            saved = replace(saved, workers=[])
-            rows = replace(rows, table=rows.table.drop(columns="worker", errors="ignore"))
-        notify(predictions.notices(saved, rows, str(frame or "the file").capitalize()))
-        notify([predictions.check_direction(saved, rows)] if y is None else [])
-        self._saved, self._table, self._labels = saved, rows.table, labels_of(rows, frame)
+        if not FAMILIES[fitted.family].describe(fitted.configuration).models_workers:
+            rows = replace(rows, table=rows.table.assign(worker=""))
+        notify(notices_on_predicting(fitted, rows, str(frame or "the file").capitalize()))
+        notify([check_direction(fitted, rows)] if y is None else [])
+        self._fitted, self._table, self._labels = fitted, rows.table, labels_of(rows, frame)
         self._frame = frame
-        first, *others, self._answer = ROLES[saved.query]
-        self._options = others if saved.query == "anchored" else [first, *others]
+        first, *others, self._answer = ROLES[fitted.query]
+        self._options = others if fitted.query == "anchored" else [first, *others]
 
     def choices(self) -> "pd.Series[Any]":
         """Return each likeliest option as it was given, which may be an id and not its name."""
-        predicted = predictions.predict(self._saved, self._table, False)["predicted"]
+        predicted = self._fitted.predict(self._table, False)["predicted"]
         chosen = pd.Series(index=predicted.index, dtype=object, name=self._answer)
         for role in self._options:
             chosen = chosen.mask(self._table[role] == predicted, self._given.table[role])
@@ -55,7 +53,7 @@ class Asked:
 
     def labels(self, labels: NDArray[Any]) -> "pd.Series[Any]":
         """Return each likeliest option as the label that stands for its place."""
-        predicted = predictions.predict(self._saved, self._table, False)["predicted"]
+        predicted = self._fitted.predict(self._table, False)["predicted"]
         is_chosen = self._table[self._options].to_numpy() == predicted.to_numpy()[:, None]
         found = pd.Series(labels[is_chosen.argmax(axis=1)], name=self._answer)
         return self._for_every_row(found.where(is_chosen.any(axis=1)))
@@ -70,24 +68,24 @@ class Asked:
 
     def probabilities(self) -> pd.DataFrame:
         shown = np.exp(self._as_shown(self._table))
-        shown[predictions.unrelated(self._saved, self._table)] = np.nan
+        shown[self._fitted.unrelated(self._table)] = np.nan
         return self._for_every_row(pd.DataFrame(shown, columns=self._options))
 
     def intervals(self) -> pd.DataFrame:
-        if (ends := predictions.intervals(self._saved, self._table)) is None:
+        if (ends := self._fitted.intervals(self._table)) is None:
             raise InputError(
-                f"{self._saved.variant} gives no intervals. Fit a Bayesian variant, such as bayes."
+                f"{self._fitted.variant} gives no intervals. Fit a Bayesian variant, such as bayes."
             )
         low, high = (self._in_columns(self._table, each) for each in ends)
         shown = np.stack([low, high], axis=2).reshape(len(low), -1)
-        shown[predictions.unrelated(self._saved, self._table)] = np.nan
+        shown[self._fitted.unrelated(self._table)] = np.nan
         columns = [f"{option}_{end}" for option in self._options for end in ("low", "high")]
         return self._for_every_row(pd.DataFrame(shown, columns=columns))
 
     def answered(self) -> tuple[Floats, Mask]:
         """Return the log-probabilities of the rows that can be scored, and mark their answers."""
         table, answer = self._table, self._answer
-        table = table[(table[answer] != "") & ~predictions.unrelated(self._saved, table)]
+        table = table[(table[answer] != "") & ~self._fitted.unrelated(table)]
         if table.empty:
             raise InputError(
                 f"No row has both a prediction and an answer. Add the column {answer}, or pass y."
@@ -96,7 +94,7 @@ class Asked:
 
     def _as_shown(self, table: pd.DataFrame) -> Floats:
         """Return the log-probabilities of the options, in the order of their columns."""
-        return self._in_columns(table, predictions.scored(self._saved, table)[1])
+        return self._in_columns(table, self._fitted.scores(table)[1])
 
     def _in_columns(self, table: pd.DataFrame, by_id: Floats) -> Floats:
         """Bring values of the options from the order of their ids into that of their columns."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -14,17 +13,17 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES
 from search.reporting import sentences
-from search.results import Results
-from search.store.reader import StoredRun
-from search.store.saved_model import OUTDATED, SavedModel
 from trainables.data.readers.tables.cells import as_text
 from trainables.errors import InputError, counted, listing, suggest
+from trainables.fitted.model import FittedModel
 from tripletune import _tables
 from tripletune._estimator import TripletEmbedding
 from tripletune._inputs import FileName, Source, as_path, with_answers
 from tripletune._notices import notify
+from tripletune._run_tables import RunTables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,13 +40,13 @@ def load(run: FileName, model: FileName | None = None) -> Run:
     >>> tt.load("runs/example").leaderboard()["selected"].sum().item()
     1
     """
-    stored = StoredRun(as_path(run, "run").absolute())
+    stored = AnalysedRun(as_path(run, "run").absolute())
     if not stored.finished:  # Its trials are in Optuna's journal.
         _import_optuna()
     return Run(stored, None if model is None else as_path(model, "model").absolute())
 
 
-class Run(Results):
+class Run(RunTables):
     """What a search found. `search` and `load` return one, and a notebook shows its verdict.
 
     Each of its CSV files is a method, such as `leaderboard()`, `axes()`, `dimensions()` and
@@ -82,20 +81,19 @@ class Run(Results):
         12
         """
         if variant is None and trial is None:
-            findings = self._run.findings_of(self._model)
-            tables = dict(findings.own) if findings else {}
-            return TripletEmbedding._of(self._saved(), tables)
+            return self._as_estimator(self._fitted)
         if variant is not None and trial is not None:
             raise InputError("Give a variant or a trial, and not both.")
         _import_optuna()
         from search.pipeline.exporting import find_record, prepare_refit
+        from search.pipeline.saving import fitted_model
 
         record = find_record(self._run, variant, trial)
         if self._run.finished and record is self._run.board.winner:
-            return Run(self._run, None).model()
-        with tempfile.TemporaryDirectory() as folder:
-            notify(prepare_refit(self._run, record)(Path(folder)))
-            return Run(self._run, Path(folder)).model()
+            return self._as_estimator(self._run.model)
+        results = prepare_refit(self._run, record)()
+        notify([*results.notices, record.outcome.warning])
+        return self._as_estimator(fitted_model(self._run, record.proposal, results))
 
     def similarity_matrix(
         self, quantity: _tables.Quantity = "similarity", objects: Iterable[str | int] | None = None
@@ -107,7 +105,7 @@ class Run(Results):
         >>> dissimilarity.equals(dissimilarity.T)
         True
         """
-        return _tables.similarity_matrix(self._saved(), quantity, objects)
+        return _tables.similarity_matrix(self._fitted, quantity, objects)
 
     def compare(
         self,
@@ -236,6 +234,7 @@ class Run(Results):
         return _drawn(maps[method], ax)
 
     def __reduce__(self) -> tuple[Callable[..., Run], tuple[Path, Path | None]]:
+        """Pickle the paths alone, and so nothing that was read, such as participants' values."""
         return load, (self.path, self._model)
 
     def __repr__(self) -> str:
@@ -257,19 +256,18 @@ class Run(Results):
         head = f"{run.path.name}: {counted(len(run.records), 'trial')}"
         if not run.finished:
             return [f"{head} so far. Repeat the search to finish it."]
-        winner, simulated = run.board.winner.proposal, " simulated" * run.data["simulated"]
+        winner, simulated = run.board.winner.proposal, " simulated" if run.data.simulated else ""
         return [
-            f"{head} on {run.data['answers']:,}{simulated} answers. Selected on validation "
+            f"{head} on {run.data.answers:,}{simulated} answers. Selected on validation "
             f"{NAMES[run.search.metric]}: {winner.variant}, with "
             f"{listing(sentences.settings(winner.configuration))}.",
             " ".join(sentences.verdict(run)),
             *([f"Its model and tables are those of {self._model}."] if self._model else []),
         ]
 
-    def _saved(self) -> SavedModel:
-        saved = SavedModel.load(self._model) if self._model else self._run.saved
-        notify([OUTDATED] if saved.outdated else [])
-        return saved
+    def _as_estimator(self, fitted: FittedModel) -> TripletEmbedding:
+        findings = self._run.findings_of(fitted)
+        return TripletEmbedding._of(fitted, findings.own if findings else {})
 
     @cached_property
     def _methods(self) -> Methods:

@@ -8,13 +8,13 @@ from typing import Any
 
 from search.cli.options import takes_jobs
 from search.config import document
-from search.config.plan import Plan, checked_plan, read_space
-from search.config.summary import SIMULATED
+from search.config.parsing import parse
+from search.config.plan import Plan, plan_for, read_space
+from search.config.summary import SIMULATED, resolved_spec
+from search.pipeline.folders import default_folder
+from search.pipeline.resuming import stored_plan
 from search.remote.child import run_in_child
 from search.store.inventory import is_run
-from search.store.manifest import resolved_spec
-from search.store.resuming import stored_plan
-from search.store.writer import default_folder
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
 from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
@@ -124,6 +124,9 @@ def _plan(
         if data.keys() & SOURCES:
             block = {key: value for key, value in block.items() if key not in SOURCES}
         given["data"], frame = with_answers(block | dict(data), answers)
-    return checked_plan(
-        source, given, faults, (), bool(changes or data), frame=frame, changes=changes
-    )
+    changes = [*changes, *((["data", key], value) for key, value in data.items())]
+    try:
+        spec = parse(source, given, changes, has_answers=frame is not None)
+    except InputError as error:
+        raise InputError(*faults, *error.faults) from None
+    return plan_for(spec.with_faults(faults), frame)

@@ -7,22 +7,21 @@ import numpy as np
 import pandas as pd
 
 from search.findings.ids import indices_of
-from search.findings.tables import pair_measures
-from search.store.saved_model import SavedModel
 from trainables.contract import MapModel
 from trainables.errors import InputError, listing
+from trainables.fitted.model import FittedModel, pair_measures
 
 Quantity = Literal["similarity", "log_similarity", "distance"]
 #: Their matrix takes 800 MB.
 MOST_IN_MATRIX = 10_000
 
 
-def embedding(saved: SavedModel) -> pd.DataFrame:
+def embedding(fitted: FittedModel) -> pd.DataFrame:
     """Return a row for each object, with the views side by side if there are several."""
-    count, views, dim = (points := _map(saved).points).shape
+    count, views, dim = (points := _map(fitted).points).shape
     prefixes = [f"view{view}_" for view in range(1, views + 1)] if views > 1 else [""]
     columns = [f"{prefix}x{axis}" for prefix in prefixes for axis in range(1, dim + 1)]
-    ids = _ids(saved.objects, "object", saved.integer_ids)
+    ids = _ids(fitted.objects, "object", fitted.integer_ids)
     return pd.DataFrame(points.reshape(count, -1), ids, columns, copy=True).sort_index()
 
 
@@ -33,19 +32,19 @@ def by_id(table: pd.DataFrame, kind: str, integer_ids: Sequence[str]) -> pd.Data
 
 
 def similarity_matrix(
-    saved: SavedModel, quantity: Quantity, objects: Iterable[str | int] | None
+    fitted: FittedModel, quantity: Quantity, objects: Iterable[str | int] | None
 ) -> pd.DataFrame:
     if quantity not in get_args(Quantity):
         raise InputError(f"quantity must be one of {listing(get_args(Quantity))}, got {quantity}.")
-    model, chosen = _map(saved), np.array(indices_of(saved.objects, objects, "model"), np.int64)
+    model, chosen = _map(fitted), np.array(indices_of(fitted.objects, objects, "model"), np.int64)
     if len(chosen) > MOST_IN_MATRIX:
         raise InputError(
             f"A matrix has at most {MOST_IN_MATRIX:,} objects, and these are {len(chosen):,}. "
             "Name some of them in objects."
         )
-    every = _ids(saved.objects, "object", saved.integer_ids)
+    every = _ids(fitted.objects, "object", fitted.integer_ids)
     chosen = every.argsort() if objects is None else chosen
-    ids, groups = every[chosen].rename(None), np.array(saved.groups or [0] * len(every))
+    ids, groups = every[chosen].rename(None), np.array(fitted.groups or [0] * len(every))
     matrix = np.empty((len(ids), len(ids)))
     for row, first in enumerate(chosen):
         measures = pair_measures(model, groups, np.full(len(ids) - row, first), chosen[row:])
@@ -57,7 +56,7 @@ def _ids(ids: Sequence[str], kind: str, integer_ids: Sequence[str]) -> "pd.Index
     return pd.Index([*map(int, ids)] if kind in integer_ids else list(ids), name=kind)
 
 
-def _map(saved: SavedModel) -> MapModel:
-    if not isinstance(saved.model, MapModel):
-        raise InputError(f"{saved.variant} has no map of the objects.")
-    return saved.model
+def _map(fitted: FittedModel) -> MapModel:
+    if not isinstance(fitted.model, MapModel):
+        raise InputError(f"{fitted.variant} has no map of the objects.")
+    return fitted.model

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.real_data import OUT
 from benchmarks.searches import search
 from benchmarks.tables import print_table
-from search.store.reader import StoredRun
+from search.analysis import AnalysedRun
 from trainables.stats.intervals import Z_95
 
 #: The questions of `speakers` come in chains, which a split by triplet would tear apart.
@@ -21,8 +21,8 @@ def compare() -> None:
         if not (OUT / f"{name}-crowdste" / "report.html").exists():
             search("crowdste", name, "crowdste", *options)
         search("auto", name, "auto", *options)
-        runs = [StoredRun(OUT / f"{name}-{space}") for space in ("crowdste", "auto")]
-        assert len({run.manifest["split"]["fingerprint"] for run in runs}) == 1
+        runs = [AnalysedRun(OUT / f"{name}-{space}") for space in ("crowdste", "auto")]
+        assert len({run.manifest.split.fingerprint for run in runs}) == 1
         old, new = (run.test_scores[run.board.winner.proposal.trial] for run in runs)
         between = runs[1].test_set.difference(new, old)
         error = (between.high - between.mean) / Z_95
@@ -33,7 +33,7 @@ def compare() -> None:
                 "Winner of `crowdste`": f"`{runs[0].board.winner.proposal.variant}`",
                 "Test log loss": f"{old['log_loss'].mean():.4f}",
                 "Winner of `auto`": f"`{runs[1].board.winner.proposal.variant}`",
-                "Its axes": str(runs[1].saved.model.dimensions),
+                "Its axes": str(runs[1].model.model.dimensions),
                 "Its test log loss": f"{new['log_loss'].mean():.4f}",
                 "Difference ± s.e.": f"{between.mean:+.4f} ± {error:.4f}",
                 "Gain": f"{gains[-1]:.1%}",

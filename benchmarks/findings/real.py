@@ -11,9 +11,9 @@ from benchmarks.findings.simulated import searched, truth_of
 from benchmarks.real_data import FOLDER, OUT, READINGS, ROOT, answers_file
 from benchmarks.searches import search
 from benchmarks.tables import print_table
-from search.reporting import derived_files
+from search.analysis import AnalysedRun
+from search.pipeline import derived_files
 from search.reporting.figures.drawing import styled
-from search.store.reader import StoredRun
 
 WITH_DIAGNOSTICS = "--set=search.diagnostics=true"
 #: What the parts of an id such as CFD-BF-002-004-HO stand for.
@@ -68,7 +68,7 @@ def things() -> None:
     pd.Series(names, name="name").rename_axis("id").to_csv(objects := OUT / "things-objects.csv")
     options = "--set=data={layout: things, columns: {worker: 4}}", f"--set=data.objects={objects}"
     _, whole = search("crowdste", "things", "findings", WITH_DIAGNOSTICS, "--trials=240", *options)
-    run, row = StoredRun(OUT / "things-findings"), {"The command": f"{whole:.0f} s"}
+    run, row = AnalysedRun(OUT / "things-findings"), {"The command": f"{whole:.0f} s"}
     for name, write in (
         ("Tables", derived_files.write_tables),
         ("Report", derived_files.write_report),

@@ -18,10 +18,9 @@ import tripletune as tt
 from benchmarks.findings.crowds import study
 from benchmarks.tables import print_table
 from search import run
+from search.analysis import AnalysedRun
 from search.engine import backends
-from search.pipeline import saving, searching
-from search.reporting import derived_files
-from search.store.reader import StoredRun
+from search.pipeline import derived_files, searching
 from trainables.data.answers import Answers
 from trainables.registry import FAMILIES
 
@@ -46,9 +45,9 @@ def searched(table: pd.DataFrame, *options: str) -> Iterator[tt.Run]:
     with (
         tempfile.TemporaryDirectory() as scratch,
         patch.object(backends, "connect", backends.in_process),
-        patch.object(saving, "report"),
+        patch.object(derived_files, "try_report", return_value=[]),
         patch.object(derived_files, "write_tables"),
-        patch.object(searching.RunWriter, "write_tables"),
+        patch.object(searching.Search, "_write_tables"),
         patch("os.fsync"),
         redirect_stdout(io.StringIO()),
     ):
@@ -65,7 +64,7 @@ def in_each_study(measure: Callable[[int], object], first: int = FIRST) -> np.nd
 def divided(seed: int, space: str, **crowd: float) -> list[float]:
     planted = study(seed, **crowd)
     with searched(planted.table, *SPACES[space]) as found:
-        groups, stored = found.viewpoints()["viewpoint"], StoredRun(found.path)
+        groups, stored = found.viewpoints()["viewpoint"], AnalysedRun(found.path)
         rand = adjusted_rand_score(planted.of_worker, groups)
         return [rand, groups.max(), stored.findings.people.differ]
 
@@ -137,7 +136,7 @@ def conditions() -> None:
 
 def truth_of(found: tt.Run, more: pd.DataFrame) -> list[float]:
     """Fit the winner to its training answers and `more`, and score it on the run's test answers."""
-    stored = StoredRun(found.path)
+    stored = AnalysedRun(found.path)
     winner, curve = stored.board.winner.proposal, found.learning_curve()
     training, test = (
         stored.rows[(stored.rows["fold"] == "test") == each] for each in (False, True)

@@ -21,8 +21,8 @@ from search.config.warnings import warnings_on
 from search.engine.nodes import requests, require
 from search.engine.ray.local import LocalRay
 from search.pipeline import memory
+from search.pipeline.folders import check_folder
 from search.store.outputs import check_output, write_output
-from search.store.writer import check_folder
 from trainables.data.answers import Answers, Indices
 from trainables.data.readers.rows import Rows, notices_on
 from trainables.data.signal import Signal
@@ -40,7 +40,7 @@ def quick_score(plan: Plan) -> Signal:
     """Cross-validate one small model on the answers outside the test split."""
     answers, split = plan.dataset.answers, plan.split
     rows = np.flatnonzero(split.fold != TEST)
-    cluster = answers.question_clusters() if plan.split_spec.by == "object" else split.cluster
+    cluster = answers.question_clusters() if plan.spec.split.by == "object" else split.cluster
     return Signal.of(answers.take(rows), cluster[rows], held_out_predictions)
 
 
@@ -132,7 +132,9 @@ def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local:
         found += memory.require(plan)[1]
         if plan.resources != Resources(slots=plan.resources.slots):  # Any machine has the default.
             machine = LocalRay().capacity()
-            require(requests(plan.families, plan.resources, machine).values(), machine, plan.source)
+            require(
+                requests(plan.families, plan.resources, machine).values(), machine, plan.spec.source
+            )
     try:
         return [*found, *check_folder(folder, plan)]
     except InputError as error:
@@ -148,7 +150,7 @@ def write_workers(plan: Plan, out: Path) -> int:
             f"{out}: a table of workers needs a file of answers with a worker column. Pass one "
             "with --data, and name the column in data.columns.worker."
         )
-    check_output(out, [plan.source, *input_paths(plan.data)], "--workers")
+    check_output(out, [plan.spec.source, *input_paths(plan.spec.data)], "--workers")
     write_output(out, conduct.round(4), "--workers")
     return len(conduct)
 

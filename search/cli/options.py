@@ -13,6 +13,8 @@ from trainables.errors import InputError
 
 if TYPE_CHECKING:
     from search.config.plan import Plan
+    from search.config.sources import OnRows
+
 #: What stands before a command's name. The command `tripletune` puts itself there.
 PROGRAM = ContextVar("program", default="python -m search.")
 _OF_A_NODE = re.compile(r"auto|([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
@@ -61,11 +63,13 @@ def assignments(arguments: argparse.Namespace) -> list[str]:
     ]
 
 
-def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tuple[Plan, Path]:
+def plan_and_folder(
+    arguments: argparse.Namespace, resumes: bool = False, on_rows: OnRows | None = None
+) -> tuple[Plan, Path]:
     """Return the search that the options describe, and its folder. A run as SPACE `resumes`."""
     from search.config.plan import make_plan  # Late, so that --help answers at once.
-    from search.store.resuming import stored_plan
-    from search.store.writer import default_folder
+    from search.pipeline.folders import default_folder
+    from search.pipeline.resuming import stored_plan
 
     folder = Path(arguments.space)
     if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
@@ -79,7 +83,7 @@ def plan_and_folder(arguments: argparse.Namespace, resumes: bool = False) -> tup
             changes.append((["data", "images"], images))
         return stored_plan(folder, changes), folder
     inputs = arguments.images, arguments.features
-    plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs)
+    plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs, on_rows)
     return plan, Path(arguments.out or default_folder(plan, bool(arguments.data)))
 
 

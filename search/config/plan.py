@@ -1,66 +1,55 @@
-"""From a command line to a checked plan. All bad input is found here, before Ray starts."""
+"""From a search space to a checked plan. All bad input is found here, before Ray starts.
+
+There are three steps: `parsing.parse` gives a spec, `sources.load_dataset` gives a dataset, and
+`resolve` gives the plan.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from search.config import document, small_study
-from search.config.small_study import SmallStudy
-from search.config.sources import fetch_files, home, load_dataset, own_test_rows, refusal, rows_of
-from search.config.space import Space, Variant, parse_space, variants_of
-from search.config.spec import (
-    NO_SOURCE,
-    DataSpec,
-    Resources,
-    SearchSpec,
-    SplitSpec,
-    parse_section,
-)
+from search.config.parsing import Spec, parse
+from search.config.sources import OnRows, fetch_files, home, load_dataset, own_test_rows
+from search.config.space import Variant, variants_of
+from search.config.spec import Resources, SearchSpec
 from search.config.splitting import resolved, split_of
 from search.config.suiting import input_faults, none_left, unsuited, without_workers
 from trainables.contract import Family, Folds
 from trainables.data.dataset import Dataset
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import Split, unit_of
-from trainables.errors import InputError, about, unknown_keys
+from trainables.errors import InputError, about
 
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
-_SECTIONS = ("data", "split", "space", "search", "resources", small_study.KEY)
 _PATHS = {"path", "objects", "images", "features", "workers"}
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
-    """What has been read for a plan already. `files` and `split` are made anew if they are None."""
-
-    dataset: Dataset
-    files: Mapping[str, bytes] | None = None
-    split: Split | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Plan:
-    """Everything that a run needs, checked.
+    """Everything that a run needs, checked. The `spec` has no key left at `auto`.
 
-    `left_out` has the space's other variants, each with the reason. `files` holds the content of
-    the files that settings name.
+    `left_out` has the search space's other variants, each with the reason. `files` holds the
+    content of the files that hyperparameters name.
     """
 
-    source: Path
-    data: DataSpec
-    split_spec: SplitSpec
-    space: Space
-    search: SearchSpec
-    resources: Resources
+    spec: Spec
     dataset: Dataset
     split: Split
     variants: Sequence[Variant]
     left_out: Mapping[Variant, str]
     files: Mapping[str, bytes] = field(default_factory=dict)
+
+    @property
+    def search(self) -> SearchSpec:
+        return self.spec.search
+
+    @property
+    def resources(self) -> Resources:
+        return self.spec.resources
 
     @property
     def families(self) -> list[Family]:
@@ -80,19 +69,9 @@ class Plan:
         return all(variant.all_embed_new for variant in self.variants)
 
     @property
-    def has_classes(self) -> bool:
-        """Whether the labels group the objects: neither all in one class, nor each in its own."""
-        return 1 < len(self.dataset.classes) < sum(map(bool, self.dataset.labels or ()))
-
-    @property
     def unit(self) -> str:
         """What the split keeps together, in words."""
-        return unit_of(self.split_spec.by, self.dataset.answers)
-
-    @cached_property
-    def unseen_share(self) -> float:
-        """The share of validation answers that show an object which training lacks."""
-        return self.split.unseen_share(self.dataset.answers)
+        return unit_of(self.spec.split.by, self.dataset.answers)
 
     @property
     def configurations(self) -> float:
@@ -116,7 +95,8 @@ class Plan:
         )
 
     def with_trials(self, trials: int) -> Self:
-        return replace(self, search=self.search.model_copy(update={"trials": trials}))
+        search = self.search.model_copy(update={"trials": trials})
+        return replace(self, spec=replace(self.spec, search=search))
 
 
 def make_plan(
@@ -125,8 +105,9 @@ def make_plan(
     assignments: Sequence[str] = (),
     images: str | None = None,
     features: str | None = None,
+    on_rows: OnRows | None = None,
 ) -> Plan:
-    """Read a space and its answers. An InputError has the faults of both together."""
+    """Return the plan that a command line asks for. An InputError has all faults together."""
     source = document.locate(space)
     faults: list[str] = []
     given = read_space(source, faults)
@@ -134,94 +115,74 @@ def make_plan(
     for change in changes:
         document.put(given, *change)
     _name_inputs(given, changes, files, {"images": images, "features": features})
-    return checked_plan(source, given, faults, files, bool(assignments), changes=changes)
+    try:
+        spec = parse(source, given, changes)
+    except InputError as error:  # The answers cannot be read, but their absence can be told.
+        missing = [f"{file}: no such file." for file in files if not os.path.exists(file)]
+        raise InputError(*faults, *error.faults, *missing) from None
+    return plan_for(spec.with_faults(faults), on_rows=on_rows)
 
 
-def checked_plan(
-    source: Path,
-    given: document.Document,
-    found: Sequence[str] = (),
-    files: Sequence[str] = (),
-    changed: bool = False,
-    inputs: Inputs | None = None,
-    frame: Frame | None = None,
-    changes: Sequence[document.Change] = (),
+def plan_for(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None = None) -> Plan:
+    """Read what a spec names, with any `frame` as the answers, and return its plan."""
+    try:
+        dataset = load_dataset(spec, frame, on_rows)
+        dataset.require_direction()
+    except InputError as error:
+        raise InputError(*spec.faults, *error.faults) from None
+    if not spec.faults:
+        spec, dataset = small_study.adapted(spec, dataset)
+    return resolve(spec, dataset)
+
+
+def resolve(
+    spec: Spec,
+    dataset: Dataset,
+    split: Split | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> Plan:
-    """Return the plan of a space that `source` held. `found` are faults in reading it.
+    """Choose the variants and the split that suit a dataset, or raise the spec's faults.
 
-    `files` are those of `--data`. With `inputs`, no file of data is read.
-    A `frame` holds the answers. `changes` have been made to `given`, and also hold in a block.
+    A run that goes on passes the `split` and the `files` that it has stored.
     """
-    faults = list(found)
-    # A block with nothing under it is an empty block.
-    given = {key: {} if block is None else block for key, block in given.items()}
-    keys = unknown_keys("", given, _SECTIONS)
-    data = parse_section(DataSpec, "data", given.get("data", {}), keys)
-    if data and not (data.has_source or inputs or frame):
-        data = None
-        keys.append(NO_SOURCE)
-    split_spec = parse_section(SplitSpec, "split", given.get("split", {}), keys)
-    search = parse_section(SearchSpec, "search", given.get("search", {}), keys)
-    resources = parse_section(Resources, "resources", given.get("resources", {}), keys)
-    block = given.pop(small_study.KEY, None)
-    small = parse_section(SmallStudy, small_study.KEY, block, keys) if block else None
-    grid = isinstance(given.get("search"), dict) and given["search"].get("sampler") == "grid"
-    in_space: list[str] = []
-    domains = parse_space(given.get("space"), in_space, grid)
-    keys += in_space
-    variants = [] if in_space else variants_of(domains)
-    faults += [f"{source}{' with the options given' * changed}: {key}" for key in keys]
-
-    if not data:  # The answers cannot be read, but their absence can be told.
-        faults += [f"{file}: no such file." for file in files if not os.path.exists(file)]
-    dataset, split = None, None
-    try:
-        dataset = data and (
-            inputs.dataset
-            if inputs
-            else load_dataset(data, split_spec or SplitSpec(), source, frame)
-        )
-        if dataset and not inputs:
-            dataset.require_direction()
-        if small and data and dataset and not faults:
-            other = small_study.adapted(small, given, changes, data, dataset)
-            if other:
-                return checked_plan(source, other[0], (), files, changed, Inputs(other[1]))
-        if dataset and variants and not dataset.answers.workers:
-            variants = variants_of(domains := without_workers(domains, dataset.rows.notes))
-        left_out = unsuited(variants, dataset, split_spec, search) if dataset else {}
-        kept = [each for each in variants if each not in left_out]
-        if data and dataset and split_spec:
-            seed = search.seed if search else 0
-            with about(source):
-                split_spec = _with_defaults(split_spec, data, dataset, kept, seed)
-                split = split_of(dataset, split_spec, seed, inputs.split if inputs else None)
-    except InputError as error:
-        rows = dataset.rows if dataset else rows_of(error)
-        raise refusal([*faults, *error.faults], rows) from None
-    if dataset and split_spec:
-        faults += [f"{source}: {fault}" for fault in input_faults(kept, dataset, split_spec)]
-    if faults or not (data and split_spec and search and resources and dataset and split):
-        raise refusal(faults, dataset.rows if dataset else None)
-
-    plan = Plan(
-        source, data, split_spec, domains, search, resources, dataset, split, kept, left_out
-    )
-    try:
+    if spec.faults:
+        raise InputError(*spec.faults)
+    if not dataset.answers.workers:
+        space, notices = without_workers(spec.space)
+        spec, dataset = replace(spec, space=space), dataset.noting(*notices)
+    every = variants_of(spec.space)
+    left_out = unsuited(every, dataset, spec.split, spec.search)
+    variants = [variant for variant in every if variant not in left_out]
+    with about(spec.source):
+        spec, notices = _with_split_resolved(spec, dataset, variants)
+        split = split_of(dataset, spec.split, spec.search.seed, split)
+        if faults := input_faults(variants, dataset, spec.split):
+            raise InputError(*faults)
+        plan = Plan(spec, dataset.noting(*notices), split, variants, left_out)
         _require_a_search(plan)
-        named = inputs.files if inputs else None
-        return replace(plan, files=fetch_files(kept, source) if named is None else named)
-    except InputError as error:
-        raise refusal(error.faults, dataset.rows) from None
+    return replace(plan, files=fetch_files(variants, spec.source) if files is None else files)
+
+
+def _with_split_resolved(
+    spec: Spec, dataset: Dataset, variants: Sequence[Variant]
+) -> tuple[Spec, list[str]]:
+    """Fill in the split's keys whose default depends on the variants or on the answers."""
+    reads_images = any(variant.reads_images for variant in variants)
+    defaults = {"test": own_test_rows(spec.data), "folds": 1 if reads_images else None}
+    unset = defaults.keys() - spec.split.model_fields_set
+    split = spec.split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
+    embeds_unseen = all(variant.all_embed_new for variant in variants)
+    split, notices = resolved(dataset, split, spec.search.seed, embeds_unseen)
+    return replace(spec, split=split), notices
 
 
 def _require_a_search(plan: Plan) -> None:
     if not plan.variants:
-        raise InputError(f"{plan.source}: {none_left(plan.left_out)}")
+        raise InputError(none_left(plan.left_out))
     if plan.search.sampler == "grid" and plan.configurations > LARGEST_GRID:
         raise InputError(
-            f"{plan.source}: the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is "
-            "the most. Use fewer values, or search.sampler: tpe."
+            f"the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is the most. Use "
+            "fewer values, or search.sampler: tpe."
         )
 
 
@@ -231,9 +192,10 @@ def _name_inputs(
     files: Sequence[str],
     paths: Mapping[str, str | None],
 ) -> None:
+    """Put the files that options name into the block `data`, in place of any other answers."""
     named = any(names == ["data", "dataset"] for names, _ in changes)
     if named and isinstance(data := given.get("data"), dict) and data.get("dataset"):
-        data.update(path=None, simulate=None)  # As --data does, it replaces the source.
+        data.update(path=None, simulate=None)
     if files:
         document.put(given, ["data", "simulate"], None)
         document.put(given, ["data", "dataset"], None)
@@ -244,7 +206,7 @@ def _name_inputs(
 
 
 def read_space(source: Path, faults: list[str]) -> document.Document:
-    """Read a space's file, in which a path is relative to that file."""
+    """Read a search space's file, in which a path is relative to that file."""
     given = document.load(source, faults)
     data = given.get("data")
     for key in _PATHS & data.keys() if isinstance(data, dict) else ():
@@ -256,19 +218,5 @@ def _beside(source: Path, given: Any) -> Any:
     if isinstance(given, dict) and isinstance(model := given.get("model"), str):
         return given | {"model": path} if os.path.isdir(path := _beside(source, model)) else given
     if isinstance(given, list):
-        return [_beside(source, each) for each in given]
+        return [_beside(source, path) for path in given]
     return str(source.parent / home(given)) if given and isinstance(given, str) else given
-
-
-def _with_defaults(
-    split: SplitSpec, data: DataSpec, dataset: Dataset, variants: Sequence[Variant], seed: int
-) -> SplitSpec:
-    """Fill in the keys whose default depends on the rest of the space, or on the answers."""
-    any_images = any(variant.reads_images for variant in variants)
-    defaults = {"test": own_test_rows(data), "folds": 1 if any_images else None}
-    unset = defaults.keys() - split.model_fields_set
-    split = split.model_copy(update={key: defaults[key] for key in unset if defaults[key]})
-    embeds_unseen = all(variant.all_embed_new for variant in variants)
-    split, notes = resolved(dataset, split, seed, embeds_unseen)
-    dataset.rows.notes.extend(notes)
-    return split

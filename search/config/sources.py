@@ -1,15 +1,16 @@
-"""What a plan reads: the answers with their objects, images and features, and settings' files."""
+"""The second step towards a plan: reading the answers with their objects, images and features."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from search.config.parsing import Spec
 from search.config.space import Variant
-from search.config.spec import DataSpec, FeatureModel, OwnRows, SplitSpec
+from search.config.spec import DataSpec, FeatureModel, OwnRows
 from trainables.data.attributes import read_participants
 from trainables.data.dataset import Dataset
 from trainables.data.features import FeatureFile, examine
@@ -26,17 +27,9 @@ from trainables.errors import InputError, listing
 from trainables.pretrained import pretrained_features
 from trainables.quick_fit import held_out_predictions
 
+#: Receives the answers as soon as they are read, also if the study is then refused.
+OnRows = Callable[[Rows], None]
 _HUB_NAME = re.compile(r"[\w-]+/[\w-]+")
-
-
-def refusal(faults: Sequence[str], rows: Rows | None) -> InputError:
-    error = InputError(*faults)
-    vars(error)["rows"] = rows
-    return error
-
-
-def rows_of(error: InputError) -> Rows | None:
-    return vars(error).get("rows")
 
 
 def home(path: str) -> Path:
@@ -50,23 +43,23 @@ def own_test_rows(data: DataSpec) -> OwnRows | None:
     return None
 
 
-def load_dataset(
-    data: DataSpec, split: SplitSpec, source: Path, frame: Frame | None = None
-) -> Dataset:
+def load_dataset(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None = None) -> Dataset:
+    """Read the study that a spec names, with the columns that its split needs."""
+    data, split = spec.data, spec.split
     keep = dict.fromkeys(split.by if isinstance(split.by, list) else [], "split.by")
     if isinstance(split.test, OwnRows):
         keep[split.test.column] = "split.test.column"
     digits = data.simulate if isinstance(data.simulate, ColourMnist) else None
     if data.simulate and (unknown := [name for name in keep if not (digits and name == PART)]):
         raise InputError(
-            f"{source}: split names columns ({listing(unknown)}), and simulated answers have "
+            f"{spec.source}: split names columns ({listing(unknown)}), and simulated answers have "
             f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
         )
-    study = load_study(data, keep, frame)[1]
-    if split.by == "auto" and (chains := study.rows.chain_split):
+    dataset = load_study(data, keep, frame, on_rows=on_rows)[1]
+    if split.by == "auto" and (chains := dataset.rows.chain_split):
         columns = chains if isinstance(chains, list) else [CHAIN]
         return load_study(data, keep | dict.fromkeys(columns, "split.by"), frame)[1]
-    return study
+    return dataset
 
 
 def load_study(
@@ -74,30 +67,28 @@ def load_study(
     keep: Mapping[str, str] | None = None,
     frame: Frame | None = None,
     brief: bool = False,
+    on_rows: OnRows | None = None,
 ) -> tuple[Rows, Dataset]:
-    """Return the rows as they were read, and the study with all that is known beside them.
+    """Return the rows in the order of their file, and the dataset with all that `data` names.
 
-    The rows of a `frame` take the place of those that `data` names. `brief` is the reader's.
+    A `frame` takes the place of the answers that `data` names. `keep` and `brief` are the reader's.
     """
     if data.simulate and not frame and (keys := data.reading_keys):
         raise InputError(f"data has {listing(keys)}, which needs a file. Pass one with --data.")
     simulated = _simulated(data)
-    if simulated and not frame:
-        rows = simulated.rows
-    else:
+    rows, faults = simulated.rows if simulated else None, list[str]()
+    if frame or not simulated:
         named = named_set(data.dataset) if data.dataset and not frame else None
         source = frame or ([named.answers] if named else [*map(home, data.path or ())])
         reading = data.columns, data.where, keep, data.form, data.screening
-        found, faults = inspect_answers(source, *reading, brief, held_out_predictions)
-        if faults or not found:
-            raise refusal(faults, found)
-        rows = found
-    try:
-        dataset = described(rows, data, frame.names if frame else {}, simulated)
-        dataset = with_participants(dataset, data.workers) if data.workers else dataset
-        return rows, with_features(dataset, data.features) if data.features else dataset
-    except InputError as error:
-        raise refusal(error.faults, rows) from None
+        rows, faults = inspect_answers(source, *reading, brief, held_out_predictions)
+    if rows and on_rows:
+        on_rows(rows)
+    if faults or not rows:
+        raise InputError(*faults)
+    dataset = described(rows, data, frame.names if frame else {}, simulated)
+    dataset = with_participants(dataset, data.workers) if data.workers else dataset
+    return rows, with_features(dataset, data.features) if data.features else dataset
 
 
 def described(
@@ -188,7 +179,7 @@ def input_paths(data: DataSpec) -> list[Path]:
 
 
 def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
-    """Read the files that settings name, from beside the space or else the working folder."""
+    """Read the files that hyperparameters name, beside the space or in the working folder."""
     wanted = {
         str(value): (f"space.{variant.family.name}.{setting.name}", setting.fetch)
         for variant in variants

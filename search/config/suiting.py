@@ -22,22 +22,23 @@ _NONE_LEFT = {
 }
 
 
-def without_workers(space: Space, notes: list[str]) -> Space:
-    """Return a space in which each setting that `needs_workers` is at its default."""
+def without_workers(space: Space) -> tuple[Space, list[str]]:
+    """Put each hyperparameter that `needs_workers` at its default, and return notices too."""
+    notes = []
     narrowed = {name: dict(domains) for name, domains in space.items()}
     for name, domains in narrowed.items():
         for setting in (each for each in FAMILIES[name].settings if each.needs_workers):
             if domains[setting.name] != (default := Choices((setting.default,))):
                 domains[setting.name] = default
                 notes.append(f"{_NO_WORKERS}, so space.{name}.{setting.name} is {setting.default}.")
-    return narrowed
+    return narrowed, notes
 
 
 def unsuited(
     variants: Sequence[Variant],
     dataset: Dataset,
-    split: SplitSpec | None,
-    search: SearchSpec | None,
+    split: SplitSpec,
+    search: SearchSpec,
 ) -> dict[Variant, str]:
     """Return the variants to leave out, each with the first half of a sentence that says why."""
     answers, found = dataset.answers, {}
@@ -48,10 +49,10 @@ def unsuited(
             found[variant] = _NO_WORKERS
         elif variant.reads_features and not dataset.features:
             found[variant] = _NO_FEATURES
-        elif slow and search and search.skip_slow:
+        elif slow and search.skip_slow:
             found[variant] = f"Fitting {slow} takes too long (search.skip_slow: false allows it)"
     rest = [variant for variant in variants if variant not in found]
-    if split and split.by == "object" and any(each.all_embed_new for each in rest):
+    if split.by == "object" and any(each.all_embed_new for each in rest):
         found |= {each: _BY_OBJECT for each in rest if not each.any_embeds_new}
     return found
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
+from search.config.sources import home, whole_paths
+from search.config.space import space_document
 from search.config.spec import OwnRows
 from search.config.splitting import CHAINS
 from search.config.suiting import notices_on_left_out
@@ -45,7 +47,7 @@ def reading_summary(answers: Answers, rows: Rows) -> dict[str, Any]:
 
 def data_summary(plan: Plan) -> dict[str, Any]:
     summary = reading_summary(plan.dataset.answers, plan.dataset.rows)
-    summary["simulated"] = plan.data.simulate is not None
+    summary["simulated"] = plan.spec.data.simulate is not None
     if kinds := plan.dataset.integer_ids:
         summary["integer_ids"] = kinds
     if images := plan.dataset.images:
@@ -60,6 +62,21 @@ def data_summary(plan: Plan) -> dict[str, Any]:
             fingerprint = hashlib.sha256(table.to_csv(lineterminator="\n").encode()).hexdigest()
             summary[key] = {"columns": list(table), "fingerprint": fingerprint}
     return summary
+
+
+def resolved_spec(plan: Plan) -> dict[str, Any]:
+    """Return the search space with every default and absolute paths, to make the plan again."""
+    spec = plan.spec
+    data = spec.data.model_dump(exclude=spec.data.in_memory, exclude_none=True)
+    if spec.data.path:
+        data["path"] = [str(home(path).absolute()) for path in spec.data.path]
+    return {
+        "data": data | whole_paths(spec.data),
+        "split": spec.split.model_dump(),
+        "space": space_document(spec.space),
+        "search": spec.search.model_dump() | {"trials": plan.budget},
+        "resources": spec.resources.model_dump(),
+    }
 
 
 def unseen(plan: Plan) -> dict[str, dict[str, int]]:
@@ -114,11 +131,11 @@ def shortfall(plan: Plan) -> str | None:
 
 
 def source_of(plan: Plan) -> str:
-    if plan.data.dataset:
-        return f"{plan.data.dataset}, by {CREDIT.removesuffix('.')}"
-    if plan.data.simulate:
+    if plan.spec.data.dataset:
+        return f"{plan.spec.data.dataset}, by {CREDIT.removesuffix('.')}"
+    if plan.spec.data.simulate:
         return "a simulated crowd, not real people"
-    return listing(plan.data.path, 5) if plan.data.path else "a data frame"
+    return listing(plan.spec.data.path, 5) if plan.spec.data.path else "a data frame"
 
 
 def counts_line(answers: Answers, rows: Rows) -> str:
@@ -171,7 +188,7 @@ def _about_data(plan: Plan) -> list[str]:
     found += notices_on_left_out(plan.left_out)
     if plan.dataset.features and not plan.reads_features:
         found.append("No variant of this space reads features. Those of the space auto do.")
-    if plan.dataset.labels and not plan.has_classes:
+    if plan.dataset.labels and not plan.dataset.has_classes:
         found.append("The labels are all the same or all different, so there is no evaluation.")
     spellings = Counter(label.casefold() for label in plan.dataset.classes)
     if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
@@ -210,15 +227,15 @@ def _about_split(plan: Plan) -> list[str]:
                 f"In {part} answers but not in training, and so scored as the average: "
                 f"{' and '.join(missing)}.{but if counts.get('objects') else ''}"
             )
-    if plan.dataset.rows.chain_split and plan.split_spec.by == "triplet":
+    if plan.dataset.rows.chain_split and plan.spec.split.by == "triplet":
         found.append(
             f"{CHAINS} A split by triplet tears them apart, and its scores are too good. "
             "split.by: auto keeps them together."
         )
-    if isinstance(plan.split_spec.test, OwnRows):
+    if isinstance(plan.spec.split.test, OwnRows):
         test, unit = split.fold == TEST, plan.unit
         known = np.isin(split.cluster[test], split.cluster[~test])
-        if plan.split_spec.by == "object":
+        if plan.spec.split.by == "object":
             triplets, unit = plan.dataset.answers.triplets, "three objects"
             known = np.asarray(np.isin(triplets[test], triplets[~test]).all(axis=1))
         if shared := int(known.sum()):
@@ -233,7 +250,7 @@ def _about_space(plan: Plan) -> list[str]:
     variants = [*plan.variants, *plan.left_out]
     return [
         f"space.{name}.{setting.name} has no effect beside the other settings of this space."
-        for name, domains in plan.space.items()
+        for name, domains in plan.spec.space.items()
         for setting in FAMILIES[name].settings
         if isinstance(domain := domains[setting.name], Choices)
         and domain.size == 1

@@ -21,7 +21,7 @@ def warnings_on(plan: Plan) -> list[str]:
 def _about_unseen_objects(plan: Plan) -> str | None:
     """Warn if validation mostly asks about objects that training lacks, and find a better split."""
     answers = plan.dataset.answers
-    if plan.all_embed_new or (share := plan.unseen_share) <= MOST_UNSEEN:
+    if plan.all_embed_new or (share := plan.split.unseen_share(answers)) <= MOST_UNSEEN:
         return None
     said = (
         f"The split by {plan.unit} cannot score this study: {share:.0%} of the validation answers "
@@ -30,7 +30,7 @@ def _about_unseen_objects(plan: Plan) -> str | None:
     for by, meaning in _OTHER_SPLITS.items():
         for folds in dict.fromkeys([plan.split.folds, 1]):
             with suppress(InputError):
-                test = plan.split_spec.test if isinstance(plan.split_spec.test, float) else 0.0
+                test = plan.spec.split.test if isinstance(plan.spec.split.test, float) else 0.0
                 other = make_split(plan.dataset, by, test, folds, plan.search.seed)
                 if other.unseen_share(answers) <= MOST_UNSEEN:
                     fewer = " and split.folds: 1" * (folds != plan.split.folds)

@@ -83,8 +83,7 @@ def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[
 
 
 def dimensions_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
-    return table.fillna({"reported": False})
+    return pd.DataFrame(list(rows), columns=list(COLUMNS)).astype(COLUMNS)
 
 
 def needed_dimensions(losses: Floats, margin: float, last_margin: float) -> int:

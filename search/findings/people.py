@@ -61,7 +61,7 @@ def _test(name: str, scored: Scored, answers: int) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """The viewpoints of a model that was `fitted` to some answers. Old runs lack a `division`."""
+    """The viewpoints of a model that was `fitted` to some answers."""
 
     model: MapModel
     space: Space

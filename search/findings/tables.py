@@ -1,20 +1,21 @@
 """What a model says about the objects, the workers and the triplets, as tables under their ids."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from search.findings import attributes
-from search.findings.people import Division, People
+from search.findings.people import People
 from search.findings.space import Space
 from trainables.capabilities import HasIntervals, HasWorkerTraits, WorkerTrait, worker_traits
 from trainables.contract import MapModel
 from trainables.data.answers import ROLES, UNKNOWN, Answers, Floats, Indices, Mask
 from trainables.data.questions import Questions
-from trainables.settings import Configuration
+from trainables.fitted.model import FittedModel, pair_measures
 from trainables.stats import metrics
 from trainables.stats.care import above_chance, careless_probability
 from trainables.stats.pooling import pooled_values, with_pooling_shown
@@ -27,9 +28,6 @@ TABLES = (
     *("aggregated", "difficulty", "care"),
     *("viewpoints", "viewpoint_tests", "viewpoint_weights", "viewpoint_maps"),
 )
-#: The group of an object that was placed without answers, and so relates to all others.
-ANY_GROUP = -1
-_CHUNK = 2**16
 
 #: Each worker's `agreement` and `p_careless`, which are None for one who could not be judged.
 Care = Mapping[str, list[float | None]]
@@ -44,44 +42,39 @@ class HeldOutScores:
     for_average_worker: Floats  # as the average worker's
 
 
-@dataclass(frozen=True, eq=False)
-class Known:
-    """The user's own columns, in the order of the objects and of the workers."""
-
-    objects: pd.DataFrame = field(default_factory=pd.DataFrame)
-    workers: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-
 class Findings:
-    """A model's tables. It was `fitted` to some of the answers, or by default to all.
+    """The tables of a model that was fitted to the `training` answers, or by default to all.
 
-    `care` is from the answers that were `held_out` of some fit, which by default all were.
-    Formats 1 to 3 have none, so their workers are judged on the model's own answers.
-    Where no model `beats_chance`, nothing tells a careful worker from a careless one.
+    `objects` and `workers` have the user's own columns. Workers were judged on the `held_out`
+    answers. If the model has no such evidence, they are judged on its own answers.
     """
 
     def __init__(
         self,
-        model: MapModel,
+        fitted: FittedModel,
         answers: Answers,
-        configuration: Configuration,
-        fitted: Mask | None = None,
-        care: Care | None = None,
-        beats_chance: bool = True,
-        reproducibility: Sequence[float] = (),
-        division: Division | None = None,
-        known: Known | None = None,
-        seed: int = 0,
+        training: Mask | None = None,
         held_out: Mask | None = None,
+        objects: pd.DataFrame | None = None,
+        workers: pd.DataFrame | None = None,
+        seed: int = 0,
     ) -> None:
-        self.model, self.answers, self._configuration = model, answers, configuration
-        self.fitted = answers if fitted is None else answers.take(fitted)
-        self.is_held_out, self._care, self._beats_chance = care is not None, care, beats_chance
-        self._judged = answers if care is None or held_out is None else answers.take(held_out)
+        self.model, self.answers = cast(MapModel, fitted.model), answers
+        self.training = answers if training is None else answers.take(training)
+        self.object_columns = pd.DataFrame() if objects is None else objects
+        self.worker_columns = pd.DataFrame() if workers is None else workers
+        self._configuration, self.evidence = fitted.configuration, fitted.evidence
+        self.is_held_out = self.evidence.care is not None
+        # Where no model beats chance, nothing tells a careful worker from a careless one.
+        self._beats_chance = self.evidence.beats_chance is not False
+        self._judged = answers
+        if self.is_held_out and held_out is not None:
+            self._judged = answers.take(held_out)
         self._objects = pd.Index(answers.objects, dtype=object)
-        self.reproducibility, self.known = reproducibility, known or Known()
-        self.space = Space(model, answers, self.fitted, configuration, self._among, seed)
-        self.people = People(model, self.space, self.fitted, division)
+        self.space = Space(
+            self.model, answers, self.training, self._configuration, self._among, seed
+        )
+        self.people = People(self.model, self.space, self.training, self.evidence.division)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = self.own | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
@@ -105,21 +98,21 @@ class Findings:
     @cached_property
     def axes(self) -> pd.DataFrame:
         table = self.space.axes()
-        table.insert(2, "reproducibility", pd.Series(self.reproducibility, dtype=float))
+        table.insert(2, "reproducibility", pd.Series(self.evidence.reproducibility, dtype=float))
         return table
 
     @cached_property
     def attributes(self) -> pd.DataFrame:
         """How far each of the user's columns explains each axis, and how the workers answer."""
-        tables = [attributes.of_axes(self.space, self.known.objects).assign(about="objects")]
-        if self.known.workers.size:
-            found = attributes.of_workers(self.people, self.care["agreement"], self.known.workers)
+        tables = [attributes.of_axes(self.space, self.object_columns).assign(about="objects")]
+        if self.worker_columns.size:
+            found = attributes.of_workers(self.people, self.care["agreement"], self.worker_columns)
             tables.append(found.assign(about="workers"))
         table = pd.concat(tables, ignore_index=True)
         return table[["about", *table.columns[:-1]]]
 
     def with_participants(self, workers: pd.DataFrame) -> pd.DataFrame:
-        return attributes.beside(workers, self.known.workers, "worker")
+        return attributes.beside(workers, self.worker_columns, "worker")
 
     @cached_property
     def _all_pairs(self) -> pd.DataFrame:
@@ -181,7 +174,7 @@ class Findings:
 
     @cached_property
     def care(self) -> pd.DataFrame:
-        answers, model, care = self.answers, self.model, self._care
+        answers, model, care = self.answers, self.model, self.evidence.care
         if care is None:
             worker = (
                 answers.worker if _judged_as_themselves(model) else np.full(len(answers), UNKNOWN)
@@ -213,7 +206,7 @@ class Findings:
             return self.care
         intervals: Mapping[str, Floats] = {}
         if isinstance(self.model, HasWorkerTraits):
-            intervals = self.model.worker_intervals(self.fitted, self._configuration)
+            intervals = self.model.worker_intervals(self.training, self._configuration)
         table = with_pooling_shown(self.own["workers"].assign(**intervals))
         return table.join(self.care.drop(columns=["worker", "answers"]))
 
@@ -235,20 +228,6 @@ class Findings:
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
         return pd.Series(self._objects.astype(str).take(indices))
-
-
-def pair_measures(
-    model: MapModel, groups: Indices, first: Indices, second: Indices
-) -> dict[str, Floats]:
-    """Return how alike some pairs of objects are. That is NaN for a pair from two groups."""
-    points = model.points.reshape(len(groups), -1)
-    one, other = groups[first], groups[second]
-    known = np.flatnonzero((one == other) | (one == ANY_GROUP) | (other == ANY_GROUP))
-    log, distance = np.full((2, len(first)), np.nan)
-    for rows in np.split(known, range(_CHUNK, len(known), _CHUNK)):
-        log[rows] = model.log_similarities(first[rows], second[rows])
-        distance[rows] = np.linalg.norm(points[first[rows]] - points[second[rows]], axis=1)
-    return {"similarity": np.exp(log), "log_similarity": log, "distance": distance}
 
 
 def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutScores]) -> Care:

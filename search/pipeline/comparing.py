@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from search.analysis import AnalysedRun
 from search.config.sources import load_study
 from search.config.spec import DataSpec
 from search.findings.comparison import LEVEL, Comparison
 from search.findings.conditions import Conditions, Tested
 from search.findings.ids import with_integer_ids
-from search.store.reader import StoredRun
 from trainables.data.answers import Answers
 from trainables.data.objects import renamed
 from trainables.data.readers.tables.cells import as_text
@@ -29,7 +29,7 @@ _AGAIN = "Give the run's answers, with that column: --data FILE, or answers= in 
 
 
 def compare(
-    run: StoredRun,
+    run: AnalysedRun,
     by: str,
     groups: Sequence[str],
     given: Sequence[str] | Frame,
@@ -67,7 +67,7 @@ def compare(
             "difference could be shown at the 5% level."
         )
     usual = pd.Series([each.correlation for each in tested.if_equal]).quantile([0, 0.5, 1])
-    typed = run.data.get("integer_ids", ())
+    typed = run.data.integer_ids
     return Comparison(
         by=by,
         groups=names,
@@ -91,14 +91,14 @@ def compare(
 
 
 def _column(
-    run: StoredRun, by: str, given: Sequence[str] | Frame
+    run: AnalysedRun, by: str, given: Sequence[str] | Frame
 ) -> tuple[Answers, "pd.Index[str]"]:
     """Return the run's answers in some order, and the column's text for each."""
     if found := Header(list(run.participants.columns)).find(by):
         cells = run.participants.iloc[:, found.position].astype(object)
         texts = pd.Index([*map(as_text, cells.where(cells.notna(), None))], dtype=object)
         return run.answers, texts[run.answers.worker]
-    keys = run.manifest["spec"]["data"] | dict.fromkeys(["images", "features", "workers"])
+    keys = run.manifest.spec.data | dict.fromkeys(["images", "features", "workers"])
     frame = given if isinstance(given, Frame) else None
     if frame or given:
         keys |= {"path": None if frame else given, "dataset": None, "simulate": None}
@@ -116,7 +116,7 @@ def _column(
     table = renamed(dataset.rows.table.astype(str), run.answers.query, run.names)
     for each in (table, dataset.rows.table):  # A frame from read_answers has the names already.
         answers = Answers.from_table(dataset.rows.query, each)
-        if answers.fingerprint() == run.data["fingerprint"]:
+        if answers.fingerprint() == run.data.fingerprint:
             return answers, pd.Index(dataset.rows.extra[by], dtype=object)
     source = frame or listing(data.path or ())
     raise InputError(

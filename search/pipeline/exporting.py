@@ -4,67 +4,72 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from search.config.spec import DataSpec
+from search.analysis import AnalysedRun
 from search.engine.packs import run_here
-from search.pipeline import memory
-from search.pipeline.final_fits import FinalFits, for_axes
-from search.pipeline.saving import write_model
+from search.findings.diagnostics import halves
+from search.pipeline import derived_files, memory, saving
+from search.pipeline.final_fits import FinalFits, FinalResults
+from search.pipeline.folders import describe
+from search.pipeline.resuming import stored_plan
 from search.ranking.records import Proposal, Record
-from search.reporting import derived_files
-from search.store import files
+from search.reporting.notices import notices_on_model
+from search.store import files, models
 from search.store.checkpoints import KeptTrials
-from search.store.manifest import describe, differences
-from search.store.reader import StoredRun
-from search.store.resuming import stored_plan
-from search.store.saved_model import replacing_model, require_room
+from search.store.identity import differences
 from trainables.contract import Folds
-from trainables.data.splits import Split, fold_numbers
+from trainables.data.splits import Split
 from trainables.devices import torch_defaults
 from trainables.errors import InputError, counted, suggest
 from trainables.registry import FAMILIES
 
 
 def export(path: Path, variant: str | None, trial: int | None, out: Path) -> None:
-    run = StoredRun(path)
+    from search.reporting import page  # Matplotlib is slow to import.
+
+    run = AnalysedRun(path)
     record = find_record(run, variant, trial)
     proposal = record.proposal
-    require_room(out)
-    memory.require_one(proposal, run.answers, path, run.data.get("features", {}).get("count", 0))
+    models.require_room(out)
+    memory.require_one(proposal, run.answers, path, (run.data.features or {}).get("count", 0))
     run.require_catalogue()
     fit = prepare_refit(run, record)
-    print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.fitted.sum():,} answers")
-    with replacing_model(out) as new:
-        notices = [*fit(new), *derived_files.write_export(run, new)]
-    for notice in [*notices, *files.catch_up(out)]:
+    print(f"Fitting {proposal.variant}, trial {proposal.trial}, to {run.training.sum():,} answers")
+    with models.replacing_model(out) as new:
+        results = fit()
+        fitted = saving.fitted_model(run, proposal, results)
+        findings = run.findings_of(fitted)
+        models.write_model(new, fitted, **saving.details(run, proposal, results), exported=True)
+        models.write_tables(new, derived_files.model_tables(run, fitted, findings))
+        if findings:
+            page.write_export(run, fitted, findings, new)
+    notices = [*results.notices, record.outcome.warning, *notices_on_model(findings)]
+    for notice in filter(None, [*notices, *files.catch_up(out)]):
         print(f"Note    {notice}")
     print(f"Wrote the model with its tables, figures and report to {out}")
 
 
-def prepare_refit(run: StoredRun, record: Record) -> Callable[[Path], list[str]]:
-    """Return a function that refits a trial, saves its model in a folder, and gives notices."""
-    proposal, data = record.proposal, DataSpec.model_validate(run.manifest["spec"]["data"])
-    names, (split, with_inputs) = run.names, _inputs(run, proposal)
-    _ = run.doubt  # A damaged run is refused before the fit, and not after it.
+def prepare_refit(run: AnalysedRun, record: Record) -> Callable[[], FinalResults]:
+    """Refuse a run that is damaged, or else return a function that refits one of its trials."""
+    split, with_inputs = _inputs(run, record.proposal)
+    _ = run.doubt, run.names
+    described = FAMILIES[record.proposal.family].describe(record.proposal.configuration)
+    needs_halves = run.search.diagnostics and described.has_map and described.is_rotatable
+    parts = halves(run.answers, split, run.search.seed) if needs_halves else {}
 
-    def fit(out: Path) -> list[str]:
-        with tempfile.TemporaryDirectory() as scratch:
+    def fit() -> FinalResults:
+        with tempfile.TemporaryDirectory() as scratch, torch_defaults():
             kept = KeptTrials(run.path / "state", checkpoints=Path(scratch))
-            parts = for_axes(record, run.answers, split, run.search)
-            fits = FinalFits(
-                [record], run.answers, split, kept, run.search.refit, parts=parts, only="model"
-            )
-            with torch_defaults():
-                run_here(fits.queue, with_inputs(fits.folds))
-        finished = fits.result()
-        write_model(out, run, proposal, finished, data, names, exported=True)
-        return list(filter(None, [*finished.notices, record.outcome.warning]))
+            refit = run.search.refit
+            fits = FinalFits([record], run.answers, split, kept, refit, parts=parts, scores=False)
+            run_here(fits.queue, with_inputs(fits.folds))
+        return fits.result()
 
     return fit
 
 
-def find_record(run: StoredRun, variant: str | None, trial: int | None) -> Record:
+def find_record(run: AnalysedRun, variant: str | None, trial: int | None) -> Record:
     if variant is not None:
-        rows = {each.proposal.variant: each for each in run.board.rows}
+        rows = {row.proposal.variant: row for row in run.board.rows}
         if variant in rows:
             return rows[variant]
         remedy = suggest(variant, rows) if rows else "No trial has completed yet."
@@ -77,12 +82,11 @@ def find_record(run: StoredRun, variant: str | None, trial: int | None) -> Recor
     return run.records[trial]
 
 
-def _inputs(run: StoredRun, proposal: Proposal) -> tuple[Split, Callable[[Folds], Folds]]:
+def _inputs(run: AnalysedRun, proposal: Proposal) -> tuple[Split, Callable[[Folds], Folds]]:
     """Return the run's split, and a function that gives folds the other inputs that they need."""
     family, values = FAMILIES[proposal.family], proposal.configuration
     if not (family.reads_images(values) or family.reads_features(values)):
-        split = Split(run.split.folds, fold_numbers(run.rows["fold"]), run.clusters[0])
-        return split, lambda folds: folds
+        return run.split, lambda folds: folds
     plan = stored_plan(run.path)
     if changed := differences(run.manifest, describe(plan)):
         raise InputError(

@@ -69,12 +69,12 @@ def require(plan: Plan, nodes: int = 1) -> tuple[Resources, list[str]]:
     size, proposal = largest_fit(plan)
     if (needed := _beside_the_model(plan)) > (usable := USABLE_SHARE * allowance.memory()):
         raise InputError(
-            f"{plan.source}: the tables and the report of {counted(len(plan.variants), 'variant')} "
-            f"on {len(plan.dataset.answers):,} answers would take about {amount(needed)} of "
-            f"memory, and this machine can spare {amount(usable)}. Search fewer variants, or use a "
-            "larger machine."
+            f"{plan.spec.source}: the tables and the report of "
+            f"{counted(len(plan.variants), 'variant')} on {len(plan.dataset.answers):,} answers "
+            f"would take about {amount(needed)} of memory, and this machine can spare "
+            f"{amount(usable)}. Search fewer variants, or use a larger machine."
         )
-    require_one(proposal, plan.dataset.answers, plan.source, _features(plan), needed)
+    require_one(proposal, plan.dataset.answers, plan.spec.source, _features(plan), needed)
     resources = plan.resources
     size += PROCESS
     slots = max(int(USABLE_SHARE * allowance.memory() // size), 1)

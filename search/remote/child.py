@@ -22,7 +22,7 @@ from search.cli.options import takes_jobs
 from search.config.plan import Plan
 from search.errors import RunError, last_line
 from search.remote.head import Log, status_line
-from search.store.parcel import read_plan, write_plan
+from search.store.bundle import read_bundle, write_bundle
 from trainables.errors import InputError
 
 #: The lines of `Terminal.note`, `.warn` and `.advance`, which a job's log repeats.
@@ -43,9 +43,9 @@ def run_in_child(
     """Run a search to its end, or raise what it raised. No process outlives the call."""
     latest: deque[str] = deque(maxlen=100)
     noted: set[str] = set()
-    with tempfile.TemporaryDirectory(prefix="tt-") as parcel:
-        write_plan(plan, Path(parcel))
-        child = _start(parcel, str(folder), address or "")
+    with tempfile.TemporaryDirectory(prefix="tt-") as bundle:
+        write_bundle(plan, Path(bundle))
+        child = _start(bundle, str(folder), address or "")
         try:
             for line in child.stdout or ():
                 latest.append(line := line.rstrip("\n"))
@@ -97,11 +97,11 @@ def _end(child: subprocess.Popen[str]) -> None:
         raise
 
 
-def _search(parcel: str, folder: str, address: str) -> None:
+def _search(bundle: str, folder: str, address: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Thread(target=_stop_with_input, daemon=True).start()
-    plan = read_plan(Path(parcel))
-    shutil.rmtree(parcel)  # Or a program that is killed would leave this copy of its answers.
+    plan = read_bundle(Path(bundle))
+    shutil.rmtree(bundle)  # Or a program that is killed would leave this copy of its answers.
     if address and takes_jobs(address):
         from search.remote.jobs import connect
         from search.remote.service import submit

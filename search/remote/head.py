@@ -84,10 +84,10 @@ def receive(name: str, number: str, parts: str) -> None:
 def search(name: str) -> None:
     from search.pipeline.searching import run_search
     from search.reporting.terminal import Terminal
-    from search.store.parcel import read_plan
+    from search.store.bundle import read_bundle
 
     os.chdir(runs())
-    run_search(read_plan(Path(f"{name}.plan")), Path(name), "auto", Terminal(status_line))
+    run_search(read_bundle(Path(f"{name}.plan")), Path(name), "auto", Terminal(status_line))
 
 
 def send(name: str, archive: str, known: str, checkpoints: str) -> None:

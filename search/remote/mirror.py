@@ -24,7 +24,8 @@ from search.store.formats import (
     digest,
     read_stored,
 )
-from search.store.writer import locked
+from search.store.locking import locked
+from search.store.manifest import Checksums
 from trainables.errors import InputError
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]*-[0-9a-f]{6}", re.ASCII)
@@ -92,14 +93,14 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
                 f"it is. Resume it, or fetch {name} with another --out."
             )
         broken = _broken(packed)
-        # The answers never change, and a search mends its own copy of them.
+        # The answers never change, and a search repairs its own copy of them.
         spared = broken | ({ANSWERS} if (folder / ANSWERS).exists() else set())
         sent = [each for each in sent if each not in spared]
         # Those that an earlier winner had. Other files may be the user's own.
         of_a_winner = {*inventory.own_figures(folder), *inventory.optional_tables(folder)}
         if ended != theirs:
             with suppress(DamagedError):
-                manifest = read_stored(folder / MANIFEST, ())
+                manifest = read_stored(folder / MANIFEST)
                 files.write_json(folder / MANIFEST, manifest | {"status": "running"})
         if of_best := [each for each in sent if each.startswith(f"{BEST}/")]:
             with files.replacing(folder / BEST) as new:
@@ -128,8 +129,9 @@ def _broken(packed: zipfile.ZipFile) -> set[str]:
         with suppress(ValueError):
             described[name] = json.loads(packed.read(name))
     broken = sent & {MANIFEST, BEST_DESCRIPTION} - described.keys()
-    for kind in inventory.KINDS if MANIFEST in described else ():
-        for name, wanted in inventory.recorded(described[MANIFEST], kind).items():
+    if described.get(MANIFEST, {}).get("status") == "finished":
+        recorded = Checksums.model_validate(described[MANIFEST].get("checksums", {}))
+        for name, wanted in (recorded.sources | recorded.tables | recorded.report).items():
             if name in sent:
                 with packed.open(name) as file:
                     broken |= {name} if digest(file) != wanted else set()

@@ -11,13 +11,14 @@ from search.cli.exits import BAD_INPUT
 from search.config.plan import Plan
 from search.engine import backends
 from search.errors import RunError, last_line
+from search.pipeline import folders
 from search.pipeline.searching import run_on
 from search.remote import mirror
 from search.remote.jobs import ContactError, Job, Jobs
 from search.reporting.terminal import Terminal
 from search.store import files
-from search.store.parcel import write_plan
-from search.store.writer import RunWriter
+from search.store.bundle import write_bundle
+from search.store.writer import write_manifest
 from trainables.errors import InputError, listing
 
 #: A lost head costs the trials that finished in the last this many seconds.
@@ -30,7 +31,7 @@ _POLL_SECONDS = 1
 
 def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     """Start or resume the run as a job, unless it has one or has finished. `wait` follows it."""
-    with RunWriter.claim(folder, plan):  # Another run in this folder is refused before all else.
+    with folders.claim(folder, plan):  # Another run in this folder is refused before all else.
         name = mirror.name_of(folder)
     job = jobs.searches().get(name or "")
     joins = bool(job and job.active)
@@ -59,12 +60,12 @@ def _start(jobs: Jobs, plan: Plan, folder: Path, name: str | None) -> Job | None
     except mirror.AheadError:
         print(f"Note    {folder} has gone on since {name}, which the head keeps as it was.")
         on_head = False
-    with RunWriter.claim(folder, plan) as claimed, tempfile.TemporaryDirectory() as scratch:
-        finished = claimed.finished()
-        if not claimed.found.has_journal or (finished and not claimed.lost(finished)):
+    with folders.claim(folder, plan) as claimed, tempfile.TemporaryDirectory() as scratch:
+        finished = folders.finished_run(claimed)
+        if not claimed.has_journal or (finished and not folders.lost_fits(finished, plan)):
             return None
         name = name if name and on_head else mirror.give_name(folder)
-        write_plan(plan, Path(scratch, "plan"))
+        write_bundle(plan, Path(scratch, "plan"))
         with zipfile.ZipFile(Path(scratch, "zip"), "w") as packed:
             for path in Path(scratch, "plan").iterdir():
                 packed.write(path, f"{name}.plan/{path.name}")
@@ -73,10 +74,8 @@ def _start(jobs: Jobs, plan: Plan, folder: Path, name: str | None) -> Job | None
         jobs.upload(name, Path(scratch, "zip"))
         job = jobs.start(name, folder)
         # `resume` goes by this file, also if nobody follows the job.
-        started = {"status": "running", "spec": claimed.manifest["spec"]}
-        files.write_json(
-            folder / "run.json", (claimed.found.manifest or claimed.manifest) | started
-        )
+        started = {"status": "running", "spec": claimed.manifest.spec}
+        write_manifest(folder, (claimed.previous or claimed.manifest).model_copy(update=started))
         return job
 
 
@@ -113,7 +112,7 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
     _conclude(job, log.errors, folder, jobs)
     if not whole:
         raise RunError(
-            f"The search has finished. Once that is mended: {_command('fetch', folder, jobs)}"
+            f"The search has finished. Once that is fixed: {_command('fetch', folder, jobs)}"
         )
     _note(files.catch_up(folder))
     print(f"Copied  {name} to {folder}")

@@ -16,11 +16,11 @@ from search.config.plan import Plan
 from search.config.summary import source_of
 from search.errors import RunError
 from search.pipeline import memory
+from search.pipeline.folders import describe
 from search.replication import protocol
 from search.replication.protocol import CELLS, TABLE_2, TABLE_3, Experiment
 from search.store import files
-from search.store.manifest import describe
-from search.store.writer import locked
+from search.store.locking import locked
 from trainables.data.questions import Questions
 from trainables.errors import InputError, counted
 
@@ -31,20 +31,29 @@ _LEAST_TRIPLETS = 40
 
 
 def run_experiment(plan: Plan, repeats: int, out: Path | None) -> None:
-    dataset, described = plan.dataset, describe(plan)
+    dataset, described = plan.dataset, describe(plan).to_json()
     answers, questions = dataset.answers, Questions.of(dataset.answers)
     if plan.reads_images or plan.reads_features or len(questions) < _LEAST_TRIPLETS:
         raise InputError(
-            f"{plan.source}: the experiment needs models without an image encoder or features, and "
-            f"answers to {_LEAST_TRIPLETS} triplets or more. There are {len(questions):,}."
+            f"{plan.spec.source}: the experiment needs models without an image encoder or "
+            f"features, and answers to {_LEAST_TRIPLETS} triplets or more. There are "
+            f"{len(questions):,}."
         )
     resources, of_memory = memory.require(plan)
-    truth = protocol.truth_of(answers.objects, dataset.labels or ()) if plan.has_classes else None
+    truth = (
+        protocol.truth_of(answers.objects, dataset.labels or ())
+        if plan.dataset.has_classes
+        else None
+    )
     experiment = Experiment(answers, truth, protocol.grid_of(plan.variants), plan.search.seed)
     identity = {key: described["data"].get(key) for key in ("fingerprint", "labels")}
     identity |= {"space": described["spec"]["space"], "seed": plan.search.seed}
-    name = "simulated" if plan.data.simulate else plan.data.dataset or identity["fingerprint"][:8]
-    out = out or Path("runs", f"{plan.source.stem}-{name}")
+    name = (
+        "simulated"
+        if plan.spec.data.simulate
+        else plan.spec.data.dataset or identity["fingerprint"][:8]
+    )
+    out = out or Path("runs", f"{plan.spec.source.stem}-{name}")
     _require_own(out, identity)
     heading = [
         f"Answers: {source_of(plan)}. {len(answers):,} answers to {len(questions):,} triplets."
@@ -72,7 +81,7 @@ def run_experiment(plan: Plan, repeats: int, out: Path | None) -> None:
             f"was selected most often. {(~fits['converged']).sum():,} of {len(fits):,} fits "
             f"reached max_iterations, and {fits['error'].notna().sum():,} failed."
         )
-        summary = summarised(selected(fits, plan)).assign(simulated=bool(plan.data.simulate))
+        summary = summarised(selected(fits, plan)).assign(simulated=bool(plan.spec.data.simulate))
         text = [*heading]
         for number, cells, varied in ((2, TABLE_2, "r"), (3, TABLE_3, "u")):
             table = pd.DataFrame(cells, columns=["u", "r"]).merge(summary)

@@ -3,15 +3,15 @@
 import json
 from pathlib import Path
 
+from search.analysis import AnalysedRun
 from search.findings.comparison import Comparison
 from search.reporting import page
 from search.reporting.figures import moves
 from search.store import files, inventory
 from search.store.formats import COMPARISON
-from search.store.reader import StoredRun
 
 
-def write_comparison(run: StoredRun, found: Comparison, folder: Path) -> list[str]:
+def write_comparison(run: AnalysedRun, found: Comparison, folder: Path) -> list[str]:
     """Write the folder, and return notices."""
     result = {"by": found.by, "groups": found.groups, "correlation": found.correlation}
     result |= {"p_value": found.p_value, **found.details}

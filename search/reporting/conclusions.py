@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from search.analysis import AnalysedRun
 from search.findings import attributes
 from search.findings.dimensions import LAST_MARGIN, MARGIN, MOST_DIMENSIONS
 from search.findings.people import OWN, SHUFFLED, in_groups
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES, chance
 from search.reporting.sentences import NO_SIGNAL, RELATIONS, joined, sign_of, spelt
-from search.store.reader import StoredRun
 from trainables.errors import counted
 from trainables.stats import pooling
 from trainables.stats.intervals import Interval
@@ -64,16 +64,18 @@ def _axes_of(attribute: object, rows: pd.DataFrame) -> str:
     return f"{joined(names)} {verb} {attribute} (R² {shares})"
 
 
-def headlines(run: StoredRun, findings: Findings) -> dict[str, str]:
+def headlines(run: AnalysedRun, findings: Findings) -> dict[str, str]:
     """Answer each of the report's questions that applies in a sentence or two, by its section."""
-    steady = f" {stability(run).partition(':')[0]}." if run.diagnostics.get("stability") else ""
+    steady = (
+        f" {stability(run).partition(':')[0]}." if run.manifest.diagnostics.get("stability") else ""
+    )
     said = {"space": space(findings)[0] + steady, "dimensions": dimensions(run, findings)[0]}
     said |= {"people": people(run, findings)[0]} if run.answers.workers else {}
     return said | {"more": more_answers(run)[0]}
 
 
 def _reproducibility(findings: Findings) -> list[str]:
-    if not (found := findings.reproducibility):
+    if not (found := findings.evidence.reproducibility):
         return []
     where = (
         "under another seed" if findings.space.has_own_axes else "in fits to half of the answers"
@@ -85,7 +87,7 @@ def _reproducibility(findings: Findings) -> list[str]:
     ]
 
 
-def dimensions(run: StoredRun, findings: Findings) -> list[str]:
+def dimensions(run: AnalysedRun, findings: Findings) -> list[str]:
     """Give the one number of dimensions to report, and then the evidence for it."""
     table, count = run.dimensions, run.reported_dimension
     if table is None:
@@ -122,7 +124,7 @@ def dimensions(run: StoredRun, findings: Findings) -> list[str]:
     return said
 
 
-def dimension_method(run: StoredRun) -> str:
+def dimension_method(run: AnalysedRun) -> str:
     """Say how the reported number of dimensions was found, for the report and its methods."""
     if run.dimensions is None or run.reported_dimension is None:
         return ""
@@ -135,7 +137,7 @@ def dimension_method(run: StoredRun) -> str:
     )
 
 
-def people(run: StoredRun, findings: Findings) -> list[str]:
+def people(run: AnalysedRun, findings: Findings) -> list[str]:
     """Say whether the workers differ in viewpoint, and whether they fall into groups."""
     crowd, is_saved = findings.people, findings is run.findings
     sign, rival = _against_rival(run) if is_saved else (0, [])
@@ -222,7 +224,7 @@ def _leanings(findings: Findings) -> list[str]:
     return said
 
 
-def _against_rival(run: StoredRun) -> tuple[int, list[str]]:
+def _against_rival(run: AnalysedRun) -> tuple[int, list[str]]:
     """Compare the best variants with and without viewpoints, each tuned apart, on test answers."""
     best = {
         run.board.variant(each).description.has_worker_weights: each.proposal
@@ -253,10 +255,10 @@ def about_participants(findings: Findings) -> list[str]:
     ] or ["Nothing that is known of the workers is shown to go with how they answer."]
 
 
-def stability(run: StoredRun) -> str:
+def stability(run: AnalysedRun) -> str:
     if run.doubt:
         return f"The map may be nothing but noise, as {NO_SIGNAL}."
-    if not (found := run.diagnostics.get("stability")):
+    if not (found := run.manifest.diagnostics.get("stability")):
         return _NOT_EXAMINED.format("The map's stability")
     halves = f"two halves of the {found['halves']}"
     if (correlation := found["correlation"]) is None:
@@ -313,14 +315,14 @@ def care(workers: pd.DataFrame, held_out: bool) -> str:
     return said
 
 
-def more_answers(run: StoredRun) -> list[str]:
+def more_answers(run: AnalysedRun) -> list[str]:
     if run.doubt:
         return [f"Nothing is known of whether more answers would help, as {NO_SIGNAL}."]
     if (table := run.learning_curve) is None:
         return [_NOT_EXAMINED.format("Whether more answers would help")]
     if (ahead := table[table["projected"]]).empty:
         return ["The held-out answers are too few to say whether more answers would help."]
-    curve, metric = run.diagnostics["learning_curve"], NAMES[run.search.metric]
+    curve, metric = run.manifest.diagnostics["learning_curve"], NAMES[run.search.metric]
     last, (twice, fourfold) = (
         Interval(**curve["gain"]),
         (_interval(row, "change") for _, row in ahead.iterrows()),

@@ -22,7 +22,7 @@ def explorer_data(findings: Findings, looks: pd.DataFrame) -> dict[str, Any]:
     space = findings.space
     drawn = np.unique(np.concatenate([each.members for each in space.maps]))
     own = findings.difficulty[["answers", "difficulty"]].round(3)
-    columns = beside(findings.known.objects, own, "model").iloc[drawn]
+    columns = beside(findings.object_columns, own, "model").iloc[drawn]
     nearest, colour = space.nearest, telling_classes(findings, 0, (0, 1))
     pairs = zip(
         drawn.searchsorted(nearest["neighbour"]).tolist(),

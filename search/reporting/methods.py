@@ -1,18 +1,19 @@
 """A paragraph for a paper's methods, built from what happened in this run, and whom to cite."""
 
-import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from search.analysis import AnalysedRun
 from search.config.spec import DataSpec, OwnRows
 from search.errors import one_line
 from search.findings.space import FEWEST_FOR_TSNE
 from search.ranking.comparisons import NAMES
 from search.ranking.records import Record
 from search.reporting import conclusions, sentences
-from search.store.reader import StoredRun
+from search.store.manifest import DataSummary, Phase
 from search.study.sampling import STARTUP_TRIALS
 from trainables.citations import Citation
 from trainables.data.readers.layouts import FILE
@@ -80,7 +81,7 @@ class Methods:
         return "\n".join(each.bibtex for each in self.references)
 
 
-def methods(run: StoredRun) -> Methods:
+def methods(run: AnalysedRun) -> Methods:
     references: list[Citation] = []
 
     def cite(*works: Citation) -> str:
@@ -93,7 +94,7 @@ def methods(run: StoredRun) -> Methods:
     return Methods(one_line(" ".join(filter(None, said))), references)
 
 
-def _findings(run: StoredRun, cite: Cite) -> list[str]:
+def _findings(run: AnalysedRun, cite: Cite) -> list[str]:
     """Say how each finding was reached, if it was."""
     if not (findings := run.findings):
         return []
@@ -106,7 +107,7 @@ def _findings(run: StoredRun, cite: Cite) -> list[str]:
     ]
     if run.doubt:
         return said
-    if run.diagnostics.get("stability"):
+    if run.manifest.diagnostics.get("stability"):
         said.append(conclusions.stability(run))
     said.append(conclusions.dimension_method(run))
     if len(findings.attributes):
@@ -128,23 +129,22 @@ def _findings(run: StoredRun, cite: Cite) -> list[str]:
     return said
 
 
-def _not_searched(run: StoredRun) -> list[str]:
-    reasons = Counter(each.partition(" (")[0] for each in run.manifest.get("left_out", {}).values())
+def _not_searched(run: AnalysedRun) -> list[str]:
+    reasons = Counter(each.partition(" (")[0] for each in run.manifest.left_out.values())
     return [
         f"We left out {counted(count, 'further variant')}, as {reason[0].lower()}{reason[1:]}."
         for reason, count in reasons.items()
     ]
 
 
-def _data(run: StoredRun) -> list[str]:
+def _data(run: AnalysedRun) -> list[str]:
     data = run.data
-    kind = f"{'simulated ' * data['simulated']}{data['query'].replace('_', '-')} triplet answer"
-    by = f" by {counted(data['workers'], 'worker')}" if data["workers"] else ""
+    kind = f"{'simulated ' if data.simulated else ''}{data.query.replace('_', '-')} triplet answer"
+    by = f" by {counted(data.workers, 'worker')}" if data.workers else ""
     return [
-        f"We analysed {counted(data['answers'], kind)} about "
-        f"{counted(data['objects'], 'object')}{by}.",
+        f"We analysed {counted(data.answers, kind)} about {counted(data.objects, 'object')}{by}.",
         *_derived(data),
-        *_features(data.get("features")),
+        *_features(data.features),
     ]
 
 
@@ -155,9 +155,9 @@ def _features(origin: dict[str, Any] | None) -> list[str]:
     return [f"The objects had {counted(origin['count'], 'feature')}{made}."]
 
 
-def _derived(data: dict[str, Any]) -> list[str]:
+def _derived(data: DataSummary) -> list[str]:
     """Say how the answers follow from what workers were asked, if they were asked otherwise."""
-    asked, questions = data.get("question"), data.get("questions", 0)
+    asked, questions = data.question, data.questions or 0
     if asked == "most_central":
         return [
             f"They came from {counted(questions, 'choice')} of the most central of three objects, "
@@ -174,24 +174,23 @@ def _derived(data: dict[str, Any]) -> list[str]:
     return said
 
 
-def _left_out(run: StoredRun) -> list[str]:
-    data, asked, said = run.data, DataSpec.model_validate(run.manifest["spec"]["data"]), []
+def _left_out(run: AnalysedRun) -> list[str]:
+    data, asked, said = run.data, DataSpec.model_validate(run.manifest.spec.data), []
     if asked.where:
         kept = " and ".join(
             f"{column} was {' or '.join(values)}" for column, values in asked.where.items()
         )
         said.append(
-            f"Only rows in which {kept} were used, which left out "
-            f"{counted(data.get('filtered', 0), 'row')}."
+            f"Only rows in which {kept} were used, which left out {counted(data.filtered, 'row')}."
         )
-    if data["skipped"]:
-        said.append(f"Other rows were skipped ({describe_skipped(data['skipped'])}).")
+    if data.skipped:
+        said.append(f"Other rows were skipped ({describe_skipped(data.skipped)}).")
     rules = [
         _SCREENS[key].format(100 * least if key == "min_pass_rate" else least)
         for key, least in asked.screen or ()
         if least or (key == "max_side_bias" and least is not None)
     ]
-    excluded = data.get("excluded_workers") or {}
+    excluded = data.excluded_workers
     if rules:
         said.append(f"Workers were screened for whether they {' or '.join(rules)}.")
     if excluded:
@@ -202,8 +201,8 @@ def _left_out(run: StoredRun) -> list[str]:
     return said
 
 
-def _split(run: StoredRun) -> str:
-    split = run.split
+def _split(run: AnalysedRun) -> str:
+    split = run.manifest.spec.split
     rest = "a single hold-out" if split.folds == 1 else f"{split.folds}-fold cross-validation"
     if not run.test_set:
         return f"Answers were split by {run.unit} for {rest}, with none set aside for testing."
@@ -220,14 +219,12 @@ def _split(run: StoredRun) -> str:
     )
 
 
-def _search(run: StoredRun, cite: Cite) -> list[str]:
+def _search(run: AnalysedRun, cite: Cite) -> list[str]:
     """Describe the search, naming a sampler or a pruner only where it had a choice to make."""
     records, search = run.records.values(), run.search
     tried = [each for each in run.variants if any(r.proposal.variant == each.name for r in records)]
     works = [work for each in tried for work in each.description.citations]
-    began = (
-        f"With tripletune {run.manifest['versions'].get('tripletune', '')} (seed {search.seed}) we"
-    )
+    began = f"With tripletune {run.manifest.versions.get('tripletune', '')} (seed {search.seed}) we"
     if len(records) == 1:
         return [f"{began} fitted one configuration of {tried[0].name}{cite(*works)}."]
     said = [
@@ -236,14 +233,15 @@ def _search(run: StoredRun, cite: Cite) -> list[str]:
         f"Tune{cite(_TUNE)}."
     ]
     # A run that was extended may have changed its methods on the way.
-    phases: list[Any] = [*run.manifest["earlier"], {"before_trial": math.inf} | dict(search)]
+    methods = search.model_dump(include={"sampler", "pruner"})
+    phases = [*run.manifest.earlier, Phase(before_trial=sys.maxsize, versions={}, **methods)]
     samplers, pruned, first = dict[str, None](), Counter[str](), 0
     for phase in phases:
-        so_far = [each for each in records if each.proposal.trial < phase["before_trial"]]
+        so_far = [each for each in records if each.proposal.trial < phase.before_trial]
         own = [each for each in so_far if each.proposal.trial >= first]
-        first = phase["before_trial"]
-        pruned[phase["pruner"]] += sum(each.outcome.state == "pruned" for each in own)
-        samplers |= {_sampler(phase["sampler"], so_far): None} if own else {}
+        first = phase.before_trial
+        pruned[phase.pruner] += sum(each.outcome.state == "pruned" for each in own)
+        samplers |= {_sampler(phase.sampler, so_far): None} if own else {}
     if len(records) >= sum(each.size for each in run.variants):
         said.append("They were all that the search space holds.")
     elif records:
@@ -254,7 +252,7 @@ def _search(run: StoredRun, cite: Cite) -> list[str]:
     if failed := sum(each.outcome.state == "failed" for each in records):
         ended.append(f"{failed:,} failed")
     said += [f"Of them, {' and '.join(ended)}."] if ended else []
-    if any(each["versions"] != run.manifest["versions"] for each in run.manifest["earlier"]):
+    if any(phase.versions != run.manifest.versions for phase in run.manifest.earlier):
         said.append("The first trials ran under other versions of the software.")
     return said
 
@@ -269,7 +267,7 @@ def _sampler(name: str, records: Sequence[Record]) -> str:
     return "from default settings, at random, and from other variants' best settings"
 
 
-def _results(run: StoredRun, cite: Cite) -> list[str]:
+def _results(run: AnalysedRun, cite: Cite) -> list[str]:
     if not run.board.rows:
         return []
     winner, rule = run.board.winner.proposal, f"the best validation {NAMES[run.search.metric]}"
@@ -290,7 +288,7 @@ def _results(run: StoredRun, cite: Cite) -> list[str]:
             f"{'The choice for each variant' if several else 'It'}, {refitted}, was then scored on "
             "the test answers."
         )
-        if (scorings := run.manifest["test_scorings"]) > 1:
+        if (scorings := run.manifest.test_scorings) > 1:
             said.append(f"As the search was extended, they were scored {scorings} times in all.")
         intervals = (
             f"95% intervals from a jackknife clustered by {' and by '.join(kinds)}"

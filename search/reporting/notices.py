@@ -3,13 +3,13 @@
 import math
 from collections.abc import Collection, Mapping
 
+from search.analysis import AnalysedRun
 from search.config.domains import Choices, Domain, Range
 from search.config.space import Space, Variant
 from search.findings.tables import MOST_PAIRED, Findings
 from search.ranking.comparisons import NAMES
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Record
-from search.store.reader import StoredRun
 from trainables.errors import counted, listing
 from trainables.settings import Configuration
 from trainables.stats.intervals import ENOUGH_WORKERS
@@ -57,7 +57,7 @@ def errors(records: Collection[Record]) -> list[str]:
     return [record.outcome.error for record in ordered if record.outcome.error]
 
 
-def notices_on_trials(run: StoredRun, warning: str | None = None) -> list[str]:
+def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]:
     """List how a finished search came by its winner, and what went wrong in its trials.
 
     `warning` is that of the saved model's fit.
@@ -106,10 +106,10 @@ def notices_on_model(findings: Findings | None) -> list[str]:
     ]
 
 
-def notices_on_test(run: StoredRun) -> list[str]:
+def notices_on_test(run: AnalysedRun) -> list[str]:
     """List what makes the test scores and their intervals less sure than they look."""
     found, test = [], run.test_set
-    if (scorings := run.manifest["test_scorings"]) > 1:
+    if (scorings := run.manifest.test_scorings) > 1:
         found.append(
             f"This run has scored its test split {scorings} times. Searching on until the test "
             "score pleases would flatter it."

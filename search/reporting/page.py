@@ -13,6 +13,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from search.analysis import AnalysedRun
 from search.errors import one_line
 from search.findings import space
 from search.findings.tables import Findings
@@ -22,36 +23,35 @@ from search.reporting.figures import formats, labels, search_charts
 from search.reporting.methods import methods
 from search.store import files, inventory
 from search.store.formats import METHODS, REFERENCES, REPORT, digest
-from search.store.reader import StoredRun
-from search.store.saved_model import SavedModel
+from trainables.fitted.model import FittedModel
 from trainables.registry import FAMILIES
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_report(run: StoredRun, cores: int = 1) -> None:
+def write_report(run: AnalysedRun) -> None:
     pictures, facts = sections.of_search(run)
     if findings := run.findings:
-        more, about = _of_model(run, findings, run.saved)
+        more, about = _of_model(run, findings, run.model)
         pictures, facts = more | pictures, facts | about
     written = methods(run)
     facts |= {
         "metric": NAMES[run.search.metric],
         "rows": run.leaderboard.to_dict("records"),
-        "notices": [*run.manifest["notices"], *run.manifest.get("data_notices", ())],
+        "notices": [*run.manifest.notices, *run.manifest.data_notices],
         "fewest": search_charts.FEWEST_FOR_IMPORTANCE,
         "methods": written,
     }
     texts = {METHODS: written.text, REFERENCES: written.bibtex}
-    write_page(run.path, "report", run, pictures, facts, texts, cores)
+    write_page(run.path, "report", run, pictures, facts, texts)
 
 
-def write_export(run: StoredRun, saved: SavedModel, findings: Findings, folder: Path) -> None:
+def write_export(run: AnalysedRun, saved: FittedModel, findings: Findings, folder: Path) -> None:
     write_page(folder, "export", run, *_of_model(run, findings, saved))
 
 
 def _of_model(
-    run: StoredRun, findings: Findings, saved: SavedModel
+    run: AnalysedRun, findings: Findings, saved: FittedModel
 ) -> tuple[sections.Pictures, dict[str, Any]]:
     pictures, facts = sections.of_model(run, findings)
     family = FAMILIES[saved.family]
@@ -71,15 +71,14 @@ def _of_model(
 def write_page(
     folder: Path,
     template: str,
-    run: StoredRun,
+    run: AnalysedRun,
     pictures: sections.Pictures,
     facts: Mapping[str, Any],
     texts: Mapping[str, str] | None = None,
-    cores: int = 1,
 ) -> None:
     """Write a page, its figures and any `texts`, in place of those of an earlier page."""
     contents = {name: text.encode(errors="replace") for name, text in (texts or {}).items()}
-    figures = formats.files_of([each for some in pictures.values() for each in some], cores)
+    figures = formats.files_of([each for some in pictures.values() for each in some])
     contents |= {f"figures/{name}": content for name, content in figures.items()}
     page = (
         _environment()

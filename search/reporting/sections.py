@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from search.analysis import AnalysedRun
 from search.findings import attributes
 from search.findings.tables import Findings
 from search.ranking.comparisons import chance
 from search.reporting import conclusions
 from search.reporting.figures import charts, maps, people_charts, search_charts, space_charts
 from search.reporting.figures.drawing import Picture
-from search.store.reader import StoredRun
 from trainables.data.answers import PAIRS
 
 #: A ranking shows this many rows at either end, and folds away up to so many more.
@@ -30,14 +30,14 @@ class Ranking:
     count: int
 
 
-def figures(run: StoredRun, exported: Findings | None = None) -> dict[str, Picture]:
+def figures(run: AnalysedRun, exported: Findings | None = None) -> dict[str, Picture]:
     """Return the figures by name, with any `exported` model's for the winner's. None is drawn."""
     findings = exported or run.findings
     every = (of_model(run, findings)[0] if findings else {}) | of_search(run)[0]
     return {each.name: each for some in every.values() for each in some}
 
 
-def of_search(run: StoredRun) -> tuple[Pictures, dict[str, Any]]:
+def of_search(run: AnalysedRun) -> tuple[Pictures, dict[str, Any]]:
     """Return the sections on the search and on the winner's scores."""
     pictures: Pictures = {}
     facts: dict[str, Any] = dict.fromkeys(["evaluation", "miscalibration"])
@@ -59,7 +59,7 @@ def of_search(run: StoredRun) -> tuple[Pictures, dict[str, Any]]:
     return pictures, facts
 
 
-def of_model(run: StoredRun, findings: Findings) -> tuple[Pictures, dict[str, Any]]:
+def of_model(run: AnalysedRun, findings: Findings) -> tuple[Pictures, dict[str, Any]]:
     """Return the sections on the space, the people and the objects. Without signal, only a map."""
     looks, pictures = run.looks, {"maps": maps.maps(findings, run.looks)}
     facts: dict[str, Any] = dict.fromkeys(["axes", "workers", "objects"])
@@ -112,15 +112,11 @@ def _axes(findings: Findings, looks: pd.DataFrame) -> list[dict[str, Any]]:
     return rows
 
 
-def _calibration(run: StoredRun) -> tuple[str, pd.DataFrame] | None:
+def _calibration(run: AnalysedRun) -> tuple[str, pd.DataFrame] | None:
     trial = run.board.winner.proposal.trial
     part = "test" if trial in run.test_scores else "validation"
     scores = run.test_scores[trial] if part == "test" else run.predictions(("trial", "==", trial))
-    if "p_predicted" not in scores:  # Formats 1 and 2, where only one of two options tells it.
-        if run.answers.query != "anchored":
-            return None
-        scores = scores.assign(p_predicted=0.5 + (scores["p_answer"] - 0.5).abs())
-    return part, charts.calibration_bins(scores)
+    return None if scores["p_predicted"].isna().any() else (part, charts.calibration_bins(scores))
 
 
 def _ranking(table: pd.DataFrame) -> Ranking:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES, chance
-from search.store.reader import StoredRun
 from trainables.errors import counted, listing
 from trainables.settings import Configuration
 from trainables.stats.ceiling import ENOUGH_REPEATS
@@ -18,7 +18,7 @@ NO_SIGNAL = "no model is shown to beat chance"
 RELATIONS = {1: "beats", 0: "cannot be told from", -1: "loses to"}
 
 
-def verdict(run: StoredRun) -> tuple[str, str]:
+def verdict(run: AnalysedRun) -> tuple[str, str]:
     board, metric = run.board, run.search.metric
     if not board.rows:
         return (
@@ -62,7 +62,7 @@ def verdict(run: StoredRun) -> tuple[str, str]:
     return f"{first}.", _rivals(run, table[~table["selected"]])
 
 
-def _without_signal(run: StoredRun) -> tuple[str, str]:
+def _without_signal(run: AnalysedRun) -> tuple[str, str]:
     winner, metric = run.board.winner, run.search.metric
     nothing = "So these answers support no winner, map, noise ceiling or judgement of the workers."
     if run.doubt == "layout":
@@ -84,7 +84,7 @@ def _without_signal(run: StoredRun) -> tuple[str, str]:
     )
 
 
-def _rivals(run: StoredRun, others: pd.DataFrame) -> str:
+def _rivals(run: AnalysedRun, others: pd.DataFrame) -> str:
     if others.empty:
         return "No other variant completed a trial, so there is nothing to compare it with."
     if (others := others[others["tie_winner"].notna()]).empty:
@@ -105,7 +105,7 @@ def _rivals(run: StoredRun, others: pd.DataFrame) -> str:
     return f"Of the {counted(len(others), 'other variant')}, on the test answers {joined(phrases)}."
 
 
-def ceiling(run: StoredRun) -> str:
+def ceiling(run: AnalysedRun) -> str:
     if run.doubt:
         return f"Not estimable, as {NO_SIGNAL}."
     if not run.test_set or run.board.winner.proposal.trial not in run.test_scores:
@@ -140,7 +140,7 @@ def spelt(between: Interval) -> str:
     return f"{between.mean:+.4f}{'' if between.holds_zero is None else bounds}"
 
 
-def sign_of(run: StoredRun, between: Interval) -> int:
+def sign_of(run: AnalysedRun, between: Interval) -> int:
     """Return 1 for a difference that is clearly for the better, -1 for the worse, and else 0."""
     if between.holds_zero is not False:
         return 0

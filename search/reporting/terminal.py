@@ -13,13 +13,13 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from search.analysis import AnalysedRun
 from search.errors import one_line
 from search.ranking.comparisons import chance
 from search.ranking.records import Record
 from search.reporting import conclusions, sentences
 from search.reporting.time_left import TimeLeft
 from search.store.formats import REPORT
-from search.store.reader import StoredRun
 from trainables.stats.metrics import Metric
 
 #: In a log file, where a bar cannot move, a line is printed this often.
@@ -126,7 +126,7 @@ class Terminal:
                 "every machine up"
             )
 
-    def result(self, run: StoredRun) -> None:
+    def result(self, run: AnalysedRun) -> None:
         """Show the best rows and what the study found, in about 24 lines of 80 letters."""
         winner, (first, rivals) = run.board.winner, sentences.verdict(run)
         if run.doubt:
@@ -136,7 +136,7 @@ class Terminal:
         chosen = f"{name}, trial {winner.proposal.trial}"
         if run.doubt:
             self.say(_wrapped("Saved", chosen))
-            self.say(*[_wrapped("Next", sentences.WHAT_TO_CHECK)] * (not run.warnings))
+            self.say(*[_wrapped("Next", sentences.WHAT_TO_CHECK)] * (not run.manifest.warnings))
         else:
             self.say(_wrapped("Winner", chosen), _wrapped("Verdict", first))
         if (findings := run.findings) and not run.doubt:
@@ -162,7 +162,7 @@ class Terminal:
             "        with leaderboard.csv, and the model and its tables in best/",
         )
 
-    def _table(self, run: StoredRun) -> None:
+    def _table(self, run: AnalysedRun) -> None:
         board, metric = run.leaderboard, run.search.metric
         other: Metric = "accuracy" if metric == "log_loss" else "log_loss"
         scores = [("val", metric), ("test", metric), ("test", other)]

@@ -1,6 +1,6 @@
-"""The run folder on disk, in every format that a release has written.
+"""The run folder on disk. This package reads and writes, and computes no statistic.
 
-It offers one `writer.RunWriter`, one `reader.StoredRun`, and `saved_model.SavedModel`.
-`resuming.stored_plan` gives the plan by which a run goes on. `formats` names the files, and `files`
-writes them safely. A `parcel` is a plan with its data, as a folder.
+It offers one `reader.RunReader` and one `writer.RunWriter`, and `models` for a model's own folder.
+`manifest.Manifest` is run.json, `formats` names the files, and `files` writes them safely. Only
+`upgrade` knows how earlier releases differ.
 """

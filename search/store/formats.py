@@ -9,26 +9,19 @@ from typing import Any
 from search.errors import RESTORE, damaged
 from trainables.errors import InputError
 
-#: Raise it only together with a migration, and a stored run of the old format among the tests.
-#: Format 2 only adds to format 1, which is read as it is: images, labels, names, files, warnings.
-#: Format 3 only adds as well: other metrics, diagnostics, clusters, forms, and a network's axes.
-#: Format 4 adds checksums, the winner's number, and a model's groups and held-out care. It keeps
-#: the catalogue outside state/, has warnings, and may have input/ and the questions that answers
-#: came from, the loss by dimension, the workers' viewpoints, and attributes of objects and workers.
-#: Format 5 has the participants' values in one file only, a reference model's loss by dimension,
-#: and the objects' difficulty in a Bayesian model. Its input/ has only what fits read.
+#: Raise it only together with `upgrade`, and a stored run of the old format among the tests.
 FORMAT = 5
 
 MANIFEST = "run.json"
 ANSWERS = "answers.parquet"
-#: The objects' ids, labels and thumbnails, and where format 3 has them.
-CATALOGUE, OLD_CATALOGUE = "catalogue.parquet", "state/objects.parquet"
+#: The objects' ids, labels, attributes and thumbnails.
+CATALOGUE = "catalogue.parquet"
 #: In the catalogue, this stands before the name of each of the objects' further columns.
 ATTRIBUTE = "attribute:"
 #: What `data.workers` says of each worker.
 PARTICIPANTS = "participants.parquet"
-#: What fits read beside the answers, and the file that describes a plan on its way to a process.
-INPUT, INPUT_PLAN = "input", "plan.json"
+#: What fits read beside the answers.
+INPUT = "input"
 JOURNAL = "state/study.journal"
 TRIALS = "trials.parquet"
 PREDICTIONS = "predictions.parquet"
@@ -40,7 +33,7 @@ BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
 BEST_DESCRIPTION, BEST_TENSORS = f"{BEST}/{DESCRIPTION}", f"{BEST}/{TENSORS}"
 
 
-def read_stored(path: Path, keys: Collection[str], remedy: str = RESTORE) -> dict[str, Any]:
+def read_stored(path: Path, keys: Collection[str] = (), remedy: str = RESTORE) -> dict[str, Any]:
     """Return the content of run.json or model.json, which must have `keys`."""
     try:
         content = json.loads(path.read_bytes())

@@ -7,7 +7,7 @@ has finished, either will do, and run.json has the checksum that tells whether i
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from search.errors import RESTORE, DamagedError
 from search.ranking.records import Outcome, Proposal, Record
 from search.store import files
 from search.store.formats import JOURNAL, MANIFEST, TRIALS
+from search.store.manifest import Manifest
 from trainables.errors import counted
 from trainables.registry import FAMILIES
 
@@ -24,19 +25,10 @@ from trainables.registry import FAMILIES
 Records = dict[int, Record]
 
 
-@dataclass(frozen=True)
-class Journal:
-    """The trials in a journal. `asked` has every one that was proposed, finished or not."""
-
-    asked: dict[int, Proposal]
-    records: Records
-
-    def lacks(self, records: Records) -> list[Proposal]:
-        """Return the proposals of those records that have not finished in this journal."""
-        finished = {trial: each.proposal for trial, each in self.records.items()}
-        return [
-            each.proposal for trial, each in records.items() if finished.get(trial) != each.proposal
-        ]
+def missing_from(records: Records, others: Records) -> list[Proposal]:
+    """Return the proposals of those `others` that are not among the `records`."""
+    known = {trial: record.proposal for trial, record in records.items()}
+    return [other.proposal for trial, other in others.items() if known.get(trial) != other.proposal]
 
 
 def records_checksum(records: Records) -> str:
@@ -49,44 +41,51 @@ def records_checksum(records: Records) -> str:
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]
 
 
-def read_trials(folder: Path, manifest: Mapping[str, Any]) -> Records:
+def read_trials(folder: Path, manifest: Manifest) -> Records:
     """Return the trials behind the folder's results, or raise DamagedError if they are in doubt."""
     table = from_table(folder)  # First, as a search that is under way writes the journal first.
-    if manifest["status"] == "finished":
+    if manifest.finished:
         return _of_finished(folder, manifest, table)
-    journal = from_journal(folder)
-    if not table or not journal.lacks(table):
-        return journal.records
-    if Journal({}, table).lacks(journal.records):
+    _, journal = from_journal(folder)
+    if not table or not missing_from(journal, table):
+        return journal
+    if missing_from(table, journal):
         raise journal_behind(folder, journal, table)
     return table
 
 
 def whole_journal(folder: Path, records: Records) -> bool:
     """Say whether a finished run's journal has just these records, so that it can be extended."""
-    journal = _readable_journal(folder)
-    return journal is not None and records_checksum(journal) == records_checksum(records)
+    return records_checksum(readable_journal(folder)) == records_checksum(records)
 
 
-def journal_behind(folder: Path, journal: Journal, table: Records) -> DamagedError:
+def journal_behind(folder: Path, journal: Records, table: Records) -> DamagedError:
     """Return the error for an unfinished run whose journal lacks trials of its table."""
     message = (
-        f"{folder / JOURNAL}: lacks {counted(len(journal.lacks(table)), 'trial')} of the "
+        f"{folder / JOURNAL}: lacks {counted(len(missing_from(journal, table)), 'trial')} of the "
         f"{len(table):,} in {TRIALS}, so one of the two is damaged or from another run. {RESTORE}"
     )
-    if journal.records:
-        trials = counted(len(journal.records), "trial")
+    if journal:
+        trials = counted(len(journal), "trial")
         message += f" Or move {TRIALS} away, and the search goes on from the journal's {trials}."
     return DamagedError(message)
 
 
-def from_journal(folder: Path) -> Journal:
-    """Read the folder's journal. A missing one counts as empty."""
+def from_journal(folder: Path) -> tuple[dict[int, Proposal], Records]:
+    """Return the trials that were asked for, and those that finished. No journal has none."""
     if not (folder / JOURNAL).exists():
-        return Journal({}, {})
+        return {}, {}
     from search.study.study import read_journal  # Optuna is slow to import.
 
-    return Journal(*read_journal(folder / JOURNAL))
+    return read_journal(folder / JOURNAL)
+
+
+def readable_journal(folder: Path) -> Records:
+    """Return the journal's finished trials, or none if it is damaged."""
+    try:
+        return from_journal(folder)[1]
+    except DamagedError:
+        return {}
 
 
 def from_table(folder: Path) -> Records | None:
@@ -110,28 +109,13 @@ def _record(row: Mapping[str, Any]) -> Record:
     return Record(proposal, Outcome(**outcome))
 
 
-def _readable_journal(folder: Path) -> Records | None:
-    try:
-        return from_journal(folder).records or None
-    except DamagedError:
-        return None
-
-
-def _of_finished(folder: Path, manifest: Mapping[str, Any], table: Records | None) -> Records:
-    wanted = manifest.get("checksums", {}).get("trials")
-    count = manifest["spec"]["search"]["trials"]
+def _of_finished(folder: Path, manifest: Manifest, table: Records | None) -> Records:
+    wanted, count = manifest.checksums.trials, manifest.spec.search.trials or 0
     if table and records_checksum(table) == wanted:
         return table
-    journal = _readable_journal(folder)
-    # Formats 1 to 3 say only how many trials there are.
-    whole = {
-        records_checksum(each): each
-        for each in (table, journal)
-        if each and (records_checksum(each) == wanted if wanted else len(each) == count)
-    }
-    if len(whole) == 1:
-        return next(iter(whole.values()))
-    if whole:
+    if records_checksum(journal := readable_journal(folder)) == wanted:
+        return journal
+    if table and len(table) == len(journal) == count and missing_from(journal, table):
         raise DamagedError(
             f"{folder / TRIALS}: has other trials than {JOURNAL}, so one of the two is from "
             "another run. Move that one away: the other is enough."

@@ -4,25 +4,26 @@ import io
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from search.config.plan import Plan
 from search.store import files
 from search.store.formats import INPUT, checksum, digest
+from trainables.data.features import Features
+from trainables.data.images import Images
 
 PIXELS, FEATURES = "pixels.npy", "features.npy"
 
 
-def write_inputs(folder: Path, plan: Plan) -> dict[str, str]:
-    """Write those of the plan's inputs that the run lacks, and return the checksums of all."""
-    dataset = plan.dataset
-    contents = {file_name(number): each for number, each in enumerate(plan.files.values())}
-    if dataset.images and plan.reads_images:
-        contents[PIXELS] = as_npy(dataset.images.pixels)
-    if dataset.features:
-        contents[FEATURES] = as_npy(dataset.features.vectors)
+def write_inputs(
+    folder: Path, images: Images | None, features: Features | None, named: Mapping[str, bytes]
+) -> dict[str, str]:
+    """Write those of the inputs that the run lacks, and return the checksums of all."""
+    contents = {file_name(number): content for number, content in enumerate(named.values())}
+    if images:
+        contents[PIXELS] = as_npy(images.pixels)
+    if features:
+        contents[FEATURES] = as_npy(features.vectors)
     checksums = {name: digest(io.BytesIO(content)) for name, content in contents.items()}
     for name, content in contents.items():
         if checksum(folder / INPUT / name) != checksums[name]:
@@ -30,16 +31,16 @@ def write_inputs(folder: Path, plan: Plan) -> dict[str, str]:
     return checksums
 
 
-def read_input(folder: Path, manifest: Mapping[str, Any], name: str) -> bytes | None:
+def read_input(folder: Path, checksums: Mapping[str, str], name: str) -> bytes | None:
     """Return one of a run's inputs, or None if it is missing or has another checksum."""
     found = checksum(folder / INPUT / name)
-    is_whole = found and found == manifest.get("input", {}).get(name, found)
+    is_whole = found and found == checksums.get(name, found)
     return (folder / INPUT / name).read_bytes() if is_whole else None
 
 
-def read_array(folder: Path, manifest: Mapping[str, Any], name: str) -> np.ndarray | None:
+def read_array(folder: Path, checksums: Mapping[str, str], name: str) -> np.ndarray | None:
     with suppress(EOFError, ValueError):
-        return np.asarray(np.load(io.BytesIO(read_input(folder, manifest, name) or b"")))
+        return np.asarray(np.load(io.BytesIO(read_input(folder, checksums, name) or b"")))
     return None
 
 

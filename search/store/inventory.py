@@ -1,17 +1,12 @@
-"""Which files in a run's folder are tripletune's own, and whether they are as it wrote them.
+"""Which files in a run's folder are tripletune's own. Any other is the user's."""
 
-A finished run.json has their checksums, by kind. Making a source again takes the user's data or a
-new fit. The tables and the report derive from the sources, and `search.report` writes them again.
-"""
-
-import base64
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from search.findings.tables import TABLES
-from search.store import files
+from search.store import files, upgrade
 from search.store.formats import (
     ANSWERS,
     BEST,
@@ -33,16 +28,14 @@ from trainables import contract
 
 Kind = Literal["sources", "tables", "report"]
 DERIVED: tuple[Kind, ...] = ("tables", "report")
-KINDS: tuple[Kind, ...] = ("sources", *DERIVED)
 
 #: Every table that a model may have.
 MODEL_TABLES = sorted({*contract.MODEL_TABLES, *TABLES})
 #: The tables of a run that another winner, or other labels or options, may not have.
 OPTIONAL_TABLES = ("evaluation", "dimensions", "learning_curve")
 
-#: How a report names the files that were written with it, and how that of format 3 does.
+#: How a report names the files that were written with it.
 _WRITTEN = re.compile(r'<meta name="written" content="((?:figures/)?\w[\w.-]*) (\w+)">')
-_FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
 _SOURCES = (CATALOGUE, PARTICIPANTS, PREDICTIONS, EVALUATION, BEST_TENSORS)
 _TABLES = ("trials", "leaderboard", *OPTIONAL_TABLES, *(f"{BEST}/{name}" for name in MODEL_TABLES))
 
@@ -58,28 +51,11 @@ def checksums(folder: Path, kind: Kind) -> dict[str, str]:
     return {name: found for name in names if (found := checksum(files.newest(folder / name)))}
 
 
-def recorded(manifest: Mapping[str, Any], kind: Kind) -> Mapping[str, str]:
-    """Return the checksums in run.json. Unfinished runs and formats 1 to 3 have none."""
-    finished = manifest["status"] == "finished"
-    return dict(manifest.get("checksums", {}).get(kind, {})) if finished else {}
-
-
-def is_as_recorded(folder: Path, name: str, manifest: Mapping[str, Any]) -> bool:
-    """Say whether a source has its recorded checksum. One without any passes."""
-    wanted = recorded(manifest, "sources").get(name)
-    return wanted is None or checksum(folder / name) == wanted
-
-
 def own_figures(folder: Path) -> list[str]:
     """Name the files that came with the report and are unchanged. Any other is the user's."""
     if written := _WRITTEN.findall(page := _page(folder)):
         return [name for name, then in written if checksum(files.newest(folder / name)) == then]
-    return [
-        name
-        for content, name in _FIGURE.findall(page)
-        if (path := files.newest(folder / name)).is_file()
-        and base64.b64encode(path.read_bytes()).decode() == content
-    ]
+    return upgrade.figures_in(folder, page)
 
 
 def own_page(folder: Path) -> list[str]:

@@ -1,157 +1,128 @@
-"""The content of run.json, and the identity of a run that it fixes."""
+"""The content of run.json."""
 
-import hashlib
-import json
-import platform
-from importlib import metadata
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from search.config.plan import Plan
-from search.config.sources import home, whole_paths
-from search.config.space import parse_space, space_document, variants_of
+from pydantic import BaseModel, Field
+
 from search.config.spec import SearchSpec, SplitSpec
-from search.config.summary import data_summary, unseen
-from search.config.warnings import warnings_on
-from search.store.formats import FORMAT, MANIFEST, read_stored
-from search.store.inventory import is_run
-from trainables.data.sources import colour_mnist, named_sets
-from trainables.errors import InputError
-
-Manifest = dict[str, Any]
-
-_PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas", "torch")
-_IMAGE_PACKAGES = ("torchvision", "pillow")
-_KEYS = (
-    "status",
-    "spec",
-    "data",
-    "versions",
-    "earlier",
-    "test_scorings",
-    "tested_trials",
-    "notices",
-)
+from trainables.data.answers import Query
 
 
-def read_manifest(path: Path) -> Manifest:
-    """Return the run.json of the run in the folder `path`."""
-    if not is_run(path):
-        raise InputError(f"{path}: not a run folder. Give the folder that a search wrote.")
-    return read_stored(path / MANIFEST, _KEYS)
+class StoredSpec(BaseModel):
+    """The search space with every default and with absolute paths."""
+
+    data: dict[str, Any]
+    split: SplitSpec
+    space: dict[str, Any]
+    search: SearchSpec
+    resources: dict[str, Any]
 
 
-def resolved_spec(plan: Plan) -> dict[str, Any]:
-    """Return the space with every default and whole paths, from which the plan can be remade."""
-    data = plan.data.model_dump(exclude=plan.data.in_memory, exclude_none=True)
-    if plan.data.path:
-        data["path"] = [str(home(path).absolute()) for path in plan.data.path]
-    data |= whole_paths(plan.data)
-    return {
-        "data": data,
-        "split": plan.split_spec.model_dump(),
-        "space": space_document(plan.space),
-        "search": plan.search.model_dump() | {"trials": plan.budget},
-        "resources": plan.resources.model_dump(),
-    }
+class DataSummary(BaseModel):
+    """How the answers were read, and a fingerprint of them and of each other input."""
+
+    query: Query
+    answers: int
+    objects: int
+    workers: int
+    skipped: dict[str, int]
+    filtered: int
+    excluded_workers: dict[str, str] = {}
+    layout: str | None = None
+    fingerprint: str
+    questions: int | None = None
+    stray_rows: list[str] = []
+    chain_split: list[str] | str | None = None
+    question: Any = "more_alike"
+    simulated: bool
+    integer_ids: list[str] = []
+    images: dict[str, Any] | None = None
+    features: dict[str, Any] | None = None
+    labels: dict[str, Any] | None = None
+    attributes: dict[str, Any] | None = None
+    participants: dict[str, Any] | None = None
+    credit: str | None = None
 
 
-def describe(plan: Plan) -> Manifest:
-    """Return the run.json of a plan's run before it has scored its test split."""
-    packages = _PACKAGES + (_IMAGE_PACKAGES if plan.dataset.images else ())
-    packages += ("transformers",) * bool(plan.dataset.features and plan.dataset.features.model)
-    versions = {package: _version(package) for package in packages}
-    return {
-        "format": FORMAT,
-        "status": "running",
-        "source": str(plan.source.absolute()),
-        "spec": resolved_spec(plan),
-        "data": data_summary(plan) | {"credit": _credit(plan)},
-        "files": {
-            name: hashlib.sha256(content).hexdigest() for name, content in plan.files.items()
-        },
-        "split": {"fingerprint": plan.split.fingerprint(), "unseen": unseen(plan)},
-        "seed": plan.search.seed,
-        "versions": {"python": platform.python_version()} | versions,
-        "earlier": [],
-        "test_scorings": 0,
-        "tested_trials": [],
-        "notices": [],
-        "warnings": warnings_on(plan),
-        "left_out": {variant.name: reason for variant, reason in plan.left_out.items()},
-    }
+class SplitSummary(BaseModel):
+    fingerprint: str
+    unseen: dict[str, dict[str, int]]
 
 
-def earlier(stored: Manifest, current: Manifest, asked: int) -> list[dict[str, Any]]:
-    """Record how the `asked` trials so far were searched, if the next ones will differ in that."""
+class InputNotices(BaseModel):
+    """What only the user's own files could tell. A run that goes on without them repeats it."""
 
-    def method(manifest: Manifest) -> dict[str, Any]:
-        search = manifest["spec"]["search"]
-        return {key: search[key] for key in ("sampler", "pruner")} | {
-            "versions": manifest["versions"]
-        }
-
-    changed = asked and method(stored) != method(current)
-    return [*stored["earlier"], *([{"before_trial": asked} | method(stored)] if changed else [])]
+    notices: list[str] = []
+    warnings: list[str] = []
+    reversal: str | None = None
 
 
-def differences(stored: Manifest, wanted: Manifest) -> list[str]:
-    """Say how two runs differ in identity, with a phrase for each difference."""
-    old, new = _identity(stored), _identity(wanted)
-    found = [
-        f"{key} is {_text(new.get(key))} here and {_text(old.get(key))} there"
-        for key in old | new
-        if old.get(key) != new.get(key)
-    ]
-    if not found and stored.get("files", {}) != wanted["files"]:
-        found.append("a file that the space names has changed")
-    before, now = (each["data"].get("features", {}) for each in (stored, wanted))
-    if before.get("fingerprint") != now.get("fingerprint"):
-        found.insert(0, "the features differ")
-    elif before.get("revision") not in (None, now.get("revision")):
-        found.insert(0, f"the features are from another version of {before['model']}")
-    if stored["data"].get("images") != wanted["data"].get("images") and _reads_images(wanted):
-        found.insert(0, "the images or their size differ")
-    if stored["data"]["fingerprint"] != wanted["data"]["fingerprint"]:
-        found.insert(0, "the answers differ")
-    elif not found and stored["split"]["fingerprint"] != wanted["split"]["fingerprint"]:
-        found.append("the columns that the split uses differ")
-    return found
+class Phase(BaseModel):
+    """How the trials up to some number were searched."""
+
+    before_trial: int
+    sampler: str
+    pruner: str
+    versions: dict[str, str]
 
 
-def _reads_images(manifest: Manifest) -> bool:
-    """Say whether a model learns from the images. Otherwise they are only shown, and may change."""
-    variants = variants_of(parse_space(manifest["spec"]["space"], []))
-    return any(variant.reads_images for variant in variants)
+class Checksums(BaseModel):
+    """The checksums of a finished run's trials, and of its files by name.
+
+    Making one of the `sources` again takes the user's data or a new fit. The `tables` and the
+    `report` derive from the sources.
+    """
+
+    trials: str = ""
+    sources: dict[str, str] = {}
+    tables: dict[str, str] = {}
+    report: dict[str, str] = {}
+    #: Whether they were worked out on opening the run. Then they are never written.
+    are_inferred: bool = Field(default=False, exclude=True)
 
 
-def _credit(plan: Plan) -> str | None:
-    if plan.data.dataset:
-        return named_sets.CREDIT
-    if isinstance(plan.data.simulate, colour_mnist.ColourMnist):
-        return colour_mnist.CREDIT
-    return "Simulated by tripletune; no person gave these answers." if plan.data.simulate else None
+class Manifest(BaseModel):
+    """What a run was made from. The fields from `test_scorings` on are filled in as it finishes."""
 
+    format: int
+    status: Literal["running", "finished"]
+    source: str = ""
+    spec: StoredSpec
+    data: DataSummary
+    #: The checksums of the files that hyperparameters name, and of the files in input/.
+    files: dict[str, str] = {}
+    input: dict[str, str] = {}
+    split: SplitSummary
+    seed: int
+    versions: dict[str, str]
+    earlier: list[Phase]
+    #: The variants that do not suit the study, each with the reason.
+    left_out: dict[str, str] = {}
+    #: What may make all results wrong, and what else the user should know about the plan.
+    warnings: list[str]
+    data_notices: list[str] = []
+    from_inputs: InputNotices
 
-def _identity(manifest: Manifest) -> dict[str, Any]:
-    """Return the keys that make a run, parsed anew so that a newer key stands at its default."""
-    spec = manifest["spec"]
-    search = SearchSpec.model_validate(spec["search"])
-    sections = {
-        "split": SplitSpec.model_validate(spec["split"]).model_dump(),
-        "search": search.model_dump(include={"metric", "select", "seed", "skip_slow"}),
-    }
-    for family, settings in space_document(parse_space(spec["space"], [])).items():
-        sections[f"space.{family}"] = settings
-    return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
+    test_scorings: int
+    tested_trials: list[int]
+    notices: list[str]
+    winner: int | None = None
+    dimensions: list[dict[str, Any]] = []
+    diagnostics: dict[str, Any] = {}
+    checksums: Checksums = Checksums()
 
+    @property
+    def finished(self) -> bool:
+        return self.status == "finished"
 
-def _text(value: Any) -> str:
-    return "absent" if value is None else json.dumps(value, ensure_ascii=False).replace('"', "")
+    @property
+    def recorded(self) -> Checksums:
+        """The checksums that hold now. While a run searches, none do."""
+        return self.checksums if self.finished else Checksums()
 
-
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "not installed"
+    def to_json(self) -> dict[str, Any]:
+        content = self.model_dump(exclude={"checksums"} if self.checksums.are_inferred else None)
+        # An input that the study lacks has no key.
+        data = self.data.model_dump(exclude_defaults=True)
+        always = self.data.model_dump(include={"excluded_workers", "layout", "credit"})
+        return content | {"data": data | always}

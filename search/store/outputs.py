@@ -80,7 +80,7 @@ def sources_of(run: Path) -> list[Path]:
     """List the files that a run, or the run around a best/ folder, was made from."""
     for folder in (run, run.resolve().parent):
         with suppress(InputError, OSError, LookupError, TypeError, ValueError):
-            manifest = read_stored(folder / MANIFEST, ())
+            manifest = read_stored(folder / MANIFEST)
             data = DataSpec.model_validate(manifest["spec"]["data"])
             return list(
                 filter(Path.is_file, [Path(manifest.get("source", "")), *input_paths(data)])

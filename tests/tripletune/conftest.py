@@ -5,7 +5,7 @@ import pytest
 
 import tripletune as tt
 from search.engine import backends
-from search.pipeline import saving, searching
+from search.pipeline import derived_files, searching
 from search.reporting.terminal import Terminal
 from tripletune import _searching
 
@@ -20,7 +20,7 @@ def searching_here():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_searching, "run_in_child", run)
-        patch.setattr(saving, "report", lambda stored, said: None)
+        patch.setattr(derived_files, "try_report", lambda run: [])
         patch.setattr(backends, "connect", backends.in_process)
         yield
 

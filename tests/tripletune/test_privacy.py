@@ -96,7 +96,7 @@ def test_deleting_the_file_leaves_a_whole_run_without_a_trace(folder, command):
 
 
 def test_repeating_the_search_without_the_table_deletes_it(source, folder, monkeypatch):
-    monkeypatch.setattr(searching.Pipeline, "_working", None)
+    monkeypatch.setattr(searching.Search, "_working", None)
     options = [f"--data={source / 'answers.csv'}", f"--out={folder}"]
     assert run.main([str(source / "space.yaml"), *options]) == 0
     assert files_with(folder, *VALUES, FOLDER, "diagnosis", "is no plain number") == set()

@@ -35,16 +35,21 @@ class Dataset:
     features: Features | None = None
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
     participants: pd.DataFrame = field(default_factory=pd.DataFrame)
-    #: What the user should know about the inputs beside the answers, whose notices `rows` has.
+    #: What the user should know about how the study was put together. `rows` has the reader's.
     notices: tuple[str, ...] = ()
 
     def noting(self, *notices: str | None) -> Dataset:
-        """Return the dataset with further notices. None stands for no notice."""
-        return replace(self, notices=(*self.notices, *filter(None, notices)))
+        """Return the dataset with further notices. None and repeats are left out."""
+        return replace(self, notices=tuple(dict.fromkeys(filter(None, [*self.notices, *notices]))))
 
     @property
     def classes(self) -> set[str]:
         return set(self.labels or ()) - {""}
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the labels group the objects: neither all in one class, nor each in its own."""
+        return 1 < len(self.classes) < sum(map(bool, self.labels or ()))
 
     @property
     def integer_ids(self) -> list[str]:

@@ -7,16 +7,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES, chance
 from search.reporting.figures.drawing import BLUE, GREY, ORANGE, Picture
-from search.store.reader import StoredRun
 from trainables.stats.metrics import Metric
 
 _MOST_POINTS = 2000
 _BINS = 10
 
 
-def leaderboard(run: StoredRun) -> list[Picture]:
+def leaderboard(run: AnalysedRun) -> list[Picture]:
     table = run.leaderboard[run.leaderboard["tie_winner"].notna()]
     if len(table) < 2:
         return []
@@ -92,13 +92,13 @@ def _calibration(bins: pd.DataFrame, by_chance: float, axes: Axes) -> None:
     axes.legend(loc="lower right")
 
 
-def learning_curve(run: StoredRun) -> list[Picture]:
+def learning_curve(run: AnalysedRun) -> list[Picture]:
     if (table := run.learning_curve) is None:
         return []
     return [Picture("learning-curve", "Learning curve", partial(_learning_curve, run, table))]
 
 
-def _learning_curve(run: StoredRun, table: pd.DataFrame, axes: Axes) -> None:
+def _learning_curve(run: AnalysedRun, table: pd.DataFrame, axes: Axes) -> None:
     seen, metric, sizes = table[~table["projected"]], run.search.metric, table["training_answers"]
     if len(ahead := table[len(seen) - 1 :]) > 1:
         low, high = (ahead[end].fillna(ahead["score"]) for end in ("score_low", "score_high"))
@@ -113,7 +113,7 @@ def _learning_curve(run: StoredRun, table: pd.DataFrame, axes: Axes) -> None:
         seen["training_answers"], seen["score"], "o-", color=BLUE, markersize=4, label="measured"
     )
     axes.set(xscale="log", xlabel="training answers")
-    part = run.diagnostics["learning_curve"]["scored_on"]
+    part = run.manifest.diagnostics["learning_curve"]["scored_on"]
     axes.set_ylabel(f"{part} {NAMES[metric]}\n(chance: {chance(run.answers, metric):.3f})")
     axes.set_xticks(sizes, [f"{each:,}" for each in sizes], size=8)
     axes.xaxis.set_minor_locator(NullLocator())

@@ -71,7 +71,7 @@ def titles(findings: Findings, own: Map) -> list[str]:
 def telling_classes(findings: Findings, view: int, axes: Sequence[int]) -> "pd.Series[Any] | None":
     """Return the column to colour by: the one that best explains these axes, or the labels."""
     known, names = (
-        findings.known.objects,
+        findings.object_columns,
         [findings.space.axis_name(view + 1, each + 1) for each in axes],
     )
     explaining = clear(findings.attributes[findings.attributes["finding"].isin(names)])["attribute"]

@@ -9,11 +9,11 @@ import optuna
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from search.analysis import AnalysedRun
 from search.config.domains import Range
 from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
 from search.reporting.figures.drawing import BLUE, GREY, ORANGE, PALE, Picture, plain_log_ticks
-from search.store.reader import StoredRun
 from search.study.sampling import distribution
 from trainables.settings import Setting
 
@@ -22,7 +22,7 @@ _MOST_POINTS = 1500
 _picture = partial(Picture, height=2.7, for_print=False)
 
 
-def settings(run: StoredRun) -> list[Picture]:
+def settings(run: AnalysedRun) -> list[Picture]:
     """Draw the validation scores against each numeric setting that was searched."""
     found = []
     for name, domains in run.space.items():
@@ -45,7 +45,7 @@ def settings(run: StoredRun) -> list[Picture]:
 
 
 def _setting(
-    run: StoredRun,
+    run: AnalysedRun,
     records: Sequence[Record],
     values: np.ndarray,
     setting: Setting,
@@ -61,13 +61,13 @@ def _setting(
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
 
 
-def progress(run: StoredRun) -> list[Picture]:
+def progress(run: AnalysedRun) -> list[Picture]:
     if len(run.board.ordered) < 2:
         return []
     return [_picture("progress", "Progress of the search", partial(_progress, run))]
 
 
-def _progress(run: StoredRun, axes: Axes) -> None:
+def _progress(run: AnalysedRun, axes: Axes) -> None:
     complete, metric = run.board.ordered, run.search.metric
     _scatter(axes, run, complete, np.array([each.proposal.trial for each in complete]))
     steps = [complete[0]]
@@ -81,7 +81,7 @@ def _progress(run: StoredRun, axes: Axes) -> None:
     axes.set_xlabel("trial; the line is the best so far")
 
 
-def importances(run: StoredRun) -> dict[str, float]:
+def importances(run: AnalysedRun) -> dict[str, float]:
     """Return PED-ANOVA's importances for the winning variant. Pruned trials count as they stood."""
     name = run.board.winner.proposal.variant
     sampled = next(each for each in run.variants if each.name == name).sampled
@@ -118,7 +118,7 @@ def importances(run: StoredRun) -> dict[str, float]:
         return optuna.importance.get_param_importances(study, evaluator=evaluator)
 
 
-def importance(run: StoredRun) -> list[Picture]:
+def importance(run: AnalysedRun) -> list[Picture]:
     if not (shares := importances(run)):
         return []
     title = f"What matters for {run.board.winner.proposal.variant}"
@@ -131,7 +131,7 @@ def _importance(shares: Mapping[str, float], axes: Axes) -> None:
     axes.set(xlabel="share of the importance (PED-ANOVA)", xlim=(0, 1))
 
 
-def _scatter(axes: Axes, run: StoredRun, records: Sequence[Record], values: np.ndarray) -> None:
+def _scatter(axes: Axes, run: AnalysedRun, records: Sequence[Record], values: np.ndarray) -> None:
     """Draw trials, given best first. The worst tenth and any below chance are beyond the frame."""
     metric, winner = run.search.metric, run.board.winner
     scores = np.array([each.outcome.score(metric) for each in records])

@@ -49,7 +49,7 @@ def _strips(findings: Findings, looks: pd.DataFrame, axes: Axes) -> None:
         name, colours, key_colours = space.axis_name(*key), [BLUE] * len(values), {}
         heading = f"{name}: {share:.0%} of the variance"
         for best in explained[explained["finding"] == name][:1].to_dict("records"):
-            column = findings.known.objects[best["attribute"]]
+            column = findings.object_columns[best["attribute"]]
             heading += f", {short(best['attribute'])} (R² {best['r2']:.2f})"
             if key_colours := class_colours(column):
                 colours = [key_colours[None if pd.isna(each) else each] for each in column]

@@ -10,7 +10,7 @@ from search import predict
 from search.config.plan import make_plan
 from search.config.summary import dimension_limits, notices, overview
 from search.run import main
-from search.store.parcel import read_plan, write_plan
+from search.store.bundle import read_bundle, write_bundle
 from tests.helpers import simulated_answers
 from trainables.data.sources.simulate import Simulation, simulate
 
@@ -129,6 +129,6 @@ def test_a_run_records_whom_it_left_out_and_predicts_for_its_own_files(
         found = pd.read_parquet(tmp_path / "out.parquet")
         assert found[list(TABLE)].to_numpy().tolist() == TABLE.to_numpy().tolist()
 
-    write_plan(plan := make_plan(space), tmp_path / "parcel")
-    arrived = read_plan(tmp_path / "parcel")
+    write_bundle(plan := make_plan(space), tmp_path / "bundle")
+    arrived = read_bundle(tmp_path / "bundle")
     assert (overview(arrived), notices(arrived)) == (overview(plan), notices(plan))

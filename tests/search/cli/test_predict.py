@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from search.predict import main
-from search.ranking.records import Proposal
-from search.store.saved_model import save_model
+from search.store.models import write_model
 from trainables.crowdste.model import CrowdSTEModel
-from trainables.data.answers import PAIRS, Answers
+from trainables.data.answers import PAIRS
+from trainables.fitted.model import FittedModel
 
 #: Objects on a line; `mid` is as far from `=lo` as from `hi`. The average lies at 1.
 PLACES = {"=lo": 0.0, "far": 4.0, "hi": 2.0, "mid": 1.0}
@@ -18,13 +18,11 @@ PLACES = {"=lo": 0.0, "far": 4.0, "hi": 2.0, "mid": 1.0}
 @pytest.fixture
 def predict(write, tmp_path):
     def predict(text, query="anchored", columns=None, out="out.parquet", ids=tuple(PLACES)):
-        triplets = np.array([[0, 1, 2], [1, 2, 3]])
-        answers = Answers(query, ids, ("keen", "lax"), triplets, np.array([0, 1]))
         embedding = np.array([*PLACES.values(), 1.0])[:, None]
         model = CrowdSTEModel(len(PAIRS[query]), None, embedding, np.array([2, 0.5, 1]), None)
-        proposal = Proposal(0, "crowd-ste-s", "crowdste", {}, 0)
-        details = {"columns": columns or {}}
-        save_model(tmp_path / "run" / "best", proposal, model.to_bytes(), answers, details)
+        fit = "crowdste", "crowd-ste-s", {}, 0, model.to_bytes()
+        fitted = FittedModel(*fit, query, ids, ("keen", "lax"), [0] * 4, columns=columns or {})
+        write_model(tmp_path / "run" / "best", fitted)
         status = main([str(tmp_path / "run"), str(write(text)), "--out", str(tmp_path / out)])
         return pd.read_parquet(tmp_path / out) if status == 0 and "parquet" in out else status
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from search import predict
+from search.analysis import AnalysedRun
 from search.config.plan import make_plan
 from search.config.warnings import warnings_on
-from search.reporting.derived_files import write_report
+from search.pipeline.derived_files import write_report
 from search.reporting.methods import methods
 from search.run import main
-from search.store.reader import StoredRun
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.data.splits import TEST
 
@@ -73,10 +73,12 @@ def test_the_warning_reaches_the_search_and_its_report(write, tmp_path, capsys):
     before, after = capsys.readouterr().out.split("Chance")
     assert "Warning The answers look reversed" in before
     assert "Warning The answers look reversed" in after
-    write_report(stored := StoredRun(run))
+    write_report(stored := AnalysedRun(run))
     assert "look reversed" in (run / "report.html").read_text().partition('id="verdict"')[0]
-    earlier = {key: value for key, value in stored.manifest.items() if key != "warnings"}
-    assert StoredRun(run, earlier).warnings == stored.warnings
+    earlier = json.loads((run / "run.json").read_text())
+    del earlier["warnings"], earlier["from_inputs"]
+    (run / "run.json").write_text(json.dumps(earlier))
+    assert AnalysedRun(run).manifest.warnings == stored.manifest.warnings
 
 
 def test_a_split_that_cannot_score_the_study_names_one_that_can(write):
@@ -140,7 +142,7 @@ def test_a_run_of_the_less_alike_records_its_strays_and_predicts_the_right_way(
     keys += "columns: {anchor: ref, choice: far}}"
     run, out = tmp_path / "run", tmp_path / "out.parquet"
     assert main([str(write(f"{TOY}data: {keys}", "toy.yaml")), "--out", str(run)]) == 0
-    data = (stored := StoredRun(run)).data
+    data = (stored := AnalysedRun(run)).data
     assert (data["skipped"], len(data["stray_rows"])) == ({"stray": 1}, 1)
     assert "line 1502" in data["stray_rows"][0]
     paragraph = methods(stored).paragraph
@@ -161,7 +163,7 @@ def test_a_run_of_rankings_is_split_and_judged_by_question(write, tmp_path):
     )
     run, out = tmp_path / "run", tmp_path / "out.parquet"
     assert main([str(space), "--out", str(run)]) == main([str(run)]) == 0
-    stored = StoredRun(run)
+    stored = AnalysedRun(run)
     assert stored.rows.groupby("from_question")["fold"].nunique().tolist() == [1] * 200
     assert len(set(stored.test_set.kinds["question"])) == 40
     assert "200 rankings" in (paragraph := methods(stored).paragraph)

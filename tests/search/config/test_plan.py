@@ -7,8 +7,8 @@ import pytest
 
 from search.config.plan import make_plan
 from search.config.summary import notices
+from search.pipeline.folders import default_folder
 from search.run import main
-from search.store.writer import default_folder
 from tests.helpers import ROOT, VARIANTS
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.data.splits import TEST

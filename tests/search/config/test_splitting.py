@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 from search.config.plan import make_plan
-from search.config.summary import notices
+from search.config.summary import notices, resolved_spec
 from search.config.warnings import warnings_on
-from search.store.manifest import resolved_spec
 
 
 def chained(workers):
@@ -30,7 +29,7 @@ def test_an_ordinary_study_is_split_by_triplet_without_a_word():
 def test_chains_stay_whole(write, workers, by):
     table = chained(workers or 1).drop(columns=[] if workers else ["worker"])
     plan = make_plan("crowdste", [str(write(table.to_csv(index=False)))])
-    assert plan.split_spec.by == by
+    assert plan.spec.split.by == by
     assert any("come in chains" in each and "So the split is by" in each for each in notices(plan))
     rows = plan.dataset.rows.table.astype(int).assign(fold=plan.split.fold)
     keys = [name for name in table if name != "chain"]
@@ -43,7 +42,7 @@ def test_the_speakers_are_split_by_their_own_chains(real_data):
     chosen, given = (
         make_plan("auto", path, each) for each in ([], ["split.by=[rater,trial_index]"])
     )
-    assert chosen.split_spec == given.split_spec
+    assert chosen.spec.split == given.spec.split
     assert chosen.split.fingerprint() == given.split.fingerprint()
 
 
@@ -52,6 +51,6 @@ def test_triplets_that_share_no_object_are_split_by_worker(write, workers, folds
     rows = [f"cue{at},up{at},down{at},up{at},w{who}" for at in range(10) for who in range(workers)]
     path = [str(write("\n".join(["anchor,left,right,choice,worker", *rows])))]
     plan = make_plan("crowdste", path)
-    assert (plan.split_spec.by, plan.split.folds, warnings_on(plan)) == ("worker", folds, [])
+    assert (plan.spec.split.by, plan.split.folds, warnings_on(plan)) == ("worker", folds, [])
     assert any("So the split is by worker" in each for each in notices(plan))
-    assert make_plan("crowdste", path, ["split.by=triplet"]).split_spec.by == "triplet"
+    assert make_plan("crowdste", path, ["split.by=triplet"]).spec.split.by == "triplet"

@@ -10,13 +10,13 @@ import pytest
 
 from benchmarks.no_signal import CLAIMS, claims, crowd, without_signal
 from search import export, predict, results, run
+from search.analysis import AnalysedRun
 from search.config.plan import make_plan
 from search.config.summary import notices
 from search.engine import backends
 from search.ranking.comparisons import follows_the_layout
 from search.reporting.methods import methods
-from search.store.reader import StoredRun
-from tests.helpers import prose_of, sweep
+from tests.helpers import prose_of
 from trainables.data.answers import ROLES, UNKNOWN, Answers
 from trainables.registry import FAMILIES
 
@@ -45,13 +45,12 @@ def with_report(monkeypatch):
 
 
 @pytest.mark.usefixtures("without_ray")
-def test_at_most_5_of_50_studies_without_signal_claim_anything(search):
-    claiming, seeds = [], sweep(range(50))
-    for seed in seeds:
-        table, options = without_signal(seed)
-        options += ["search.trials=12", "split.folds=3", "space.crowdste.max_iterations=100"]
-        claiming += [seed] * claims(*search(table, *options, out=f"run{seed}"))
-    assert len(claiming) <= 5 * len(seeds) / 50, claiming
+@pytest.mark.parametrize("seed", range(6))
+def test_a_study_without_signal_claims_nothing(search, seed):
+    """One study of each kind. `benchmarks.no_signal` measures the rate of false claims."""
+    table, options = without_signal(seed)
+    options += ["search.trials=12", "split.folds=3", "space.crowdste.max_iterations=100"]
+    assert not claims(*search(table, *options, "search.diagnostics=false"))
 
 
 @pytest.mark.usefixtures("without_ray")
@@ -143,7 +142,7 @@ def test_no_prediction_between_groups_that_no_triplet_connects(search, write, tm
 @pytest.mark.usefixtures("without_ray")
 def test_the_methods_say_what_happened_and_nothing_else(search):
     def paragraph(*arguments, **out):
-        return methods(StoredRun(search(*arguments, **out)[0])).paragraph
+        return methods(AnalysedRun(search(*arguments, **out)[0])).paragraph
 
     table = crowd(objects=10, workers=8, answers=1000).assign(
         block=["main"] * 700 + ["pilot"] * 300

@@ -13,7 +13,7 @@ from benchmarks.real_data import answers_file
 from search import compare, run
 from search.engine import backends
 from search.findings import conditions
-from search.pipeline import saving
+from search.pipeline import derived_files
 from tests.helpers import prose_of, snapshot
 from trainables.data.answers import ROLES, Answers
 from trainables.data.sources.simulate import ids
@@ -105,7 +105,7 @@ def folder(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backends, "connect", backends.in_process)
-        patch.setattr(saving, "report", lambda stored, said: None)
+        patch.setattr(derived_files, "try_report", lambda run: [])
         assert run.main([str(folder / "space.yaml"), "--out", str(folder / "run")]) == 0
     return folder
 

@@ -143,7 +143,7 @@ def test_an_export_without_viewpoints_has_one_for_all_and_its_own_figures(plante
 
 def test_images_and_tables_change_the_report_without_a_fit(planted, tmp_path, monkeypatch, capsys):
     shutil.copytree(planted.path.parent, tmp_path, dirs_exist_ok=True)
-    monkeypatch.setattr(searching.Pipeline, "_working", None)
+    monkeypatch.setattr(searching.Search, "_working", None)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pictures").mkdir()
     for name in planted.run.places()["object"]:

@@ -14,13 +14,14 @@ from benchmarks import clickers
 from search import results, run
 from search.findings import tables as module
 from search.findings.space import Map
-from search.findings.tables import Findings, Known
+from search.findings.tables import Findings
 from search.reporting import conclusions, notices
 from tests.helpers import QUERIES, SWITCHES, planted_views, simulated_answers, variant_id
 from trainables.bayes.posterior import Normal
 from trainables.contract import Fit, Folds
 from trainables.data.answers import ROLES, Answers
 from trainables.data.sources.simulate import Simulation, simulate
+from trainables.fitted.model import FittedModel
 from trainables.multiview.likelihood import Likelihood
 from trainables.multiview.model import MultiviewModel
 from trainables.registry import FAMILIES
@@ -28,6 +29,13 @@ from trainables.registry import FAMILIES
 
 def fitted(answers, **settings):
     return FAMILIES["crowdste"].fit_model(settings, answers, 0)[0]
+
+
+def findings_of(model, answers, family="crowdste", configuration=None, **more):
+    fit = family, "variant", configuration or {}, 0, model.to_bytes()
+    return Findings(
+        FittedModel(*fit, answers.query, answers.objects, answers.workers), answers, **more
+    )
 
 
 def assert_turned(model, answers):
@@ -69,7 +77,7 @@ def test_a_networks_new_images_turn_with_its_embedding(monkeypatch):
 def test_similarities_give_the_average_workers_choices_and_these_the_aggregated_answers(query):
     answers = simulated_answers(query=query, objects=7, workers=5, answers=400)
     model = fitted(answers, kernel="student_t", ability="matrix", difficulty=True, lambda2=0.1)
-    tables = Findings(model, answers, {}).tables()
+    tables = findings_of(model, answers).tables()
     pairs = tables["similarities"]
     assert len(pairs) == 21
     similar = {frozenset(row[:2]): row[3] for row in pairs.itertuples(index=False)}
@@ -97,7 +105,7 @@ def of_points(points, **known):
     model, _ = FAMILIES["bayes"].fit_model({"steps": 1, "dim": points.shape[1]}, answers, 0)
     places = Normal(torch.tensor(points).float(), torch.full(points.shape, 0.01))
     model = replace(model, terms={**model.terms, "deviation": places}, in_use=points.shape[1])
-    return Findings(model, answers, {}, known=Known(pd.DataFrame(known)))
+    return findings_of(model, answers, "bayes", objects=pd.DataFrame(known))
 
 
 @pytest.mark.parametrize("seed", [3, 4, 5])
@@ -129,7 +137,7 @@ def test_nothing_is_said_between_groups():
     table = simulate(Simulation(objects=5, workers=3, answers=200)).rows.table
     bridge = pd.concat([table[:9], table[:9] + "'"]).assign(worker="both")
     answers = Answers.from_table("anchored", pd.concat([table, table + "'", bridge]))
-    tables = Findings(fitted(answers, ability="scalar"), answers, {}).tables()
+    tables = findings_of(fitted(answers, ability="scalar"), answers).tables()
     pairs = tables["similarities"]
     apart = pairs["object_1"].str.endswith("'") != pairs["object_2"].str.endswith("'")
     assert (len(pairs), apart.sum()) == (45, 25)
@@ -150,7 +158,7 @@ def test_ability_intervals_hold_the_planted_abilities_and_narrow_with_answers():
             Answers.from_table("anchored", crowd.rows.table),
             {"ability": "scalar", "dim": 2},
         )
-        table = Findings(fitted(answers, **settings), answers, settings).workers()
+        table = findings_of(fitted(answers, **settings), answers, "crowdste", settings).workers()
         truth = crowd.ability / np.exp(np.log(crowd.ability).mean())
         assert 0.9 <= ((table["ability_low"] < truth) & (truth < table["ability_high"])).mean() < 1
         widths.append(np.log(table["ability_high"] / table["ability_low"]).median())
@@ -166,8 +174,11 @@ def test_preference_intervals_are_laplaces():
         torch.randn(*shape, generator=generator).double() for shape in ((25, 2, 2), (7, 2))
     )
     likelihood = Likelihood(2, False, None, True)
-    table = Findings(
-        MultiviewModel(likelihood, points, liking), answers, {"preference_penalty": 0.5}
+    table = findings_of(
+        MultiviewModel(likelihood, points, liking),
+        answers,
+        "multiview",
+        {"preference_penalty": 0.5},
     ).workers()
     own = torch.tensor(answers.triplets[answers.worker == 0])
     weights = likelihood.log_probabilities(points, liking[0].expand(len(own), 2), own).exp()
@@ -186,7 +197,7 @@ def test_clickers_among_the_workers_of_fruit_are_found(real_data, tmp_path, with
     clickers.with_clickers(seed=9).to_csv(tmp_path / "answers.csv", index=False)
     space = "--set=space.crowdste={kernel: student_t, ability: scalar}"
     data = ["--data", str(tmp_path / "answers.csv"), "--out", str(tmp_path / "run")]
-    assert run.main(["crowdste", space, *data]) == 0
+    assert run.main(["crowdste", space, *data, "--trials=24", "--set=search.diagnostics=no"]) == 0
     found = clickers.found(results.load(tmp_path / "run").workers())
     assert min(found["AUC of ability"], found["AUC of p_careless"]) >= 0.95
 
@@ -194,12 +205,12 @@ def test_clickers_among_the_workers_of_fruit_are_found(real_data, tmp_path, with
 def test_too_many_pairs_are_left_to_python_and_the_neighbours_stay(monkeypatch):
     answers = simulated_answers(objects=6, answers=200)
     model = fitted(answers)
-    every = Findings(model, answers, {}).tables()
+    every = findings_of(model, answers).tables()
     distances = [np.linalg.norm(a - b) for a, b in itertools.combinations(model.points[:, 0], 2)]
     np.testing.assert_allclose(every["similarities"]["distance"], distances)
     for each in (module, notices):
         monkeypatch.setattr(each, "MOST_PAIRED", 5)
-    findings = Findings(model, answers, {})
+    findings = findings_of(model, answers)
     assert "no similarities.csv" in notices.notices_on_model(findings)[0]
     assert every.keys() - findings.tables().keys() == {"similarities", "similarity_matrix"}
     pd.testing.assert_frame_equal(findings.tables()["neighbours"], every["neighbours"])

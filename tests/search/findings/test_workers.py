@@ -11,13 +11,15 @@ from search.findings.tables import Findings
 from search.reporting import conclusions
 from tests.helpers import QUERIES, simulated_answers
 from trainables.data.answers import PAIRS
+from trainables.fitted.model import FittedModel
 from trainables.registry import FAMILIES
 from trainables.stats.care import above_chance
 
 
 def findings_of(answers, family="crowdste", **configuration):
-    model, _ = FAMILIES[family].fit_model(configuration, answers, 0)
-    return Findings(model, answers, configuration)
+    _, report = FAMILIES[family].fit_model(configuration, answers, 0)
+    fit = family, "variant", configuration, 0, report.state
+    return Findings(FittedModel(*fit, answers.query, answers.objects, answers.workers), answers)
 
 
 def test_every_table_gives_a_worker_the_same_rank():

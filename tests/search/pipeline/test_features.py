@@ -15,10 +15,10 @@ from search import embed, export, predict, report, run
 from search.config.plan import make_plan, read_space
 from search.config.summary import notices
 from search.engine import backends
+from search.pipeline.folders import describe
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import size_on
-from search.store import parcel
-from search.store.manifest import describe
+from search.store import bundle
 from tests.helpers import ROOT, command, planted_views, simulated_answers
 from trainables.data.features import Features
 from trainables.errors import InputError
@@ -201,7 +201,7 @@ def test_a_model_of_names_places_new_ones_by_itself(study, tmp_path, monkeypatch
         vectors = study.features.loc[list(objects)].to_numpy(np.float32)
         return Features(vectors, "0", model=model, reads="names")
 
-    for module in ("search.config.sources", "search.predicting.placing"):
+    for module in ("search.config.sources", "trainables.fitted.new_objects"):
         monkeypatch.setattr(f"{module}.pretrained_features", stand_in)
     answers = tt.read_answers(study.folder / "answers.csv", features={"model": "some/encoder"})
     model = tt.TripletEmbedding("bayes-w-f", dim=3, steps=150).fit(answers)
@@ -213,14 +213,14 @@ def test_a_model_of_names_places_new_ones_by_itself(study, tmp_path, monkeypatch
     assert model.place(names=study.features.index).score(questions) == accuracy > 0.75
 
 
-def test_features_travel_in_a_parcel_and_belong_to_a_runs_identity(tmp_path, study, capsys):
+def test_features_travel_in_a_bundle_and_belong_to_a_runs_identity(tmp_path, study, capsys):
     own = lay_out(tmp_path)
     plan = make_plan(
         "auto", [str(tmp_path / "answers.csv")], features=str(tmp_path / "features.csv")
     )
-    parcel.write_plan(plan, tmp_path / "parcel")
+    bundle.write_bundle(plan, tmp_path / "bundle")
     (own.features * 2).rename_axis("id").to_csv(tmp_path / "features.csv")
-    there = parcel.read_plan(tmp_path / "parcel")
+    there = bundle.read_bundle(tmp_path / "bundle")
     assert (describe(there), notices(there)) == (describe(plan), notices(plan))
     np.testing.assert_array_equal(there.dataset.features.vectors, plan.dataset.features.vectors)
     assert run.main([*study.search, own.given[1], f"--out={study.run}"]) == 2
@@ -252,7 +252,7 @@ def test_images_are_matched_to_the_objects_that_a_table_gave_them(study, tmp_pat
     def stand_in(model, objects, images, revision):
         return Features(images.pixels[:, 0, 0].astype(float), "0", model=model, reads="images")
 
-    for module in ("search.config.sources", "search.predicting.placing"):
+    for module in ("search.config.sources", "trainables.fitted.new_objects"):
         monkeypatch.setattr(f"{module}.pretrained_features", stand_in)
     (folder := tmp_path / "images").mkdir()
     for number, (red, green) in enumerate(255 * study.features.to_numpy()):

@@ -234,7 +234,7 @@ def test_the_shipped_spaces_take_a_users_answers_and_images(tmp_path, space):
     many = ["small_study.most_images=10"]
     plan = make_plan(space, [str(tmp_path / "answers.csv")], many, str(tmp_path / "images"))
     np.testing.assert_array_equal(plan.dataset.images.pixels, PLANTED.images)
-    assert (plan.split.folds, plan.split_spec.test) == (1, 0.2)
+    assert (plan.split.folds, plan.spec.split.test) == (1, 0.2)
 
 
 def test_folds_by_object_train_on_none_of_their_objects(tmp_path):
@@ -275,7 +275,7 @@ def test_a_value_that_no_variant_can_use_is_pointed_out(tmp_path):
 def test_labels_that_group_nothing_are_not_evaluated_against(tmp_path, label):
     space = lay_out(tmp_path, QUICK)
     OBJECTS.assign(label=label).to_csv(tmp_path / "objects.csv", index=False)
-    assert not make_plan(space).has_classes
+    assert not make_plan(space).dataset.has_classes
     assert any("no evaluation" in notice for notice in notices(make_plan(space)))
 
 

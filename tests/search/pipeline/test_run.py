@@ -10,7 +10,7 @@ import pytest
 from search import predict
 from search.engine import backends
 from search.run import main
-from search.store.saved_model import SavedModel
+from search.store.models import load_model
 from tests.helpers import VARIANTS, command, snapshot
 from trainables.data.answers import Answers
 from trainables.data.sources.simulate import Simulation, simulate
@@ -60,7 +60,7 @@ def refit(run, row, folds):
 
 def saved_probabilities(run):
     answers = Answers.from_table("anchored", pd.read_parquet(run / "answers.parquet"))
-    return SavedModel.load(run).model.log_probabilities(answers.triplets, answers.worker)
+    return load_model(run)[0].model.log_probabilities(answers.triplets, answers.worker)
 
 
 def test_the_terminal_shows_progress_leaderboard_and_files_and_nothing_of_ray(finished):

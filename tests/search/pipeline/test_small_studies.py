@@ -200,7 +200,7 @@ def test_more_views_win_only_by_more_than_luck(write, monkeypatch, capsys, lead,
 
 def test_collapsed_views_are_no_reason_to_try_more(write):
     plan = make_plan(str(write(VIEWS, "views.yaml")))
-    given = plan.variants[-1], {"views": 3}, plan.space["multiview"]
+    given = plan.variants[-1], {"views": 3}, plan.spec.space["multiview"]
     assert (len(edge_notices(*given)), edge_notices(*given, warned=True)) == (1, [])
 
 

@@ -9,14 +9,14 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from search import export, results
+from search.analysis import AnalysedRun
 from search.config.plan import make_plan
 from search.findings import diagnostics
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Outcome, Proposal, Record
 from search.reporting.notices import edge_notices
 from search.run import main
-from search.store.reader import StoredRun
-from search.store.saved_model import SavedModel
+from search.store.models import load_model
 from tests.helpers import planted_views, simulated_answers, snapshot
 from trainables.crowdste.model import CrowdSTEModel
 from trainables.data.dataset import Dataset
@@ -84,8 +84,8 @@ def test_differences_are_paired_on_the_test_answers_and_clustered_by_triplet(
 
 def test_workers_count_as_clusters_where_there_are_enough(search):
     few = ["space.crowdste.dim=2", "search.diagnostics=false"]
-    many = StoredRun(search(*few, "data.simulate.workers=60", out="many"))
-    assert (list(many.test_set.kinds), many.diagnostics) == (["triplet", "worker"], {})
+    many = AnalysedRun(search(*few, "data.simulate.workers=60", out="many"))
+    assert (list(many.test_set.kinds), many.manifest.diagnostics) == (["triplet", "worker"], {})
     once = search(*few, "data.simulate={objects: 60, answers: 500}", out="once")
     assert read(once, "leaderboard")["ceiling_accuracy_low"].isna().all()
 
@@ -132,9 +132,9 @@ def test_a_split_by_columns_still_respects_triplets_and_unseen_workers_stay_unkn
         "search.refit=false",
         "space.crowdste={ability: scalar, lambda1: 0.5}",
     ]
-    run = StoredRun(search(data, *keys))
+    run = AnalysedRun(search(data, *keys))
     assert list(run.test_set.kinds) == ["triplet", "day"]
-    assert "too narrow" in run.manifest["notices"][-1]
+    assert "too narrow" in run.manifest.notices[-1]
     workers = read(run.path / "best", "workers").set_index("worker")
     unseen = workers.loc[run.rows["worker"][run.rows["fold"] == "test"].unique()]
     np.testing.assert_allclose(unseen["ability_high"], np.exp(1.96), rtol=1e-3)  # The prior's.
@@ -151,7 +151,7 @@ def test_the_simplest_trial_within_one_standard_error_is_selected(search, tmp_pa
     (selected,) = board[board["selected"]].to_dict("records")
     assert (selected["trial"], selected["diff_winner"]) == (expected["trial"], 0)
     assert board["val_log_loss"].is_monotonic_increasing
-    assert SavedModel.load(run).configuration["dim"] == expected["params_dim"]
+    assert load_model(run)[0].configuration["dim"] == expected["params_dim"]
     assert main([str(tmp_path / "space.yaml"), "--out", str(run)]) == 2
 
 
@@ -185,7 +185,9 @@ def test_exact_ties_break_by_log_loss_then_variant_then_trial():
 )
 def test_a_value_on_the_edge_of_its_range_gets_a_notice(plan_of, domain, value, edge):
     plan = plan_of(f"space: {{crowdste: {{{domain}}}}}")
-    found = edge_notices(plan.variants[0], {domain.split(":")[0]: value}, plan.space["crowdste"])
+    found = edge_notices(
+        plan.variants[0], {domain.split(":")[0]: value}, plan.spec.space["crowdste"]
+    )
     assert [f"{edge} edge" in each for each in found] == ([True] if edge else [])
 
 

@@ -14,16 +14,15 @@ from PIL import Image
 
 from search.config.plan import make_plan
 from search.errors import RunError
+from search.pipeline.folders import claim, describe
+from search.pipeline.resuming import stored_plan
 from search.remote import head, mirror, service
 from search.remote.jobs import ContactError
 from search.remote.snapshot import INDEX, listed, write_snapshot
 from search.run import main
+from search.store.bundle import read_bundle, write_bundle
 from search.store.checkpoints import Checkpoints
 from search.store.formats import JOURNAL
-from search.store.manifest import describe
-from search.store.parcel import read_plan, write_plan
-from search.store.resuming import stored_plan
-from search.store.writer import RunWriter
 from tests.helpers import ROOT, planted_views, snapshot
 from tests.search.conftest import SMALL
 from tests.searches import outcomes
@@ -54,11 +53,11 @@ def study(write, tmp_path):
 def test_the_head_gets_the_same_plan_with_none_of_the_files(study, tmp_path):
     plan = make_plan(study)
     plan.files["weights.pt"] = b"\x00weights"
-    write_plan(plan, tmp_path / "parcel")
+    write_bundle(plan, tmp_path / "bundle")
     for name in ("answers.csv", "objects.csv", "space.yaml"):
         (tmp_path / name).unlink()
     shutil.rmtree(tmp_path / "images")
-    arrived = read_plan(tmp_path / "parcel")
+    arrived = read_bundle(tmp_path / "bundle")
     assert describe(arrived) == describe(plan)
     assert (arrived.files, arrived.dataset.names) == (plan.files, plan.dataset.names)
     np.testing.assert_array_equal(arrived.dataset.images.pixels, plan.dataset.images.pixels)
@@ -67,7 +66,7 @@ def test_the_head_gets_the_same_plan_with_none_of_the_files(study, tmp_path):
 
 @pytest.mark.parametrize("space", ["crowdste", "both"])
 def test_a_run_folder_gives_its_plan_again(tmp_path, space):
-    with RunWriter.claim(tmp_path, plan := make_plan(space)):
+    with claim(tmp_path, plan := make_plan(space)):
         pass
     assert describe(stored_plan(tmp_path)) == describe(plan)
     assert stored_plan(tmp_path, [(["search", "trials"], "7")]).budget == 7

@@ -16,10 +16,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from search import report, results, run
+from search.analysis import AnalysedRun
 from search.engine import backends
 from search.reporting.figures import charts, search_charts
-from search.store.reader import StoredRun
-from search.store.writer import locked
+from search.store.locking import locked
 from tests.helpers import ROOT, planted_views, prose_of, snapshot
 
 HOSTILE = {
@@ -354,4 +354,4 @@ def test_the_setting_that_decides_is_the_most_important(tmp_path):
     assert (
         run.main(["crowdste", "--out", str(tmp_path), *(f"--set={each}" for each in options)]) == 0
     )
-    assert search_charts.importances(StoredRun(tmp_path))["lambda0"] > 0.7
+    assert search_charts.importances(AnalysedRun(tmp_path))["lambda0"] > 0.7

@@ -42,7 +42,7 @@ DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 6))
 def quick():
     """No Ray, and in place of each figure a line of text: drawing would take ten times as long."""
 
-    def files_of(pictures, cores):
+    def files_of(pictures):
         return {f"{each.name}.svg": f"<svg>{each.title}</svg>".encode() for each in pictures}
 
     with pytest.MonkeyPatch.context() as patch:

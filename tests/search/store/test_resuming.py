@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from search import export, run
-from search.store.reader import StoredRun
+from search.analysis import AnalysedRun
 from tests.helpers import planted_views
 from tests.search.pipeline.test_images import QUICK, lay_out
 
@@ -23,7 +23,7 @@ search: {diagnostics: false}
 
 
 def manifest(folder="run"):
-    return StoredRun(Path(folder)).manifest
+    return json.loads(Path(folder, "run.json").read_text())
 
 
 @pytest.mark.parametrize("split", ["triplet", "object", "[session]"])
@@ -88,7 +88,7 @@ def test_a_command_that_now_means_another_run_is_refused_with_the_one_that_resum
     assert run.main([*command, "--trials=3"]) == 2
     assert capsys.readouterr().err.endswith("To go on with that run: tripletune run 'my run'\n")
     assert run.main(["my run", "--trials=3"]) == 0
-    stored = StoredRun(tmp_path / "my run")
-    assert (len(stored.records), stored.data["workers"]) == (3, 0)
+    stored = AnalysedRun(tmp_path / "my run")
+    assert (len(stored.records), stored.data.workers) == (3, 0)
     assert run.main(["my run", "--set=data.columns.worker=p_id"]) == 2
     assert "keeps its answers" in capsys.readouterr().err

@@ -15,7 +15,7 @@ from search.remote import mirror
 from search.remote.snapshot import write_snapshot
 from search.store import history
 from search.store.formats import JOURNAL
-from search.store.writer import locked
+from search.store.locking import locked
 from tests.damage import contents
 from tests.helpers import ROOT, simulated_answers
 from trainables.data.readers.reading import read_answers
@@ -104,7 +104,7 @@ def test_the_table_of_trials_gives_back_the_journals_records(write, tmp_path):
     assert run.main([str(write(text, "space.yaml")), "--out", str(tmp_path / "run")]) == 0
     records = history.from_table(tmp_path / "run")
     assert len(records) == 4
-    assert records == history.from_journal(tmp_path / "run").records
+    assert records == history.from_journal(tmp_path / "run")[1]
 
 
 def test_an_unfinished_run_whose_journal_lost_trials_is_not_cut_down_to_it(copy, capsys):

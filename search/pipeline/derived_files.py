@@ -1,0 +1,124 @@
+"""The files that follow from a run's sources: its tables, and its report with the figures."""
+
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from search.analysis import AnalysedRun
+from search.errors import REPEAT
+from search.findings.tables import Findings
+from search.store import files, history, inventory, models
+from search.store.formats import BEST, CATALOGUE, REPORT, checksum
+from search.store.inventory import Kind
+from search.store.writer import write_manifest
+from trainables.errors import listing
+from trainables.fitted.model import FittedModel
+
+
+def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
+    """Write the run's tables. All are made first, so that a damaged source costs no table."""
+    tables: dict[str, pd.DataFrame | None] = {"trials": run.trials, "leaderboard": run.leaderboard}
+    evaluation, in_best = run.evaluation, None
+    if run.finished:
+        tables |= {"dimensions": run.dimensions, "learning_curve": run.learning_curve}
+        in_best = model_tables(run, run.model, run.findings) if of_model else None
+    for name, table in tables.items():
+        if table is None:
+            files.remove_table(run.path, name)
+        else:
+            files.write_table(run.path, name, table)
+    if evaluation is not None:
+        files.write_csv(run.path / "evaluation.csv", evaluation, may_wait=True)
+    if in_best:
+        spared = ["attributes"] if run.has_lost_catalogue else []
+        in_best = {name: table for name, table in in_best.items() if name not in spared}
+        models.write_tables(run.path / BEST, in_best, spared)
+
+
+def model_tables(
+    run: AnalysedRun, fitted: FittedModel, findings: Findings | None
+) -> Mapping[str, pd.DataFrame]:
+    return findings.tables() if findings else fitted.model.tables(run.answers)
+
+
+def write_report(run: AnalysedRun) -> list[str]:
+    """Write report.html and return notices. Labels and images in an old one are never lost."""
+    from search.reporting import page  # Matplotlib is slow to import.
+
+    if not run.has_lost_catalogue:
+        page.write_report(run)
+        return []
+    lost = f"{run.path / CATALOGUE}, with the objects' labels and images, is missing or damaged"
+    if (run.path / REPORT).exists():
+        return [f"{lost}, so {REPORT} is left as it was. {REPEAT}"]
+    page.write_report(run)
+    return [f"{lost}, so {REPORT} does without them. {REPEAT}"]
+
+
+def try_report(run: AnalysedRun) -> list[str]:
+    """Write the report, or return a notice that says why not. A picture must not end a search."""
+    try:
+        write_report(run)
+    except OSError:
+        raise
+    except Exception as error:
+        (run.path / REPORT).unlink(missing_ok=True)
+        return [f"No report was written: {type(error).__name__}: {error}"]
+    return []
+
+
+def record_checksums(run: AnalysedRun, kinds: Collection[Kind]) -> None:
+    """Note in run.json that these kinds of files have been written again."""
+    recorded = run.manifest.checksums
+    current: dict[str, object] = {kind: inventory.checksums(run.path, kind) for kind in kinds}
+    run.manifest.checksums = recorded.model_copy(update=current)
+    if run.finished and not recorded.are_inferred and run.manifest.checksums != recorded:
+        write_manifest(run.path, run.manifest)
+
+
+def write_missing(run: AnalysedRun, is_stale: bool) -> list[str]:
+    """Write a finished run's missing files, or all if they are stale, and return notices."""
+    kinds = [
+        kind
+        for kind in inventory.DERIVED
+        if is_stale
+        or not all(map(Path.exists, _paths(run, getattr(run.manifest.recorded, kind) or [REPORT])))
+        or (kind == "tables" and not history.from_table(run.path) and not _changed(run))
+    ]
+    with sparing_edits(run):
+        if "tables" in kinds:
+            write_tables(run)
+        notices = try_report(run) if "report" in kinds else []
+        record_checksums(run, kinds)
+    if changed := _changed(run):
+        command = shlex.join(["python", "-m", "search.report", str(run.path)])
+        notices.append(
+            f"Changed or damaged since the search wrote them: {listing(changed)}. "
+            f"To write them again: {command}"
+        )
+    return notices
+
+
+@contextmanager
+def sparing_edits(run: AnalysedRun) -> Iterator[None]:
+    """Put back afterwards each table or figure that has changed, as it may hold a user's edits."""
+    edited = {path: path.read_bytes() for path in _paths(run, _changed(run))}
+    try:
+        yield
+    finally:
+        for path, content in edited.items():
+            if not path.exists() or path.read_bytes() != content:
+                files.write_bytes(path, content, may_wait=True)
+
+
+def _changed(run: AnalysedRun) -> list[str]:
+    recorded = run.manifest.recorded.tables | run.manifest.recorded.report
+    found = zip(recorded, map(checksum, _paths(run, recorded)), strict=True)
+    return [name for name, now in found if now not in (recorded[name], None)]
+
+
+def _paths(run: AnalysedRun, names: Collection[str]) -> list[Path]:
+    return [files.newest(run.path / name) for name in names]

@@ -1,1 +1,0 @@
-"""What a saved model says of new questions (`predictions`) and of new objects (`placing`)."""

@@ -1,0 +1,102 @@
+"""An input bundle: a spec and its dataset as a folder, with images shrunk and features made.
+
+It travels to a cluster's head or to another process, which then needs no file of the user's and no
+model hub.
+"""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from search.config.parsing import parse
+from search.config.plan import Plan, resolve
+from search.config.summary import resolved_spec
+from search.store import files
+from search.store.inputs import FEATURES, PIXELS, as_npy, file_name
+from trainables.data.answers import Answers
+from trainables.data.dataset import Dataset
+from trainables.data.features import Features
+from trainables.data.images import Images, thumbnails
+from trainables.data.readers.rows import Rows
+from trainables.data.splits import Split
+
+DESCRIPTION = "plan.json"
+_EXTRA, _ROWS, _SPLIT = "extra:", "rows.parquet", "split.parquet"
+_ROWS_TABLES = ("table", "extra", "conduct", "used")
+
+
+def write_bundle(plan: Plan, folder: Path) -> None:
+    dataset, rows = plan.dataset, plan.dataset.rows
+    previews = pd.DataFrame({"png": thumbnails(dataset.images) if dataset.images else []})
+    tables = {"attributes": dataset.attributes, "participants": dataset.participants}
+    tables = {
+        name: table for name, table in (tables | {"previews": previews}).items() if table.size
+    }
+    for name, table in tables.items():
+        files.write_parquet(folder / f"{name}.parquet", table)
+    files.write_parquet(folder / _ROWS, rows.table.join(rows.extra.add_prefix(_EXTRA)))
+    split = pd.DataFrame({"fold": plan.split.fold, "cluster": plan.split.cluster})
+    files.write_parquet(folder / _SPLIT, split)
+    if dataset.images:
+        files.write_bytes(folder / PIXELS, as_npy(dataset.images.pixels))
+    if dataset.features:
+        files.write_bytes(folder / FEATURES, as_npy(dataset.features.vectors))
+    for number, content in enumerate(plan.files.values()):
+        files.write_bytes(folder / file_name(number), content)
+    description = {
+        "source": str(plan.spec.source.absolute()),
+        "spec": resolved_spec(plan),
+        "rows": {key: value for key, value in vars(rows).items() if key not in _ROWS_TABLES},
+        "labels": dataset.labels,
+        "notices": dataset.notices,
+        "names": dict(dataset.names),
+        "images": dataset.images and dataset.images.fingerprint,
+        "features": dataset.features and dataset.features.origin,
+        "files": list(plan.files),
+        "tables": list(tables),
+    }
+    files.write_json(folder / DESCRIPTION, description)
+
+
+def read_bundle(folder: Path) -> Plan:
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    spec = parse(Path(description["source"]), description["spec"], has_answers=True)
+    table = files.read_parquet(folder / _SPLIT)
+    split = Split(spec.split.folds, table["fold"].to_numpy(), table["cluster"].to_numpy())
+    dataset, named_files = read_dataset(folder)
+    return resolve(spec, dataset, split, named_files)
+
+
+def read_dataset(folder: Path) -> tuple[Dataset, dict[str, bytes]]:
+    """Return a bundle's dataset, and the files that hyperparameters name."""
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    both = files.read_parquet(folder / _ROWS)
+    extra, known = both.filter(regex=f"^{_EXTRA}"), {key.name for key in fields(Rows)}
+    rows = Rows(
+        table=both.drop(columns=extra.columns),
+        extra=extra.rename(columns=lambda name: name.removeprefix(_EXTRA)),
+        **{key: value for key, value in description["rows"].items() if key in known},
+    )
+    names, origin = description.get("tables", ()), description.get("features")
+    tables: Any = {name: files.read_parquet(folder / f"{name}.parquet") for name in names}
+    previews = tables.pop("previews")["png"].tolist() if "previews" in tables else []
+    fingerprint, labels = description["images"], description["labels"]
+    dataset = Dataset(
+        Answers.from_table(rows.query, rows.table),
+        rows,
+        Images(np.load(folder / PIXELS), fingerprint, previews=previews) if fingerprint else None,
+        tuple(labels) if labels else None,
+        description["names"],
+        Features.restored(np.load(folder / FEATURES), origin) if origin else None,
+        notices=tuple(description.get("notices", ())),
+        **tables,
+    )
+    named_files = {
+        name: (folder / file_name(number)).read_bytes()
+        for number, name in enumerate(description["files"])
+    }
+    return dataset, named_files

@@ -1,0 +1,278 @@
+"""Runs and models of earlier formats, turned into today's in memory. No other module knows them.
+
+Format 2 added images, labels and names. Format 3 added other metrics, the diagnostics and the
+answers' clusters, and had the catalogue in state/. Format 4 added the checksums, the winner's
+number, warnings and input/, and a model's groups and held-out evidence. Format 5 keeps the
+participants' values in one file, and marks the number of dimensions to report.
+
+A key that was only added has a default in `Manifest` or `FittedModel`, and needs nothing here.
+"""
+
+import base64
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from safetensors import SafetensorError
+
+from search.config.space import parse_space, variants_of
+from search.errors import DamagedError
+from search.ranking.leaderboard import Leaderboard
+from search.store import bundle, files, history
+from search.store.formats import (
+    ANSWERS,
+    BEST,
+    BEST_TENSORS,
+    CATALOGUE,
+    DESCRIPTION,
+    EVALUATION,
+    INPUT,
+    MANIFEST,
+    PARTICIPANTS,
+    PREDICTIONS,
+    REPORT,
+    TENSORS,
+    checksum,
+    read_stored,
+)
+from search.store.manifest import Checksums, Manifest
+from trainables.contract import MapModel
+from trainables.data.answers import Answers, Query
+from trainables.data.attributes import PARTICIPANTS_KEY
+from trainables.data.dataset import Dataset
+from trainables.data.direction import reversal_warning
+from trainables.registry import FAMILIES
+
+#: What a damaged file of any kind may raise.
+_DAMAGE = (OSError, LookupError, TypeError, ValueError, SafetensorError, DamagedError)
+#: The checksum of a file that is missing, or that disagrees with the rest of its run.
+_WRONG = "wrong"
+#: The notices that follow from a plan. Up to format 4 they are mixed with those on its files.
+_FROM_THE_PLAN = re.compile(
+    r"data\.where left out|Rows skipped:|Skipped as stray:|Left out [\d,]+ worker|Too few answers"
+    r"|The worker column differs|.*so these variants are left out|No variant of this space reads"
+    r"|The labels are all|These labels differ|The objects fall into|In \w+ answers but not in"
+    r"|.*A split by triplet tears them|[\d,]+ of your test rows|space\.\S+ has no effect"
+    r"|[\d,]+ trials? cannot cover|The space has only|The trials cover|The split by .* cannot score"
+)
+#: The notices in which format 4 quoted a cell of the participants' table, or its path.
+_QUOTING = re.compile(
+    r"is no plain number, so|: no row for [\d,]+ worker|further columns, the first"
+)
+#: How a report of format 3 holds and names its figures.
+_FIGURE = re.compile(r'svg\+xml;base64,([^"]*)" alt="[^"]*" title="(figures/[\w.-]+)"')
+_OPTIONAL_TABLES = ("objects", "workers", "similarities", "aggregated", "difficulty", "care")
+
+
+def manifest(folder: Path, content: dict[str, Any]) -> Manifest:
+    """Return the manifest of a run.json of any format."""
+    if "warnings" not in content:
+        content["warnings"] = []
+        with suppress(*_DAMAGE):
+            reversal = reversal_warning(_answers(folder, content["data"]["query"]), "more_alike")
+            content["warnings"] = [reversal] if reversal else []
+    if "from_inputs" not in content:
+        notices = _shareable(content.get("data_notices", ()), content["spec"]["data"])
+        reversals = [text for text in content["warnings"] if "look reversed" in text]
+        warnings = [text for text in content["warnings"] if text not in reversals]
+        content["data_notices"] = notices
+        content["from_inputs"] = {
+            "notices": [text for text in notices if not _FROM_THE_PLAN.match(text)],
+            "warnings": [text for text in warnings if not _FROM_THE_PLAN.match(text)],
+            "reversal": next(iter(reversals), None),
+        }
+    content["dimensions"] = [{"reported": False} | row for row in content.get("dimensions", ())]
+    upgraded = Manifest.model_validate(content)
+    if upgraded.finished and "checksums" not in content:
+        _infer_checksums(folder, upgraded)
+    return upgraded
+
+
+def _infer_checksums(folder: Path, run: Manifest) -> None:
+    """Give a run of format 1 to 3 its winner, and the checksums of the files that agree."""
+    records = _whole_records(folder, run.spec.search.trials)
+    with suppress(*_DAMAGE):
+        run.winner = _winner(folder, run, records)
+    agree = {PREDICTIONS: _predictions_agree, BEST_TENSORS: _model_agrees}
+    tables = ["trials", "leaderboard", f"{BEST}/embedding"]
+    if any((folder / f"evaluation.{ending}").exists() for ending in ("csv", "parquet")):
+        agree[EVALUATION] = _evaluation_agrees
+    optional = (f"{BEST}/{name}" for name in _OPTIONAL_TABLES)
+    tables += [name for name in optional if (folder / f"{name}.parquet").exists()]
+    names = [f"{name}.{ending}" for name in tables for ending in ("csv", "parquet")]
+    names += ["evaluation.csv"] if EVALUATION in agree else []
+
+    def current(names: Iterable[str]) -> dict[str, str]:
+        return {name: checksum(files.newest(folder / name)) or _WRONG for name in names}
+
+    sources = dict.fromkeys(agree, _WRONG)
+    for name, agrees in agree.items():
+        with suppress(*_DAMAGE):
+            sources |= current([name] if agrees(folder, records) else [])
+    run.checksums = Checksums(
+        trials=history.records_checksum(records) if records else _WRONG,
+        sources=sources,
+        tables=current(names),
+        report=current([REPORT]),
+        are_inferred=True,
+    )
+
+
+def _whole_records(folder: Path, count: int | None) -> history.Records:
+    """Return the trials, if the table or the journal has all of them and the other no others."""
+    both = history.from_table(folder), history.readable_journal(folder)
+    whole = {history.records_checksum(some): some for some in both if some and len(some) == count}
+    return next(iter(whole.values())) if len(whole) == 1 else {}
+
+
+def _winner(folder: Path, run: Manifest, records: history.Records) -> int:
+    search, selected = run.spec.search, None
+    errors = (record.outcome.standard_error(search.metric) for record in records.values())
+    if search.select == "one_se" and all(map(math.isnan, errors)):  # Only the journal has those.
+        with suppress(*_DAMAGE):
+            table = files.read_parquet(folder / "leaderboard.parquet")
+            selected = int(table["trial"][table["selected"]].item())
+    variants, answers = (
+        variants_of(parse_space(run.spec.space, [])),
+        _answers(folder, run.data.query),
+    )
+    return Leaderboard(records.values(), variants, search, answers, selected).winner.proposal.trial
+
+
+def _answers(folder: Path, query: Query) -> Answers:
+    return Answers.from_table(query, files.read_parquet(folder / ANSWERS))
+
+
+def _predictions_agree(folder: Path, records: history.Records) -> bool:
+    validation = {"columns": ["trial", "log_loss"], "filters": [("fold", "!=", "test")]}
+    losses = files.read_parquet(folder / PREDICTIONS, **validation).groupby("trial").mean()
+    return len(losses) > 0 and all(
+        math.isclose(loss, records[trial].outcome.score("log_loss"))
+        for trial, loss in zip(losses.index, losses["log_loss"], strict=True)
+    )
+
+
+def _evaluation_agrees(folder: Path, records: history.Records) -> bool:
+    table = files.read_parquet(folder / EVALUATION)
+    return table.empty or (
+        "scope" in table
+        and [records[trial].proposal.variant for trial in table["trial"]] == [*table["variant"]]
+    )
+
+
+def _model_agrees(folder: Path, records: history.Records) -> bool:
+    description = read_stored(folder / BEST / DESCRIPTION)
+    return bool(model_description(folder / BEST, description)["checksum"] != _WRONG)
+
+
+def model_description(folder: Path, content: dict[str, Any]) -> dict[str, Any]:
+    """Return a model.json with a checksum and groups. Up to format 3, its table vouches for it."""
+    if "checksum" in content:
+        return content
+    with suppress(*_DAMAGE):
+        model, groups = FAMILIES[content["family"]].load((folder / TENSORS).read_bytes()), None
+        if isinstance(model, MapModel):
+            # This raises IndexError if the model has fewer workers than its description.
+            model.log_probabilities(np.array([[0, 1, 2]]), np.array([len(content["workers"]) - 1]))
+            tables = _embedding_tables(folder)
+            points = np.concatenate(model.points.swapaxes(0, 1))
+            own = [
+                table
+                for table in tables.values()
+                if table.shape == points.shape
+                and np.allclose(table.astype(float), points, atol=0.01)
+            ]
+            # A CSV may have been rounded in a spreadsheet, and so cannot speak against a model.
+            if len(model.points) != len(content["objects"]) or (".parquet" in tables and not own):
+                return content | {"checksum": _WRONG, "checked_against": "embedding.parquet"}
+            groups = own[0].index[: len(model.points)].tolist() if own else None
+        return content | {"checksum": checksum(folder / TENSORS), "groups": groups}
+    return content | {"checksum": _WRONG}
+
+
+def _embedding_tables(folder: Path) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for path in (folder / "embedding.parquet", folder / "embedding.csv"):
+        with suppress(*_DAMAGE):
+            table = pd.read_csv(path) if path.suffix == ".csv" else files.read_parquet(path)
+            tables[path.suffix] = table.filter(regex=r"^(group|x\d+)$").set_index("group")
+    return tables
+
+
+def model_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the participants' columns, with which the table of workers ends in format 4."""
+    return table.loc[:, :"rank"] if name == "workers" and "rank" in table else table
+
+
+def answers_table(table: pd.DataFrame, answers: Answers, run: Manifest) -> pd.DataFrame:
+    """Add the clusters that formats 1 and 2 lack. Any split but by worker counts as by triplet."""
+    if "cluster" in table:
+        return table
+    by_worker = run.spec.split.by == "worker"
+    return table.assign(cluster=answers.worker if by_worker else answers.question_clusters())
+
+
+def predictions_table(table: pd.DataFrame, query: Query) -> pd.DataFrame:
+    """Add the `p_predicted` that formats 1 and 2 lack. Of three options it cannot be known."""
+    if "p_predicted" in table:
+        return table
+    highest = 0.5 + (table["p_answer"] - 0.5).abs()
+    return table.assign(p_predicted=highest if query == "anchored" else np.nan)
+
+
+def catalogue_path(folder: Path) -> Path:
+    path = folder / CATALOGUE
+    return path if path.exists() else folder / "state" / "objects.parquet"
+
+
+def figures_in(folder: Path, page: str) -> list[str]:
+    """Name the figures that a report of format 3 holds, and that the user has not changed."""
+    return [
+        name
+        for content, name in _FIGURE.findall(page)
+        if (path := files.newest(folder / name)).is_file()
+        and base64.b64encode(path.read_bytes()).decode() == content
+    ]
+
+
+def spare_dataset(folder: Path) -> tuple[Dataset, Mapping[str, bytes]] | None:
+    """Return the input bundle that a run of format 4 has in input/, if Python began that run."""
+    with suppress(*_DAMAGE, EOFError):
+        return bundle.read_dataset(folder / INPUT)
+    return None
+
+
+def remove_copies_of_participants(folder: Path) -> None:
+    """Remove from the disk what format 4 copied of the participants' table. Hold the lock."""
+    content = read_stored(folder / MANIFEST)
+    data, notices = content["spec"]["data"], content.get("data_notices", [])
+    if (kept := _shareable(notices, data)) != notices:
+        files.write_json(folder / MANIFEST, content | {"data_notices": kept})
+    (folder / INPUT / PARTICIPANTS).unlink(missing_ok=True)
+    with suppress(*_DAMAGE):
+        before = (path := folder / INPUT / bundle.DESCRIPTION).read_bytes()
+        plan = json.loads(before)
+        plan["rows"]["notes"] = _shareable(plan["rows"]["notes"], data)
+        plan["spec"]["data"].pop("workers", None)
+        if "participants" in plan.get("tables", ()):
+            plan["tables"].remove("participants")
+        if plan != json.loads(before):
+            files.write_json(path, plan)
+
+
+def _shareable(notices: Iterable[str], data: Mapping[str, Any]) -> list[str]:
+    """Drop the notices that quote the participants' table. `data` is that block of the spec."""
+    objects = Path(data.get("objects") or "").name
+    return [
+        text
+        for text in notices
+        if text.startswith(PARTICIPANTS_KEY)
+        or not _QUOTING.search(text)
+        or (objects and objects in text)
+    ]

@@ -1,0 +1,225 @@
+"""The part of a `Run` that gives its tables as data frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from search.analysis import AnalysedRun
+from search.findings.ids import indices_of, with_integer_ids
+from search.findings.people import People
+from search.findings.tables import Findings
+from search.store.models import OUTDATED
+from trainables.errors import InputError
+from trainables.fitted.model import FittedModel
+from tripletune._notices import notify
+
+
+class RunTables:
+    """Each method returns a new data frame, or an InputError says why not."""
+
+    def __init__(self, run: AnalysedRun, model: Path | None) -> None:
+        self._run, self._model = run, model
+
+    def leaderboard(self) -> pd.DataFrame:
+        """Return each variant's best trial, ranked on validation, with its test scores.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").leaderboard()["rank"].tolist()
+        [1, 2]
+        """
+        return self._run.leaderboard.copy()
+
+    def trials(self) -> pd.DataFrame:
+        """Return every trial, with its hyperparameters and validation scores.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").trials())
+        6
+        """
+        return self._run.trials.copy()
+
+    def embedding(self) -> pd.DataFrame:
+        """Return the coordinates, with a row for each object and view.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").embedding().columns[:4].tolist()
+        ['object', 'view', 'group', 'x1']
+        """
+        return self._typed(self._findings.own["embedding"])
+
+    def similarities(self, objects: Iterable[str | int] | None = None) -> pd.DataFrame:
+        """Return a row for each pair of all objects, or of some.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").similarities(["object01", "object02", "object03"]))
+        3
+        """
+        indices = indices_of(self._findings.answers.objects, objects, "run")
+        return self._typed(self._findings.similarities(indices))
+
+    def workers(self) -> pd.DataFrame:
+        """Return what the model learnt of each worker, and who is likely careless.
+
+        It ends in the columns of any `data.workers`, which the file best/workers.csv leaves out.
+
+        >>> import tripletune as tt
+        >>> len(tt.load("runs/example").workers())
+        8
+        """
+        return self._typed(self._findings.with_participants(self._with_workers.workers()))
+
+    def viewpoints(self) -> pd.DataFrame:
+        """Return each worker's viewpoint, from 1. All have 1 where the crowd does not divide.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoints()["viewpoint"].unique().tolist()
+        [1]
+        """
+        return self._typed(self._findings.with_participants(self._people.workers()))
+
+    def viewpoint_tests(self) -> pd.DataFrame:
+        """Return the held-out loss under each way to give out viewpoints, if the model has any.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoint_tests().empty
+        True
+        """
+        return self._people.tests.copy()
+
+    def viewpoint_weights(self) -> pd.DataFrame:
+        """Return how much each viewpoint attends to each axis, if the crowd divides.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoint_weights().empty
+        True
+        """
+        return self._people.tables().get("viewpoint_weights", pd.DataFrame())
+
+    def viewpoint_maps(self) -> pd.DataFrame:
+        """Return the objects' coordinates as each viewpoint sees them, if the crowd divides.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").viewpoint_maps().empty
+        True
+        """
+        return self._typed(self._people.tables().get("viewpoint_maps", pd.DataFrame()))
+
+    def objects(self) -> pd.DataFrame:
+        """Return how hard each object is to judge, and what else the model learnt of it.
+
+        >>> import tripletune as tt
+        >>> "difficulty" in tt.load("runs/example").objects()
+        True
+        """
+        table, own = self._findings.difficulty, self._findings.own.get("objects")
+        if own is not None:
+            table = table.join(own[own.columns.difference(table.columns, sort=False)])
+        return self._typed(table)
+
+    def axes(self) -> pd.DataFrame:
+        """Return the axes in use, with their share, their reproducibility and their ends.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").axes().columns[:3].tolist()
+        ['axis', 'share', 'reproducibility']
+        """
+        return self._findings.axes.copy()
+
+    def places(self) -> pd.DataFrame:
+        """Return the coordinates that the maps show, with 95% intervals if the model has any.
+
+        >>> import tripletune as tt
+        >>> "x1_low" in tt.load("runs/example").places()
+        True
+        """
+        return self._typed(self._findings.space.places())
+
+    def neighbours(self) -> pd.DataFrame:
+        """Return each object's eight most similar others, the most similar first.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").neighbours().columns.tolist()
+        ['object', 'rank', 'neighbour', 'similarity']
+        """
+        return self._typed(self._findings.space.neighbours())
+
+    def attributes(self) -> pd.DataFrame:
+        """Return how far the columns of `data.objects` and `data.workers` explain the findings.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").attributes().columns.tolist()
+        ['about', 'finding', 'attribute', 'count', 'r2', 'p_value']
+        """
+        self._run.require_catalogue()
+        return self._findings.attributes.copy()
+
+    def dimensions(self) -> pd.DataFrame:
+        """Return the held-out log loss at each number of dimensions, and the one to report.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").dimensions().query("reported")["dim"].item()
+        2
+        """
+        return self._examined(self._run.dimensions, "the number of dimensions")
+
+    def learning_curve(self) -> pd.DataFrame:
+        """Return the held-out score by number of answers, and its projection to more of them.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").learning_curve()["projected"].sum().item()
+        2
+        """
+        return self._examined(self._run.learning_curve, "whether more answers would help")
+
+    def aggregated(self) -> pd.DataFrame:
+        """Return the average worker's likeliest answer to each question that was asked.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").aggregated().columns[:4].tolist()
+        ['anchor', 'left', 'right', 'choice']
+        """
+        return self._typed(self._findings.aggregated())
+
+    def _examined(self, table: pd.DataFrame | None, question: str) -> pd.DataFrame:
+        if table is None:
+            raise InputError(
+                f"{self._run.path}: has not examined {question}. Search with one more trial, and "
+                "with search.diagnostics: true."
+            )
+        return table.copy()
+
+    @property
+    def _with_workers(self) -> Findings:
+        if not self._run.answers.workers:
+            raise InputError(f"{self._run.path}: its answers have no workers.")
+        return self._findings
+
+    @property
+    def _people(self) -> People:
+        if not (people := self._with_workers.people).is_known:
+            raise InputError(
+                f"{self._run.path}: is from an earlier release, which did not examine viewpoints. "
+                "search.export does: give its folder as the model."
+            )
+        return people
+
+    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        return with_integer_ids(table, self._run.data.integer_ids)
+
+    @cached_property
+    def _fitted(self) -> FittedModel:
+        if self._model:
+            return self._run.model_in(self._model)
+        fitted = self._run.model
+        notify([] if self._run.finished else [OUTDATED])
+        return fitted
+
+    @cached_property
+    def _findings(self) -> Findings:
+        if not (findings := self._run.findings_of(self._fitted)):
+            raise InputError(f"{self._run.path}: its model has no map of the objects.")
+        return findings
