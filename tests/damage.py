@@ -63,7 +63,10 @@ class Bench:
                 assert again.status == 0, about
                 assert again.result == right.result or self.refits_differ, about
             return
-        assert found.result == right.result, about
+        if self.refits_differ and "final fits are redone" in found.said:  # It gains findings.
+            assert _verdict(found.said) == _verdict(right.said), about
+        else:
+            assert found.result == right.result, about
         if command == "extend":
             return
         worse = [
@@ -147,6 +150,10 @@ class Bench:
             return trials[: self._trials].to_csv(), new.to_csv()
 
         return self._search(f"--trials={self._trials + 1}")[0], read
+
+
+def _verdict(said):
+    return re.search(r"(?s)\nWinner .*? by chance", said)[0]
 
 
 def _is_result(line):

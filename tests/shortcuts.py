@@ -1,14 +1,33 @@
 """Fixtures that leave out the slow parts of a command."""
 
+from copy import deepcopy
+
 import pytest
 
 from search.engine import backends
+from search.findings import dimensions
 from search.pipeline import derived_files
+
+_CURVES, _dimension_curve = {}, dimensions.dimension_curve
+
+
+def _remembered_curve(answers, cluster, seed):
+    key = answers.fingerprint(), cluster.tobytes(), seed
+    if key not in _CURVES:
+        _CURVES[key] = _dimension_curve(answers, cluster, seed)
+    return deepcopy(_CURVES[key])
+
+
+def hurry(patch):
+    """Wait for no disk, and work out each study's curve of dimensions only once."""
+    patch.setattr("os.fsync", lambda descriptor: None)
+    patch.setattr(dimensions, "dimension_curve", _remembered_curve)
 
 
 @pytest.fixture
 def without_ray(monkeypatch):
-    """Commands run their packs in this process and draw no report, which saves fifteen seconds."""
+    """Commands run their packs in this process and draw no report."""
+    hurry(monkeypatch)
     monkeypatch.setattr(derived_files, "try_report", lambda run: [])
     monkeypatch.setattr(backends, "connect", backends.in_process)
 
@@ -19,12 +38,30 @@ def unsaved_figures():
     from search.reporting.figures import formats
 
     def files_of(pictures):
-        for each in pictures:
-            each.figure()
+        for picture in pictures:
+            picture.figure()
         return {
-            f"{one.name}.{kind}": one.title.encode() for one in pictures for kind in ("svg", "pdf")
+            f"{picture.name}.{kind}": picture.title.encode()
+            for picture in pictures
+            for kind in ("svg", "pdf")
         }
 
     with pytest.MonkeyPatch.context() as patch:
+        hurry(patch)
         patch.setattr(formats, "files_of", files_of)
         yield
+
+
+def undrawn_figures(patch):
+    """Put a line of text in place of each figure and of the page's scripts."""
+    from search.reporting import page
+    from search.reporting.figures import search_charts
+
+    def files_of(pictures):
+        return {f"{each.name}.svg": f"<svg>{each.title}</svg>".encode() for each in pictures}
+
+    hurry(patch)
+    patch.setattr(page.formats, "files_of", files_of)
+    patch.setattr(page, "_scripts", lambda: {"hash": "The page still holds the map's data."})
+    for name in ("settings", "progress", "importance"):
+        patch.setattr(search_charts, name, lambda *arguments: [])

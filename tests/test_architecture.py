@@ -3,11 +3,14 @@
 import ast
 import re
 from importlib import import_module
+from pkgutil import resolve_name
 
 import pytest
 
 from tests.helpers import ROOT, simulated_answers
 from trainables.registry import FAMILIES
+
+SOURCE = ("search", "trainables", "tripletune")
 
 
 def packages(*roots):
@@ -26,11 +29,10 @@ def test_no_folder_holds_more_than_16_modules():
 @pytest.mark.parametrize("folder", packages("search", "trainables"), ids=dotted)
 def test_a_package_says_what_it_offers_and_has_it(folder):
     said = import_module(dotted(folder)).__doc__
-    modules = {path.stem for path in folder.iterdir()}
-    named = [each for each in re.findall(r"`(\w+)(?:\.(\w+))?`", said) if each[0] in modules]
+    named = re.findall(r"`([\w.]+)`", said)
     assert named
-    for module, name in named:
-        assert hasattr(import_module(f"{dotted(folder)}.{module}"), name or "__name__"), name
+    for name in named:
+        resolve_name(f"{dotted(folder)}.{name}")
 
 
 def texts(path):
@@ -47,14 +49,37 @@ def texts(path):
 
 def test_the_search_names_no_family_setting_or_column():
     answers, own = simulated_answers(objects=6, workers=3, answers=60), {"crowd-", "view_"}
-    for family, configuration in (
-        ("crowdste", {"ability": "scalar"}),
-        ("multiview", {"encoder": "table", "views": 2, "epochs": 1}),
-    ):
-        model, _ = FAMILIES[family].fit_model(configuration, answers, seed=0)
-        own |= {family, *(trait.column for trait in model.worker_traits)}
-    pattern = re.compile(rf"\b({'|'.join(own | {'kernel', 'lambda0'})})")
+    configurations = {
+        "crowdste": {"ability": "scalar"},
+        "multiview": {"encoder": "table", "views": 2, "epochs": 1},
+        "bayes": {"ability": "weights", "steps": 1},
+    }
+    for name, family in FAMILIES.items():
+        model, _ = family.fit_model(configurations[name], answers, seed=0)
+        own |= {name, *(trait.column for trait in model.worker_traits)}
+    pattern = re.compile(
+        rf"\b({'|'.join(own | {'kernel', 'lambda0', 'geometry', 'sparse', 'lapse'})})"
+    )
     files = [*(ROOT / "search").rglob("*.py"), *(ROOT / "search").rglob("*.jinja")]
     assert [
         (path.name, text) for path in files for text in texts(path) if pattern.search(text)
     ] == []
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_the_source_patches_nothing_and_imports_private_parts_in_one_module_only():
+    files = [path for root in SOURCE for path in (ROOT / root).rglob("*.py")]
+    found = {
+        (path.relative_to(ROOT).as_posix(), name.split(".")[0])
+        for path in files
+        for name in imported_names(path)
+        if name.startswith("unittest") or ("._" in name and name.split(".")[0] not in SOURCE)
+    }
+    assert found == {("search/engine/ray/private.py", "ray")}

@@ -4,6 +4,8 @@ import inspect
 import warnings
 from collections.abc import Iterable
 
+_OWN_PACKAGES = ("tripletune", "tripletune._runs", "search.remote")
+
 
 class Notice(UserWarning):
     """A warning about the answers or a result, which a command prints as a `Note`.
@@ -20,7 +22,7 @@ class Notice(UserWarning):
 def notify(notices: Iterable[str | None]) -> None:
     """Warn of each notice, from the line of the user's that called the library."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") in ("tripletune", "search.remote"):
+    while frame and frame.f_globals.get("__package__") in _OWN_PACKAGES:
         frame, level = frame.f_back, level + 1
     for notice in filter(None, notices):
         warnings.warn(notice, Notice, level)

@@ -41,17 +41,6 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
         for key, value in given.items()
         if not isinstance(value, str)
     ]
-    chosen = {**given, **switches}
-    if family.describe(chosen).models_workers and not dataset.answers.workers:
-        faults.append(
-            f"{name} models workers, and the answers have no worker column. Name it in "
-            'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'
-        )
-    if family.reads_features(chosen) and not dataset.features:
-        faults.append(
-            f"{name} reads features, and there are none. Pass them to "
-            "read_answers(..., features=...), or choose a variant that does without."
-        )
     if faults:
         raise InputError(*faults)
     for setting in family.settings:
@@ -66,7 +55,21 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
     space = parse_space({family.name: given | dict(switches)}, faults)
     if faults:
         raise InputError(*faults)
-    return variants_of(space)[0]
+    variant = variants_of(space)[0]
+    chosen = variant.configuration({})
+    if family.describe(chosen).models_workers and not dataset.answers.workers:
+        faults.append(
+            f"{name} models workers, and the answers have no worker column. Name it in "
+            'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'
+        )
+    if family.reads_features(chosen) and not dataset.features:
+        faults.append(
+            f"{name} reads features, and there are none. Pass them to "
+            "read_answers(..., features=...), or choose a variant that does without."
+        )
+    if faults:
+        raise InputError(*faults)
+    return variant
 
 
 def seed_of(random_state: int | np.random.RandomState | None) -> int:

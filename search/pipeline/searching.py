@@ -30,7 +30,7 @@ from search.ranking.selection import fewest_views
 from search.reporting.notices import errors
 from search.reporting.terminal import Terminal
 from search.store import files
-from search.store.formats import JOURNAL
+from search.store.formats import FORMAT, JOURNAL
 from search.store.inventory import is_run
 from search.store.manifest import Manifest, Phase
 from search.store.writer import RunWriter
@@ -110,8 +110,9 @@ class Search:
         """Run the trials that are left and the final fits, and save the results."""
         plan, folder, study = self._plan, self._folder, self._study
         manifest, answers = folder.manifest, plan.dataset.answers
-        options = damaged.search if damaged else manifest.spec.search
-        manifest.spec.search = options.model_copy(update={"trials": self.total})
+        options = manifest.spec.search = manifest.spec.search.model_copy(
+            update={"trials": self.total}
+        )
         if folder.previous:
             asked = study.asked if study else len(self.records)
             manifest.earlier = _phases(folder.previous, manifest, asked)
@@ -140,6 +141,7 @@ class Search:
             self._terminal.note(
                 [f"Missing or damaged, so the final fits are redone: {listing(lost)}."]
             )
+            self._folder.manifest = run.manifest.model_copy(update={"format": FORMAT}, deep=True)
             with derived_files.sparing_edits(run):
                 run, is_stale = self.complete(damaged=run), False
         self._terminal.note(derived_files.write_missing(run, is_stale))

@@ -49,7 +49,7 @@ class RunReader:
             self.variants = variants_of(self.space)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise damaged(path / MANIFEST) from None
         self.path, self.manifest, self._records = path, manifest, records
         self.data, self.search = manifest.data, manifest.spec.search

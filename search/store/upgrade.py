@@ -87,7 +87,8 @@ def manifest(folder: Path, content: dict[str, Any]) -> Manifest:
             "warnings": [text for text in warnings if not _FROM_THE_PLAN.match(text)],
             "reversal": next(iter(reversals), None),
         }
-    content["dimensions"] = [{"reported": False} | row for row in content.get("dimensions", ())]
+    for row in content.get("dimensions", ()):
+        row.setdefault("reported", False)
     upgraded = Manifest.model_validate(content)
     if upgraded.finished and "checksums" not in content:
         _infer_checksums(folder, upgraded)

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from io import StringIO
 
 import matplotlib
 import numpy as np
@@ -39,9 +40,11 @@ def without_windows():
     pyplot.close("all")
 
 
-def test_a_run_has_the_tables_of_search_results_under_integer_ids(run):
-    for name in ("leaderboard", "trials", "embedding", "workers", "objects", "aggregated"):
-        assert_frame_equal(getattr(run, name)(), getattr(results.load(run.path), name)())
+def test_a_run_has_the_tables_of_its_files_under_integer_ids(run):
+    assert isinstance(results.load(run.path), tt.Run)
+    for name in ("leaderboard", "trials", "best/embedding", "best/axes", "best/aggregated"):
+        table, stored = getattr(run, name.split("/")[-1])(), pd.read_csv(run.path / f"{name}.csv")
+        assert_frame_equal(pd.read_csv(StringIO(table.to_csv(index=False))), stored)
     assert set(run.embedding()["object"]) == set(run.aggregated()["choice"]) == set(range(1, 13))
     assert set(run.workers()["worker"]) == set(range(1, 7))
     (pair,) = run.similarities([10, np.int64(2)]).itertuples()

@@ -6,10 +6,11 @@ import warnings
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering, KMeans
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from trainables.data.answers import Floats, Indices
 
@@ -31,15 +32,12 @@ def measures(
     }
     found = {}
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # As when points coincide.
+        warnings.simplefilter("ignore", UserWarning)  # That points coincide, or classes are small.
         for name, method in methods.items():
             clusters = method.fit_predict(points)
             found[f"{name}_purity"] = purity(labels, clusters)
             found[f"{name}_nmi"] = float(normalized_mutual_info_score(labels, clusters))
-        if training:
-            found["linear"] = float(np.mean(_classify(*training, points) == labels))
-        else:
-            found["linear"] = _cross_validated(points, labels, random)
+        found["linear"] = _linear_accuracy(points, labels, seed, training)
     return found | {f"anchors_{k}": anchors_accuracy(points, labels, k, random) for k in ANCHORS}
 
 
@@ -57,7 +55,7 @@ def anchors_accuracy(points: Floats, labels: Indices, k: int, random: np.random.
         return math.nan
     right = []
     for _ in range(_DRAWS):
-        order = _by_class(labels, random)
+        order = np.lexsort((random.random(len(labels)), labels))  # By class, then at random.
         is_anchor = np.arange(len(order)) - np.searchsorted(labels[order], labels[order]) < k
         anchors, others = random.permutation(order[is_anchor]), order[~is_anchor]
         nearest = cdist(points[others], points[anchors]).argmin(axis=1)
@@ -65,27 +63,22 @@ def anchors_accuracy(points: Floats, labels: Indices, k: int, random: np.random.
     return float(np.mean(right))
 
 
-def _by_class(labels: Indices, random: np.random.Generator) -> Indices:
-    """Return an order that sorts the points by class, and at random within each."""
-    return np.lexsort((random.random(len(labels)), labels))
-
-
-def _cross_validated(points: Floats, labels: Indices, random: np.random.Generator) -> float:
-    order, predicted = _by_class(labels, random), np.empty_like(labels)
-    for fold in range(min(_LINEAR_FOLDS, len(order))):
-        scored = order[fold::_LINEAR_FOLDS]
-        rest = np.setdiff1d(order, scored)
-        predicted[scored] = _classify(points[rest], labels[rest], points[scored])
-    return float(np.mean(predicted == labels))
-
-
-def _classify(known: Floats, labels: Indices, points: Floats) -> Indices:
-    """Predict labels by logistic regression, whose weak penalty ignores the embedding's scale."""
-    if len(np.unique(labels)) == 1:
-        return np.full(len(points), labels[0])
+def _linear_accuracy(
+    points: Floats, labels: Indices, seed: int, training: tuple[Floats, Indices] | None
+) -> float:
+    """Score a logistic regression. Its weak penalty does not depend on the embedding's scale."""
+    known, known_labels = training or (points, labels)
     centre = known.mean(axis=0)
     scale = float(np.sqrt(np.square(known - centre).mean())) or 1.0
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # That many classes may be a regression.
-        model = LogisticRegression(C=10, max_iter=1000).fit((known - centre) / scale, labels)
-    return np.asarray(model.predict((points - centre) / scale))
+    counts = np.unique(known_labels, return_counts=True)[1]
+    # A logistic regression needs two classes, also in the fold that holds out a class of one.
+    can_learn = len(counts) > 2 or (len(counts) == 2 and (training or counts.min() > 1))
+    model = LogisticRegression(C=10, max_iter=1000) if can_learn else DummyClassifier()
+    if training:
+        model.fit((known - centre) / scale, known_labels)
+        return float(model.score((points - centre) / scale, labels))
+    if counts.max() == 1:  # No point has another of its class to learn from.
+        return 0.0
+    folds = StratifiedKFold(min(_LINEAR_FOLDS, counts.max()), shuffle=True, random_state=seed)
+    predicted = cross_val_predict(model, (points - centre) / scale, labels, cv=folds)
+    return float(np.mean(predicted == labels))

@@ -125,7 +125,7 @@ def test_a_studys_own_test_file_is_the_test_split(write, tmp_path, name):
     pooled = make_plan("crowdste", [str(tmp_path / "study")])
     assert "{column: $file, values: [test_set]}" in pooled.dataset.rows.notes[0]
     plan = make_plan(
-        "crowdste", pooled.data.path, [f"split.test={{column: $file, values: {name}}}"]
+        "crowdste", pooled.spec.data.path, [f"split.test={{column: $file, values: {name}}}"]
     )
     tested = plan.dataset.rows.table[plan.split.fold == TEST]
     assert sorted(tested.to_numpy().tolist()) == sorted(TABLE[:100].to_numpy().tolist())
@@ -143,8 +143,8 @@ def test_a_run_of_the_less_alike_records_its_strays_and_predicts_the_right_way(
     run, out = tmp_path / "run", tmp_path / "out.parquet"
     assert main([str(write(f"{TOY}data: {keys}", "toy.yaml")), "--out", str(run)]) == 0
     data = (stored := AnalysedRun(run)).data
-    assert (data["skipped"], len(data["stray_rows"])) == ({"stray": 1}, 1)
-    assert "line 1502" in data["stray_rows"][0]
+    assert (data.skipped, len(data.stray_rows)) == ({"stray": 1}, 1)
+    assert "line 1502" in data.stray_rows[0]
     paragraph = methods(stored).paragraph
     assert "we reversed their answers" in paragraph
     assert "skipped (1 stray)" in paragraph

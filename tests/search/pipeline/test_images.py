@@ -205,6 +205,7 @@ def test_the_digits_are_tested_and_evaluated_on_images_of_their_own(tmp_path, mo
     monkeypatch.setattr("trainables.multiview.training.FEWEST_STEPS", 1)
     options = [
         "data.simulate.objects=300",
+        "search.diagnostics=no",
         "space.multiview={views: 1, epochs: 1}",
         "search.refit=no",
     ]

@@ -56,12 +56,12 @@ def test_few_images_get_a_pretrained_models_features_or_else_their_pixels(space,
     plan = plan_of(space)
     assert (encoders(plan), plan.split.folds) == ({"features"}, 5)
     assert plan.dataset.features.model == "pixels"
-    assert "goes on with pixels as features" in plan.dataset.rows.notes[0]
-    assert "pip install" in plan.dataset.rows.notes[0]
+    assert "goes on with pixels as features" in plan.dataset.notices[0]
+    assert "pip install" in plan.dataset.notices[0]
     go_online(monkeypatch)
     plan = plan_of(space)
     assert plan.dataset.features.model == "facebook/dinov2-small"
-    assert not any("pixels" in note for note in plan.dataset.rows.notes)
+    assert not any("pixels" in note for note in plan.dataset.notices)
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_objects_with_features_need_no_images_and_answers_no_workers(tmp_path):
     PLANTED.table.drop(columns="worker").to_csv("answers.csv", index=False)
     plan = make_plan("multiview", ["answers.csv"], features="f.csv")
     (variant,) = plan.variants
-    assert (encoders(plan), variant.plain_name) == ({"features"}, "One view")
-    assert any(note.endswith("ability is none.") for note in plan.dataset.rows.notes)
+    assert (encoders(plan), variant.description.plain_name) == ({"features"}, "One view")
+    assert any(note.endswith("ability is none.") for note in plan.dataset.notices)
 
 
 @pytest.mark.parametrize(

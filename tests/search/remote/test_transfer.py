@@ -75,7 +75,7 @@ def test_a_run_folder_gives_its_plan_again(tmp_path, space):
 def test_a_folder_from_before_jobs_gives_its_plan():
     run = ROOT / "tests" / "stored" / "format-1" / "run"
     stored = json.loads((run / "run.json").read_text())
-    assert describe(stored_plan(run, []))["split"] == stored["split"]
+    assert describe(stored_plan(run, [])).split.model_dump() == stored["split"]
 
 
 @pytest.fixture

@@ -8,10 +8,9 @@ import pytest
 
 from search import run
 from search.engine import backends
-from search.reporting import page
-from search.reporting.figures import search_charts
 from tests.damage import DAMAGES, Bench
 from tests.helpers import ROOT, sweep
+from tests.shortcuts import undrawn_figures
 
 SPACE = """
 data:
@@ -40,18 +39,9 @@ DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 6))
 
 @pytest.fixture(scope="module", autouse=True)
 def quick():
-    """No Ray, and in place of each figure a line of text: drawing would take ten times as long."""
-
-    def files_of(pictures):
-        return {f"{each.name}.svg": f"<svg>{each.title}</svg>".encode() for each in pictures}
-
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backends, "connect", backends.in_process)
-        patch.setattr("os.fsync", lambda descriptor: None)
-        patch.setattr(page.formats, "files_of", files_of)
-        patch.setattr(page, "_scripts", lambda: {"hash": "The page still holds the map's data."})
-        for name in ("settings", "progress", "importance"):
-            patch.setattr(search_charts, name, lambda *arguments: [])
+        undrawn_figures(patch)
         yield
 
 
@@ -99,11 +89,11 @@ class Released(Bench):
     refits_differ = True  # In the fifth digit, as its kernel rounded in another way.
 
     def may_change(self, command, name, worse, found):
-        refitted = "made again" in found.said
-        sources = {*SOURCES, "state/objects.parquet"} - ({"run.json"} if refitted else set())
-        sources -= (
-            {"best/model.json", "best/model.safetensors"} if name.endswith("tensors") else set()
-        )
+        refitted = "final fits are redone" in found.said
+        sources = {*SOURCES, "state/objects.parquet"}
+        if refitted:  # Which stores the run in today's format. An intact model stays.
+            sources -= {"run.json", "predictions.parquet", "evaluation.parquet", "best/model.json"}
+            sources -= {"best/model.safetensors"} if name.startswith("best/model") else set()
         rewrites = command in ("report", "search") and (refitted or name not in found.said)
         return not worse or (rewrites and not sources & set(worse) - {"trials.parquet"})
 

@@ -18,6 +18,7 @@ from search.store.formats import JOURNAL
 from search.store.locking import locked
 from tests.damage import contents
 from tests.helpers import ROOT, simulated_answers
+from tests.shortcuts import undrawn_figures
 from trainables.data.readers.reading import read_answers
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.errors import InputError
@@ -35,6 +36,7 @@ search: {trials: 6}
 def no_ray():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backends, "connect", backends.in_process)
+        undrawn_figures(patch)
         yield
 
 
@@ -201,8 +203,8 @@ def test_a_table_that_the_user_edited_is_named_and_left(copy, capsys):
     (copy / "leaderboard.csv").write_text("my notes")
     (copy / "trials.csv").unlink()
     assert search(copy) == 0
-    assert "leaderboard.csv, trials.csv. To write them again" in capsys.readouterr().out
-    assert (copy / "leaderboard.csv").read_text() == "my notes"
+    assert "wrote them: leaderboard.csv. To write them again" in capsys.readouterr().out
+    assert contents(copy) == before | {"leaderboard.csv": b"my notes"}
     assert report.main([str(copy)]) == 0
     assert contents(copy) == before
 
@@ -271,7 +273,7 @@ def test_a_copy_that_has_gone_on_and_lost_its_journal_is_not_set_back(finished, 
     assert len(results.load(copy).trials()) == 8
 
 
-def test_a_repair_spares_edits_and_vouches_for_no_damaged_table(copy, capsys):
+def test_redoing_the_final_fits_spares_edits(copy, capsys):
     before, edited = contents(copy), ("best/care.csv", "figures/map-principal-axes.svg")
     for name in edited:
         (copy / name).write_text("mine")
@@ -280,8 +282,8 @@ def test_a_repair_spares_edits_and_vouches_for_no_damaged_table(copy, capsys):
     for _ in range(2):
         assert search(copy) == 0
         said = capsys.readouterr().out
-        assert all(name in said for name in (*edited, "best/similarities.parquet"))
-        assert [(copy / name).read_text() for name in edited] == ["mine"] * 2
+        assert all(name in said for name in edited)
+        assert contents(copy) == before | dict.fromkeys(edited, b"mine")
     assert report.main([str(copy)]) == 0
     assert contents(copy) == before
 

@@ -23,7 +23,7 @@ from tripletune import _tables
 from tripletune._estimator import TripletEmbedding
 from tripletune._inputs import FileName, Source, as_path, with_answers
 from tripletune._notices import notify
-from tripletune._run_tables import RunTables
+from tripletune._runs.tables import RunTables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
