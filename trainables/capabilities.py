@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
-from trainables.data.answers import Answers, Floats, Indices, Mask
-from trainables.data.features import Vectors
+from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.images import Pixels
 from trainables.settings import Configuration
 
@@ -96,7 +95,11 @@ class HasWorkerWeights(Protocol):
 
 @runtime_checkable
 class EmbedsNewObjects(Protocol):
-    """A model that can embed an object which no answer shows."""
+    """A model that can embed an object which no answer shows.
+
+    One that reads features also has `has_features(objects, features)`, which marks those of its
+    objects for which it was fitted to these very features.
+    """
 
     @property
     def reads(self) -> Literal["images", "features"] | None:
@@ -104,12 +107,6 @@ class EmbedsNewObjects(Protocol):
 
     def with_objects(self, inputs: Any) -> Self:
         """Return the model with new objects after its own, given their pixels or features."""
-
-
-@runtime_checkable
-class ReadsFeatures(EmbedsNewObjects, Protocol):
-    def has_features(self, objects: Indices, features: Vectors) -> Mask:
-        """Mark those of its objects for which it was fitted to these very features."""
 
 
 @runtime_checkable

@@ -35,7 +35,7 @@ def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = 
         return FAILED
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        show([f"{place}{error.strerror or error}. Mend that, and repeat the command."])
+        show([f"{place}{error.strerror or error}. Fix that, and repeat the command."])
         return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -12,7 +12,7 @@ import base64
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,6 @@ from search.store.formats import (
     BEST,
     BEST_TENSORS,
     CATALOGUE,
-    DESCRIPTION,
     EVALUATION,
     INPUT,
     MANIFEST,
@@ -100,10 +99,13 @@ def _infer_checksums(folder: Path, run: Manifest) -> None:
     records = _whole_records(folder, run.spec.search.trials)
     with suppress(*_DAMAGE):
         run.winner = _winner(folder, run, records)
-    agree = {PREDICTIONS: _predictions_agree, BEST_TENSORS: _model_agrees}
+    agree: dict[str, Callable[[], bool]] = {
+        PREDICTIONS: lambda: _predictions_agree(folder, records),
+        BEST_TENSORS: lambda: _model_agrees(folder, run, records),
+    }
     tables = ["trials", "leaderboard", f"{BEST}/embedding"]
     if any((folder / f"evaluation.{ending}").exists() for ending in ("csv", "parquet")):
-        agree[EVALUATION] = _evaluation_agrees
+        agree[EVALUATION] = lambda: _evaluation_agrees(folder, records)
     optional = (f"{BEST}/{name}" for name in _OPTIONAL_TABLES)
     tables += [name for name in optional if (folder / f"{name}.parquet").exists()]
     names = [f"{name}.{ending}" for name in tables for ending in ("csv", "parquet")]
@@ -115,7 +117,7 @@ def _infer_checksums(folder: Path, run: Manifest) -> None:
     sources = dict.fromkeys(agree, _WRONG)
     for name, agrees in agree.items():
         with suppress(*_DAMAGE):
-            sources |= current([name] if agrees(folder, records) else [])
+            sources |= current([name] if agrees() else [])
     run.checksums = Checksums(
         trials=history.records_checksum(records) if records else _WRONG,
         sources=sources,
@@ -167,8 +169,12 @@ def _evaluation_agrees(folder: Path, records: history.Records) -> bool:
     )
 
 
-def _model_agrees(folder: Path, records: history.Records) -> bool:
-    description = read_stored(folder / BEST / DESCRIPTION)
+def _model_agrees(folder: Path, run: Manifest, records: history.Records) -> bool:
+    description = {
+        "family": records[run.winner or 0].proposal.family,
+        "objects": range(run.data.objects),
+        "workers": range(run.data.workers),
+    }
     return bool(model_description(folder / BEST, description)["checksum"] != _WRONG)
 
 

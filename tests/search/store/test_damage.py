@@ -93,7 +93,7 @@ class Released(Bench):
         sources = {*SOURCES, "state/objects.parquet"}
         if refitted:  # Which stores the run in today's format. An intact model stays.
             sources -= {"run.json", "predictions.parquet", "evaluation.parquet", "best/model.json"}
-            sources -= {"best/model.safetensors"} if name.startswith("best/model") else set()
+            sources -= {"best/model.safetensors"} if name.endswith("tensors") else set()
         rewrites = command in ("report", "search") and (refitted or name not in found.said)
         return not worse or (rewrites and not sources & set(worse) - {"trials.parquet"})
 
