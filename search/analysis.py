@@ -17,7 +17,7 @@ from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store.reader import RunReader
 from trainables.contract import MapModel
 from trainables.data.answers import Mask
-from trainables.data.splits import TEST, unit_of
+from trainables.data.splits import TEST
 from trainables.fitted.model import FittedModel
 
 
@@ -57,18 +57,13 @@ class AnalysedRun(RunReader):
         shown = comparisons.beats_chance_on_validation(self.board.ordered, self.answers, clusters)
         return None if shown else "chance"
 
-    @property
-    def unit(self) -> str:
-        """What the split keeps together, in words."""
-        return unit_of(self.manifest.spec.split.by, self.answers)
-
     @cached_property
     def test_set(self) -> HeldOutSet | None:
         """The test answers with their clusters, if the split has any."""
         if not len(test := np.flatnonzero(self.split.fold == TEST)):
             return None
-        answers, cluster = self.answers.take(test), self.split.cluster[test]
-        return HeldOutSet(answers, cluster, self.unit, self.search.metric)
+        cluster, kind = self.clusters
+        return HeldOutSet(self.answers.take(test), cluster[test], kind, self.search.metric)
 
     @cached_property
     def test_scores(self) -> dict[int, pd.DataFrame]:

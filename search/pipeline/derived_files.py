@@ -1,9 +1,7 @@
 """The files that follow from a run's sources: its tables, and its report with the figures."""
 
 import shlex
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
@@ -30,8 +28,10 @@ def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
             files.remove_table(run.path, name)
         else:
             files.write_table(run.path, name, table)
-    if evaluation is not None:
-        files.write_csv(run.path / "evaluation.csv", evaluation, may_wait=True)
+    # Without a stored checksum, evaluation.parquet is no more to be trusted than its CSV.
+    csv = run.path / "evaluation.csv"
+    if evaluation is not None and not (run.manifest.checksums.are_inferred and csv.exists()):
+        files.write_csv(csv, evaluation, may_wait=True)
     if in_best:
         spared = ["attributes"] if run.has_lost_catalogue else []
         in_best = {name: table for name, table in in_best.items() if name not in spared}
@@ -80,45 +80,27 @@ def record_checksums(run: AnalysedRun, kinds: Collection[Kind]) -> None:
 
 
 def write_missing(run: AnalysedRun, is_stale: bool) -> list[str]:
-    """Write a finished run's missing files, or all if they are stale, and return notices."""
-    kinds = [
-        kind
-        for kind in inventory.DERIVED
-        if is_stale
-        or not all(map(Path.exists, _paths(run, getattr(run.manifest.recorded, kind) or [REPORT])))
-        or (kind == "tables" and not history.from_table(run.path) and not _changed(run))
-    ]
-    with sparing_edits(run):
-        if "tables" in kinds:
-            write_tables(run)
-        notices = try_report(run) if "report" in kinds else []
-        record_checksums(run, kinds)
-    if changed := _changed(run):
+    """Write a finished run's missing files, or all if they are stale, and return notices.
+
+    A changed file may hold the user's edits, so a notice names it, and none of its kind is written.
+    """
+    kinds, faulty = [], []
+    for kind in inventory.DERIVED:
+        recorded = getattr(run.manifest.checksums, kind) or {REPORT: None}
+        found = {name: checksum(files.newest(run.path / name)) for name in recorded}
+        missing = [name for name in found if not found[name]]
+        if changed := [name for name in found if found[name] not in (recorded[name], None)]:
+            faulty += [*changed, *missing]
+        elif is_stale or missing or (kind == "tables" and not history.from_table(run.path)):
+            kinds.append(kind)
+    if "tables" in kinds:
+        write_tables(run)
+    notices = try_report(run) if "report" in kinds else []
+    record_checksums(run, kinds)
+    if faulty:
         command = shlex.join(["python", "-m", "search.report", str(run.path)])
         notices.append(
-            f"Changed or damaged since the search wrote them: {listing(changed)}. "
+            f"Changed or damaged since the search wrote them: {listing(faulty)}. "
             f"To write them again: {command}"
         )
     return notices
-
-
-@contextmanager
-def sparing_edits(run: AnalysedRun) -> Iterator[None]:
-    """Put back afterwards each table or figure that has changed, as it may hold a user's edits."""
-    edited = {path: path.read_bytes() for path in _paths(run, _changed(run))}
-    try:
-        yield
-    finally:
-        for path, content in edited.items():
-            if not path.exists() or path.read_bytes() != content:
-                files.write_bytes(path, content, may_wait=True)
-
-
-def _changed(run: AnalysedRun) -> list[str]:
-    recorded = run.manifest.recorded.tables | run.manifest.recorded.report
-    found = zip(recorded, map(checksum, _paths(run, recorded)), strict=True)
-    return [name for name, now in found if now not in (recorded[name], None)]
-
-
-def _paths(run: AnalysedRun, names: Collection[str]) -> list[Path]:
-    return [files.newest(run.path / name) for name in names]

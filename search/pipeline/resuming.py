@@ -45,7 +45,7 @@ def stored_plan(path: Path, changes: Sequence[document.Change] = ()) -> Plan:
         keeps_workers = "workers" not in changed and (path / PARTICIPANTS).exists()
         dataset = _answers(run, keeps_workers)
     except DamagedError:
-        if spare := upgrade.spare_dataset(path):
+        if spare := upgrade.spare_dataset(path, run.manifest):
             return resolve(spec, _with_participants(spare[0], run, spec.data), files=spare[1])
         if not spec.data.has_source:
             raise

@@ -1,5 +1,6 @@
 """From the final fits to the files of a finished run."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -39,51 +40,85 @@ from trainables.registry import FAMILIES
 
 
 def save_results(
-    plan: Plan,
-    folder: RunWriter,
-    board: Leaderboard,
-    results: FinalResults,
-    damaged: AnalysedRun | None = None,
+    plan: Plan, folder: RunWriter, board: Leaderboard, results: FinalResults
 ) -> AnalysedRun:
-    """Write a finished run's files. run.json comes last, and has the checksums of all others.
-
-    If the final fits were redone for a `damaged` run, its model stays where that is intact.
-    """
+    """Write a finished run's files. run.json comes last, and has the checksums of all others."""
+    run = _write_scores(plan, folder, board, results)
     path, manifest, winner = folder.path, folder.manifest, board.winner.proposal
-    _count_test_scoring(folder, sorted(results.test))
-    folder.write_catalogue(plan.dataset)
-    _write_scores(plan, folder, board, results)
-
-    records = {record.proposal.trial: record for record in board.records}
-    sources = inventory.checksums(path, "sources")
-    if not plan.dataset.has_classes:  # One that another program holds open is still there.
-        sources.pop(EVALUATION, None)
-    manifest.status, manifest.winner = "finished", winner.trial
-    manifest.checksums = Checksums(trials=history.records_checksum(records), sources=sources)
-    manifest.diagnostics = _diagnostics(plan, winner, results)
-    run = AnalysedRun(path, manifest, records)
-
-    is_intact = damaged and damaged.is_intact(BEST_TENSORS)
-    state = (path / BEST_TENSORS).read_bytes() if is_intact else None
-    run.model = fitted_model(run, winner, results, state)
+    run.model = fitted_model(run, winner, results)
     with models.replacing_model(path / BEST) as new:
         models.write_model(new, run.model, **details(run, winner, results))
         models.write_tables(new, derived_files.model_tables(run, run.model, run.findings))
-    manifest.checksums.sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
-
     manifest.notices = [
         *notices_on_trials(run, results.warning),
         *results.notices,
         *notices_on_model(run.findings),
         *notices_on_test(run),
-        *(_notices_on_redone(damaged, run) if damaged else ()),
     ]
     derived_files.write_tables(run, of_model=False)
     manifest.notices += derived_files.try_report(run)
+    manifest.checksums.sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
     manifest.checksums.tables = inventory.checksums(path, "tables")
     manifest.checksums.report = inventory.checksums(path, "report")
     folder.write_manifest()
     return run
+
+
+def save_redone(
+    plan: Plan, folder: RunWriter, board: Leaderboard, results: FinalResults
+) -> AnalysedRun:
+    """Write what the redone final fits of a damaged run gave, except where its files are intact."""
+    path, manifest, winner = folder.path, folder.manifest, board.winner.proposal
+    before, fits = manifest.checksums, (PREDICTIONS, EVALUATION, BEST_TENSORS)
+    intact = [name for name in fits if before.sources.get(name, "") == checksum(path / name)]
+    run = _write_scores(plan, folder, board, results, intact)
+    state = (path / BEST_TENSORS).read_bytes() if BEST_TENSORS in intact else None
+    with files.replacing(path / BEST) as new:
+        fitted = fitted_model(run, winner, results, state)
+        models.write_model(new, fitted, **details(run, winner, results))
+    after = manifest.checksums
+    after.sources[BEST_TENSORS] = checksum(path / BEST_TENSORS) or ""
+    after.tables, after.report = before.tables, before.report
+    if differing := [name for name in fits if before.sources.get(name) != after.sources.get(name)]:
+        manifest.notices.append(
+            "Lost and made again by new fits, which may differ a little from the first: "
+            f"{listing(differing)}."
+        )
+    folder.write_manifest()
+    return run
+
+
+def _write_scores(
+    plan: Plan,
+    folder: RunWriter,
+    board: Leaderboard,
+    results: FinalResults,
+    intact: Collection[str] = (),
+) -> AnalysedRun:
+    """Write the sources other than the model, and return the run as it will be once finished."""
+    path, manifest, dataset, split = folder.path, folder.manifest, plan.dataset, plan.split
+    _count_test_scoring(folder, sorted(results.test))
+    folder.write_catalogue(dataset)
+    if PREDICTIONS not in intact:
+        scores = results.validation, results.test
+        table = predictions_table(board.ranked, dataset.answers, split, *scores)
+        files.write_parquet(path / PREDICTIONS, table)
+    if not dataset.has_classes:
+        files.remove_table(path, "evaluation")
+    elif EVALUATION not in intact:
+        from search.findings.evaluation import evaluation_table  # scikit-learn is slow to import.
+
+        tested, seed = results.tested_models, plan.search.seed
+        table = evaluation_table(dataset, split, board.ranked, tested, plan.all_embed_new, seed)
+        files.write_parquet(path / EVALUATION, table)
+    sources = inventory.checksums(path, "sources")
+    if not dataset.has_classes:  # One that another program holds open is still there.
+        sources.pop(EVALUATION, None)
+    records = {record.proposal.trial: record for record in board.records}
+    manifest.status, manifest.winner = "finished", board.winner.proposal.trial
+    manifest.checksums = Checksums(trials=history.records_checksum(records), sources=sources)
+    manifest.diagnostics = _diagnostics(plan, board.winner.proposal, results)
+    return AnalysedRun(path, manifest, records)
 
 
 def _count_test_scoring(folder: RunWriter, tested: list[int]) -> None:
@@ -93,32 +128,6 @@ def _count_test_scoring(folder: RunWriter, tested: list[int]) -> None:
         manifest.test_scorings, manifest.tested_trials = manifest.test_scorings + 1, tested
         count = manifest.model_dump(include={"test_scorings", "tested_trials"})
         files.write_json(folder.path / MANIFEST, read_stored(folder.path / MANIFEST) | count)
-
-
-def _write_scores(plan: Plan, folder: RunWriter, board: Leaderboard, results: FinalResults) -> None:
-    dataset, split = plan.dataset, plan.split
-    table = predictions_table(
-        board.ranked, dataset.answers, split, results.validation, results.test
-    )
-    files.write_parquet(folder.path / PREDICTIONS, table)
-    if not dataset.has_classes:
-        files.remove_table(folder.path, "evaluation")
-        return
-    from search.findings.evaluation import evaluation_table  # scikit-learn is slow to import.
-
-    tested, seed = results.tested_models, plan.search.seed
-    table = evaluation_table(dataset, split, board.ranked, tested, plan.all_embed_new, seed)
-    files.write_parquet(folder.path / EVALUATION, table)
-
-
-def _notices_on_redone(before: AnalysedRun, after: AnalysedRun) -> list[str]:
-    old, new = before.manifest.checksums.sources, after.manifest.checksums.sources
-    names = (PREDICTIONS, EVALUATION, BEST_TENSORS)
-    if not (differing := [name for name in names if old.get(name) != new.get(name)]):
-        return []
-    return [
-        f"Made again by new fits, which may differ a little from the first: {listing(differing)}."
-    ]
 
 
 def fitted_model(

@@ -106,7 +106,7 @@ class Search:
         self._has_long_fits = any(family.scheduling.has_long_fits for family in plan.families)
         self._tables_due = -math.inf
 
-    def complete(self, damaged: AnalysedRun | None = None) -> AnalysedRun:
+    def complete(self, is_repair: bool = False) -> AnalysedRun:
         """Run the trials that are left and the final fits, and save the results."""
         plan, folder, study = self._plan, self._folder, self._study
         manifest, answers = folder.manifest, plan.dataset.answers
@@ -130,21 +130,20 @@ class Search:
             workers.close()
             manifest.dimensions = self._dimension_curve() if parts else []
         with self._stoppable():
-            run = saving.save_results(plan, folder, board, final_fits.result(), damaged)
+            save = saving.save_redone if is_repair else saving.save_results
+            run = save(plan, folder, board, final_fits.result())
         final_fits.drop_checkpoints(keep_own=self._has_long_fits)
         return run
 
     def repair(self, run: AnalysedRun) -> AnalysedRun:
         """Redo the final fits of a finished run if it has lost any, and write what is missing."""
-        is_stale = self._folder.is_stale
         if lost := folders.lost_fits(run, self._plan):
             self._terminal.note(
                 [f"Missing or damaged, so the final fits are redone: {listing(lost)}."]
             )
             self._folder.manifest = run.manifest.model_copy(update={"format": FORMAT}, deep=True)
-            with derived_files.sparing_edits(run):
-                run, is_stale = self.complete(damaged=run), False
-        self._terminal.note(derived_files.write_missing(run, is_stale))
+            run = self.complete(is_repair=True)
+        self._terminal.note(derived_files.write_missing(run, bool(lost) or self._folder.is_stale))
         return run
 
     @contextmanager

@@ -29,8 +29,8 @@ from search.store.formats import (
     read_stored,
 )
 from search.store.manifest import Manifest
-from trainables.data.answers import Answers
-from trainables.data.splits import Split, fold_numbers
+from trainables.data.answers import Answers, Indices
+from trainables.data.splits import Split, fold_numbers, unit_of
 from trainables.errors import InputError
 from trainables.fitted.model import FittedModel
 
@@ -55,19 +55,29 @@ class RunReader:
         self.data, self.search = manifest.data, manifest.spec.search
         self.finished = manifest.finished
 
-    @cached_property
+    @property
     def rows(self) -> pd.DataFrame:
-        """The answers in the plain layout, with the `fold` and the `cluster` of each."""
-        return upgrade.answers_table(self._answers[0], self.answers, self.manifest)
+        """The answers in the plain layout, with the `fold` of each."""
+        return self._answers[0]
 
     @property
     def answers(self) -> Answers:
         return self._answers[1]
 
+    @property
+    def unit(self) -> str:
+        """What the split keeps together, in words."""
+        return unit_of(self.manifest.spec.split.by, self.answers)
+
+    @cached_property
+    def clusters(self) -> tuple[Indices, str]:
+        """Each answer's cluster, and their kind."""
+        return upgrade.clusters(self.rows, self.answers, self.unit)
+
     @cached_property
     def split(self) -> Split:
-        fold, cluster = fold_numbers(self.rows["fold"]), self.rows["cluster"].to_numpy()
-        return Split(self.manifest.spec.split.folds, fold, cluster)
+        fold = fold_numbers(self.rows["fold"])
+        return Split(self.manifest.spec.split.folds, fold, self.clusters[0])
 
     @cached_property
     def _answers(self) -> tuple[pd.DataFrame, Answers]:
@@ -118,7 +128,7 @@ class RunReader:
     def has_lost_catalogue(self) -> bool:
         """Whether the objects had labels, attributes or images that the folder does not have."""
         described = self.data.labels or self.data.attributes or self.data.images
-        return bool(described) and self.catalogue is None
+        return bool(described) and upgrade.has_catalogue(self.manifest) and self.catalogue is None
 
     def require_catalogue(self) -> None:
         if self.has_lost_catalogue and CATALOGUE in self.manifest.checksums.sources:

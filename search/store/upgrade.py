@@ -12,8 +12,10 @@ import base64
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from safetensors import SafetensorError
 from search.config.space import parse_space, variants_of
 from search.errors import DamagedError
 from search.ranking.leaderboard import Leaderboard
+from search.ranking.records import Record
 from search.store import bundle, files, history
 from search.store.formats import (
     ANSWERS,
@@ -40,9 +43,9 @@ from search.store.formats import (
     checksum,
     read_stored,
 )
-from search.store.manifest import Checksums, Manifest
+from search.store.manifest import Checksums, DataSummary, Manifest
 from trainables.contract import MapModel
-from trainables.data.answers import Answers, Query
+from trainables.data.answers import Answers, Indices, Query
 from trainables.data.attributes import PARTICIPANTS_KEY
 from trainables.data.dataset import Dataset
 from trainables.data.direction import reversal_warning
@@ -97,15 +100,18 @@ def manifest(folder: Path, content: dict[str, Any]) -> Manifest:
 def _infer_checksums(folder: Path, run: Manifest) -> None:
     """Give a run of format 1 to 3 its winner, and the checksums of the files that agree."""
     records = _whole_records(folder, run.spec.search.trials)
+    rows: list[Record] = []
     with suppress(*_DAMAGE):
-        run.winner = _winner(folder, run, records)
-    agree: dict[str, Callable[[], bool]] = {
-        PREDICTIONS: lambda: _predictions_agree(folder, records),
-        BEST_TENSORS: lambda: _model_agrees(folder, run, records),
+        rows = _leaderboard(folder, run, records).rows
+        run.winner = rows[0].proposal.trial
+    agree: dict[str, Any] = {
+        PREDICTIONS: _predictions_agree,
+        BEST_TENSORS: partial(_model_agrees, run.data),
     }
+    has_classes = (run.data.labels or {}).get("classes", 0) > 1
+    if has_classes and any(folder.glob("evaluation.*")):
+        agree[EVALUATION] = _evaluation_agrees
     tables = ["trials", "leaderboard", f"{BEST}/embedding"]
-    if any((folder / f"evaluation.{ending}").exists() for ending in ("csv", "parquet")):
-        agree[EVALUATION] = lambda: _evaluation_agrees(folder, records)
     optional = (f"{BEST}/{name}" for name in _OPTIONAL_TABLES)
     tables += [name for name in optional if (folder / f"{name}.parquet").exists()]
     names = [f"{name}.{ending}" for name in tables for ending in ("csv", "parquet")]
@@ -117,7 +123,7 @@ def _infer_checksums(folder: Path, run: Manifest) -> None:
     sources = dict.fromkeys(agree, _WRONG)
     for name, agrees in agree.items():
         with suppress(*_DAMAGE):
-            sources |= current([name] if agrees() else [])
+            sources |= current([name] if agrees(folder, rows) else [])
     run.checksums = Checksums(
         trials=history.records_checksum(records) if records else _WRONG,
         sources=sources,
@@ -134,7 +140,7 @@ def _whole_records(folder: Path, count: int | None) -> history.Records:
     return next(iter(whole.values())) if len(whole) == 1 else {}
 
 
-def _winner(folder: Path, run: Manifest, records: history.Records) -> int:
+def _leaderboard(folder: Path, run: Manifest, records: history.Records) -> Leaderboard:
     search, selected = run.spec.search, None
     errors = (record.outcome.standard_error(search.metric) for record in records.values())
     if search.select == "one_se" and all(map(math.isnan, errors)):  # Only the journal has those.
@@ -145,37 +151,34 @@ def _winner(folder: Path, run: Manifest, records: history.Records) -> int:
         variants_of(parse_space(run.spec.space, [])),
         _answers(folder, run.data.query),
     )
-    return Leaderboard(records.values(), variants, search, answers, selected).winner.proposal.trial
+    return Leaderboard(records.values(), variants, search, answers, selected)
 
 
 def _answers(folder: Path, query: Query) -> Answers:
     return Answers.from_table(query, files.read_parquet(folder / ANSWERS))
 
 
-def _predictions_agree(folder: Path, records: history.Records) -> bool:
+def _predictions_agree(folder: Path, rows: list[Record]) -> bool:
     validation = {"columns": ["trial", "log_loss"], "filters": [("fold", "!=", "test")]}
     losses = files.read_parquet(folder / PREDICTIONS, **validation).groupby("trial").mean()
-    return len(losses) > 0 and all(
-        math.isclose(loss, records[trial].outcome.score("log_loss"))
-        for trial, loss in zip(losses.index, losses["log_loss"], strict=True)
+    return bool(rows) and all(
+        math.isclose(losses["log_loss"][row.proposal.trial], row.outcome.score("log_loss"))
+        for row in rows
     )
 
 
-def _evaluation_agrees(folder: Path, records: history.Records) -> bool:
+def _evaluation_agrees(folder: Path, rows: list[Record]) -> bool:
     table = files.read_parquet(folder / EVALUATION)
+    own = {(row.proposal.trial, row.proposal.variant) for row in rows}
     return table.empty or (
-        "scope" in table
-        and [records[trial].proposal.variant for trial in table["trial"]] == [*table["variant"]]
+        "scope" in table and set(zip(table["trial"], table["variant"], strict=True)) <= own
     )
 
 
-def _model_agrees(folder: Path, run: Manifest, records: history.Records) -> bool:
-    description = {
-        "family": records[run.winner or 0].proposal.family,
-        "objects": range(run.data.objects),
-        "workers": range(run.data.workers),
-    }
-    return bool(model_description(folder / BEST, description)["checksum"] != _WRONG)
+def _model_agrees(data: DataSummary, folder: Path, rows: list[Record]) -> bool:
+    ids = {"objects": range(data.objects), "workers": range(data.workers)}
+    description = model_description(folder / BEST, {"family": rows[0].proposal.family, **ids})
+    return bool(description["checksum"] != _WRONG)
 
 
 def model_description(folder: Path, content: dict[str, Any]) -> dict[str, Any]:
@@ -217,12 +220,11 @@ def model_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, :"rank"] if name == "workers" and "rank" in table else table
 
 
-def answers_table(table: pd.DataFrame, answers: Answers, run: Manifest) -> pd.DataFrame:
-    """Add the clusters that formats 1 and 2 lack. Any split but by worker counts as by triplet."""
+def clusters(table: pd.DataFrame, answers: Answers, unit: str) -> tuple[Indices, str]:
+    """Return each answer's cluster, and their kind. Formats 1 and 2 lack them."""
     if "cluster" in table:
-        return table
-    by_worker = run.spec.split.by == "worker"
-    return table.assign(cluster=answers.worker if by_worker else answers.question_clusters())
+        return table["cluster"].to_numpy(), unit
+    return (answers.worker, unit) if unit == "worker" else (answers.question_clusters(), "triplet")
 
 
 def predictions_table(table: pd.DataFrame, query: Query) -> pd.DataFrame:
@@ -231,6 +233,10 @@ def predictions_table(table: pd.DataFrame, query: Query) -> pd.DataFrame:
         return table
     highest = 0.5 + (table["p_answer"] - 0.5).abs()
     return table.assign(p_predicted=highest if query == "anchored" else np.nan)
+
+
+def has_catalogue(run: Manifest) -> bool:
+    return run.format >= 3
 
 
 def catalogue_path(folder: Path) -> Path:
@@ -248,10 +254,12 @@ def figures_in(folder: Path, page: str) -> list[str]:
     ]
 
 
-def spare_dataset(folder: Path) -> tuple[Dataset, Mapping[str, bytes]] | None:
+def spare_dataset(folder: Path, run: Manifest) -> tuple[Dataset, Mapping[str, bytes]] | None:
     """Return the input bundle that a run of format 4 has in input/, if Python began that run."""
     with suppress(*_DAMAGE, EOFError):
-        return bundle.read_dataset(folder / INPUT)
+        dataset, named_files = bundle.read_dataset(folder / INPUT)
+        rows = replace(dataset.rows, notes=_shareable(dataset.rows.notes, run.spec.data))
+        return replace(dataset, rows=rows), named_files
     return None
 
 

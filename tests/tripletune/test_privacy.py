@@ -12,6 +12,8 @@ from benchmarks.findings.crowds import study
 from search import compare, export, report, run
 from search.engine import backends
 from search.pipeline import searching
+from search.pipeline.folders import describe
+from search.pipeline.resuming import stored_plan
 from tests.helpers import ROOT
 from tests.tripletune.conftest import searching_here
 from trainables.data.sources.simulate import ids
@@ -110,3 +112,9 @@ def test_the_copies_that_format_4_made_stay_out_of_models_and_go_with_a_new_repo
     assert report.main([str(folder)]) == 0
     assert files_with(tmp_path, "MARKED") == {"run/participants.parquet"}
     assert tt.load(folder).workers()["diagnosis"].str.startswith("MARKED").all()
+
+
+def test_answers_that_are_restored_from_format_4s_copy_bring_no_value_back(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "participants-4", tmp_path / "run")
+    (folder / "answers.parquet").write_text("damaged")
+    assert "MARKED" not in json.dumps(describe(stored_plan(folder)).to_json())

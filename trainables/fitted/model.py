@@ -89,7 +89,8 @@ class FittedModel:
             return {key.name: content[key.name] for key in fields(kind) if key.name in content}
 
         parts: dict[str, Any] = {"form": Form(**content.get("form", {})), "state": state}
-        return cls(**values_of(cls) | parts | {"evidence": Evidence(**values_of(Evidence))})
+        parts["evidence"] = Evidence(**values_of(Evidence))
+        return cls(**values_of(cls) | parts)
 
     def to_json(self) -> dict[str, Any]:
         content = {key.name: getattr(self, key.name) for key in fields(self)}

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -11,6 +12,7 @@ import pytest
 
 from search import export, predict, report, results, run
 from search.engine import backends
+from search.pipeline.final_fits import FinalFits
 from search.remote import mirror
 from search.remote.snapshot import write_snapshot
 from search.store import history
@@ -22,6 +24,7 @@ from tests.shortcuts import undrawn_figures
 from trainables.data.readers.reading import read_answers
 from trainables.data.sources.simulate import Simulation, simulate
 from trainables.errors import InputError
+from trainables.registry import FAMILIES
 
 TABLE = simulate(Simulation(objects=8, workers=6, answers=600)).rows.table
 SPACE = """
@@ -203,8 +206,8 @@ def test_a_table_that_the_user_edited_is_named_and_left(copy, capsys):
     (copy / "leaderboard.csv").write_text("my notes")
     (copy / "trials.csv").unlink()
     assert search(copy) == 0
-    assert "wrote them: leaderboard.csv. To write them again" in capsys.readouterr().out
-    assert contents(copy) == before | {"leaderboard.csv": b"my notes"}
+    assert "leaderboard.csv, trials.csv. To write them again" in capsys.readouterr().out
+    assert (copy / "leaderboard.csv").read_text() == "my notes"
     assert report.main([str(copy)]) == 0
     assert contents(copy) == before
 
@@ -221,12 +224,12 @@ def test_a_folder_whose_name_is_not_utf_8(tmp_path):
 @pytest.fixture
 def held_open(monkeypatch):
     """The names of the files that cannot be replaced, as on Windows while Excel has them."""
-    names, replace = set(), os.replace
+    names, move = set(), os.replace
 
     def refusing(source, target):
         if Path(target).name in names and Path(target).exists():
             raise PermissionError(13, "Access is denied")
-        replace(source, target)
+        move(source, target)
 
     monkeypatch.setattr("os.replace", refusing)
     return names
@@ -282,10 +285,46 @@ def test_redoing_the_final_fits_spares_edits(copy, capsys):
     for _ in range(2):
         assert search(copy) == 0
         said = capsys.readouterr().out
-        assert all(name in said for name in edited)
-        assert contents(copy) == before | dict.fromkeys(edited, b"mine")
+        assert all(name in said for name in (*edited, "best/similarities.parquet"))
+        assert [(copy / name).read_text() for name in edited] == ["mine"] * 2
     assert report.main([str(copy)]) == 0
     assert contents(copy) == before
+
+
+@pytest.mark.parametrize("lost", ["predictions.parquet", "best/model.safetensors"])
+def test_redone_fits_that_differ_replace_only_what_was_lost(copy, monkeypatch, lost):
+    before, result = contents(copy), FinalFits.result
+
+    def otherwise(fits):
+        found = result(fits)
+        model = FAMILIES["crowdste"].load(found.model)
+        model = replace(model, embedding=model.embedding * 1.01).to_bytes()
+        return replace(found, model=model, test={key: x - 0.01 for key, x in found.test.items()})
+
+    monkeypatch.setattr(FinalFits, "result", otherwise)
+    (copy / lost).unlink()
+    assert search(copy) == 0
+    sources = ("predictions.parquet", "best/model.safetensors")
+    assert [name for name in sources if contents(copy)[name] != before[name]] == [lost]
+    assert json.loads((copy / "run.json").read_text())["notices"][-1].endswith(f"first: {lost}.")
+
+
+def test_an_older_run_refuses_the_predictions_of_other_rows(tmp_path, capsys):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "format-3", tmp_path / "copy") / "run"
+    table = pd.read_parquet(folder / "predictions.parquet")
+    table[table["trial"] == table["trial"].max()].to_parquet(folder / "predictions.parquet")
+    assert report.main([str(folder)]) == 2
+    assert "predictions.parquet: damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_an_older_run_that_never_had_a_file_has_not_lost_it(tmp_path, capsys, number):
+    stored = ROOT / "tests" / "stored" / f"format-{number}" / "run"
+    folder = shutil.copytree(stored, tmp_path / "run")
+    (folder / "evaluation.csv").write_text("mine")
+    assert report.main([str(folder)]) == 0
+    assert "damaged" not in capsys.readouterr().out
+    assert (folder / "evaluation.csv").read_text() == "mine"
 
 
 def test_final_fits_that_were_interrupted_are_not_taken_for_others(tmp_path, monkeypatch):
