@@ -35,7 +35,7 @@ def _report(path: Path) -> None:
         notices = [*unwritten, *(files.catch_up(path) if alone else ())]
     print(
         *verdict(run),
-        *(f"Warning {each}" for each in run.manifest.warnings),
+        *(f"Warning {warning}" for warning in run.manifest.warnings),
         *(f"Note    {notice}" for notice in notices),
         sep="\n",
     )

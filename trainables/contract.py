@@ -252,11 +252,11 @@ class Family(ABC):
     @final
     def reads_features(self, configuration: Configuration) -> bool:
         """Say whether a configuration embeds objects by their features, which it then needs."""
-        return any(configuration.get(each.name) in each.reads_features for each in self.settings)
+        return any(configuration.get(key.name) in key.reads_features for key in self.settings)
 
     @final
     def reads_images(self, configuration: Configuration) -> bool:
-        return any(configuration.get(each.name) in each.reads_images for each in self.settings)
+        return any(configuration.get(key.name) in key.reads_images for key in self.settings)
 
     @final
     def fit_model(

@@ -168,7 +168,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
         if not family.reads_features({**settings, **switches}):  # Then they need not be made.
             keys.pop("features", None)
-            if not any(each.reads_images for each in family.settings):
+            if not any(setting.reads_images for setting in family.settings):
                 keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
         rows, dataset = load_study(data_spec(keys, frame), frame=frame, brief=True)
         dataset.require_direction()
@@ -315,10 +315,10 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         fitted, _ = given.embed_all(self._fitted)
         if not are_integers(fitted.objects):
             fitted = replace(
-                fitted, integer_ids=[each for each in fitted.integer_ids if each != "object"]
+                fitted, integer_ids=[kind for kind in fitted.integer_ids if kind != "object"]
             )
         # The stored table would lack the new objects, and `embedding_` follows from the model.
-        tables = {name: each for name, each in self._own_tables.items() if name != "embedding"}
+        tables = {name: table for name, table in self._own_tables.items() if name != "embedding"}
         if "objects" in tables:
             new = coordinates_table(fitted, fitted.objects[len(self._fitted.objects) :])
             tables["objects"] = pd.concat(
@@ -398,7 +398,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _of(cls, fitted: FittedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
-        switches = {each.name for each in FAMILIES[fitted.family].settings if each.switch}
+        switches = {setting.name for setting in FAMILIES[fitted.family].settings if setting.switch}
         settings: dict[str, Any] = {
             name: value for name, value in fitted.configuration.items() if name not in switches
         }
@@ -426,4 +426,4 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
 
 def _settings() -> list[str]:
-    return [each.name for family in FAMILIES.values() for each in family.settings]
+    return [setting.name for family in FAMILIES.values() for setting in family.settings]

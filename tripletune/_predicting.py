@@ -76,7 +76,7 @@ class Predictions:
             raise InputError(
                 f"{self._fitted.variant} gives no intervals. Fit a Bayesian variant, such as bayes."
             )
-        low, high = (self._in_columns(self._table, each) for each in ends)
+        low, high = (self._in_columns(self._table, end) for end in ends)
         shown = np.stack([low, high], axis=2).reshape(len(low), -1)
         shown[self._fitted.unrelated(self._table)] = np.nan
         columns = [f"{option}_{end}" for option in self._options for end in ("low", "high")]

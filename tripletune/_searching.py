@@ -76,7 +76,10 @@ def search(
     if not isinstance(overrides, Mapping | None):
         raise InputError(f'overrides must be a dict such as {{"split.folds": 3}}, got {overrides}.')
     given = {"search.trials": trials, "search.seed": seed}
-    keys = {**(overrides or {}), **{key: each for key, each in given.items() if each is not None}}
+    keys = {
+        **(overrides or {}),
+        **{key: value for key, value in given.items() if value is not None},
+    }
     changes = [(key.split("."), value) for key, value in as_document(keys).items()]
     folder = None if out is None else as_path(out, "out")
     if answers is not None or space is not None or data:

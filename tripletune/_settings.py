@@ -46,7 +46,7 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
     for setting in family.settings:
         if dataset.images or given.get(setting.name, setting.default) not in setting.reads_images:
             continue
-        other = next(each for each in setting.words if each not in setting.reads_images)
+        other = next(word for word in setting.words if word not in setting.reads_images)
         remedy = f'Pass a folder to read_answers(..., images=...), or set {setting.name}="{other}".'
         if setting.name in given:
             raise InputError(f"{given[setting.name]} reads images, and there are none. {remedy}")

@@ -109,7 +109,7 @@ def described(
     images = home(data.images) if data.images else None
     dataset = with_objects(rows, objects, images, data.image_size, names).noting(notice)
     if simulated and not objects and (labels := simulated.labels):
-        of_objects = tuple(labels.get(each, "") for each in dataset.answers.objects)
+        of_objects = tuple(labels.get(name, "") for name in dataset.answers.objects)
         return replace(dataset, labels=of_objects)
     return dataset
 
@@ -163,7 +163,7 @@ def model_name(source: FeatureModel) -> str:
 def whole_paths(data: DataSpec) -> dict[str, str | dict[str, str]]:
     """Return the keys that name files beside the answers, so that they hold in any folder."""
     given = {key: getattr(data, key) for key in ("objects", "images", "features", "workers")}
-    paths = {key: str(home(each).absolute()) for key, each in given.items() if _is_path(each)}
+    paths = {key: str(home(path).absolute()) for key, path in given.items() if _is_path(path)}
     if isinstance(data.features, FeatureModel):
         return {**paths, "features": {"model": model_name(data.features)}}
     return {**paths}

@@ -53,7 +53,9 @@ class Variant:
         """The number of its configurations. A word may leave other settings without effect."""
         sampled = self.sampled
         words = [
-            each.name for each in self.family.settings if each.name in sampled and not each.number
+            setting.name
+            for setting in self.family.settings
+            if setting.name in sampled and not setting.number
         ]
         numbers = {name: sampled[name].extremes[0] for name in sampled.keys() - words}
         keys = {
@@ -104,7 +106,7 @@ class Variant:
     def key(self, point: Configuration) -> Key:
         """Return a point's values that have an effect. Equal keys are one configuration."""
         values = self._filled(point)
-        present = (each.name for each in self.family.settings if each.applies(values))
+        present = (setting.name for setting in self.family.settings if setting.applies(values))
         counting = {self.ties.get(name, name) for name in present}
         return frozenset(item for item in point.items() if item[0] in counting)
 
@@ -112,11 +114,13 @@ class Variant:
         """Return the whole configuration at a point, which gives each sampled setting."""
         values = self._filled(point)
         settings = (setting for setting in self.family.settings if setting.name in values)
-        return self.family.resolve({each.name: each.parse(values[each.name]) for each in settings})
+        return self.family.resolve(
+            {setting.name: setting.parse(values[setting.name]) for setting in settings}
+        )
 
     def largest(self) -> list[Configuration]:
         """Return a configuration for each choice of words, with every number at its highest."""
-        words = {each.name for each in self.family.settings if not each.number}
+        words = {setting.name for setting in self.family.settings if not setting.number}
         values = {
             name: domain.extremes if name in words else domain.extremes[-1:]
             for name, domain in self.sampled.items()
@@ -126,7 +130,7 @@ class Variant:
     def configurations(self, values: Mapping[str, Iterable[Value]]) -> list[Configuration]:
         """Return a configuration for each combination of values of the sampled settings."""
         points = itertools.product(*values.values())
-        return [self.configuration(dict(zip(values, each, strict=True))) for each in points]
+        return [self.configuration(dict(zip(values, point, strict=True))) for point in points]
 
     def most_steps(self) -> int:
         """Return the most reports that one of its fits makes."""
@@ -168,7 +172,9 @@ def variants_of(space: Space) -> list[Variant]:
     variants = []
     for name, domains in space.items():
         family = FAMILIES[name]
-        switches = {each.name: domains[each.name] for each in family.settings if each.switch}
+        switches = {
+            setting.name: domains[setting.name] for setting in family.settings if setting.switch
+        }
         choices = [domain.values for domain in switches.values() if isinstance(domain, Choices)]
         for values in itertools.product(*choices):
             variants.append(_variant(family, domains, dict(zip(switches, values, strict=True))))

@@ -27,7 +27,7 @@ def without_workers(space: Space) -> tuple[Space, list[str]]:
     notes = []
     narrowed = {name: dict(domains) for name, domains in space.items()}
     for name, domains in narrowed.items():
-        for setting in (each for each in FAMILIES[name].settings if each.needs_workers):
+        for setting in (own for own in FAMILIES[name].settings if own.needs_workers):
             if domains[setting.name] != (default := Choices((setting.default,))):
                 domains[setting.name] = default
                 notes.append(f"{_NO_WORKERS}, so space.{name}.{setting.name} is {setting.default}.")
@@ -52,8 +52,8 @@ def unsuited(
         elif slow and search.skip_slow:
             found[variant] = f"Fitting {slow} takes too long (search.skip_slow: false allows it)"
     rest = [variant for variant in variants if variant not in found]
-    if split.by == "object" and any(each.all_embed_new for each in rest):
-        found |= {each: _BY_OBJECT for each in rest if not each.any_embeds_new}
+    if split.by == "object" and any(variant.all_embed_new for variant in rest):
+        found |= {variant: _BY_OBJECT for variant in rest if not variant.any_embeds_new}
     return found
 
 

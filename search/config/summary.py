@@ -161,7 +161,7 @@ def overview(plan: Plan) -> list[str]:
         made = f" of the {features.reads}, by {features.model}" if features.model else ""
         known.append(counted(features.vectors.shape[1], "feature") + made)
     tables = {"objects": plan.dataset.attributes, "workers": plan.dataset.participants}
-    known += [f"{noun}' {listing(each, 5)}" for noun, each in tables.items() if each.size]
+    known += [f"{noun}' {listing(table, 5)}" for noun, table in tables.items() if table.size]
     folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
     return [
         f"Data    {source_of(plan)}",
@@ -191,7 +191,7 @@ def _about_data(plan: Plan) -> list[str]:
     if plan.dataset.labels and not plan.dataset.has_classes:
         found.append("The labels are all the same or all different, so there is no evaluation.")
     spellings = Counter(label.casefold() for label in plan.dataset.classes)
-    if alike := sorted(each for each in plan.dataset.classes if spellings[each.casefold()] > 1):
+    if alike := sorted(label for label in plan.dataset.classes if spellings[label.casefold()] > 1):
         found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
     return found + (about_groups(answers) if not plan.all_embed_new else [])
 
@@ -221,8 +221,8 @@ def _about_split(plan: Plan) -> list[str]:
         if plan.all_embed_new:
             del counts["objects"]
         if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
-            but = " Image encoders do place the objects." * (plan.reads_images)
-            but += " Variants with features do place the objects." * plan.reads_features
+            but = " Image encoders do place the objects." if plan.reads_images else ""
+            but += " Variants with features do place the objects." if plan.reads_features else ""
             found.append(
                 f"In {part} answers but not in training, and so scored as the average: "
                 f"{' and '.join(missing)}.{but if counts.get('objects') else ''}"
@@ -256,7 +256,7 @@ def _about_space(plan: Plan) -> list[str]:
         and domain.size == 1
         and setting.default not in domain
         and SameAs(setting.name) not in domains.values()
-        and not any(each.family.name == name and each.values(setting.name) for each in variants)
+        and not any(row.family.name == name and row.values(setting.name) for row in variants)
     ]
 
 

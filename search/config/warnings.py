@@ -33,7 +33,7 @@ def _about_unseen_objects(plan: Plan) -> str | None:
                 test = plan.spec.split.test if isinstance(plan.spec.split.test, float) else 0.0
                 other = make_split(plan.dataset, by, test, folds, plan.search.seed)
                 if other.unseen_share(answers) <= MOST_UNSEEN:
-                    fewer = " and split.folds: 1" * (folds != plan.split.folds)
+                    fewer = " and split.folds: 1" if folds != plan.split.folds else ""
                     return f"{said} Set split.by: {by}{fewer}, {meaning}."
     if answers.workers:
         return f"{said} No other split can either. Ask about each object in more triplets."

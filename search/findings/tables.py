@@ -218,12 +218,12 @@ class Findings:
     @property
     def worker_traits(self) -> list[WorkerTrait]:
         """The model's traits in which the workers differ."""
-        return [each for each in worker_traits(self.model) if each.column not in self.pooled]
+        return [trait for trait in worker_traits(self.model) if trait.column not in self.pooled]
 
     @property
     def ranking_trait(self) -> WorkerTrait | None:
         """The trait by which workers are ranked. Without one, they go by their agreement."""
-        factors = (each for each in self.worker_traits if not each.is_share)
+        factors = (trait for trait in self.worker_traits if not trait.is_share)
         return next(factors, None) if self._beats_chance else None
 
     def _ids(self, indices: Indices) -> "pd.Series[str]":
@@ -235,9 +235,9 @@ def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutS
     if not held_out:
         return dict.fromkeys(["agreement", "p_careless"], [None] * len(answers.workers))
     scored = [
-        each.own if _judged_as_themselves(model) else each.for_average_worker for each in held_out
+        part.own if _judged_as_themselves(model) else part.for_average_worker for part in held_out
     ]
-    rows = np.concatenate([each.rows for each in held_out])
+    rows = np.concatenate([part.rows for part in held_out])
     return _care(np.concatenate(scored), answers.take(rows))
 
 

@@ -102,7 +102,7 @@ def _column(
     frame = given if isinstance(given, Frame) else None
     if frame or given:
         keys |= {"path": None if frame else given, "dataset": None, "simulate": None}
-    known = f" data.workers has: {listing(run.participants)}." * bool(run.participants.size)
+    known = f" data.workers has: {listing(run.participants)}." if run.participants.size else ""
     if not (frame or keys.get("path")):
         raise InputError(
             f"{run.path}: has no file in which to find the column {quoted(by)}.{known} {_AGAIN}"
@@ -112,7 +112,9 @@ def _column(
         _, dataset = load_study(data, {by: "the comparison"}, frame, brief=True)
     except InputError as error:
         lost = any("no such file" in fault for fault in error.faults)
-        raise InputError(*error.faults, *filter(None, [known.strip(), _AGAIN * lost])) from None
+        raise InputError(
+            *error.faults, *filter(None, [known.strip(), _AGAIN if lost else None])
+        ) from None
     table = renamed(dataset.rows.table.astype(str), run.answers.query, run.names)
     for each in (table, dataset.rows.table):  # A frame from read_answers has the names already.
         answers = Answers.from_table(dataset.rows.query, each)

@@ -40,10 +40,10 @@ def largest_fit(plan: Plan) -> tuple[int, Proposal]:
     )
     answers, features = plan.dataset.answers, _features(plan)
     sized = (
-        (_bytes(FAMILIES[each.family], each.configuration, answers, features), each)
-        for each in proposals
+        (_bytes(FAMILIES[proposal.family], proposal.configuration, answers, features), proposal)
+        for proposal in proposals
     )
-    return max(sized, key=lambda each: each[0])
+    return max(sized, key=lambda pair: pair[0])
 
 
 def for_results(plan: Plan) -> int:
@@ -108,7 +108,7 @@ def require_one(
 
     if (size := size_of({})) <= (usable := USABLE_SHARE * allowance.memory()):
         return
-    sizing, remedies = [each.name for each in family.settings if each.coordinates], []
+    sizing, remedies = [setting.name for setting in family.settings if setting.coordinates], []
     for name in sizing:
         smaller = range(1, int(configuration[name]))
         if most := bisect_right(smaller, usable, key=partial(size_with, name)):

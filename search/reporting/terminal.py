@@ -136,7 +136,8 @@ class Terminal:
         chosen = f"{name}, trial {winner.proposal.trial}"
         if run.doubt:
             self.say(_wrapped("Saved", chosen))
-            self.say(*[_wrapped("Next", sentences.WHAT_TO_CHECK)] * (not run.manifest.warnings))
+            if not run.manifest.warnings:
+                self.say(_wrapped("Next", sentences.WHAT_TO_CHECK))
         else:
             self.say(_wrapped("Winner", chosen), _wrapped("Verdict", first))
         if (findings := run.findings) and not run.doubt:
@@ -193,8 +194,11 @@ class Terminal:
             self._console.print(text, style="bold" if row["selected"] else None, soft_wrap=True)
         self.say(line("", "", "Chance", (number(chance(run.answers, name)) for _, name in scores)))
         ties = 0 if run.doubt else int((board["tie_winner"] & ~board["selected"]).sum())
-        key = ["* is selected"] + [f"= ties on the test answers ({ties:,} in all)"] * bool(ties)
-        key += [f"{len(board) - len(shown):,} more rows"] * (len(shown) < len(board))
+        key = [
+            "* is selected",
+            *([f"= ties on the test answers ({ties:,} in all)"] if ties else []),
+        ]
+        key += [f"{len(board) - len(shown):,} more rows"] if len(shown) < len(board) else []
         self.say(f"     {'; '.join(key)}")
 
 

@@ -105,7 +105,7 @@ def _record(row: Mapping[str, Any]) -> Record:
         if (column := f"params_{setting.name}") in known
     }
     proposal = Proposal(row["trial"], row["variant"], row["family"], configuration, row["seed"])
-    outcome = {each.name: known[each.name] for each in fields(Outcome) if each.name in known}
+    outcome = {key.name: known[key.name] for key in fields(Outcome) if key.name in known}
     return Record(proposal, Outcome(**outcome))
 
 

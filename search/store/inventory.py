@@ -88,10 +88,10 @@ def owner_of(path: Path) -> Path | None:
         DESCRIPTION,
         TENSORS,
         REPORT,
-        *(each for name in MODEL_TABLES for each in _twins(name)),
+        *(file for name in MODEL_TABLES for file in _twins(name)),
     }
     of_run = {MANIFEST, ANSWERS, REPORT, METHODS, REFERENCES, BEST, "figures", *_SOURCES}
-    of_run |= {each for name in _TABLES for each in _twins(name)}
+    of_run |= {file for name in _TABLES for file in _twins(name)}
     of_run |= {f"{BEST}/{name}" for name in of_model}
     path = path.resolve()
     for folder in path.parents:
@@ -112,7 +112,7 @@ def is_run(folder: Path) -> bool:
 def _with_twins(folder: Path, tables: Iterable[str]) -> list[str]:
     """Name both files of each table. A CSV without its Parquet twin is the user's own."""
     present = (name for name in tables if (folder / f"{name}.parquet").exists())
-    return [each for name in present for each in _twins(name)]
+    return [file for name in present for file in _twins(name)]
 
 
 def _twins(table: str) -> tuple[str, str]:

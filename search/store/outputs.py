@@ -24,9 +24,9 @@ _OTHER_FORMATS = (
 def check_output(out: Path, inputs: Iterable[Path], flag: str = "--out") -> None:
     """Refuse an output file that would replace what it must not, or belie its name."""
     inputs = list(inputs)
-    if out.exists() and any(each.exists() and _same(out, each) for each in inputs):
+    if out.exists() and any(path.exists() and _same(out, path) for path in inputs):
         raise InputError(f"{out}: is the input, which would be lost. Choose another {flag}.")
-    if out.is_file() and any(out.resolve().is_relative_to(each.resolve()) for each in inputs):
+    if out.is_file() and any(out.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise InputError(
             f"{out}: is in the input's folder, and may be part of it. Choose another {flag}."
         )

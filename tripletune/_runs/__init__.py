@@ -227,7 +227,7 @@ class Run(RunTables):
             raise InputError(
                 f"along must be two different axes from 1 to {len(own.shares)}, got {along!r}."
             )
-        axes = [int(each) - 1 for each in along or ()]
+        axes = [int(axis) - 1 for axis in along or ()]
         maps = map_pictures(findings, self._run.looks, own, axes)
         if method not in maps:
             raise InputError(f"method must be {' or '.join(maps)} for these objects, got {method}.")
