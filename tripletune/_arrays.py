@@ -11,7 +11,9 @@ from trainables.data.answers import ROLES, Indices, Query
 from trainables.data.readers.ids import are_integers
 from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.frames import Frame, column_of
+from trainables.data.readers.tables.cells import text_column
+from trainables.data.readers.tables.frames import Frame
+from trainables.data.text_columns import distinct, per_cell
 from trainables.errors import InputError, counted, listing
 
 ARRAY_LAYOUTS: dict[Query, str] = {"anchored": "cblearn", "odd_one_out": "things"}
@@ -65,7 +67,7 @@ def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame,
 def labels_in(y: ArrayLike, rows: Rows) -> NDArray[Any] | None:
     """Return the value of `y` that stands for each option, if it names options by their place."""
     given, (*shown, answer) = pd.Series(np.asarray(y)), ROLES[rows.query]
-    values, options = set(column_of(given).held()) - {""}, shown[rows.query == "anchored" :]
+    values, options = set(distinct(text_column(given))) - {""}, shown[rows.query == "anchored" :]
     if rows.used is None or len(rows.used) != len(given) or are_chosen_ids(y, rows):
         return None
     if rows.query == "anchored" and values <= _TRUTHS:
@@ -89,7 +91,7 @@ def are_chosen_ids(y: ArrayLike, rows: Rows) -> bool:
 
 
 def _texts(series: "pd.Series[Any]") -> NDArray[np.object_]:
-    return column_of(series).each(str, object)
+    return np.asarray(text_column(series))
 
 
 def _repeats_the_answers(table: pd.DataFrame, y: "pd.Series[Any]") -> bool:
@@ -106,8 +108,8 @@ def _chosen(table: pd.DataFrame, y: "pd.Series[Any]") -> "tuple[pd.Series[Any], 
 
     Booleans and signed whole numbers are cblearn's codes, unless the numbers are the options' ids.
     """
-    cells = column_of(y)
-    values = set(cells.held()) - {""}
+    cells = text_column(y)
+    values = set(distinct(cells)) - {""}
     if not (values <= _TRUTHS or are_integers(values)):
         return y, 1
     text, left, right = map(_texts, (y, table["left"], table["right"]))
@@ -115,7 +117,7 @@ def _chosen(table: pd.DataFrame, y: "pd.Series[Any]") -> "tuple[pd.Series[Any], 
     if not values <= _TRUTHS | _SIGNS and are_ids.mean() > 0.9:
         return y, 1
     codes = {"": 0, "true": 1, "false": -1}
-    count = cells.each(lambda cell: codes[cell] if cell in codes else int(cell), np.int64)
+    count = per_cell(cells, lambda cell: codes[cell] if cell in codes else int(cell), np.int64)
     if not values <= _TRUTHS | _SIGNS and _may_be_positions(count[text != ""]):
         raise InputError(
             f"y holds {listing(sorted(values, key=int), 6)}, which may be places, counts or "

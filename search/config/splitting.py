@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+import pandas as pd
+
 from search.config.spec import OwnRows, SplitSpec
 from trainables.data.answers import Mask
 from trainables.data.dataset import Dataset
 from trainables.data.readers.ids import matches
 from trainables.data.readers.layouts import CHAIN
-from trainables.data.readers.tables.column import Column
 from trainables.data.splits import TEST, Split, make_split
+from trainables.data.text_columns import distinct
 from trainables.errors import InputError, listing
 
 #: A split cannot score a study if more than this share of the scored answers show an unseen object.
@@ -72,10 +74,10 @@ def _candidates(dataset: Dataset, spec: SplitSpec) -> Iterator[SplitSpec]:
 
 
 def _own_rows(dataset: Dataset, rows: OwnRows) -> Mask:
-    column = Column.of_series(dataset.rows.extra[rows.column])
+    column = pd.Categorical(dataset.rows.extra[rows.column])
     faults = [
         f'split.test.values has "{value}", which no usable row has in column "{rows.column}". '
-        f"The column holds: {listing(column.held())}."
+        f"The column holds: {listing(distinct(column))}."
         for value in rows.values
         if not matches(column, [value]).any()
     ]

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trainables.data.ordering import ranks, sorting
-from trainables.data.readers.tables.column import Column
+from trainables.data.text_columns import factorize
 
 Query = Literal["anchored", "odd_one_out"]
 Floats = NDArray[np.float64]
@@ -35,7 +35,7 @@ PAIRS: dict[Query, tuple[tuple[int, int], ...]] = {
 #: The plain layout's optional column for answers that came from one question, such as a ranking.
 FROM_QUESTION = "from_question"
 
-#: Its optional column that says in which direction the answers run, whatever a space says later.
+#: Its optional column that says in which direction the answers run, whatever a later key says.
 DIRECTION = "direction"
 #: The cells there, by the `data.question` that has been applied. One more marks doubtful answers.
 DIRECTIONS = {
@@ -71,8 +71,8 @@ class Answers:
     @classmethod
     def from_table(cls, query: Query, table: pd.DataFrame) -> Answers:
         """Index a table of usable answers in the plain layout, keeping its order."""
-        objects = Column.joined([Column.of_series(table[role]) for role in ROLES[query]])
-        first, second, third, answer = objects.codes.reshape(4, -1)
+        codes, objects = factorize([pd.Categorical(table[role]) for role in ROLES[query]])
+        first, second, third, answer = codes.reshape(4, -1)
         if query == "anchored":
             columns = [first, answer, second + third - answer]
         else:
@@ -86,7 +86,7 @@ class Answers:
             workers, worker = _indexed(table["worker"])
         if FROM_QUESTION in table:
             _, question = _indexed(table[FROM_QUESTION])
-        return cls(query, tuple(objects.values), workers, triplets, worker, question)
+        return cls(query, tuple(objects), workers, triplets, worker, question)
 
     def __len__(self) -> int:
         return len(self.triplets)
@@ -144,5 +144,5 @@ def triplet_clusters(triplets: NDArray[np.integer]) -> Indices:
 
 def _indexed(cells: pd.Series[str]) -> tuple[tuple[str, ...], Indices]:
     """Return the sorted distinct cells of a column, and each row's place among them."""
-    column = Column.joined([Column.of_series(cells)])
-    return tuple(column.values), column.codes.astype(np.int64)
+    codes, values = factorize([pd.Categorical(cells)])
+    return tuple(values), codes.astype(np.int64)

@@ -11,14 +11,18 @@ import pandas as pd
 from trainables.data.answers import Floats, Indices
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.layouts import WORKERS
-from trainables.data.readers.tables.column import Column
 from trainables.data.side_tables.numbers import numbers_in
 from trainables.data.side_tables.reading import (
-    Kind,
+    RowKind,
     SideTable,
     Source,
     near_matches,
     read_side_table,
+)
+from trainables.data.text_columns import (
+    TextColumn,
+    distinct,
+    per_cell,
 )
 from trainables.errors import InputError, counted, listing, quoted, without_repeats
 
@@ -30,7 +34,7 @@ _BLANK = {"", *MISSING} - {"none"}  # Which is a class, as in "musical training:
 #: Cells that are numbers to Python and codes or words to people.
 _NO_QUANTITY = re.compile(r"0\d|.*_|true|false", re.IGNORECASE)
 _LIKE_A_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*")
-_WORKERS = Kind("worker", (*WORKERS, "id", "participant_number", "subject_number"))
+_WORKERS = RowKind("worker", (*WORKERS, "id", "participant_number", "subject_number"))
 
 
 def attributes_in(
@@ -54,25 +58,30 @@ def attributes_in(
     used = list(positions.values())[:MOST_ATTRIBUTES]
     columns = {}
     for at, numbers in zip(used, numbers_in(table, used, rows, private).T, strict=True):
-        column = Column.of(table.cells(at)).take(rows)
+        column = table.column(at)[rows]
         columns[table.header[at]], spoiler = _typed(column, numbers)
         if spoiler is not None:
             notes.append(
-                f"{table.source}, {table.places([int(rows[spoiler])])[0]}: "
-                f"{'a cell' if private else quoted(column[spoiler])} is no plain number, so "
+                f"{table.source}, {table.place(rows[spoiler])}: "
+                f"{'a cell' if private else quoted(str(column[spoiler]))} is no plain number, so "
                 f"{quoted(table.header[at])} is read as classes. For a quantity, write numbers as "
                 "in -1003.5, and leave other cells empty."
             )
     return pd.DataFrame(columns, index=range(len(rows))).set_axis(rows), notes
 
 
-def _typed(column: Column, numbers: Floats) -> "tuple[pd.Series[Any], int | None]":
+def _typed(column: TextColumn, numbers: Floats) -> "tuple[pd.Series[Any], int | None]":
     """Return a column as numbers or classes, and any row that alone keeps it from being numbers."""
-    blank = column.each(lambda cell: cell.lower() in _BLANK)
-    are_codes, others = any(map(_NO_QUANTITY.match, column.held())), ~(blank | np.isfinite(numbers))
+    blank = per_cell(column, lambda cell: cell.lower() in _BLANK)
+    are_codes, others = (
+        any(map(_NO_QUANTITY.match, distinct(column))),
+        ~(blank | np.isfinite(numbers)),
+    )
     if are_codes or others.any():
-        is_spoilt = not are_codes and column.each(_LIKE_A_NUMBER.fullmatch).sum() > sum(~blank) / 2
-        classes = pd.Series(column.each(str, object), dtype="string").mask(blank)
+        is_spoilt = (
+            not are_codes and per_cell(column, _LIKE_A_NUMBER.fullmatch).sum() > sum(~blank) / 2
+        )
+        classes = pd.Series(np.asarray(column), dtype="string").mask(blank)
         return classes, int(others.argmax()) if is_spoilt else None
     whole = (numbers[~blank] % 1 == 0).all() and (np.abs(numbers[~blank]) < 2**53).all()
     return pd.Series(numbers).astype("Int64" if whole else "float64"), None
@@ -94,9 +103,9 @@ def read_participants(source: Source, workers: Sequence[str]) -> tuple[pd.DataFr
     ids = table.set_axis(range(table.shape[1]), axis=1).assign(id=ids).drop_duplicates()["id"]
     twice = ids[ids.duplicated()]
     if faults := [
-        f"{side.table.source}, {place}: the worker {quoted(each)} has other values on an earlier "
-        "row. Keep one row for each worker."
-        for place, each in zip(side.table.places(twice.index.tolist()), twice, strict=True)
+        f"{side.table.source}, {side.table.place(row)}: the worker {quoted(worker)} has other "
+        "values on an earlier row. Keep one row for each worker."
+        for row, worker in zip(twice.index, twice, strict=True)
     ]:
         raise InputError(*without_repeats(faults))
     if missing:

@@ -12,13 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from trainables.data.images import composed
-from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import squashed
-from trainables.data.readers.tables.table import Table, refusing_damage
+from trainables.data.readers.tables.table import SourceTable, refusing_damage
 from trainables.data.side_tables.numbers import numbers_in
 from trainables.data.side_tables.reading import (
-    Kind,
+    RowKind,
     Source,
     Spellings,
     near_matches,
@@ -31,7 +30,7 @@ from trainables.errors import InputError, counted, listing, quoted, without_repe
 Vectors = NDArray[np.floating]
 
 MOST_FEATURES = 8192
-_OBJECTS = Kind("object", ("id", "object"))
+_OBJECTS = RowKind("object", ("id", "object"))
 #: Beyond this a square overflows 32 bits.
 _LARGEST = 1e18
 
@@ -85,7 +84,7 @@ class FeatureFile:
 
     source: Source
     ids: Sequence[str]
-    content: Vectors | Table
+    content: Vectors | SourceTable
     positions: Sequence[int] = ()
     columns: Sequence[str] = ()
     doubt: str | None = None  # A notice on the column of ids.
@@ -127,7 +126,7 @@ class FeatureFile:
     @property
     def has_ids(self) -> bool:
         """Whether the ids are the file's own, and not the row numbers of an array."""
-        return isinstance(self.content, Table)
+        return isinstance(self.content, SourceTable)
 
     @property
     def objects(self) -> list[str]:
@@ -170,7 +169,7 @@ class FeatureFile:
         return [next(filter(None, map(rows.get, map(composed, some))), []) for some in spellings]
 
     def _numbers(self, rows: NDArray[np.int64]) -> Vectors:
-        if isinstance(self.content, Table):
+        if isinstance(self.content, SourceTable):
             return numbers_in(self.content, self.positions, rows)
         return self.content[rows]
 
@@ -179,10 +178,10 @@ class FeatureFile:
         if not len(bad):
             return []
         name, cell = f"column {bad[0]}", str(numbers[bad[0]])
-        if isinstance(table := self.content, Table):
+        if isinstance(table := self.content, SourceTable):
             position = self.positions[bad[0]]
             name = quoted(table.header[position])
-            cell = Column.of(table.cells(position)[row : row + 1])[0]
+            cell = table.cells(position)[row]
         more = f", and so in {counted(len(bad) - 1, 'more column')}" if len(bad) > 1 else ""
         return [
             f"{self.source}, {self._place(row)}: {name} of {quoted(self.ids[row])} is "
@@ -191,7 +190,7 @@ class FeatureFile:
         ]
 
     def _place(self, row: int) -> str:
-        return self.content.places([row])[0] if isinstance(self.content, Table) else f"row {row}"
+        return self.content.place(row) if isinstance(self.content, SourceTable) else f"row {row}"
 
 
 def examine(features: Features, objects: Sequence[str], source: object) -> list[str]:
@@ -210,9 +209,8 @@ def examine(features: Features, objects: Sequence[str], source: object) -> list[
     alike: dict[bytes, list[str]] = {}
     for name, vector in zip(objects, vectors, strict=True):
         alike.setdefault(vector.tobytes(), []).append(name)
-    if sets := [
-        " = ".join(each[:3]) + " = ..." * (len(each) > 3) for each in alike.values() if each[1:]
-    ]:
+    shown = ([*names[:3], "..."] if len(names) > 3 else names for names in alike.values())
+    if sets := [" = ".join(names) for names in shown if len(names) > 1]:
         said.append(f"These objects have equal features: {listing(sets, 5)}.")
     return said
 

@@ -14,9 +14,9 @@ from trainables.data.images import ImageFolder, Images, decode_images
 from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables.header import Field, Header
-from trainables.data.readers.tables.table import Table
+from trainables.data.readers.tables.table import SourceTable
 from trainables.data.side_tables.reading import (
-    Kind,
+    RowKind,
     SideTable,
     Source,
     near_matches,
@@ -25,7 +25,7 @@ from trainables.data.side_tables.reading import (
 from trainables.errors import InputError, about, collecting, counted, listing, without_repeats
 
 COLUMNS = ("id", "name", "label", "image")
-_OBJECTS = Kind("object", ("id", "object"))
+_OBJECTS = RowKind("object", ("id", "object"))
 
 
 def with_objects(
@@ -84,8 +84,8 @@ def read_objects(
         found = _described_columns(side)
     table = pd.DataFrame(dict.fromkeys(COLUMNS, ""), index=range(raw.rows), dtype=object)
     table["id"] = pd.Series(side.ids, dtype=object)
-    for name, each in found.items():
-        table[name] = as_ids(each.read(raw)).each(str, object)
+    for name, field in found.items():
+        table[name] = np.asarray(as_ids(field.read(raw)))
     if "filename" in found:
         files = table.pop("filename")
         table["name"] = table["name"].mask(table["name"] == "", files.map(stems(set(files))))
@@ -118,7 +118,7 @@ def _described_columns(side: SideTable) -> dict[str, Field]:
         spelt["label"] = "category"
     found = {role: field for role, name in spelt.items() if (field := header.find(name))}
     # Ids under "image" are paths only if they have a file's ending.
-    is_path = "image" in found and "." in found["image"].read(side.table)[0]
+    is_path = "image" in found and "." in str(found["image"].read(side.table)[0])
     return {
         role: field
         for role, field in found.items()
@@ -126,9 +126,9 @@ def _described_columns(side: SideTable) -> dict[str, Field]:
     }
 
 
-def _repeats(raw: Table, table: pd.DataFrame, column: str, remedy: str) -> list[str]:
+def _repeats(raw: SourceTable, table: pd.DataFrame, column: str, remedy: str) -> list[str]:
     table = table[table.duplicated(column, keep=False)]
-    cells = list(zip(raw.places(table.index.tolist()), table[column], strict=True))
+    cells = list(zip(map(raw.place, table.index), table[column], strict=True))
     first = {cell: place for place, cell in reversed(cells)}
     return [
         f'{raw.source}, {place}: the {column} "{cell}" is on {first[cell]} too. {remedy}'

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trainables.data.readers.tables.column import Column
+from trainables.data.text_columns import factorize
 
 
 def sorting(columns: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
@@ -19,7 +19,7 @@ def sorting(columns: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
 
 def sorted_codes(table: pd.DataFrame) -> list[NDArray[np.int32]]:
     """Return columns of text, in the order of their names, as numbers that sort as it does."""
-    return [Column.joined([Column.of_series(table[name])]).codes for name in sorted(table.columns)]
+    return [factorize([pd.Categorical(table[name])])[0] for name in sorted(table.columns)]
 
 
 def ranks(columns: Sequence[NDArray[Any]]) -> NDArray[np.int64]:

@@ -1,11 +1,11 @@
 """Files of answers as usable rows: `reading.read_answers`, and `reading.read_questions` to predict.
 
-A `form.Form` says how to read the files, and a `Screening` whom to leave out. Each file is
-opened as a table (`tables`). Its header has one of the known layouts (`header_match`), with which
-its rows agree (`rehearsal`). Its needed columns become an `answer_table`, in which votes and
-rankings have a row per answer (`derived`), and `indices` tells apart objects of one name.
-`study_files` does this for every file, and `joined_rows` marks each of their rows with its answer,
-or with the reason to skip it. `strays` and `conduct` judge the rows and the workers, and what is
-left becomes a `plain_table` in `rows.Rows`. `advice` speaks where a file does not say what it
-means.
+A `form.Form` says how to read the files. `reading` runs these stages, and returns `rows.Rows`:
+
+1. `opening.open_tables` reads each file into a data frame, in any format of `tables`.
+2. `study_files.apply_layouts` finds each table's layout, and extracts its answers.
+3. `validation` joins the files, and marks each row as usable, skipped or invalid.
+4. `conduct` scores the attention checks and response times, and screens the workers.
+
+Only `reading` calls `advice`, which explains a file that cannot be read and may suggest a reading.
 """

@@ -1,15 +1,19 @@
 """Which of a row's objects its answer names, and which rows are answers at all."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trainables.data.answers import Mask, Query
+from trainables.data.answers import Indices, Mask, Query
 from trainables.data.readers.form import SIDES, codes_of
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.layouts import BLANK, NEITHER, TIE, Layout
-from trainables.data.readers.tables.column import Column
+from trainables.data.text_columns import (
+    TextColumn,
+    distinct,
+    per_cell,
+)
 
 Positions = NDArray[np.int8]
 Codes = Mapping[str, int]
@@ -25,11 +29,15 @@ _WORDS = {
 
 
 def positions(
-    layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str], lenient: bool
+    layout: Layout,
+    shown: Sequence[TextColumn],
+    answer: TextColumn,
+    objects: Container[str],
+    lenient: bool,
 ) -> tuple[Positions, Codes]:
     """Return each answer as a position, BLANK, TIE or NEITHER, and the codes that were used.
 
-    The `shown` columns share their values. `lenient` takes ids where a layout's codes do not fit.
+    The `shown` columns share their categories. `lenient` takes ids where the codes do not fit.
     """
     if layout.codes:
         coded = by_codes(answer, layout.codes)
@@ -45,35 +53,39 @@ def positions(
     return named, {}
 
 
-def distinct_answers(answer: Column) -> list[str]:
+def distinct_answers(cells: Iterable[str]) -> list[str]:
     """Return the distinct answers, without those that mean a blank or a tie."""
-    return sorted(cell for cell in answer.held() if _word(cell) == NEITHER)
+    return sorted({cell for cell in cells if _word(cell) == NEITHER})
 
 
-def without_options(shown: Sequence[Column]) -> Mask:
+def without_options(shown: Sequence[TextColumn]) -> Mask:
     """Mark the rows with NA on both sides, as R writes a question that was not asked."""
     _, second, third = shown
-    missing = second.each(lambda cell: cell.casefold() in MISSING)
+    missing = per_cell(second, lambda cell: cell.casefold() in MISSING)
     return np.asarray(missing & (second.codes == third.codes))
 
 
-def reasons(query: Query, shown: Sequence[Column], position: Positions, blank: Mask) -> Positions:
+def reasons(
+    query: Query, shown: Sequence[TextColumn], position: Positions, blank: Mask
+) -> Positions:
     """Return USABLE for each row, or why it is skipped. `blank` marks known incomplete rows."""
     first, second, third = (column.codes for column in shown)
     blank = blank | without_options(shown)
     for column in shown:
-        blank = blank | column.each(lambda cell: not cell)
+        blank = blank | (column == "")
     same_options = second == third
     check = (first == second) | (first == third) | (same_options & (query == "odd_one_out"))
     tie = same_options | (position == TIE)
     return np.select([blank, check, tie], np.array([INCOMPLETE, CHECK, TIED], np.int8), USABLE)
 
 
-def wrongly_rejected(shown: Sequence[Column], position: Positions, rejected: Column) -> Mask:
+def wrongly_rejected(
+    shown: Sequence[TextColumn], position: Positions, rejected: TextColumn
+) -> Mask:
     """Mark the anchored rows whose rejected object is given, and is not the other option."""
     _, left, right = shown
     other = np.where(position == 1, right.codes, left.codes)
-    return np.asarray((position > 0) & rejected.each(bool) & (_codes_in(left, rejected) != other))
+    return np.asarray((position > 0) & (rejected != "") & (_codes_in(left, rejected) != other))
 
 
 def is_blank(cell: str) -> bool:
@@ -84,40 +96,41 @@ def _word(cell: str) -> int:
     return _WORDS.get(cell.casefold(), NEITHER)
 
 
-def _codes_in(objects: Column, column: Column) -> NDArray[np.int32]:
+def _codes_in(objects: TextColumn, column: TextColumn) -> Indices:
     """Return the code that each cell of a column has among the objects, or else -1."""
-    code = {value: number for number, value in enumerate(objects.values) if value}
-    return column.each(lambda cell: code.get(cell, -1), np.int32)
+    return np.where(
+        column == "", -1, objects.categories.get_indexer(column.categories)[column.codes]
+    )
 
 
-def by_codes(answer: Column, codes: Codes) -> Positions:
+def by_codes(answer: TextColumn, codes: Codes) -> Positions:
     """Read answers as codes, in any letter case if possible, as jsPsych's versions differ."""
     folded = {key.casefold(): at for key, at in codes.items()}
     known = (folded if len(folded) == len(codes) else {}) | dict(codes)
 
     def position(cell: str) -> int:
         spellings = (cell, cell.casefold(), cell.removesuffix(".0"))
-        return next((known[each] for each in spellings if each in known), _word(cell))
+        return next((known[key] for key in spellings if key in known), _word(cell))
 
-    return answer.each(position, np.int8)
+    return per_cell(answer, position, np.int8)
 
 
 def by_id(
-    layout: Layout, shown: Sequence[Column], answer: Column, objects: Container[str]
+    layout: Layout, shown: Sequence[TextColumn], answer: TextColumn, objects: Container[str]
 ) -> Positions:
     """Read answers as ids. Where an object is called "tie" or "NA", the word is that object."""
     chosen = _codes_in(shown[0], answer)
-    found: Positions = answer.each(
-        lambda cell: NEITHER if cell and cell in objects else _word(cell), np.int8
+    found: Positions = per_cell(
+        answer, lambda cell: NEITHER if cell and cell in objects else _word(cell), np.int8
     )
     for at in reversed(layout.options):
         np.putmask(found, chosen == shown[at].codes, at)
     return found
 
 
-def _evident(layout: Layout, answer: Column) -> Codes | None:
+def _evident(layout: Layout, answer: TextColumn) -> Codes | None:
     """Return the codes if the answers are sides, or an odd one's positions with a 0 or a 3."""
-    cells = {cell.casefold() for cell in distinct_answers(answer)}
+    cells = {cell.casefold() for cell in distinct_answers(distinct(answer))}
     if cells <= SIDES[layout.query].keys():
         return SIDES[layout.query]
     fitting = [

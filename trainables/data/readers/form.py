@@ -14,7 +14,7 @@ from trainables.data.readers.layouts import (
     VOTES,
     Layout,
     Question,
-    Ranking,
+    RankingColumns,
     Unit,
 )
 from trainables.errors import InputError, listing
@@ -73,6 +73,16 @@ class Form:
     def has_header(self) -> bool:
         return not self.layout if self.header is None else self.header
 
+    @property
+    def check_columns(self) -> dict[str, str]:
+        """The columns that `data.checks` names, each with its key."""
+        names = (
+            {"column": self.checks["column"], "answer": self.checks["answer"]}
+            if self.checks
+            else {}
+        )
+        return {name: f"data.checks.{key}" for key, name in names.items() if name}
+
 
 def names_of(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
@@ -105,7 +115,7 @@ def _as_named(columns: Columns, form: Form) -> Layout:
     if columns.keys() & set(RANKING):
         options, ranking = (names_of(columns.get(role, role)) for role in RANKING[:2])
         answers = names_of(columns.get("ranks", ranking))
-        ranked = Ranking(options, answers, are_ranks="ranks" in columns)
+        ranked = RankingColumns(options, answers, are_ranks="ranks" in columns)
         return replace(layout, shown=layout.shown[:1], answer=answers[0], ranking=ranked)
     return layout
 

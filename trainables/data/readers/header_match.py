@@ -33,7 +33,7 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
-class Match:
+class HeaderMatch:
     """A layout with its fields in one header. A row holds several questions if a name has a `*`."""
 
     layout: Layout
@@ -46,7 +46,7 @@ class Match:
     unit: Unit | None
 
 
-class Matcher:
+class LayoutMatcher:
     """The search for a header's layout. With a `query`, as in predicting, answers are optional."""
 
     def __init__(self, columns: Columns, form: Form, query: Query | None = None) -> None:
@@ -56,21 +56,21 @@ class Matcher:
             own = (replace(each, workers=(*each.workers, "worker")) for each in self._candidates)
             self._layouts = [*own, *LAYOUTS]
 
-    def only(self, layout: Layout) -> "Matcher":
+    def only(self, layout: Layout) -> "LayoutMatcher":
         """Return a matcher that reads answers in just one of the layouts."""
-        matcher = Matcher(self.columns, self.form)
+        matcher = LayoutMatcher(self.columns, self.form)
         matcher._layouts = matcher._candidates = [layout]
         return matcher
 
-    def without(self, columns: Collection[tuple[str, ...]]) -> "Matcher":
+    def without(self, columns: Collection[tuple[str, ...]]) -> "LayoutMatcher":
         """Return a matcher that passes over the layouts that have some `Layout.columns`."""
         matcher = copy(self)
         matcher._layouts = [each for each in self._layouts if each.columns not in columns]
         return matcher
 
-    def without_question(self) -> "Matcher":
+    def without_question(self) -> "LayoutMatcher":
         """Return a matcher for answers that `data.question` has been applied to already."""
-        return Matcher(self.columns, replace(self.form, question=None), self.query)
+        return LayoutMatcher(self.columns, replace(self.form, question=None), self.query)
 
     def is_header(self, names: Sequence[str]) -> bool:
         """Say whether a row is the header, even if it is one with faults."""
@@ -81,11 +81,11 @@ class Matcher:
         except InputError:
             return True
 
-    def matches(self, header: Header) -> list[Match]:
+    def matches(self, header: Header) -> list[HeaderMatch]:
         """Return every layout whose columns the header has, in the order of precedence."""
         return [match for layout in self._layouts if (match := self._match_with(layout, header))]
 
-    def match(self, header: Header) -> Match:
+    def match(self, header: Header) -> HeaderMatch:
         """Return the first layout that fits, or raise InputError without the file's name."""
         matches = self.matches(header)
         if self.query:
@@ -127,7 +127,7 @@ class Matcher:
             f"the header is {listing(names)}."
         )
 
-    def _for_questions(self, header: Header, matches: Sequence[Match]) -> Match:
+    def _for_questions(self, header: Header, matches: Sequence[HeaderMatch]) -> HeaderMatch:
         # An answer column settles the kind of query. Without one, a,b,c is not the paper's A,B,C.
         answered = [each for each in matches if all(q[each.shown] for q in each.questions.values())]
         others = [each for each in matches if each.layout.name != PAPER.name or "A" in header.names]
@@ -142,7 +142,7 @@ class Matcher:
                     return replace(each, layout=layout)
         raise InputError(self.needs(header.names))
 
-    def _match_with(self, layout: Layout, header: Header) -> Match | None:
+    def _match_with(self, layout: Layout, header: Header) -> HeaderMatch | None:
         """Return None unless the objects are there, and the answer if it is needed."""
         if not all(map(header.has, layout.markers)):
             return None
@@ -167,7 +167,7 @@ class Matcher:
             found = (header.find(_filled(header, name, filling)) for name in named)
             workers.append(next(filter(None, found), None))
         unit = self.form.time_unit or _unit(header, times[0])
-        return Match(layout, questions, shown, times, workers, unit)
+        return HeaderMatch(layout, questions, shown, times, workers, unit)
 
 
 def _is_numbers(names: Sequence[str]) -> bool:

@@ -7,7 +7,11 @@ from collections.abc import Collection, Container, Iterable, Sequence
 from decimal import Decimal
 
 from trainables.data.answers import Mask
-from trainables.data.readers.tables.column import Column
+from trainables.data.text_columns import (
+    TextColumn,
+    distinct,
+    map_cells,
+)
 from trainables.errors import listing
 
 #: How programs write a missing value. As an id, each is a name like any other.
@@ -24,32 +28,32 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d 00:00:00")
 _NO_VALUE = re.compile("|".join([*MISSING, "#[A-Z/0]+[!?]"]), re.I)
 
 
-def as_ids(column: Column, meant: Container[str] = (), answers: bool = False) -> Column:
+def as_ids(column: TextColumn, meant: Container[str] = (), answers: bool = False) -> TextColumn:
     """Drop `.0` where the whole column has it, except from the ids that are `meant` to have it.
 
     Among `answers`, the words for a tie or a blank do not count.
     """
     if not _saved_as_floats(column, answers):
         return column
-    return column.mapped(lambda cell: cell if cell in meant else cell.removesuffix(".0"))
+    return map_cells(column, lambda cell: cell if cell in meant else cell.removesuffix(".0"))
 
 
-def meant_as_written(columns: Iterable[Column], answers: bool = False) -> set[str]:
+def meant_as_written(columns: Iterable[TextColumn], answers: bool = False) -> set[str]:
     """Return the ids that are meant to end in `.0`, such as `2.0` in a column with `2.5`.
 
     A short column may hold only such ids by chance, and must not make other objects of them.
     """
-    written = (each.held() for each in columns if not _saved_as_floats(each, answers))
-    return {cell for cells in written for cell in cells if cell.endswith(".0")}
+    written = (column for column in columns if not _saved_as_floats(column, answers))
+    return {cell for cell in distinct(*written) if cell.endswith(".0")}
 
 
-def from_savetxt(columns: Sequence[Column]) -> list[Column]:
+def from_savetxt(columns: Sequence[TextColumn]) -> list[TextColumn]:
     """Restore whole numbers if every column has them as NumPy writes 7: 7.000000000000e+00."""
-    cells = {cell for column in columns for cell in column.held() if cell not in ("", "nan")}
+    cells = set(distinct(*columns)) - {"", "nan"}
     if not all(_SAVETXT.fullmatch(cell) and float(cell).is_integer() for cell in cells):
         return list(columns)
     whole = {cell: str(int(float(cell))) for cell in cells}
-    return [column.mapped(lambda cell: whole.get(cell, "")) for column in columns]
+    return [map_cells(column, lambda cell: whole.get(cell, "")) for column in columns]
 
 
 def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
@@ -62,12 +66,12 @@ def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
     return {name: stem if uses[stem] == 1 else name for name, stem in found.items()}
 
 
-def matches(column: Column, values: Sequence[str]) -> Mask:
-    """Mark the cells that are among the values a space names. Whole numbers may carry a `.0`."""
+def matches(column: TextColumn, values: Sequence[str]) -> Mask:
+    """Mark the cells that are among the values of a key. Whole numbers may carry a `.0`."""
     ids = as_ids(column)
-    if all(cell.removeprefix("-").isdecimal() for cell in ids.held() if cell):
+    if all(cell.removeprefix("-").isdecimal() for cell in distinct(ids) if cell):
         values = [value.removesuffix(".0") for value in values]
-    return ids.each(set(values).__contains__)
+    return ids.isin(list(values))
 
 
 def are_integers(ids: Iterable[str]) -> bool:
@@ -76,14 +80,13 @@ def are_integers(ids: Iterable[str]) -> bool:
 
 
 def doubts(ids: Sequence[str], noun: str) -> list[str]:
-    """Return notes on ids that are taken as they are, but that their owner may not have meant."""
-    folded = (unicodedata.normalize("NFKC", each).casefold().rstrip(".") for each in ids)
-    keys = [Decimal(each) if _NUMBER.fullmatch(each) else each for each in folded]
+    """Return notices on ids that are taken as they are, but that their owner may not have meant."""
     spellings = defaultdict(list)
-    for key, each in zip(keys, ids, strict=True):
-        spellings[key].append(each)
+    for name in ids:
+        folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        spellings[Decimal(folded) if _NUMBER.fullmatch(folded) else folded].append(name)
     alike = [" and ".join(map(ascii, same)) for same in spellings.values() if len(same) > 1]
-    missing, dates = (list(filter(each.fullmatch, ids)) for each in (_NO_VALUE, _DATE))
+    missing, dates = [*filter(_NO_VALUE.fullmatch, ids)], [*filter(_DATE.fullmatch, ids)]
     return [
         sentence.format(noun=noun, ids=listing(found, 5))
         for found, sentence in (
@@ -95,7 +98,7 @@ def doubts(ids: Sequence[str], noun: str) -> list[str]:
     ]
 
 
-def _saved_as_floats(column: Column, answers: bool = False) -> bool:
+def _saved_as_floats(column: TextColumn, answers: bool = False) -> bool:
     ignored = {"", "tie", *MISSING} if answers else {""}
-    cells = (cell for cell in column.held() if cell.casefold() not in ignored)
+    cells = (cell for cell in distinct(column) if cell.casefold() not in ignored)
     return all(map(_POINT_ZERO.fullmatch, cells))

@@ -1,50 +1,70 @@
 """Exports that have both a name and an index for each object, as Salmon's and NEXT's do."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from trainables.data.readers.answer_table import AnswerTable, row_faults
 from trainables.data.readers.ids import stems
-from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.header import Header
+from trainables.data.text_columns import TextColumn, concatenate, constant, factorize, from_codes
 from trainables.errors import listing, quoted
 
+#: The indices of each name that is blank or stands for several objects.
+SharedNames = dict[str, list[str]]
 
-def two_winners(
-    names: Sequence[Column], indices: Sequence[Column], headings: tuple[str, str]
-) -> Column:
-    """Find fault with the rows in which one side wins by the indices and the other by the names."""
 
-    def side(columns: Sequence[Column]) -> NDArray[np.int8]:
-        left, right, winner = Column.joined(columns[1:4]).codes.reshape(3, -1)
-        return np.asarray((winner == right).astype(np.int8) - (winner == left))
-
-    return Column.sparse(
-        side(indices) * side(names) < 0,
+def with_indices(file: AnswerTable, header: Header) -> AnswerTable:
+    """Add any columns of indices, and a fault for each row whose names give another winner."""
+    fields = [header.find(name) for name in file.layout.indices]
+    if not fields or not all(fields[:3]) or not len(file):
+        return file
+    indices = [field.read(file.table) if field else constant("", len(file)) for field in fields]
+    faults = row_faults(
+        _winning_side(indices) * _winning_side(file.columns) < 0,
         lambda row: (
-            f'{headings[0]} "{indices[3][row]}" and {headings[1]} "{names[3][row]}" are different '
-            "options."
+            f'{file.layout.indices[3]} "{indices[3][row]}" and {file.names[3]} '
+            f'"{file.columns[3][row]}" are different options.'
         ),
     )
+    return replace(file, indices=indices, faults=faults)
 
 
-def shared_names(names: Column, indices: Column) -> dict[str, list[str]] | None:
-    """Return the indices of each name that is blank or stands for several objects.
+def with_distinct_names(files: Sequence[AnswerTable]) -> list[AnswerTable]:
+    """Tell apart the objects that share a name: in all files alike, if their indices agree."""
+    indexed = [file for file in files if file.indices]
+    in_all, found = _shared_names(indexed) if indexed else None, []
+    for file in files:
+        if file.indices and (shared := _shared_names([file]) if in_all is None else in_all):
+            if in_all is None or file is indexed[0]:
+                file = file.with_notice(_describe(shared))
+            pairs = zip(file.columns, file.indices, strict=True)
+            file = replace(file, columns=[_told_apart(*pair, shared) for pair in pairs])
+        found.append(file)
+    return found
 
-    Return None if an index has several names, as where experiments were put together.
-    """
-    by_name = defaultdict(list)
-    pairs = np.unique(np.int64(len(names.values)) * indices.codes + names.codes)
-    for index, name in zip(*np.divmod(pairs, len(names.values)), strict=True):
-        if indices.values[index]:
-            by_name[names.values[name]].append(indices.values[index])
-    if sum(map(len, by_name.values())) > len(set(indices.held()) - {""}):
+
+def _winning_side(columns: Sequence[TextColumn]) -> NDArray[np.int8]:
+    left, right, winner = factorize(columns[1:4])[0].reshape(3, -1)
+    return np.asarray((winner == right).astype(np.int8) - (winner == left))
+
+
+def _shared_names(files: Sequence[AnswerTable]) -> SharedNames | None:
+    """Return None if an index has several names, as where experiments were put together."""
+    names = concatenate([column for file in files for column in file.columns[:3]])
+    indices = concatenate([column for file in files for column in file.indices[:3]])
+    pairs = pd.DataFrame({"name": names, "index": indices}).drop_duplicates()
+    pairs = pairs[pairs["index"] != ""].sort_values("index").astype(object)
+    if not pairs["index"].is_unique:
         return None
-    return {name: own for name, own in by_name.items() if len(own) > 1 or not name}
+    shared = pairs[pairs["name"].duplicated(keep=False) | (pairs["name"] == "")]
+    return {str(name): list(own) for name, own in shared.groupby("name", sort=False)["index"]}
 
 
-def told_apart(names: Column, indices: Column, shared: dict[str, list[str]]) -> Column:
+def _told_apart(names: TextColumn, indices: TextColumn, shared: SharedNames) -> TextColumn:
     """Add the index to the `shared` names, as in `Elm (4)`. A blank name becomes the index."""
     short = stems(shared)
     new = {
@@ -52,12 +72,14 @@ def told_apart(names: Column, indices: Column, shared: dict[str, list[str]]) -> 
         for name, own in shared.items()
         for index in own
     }
-    rows = names.each(shared.__contains__) & indices.each(new.__contains__)
-    codes = np.where(rows, len(names.values) + indices.codes, names.codes).astype(np.int32)
-    return Column([*names.values, *(new.get(each, "") for each in indices.values)], codes)
+    rows = names.isin(list(shared)) & indices.isin(list(new))
+    codes = np.where(rows, len(names.categories) + indices.codes.astype(np.int32), names.codes)
+    return from_codes(
+        codes, [*names.categories, *(new.get(index, "") for index in indices.categories)]
+    )
 
 
-def about_shared_names(shared: dict[str, list[str]]) -> str:
+def _describe(shared: SharedNames) -> str:
     said = (
         f"{quoted(name) if name else 'no name'} ({listing(own, 4).replace(', ', ' and ')})"
         for name, own in shared.items()

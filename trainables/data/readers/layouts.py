@@ -38,7 +38,7 @@ TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankingColumns:
     """The columns of a question with any number of options. A `*` stands for several columns.
 
     The `answers` hold the options that were picked, in order. With `are_ranks` they hold a rank
@@ -71,7 +71,7 @@ class Layout:
     counts: bool = False  # An answer's size says how often it was given.
     asked: Question = "more_alike"
     votes: Mapping[str, str] | None = None  # Two columns by role, which stand for the answer.
-    ranking: Ranking | None = None  # Then only the anchor is `shown`.
+    ranking: RankingColumns | None = None  # Then only the anchor is `shown`.
     pair: tuple[str, ...] = ()  # The columns of the two most alike, which stand for the answer.
 
     @property

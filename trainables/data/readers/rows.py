@@ -35,7 +35,7 @@ class Rows:
     integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame had those as numbers.
     asked: Question = "more_alike"
     questions: int | None = None  # How many were answered, if each gave several answers.
-    strays: Sequence[str] = ()  # Where the stray rows are, and what is wrong with them.
+    strays: Sequence[str] = ()  # Where the skipped invalid rows are, and what is wrong.
     reversal: str | None = None  # A warning, if the file shows that the answers are reversed.
     direction: str | None = None  # What the column DIRECTION should say of these answers.
     is_direction_given: bool = False  # Whether the user has said what workers were asked.
@@ -64,9 +64,9 @@ def notices_on(rows: Rows) -> list[str]:
 
 
 def notices_on_skipped(rows: Rows) -> list[str]:
-    """Count the rows that were skipped, and name the first few stray ones."""
+    """Count the rows that were skipped, and name the first few invalid ones."""
     counts = [f"Rows skipped: {describe_skipped(rows.skipped)}."] if rows.skipped else []
-    return counts + [f"Skipped as stray: {fault}" for fault in rows.strays[:MOST_SHOWN]]
+    return counts + [f"Skipped as invalid: {fault}" for fault in rows.strays[:MOST_SHOWN]]
 
 
 def describe_skipped(skipped: Mapping[str, int]) -> str:

@@ -4,11 +4,16 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from trainables.data.answers import Floats, Indices
-from trainables.data.readers.tables.column import Column
-from trainables.data.readers.tables.table import Table
+from trainables.data.readers.tables.cells import as_floats, text_column
+from trainables.data.readers.tables.table import SourceTable
+from trainables.data.text_columns import (
+    TextColumn,
+    distinct,
+    map_cells,
+    per_cell,
+)
 from trainables.errors import InputError, quoted
 
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")
@@ -18,7 +23,7 @@ _TRUTH = {"true": "1", "false": "0"}
 
 
 def numbers_in(
-    table: Table, positions: Sequence[int], rows: Indices, private: bool = False
+    table: SourceTable, positions: Sequence[int], rows: Indices, private: bool = False
 ) -> Floats:
     """Return some cells as numbers, with the shape (rows, positions) and NaN where there is none.
 
@@ -26,30 +31,28 @@ def numbers_in(
     a `private` table quotes no cell.
     """
     found = np.empty((len(rows), len(positions)))
-    texts: dict[int, Column] = {}
-    for place, at in enumerate(positions):
-        cells = table.cells(at)
-        if pa.types.is_float32(cells.type):  # Or 1.1 would be 1.100000023841858.
-            found[:, place] = np.asarray(cells.take(rows).cast(pa.string()).cast(pa.float64()))
-        elif pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-            found[:, place] = np.asarray(cells.take(rows).cast(pa.float64(), safe=False))
+    texts: dict[int, TextColumn] = {}
+    for place, position in enumerate(positions):
+        cells = table.frame.iloc[:, position].take(rows)
+        if cells.dtype.kind in "iuf":
+            found[:, place] = as_floats(cells)
         else:
-            texts[place] = Column.of(cells.take(rows))
-    commas = any(_DECIMAL_COMMA.fullmatch(cell) for each in texts.values() for cell in each.held())
+            texts[place] = text_column(cells)
+    commas = any(_DECIMAL_COMMA.fullmatch(cell) for cell in distinct(*texts.values()))
     for place, column in texts.items():
-        pointed = [cell for cell in column.held() if "." in cell]
+        pointed = [cell for cell in distinct(column) if "." in cell]
         is_doubtful = pointed and all(map(_WITH_THOUSANDS.fullmatch, pointed))
-        if is_doubtful and (commas or any(map(_HUNDREDS.fullmatch, column.held()))):
-            row = int(rows[column.each(pointed[0].__eq__).argmax()])
+        if is_doubtful and (commas or any(map(_HUNDREDS.fullmatch, distinct(column)))):
+            row = int(rows[(column == pointed[0]).argmax()])
             raise InputError(
-                f"{table.source}, {table.places([row])[0]}: the point in "
+                f"{table.source}, {table.place(row)}: the point in "
                 f"{'a cell' if private else quoted(pointed[0])} of "
                 f"{quoted(table.header[positions[place]])} may mark thousands or decimals. Save "
                 "the table without thousands separators, and with one decimal mark throughout."
             )
         if commas and not pointed:
-            column = column.mapped(lambda cell: cell.replace(",", "."))
-        found[:, place] = column.each(_number, float)
+            column = map_cells(column, lambda cell: cell.replace(",", "."))
+        found[:, place] = per_cell(column, _number, float)
     return found
 
 

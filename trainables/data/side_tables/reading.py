@@ -9,11 +9,15 @@ from typing import Any
 
 from trainables.data.images import composed
 from trainables.data.readers.ids import as_ids, stems
-from trainables.data.readers.tables.column import Column
+from trainables.data.readers.tables.cells import text_column
 from trainables.data.readers.tables.formats import only_file, read_tables, with_any_header
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import Header, squashed
-from trainables.data.readers.tables.table import NoHeaderError, Table, is_number
+from trainables.data.readers.tables.table import NoHeaderError, SourceTable, is_number
+from trainables.data.text_columns import (
+    distinct,
+    per_cell,
+)
 from trainables.errors import InputError, about, listing, quoted, without_repeats
 
 #: A side table's file, or the data frame that stands in its place.
@@ -28,7 +32,7 @@ _LIKE_AN_INDEX = ("index", "level_0", "x", "row", "rownames")
 
 
 @dataclass(frozen=True)
-class Kind:
+class RowKind:
     """What a table's rows stand for, and the `names` that mark its column of ids."""
 
     noun: str
@@ -42,7 +46,7 @@ class SideTable:
     `doubt` is a notice, where a column of other numbers could pass for the ids.
     """
 
-    table: Table
+    table: SourceTable
     key: int
     ids: list[str]
     doubt: str | None = None
@@ -58,7 +62,7 @@ class SideTable:
 
 
 def read_side_table(
-    source: Source, kind: Kind, spellings: Spellings, fitted: Mapping[str, Any] | None = None
+    source: Source, kind: RowKind, spellings: Spellings, fitted: Mapping[str, Any] | None = None
 ) -> SideTable:
     """Read a table about the objects or workers of some answers.
 
@@ -66,7 +70,7 @@ def read_side_table(
     that their model was `fitted` to.
     """
     table = _table(source, kind, spellings)
-    if faults := [*table.faults, *table.misfits]:
+    if faults := [*table.faults, *table.malformed]:
         raise InputError(*without_repeats(faults))
     with about(table.source):
         header = Header(table.header)
@@ -76,9 +80,9 @@ def read_side_table(
         else:
             key, doubt = (named or [_new_id_column(table, spellings, fitted)])[0], None
     known = {each for some in spellings for each in some}
-    cells = as_ids(Column.of(table.cells(key)), known)
-    short = stems(cells.held(), known)
-    ids = cells.each(lambda cell: short.get(cell, cell), object).tolist()
+    cells = as_ids(table.column(key), known)
+    short = stems(distinct(cells), known)
+    ids = per_cell(cells, lambda cell: short.get(cell, cell), object).tolist()
     if fitted is None and _UNNAMED.fullmatch(table.header[key]):
         require_same_start(table.source, ids, spellings, kind.noun)
     return SideTable(table, key, ids, doubt)
@@ -110,7 +114,7 @@ def near_matches(missing: Iterable[str], ids: Iterable[str]) -> str:
     return f"The table has {listing(pairs, 5)}. Spell the ids as the answers do." if pairs else ""
 
 
-def _table(source: Source, kind: Kind, spellings: Spellings) -> Table:
+def _table(source: Source, kind: RowKind, spellings: Spellings) -> SourceTable:
     """Find the header by a known name of the ids, or else take the first row of full width."""
     if isinstance(source, Frame):
         frame = source.frame
@@ -127,14 +131,14 @@ def _table(source: Source, kind: Kind, spellings: Spellings) -> Table:
         return read_tables(file, is_header)[0]
     table = with_any_header(file)
     if table.rows and not all(table.header[1:]):  # It may only group the names in the next row.
-        below = [Column.of(table.cells(at)[:1])[0] for at in range(len(table.header))]
+        below = list(text_column(table.frame.iloc[0]))
         if all(below[1:]) and known.isdisjoint(below) and not any(map(is_number, below)):
             return with_any_header(file, header=below)
     return table
 
 
 def _id_column(
-    table: Table, kind: Kind, named: Sequence[int], spellings: Spellings
+    table: SourceTable, kind: RowKind, named: Sequence[int], spellings: Spellings
 ) -> tuple[int, str | None]:
     """Return the position of the column with the ids, and any doubt. `named` ones are preferred."""
     wanted = _by_loose_id(spellings)
@@ -173,13 +177,13 @@ def _id_column(
     return key, f"{said}, whose numbers are those of the {kind.noun}s." if is_guess else None
 
 
-def _new_id_column(table: Table, spellings: Spellings, fitted: Mapping[str, Any]) -> int:
+def _new_id_column(table: SourceTable, spellings: Spellings, fitted: Mapping[str, Any]) -> int:
     """Return the one column beside the features whose cells can be ids, or else the row numbers."""
     every = range(len(table.header))
     indices = [at for at in every if _is_index(table, at)]
     spare = [at for at in every if table.header[at] not in fitted.get("columns", ())]
     spare = indices if len(every) - len(indices) == fitted["count"] else spare
-    cells = {at: Column.of(table.cells(at)).each(str, object).tolist() for at in spare}
+    cells = {at: table.cells(at) for at in spare}
     counting = [at for at in indices if _first_row_number(cells.get(at, ())) is not None]
     are_numbers, wanted = all(is_number(some[0]) for some in spellings), _by_loose_id(spellings)
     fitting = [at for at in spare if at not in counting and len(set(cells[at])) == table.rows]
@@ -190,13 +194,13 @@ def _new_id_column(table: Table, spellings: Spellings, fitted: Mapping[str, Any]
     ):
         fitting = [*filter(is_likely, fitting)] or fitting
     if len({tuple(cells[at]) for at in fitting}) > 1:
-        raise _ambiguous(table, fitting, Kind("object", ["id"]))
+        raise _ambiguous(table, fitting, RowKind("object", ["id"]))
     if not (fitting or counting):
         raise InputError("no column holds the objects' ids. Add the column id.")
     return (fitting or counting)[0]
 
 
-def _ambiguous(table: Table, columns: Sequence[int], kind: Kind) -> InputError:
+def _ambiguous(table: SourceTable, columns: Sequence[int], kind: RowKind) -> InputError:
     both = (quoted(table.header[at]) if table.header[at] else "the index" for at in columns[:2])
     return InputError(
         f"{' and '.join(both)} could both hold the {kind.noun}s' ids. Call the right one "
@@ -210,14 +214,16 @@ def _by_loose_id(spellings: Spellings) -> dict[str, int]:
     return {_loose(each): at for _, each, at in sorted(ranked, reverse=True)}
 
 
-def _rows_by_id(table: Table, at: int, wanted: dict[str, int], is_named: bool) -> dict[int, int]:
+def _rows_by_id(
+    table: SourceTable, at: int, wanted: dict[str, int], is_named: bool
+) -> dict[int, int]:
     """Map each object or worker that a column holds to its first row, if the column may be ids."""
-    top = Column.of(table.cells(at)[:20]).held()
+    top = distinct(text_column(table.frame.iloc[:20, at]))
     if any(is_number(cell) and "." in cell and _loose(cell) not in wanted for cell in top):
         has_fractions = any(is_number(key) and "." in key for key in wanted)
         if not (has_fractions or any(cell.endswith(".0") for cell in top)):
             return {}  # Measurements, of which a table may have thousands of columns.
-    found = Column.of(table.cells(at)).each(lambda cell: wanted.get(_loose(cell), -1), int).tolist()
+    found = per_cell(table.column(at), lambda cell: wanted.get(_loose(cell), -1), int).tolist()
     rows = {each: row for row, each in reversed(list(enumerate(found))) if each >= 0}
     repeats = sum(each >= 0 for each in found) - len(rows)
     return rows if is_named or repeats <= max(len(rows) // 10, len(rows) > 2) else {}
@@ -231,13 +237,13 @@ def _loose(cell: str) -> str:
     return _loose(stem) if stem != cell else squashed(composed(cell)) or " "
 
 
-def _is_index(table: Table, at: int) -> bool:
+def _is_index(table: SourceTable, at: int) -> bool:
     name = table.header[at]
     if _UNNAMED.fullmatch(name):
         return True
     if name.casefold() not in _LIKE_AN_INDEX or name == "x":
         return False
-    cells = Column.of(table.cells(at)).each(str, object).tolist()
+    cells = table.cells(at)
     is_numbering = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
     return is_numbering and (name != "X" or _first_row_number(cells) is not None)
 

@@ -1,9 +1,12 @@
 """Seeded random answers, written in every layout and form, come back as they were."""
 
+import csv
 import io
 import itertools
 import json
 import random as randomness
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -17,7 +20,6 @@ from tests.trainables.data.readers import studies
 from tests.trainables.data.readers.studies import FORMS, LAYOUTS, Question, answers_of, named, saved
 from trainables.data.readers.form import Form
 from trainables.data.readers.tables import delimited
-from trainables.data.readers.tables.column import Column
 
 AWKWARD = [
     "007",
@@ -148,11 +150,27 @@ CELLS = st.lists(
 
 @given(pieces=CELLS, separator=st.sampled_from(", \t"))
 @pytest.mark.parametrize("start", ["", "a,b\n", "a,b,\n", 'a,"'])
-def test_the_fast_parser_reads_what_the_strict_one_does(start, pieces, separator):
-    content = (start + "".join(pieces)).replace(",", separator).encode()
-    body, faults = delimited._Body("file", content, 0, 1, separator, ["x", "y"]), []
-    strict = delimited._read_any(body, faults, faults)
-    if (fast := delimited._read_regular(body)) is not None:
-        assert (faults, len(fast)) == ([], len(strict))
-        for one, other in zip(fast.columns, strict.columns, strict=False):
-            assert Column.of(one).each(str, object).tolist() == other.to_pylist()
+def test_a_text_gives_the_rows_that_csv_reads_and_a_fault_for_each_other(start, pieces, separator):
+    body = (start + "".join(pieces)).replace(",", separator)
+    content = f"x{separator}y\n{body}".encode()
+    table = delimited.delimited_table("file", content, ["x", "y"].__eq__)
+    reader = csv.reader(
+        io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    rows, is_broken = [], False
+    try:
+        rows.extend(cells for row in reader if any(cells := [cell.strip() for cell in row]))
+    except csv.Error:
+        is_broken = True
+    fitting = [row[:2] for row in rows if len(row) >= 2 and not any(row[2:])]
+    assert [*map(list, zip(table.cells(0), table.cells(1), strict=True))] == fitting
+    assert (len(table.faults), len(table.malformed)) == (is_broken, len(rows) - len(fitting))
+
+
+def test_a_cell_beyond_csvs_limit_is_read_and_that_limit_stays_as_it_is(write):
+    path = write("anchor,left,right,choice,image\na,b,c,b," + "x" * 1_000_000)
+    assert len(answers_of(path)) == 1
+    default = subprocess.check_output(
+        [sys.executable, "-S", "-c", "import csv; print(csv.field_size_limit())"]
+    )
+    assert csv.field_size_limit() == int(default)

@@ -1,4 +1,4 @@
-"""Notes on what a file that could be read may hold, or mean, beyond what the space says of it."""
+"""Notices on what a file that was read may hold, or mean, beyond what the user said of it."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,7 @@ from trainables.data.ordering import ranks
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import INCOMPLETE
 from trainables.data.readers.form import Form
-from trainables.data.readers.joined_rows import JoinedRows
+from trainables.data.readers.header_match import LayoutMatcher
 from trainables.data.readers.layouts import (
     FILE,
     LAYOUTS,
@@ -17,9 +17,12 @@ from trainables.data.readers.layouts import (
     WORKERS,
     Layout,
 )
-from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import squashed
-from trainables.data.readers.tables.table import Table
+from trainables.data.readers.validation.joined_rows import JoinedRows
+from trainables.data.text_columns import (
+    distinct,
+    factorize,
+)
 from trainables.errors import listing, quoted, see_recipe
 
 _LIKE_A_WORKER = re.compile(
@@ -30,6 +33,15 @@ _LIKE_A_WORKER = re.compile(
 _LIKE_A_CHECK = re.compile(r"(attention|catch|attn)([ _-]?(check|trial))?|check|trap", re.I)
 #: Columns that the study does not need are looked at in this many rows, and in no larger table.
 _ROWS, _MOST_ROWS, _MOST_COLUMNS = 1000, 200_000, 200
+
+
+def about_files(joined: JoinedRows, matcher: LayoutMatcher, named: Collection[str]) -> list[str]:
+    """Return notices on the files' names and unused columns. The `named` columns are in use."""
+    first, form = next(file for file in joined.files if len(file)), matcher.form
+    notices = [] if form.checks else _about_checks(first, named)
+    if joined.worker is None and "worker" not in matcher.columns:
+        notices += _about_workers(first)
+    return notices + _about_mlds(first, form) + _about_test_files(joined.files, named)
 
 
 def likely_workers(names: Sequence[str]) -> list[str]:
@@ -55,8 +67,8 @@ def worker_column(cells: Mapping[str, Sequence[str]], shown: Collection[str]) ->
 def about_anchors(joined: JoinedRows) -> list[str]:
     """Warn if objects come up again and again, and yet no anchor is ever an option."""
     rows = joined.reason != INCOMPLETE
-    anchors = joined.shown[0].take(rows).held()
-    options = {cell for column in joined.shown[1:] for cell in column.take(rows).held()}
+    anchors = distinct(joined.shown[0][rows])
+    options = set(distinct(joined.shown[1][rows], joined.shown[2][rows]))
     if joined.layout.query != "anchored" or not options.isdisjoint(anchors):
         return []
     questions = ranks([column.codes[rows] for column in joined.shown]).max(initial=-1) + 1
@@ -82,10 +94,10 @@ def _bare(cell: str) -> str:
     return squashed(found[1] if found else re.sub(r"<[^>]*>", "", cell))
 
 
-def about_workers(file: AnswerTable) -> list[str]:
+def _about_workers(file: AnswerTable) -> list[str]:
     """Name the likely worker columns of a file in which none was found."""
     # A column called just "id" is more often the row's.
-    named = (name for name in likely_workers(file.header) if squashed(name) != "id")
+    named = (name for name in likely_workers(file.table.header) if squashed(name) != "id")
     likely = [f'"{name}"' for name in named if name not in file.names]
     if file.worker_name or not likely:
         return []
@@ -94,18 +106,20 @@ def about_workers(file: AnswerTable) -> list[str]:
     ]
 
 
-def about_checks(table: Table, file: AnswerTable, named: Collection[str]) -> list[str]:
+def _about_checks(file: AnswerTable, named: Collection[str]) -> list[str]:
     """Point to a column that seems to mark attention checks among rows that count as answers."""
+    table = file.table
     if table.rows > _MOST_ROWS or len(file) != table.rows or file.first is not None:
         return []
     taken = {*map(squashed, [*file.names, *named, file.worker_name or "", file.times.column or ""])}
     others = [at for at, name in enumerate(table.header) if squashed(name) not in taken]
     if not others:
         return []
-    ids = Column.joined([each.take(slice(_ROWS)) for each in file.columns[:3]]).codes.reshape(3, -1)
+    ids = factorize([column[:_ROWS] for column in file.columns[:3]])[0].reshape(3, -1)
     differ = (ids[0] != ids[1]) & (ids[0] != ids[2]) & (ids[1] != ids[2])
+    sample = table.head(_ROWS)
     for position in others[:_MOST_COLUMNS]:
-        held = Column.of(table.cells(position)[:_ROWS]).take(differ).held()
+        held = distinct(sample.column(position)[differ])
         if 1 < len(held) <= 20 and (marks := [*filter(_LIKE_A_CHECK.fullmatch, held)]):
             return [
                 f'{file.source}: rows whose "{table.header[position]}" is "{marks[0]}" count as '
@@ -114,7 +128,7 @@ def about_checks(table: Table, file: AnswerTable, named: Collection[str]) -> lis
     return []
 
 
-def about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
+def _about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
     """Say how to keep a study's own test file apart, if it seems to have one and that is unused."""
     words = [(file.name, re.split(r"[^a-z]+", file.name.casefold())) for file in files]
     tests = [name for name, each in words if "test" in each]
@@ -127,7 +141,7 @@ def about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> li
 
 
 def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
-    """Return a note if every answer is on the same side."""
+    """Return a notice if every answer is on the same side."""
     position, file = joined.position[usable], joined.files[0]
     if len(position) < 20 or position.min() != position.max() or not file.layout.has_sides:
         return []
@@ -143,7 +157,7 @@ def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
     ]
 
 
-def about_mlds(file: AnswerTable, form: Form) -> list[str]:
+def _about_mlds(file: AnswerTable, form: Form) -> list[str]:
     """Spell out what MLDS's terse header is taken to mean, as other studies use such names too."""
     if file.layout.name != MLDS.name or form.question or form.choice:
         return []
@@ -155,9 +169,9 @@ def about_mlds(file: AnswerTable, form: Form) -> list[str]:
 
 
 def against_its_header(file: AnswerTable, form: Form) -> str | None:
-    """Say so if the space reads a known layout's columns in the other direction than it does.
+    """Say so if the keys reverse the usual meaning of a known layout's columns.
 
-    One who writes out the default question has thought of that.
+    A user who writes out the default question has confirmed the direction.
     """
     if form.question == "more_alike":
         return None

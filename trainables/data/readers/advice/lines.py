@@ -2,33 +2,46 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache
 from itertools import accumulate, islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from trainables.data.readers import choices
 from trainables.data.readers.advice import hints, proposals, shapes
 from trainables.data.readers.advice.proposals import Keys, Proposals
-from trainables.data.readers.advice.verdicts import Reading, Verdict, verdict
-from trainables.data.readers.answer_table import answer_table
-from trainables.data.readers.form import MEANINGS, Form, with_meaning
-from trainables.data.readers.header_match import Matcher
+from trainables.data.readers.advice.verdicts import CandidateReading, Verdict, verdict
+from trainables.data.readers.extraction import extract_answers
+from trainables.data.readers.form import MEANINGS, with_meaning
+from trainables.data.readers.header_match import LayoutMatcher
 from trainables.data.readers.header_rows import without_qualtrics_labels
-from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.layouts import FILE, LAYOUTS
-from trainables.data.readers.strays import Strays
-from trainables.data.readers.tables.column import Cells, Column
+from trainables.data.readers.opening import UnrecognisedFile
+from trainables.data.readers.study_files import StudyFiles
+from trainables.data.readers.tables.formats import read_tables, with_any_header
 from trainables.data.readers.tables.header import Header
-from trainables.data.readers.tables.table import TOP, Table
+from trainables.data.readers.tables.table import TOP, SourceTable, numbered
+from trainables.data.readers.validation.invalid_rows import InvalidRows
+from trainables.data.readers.validation.joined_rows import JoinedRows, Where
 from trainables.data.signal import Predict
-from trainables.errors import InputError, counted, listing, quoted
+from trainables.data.text_columns import (
+    distinct,
+)
+from trainables.errors import (
+    MOST_SHOWN,
+    InputError,
+    collecting,
+    counted,
+    listing,
+    quoted,
+    without_repeats,
+)
 
 _ON_THE_COMMAND_LINE = "On the command line, give each key of data as --set 'data.KEY=VALUE'."
 #: An answer column with no more values than this may hold codes.
@@ -41,18 +54,61 @@ _FEWEST_ROWS = 500
 
 @dataclass(frozen=True)
 class Adviser:
-    """Words on files that cannot be read yet. Without `predict`, no reading is suggested."""
+    """Explanations of files that cannot be read. Without `predict`, no reading is suggested."""
 
-    form: Form
-    where: Mapping[str, Sequence[str]]
+    matcher: LayoutMatcher
+    where: Where
     predict: Predict | None = None
 
-    def for_no_header(self, source: str, tables: Sequence[Table]) -> list[str]:
+    def for_files(self, study: StudyFiles) -> list[str]:
+        """Explain the files that fit no layout. All files with one header get one explanation."""
+        said = []
+        for table in study.without_lists[:1]:
+            said += shapes.rows_per_question(table.source, shapes.cells_of(table.head()))
+        by_header: dict[object, list[UnrecognisedFile]] = defaultdict(list)
+        for other in study.unrecognised:
+            header = other.error.header
+            by_header[len(header) if other.error.is_data else tuple(header)].append(other)
+        kinds = list(by_header.values())
+        for alike in kinds[:MOST_SHOWN]:
+            said += self._for_one_header(alike)
+        if rest := [alike[0].error.source for alike in kinds[MOST_SHOWN:]]:
+            said.append(
+                f"... and {counted(len(rest), 'more file')} like these: {listing(rest, 5)}."
+            )
+        return said
+
+    def _for_one_header(self, alike: Sequence[UnrecognisedFile]) -> list[str]:
+        """Say why some files with the same unknown header cannot be read, and how they could be."""
+        error, sheets = alike[0].error, self.matcher.form.sheet or ()
+        source, names = error.source, error.header
+        if not names:
+            return error.faults
+        if self.matcher.query:
+            return [f"{source}: {self.matcher.needs(names)}"]
+        absent: list[str] = []
+        with collecting(absent):
+            absent = [] if error.is_data else self.matcher.absent(Header(names))
+        if absent:
+            return without_repeats(f"{source}: {fault}" for fault in absent)
+        tables = []
+        for file, _ in alike:
+            with suppress(InputError):
+                table = read_tables(file, None, sheets)[0] if error.is_data else None
+                tables.append(table or with_any_header(file, sheets, names))
+        header = numbered(len(names)) if error.is_data else names
+        tables = tables or [SourceTable(source, pd.DataFrame(columns=list(header)))]
+        tables = [table for table in tables if table.header == tables[0].header]
+        if error.is_data:
+            return self._for_no_header(source, tables)
+        return self._for_unknown_header(source, names, tables)
+
+    def _for_no_header(self, source: str, tables: Sequence[SourceTable]) -> list[str]:
         """Say what a file without a header needs, and how its columns could be read."""
-        if (width := len(tables[0].header) if tables else 0) < 3:
+        if (width := len(tables[0].header)) < 3:
             return [f"{source}: fewer than three columns were found. A triplet needs three."]
         table = _joined(tables)
-        found = self._verdict(table, shapes.cells_of(table.top(_ROWS_FOR_PROPOSALS)), False)
+        found = self._verdict(table, shapes.cells_of(table.head(_ROWS_FOR_PROPOSALS)), False)
         worker = ["If another column holds the workers, add it, as in worker: 4."]
         return [
             f"{source}: has no header, so data.layout or data.columns must say what its {width} "
@@ -65,11 +121,13 @@ class Adviser:
             _ON_THE_COMMAND_LINE,
         ]
 
-    def for_header(self, source: str, names: Sequence[str], tables: Sequence[Table]) -> list[str]:
+    def _for_unknown_header(
+        self, source: str, names: Sequence[str], tables: Sequence[SourceTable]
+    ) -> list[str]:
         """Say what an unknown header resembles, and how its columns could be read."""
         said, own, more = _resemblance(names)
         table = _joined([without_qualtrics_labels(each, None) for each in tables])
-        cells = shapes.cells_of(table.top(_ROWS_FOR_PROPOSALS))
+        cells = shapes.cells_of(table.head(_ROWS_FOR_PROPOSALS))
         found = self._verdict(table, {name: cells[name] for name in own if name in cells}, True)
         worker = hints.worker_column(cells, found.best.shown if found.best else ())
         worker = worker or (FILE if Header(names).has("trial_type") else None)
@@ -104,36 +162,41 @@ class Adviser:
             _ON_THE_COMMAND_LINE,
         ]
 
-    def for_strays(self, joined: JoinedRows, strays: Strays) -> list[str]:
+    def for_invalid_rows(self, joined: JoinedRows, invalid: InvalidRows) -> list[str]:
         """Explain answers that name no option, if they are packed cells or codes."""
         usable, file = joined.reason == choices.USABLE, joined.files[0]
         alike = all(each.layout.columns == file.layout.columns for each in joined.files)
         is_derived = file.first is not None or file.layout.pair
-        if not alike or is_derived or 3 * len(strays.rows) <= int(usable.sum()):
+        if not alike or is_derived or 3 * len(invalid.rows) <= int(usable.sum()):
             return []
-        rows, held = strays.rows[:TOP], choices.distinct_answers(joined.answer.take(usable))
+        rows, held = invalid.rows[:TOP], choices.distinct_answers(distinct(joined.answer[usable]))
         named = zip(file.names, [*joined.shown, joined.answer], strict=False)
         cells = {name: [column[row] for row in rows] for name, column in named}
         if packed := shapes.packed_cells(file.source, cells):
             return packed
-        are_codes = len(strays.rows) > len(held) or set(held) <= set("0123")
+        are_codes = len(invalid.rows) > len(held) or set(held) <= set("0123")
         if joined.codes[file] or not (0 < len(held) <= _MOST_CODES and are_codes):
             return []
         starts = zip(joined.files, accumulate(map(len, joined.files), initial=0), strict=False)
         files = [
-            each.take(np.arange(min(len(each), _MOST_ROWS - start)))
-            for each, start in starts
+            replace(
+                part.take(np.arange(min(len(part), _MOST_ROWS - start))),
+                table=replace(part.table, malformed=()),
+            )
+            for part, start in starts
             if start < _MOST_ROWS
         ]
         readings = []
         for keys in self._allowed(proposals.for_codes(file.layout.query, held)):
-            layout = with_meaning(file.layout, replace(self.form, **keys))
-            coded = [replace(each, layout=layout, misfits=()) for each in files]
-            readings.append(self.predict and Reading.of(keys, coded, self.where, self.predict))
+            layout = with_meaning(file.layout, replace(self.matcher.form, **keys))
+            coded = [replace(part, layout=layout) for part in files]
+            readings.append(
+                self.predict and CandidateReading.of(keys, coded, self.where, self.predict)
+            )
         found = verdict([*filter(None, readings)]) or Verdict()
         mapped = "{" + listing(f"{_as_yaml(cell)}: MEANING" for cell in held) + "}"
         return [
-            *strays.faults(most=1),
+            *invalid.faults(most=1),
             f'{file.source}: the column "{file.names[3]}" holds {listing(map(quoted, held))}, '
             "which are not the ids of the options.",
             *self._said(found, len(usable)),
@@ -143,7 +206,7 @@ class Adviser:
             _ON_THE_COMMAND_LINE,
         ]
 
-    def _verdict(self, table: Table, cells: shapes.Cells, has_header: bool) -> Verdict:
+    def _verdict(self, table: SourceTable, cells: shapes.Cells, has_header: bool) -> Verdict:
         if not (self.predict and cells and table.rows):
             return Verdict()
         proposed = Proposals(cells)
@@ -156,7 +219,7 @@ class Adviser:
                 named = proposals.named_layouts(len(table.header)) if every else ()
                 named = [each for each in named if is_last == (len(table.header) == 3)]
                 every = [*self._allowed(named), *({"header": False} | keys for keys in every)]
-            some = table.top(min(_MOST_ROWS, _MOST_ROWS_IN_ALL // max(len(every), 1)))
+            some = table.head(min(_MOST_ROWS, _MOST_ROWS_IN_ALL // max(len(every), 1)))
             readings = (self._reading(some, keys) for keys in every)
             if found := verdict([*filter(None, readings)]):
                 return found
@@ -164,16 +227,20 @@ class Adviser:
 
     def _allowed(self, proposed: Iterable[Keys]) -> Iterable[Keys]:
         """Leave `question` as the user has given it."""
-        return (keys for keys in proposed if not (self.form.question and "question" in keys))
+        return (
+            keys for keys in proposed if not (self.matcher.form.question and "question" in keys)
+        )
 
-    def _reading(self, table: Table, keys: Keys) -> Reading | None:
+    def _reading(self, table: SourceTable, keys: Keys) -> CandidateReading | None:
         own = {key: value for key, value in keys.items() if key not in ("columns", "where")}
-        matcher = Matcher(keys.get("columns", {}), replace(self.form, checks=None, **own))
+        matcher = LayoutMatcher(
+            keys.get("columns", {}), replace(self.matcher.form, checks=None, **own)
+        )
         where = {name: values for name, values in self.where.items() if name != FILE}
         where |= {name: [value] for name, value in keys.get("where", {}).items()}
         with suppress(InputError):
-            file = answer_table(table, matcher, dict.fromkeys(where, "data.where"))
-            return Reading.of(keys, [file], where, self.predict) if self.predict else None
+            file = extract_answers(table, matcher, dict.fromkeys(where, "data.where"))
+            return CandidateReading.of(keys, [file], where, self.predict) if self.predict else None
         return None
 
     def _said(self, found: Verdict, rows: int) -> list[str]:
@@ -205,7 +272,7 @@ class Adviser:
         return ["No reading is suggested, as none that was tried is clearly better than chance."]
 
 
-def _completed(reading: Reading, cells: shapes.Cells, worker: str | None) -> Keys:
+def _completed(reading: CandidateReading, cells: shapes.Cells, worker: str | None) -> Keys:
     """Return a reading's keys with the worker, and without jsPsych's other kinds of screen."""
     keys, screens = dict(reading.keys), cells.get("trial_type", ())
     keys["columns"] = ({"worker": worker} if worker else {}) | keys["columns"]
@@ -215,7 +282,7 @@ def _completed(reading: Reading, cells: shapes.Cells, worker: str | None) -> Key
     return keys
 
 
-def _other_answers(reading: Reading, cells: shapes.Cells, worker: str | None) -> list[str]:
+def _other_answers(reading: CandidateReading, cells: shapes.Cells, worker: str | None) -> list[str]:
     """Name the columns of few values that a reading does not use, such as keys or ratings."""
     used = {*reading.joined.layout.columns, worker, "trial_type"}
     unused = (name for name in cells if not any(fnmatchcase(name, each or "") for each in used))
@@ -242,24 +309,19 @@ def _resemblance(names: Sequence[str]) -> tuple[str, list[str], list[str]]:
     return said, telling, []
 
 
-def _joined(tables: Sequence[Table]) -> Table:
+def _joined(tables: Sequence[SourceTable]) -> SourceTable:
     """Put the first rows of tables with one header end to end, as of a file for each worker."""
-    first, starts = tables[0], list(accumulate((each.rows for each in tables), initial=0))
-    parts = [each for each, start in zip(tables, starts, strict=False) if start < _MOST_ROWS]
-    rows = min(starts[len(parts)], _MOST_ROWS)
-
-    @cache
-    def cells(position: int) -> Cells:
-        return Column.joined([Column.of(each.cells(position)[:rows]) for each in parts]).cells()
-
-    def places(some: Sequence[int]) -> list[str]:
-        numbers = np.searchsorted(starts, some, side="right") - 1
-        return [
-            f"{parts[at].source}, " * (len(parts) > 1) + parts[at].places([row - starts[at]])[0]
-            for at, row in zip(numbers, some, strict=True)
-        ]
-
-    return Table(first.source, first.header, rows, lambda at: cells(at)[:rows], places)
+    starts = accumulate((table.rows for table in tables), initial=0)
+    parts = [
+        table.head(_MOST_ROWS - start)
+        for table, start in zip(tables, starts, strict=False)
+        if start < _MOST_ROWS
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    frame = pd.concat([part.frame for part in parts])
+    places = [f"{part.source}, {part.unit} {label}" for part in parts for label in part.frame.index]
+    return SourceTable(parts[0].source, frame.set_axis(places), unit="")
 
 
 def _in_words(keys: Keys) -> str:

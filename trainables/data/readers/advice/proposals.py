@@ -15,10 +15,9 @@ from trainables.data.readers.choices import distinct_answers
 from trainables.data.readers.form import SIDES
 from trainables.data.readers.layouts import HEADERLESS
 from trainables.data.readers.tables.cells import as_text
-from trainables.data.readers.tables.column import Column, text_cells
 from trainables.data.readers.tables.header import nested
 
-#: Keys of `data`, as a space has them.
+#: Keys of `data`, as a search space has them.
 Keys = dict[str, Any]
 Names = Sequence[str]
 
@@ -253,9 +252,7 @@ def _is_count(cell: str) -> bool:
 
 
 def _answers_in(column: Sequence[str]) -> list[str]:
-    return distinct_answers(
-        Column.of(text_cells([cell.removesuffix(".0") for cell in set(column)]))
-    )
+    return distinct_answers(cell.removesuffix(".0") for cell in set(column))
 
 
 def _as_pattern(names: list[str], cells: Cells) -> str | list[str]:

@@ -1,12 +1,15 @@
-"""Files that no key of a space describes, told by their first rows. Each has a recipe in pandas."""
+"""Files that no key of `data` describes, told by their first rows. Each has a recipe in pandas."""
 
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from statistics import mode
 
 from trainables.data.readers.ids import MISSING
-from trainables.data.readers.tables.column import Column
-from trainables.data.readers.tables.table import Table, is_number
+from trainables.data.readers.tables.table import SourceTable, is_number
+from trainables.data.text_columns import (
+    per_cell,
+)
 from trainables.errors import listing, quoted, see_recipe
 
 #: The cells of a table's first rows, by column.
@@ -16,10 +19,10 @@ _BETWEEN_ITEMS = re.compile(r"[\s,;|]+")
 _MOST_COLUMNS = 200
 
 
-def cells_of(sample: Table) -> dict[str, list[str]]:
+def cells_of(sample: SourceTable) -> dict[str, list[str]]:
     """Return a sample's named columns, with a blank for each way to write a missing value."""
     return {
-        name: Column.of(sample.cells(at)).each(_or_blank, object).tolist()
+        name: per_cell(sample.column(at), _or_blank, object).tolist()
         for at, name in enumerate(sample.header[:_MOST_COLUMNS])
         if name and sample.header.count(name) == 1
     }
@@ -47,14 +50,14 @@ def rows_per_question(source: str, cells: Cells) -> list[str]:
     for name, column in cells.items():
         filled = [row for row, cell in enumerate(column) if cell]
         gaps = [after - before for before, after in pairwise(filled)]
-        if len(gaps) >= 2 and (step := max(gaps, key=gaps.count)) > 1:
-            steps.setdefault(step, []).extend([name] * (gaps.count(step) >= 0.8 * len(gaps)))
+        step = mode(gaps) if len(gaps) >= 2 else 1
+        if step > 1 and gaps.count(step) >= 0.8 * len(gaps):
+            steps.setdefault(step, []).append(name)
     return [
         f"{source}: only one row in {step} has anything in {listing(names, 5)}, so a question "
         f"seems to take {step} rows, and no key reads that. "
         + see_recipe("Several rows for a question")
         for step, names in steps.items()
-        if names
     ][:1]
 
 

@@ -1,6 +1,6 @@
 """Which of some readings of a file its answers support, if any."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,9 +15,9 @@ from trainables.data.direction import rough_transitivity
 from trainables.data.questions import Questions
 from trainables.data.readers.advice.proposals import Keys
 from trainables.data.readers.answer_table import AnswerTable
-from trainables.data.readers.joined_rows import JoinedRows, with_ids
-from trainables.data.readers.plain_table import plain_table
-from trainables.data.readers.strays import Strays
+from trainables.data.readers.validation.invalid_rows import InvalidRows
+from trainables.data.readers.validation.joined_rows import JoinedRows, Where, validate
+from trainables.data.readers.validation.plain_table import plain_table
 from trainables.data.signal import Predict, Signal
 
 #: Of more readings than this, only those with the likeliest pattern of answers are fitted.
@@ -35,7 +35,7 @@ _OVER_POPULARITY, _OVER_OTHERS, _OVER_OPPOSITE = 2.0, 2.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class CandidateReading:
     """A table's answers under some keys. `origin` is each answer's row in the table."""
 
     keys: Keys
@@ -50,17 +50,17 @@ class Reading:
         cls,
         keys: Keys,
         files: Sequence[AnswerTable],
-        where: Mapping[str, Sequence[str]],
+        where: Where,
         predict: Predict,
     ) -> Self | None:
         """Read the answers, or return None if more than a few rows contradict it."""
-        strays = Strays(joined := JoinedRows(with_ids(files), where, []))
+        invalid = InvalidRows(joined := validate(files, where))
         usable = joined.answered
-        if not (strays.are_few and usable.sum() > strays.count):
+        if not (invalid.are_few and usable.sum() > invalid.count):
             return None
         table, rows = plain_table(joined, usable)
         answers = Answers.from_table(joined.layout.plain_query, table)
-        return cls(keys, joined, strays.count, joined.questions()[rows], answers, predict)
+        return cls(keys, joined, invalid.count, joined.question[rows], answers, predict)
 
     @cached_property
     def signal(self) -> Signal:
@@ -140,12 +140,12 @@ class Verdict:
     `is_sparse` says that the likeliest reading has too few rows for its objects.
     """
 
-    best: Reading | None = None
-    rivals: Sequence[Reading] = ()
+    best: CandidateReading | None = None
+    rivals: Sequence[CandidateReading] = ()
     is_sparse: bool = False
 
 
-def verdict(readings: Sequence[Reading]) -> Verdict | None:
+def verdict(readings: Sequence[CandidateReading]) -> Verdict | None:
     """Choose the reading that predicts held-out answers clearly better than any other.
 
     Return None if none of them predicts better than chance and the objects' popularity.
@@ -157,7 +157,7 @@ def verdict(readings: Sequence[Reading]) -> Verdict | None:
         likeliest = nlargest(_MOST_FITTED, readings, lambda each: rough_transitivity(each.answers))
         fitted = [each for each in readings if each in likeliest]
     passing = [each for each in fitted if each.signal.over_chance >= least]
-    distinct: list[Reading] = []
+    distinct: list[CandidateReading] = []
     for each in sorted(_without_single_workers(passing), key=_preference):
         if not any(earlier.implies(each) for earlier in distinct):
             distinct.append(each)
@@ -191,7 +191,7 @@ def _significant(rows: int, tests: int = 1) -> float:
     return -NormalDist().inv_cdf(1 / (max(int(rows), 20) * tests))
 
 
-def _preference(reading: Reading) -> tuple[int, ...]:
+def _preference(reading: CandidateReading) -> tuple[int, ...]:
     """Order readings of the same answers: the finest ids, the fewest keys, the most rows."""
     answers, keys = reading.answers, reading.keys
     are_numbers = all(map(str.isdecimal, answers.objects))
@@ -199,7 +199,7 @@ def _preference(reading: Reading) -> tuple[int, ...]:
     return -len(answers.objects), reading.invalid_rows, are_numbers, *keys_first, -len(answers)
 
 
-def _without_single_workers(readings: Sequence[Reading]) -> list[Reading]:
+def _without_single_workers(readings: Sequence[CandidateReading]) -> list[CandidateReading]:
     """Where several numbered columns have signal, read them as a column for each worker."""
     columns = {each.answer_column or "" for each in readings}
     patterns = [name for name in columns if "*" in name]
@@ -210,7 +210,7 @@ def _without_single_workers(readings: Sequence[Reading]) -> list[Reading]:
     return [each for each in readings if each.answer_column not in dropped]
 
 
-def _is_other_answer(one: Reading, other: Reading) -> bool:
+def _is_other_answer(one: CandidateReading, other: CandidateReading) -> bool:
     """Say whether two readings take other columns for the answer to the same questions.
 
     One may hold a model's or the right answers. Those are easier to predict than people's are.
@@ -219,12 +219,12 @@ def _is_other_answer(one: Reading, other: Reading) -> bool:
     return one.shown == other.shown and len(columns) == 2 and None not in columns
 
 
-def _evidence(reading: Reading) -> float:
+def _evidence(reading: CandidateReading) -> float:
     """Return the gain over guessing in all of the table's rows, of which some were held out."""
     return float(reading.gains().mean() * len(np.unique(reading.origin)))
 
 
-def _leads(best: Reading, other: Reading) -> bool:
+def _leads(best: CandidateReading, other: CandidateReading) -> bool:
     """Compare two readings row by row where both held a row out, and otherwise by their means."""
     pair = best, other
     rows, firsts = zip(

@@ -1,5 +1,5 @@
-"""How a study went: its response `times`, its attention `checks`, and any `chains` of questions.
+"""Stage 4 of reading: response `times`, attention `checks`, and any `chains` of questions.
 
-`workers` makes of these a table of the workers, and leaves out those whom the space screens.
+`workers.screen` makes of these a table of the workers, and leaves out those who fail its rules.
 `platforms` knows the marks of previews and of rejected work.
 """

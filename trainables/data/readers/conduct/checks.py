@@ -8,9 +8,12 @@ from trainables.data.answers import Floats, Indices, Mask
 from trainables.data.readers import choices
 from trainables.data.readers.choices import CHECK, Positions
 from trainables.data.readers.form import Checks
-from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.layouts import NEITHER, TIE
-from trainables.data.readers.tables.column import Column
+from trainables.data.readers.validation.joined_rows import JoinedRows
+from trainables.data.text_columns import (
+    TextColumn,
+    distinct,
+)
 from trainables.errors import InputError, counted, listing
 
 #: Checks are failed far too often if they are passed at under this share of the rate of guessing,
@@ -53,7 +56,7 @@ def check_results(joined: JoinedRows, checks: Checks | None) -> CheckResults:
     That object is the right option for an anchor, and the most central. It is not the odd one.
     """
     rows, layout = np.flatnonzero(joined.reason == CHECK), joined.layout
-    shown, position = [column.take(rows) for column in joined.shown], joined.meant[rows]
+    shown, position = [column[rows] for column in joined.shown], joined.meant[rows]
     ids = np.column_stack([column.codes for column in shown])
     times_shown = (ids[:, :, None] == ids[:, None, :]).sum(axis=2)
     is_odd = layout.query == "odd_one_out" and layout.asked != "most_central"
@@ -66,15 +69,15 @@ def check_results(joined: JoinedRows, checks: Checks | None) -> CheckResults:
         guess = np.concatenate(guesses)[joined.kept][rows]
         chance = 1 - guess if layout.asked == "less_alike" else guess
     if checks and checks["answer"]:
-        expected = joined.extra(checks["answer"]).take(rows)
-        own = joined.marked[rows] & expected.each(bool)
+        expected = joined.extra(checks["answer"])[rows]
+        own = joined.marked[rows] & (expected != "")
         passed = np.where(own, _as_expected(joined, rows, shown, expected, checks), passed)
         telling, chance = telling | own, np.where(own, guess, chance)
-    return CheckResults(*(each[telling] for each in (rows, passed, position == TIE, chance)))
+    return CheckResults(*(part[telling] for part in (rows, passed, position == TIE, chance)))
 
 
 def _as_expected(
-    joined: JoinedRows, rows: Indices, shown: list[Column], expected: Column, checks: Checks
+    joined: JoinedRows, rows: Indices, shown: list[TextColumn], expected: TextColumn, checks: Checks
 ) -> Mask:
     """Mark the checks whose answer is the expected one, which is written as an answer or an id."""
     file, marked = joined.files[0], joined.marked[rows]
@@ -83,16 +86,16 @@ def _as_expected(
     if (codes := joined.codes[file]) and not is_option:
         coded = choices.by_codes(expected, codes)
         right = right if NEITHER in coded[marked] else coded
-    answer = joined.answer.take(rows)
+    answer = joined.answer[rows]
     passed = np.where(right >= 0, right == joined.position[rows], _same(expected, answer))
     if marked.any() and not (passed | (right >= 0))[marked].any():
         raise InputError(
             f'data.checks.answer is the column "{checks["answer"]}", and in no check does it name '
-            f"an option. It holds: {listing(expected.take(marked).held(), 5)}. Name the column "
+            f"an option. It holds: {listing(distinct(expected[marked]), 5)}. Name the column "
             "with the right answer, as an id or written as the answers are."
         )
     return np.asarray(passed)
 
 
-def _same(one: Column, other: Column) -> Mask:
-    return np.asarray(one.each(str, object) == other.each(str, object))
+def _same(one: TextColumn, other: TextColumn) -> Mask:
+    return np.asarray(np.asarray(one) == np.asarray(other))

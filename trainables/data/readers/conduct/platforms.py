@@ -8,7 +8,7 @@ from trainables.data.readers.tables.header import Field, Header, squashed
 from trainables.errors import InputError
 
 
-class Mark(NamedTuple):
+class PlatformMark(NamedTuple):
     """Rows with one of some squashed `cells` in a `column`, if the header has `beside` too."""
 
     reason: str
@@ -19,10 +19,12 @@ class Mark(NamedTuple):
 
 #: By the name under which their column is kept. Qualtrics exports its status as words or numbers.
 MARKS = {
-    "$status": Mark("preview", "Status", {"surveypreview", "surveytest"}, "Status"),
-    "$status code": Mark("preview", "Status", {"1", "2", "9", "17"}, "ResponseId"),
-    "$channel": Mark("preview", "DistributionChannel", {"preview", "test"}, "DistributionChannel"),
-    "$assignment": Mark("rejected", "AssignmentStatus", {"rejected"}, "AssignmentStatus"),
+    "$status": PlatformMark("preview", "Status", {"surveypreview", "surveytest"}, "Status"),
+    "$status code": PlatformMark("preview", "Status", {"1", "2", "9", "17"}, "ResponseId"),
+    "$channel": PlatformMark(
+        "preview", "DistributionChannel", {"preview", "test"}, "DistributionChannel"
+    ),
+    "$assignment": PlatformMark("rejected", "AssignmentStatus", {"rejected"}, "AssignmentStatus"),
 }
 
 

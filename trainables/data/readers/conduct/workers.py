@@ -12,10 +12,13 @@ from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
 from trainables.data.readers.choices import REASONS, STRAY, USABLE
 from trainables.data.readers.conduct.checks import CheckResults
-from trainables.data.readers.conduct.times import Timing
+from trainables.data.readers.conduct.times import StudyTimes
 from trainables.data.readers.ids import matches
-from trainables.data.readers.joined_rows import JoinedRows
-from trainables.data.readers.tables.column import Column
+from trainables.data.readers.validation.joined_rows import JoinedRows
+from trainables.data.text_columns import (
+    TextColumn,
+    from_codes,
+)
 from trainables.errors import InputError, listing, suggest
 
 
@@ -31,7 +34,7 @@ class Screening:
     max_side_bias: float | None = None
 
 
-def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
+def excused_rows(worker: TextColumn | None, screening: Screening) -> Mask | bool:
     """Mark the rows of the workers who are excluded by name, whose faults do not count."""
     if worker is None:
         if screening == Screening():
@@ -40,20 +43,23 @@ def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
             "data.exclude_workers and data.screen need a worker column, and there is none. "
             "Name it in data.columns.worker."
         )
-    known = set(worker.values)
+    known = worker.categories.tolist()
     # A misspelt worker would stay in.
     if faults := [
-        f'data.exclude_workers has "{name}", who is not in the answers. '
-        + suggest(name, worker.values)
+        f'data.exclude_workers has "{name}", who is not in the answers. ' + suggest(name, known)
         for name in screening.exclude
-        if name not in known and not _listed(worker.values, [name]).any()
+        if name not in worker.categories and not _listed(known, [name]).any()
     ]:
         raise InputError(*faults)
-    return _listed(worker.values, screening.exclude)[worker.codes]
+    return _listed(known, screening.exclude).take(worker.codes)
 
 
 def screen(
-    joined: JoinedRows, worker: Column, screening: Screening, timing: Timing, checks: CheckResults
+    joined: JoinedRows,
+    worker: TextColumn,
+    screening: Screening,
+    timing: StudyTimes,
+    checks: CheckResults,
 ) -> tuple[pd.DataFrame, Mask]:
     """Return the table of workers, and a mask of the usable rows of those who stay."""
     table = _conduct(joined, worker, timing, checks)
@@ -69,21 +75,21 @@ def screen(
 
 
 def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
-    return matches(Column(names, np.arange(len(names), dtype=np.int32)), exclude)
+    return matches(from_codes(np.arange(len(names)), names), exclude)
 
 
 def _conduct(
-    joined: JoinedRows, worker: Column, timing: Timing, results: CheckResults
+    joined: JoinedRows, worker: TextColumn, timing: StudyTimes, results: CheckResults
 ) -> pd.DataFrame:
     """Return a row of figures for each worker. Times cover all rows that are not blank."""
-    query, count = joined.layout.query, len(worker.values)
+    query, count = joined.layout.query, len(worker.categories)
 
     def tally(kind: Indices | choices.Positions, kinds: int, rows: Mask | slice) -> Indices:
-        cells = (worker.codes * kinds + kind)[rows]
+        cells = (worker.codes.astype(np.int64) * kinds + kind)[rows]
         return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
 
     answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:STRAY]
-    table = pd.DataFrame({"worker": pd.Series(worker.values, dtype=object), "answers": answers})
+    table = pd.DataFrame({"worker": pd.Series(worker.categories, dtype=object), "answers": answers})
     table = table.assign(blank=blank, ties=ties, checks=checks)
 
     who = worker.codes[results.rows]
@@ -92,7 +98,7 @@ def _conduct(
 
     table = table.assign(mean_time=np.nan, median_time=np.nan, time_unit="")
     if timing.values is not None:
-        grouped = pd.Series(timing.values).groupby(pd.Series(worker.categorical()), observed=False)
+        grouped = pd.Series(timing.values).groupby(pd.Series(worker), observed=False)
         table["mean_time"], table["median_time"] = grouped.mean().array, grouped.median().array
         table["time_unit"] = "s" if timing.known else "unknown"
 
@@ -106,7 +112,7 @@ def _conduct(
     return table
 
 
-def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDArray[np.object_]:
+def _left_out(table: pd.DataFrame, screening: Screening, timing: StudyTimes) -> NDArray[np.object_]:
     """Return the reasons to leave out each worker of the table, or an empty text for none."""
     faults = []
     for key in ("min_seconds", "min_median_seconds"):

@@ -2,32 +2,43 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from trainables.data.answers import Indices
-from trainables.data.readers.derived.answers import ANSWERS, LEFT, NO_ANSWER, RIGHT, Derived
+from trainables.data.readers.answer_table import (
+    DERIVED_ANSWERS,
+    LEFT,
+    NO_ANSWER,
+    RIGHT,
+    AnswerTable,
+    row_faults,
+)
+from trainables.data.readers.form import SIDES
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.column import Column
+from trainables.data.text_columns import (
+    from_codes,
+    map_cells,
+    per_cell,
+)
 from trainables.errors import InputError, quoted
 
 _COUNT = re.compile(r"(\d{1,12})(\.0{1,2})?", re.ASCII)  # 1.000 may be a thousand.
 _BLANK, _NO_COUNT = -1, -2
 
 
-def from_votes(
-    columns: Sequence[Column], names: Sequence[str], roles: Sequence[str], source: str
-) -> Derived:
+def from_votes(file: AnswerTable, roles: Sequence[str]) -> AnswerTable:
     """Return an answer for each vote. The last two columns are counts, with the given `roles`.
 
     Beside the other option's count, a blank is 0, as pandas and spreadsheets leave it in pivoting.
     """
-    *shown, first, second = columns
-    counts = np.column_stack([column.each(_count, np.int64) for column in (first, second)])
+    columns, names = file.columns, file.names
+    counts = np.column_stack([per_cell(column, _count, np.int64) for column in columns[3:]])
     unread, votes = (counts == _NO_COUNT).any(axis=1), np.maximum(counts, 0)
     if roles[1] == "votes":
-        _refuse_flags(counts[(counts >= 0).all(axis=1)], names[3:], roles[0], source)
+        _refuse_flags(counts[(counts >= 0).all(axis=1)], names[3:], roles[0], file.source)
         votes[:, 1] -= votes[:, 0]
         votes = votes[:, ::-1] if roles[0] == "right_votes" else votes
         votes[(counts == _BLANK).any(axis=1)] = 0
@@ -35,24 +46,29 @@ def from_votes(
     votes[wrong] = 0
 
     def fault(row: int) -> str:
-        cells = [f"{names[at]} {quoted(columns[at][row])}" for at in (3, 4)]
+        cells = [f"{names[at]} {quoted(file.cells(row)[at])}" for at in (3, 4)]
         if unread[row]:
             return f"{cells[counts[row].argmin()]} is no count of votes, which is a whole number."
         return f"{cells[0]} is more than {cells[1]}, which counts all votes."
 
-    cells = _repeated(np.column_stack([votes, ~votes.any(axis=1)]).ravel(), source)
-    rows, answer = cells // 3, np.array([LEFT, RIGHT, NO_ANSWER], np.int32)[cells % 3]
-    derived = [*(column.take(rows) for column in shown), Column(ANSWERS, answer)]
-    return Derived(rows, derived, Column.sparse(wrong, fault))
+    # A row without votes gives one blank answer, so that it is counted as skipped.
+    tallies = np.column_stack([votes, ~votes.any(axis=1)]).ravel()
+    rows, side = np.divmod(_repeated(tallies, file.source), 3)
+    answer = from_codes(np.array([LEFT, RIGHT, NO_ANSWER])[side], DERIVED_ANSWERS)
+    layout = replace(file.layout, codes=SIDES["anchored"])
+    file = replace(file, layout=layout, faults=row_faults(wrong, fault))
+    return file.expanded(rows, [*(column[rows] for column in columns[:3]), answer])
 
 
-def from_signed_counts(columns: Sequence[Column], source: str) -> Derived:
+def from_signed_counts(file: AnswerTable) -> AnswerTable:
     """Repeat each row as often as cblearn's count says, and keep only that count's sign."""
-    *shown, answer = columns
-    count = {cell: int(cell) for cell in answer.values if re.fullmatch(r"-?\d{1,12}", cell)}
-    rows = _repeated(answer.each(lambda cell: abs(count.get(cell) or 1), np.int64), source)
-    signs = answer.mapped(lambda cell: str(np.sign(count[cell])) if cell in count else cell)
-    return Derived(rows, [column.take(rows) for column in (*shown, signs)])
+    *shown, answer = file.columns
+    count = {cell: int(cell) for cell in answer.categories if re.fullmatch(r"-?\d{1,12}", cell)}
+    rows = _repeated(
+        per_cell(answer, lambda cell: abs(count.get(cell) or 1), np.int64), file.source
+    )
+    signs = map_cells(answer, lambda cell: str(np.sign(count[cell])) if cell in count else cell)
+    return file.expanded(rows, [column[rows] for column in (*shown, signs)])
 
 
 def _refuse_flags(counts: Indices, names: Sequence[str], role: str, source: str) -> None:

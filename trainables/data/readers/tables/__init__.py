@@ -1,6 +1,6 @@
-"""Files of any format as tables of text, whatever their columns mean.
+"""Files of any format as data frames, whatever their columns mean.
 
-`archives.Unpacker` finds the files in folders and archives, and `formats.read_tables` turns each
-into a `table.Table`, as it does a `frames.Frame` in memory. `header.Header` finds its columns by
-name, and `column.Column` holds one.
+`archives.Unpacker` finds the files in folders and archives. `formats.read_tables` turns a file, or
+a `frames.Frame` in memory, into a `table.SourceTable`. `header.Header` finds a column by its name,
+and `cells.text_column` converts it to text.
 """

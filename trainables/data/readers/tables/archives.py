@@ -37,17 +37,20 @@ class File:
 
 @dataclass
 class Unpacker:
-    """The opener of one study's files. It lists in `passed_over` those that it leaves closed."""
+    """The opener of one study's files, which counts them against the limits that they share.
+
+    It lists in `faults` those that cannot be opened, and in `passed_over` those that it ignores.
+    """
 
     noun: str  # What a row of the files stands for.
-    faults: list[str]
-    passed_over: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list, init=False)
+    passed_over: list[str] = field(default_factory=list, init=False)
     _bytes: int = 0
     _files: int = 0
     _seen: set[tuple[int, int | Path]] = field(default_factory=set)
 
     def files(self, paths: Sequence[Path]) -> Iterator[File]:
-        """Yield the files at or below some paths, until one passes a limit that they share."""
+        """Yield the files at or below some paths, until one passes a limit."""
         for path in paths:
             folder = os.path.isdir(path)
             for each in self._in_folder(path) if folder else [path]:

@@ -2,21 +2,21 @@
 
 import io
 import math
-import threading
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.column import Cells, is_plain, text_cells
+from trainables.data.readers.tables.frames import with_native_types
 from trainables.data.readers.tables.table import (
     HeaderTest,
     NoHeaderError,
-    Table,
+    SourceTable,
+    labelled,
     named_table,
     numbered,
-    places_by,
     refusing_damage,
 )
 from trainables.errors import InputError
@@ -27,34 +27,29 @@ MATLAB = b"MATLAB 5.0"
 _REMEDY = "Copy or save it again"
 
 
-def parquet_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
-    """Return the table of a Parquet file. A column is decoded only when it is asked for."""
+def parquet_table(source: str, content: bytes, is_header: HeaderTest) -> SourceTable:
+    """Return the table of a Parquet file, whose declared size is checked before it is read."""
     import pyarrow.parquet
 
     with refusing_damage(source, "Parquet file", _REMEDY):
         meta = pyarrow.parquet.read_metadata(pa.BufferReader(content))
-        names = meta.schema.to_arrow_schema().names
         size = sum(meta.row_group(at).total_byte_size for at in range(meta.num_row_groups))
+        limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
+        limits.refuse_above(limits.ROWS, meta.num_rows, source, "rows")
         # Text stays coded as it is stored: a long cell in every row would not fit in memory.
         file = pyarrow.parquet.ParquetFile(
             pa.BufferReader(content),
             read_dictionary=[meta.schema.column(at).path for at in range(meta.num_columns)],
             page_checksum_verification=True,
         )
-    limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
-    one_at_a_time = threading.Lock()
-
-    def cells(position: int) -> Cells:
-        with one_at_a_time, refusing_damage(source, "Parquet file", _REMEDY):
-            column = file.read([names[position]]).column(names[position])
-            column.validate(full=True)
-            if len(column) != meta.num_rows:
-                raise ValueError(f"{len(column)} of {meta.num_rows} rows")
-            kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-            return column if is_plain(kind) else text_cells(column.to_pylist())
-
-    header = [name.strip() for name in names]
-    return named_table(Table(source, header, meta.num_rows, cells, places_by("row")), is_header)
+        table = file.read()
+        table.validate(full=True)
+        if len(table) != meta.num_rows:
+            raise ValueError(f"{len(table)} of {meta.num_rows} rows")
+    # `to_pandas` would round long ids beside a missing value, and convert unused columns too.
+    frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, table.columns))))
+    header = [name.strip() for name in table.column_names]
+    return named_table(SourceTable(source, labelled(frame, header)), is_header)
 
 
 def matlab_arrays(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
@@ -77,7 +72,7 @@ def matlab_arrays(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
             yield name, saved.getvalue()
 
 
-def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
+def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> SourceTable:
     """Return the table of a `.npy` file, whose declared shape is checked before it is loaded."""
     with refusing_damage(source, "NumPy file", _REMEDY):
         stream = io.BytesIO(content)
@@ -97,17 +92,11 @@ def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
                 "as with np.column_stack([triplets, responses])."
             )
         limits.refuse_above(limits.ROWS, shape[0], source, "rows")
-        limits.refuse_above(limits.COLUMNS, shape[-1] * (not dtype.names), source, "columns")
+        limits.refuse_above(limits.COLUMNS, len(dtype.names or range(shape[1])), source, "columns")
         array = np.load(io.BytesIO(content), allow_pickle=False)
-
-    def cells(position: int) -> Cells:
-        with refusing_damage(source, "NumPy file", _REMEDY):
-            column = array[dtype.names[position]] if dtype.names else array[:, position]
-            native = np.float32 if column.dtype == np.float16 else column.dtype.newbyteorder("=")
-            cells = pa.array(column.astype(native))
-            return cells if is_plain(cells.type) else text_cells(cells.to_pylist())
-
-    table = Table(source, dtype.names or numbered(shape[1]), len(array), cells, places_by("row"))
-    if is_header and not dtype.names:
-        raise NoHeaderError(source, table.header, is_data=True)
-    return named_table(table, is_header)
+        header = dtype.names or numbered(shape[1])
+        if is_header and not dtype.names:
+            raise NoHeaderError(source, header, is_data=True)
+        columns = [array[name] for name in dtype.names] if dtype.names else array.T
+        frame = with_native_types(pd.DataFrame(dict(enumerate(columns))))
+    return named_table(SourceTable(source, labelled(frame, header)), is_header)

@@ -1,10 +1,16 @@
-"""Typed cells as text."""
+"""Typed cells and columns as text or as numbers."""
 
 import json
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from trainables.data.text_columns import TextColumn, from_codes
 
 
 def as_text(cell: Any) -> str:
@@ -23,3 +29,24 @@ def as_text(cell: Any) -> str:
         cell = json.dumps(cell, default=str, ensure_ascii=False)
     # JSON can hold half of a surrogate pair, which can be neither stored nor printed.
     return str(cell).strip().encode(errors="backslashreplace").decode()
+
+
+def text_column(series: "pd.Series[Any]") -> TextColumn:
+    """Return a series of any type as text, with "" for a missing value."""
+    # Among mixed objects, factorize would merge 1 and True. It cannot take Arrow's lists at all.
+    if series.dtype != object or pd.api.types.infer_dtype(series) == "string":
+        with suppress(NotImplementedError):
+            codes, values = pd.factorize(series)
+            is_float = series.dtype.kind == "f"
+            cells = as_floats(pd.Series(values)) if is_float else values.to_numpy(object)
+            return from_codes(codes, [*map(as_text, cells.tolist()), ""])
+    codes = np.where(series.isna(), -1, np.arange(len(series)))
+    return from_codes(codes, [*map(as_text, series.tolist()), ""])
+
+
+def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
+    """Return numbers, or plain numerals, as floats. Raise ArrowException for any other cell."""
+    values = pa.array(series)
+    if values.type == pa.float32():  # Or 1.1 would be 1.100000023841858.
+        values = values.cast(pa.string())
+    return np.asarray(values.cast(pa.float64(), safe=False))

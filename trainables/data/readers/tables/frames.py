@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from trainables.data.readers.tables.column import Cells, Column, text_cells
-from trainables.data.readers.tables.table import HeaderTest, NoHeaderError, Table, named_table
+from trainables.data.readers.tables.table import (
+    HeaderTest,
+    NoHeaderError,
+    SourceTable,
+    labelled,
+    named_table,
+)
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float")
 
@@ -36,48 +39,34 @@ class Frame:
         return not all(isinstance(name, int) for name in self.frame.columns.tolist())
 
 
-def frame_table(given: Frame, is_header: HeaderTest) -> Table:
+def frame_table(given: Frame, is_header: HeaderTest) -> SourceTable:
     """Return a data frame's table. Messages name a row by its label in the index."""
-    frame = given.frame
-    columns: list[tuple[Any, pd.Series[Any]]]
-    columns = [(name, frame.iloc[:, at]) for at, name in enumerate(frame.columns)]
-    if is_header:  # After `set_index`, a column of the answers may be a level of the index.
-        columns += [
-            (name, frame.index.get_level_values(at).to_series())
-            for at, name in enumerate(frame.index.names)
-            if name and name not in frame.columns
-        ]
-    table = Table(
-        given.source,
-        [str(name).strip() for name, _ in columns],
-        len(frame),
-        lambda position: _cells(columns[position][1]),
-        lambda rows: [f"index {label}" for label in frame.index[list(rows)].tolist()],
-        holds_numbers=lambda position: _holds_numbers(columns[position][1]),
-    )
+    frame = with_native_types(given.frame)
+    # After `set_index`, a column of the answers may be a level of the index.
+    for level, name in enumerate(frame.index.names if is_header else []):
+        if name and name not in frame.columns:
+            frame = frame.assign(**{str(name): frame.index.get_level_values(level)})
+    header = [str(name).strip() for name in frame.columns]
     if is_header and not given.has_header:
-        raise NoHeaderError(given.source, table.header, is_data=True)
-    return named_table(table, is_header)
+        raise NoHeaderError(given.source, header, is_data=True)
+    frame = labelled(frame, header, frame.index)
+    return named_table(SourceTable(given.source, frame, "index", is_in_memory=True), is_header)
 
 
-def column_of(series: "pd.Series[Any]") -> Column:
-    """Return a series of any type as text, as it would be read in a data frame."""
-    return Column.of(_cells(series))
+def with_native_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """Convert half floats and numbers of the other byte order, which pandas cannot factorize."""
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, np.dtype) and (dtype == np.float16 or not dtype.isnative):
+            native = np.float32 if dtype.char == "e" else dtype.newbyteorder("=")
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, frame.iloc[:, position].to_numpy().astype(native))
+    return frame
 
 
-def _holds_numbers(column: "pd.Series[Any]") -> bool:
+def holds_numbers(table: SourceTable, position: int) -> bool:
+    """Return True if a program passed this column as numbers, and not as text."""
+    if not table.is_in_memory:
+        return False
+    column = table.frame.iloc[:, position]
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     return pd.api.types.infer_dtype(values) in _NUMBERS
-
-
-def _cells(column: "pd.Series[Any]") -> Cells:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        native = np.float32 if column.dtype == np.float16 else column.dtype.newbyteorder("=")
-        return pa.array(column.to_numpy().astype(native, copy=False))
-    if isinstance(column.array, pd.arrays.ArrowStringArray):
-        return pa.array(column)
-    try:
-        codes, distinct = pd.factorize(column)
-    except TypeError:  # Lists and dicts, as jsPsych's records hold them.
-        return text_cells(column.astype(object).where(column.notna(), None).tolist())
-    return pa.DictionaryArray.from_arrays(codes, text_cells(distinct.tolist()), mask=codes < 0)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from trainables.data.readers.tables.cells import as_text
-from trainables.data.readers.tables.column import Column
-from trainables.data.readers.tables.table import Table
+from trainables.data.readers.tables.table import SourceTable
+from trainables.data.text_columns import TextColumn, distinct, map_cells
 from trainables.errors import InputError, quoted, suggest
 
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -30,17 +30,17 @@ class Field:
     name: str
     keys: tuple[str, ...] = ()
 
-    def read(self, table: Table) -> Column:
-        column = Column.of(table.cells(self.position))
+    def read(self, table: SourceTable) -> TextColumn:
+        column = table.column(self.position)
         if not self.keys:
             return column
-        if any(column.held()) and all(nested(cell) is None for cell in column.held()):
+        if any(cells := distinct(column)) and all(nested(cell) is None for cell in cells):
             raise NotNestedError(
                 f'{table.source}: no column "{self.name}", and the cells of '
                 f'"{table.header[self.position]}" are no lists in brackets, nor JSON, but text '
-                f"such as {quoted(max(column.held(), key=len))}."
+                f"such as {quoted(max(cells, key=len))}."
             )
-        return column.mapped(self._inside)
+        return map_cells(column, self._inside)
 
     def _inside(self, cell: str) -> str:
         try:
@@ -81,7 +81,7 @@ class Header:
         return _spellings(name)[-1] in self._positions
 
     def lacking(self, name: str, key: str) -> list[str]:
-        """Return a fault if there is no column of the name that a key of the space gives."""
+        """Return a fault if there is no column of the name that a key of `data` gives."""
         if self.find(name):
             return []
         return [f'no column "{name}" for {key}. {suggest(name, self.names)}']

@@ -11,18 +11,18 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import pandas as pd
+
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.cells import as_text
-from trainables.data.readers.tables.column import Cells, text_cells
 from trainables.data.readers.tables.next_export import next_records
 from trainables.data.readers.tables.table import (
     HeaderTest,
     NoHeaderError,
-    Places,
-    Table,
+    SourceTable,
     grid_table,
+    labelled,
     named_table,
-    places_by,
 )
 from trainables.errors import InputError, listing, see_recipe
 
@@ -31,7 +31,7 @@ START = re.compile(rb'\s*(\[\s*[\[{]|\{\s*")')
 _SPACE = re.compile(r"\s*")
 
 
-def json_table(source: str, content: bytes, is_header: HeaderTest) -> Table:
+def json_table(source: str, content: bytes, is_header: HeaderTest) -> SourceTable:
     """Return the table of a UTF-8 text that holds one JSON value, or several in a row."""
     values, lines = _parse(source, content)
     if len(values) != 1:
@@ -59,7 +59,7 @@ def _parse(source: str, content: bytes) -> tuple[list[Any], list[int]]:
     except json.JSONDecodeError as error:
         raise InputError(
             f"{source}, line {error.lineno}, column {error.colno}: not valid JSON "
-            f"({error.msg.removesuffix(' at')}). Mend it there, or export it again."
+            f"({error.msg.removesuffix(' at')}). Fix it there, or export it again."
         ) from None
     except InputError:
         raise
@@ -78,20 +78,21 @@ def _depth(value: list[Any] | dict[str, Any]) -> int:
 
 def _from_list(
     source: str, items: list[Any], is_header: HeaderTest, lines: Sequence[int] = ()
-) -> Table:
+) -> SourceTable:
     """Read a list of rows, of records, or of lists of records, which may start on known lines."""
     if items and all(isinstance(item, list) for item in items):
         if not any(isinstance(cell, dict) for item in items for cell in item):
             return grid_table(source, items, is_header, "record")
         lines = [line for line, item in zip(lines, items, strict=False) for _ in item]
         items = list(chain.from_iterable(items))
-    return _from_records(source, items, is_header, places_by("line" if lines else "record", lines))
+    labels = lines or range(1, len(items) + 1)
+    return _from_records(source, items, is_header, "line" if lines else "record", labels)
 
 
-def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> Table:
+def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> SourceTable:
     """Read the one table that an object holds, or else the object as a single record."""
     if (export := next_records(source, value)) is not None:
-        return _from_records(source, export[0], is_header, export[1])
+        return _from_records(source, export[0], is_header, "participant", export[1])
     errors, others, tables = [], [], {}
     lists = _lists_of_rows(value, named=is_header is not None)
     for name, rows in lists.items():
@@ -121,7 +122,7 @@ def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> T
             f"{source}: {found}, and only {as_text(name)} is read. If another holds the answers, "
             f"they are missed. {see_recipe('Parallel lists')}"
         )
-        return replace(table, other_parts=others, notes=[note] if beside else [])
+        return replace(table, other_parts=others, notices=[note] if beside else [])
     try:
         return _from_list(source, [value], is_header)
     except NoHeaderError as error:
@@ -140,9 +141,9 @@ def _parallel(value: Mapping[str, Any], names: Collection[str]) -> list[str]:
 
 def _lists_of_rows(value: Mapping[str, Any], named: bool) -> dict[str, list[Any]]:
     """Return the lists of rows that an object may stand for, below their header if `named`."""
-    parts, header = list(value.values()), [list(value)] * named
+    parts, header = list(value.values()), [list(value)] if named else []
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        return {"data": [value["columns"]] * named + value["data"]}
+        return {"data": [value["columns"], *value["data"]] if named else value["data"]}
     if parts and all(isinstance(part, dict) for part in parts):
         keys = dict.fromkeys(chain.from_iterable(parts))
         if not all(key.isdecimal() for key in keys):
@@ -165,28 +166,29 @@ def _inner_lists(value: Mapping[str, Any]) -> dict[str, list[Any]]:
     }
 
 
-def _from_records(source: str, records: list[Any], is_header: HeaderTest, places: Places) -> Table:
+def _from_records(
+    source: str, records: list[Any], is_header: HeaderTest, unit: str, labels: Sequence[int | str]
+) -> SourceTable:
+    """Read a list of objects. Messages locate a record by the `unit` and its label."""
     others = [row for row, record in enumerate(records) if not isinstance(record, dict)]
     if len(others) == len(records):
         raise NoHeaderError(source, [], why="holds no records. Save a list with an object per row")
     if others:
         raise InputError(
-            f"{source}, {places(others[:1])[0]}: {json.dumps(records[others[0]])[:40]} is not an "
-            "object, as the other records are. Remove it."
+            f"{source}, {unit} {labels[others[0]]}: {json.dumps(records[others[0]])[:40]} is not "
+            "an object, as the other records are. Remove it."
         )
     keys = list(dict.fromkeys(chain.from_iterable(records)))
-
-    def cells(position: int) -> Cells:
-        return text_cells([record.get(keys[position]) for record in records])
-
     header = [as_text(key) for key in keys]
     if is_header and not is_header(header):  # Perhaps there is a record per participant.
         inner = [_inner_lists(record) for record in records]
         if len({name for lists in inner for name in lists}) == 1:
-            outer = [row for row, lists in enumerate(inner) for _ in chain(*lists.values())]
+            outer = [labels[row] for row, lists in enumerate(inner) for _ in chain(*lists.values())]
             items = [item for lists in inner for item in chain(*lists.values())]
             with suppress(NoHeaderError):
-                return _from_records(
-                    source, items, is_header, lambda rows: places([outer[row] for row in rows])
-                )
-    return named_table(Table(source, header, len(records), cells, places), is_header)
+                return _from_records(source, items, is_header, unit, outer)
+        raise NoHeaderError(source, header)
+    absent = len(records) * len(keys) - sum(map(len, records))
+    limits.refuse_above(limits.ABSENT_CELLS, absent, source, "cells missing from short records")
+    frame = labelled(pd.DataFrame(records, columns=keys, dtype=object), header, labels)
+    return named_table(SourceTable(source, frame, unit), is_header)

@@ -5,6 +5,8 @@ from trainables.errors import InputError
 ROWS = 50_000_000
 COLUMNS = 100_000
 WORKBOOK_CELLS = 100_000_000
+#: The cells that short rows and records lack, which a data frame would still have to hold.
+ABSENT_CELLS = 100_000_000
 BYTES = 4_000_000_000
 FILES = 100_000
 #: How many archives may lie within each other.

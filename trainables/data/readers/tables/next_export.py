@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from trainables.data.readers.tables.cells import as_text
-from trainables.data.readers.tables.table import Places
 from trainables.errors import InputError
 
 _LABELS = ("center", "left", "right")
@@ -17,23 +16,23 @@ _LABELS = ("center", "left", "right")
 
 def next_records(
     source: str, export: Mapping[str, Any]
-) -> tuple[list[dict[str, Any]], Places] | None:
-    """Return a record for each query and the records' places, or None for any other JSON."""
+) -> tuple[list[dict[str, Any]], list[str]] | None:
+    """Return a record for each query and its participant and number, or None for any other JSON."""
     responses = export.get("participant_responses")
     if not isinstance(responses, dict):
         return None
     records, places = [], []
     for participant, queries in responses.items():
         for number, query in enumerate(queries if isinstance(queries, list) else [queries], 1):
-            places.append(f"participant {as_text(participant)}, query {number}")
+            places.append(f"{as_text(participant)}, query {number}")
             try:
                 records.append({"participant_uid": participant} | _flat(query))
             except (LookupError, TypeError, AttributeError):
                 raise InputError(
-                    f"{source}, {places[-1]}: target_indices does not list a center, a left and a "
-                    "right object. Export a triplet experiment (PoolBasedTripletMDS)."
+                    f"{source}, participant {places[-1]}: target_indices does not list a center, a "
+                    "left and a right object. Export a triplet experiment (PoolBasedTripletMDS)."
                 ) from None
-    return records, lambda rows: [places[row] for row in rows]
+    return records, places
 
 
 def _flat(query: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,51 +1,78 @@
-"""The table that every format is read into, and how its header is found among the first rows."""
+"""The data frame that every format is read into, and how its header is found in the first rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from statistics import mode
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from trainables.data.readers.tables import limits
-from trainables.data.readers.tables.cells import as_text
-from trainables.data.readers.tables.column import Cells, text_cells
+from trainables.data.readers.tables.cells import as_text, text_column
+from trainables.data.text_columns import TextColumn
 from trainables.errors import InputError
 
 #: Says whether a row is the header that is looked for. None stands for a file without a header.
 HeaderTest = Callable[[Sequence[str]], bool] | None
-#: Says where some rows, given in ascending order, are in their file, as in `line 214`.
-Places = Callable[[Sequence[int]], list[str]]
 
 #: A header is looked for in this many rows that are not empty.
 TOP = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """The rows of a file that are not empty. Without a header, columns are called 1, 2, ..."""
+class SourceTable:
+    """The rows of a file that are not empty, as a data frame with the file's own types.
+
+    Without a header, the columns are called 1, 2, ... Messages locate a row by the `unit` and its
+    label in the index, as in `line 214`.
+    """
 
     source: str
-    header: Sequence[str]
-    rows: int
-    cells: Callable[[int], Cells]  # Reads the column at a position.
-    places: Places
+    frame: pd.DataFrame
+    unit: str = "row"
     rows_above: int = 0  # Titles and other rows before the header.
-    notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)  # These say why the rest could not be read.
-    misfits: list[str] = field(default_factory=list)  # A fault for each malformed row left out.
-    other_parts: list["NoHeaderError"] = field(default_factory=list)  # Other sheets or lists.
-    #: Only a data frame has this. It says whether the column at a position is one of numbers.
-    holds_numbers: Callable[[int], bool] | None = None
+    notices: Sequence[str] = ()
+    faults: Sequence[str] = ()  # Why the rest of the file could not be read.
+    malformed: Sequence[str] = ()  # A fault for each row with too many or too few cells.
+    other_parts: Sequence["NoHeaderError"] = ()  # The file's other sheets or lists.
+    is_in_memory: bool = False  # Whether a program passed it as a data frame or an array.
+    _columns: dict[int, TextColumn] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         limits.refuse_above(limits.ROWS, self.rows, self.source, "rows")
         limits.refuse_above(limits.COLUMNS, len(self.header), self.source, "columns")
 
-    def top(self, rows: int = TOP) -> "Table":
-        """Return the first rows as a table of their own, on which a reading is quickly tried."""
-        cells = cache(lambda position: self.cells(position)[:rows])
-        return Table(self.source, self.header, min(self.rows, rows), cells, self.places)
+    @cached_property
+    def header(self) -> list[str]:
+        return self.frame.columns.tolist()
+
+    @property
+    def rows(self) -> int:
+        return len(self.frame)
+
+    def column(self, position: int) -> TextColumn:
+        """Return a column as text. Only the columns that are needed are ever converted."""
+        if position not in self._columns:
+            with refusing_damage(self.source, f'column "{self.header[position]}"'):
+                self._columns[position] = text_column(self.frame.iloc[:, position])
+        return self._columns[position]
+
+    def cells(self, position: int) -> list[str]:
+        return list(np.asarray(self.column(position)))
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.frame.index[[row]].tolist()[0]}".lstrip()
+
+    def take(self, rows: slice | NDArray[np.int64]) -> Self:
+        return replace(self, frame=self.frame.iloc[rows])
+
+    def head(self, rows: int = TOP) -> "SourceTable":
+        """Return the first rows as a sample, without the notices and faults of the whole file."""
+        return SourceTable(self.source, self.frame.head(rows), self.unit)
 
 
 class NoHeaderError(InputError):
@@ -78,9 +105,10 @@ def numbered(width: int) -> list[str]:
     return [str(number) for number in range(1, width + 1)]
 
 
-def places_by(unit: str, numbers: Sequence[int] | None = None) -> Places:
-    """Name rows by a unit, such as `record`, and by their numbers, which by default count up."""
-    return lambda rows: [f"{unit} {numbers[row] if numbers else row + 1}" for row in rows]
+def labelled(frame: pd.DataFrame, header: Sequence[str], index: Any = None) -> pd.DataFrame:
+    """Return a frame with the given header and row labels. By default, rows count from 1."""
+    index = pd.RangeIndex(1, len(frame) + 1) if index is None else index
+    return frame.set_axis(pd.Index(header, dtype=object), axis=1).set_axis(index)
 
 
 def width_of(row: Sequence[str]) -> int:
@@ -118,19 +146,10 @@ def no_header(source: str, top: Sequence[Sequence[str]]) -> NoHeaderError:
     return NoHeaderError(source, first, is_data)
 
 
-def _of_rows(
-    source: str, header: Sequence[str], rows: Sequence[Sequence[str]], places: Places
-) -> Table:
-    def cells(position: int) -> Cells:
-        return text_cells([row[position] if position < len(row) else "" for row in rows])
-
-    return Table(source, header, len(rows), cells, places)
-
-
-def named_table(table: Table, is_header: HeaderTest) -> Table:
+def named_table(table: SourceTable, is_header: HeaderTest) -> SourceTable:
     """Check a table whose columns always have names, or number them if no header is expected."""
     if is_header is None:
-        return replace(table, header=numbered(len(table.header)))
+        return replace(table, frame=table.frame.set_axis(numbered(len(table.header)), axis=1))
     if not is_header(table.header):
         raise NoHeaderError(table.source, table.header)
     return table
@@ -138,19 +157,23 @@ def named_table(table: Table, is_header: HeaderTest) -> Table:
 
 def grid_table(
     source: str, grid: Sequence[Sequence[Any]], is_header: HeaderTest, unit: str
-) -> Table:
+) -> SourceTable:
     """Find the table in rows of typed cells. `unit` is what messages call such a row."""
     texts = ([as_text(cell) for cell in row] for row in grid)
     filled = {number: row for number, row in enumerate(texts, 1) if any(row)}
     rows, top = list(filled.values()), list(filled.values())[:TOP]
+    width = max(map(width_of, rows), default=0)
     if is_header is None and rows:
         usual = mode(map(width_of, top))
-        above = next(at for at, row in enumerate(top) if width_of(row) >= min(usual, 3))
-        header, start = numbered(max(map(width_of, rows))), above
+        above = next(index for index, row in enumerate(top) if width_of(row) >= min(usual, 3))
+        header, start = numbered(width), above
     else:
-        fitting = (at for at, row in enumerate(top) if is_header and is_header(row))
+        fitting = (index for index, row in enumerate(top) if is_header and is_header(row))
         if (above := next(fitting, -1)) < 0:
             raise no_header(source, top)
-        header, start = top[above], above + 1
-    table = _of_rows(source, header, rows[start:], places_by(unit, list(filled)[start:]))
-    return replace(table, rows_above=above)
+        header, start = top[above][:width], above + 1
+    body = [row[: len(header)] for row in rows[start:]]
+    absent = len(body) * len(header) - sum(map(len, body))
+    limits.refuse_above(limits.ABSENT_CELLS, absent, source, "cells missing from short rows")
+    frame = pd.DataFrame(body, dtype=object).reindex(columns=range(len(header)))
+    return SourceTable(source, labelled(frame, header, list(filled)[start:]), unit, above)

@@ -7,13 +7,14 @@ id became `#NAME?` would lose all answers, and it fills a sheet's whole rectangl
 import io
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.table import (
     HeaderTest,
     NoHeaderError,
-    Table,
+    SourceTable,
     grid_table,
     refusing_damage,
 )
@@ -25,8 +26,8 @@ Grid = list[Sequence[Any]]
 
 def workbook_tables(
     source: str, content: bytes, is_header: HeaderTest, sheets: Sequence[str], key: str | None
-) -> list[Table]:
-    """Return the named sheets, or else the only one that fits. A space names them under `key`."""
+) -> list[SourceTable]:
+    """Return the named sheets, or else the only one that fits. `key` is the key that names them."""
     damage = refusing_damage(source, "or encrypted workbook", "Save it again, without a password")
     # The warnings are of styles and extensions, which change no value.
     with damage, warnings.catch_warnings(action="ignore"):
@@ -46,8 +47,8 @@ def workbook_tables(
         names = ", ".join(tables)
         remedy = f"Name those to read, as in --set '{key}=[{names}]'" if key else "Keep one"
         raise InputError(f"{source}: several sheets could be meant ({names}). {remedy}.")
-    next(iter(tables.values())).other_parts.extend(error for error in others if error.header)
-    return list(tables.values())
+    other_parts = [error for error in others if error.header]
+    return [replace(table, other_parts=other_parts) for table in tables.values()]
 
 
 def _xlsx(source: str, content: bytes) -> Iterator[tuple[str, Grid]]:

@@ -5,8 +5,12 @@ import pandas as pd
 
 from trainables.data.answers import FROM_QUESTION, ROLES, Indices, Mask, triplet_clusters
 from trainables.data.ordering import ranks
-from trainables.data.readers.joined_rows import JoinedRows
-from trainables.data.readers.tables.column import Column
+from trainables.data.readers.validation.joined_rows import JoinedRows
+from trainables.data.text_columns import (
+    TextColumn,
+    factorize,
+    from_codes,
+)
 
 #: By the place of the most central object, the places of anchor, left and right in its two answers.
 _AROUND = np.array([[[1, 0, 2], [2, 0, 1]], [[0, 1, 2], [2, 0, 1]], [[0, 1, 2], [1, 0, 2]]])
@@ -19,33 +23,32 @@ def plain_table(joined: JoinedRows, usable: Mask) -> tuple[pd.DataFrame, Indices
     central one than like the third.
     """
     rows, query, options = np.flatnonzero(usable), joined.layout.plain_query, joined.layout.options
-    position, values = joined.meant[rows], joined.shown[0].values
-    codes = [column.codes[rows] for column in joined.shown]
+    position, values = joined.meant[rows], joined.shown[0].categories.tolist()
+    codes = [column.codes[rows].astype(np.int32) for column in joined.shown]
     if position.min() < 0 and values[0]:  # A question without an answer needs the empty value.
-        values, codes = ["", *values], [each + 1 for each in codes]
+        values, codes = ["", *values], [own + 1 for own in codes]
     codes.append(np.asarray(sum(codes[at] * (position == at) for at in options)))
     if is_central := joined.layout.asked == "most_central":
         places = _AROUND[position].reshape(-1, 3)
         shown = np.take_along_axis(np.column_stack(codes[:3]).repeat(2, axis=0), places, axis=1)
         rows, codes = rows.repeat(2), [*shown.T, codes[3].repeat(2)]
-    cells = {role: Column(values, each) for role, each in zip(ROLES[query], codes, strict=True)}
+    cells = {role: from_codes(own, values) for role, own in zip(ROLES[query], codes, strict=True)}
     if joined.worker is not None:
-        cells["worker"] = joined.worker.take(rows)
+        cells["worker"] = joined.worker[rows]
     if joined.layout.ranking:
         cells[FROM_QUESTION] = _as_text(_same_rankings(joined, rows))
     elif is_central:
         cells[FROM_QUESTION] = _as_text(triplet_clusters(np.column_stack(codes[:3])))
     elif any(FROM_QUESTION in file.extra for file in joined.files):
-        cells |= _given_questions(joined.extra(FROM_QUESTION).take(rows), codes[:3])
-    table = pd.DataFrame({role: column.categorical() for role, column in cells.items()}, copy=False)
-    return table, rows
+        cells |= _given_questions(joined.extra(FROM_QUESTION)[rows], codes[:3])
+    return pd.DataFrame(cells, copy=False), rows
 
 
 def _same_rankings(joined: JoinedRows, rows: Indices) -> Indices:
     """Number the rankings by their anchor and their set of options, whatever the file's order."""
-    objects = Column.joined([column.take(rows) for column in joined.shown])
-    anchor, *options = objects.codes.reshape(3, -1)
-    ranking, count = ranks([np.cumsum(joined.first)[rows]]), len(objects.values)
+    codes, objects = factorize([column[rows] for column in joined.shown])
+    anchor, *options = codes.reshape(3, -1)
+    ranking, count = ranks([joined.question[rows]]), len(objects)
     offered = np.unique(ranking * count + np.array(options))
     # A set is known by the sum of its members' random numbers, which may overflow.
     weights = np.random.RandomState(0).randint(2**62, size=count, dtype=np.int64)
@@ -54,15 +57,15 @@ def _same_rankings(joined: JoinedRows, rows: Indices) -> Indices:
     return ranks([anchor, np.unique(sums, return_inverse=True)[1][ranking]])
 
 
-def _given_questions(given: Column, shown: list[np.ndarray]) -> dict[str, Column]:
+def _given_questions(given: TextColumn, shown: list[np.ndarray]) -> dict[str, TextColumn]:
     """Return the file's own column, in which a blank stands for the row's triplet."""
-    if not (filled := given.each(bool)).any():
+    if not (filled := given != "").any():
         return {}
-    triplets = _as_text(triplet_clusters(np.column_stack(shown))).mapped("triplet {}".format)
-    both = Column.joined([given, triplets])
-    own, by_triplet = both.codes.reshape(2, -1)
-    return {FROM_QUESTION: Column(both.values, np.where(filled, own, by_triplet))}
+    triplets = _as_text(triplet_clusters(np.column_stack(shown)), "triplet ")
+    codes, values = factorize([given, triplets])
+    own, by_triplet = codes.reshape(2, -1)
+    return {FROM_QUESTION: from_codes(np.where(filled, own, by_triplet), values)}
 
 
-def _as_text(numbers: Indices) -> Column:
-    return Column([str(each + 1) for each in range(numbers.max() + 1)], numbers.astype(np.int32))
+def _as_text(numbers: Indices, prefix: str = "") -> TextColumn:
+    return from_codes(numbers, [f"{prefix}{number + 1}" for number in range(numbers.max() + 1)])

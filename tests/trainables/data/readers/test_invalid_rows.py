@@ -1,4 +1,4 @@
-"""Stray rows are refused briefly, or skipped on request and recorded, but hide no misreading."""
+"""Invalid rows are refused briefly, or skipped on request and recorded, but hide no misreading."""
 
 import pytest
 
@@ -30,7 +30,7 @@ def test_a_fault_of_every_file_is_shown_three_times(write, tmp_path):
 def test_skipping_does_not_hide_positions_that_are_counted_wrongly(write):
     path = write("a,b,c,odd\n" + "x,y,z,1\nx,y,z,2\nx,y,z,3\n" * 10)
     assert "bad_rows" not in refusal_of(path, choice="from_0")
-    assert "10 of 30 rows are stray" in refusal_of(path, choice="from_0", bad_rows="skip")
+    assert "10 of 30 rows are invalid" in refusal_of(path, choice="from_0", bad_rows="skip")
 
 
 def test_a_broken_quote_is_not_skipped_as_it_swallows_other_rows(write):
@@ -51,13 +51,13 @@ def test_a_broken_quote_is_not_skipped_as_it_swallows_other_rows(write):
     ],
     ids=["votes", "ranking", "names against indices"],
 )
-def test_each_kind_of_stray_row_can_be_skipped(write, text, keys):
+def test_each_kind_of_invalid_row_can_be_skipped(write, text, keys):
     assert "line 3" in refusal_of(write(text), **keys)
     study = study_of(write(text), bad_rows="skip", **keys)
     assert (named(study.answers), study.rows.skipped) == ([("a", "b", "c")], {"stray": 1})
 
 
-def test_words_for_a_tie_or_a_blank_are_no_strays_unless_an_object_has_them(write):
+def test_words_for_a_tie_or_a_blank_are_valid_unless_an_object_has_them(write):
     rows = study_of(write(HEADER + "a,b,c,left\na,b,c,notsure\na,b,c,Skip\n")).rows
     assert rows.skipped == {"blank": 1, "tie": 1}
     assert named(study_of(write(HEADER + "run,hop,skip,skip\n")).answers) == [

@@ -1,24 +1,24 @@
-"""Stray rows, whose answer names none of their options. They are refused, or skipped on request."""
+"""Invalid rows, which contradict their layout. They are refused, or skipped on request."""
 
 import numpy as np
 
 from trainables.data.answers import Mask
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import STRAY, USABLE, Codes
-from trainables.data.readers.joined_rows import JoinedRows
 from trainables.data.readers.layouts import BLANK, LAYOUTS, NEITHER, TIE
+from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.errors import MOST_SHOWN, counted, quoted, without_repeats
 
-#: More stray rows than this share, and than a few, show a wrong reading. Skipping would hide it:
+#: More invalid rows than this share, and than a few, show a wrong reading. Skipping would hide it:
 #: positions that are counted from 0 in place of 1 leave two rows in three looking sound.
-_MOST_STRAY = 0.2
-#: A run records this many stray rows one by one.
+_MOST_INVALID = 0.2
+#: A run records this many invalid rows one by one.
 _MOST_RECORDED = 1000
 _RECOGNISED = {layout.name for layout in LAYOUTS}
 
 
-class Strays:
-    """A study's stray rows, and those that have too many or too few cells.
+class InvalidRows:
+    """The `rows` whose answer names none of their options, and those of the wrong length.
 
     The `excused` rows are those of workers who are left out anyway.
     """
@@ -26,21 +26,21 @@ class Strays:
     def __init__(self, joined: JoinedRows, excused: Mask | bool = False) -> None:
         answered = (joined.reason == USABLE) & joined.first & ~np.asarray(excused)
         self._joined, self.rows = joined, np.flatnonzero(answered & (joined.position == NEITHER))
-        self._misfits = [fault for file in joined.files for fault in file.misfits]
-        self.count = len(self.rows) + len(self._misfits)
-        self.total = int(answered.sum()) + len(self._misfits)
+        self._malformed = [fault for file in joined.files for fault in file.table.malformed]
+        self.count = len(self.rows) + len(self._malformed)
+        self.total = int(answered.sum()) + len(self._malformed)
 
     @property
     def are_few(self) -> bool:
         """Whether they can be accidents, in a file that is otherwise read as it was meant."""
-        return self.count < self.total and self.count <= max(_MOST_STRAY * self.total, MOST_SHOWN)
+        return self.count < self.total and self.count <= max(_MOST_INVALID * self.total, MOST_SHOWN)
 
     def faults(self, most: int = MOST_SHOWN) -> list[str]:
         """Return a fault for each of the first few rows, and count the others."""
-        faults = self._told(most)
+        faults = self._described(most)
         if more := len(self.rows) - len(faults):
             faults.append(f"... and {counted(more, 'more row')} like these.")
-        return [*without_repeats(self._misfits), *faults]
+        return [*without_repeats(self._malformed), *faults]
 
     def with_remedy(self, skips: bool) -> list[str]:
         """Return the faults. The last offers to skip the rows, or says why that is not done."""
@@ -51,7 +51,7 @@ class Strays:
         elif skips:
             last += (
                 f" data.bad_rows is skip, but {self.count:,} of {counted(self.total, 'row')} are "
-                "stray. So many mean that the columns or the codes are not what the space says."
+                "invalid. So many mean that the search space names the wrong columns or codes."
             )
         name = self._joined.layout.name
         if not self.are_few and len(self.rows) > MOST_SHOWN and name in _RECOGNISED:
@@ -61,20 +61,21 @@ class Strays:
     def skip(self) -> list[str]:
         """Mark the rows as skipped, and return for the record where they are and what is wrong."""
         self._joined.reason[self.rows] = STRAY
-        return [*self._misfits, *self._told(_MOST_RECORDED)][:_MOST_RECORDED]
+        return [*self._malformed, *self._described(_MOST_RECORDED)][:_MOST_RECORDED]
 
-    def _told(self, most: int) -> list[str]:
+    def _described(self, most: int) -> list[str]:
+        codes, origins = self._joined.codes, map(self._joined.origin, self.rows[:most])
         return [
-            f"{file.source}, {place}: {_contradiction(file, self._joined.codes[file], row)}"
-            for file, row, place in self._joined.origins(self.rows[:most])
+            f"{file.source}, {file.place(row)}: {_contradiction(file, codes[file], row)}"
+            for file, row in origins
         ]
 
 
 def _contradiction(file: AnswerTable, codes: Codes, row: int) -> str:
     """Say why a row's answer names none of its options."""
-    if file.faults and file.faults[row]:
-        return file.faults[row]
-    layout, names, cells = file.layout, file.names, [column[row] for column in file.columns]
+    if file.faults is not None and file.faults[row]:
+        return str(file.faults[row])
+    layout, names, cells = file.layout, file.names, file.cells(row)
     first, second, third = (f"{names[at]} ({quoted(cells[at])})" for at in range(3))
     answer = f"{names[3]} {quoted(cells[3])}"
     if codes:
