@@ -78,8 +78,10 @@ def labels_in(y: ArrayLike, rows: Rows) -> NDArray[Any] | None:
         return None
     chosen = rows.table[answer].to_numpy(object)
     labels = [given[rows.used][chosen == rows.table[role].to_numpy(object)] for role in options]
-    if all(each.nunique() == 1 for each in labels) and pd.concat(labels).nunique() == len(options):
-        return np.array([each.iloc[0] for each in labels])
+    if all(option_labels.nunique() == 1 for option_labels in labels) and pd.concat(
+        labels
+    ).nunique() == len(options):
+        return np.array([option_labels.iloc[0] for option_labels in labels])
     return None
 
 

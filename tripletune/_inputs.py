@@ -34,7 +34,7 @@ SOURCES = ("path", "dataset", "simulate")
 _SIDE_TABLES = ("features", "objects", "workers")
 
 
-class _Held(str):
+class _TableReference(str):
     """A side table among the `attrs`, which pandas copies, compares and saves as a short text."""
 
     PREFIX = "in memory: "
@@ -51,18 +51,18 @@ class _Held(str):
 
 
 def as_document(value: Any) -> Any:
-    """Return a value as a space's file gives it: dicts, lists and text, beside any side tables."""
+    """Return a value as YAML would give it: dicts, lists and text, beside any side tables."""
     if isinstance(value, Mapping):
         return {
-            as_document(key): as_side_table(each, name)
-            if (name := str(key).removeprefix("data.")) in _SIDE_TABLES and _is_table(each)
-            else as_document(each)
-            for key, each in value.items()
+            as_document(key): as_side_table(item, name)
+            if (name := str(key).removeprefix("data.")) in _SIDE_TABLES and _is_table(item)
+            else as_document(item)
+            for key, item in value.items()
         }
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return [as_document(each) for each in value]
+        return [as_document(item) for item in value]
     return None if value is None else str(value)
 
 
@@ -85,9 +85,9 @@ def with_answers(
     origin = dict(frame.frame.attrs.get(ORIGIN, {}))
     names = json.loads(origin.pop("names", "{}"))
     for key in (origin.keys() & {*_SIDE_TABLES, "images"}) - keys.keys():
-        if isinstance(source := origin[key], _Held):
+        if isinstance(source := origin[key], _TableReference):
             origin[key] = source.table
-        elif isinstance(source, str) and source.startswith(_Held.PREFIX):
+        elif isinstance(source, str) and source.startswith(_TableReference.PREFIX):
             del origin[key]  # The answers have been through a Parquet file.
         elif isinstance(source, str) and not os.path.exists(source):
             raise InputError(
@@ -109,16 +109,18 @@ def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
 def origin_of(data: DataSpec, dataset: Dataset | None = None) -> dict[str, Any]:
     """Return the keys that a later fit or search needs again: for what objects have, and credit."""
     keys = data.model_dump(include={"simulate", "dataset", "image_size"}, exclude_none=True)
-    keys |= whole_paths(data) | {key: _Held.of(getattr(data, key)) for key in data.in_memory}
+    keys |= whole_paths(data) | {
+        key: _TableReference.of(getattr(data, key)) for key in data.in_memory
+    }
     if dataset and dataset.names:
         keys["names"] = json.dumps(dict(dataset.names))
     if dataset and (features := dataset.features) and not features.model:
         # With its ids, the table also suits a part of the answers that lacks the first object.
-        raw_ids = {name: each for each, name in dataset.names.items()}
-        ids = pd.Index([raw_ids.get(each, each) for each in dataset.answers.objects], name="id")
+        raw_ids = {name: raw_id for raw_id, name in dataset.names.items()}
+        ids = pd.Index([raw_ids.get(name, name) for name in dataset.answers.objects], name="id")
         table = pd.DataFrame(features.vectors, ids, list(features.columns) or None)
         if "features" in data.in_memory or not features.columns:
-            keys["features"] = _Held.of(Frame(table, "the features"))
+            keys["features"] = _TableReference.of(Frame(table, "the features"))
     return keys
 
 
@@ -184,10 +186,10 @@ def _is_table(given: Any) -> bool:
 
 def _paths(given: Any, y: ArrayLike | None) -> list[str]:
     several = given if isinstance(given, list | tuple) else [given]
-    are_paths = all(isinstance(each, str | os.PathLike) for each in several)
+    are_paths = all(isinstance(item, str | os.PathLike) for item in several)
     if several and are_paths and y is not None:
         raise InputError("y goes with an array or a data frame. A file holds its own answers.")
-    return [os.fspath(each) for each in several] if are_paths else []
+    return [os.fspath(item) for item in several] if are_paths else []
 
 
 def _frame(given: Any) -> Frame:

@@ -19,11 +19,7 @@ from trainables.data.side_tables.reading import (
     near_matches,
     read_side_table,
 )
-from trainables.data.text_columns import (
-    TextColumn,
-    distinct,
-    per_cell,
-)
+from trainables.data.text_columns import TextColumn, distinct, per_cell
 from trainables.errors import InputError, counted, listing, quoted, without_repeats
 
 MOST_ATTRIBUTES = 100
@@ -46,28 +42,28 @@ def attributes_in(
     """
     positions: dict[str, int] = {}
     table = replace(side.table, source=PARTICIPANTS_KEY) if private else side.table
-    notes = [f"{table.source}: {side.doubt}"] if side.doubt else []
+    notices = [f"{table.source}: {side.doubt}"] if side.doubt else []
     for position in side.others():
         if position not in taken:
             positions.setdefault(table.header[position], position)
     if len(positions) > MOST_ATTRIBUTES:
-        notes.append(
+        notices.append(
             f"{table.source}: of its {len(positions):,} further columns, the first "
             f"{MOST_ATTRIBUTES} are used."
         )
     used = list(positions.values())[:MOST_ATTRIBUTES]
     columns = {}
-    for at, numbers in zip(used, numbers_in(table, used, rows, private).T, strict=True):
-        column = table.column(at)[rows]
-        columns[table.header[at]], spoiler = _typed(column, numbers)
+    for position, numbers in zip(used, numbers_in(table, used, rows, private).T, strict=True):
+        column = table.column(position)[rows]
+        columns[table.header[position]], spoiler = _typed(column, numbers)
         if spoiler is not None:
-            notes.append(
+            notices.append(
                 f"{table.source}, {table.place(rows[spoiler])}: "
                 f"{'a cell' if private else quoted(str(column[spoiler]))} is no plain number, so "
-                f"{quoted(table.header[at])} is read as classes. For a quantity, write numbers as "
-                "in -1003.5, and leave other cells empty."
+                f"{quoted(table.header[position])} is read as classes. For a quantity, write "
+                "numbers as in -1003.5, and leave other cells empty."
             )
-    return pd.DataFrame(columns, index=range(len(rows))).set_axis(rows), notes
+    return pd.DataFrame(columns, index=range(len(rows))).set_axis(rows), notices
 
 
 def _typed(column: TextColumn, numbers: Floats) -> "tuple[pd.Series[Any], int | None]":
@@ -94,12 +90,12 @@ def read_participants(source: Source, workers: Sequence[str]) -> tuple[pd.DataFr
             f"{source}: describes workers, and the answers have no worker column. Name it in "
             "data.columns.worker."
         )
-    side = read_side_table(source, _WORKERS, [[each] for each in workers])
+    side = read_side_table(source, _WORKERS, [[worker] for worker in workers])
     ids = pd.Series(side.ids, dtype=object)
     missing = sorted(set(workers) - set(ids))
     if near := near_matches(missing, set(ids) - set(workers)):
         raise InputError(f"{source}: no row for {counted(len(missing), 'worker')}. {near}")
-    table, notes = attributes_in(side, np.flatnonzero(ids.isin(workers)), (), private=True)
+    table, notices = attributes_in(side, np.flatnonzero(ids.isin(workers)), (), private=True)
     ids = table.set_axis(range(table.shape[1]), axis=1).assign(id=ids).drop_duplicates()["id"]
     twice = ids[ids.duplicated()]
     if faults := [
@@ -109,8 +105,8 @@ def read_participants(source: Source, workers: Sequence[str]) -> tuple[pd.DataFr
     ]:
         raise InputError(*without_repeats(faults))
     if missing:
-        notes.append(
+        notices.append(
             f"{PARTICIPANTS_KEY}: no row for {counted(len(missing), 'worker')}: "
             f"{listing(missing, 5)}."
         )
-    return table.loc[ids.index].set_axis(ids).reindex(list(workers)).reset_index(drop=True), notes
+    return table.loc[ids.index].set_axis(ids).reindex(list(workers)).reset_index(drop=True), notices

@@ -107,8 +107,12 @@ class FeatureFile:
         wanted = (fitted or {}).get("columns")
         side = read_side_table(source, _OBJECTS, spellings, fitted)
         header = side.table.header
-        positions = [at for at in side.others() if squashed(header[at]) not in _OBJECTS.names]
-        names = [header[at] for at in positions]
+        positions = [
+            position
+            for position in side.others()
+            if squashed(header[position]) not in _OBJECTS.names
+        ]
+        names = [header[position] for position in positions]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise InputError(f"{source}: several columns are called {listing(twice)}. Rename them.")
         if isinstance(source, Frame) and not source.has_header:
@@ -202,7 +206,9 @@ def examine(features: Features, objects: Sequence[str], source: object) -> list[
             f"{source}: all objects have the same features. Give features that tell them apart."
         )
     if constant and not features.model:  # The margins of images, say, are no news.
-        names = [features.columns[at] if features.columns else f"column {at}" for at in constant]
+        names = [
+            features.columns[index] if features.columns else f"column {index}" for index in constant
+        ]
         said.append(
             f"These features are the same for all objects, and unused: {listing(names, 5)}."
         )
@@ -240,12 +246,12 @@ def _array(source: Source) -> Vectors | None:
 
 def _refuse_own_ids(source: Source, array: Vectors, spellings: Spellings) -> None:
     """Refuse an array whose first column holds the ids in another order, as after reset_index."""
-    first = [f"{each:.15g}" for each in array[:, :1].ravel().tolist()]
+    first = [f"{number:.15g}" for number in array[:, :1].ravel().tolist()]
     is_other_order = first != [*map(str, range(len(first)))] and array.shape[1] > 1
     if (
         is_other_order
         and 5 <= len(first) == len({*first})
-        and {*first} >= {x[0] for x in spellings}
+        and {*first} >= {own[0] for own in spellings}
     ):
         raise InputError(
             f"{source}: its first column holds the objects' ids, and its row numbers are others. "

@@ -41,10 +41,10 @@ def with_objects(
     """
     if not source and not folder:
         return replace(Dataset.from_rows(rows), names=dict(given_names or {}))
-    raw_ids = {name: each for each, name in (given_names or {}).items()}
+    raw_ids = {name: raw_id for raw_id, name in (given_names or {}).items()}
     rows = replace(rows, table=renamed(rows.table, rows.query, raw_ids))
     ids = sorted({cell for role in ROLES[rows.query] for cell in rows.table[role].unique()})
-    names = [(given_names or {}).get(each, each) for each in ids]
+    names = [(given_names or {}).get(raw_id, raw_id) for raw_id in ids]
     table = pd.DataFrame({"id": ids, "name": names, "label": "", "image": ""}, dtype=object)
     attributes = pd.DataFrame(index=table.index)
     notices: list[str] = []
@@ -78,7 +78,7 @@ def read_objects(
 
     An object without a name has its id.
     """
-    side = read_side_table(source, _OBJECTS, [[each] for each in ids])
+    side = read_side_table(source, _OBJECTS, [[raw_id] for raw_id in ids])
     raw, wanted, faults = side.table, set(ids), []
     with about(source):
         found = _described_columns(side)
@@ -101,7 +101,7 @@ def read_objects(
     faults += _repeats(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
     if faults:
         raise InputError(*without_repeats(faults))
-    taken = [each.position for each in found.values()]
+    taken = [field.position for field in found.values()]
     return table, *attributes_in(side, np.asarray(table.index), taken)
 
 

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from trainables.data.answers import Floats, Indices, Mask
-from trainables.data.readers.conduct.times import FileTimes
+from trainables.data.readers.header_match import HeaderMatch
 from trainables.data.readers.layouts import Layout
+from trainables.data.readers.tables.header import Field
 from trainables.data.readers.tables.table import SourceTable
-from trainables.data.text_columns import TextColumn, from_codes
+from trainables.data.text_columns import TextColumn, constant, from_codes, interleave
 
 #: The cells of an answer column that is derived from votes or a ranking, and their codes.
 DERIVED_ANSWERS = ("left", "right", "tie", "")
@@ -27,22 +28,20 @@ class AnswerTable:
     """
 
     table: SourceTable
-    layout: Layout
-    questions: Sequence[str]  # What `*` stands for in each question of a row of the table.
+    match: HeaderMatch
+    layout: Layout  # That of the match, with the codes of any derived answers.
     origin: Indices  # Each answer's question, counted through the table row by row.
     names: Sequence[str]  # What the file calls the `columns`.
     columns: Sequence[TextColumn]
     worker: TextColumn | None  # Still None where the file's name is to be the worker.
     worker_name: str | None
     extra: Mapping[str, TextColumn]
-    times: FileTimes
     notices: Sequence[str]
     integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame has those as numbers.
     first: Mask | None = None
     faults: TextColumn | None = None
     guess: Floats | None = None  # In a ranking, a given option's chance of coming first.
     name: str = ""  # What `$file` stands for.
-    indices: Sequence[TextColumn] = ()  # The `columns` again, if the file also has them as indices.
     direction: str | None = None  # What the file's column DIRECTION says.
 
     def __len__(self) -> int:
@@ -52,11 +51,24 @@ class AnswerTable:
     def source(self) -> str:
         return self.table.source
 
+    @property
+    def table_rows(self) -> Indices:
+        return self.origin // len(self.match.questions)
+
+    @property
+    def first_rows(self) -> Mask:
+        return np.ones(len(self), dtype=bool) if self.first is None else self.first
+
+    def read(self, fields: Sequence[Field | None]) -> TextColumn:
+        """Read further cells for each answer, given a field for each question of a row."""
+        return read_fields(self.table, fields)[self.origin]
+
     def place(self, row: int) -> str:
         """Say where an answer is in its file, as in `line 214` or `line 3, question 12`."""
-        table_row, question = divmod(int(self.origin[row]), len(self.questions))
+        questions = list(self.match.questions)
+        table_row, question = divmod(int(self.origin[row]), len(questions))
         place = self.table.place(table_row)
-        return f"{place}, question {self.questions[question]}" if self.questions[1:] else place
+        return f"{place}, question {questions[question]}" if len(questions) > 1 else place
 
     def cells(self, row: int) -> list[str]:
         return [str(column[row]) for column in self.columns]
@@ -71,17 +83,22 @@ class AnswerTable:
             columns=[column[rows] for column in self.columns],
             worker=None if self.worker is None else self.worker[rows],
             extra={name: column[rows] for name, column in self.extra.items()},
-            times=self.times.take(rows),
             first=None if self.first is None else self.first[rows],
             faults=None if self.faults is None else self.faults[rows],
             guess=None if self.guess is None else self.guess[rows],
-            indices=[column[rows] for column in self.indices],
         )
 
     def expanded(self, rows: Indices, columns: Sequence[TextColumn]) -> Self:
         """Return the derived answers in `columns`, which come from some ascending `rows`."""
         repeated = replace(self, columns=()).take(rows)
         return replace(repeated, columns=columns, first=np.diff(rows, prepend=-1) > 0)
+
+
+def read_fields(table: SourceTable, fields: Sequence[Field | None]) -> TextColumn:
+    """Read a field for each question of a row, row by row. An absent field is blank."""
+    return interleave(
+        [field.read(table) if field else constant("", table.rows) for field in fields]
+    )
 
 
 def row_faults(faulty: Mask, describe: Callable[[int], str]) -> TextColumn:

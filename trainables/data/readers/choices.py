@@ -9,18 +9,14 @@ from trainables.data.answers import Indices, Mask, Query
 from trainables.data.readers.form import SIDES, codes_of
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.layouts import BLANK, NEITHER, TIE, Layout
-from trainables.data.text_columns import (
-    TextColumn,
-    distinct,
-    per_cell,
-)
+from trainables.data.text_columns import TextColumn, distinct, per_cell
 
 Positions = NDArray[np.int8]
 Codes = Mapping[str, int]
 
-USABLE, INCOMPLETE, CHECK, TIED, STRAY = range(5)
+USABLE, INCOMPLETE, CHECK, TIED, INVALID = range(5)
 #: A row is skipped under the first of these reasons that applies.
-REASONS = {INCOMPLETE: "blank", CHECK: "attention_check", TIED: "tie", STRAY: "stray"}
+REASONS = {INCOMPLETE: "blank", CHECK: "attention_check", TIED: "tie", INVALID: "stray"}
 #: What an answer may say in place of an option, unless an object has that name.
 _WORDS = {
     **dict.fromkeys(["tie", "notsure", "not sure", "unsure"], TIE),
@@ -105,7 +101,7 @@ def _codes_in(objects: TextColumn, column: TextColumn) -> Indices:
 
 def by_codes(answer: TextColumn, codes: Codes) -> Positions:
     """Read answers as codes, in any letter case if possible, as jsPsych's versions differ."""
-    folded = {key.casefold(): at for key, at in codes.items()}
+    folded = {key.casefold(): position for key, position in codes.items()}
     known = (folded if len(folded) == len(codes) else {}) | dict(codes)
 
     def position(cell: str) -> int:
@@ -123,8 +119,8 @@ def by_id(
     found: Positions = per_cell(
         answer, lambda cell: NEITHER if cell and cell in objects else _word(cell), np.int8
     )
-    for at in reversed(layout.options):
-        np.putmask(found, chosen == shown[at].codes, at)
+    for position in reversed(layout.options):
+        np.putmask(found, chosen == shown[position].codes, position)
     return found
 
 

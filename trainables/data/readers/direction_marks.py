@@ -21,7 +21,9 @@ def mark_in(table: SourceTable, matcher: LayoutMatcher) -> str | None:
     names, question = table.header, matcher.form.question
     if not any(set(roles) <= set(names) for roles in ROLES.values()):
         return None
-    columns = [table.column(at) for at, name in enumerate(names) if _NAME.fullmatch(name)]
+    columns = [
+        table.column(position) for position, name in enumerate(names) if _NAME.fullmatch(name)
+    ]
     if not columns:  # A run's own answers need no such column to be predicted.
         is_stored = matcher.query and {"answer", "fold"} <= {*names}
         return DIRECTIONS["more_alike"] if is_stored else None

@@ -9,21 +9,19 @@ import numpy as np
 
 from trainables.data.answers import FROM_QUESTION
 from trainables.data.readers import header_rows
-from trainables.data.readers.answer_table import AnswerTable
-from trainables.data.readers.conduct.platforms import marking_fields
-from trainables.data.readers.conduct.times import read_times
+from trainables.data.readers.answer_table import AnswerTable, read_fields
 from trainables.data.readers.derived.pairs import from_pairs
 from trainables.data.readers.derived.rankings import from_rankings
 from trainables.data.readers.derived.votes import from_signed_counts, from_votes
 from trainables.data.readers.header_match import HeaderMatch, LayoutMatcher
 from trainables.data.readers.ids import MISSING, from_savetxt
-from trainables.data.readers.indices import with_indices
+from trainables.data.readers.indices import with_index_faults
 from trainables.data.readers.layouts import CHAIN, FILE, MLDS, Layout
 from trainables.data.readers.tables import limits
 from trainables.data.readers.tables.frames import holds_numbers
 from trainables.data.readers.tables.header import Field, Header, squashed
 from trainables.data.readers.tables.table import NoHeaderError, SourceTable, is_number, named_table
-from trainables.data.text_columns import TextColumn, constant, distinct, interleave
+from trainables.data.text_columns import constant, distinct, interleave
 from trainables.errors import InputError, about, collecting, counted, listing
 
 _MEASURED = re.compile(r"-?\d+\.\d{6,}(e[+-]\d+)?")
@@ -41,7 +39,8 @@ def extract_answers(
     with about(table.source):
         faults: list[str] = []
         extra = {name: key for name, key in extra.items() if name not in (FILE, CHAIN)}
-        fields = {name: field for name in extra if (field := header.find(name))}
+        names = [*extra, FROM_QUESTION] if FROM_QUESTION in header.names else extra
+        fields = {name: field for name in names if (field := header.find(name))}
         with collecting(faults):
             match = matcher.match(header)
         faults += [fault for name, key in extra.items() for fault in header.lacking(name, key)]
@@ -51,10 +50,6 @@ def extract_answers(
         if form.layout:
             used = [*first, match.times[0], match.workers[0], *fields.values()]
             _require_meanings(header, match.layout, used)
-        if FROM_QUESTION in header.names and (field := header.find(FROM_QUESTION)):
-            fields[FROM_QUESTION] = field
-        if not matcher.query:
-            fields |= marking_fields(header, extra)
     _refuse_quadruples(table, header, match.layout)
     table = header_rows.without_qualtrics_labels(table, first[match.shown])
     file = _by_question(table, match, fields)
@@ -70,7 +65,7 @@ def extract_answers(
             "data.header: false."
         )
     else:
-        file = header_rows.without_repeated_headers(with_indices(file, header), match)
+        file = header_rows.without_repeated_headers(with_index_faults(file))
     if file.layout.pair:
         return from_pairs(file, form)
     if file.layout.ranking:
@@ -95,7 +90,7 @@ def _refuse_quadruples(table: SourceTable, header: Header, layout: Layout) -> No
     """Refuse MLDS's other design, whose answers mean nothing for any three of its objects."""
     is_triad = {*map(squashed, layout.columns)} < {*map(squashed, MLDS.columns), "s4"}
     if is_triad and not layout.ranking and all(map(header.has, (*MLDS.columns, "S4"))):
-        fourth = distinct(_read(table, [header.find("S4")]))
+        fourth = distinct(read_fields(table, [header.find("S4")]))
         if {cell.casefold() for cell in fourth} - {"", *MISSING}:
             why = (
                 "holds MLDS quadruples, which compare the pair S1, S2 with the pair S3, S4. Pairs "
@@ -110,11 +105,10 @@ def _by_question(table: SourceTable, match: HeaderMatch, extra: Mapping[str, Fie
     layout, count = match.layout, len(match.questions)
     limits.refuse_above(limits.ROWS, table.rows * count, table.source, "rows")
     roles = list(zip(*match.questions.values(), strict=True))
-    columns = [_read(table, fields) for fields in roles]
     names = zip_longest((fields[0] for fields in roles), layout.columns)
     answers, worker = roles[match.shown], match.workers[0]
     worker_name = worker.name if worker else "the file's name" if FILE in layout.workers else None
-    workers = _read(table, match.workers) if worker else None
+    workers = read_fields(table, match.workers) if worker else None
     is_own_column = bool(worker) and tuple(match.workers) == answers
     if worker and worker.name not in layout.workers and "*" in layout.workers[0]:
         worker_name = layout.workers[0]
@@ -124,24 +118,16 @@ def _by_question(table: SourceTable, match: HeaderMatch, extra: Mapping[str, Fie
     ids = {"object": roles[0][0], "worker": None if is_own_column else worker}
     return AnswerTable(
         table,
+        match,
         layout,
-        list(match.questions),
         np.arange(table.rows * count),
         [field.name if field and count == 1 else name for field, name in names],
-        columns,
+        [read_fields(table, fields) for fields in roles],
         workers,
         worker_name,
         {name: field.read(table).repeat(count) for name, field in extra.items()},
-        read_times(table, match, columns[match.shown]),
         table.notices,
         [kind for kind, field in ids.items() if field and holds_numbers(table, field.position)],
-    )
-
-
-def _read(table: SourceTable, fields: Sequence[Field | None]) -> TextColumn:
-    """Read one role's field of each question, row by row. An absent field is blank."""
-    return interleave(
-        [field.read(table) if field else constant("", table.rows) for field in fields]
     )
 
 

@@ -1,6 +1,6 @@
 """What a user says about their files, and the layouts that this leaves possible."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
@@ -154,10 +154,16 @@ def with_meaning(layout: Layout, form: Form) -> Layout:
     return replace(layout, codes=codes_of(layout, choice))
 
 
+def position_codes(choice: object, positions: Iterable[int]) -> dict[str, int]:
+    """Map the numbers that `data.choice: from_0` or `from_1` allows to some positions."""
+    first = 1 if choice == "from_1" else 0
+    return {str(code): position for code, position in enumerate(positions, first)}
+
+
 def codes_of(layout: Layout, choice: Choice | Mapping[str, str]) -> dict[str, int]:
     """Map each answer that a value of `data.choice` allows to its position, TIE or BLANK."""
     if choice in ("from_0", "from_1"):
-        return {str(code): at for code, at in enumerate(layout.options, choice == "from_1")}
+        return position_codes(choice, layout.options)
     if isinstance(choice, str):
         return SIDES[layout.query] if choice == "side" else {}
     meanings = MEANINGS[layout.query]

@@ -17,15 +17,7 @@ from trainables.data.readers.form import (
     names_of,
     with_meaning,
 )
-from trainables.data.readers.layouts import (
-    FILE,
-    LAYOUTS,
-    NO_WORKER,
-    PAPER,
-    TIMES,
-    Layout,
-    Unit,
-)
+from trainables.data.readers.layouts import FILE, LAYOUTS, NO_WORKER, PAPER, TIMES, Layout, Unit
 from trainables.data.readers.tables.header import Field, Header
 from trainables.errors import InputError, listing
 
@@ -36,6 +28,7 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 class HeaderMatch:
     """A layout with its fields in one header. A row holds several questions if a name has a `*`."""
 
+    header: Header
     layout: Layout
     #: For each text that `*` stands for, the fields of `layout.columns`. The answer may be absent.
     questions: Mapping[str, Sequence[Field | None]]
@@ -53,7 +46,9 @@ class LayoutMatcher:
         self.columns, self.form, self.query = columns, form, query
         self._layouts = self._candidates = candidates(columns, form)
         if query:  # The run's own name for the worker need not be this file's.
-            own = (replace(each, workers=(*each.workers, "worker")) for each in self._candidates)
+            own = (
+                replace(layout, workers=(*layout.workers, "worker")) for layout in self._candidates
+            )
             self._layouts = [*own, *LAYOUTS]
 
     def only(self, layout: Layout) -> "LayoutMatcher":
@@ -65,12 +60,8 @@ class LayoutMatcher:
     def without(self, columns: Collection[tuple[str, ...]]) -> "LayoutMatcher":
         """Return a matcher that passes over the layouts that have some `Layout.columns`."""
         matcher = copy(self)
-        matcher._layouts = [each for each in self._layouts if each.columns not in columns]
+        matcher._layouts = [layout for layout in self._layouts if layout.columns not in columns]
         return matcher
-
-    def without_question(self) -> "LayoutMatcher":
-        """Return a matcher for answers that `data.question` has been applied to already."""
-        return LayoutMatcher(self.columns, replace(self.form, question=None), self.query)
 
     def is_header(self, names: Sequence[str]) -> bool:
         """Say whether a row is the header, even if it is one with faults."""
@@ -100,14 +91,14 @@ class LayoutMatcher:
         """Return a fault for each column that the user has named and the header lacks."""
         layout, *others = self._candidates
         named = {} if others else layout.roles
-        named |= {role: names_of(each) for role, each in self.columns.items()}
+        named |= {role: names_of(given) for role, given in self.columns.items()}
         single = [names[0] for role, names in named.items() if role not in LISTS]
         faults = []
         for filling in _fillings(header, single):
             for role, patterns in named.items():
                 implied = role not in self.columns and self.form.layout
                 key = f"data.layout: {self.form.layout}" if implied else f"data.columns.{role}"
-                names = [_filled(header, each, filling) for each in patterns]
+                names = [_filled(header, pattern, filling) for pattern in patterns]
                 for name in _spread(header, patterns) if role in RANKING else names:
                     if role in RANKING and _is_pattern(header, name):
                         faults.append(
@@ -129,17 +120,23 @@ class LayoutMatcher:
 
     def _for_questions(self, header: Header, matches: Sequence[HeaderMatch]) -> HeaderMatch:
         # An answer column settles the kind of query. Without one, a,b,c is not the paper's A,B,C.
-        answered = [each for each in matches if all(q[each.shown] for q in each.questions.values())]
-        others = [each for each in matches if each.layout.name != PAPER.name or "A" in header.names]
-        for each in answered or others:
-            layout, form = each.layout, self.form
+        answered = [
+            match
+            for match in matches
+            if all(fields[match.shown] for fields in match.questions.values())
+        ]
+        others = [
+            match for match in matches if match.layout.name != PAPER.name or "A" in header.names
+        ]
+        for match in answered or others:
+            layout, form = match.layout, self.form
             if not (layout.has_sides or layout.ranking) or layout.votes:
                 form = replace(form, choice=None)
             is_own = layout not in LAYOUTS and (answered or form.question != "most_central")
             with suppress(InputError):  # The run's keys need not suit another layout.
                 layout = with_meaning(layout, form) if is_own else layout
                 if layout.plain_query == self.query:
-                    return replace(each, layout=layout)
+                    return replace(match, layout=layout)
         raise InputError(self.needs(header.names))
 
     def _match_with(self, layout: Layout, header: Header) -> HeaderMatch | None:
@@ -167,13 +164,13 @@ class LayoutMatcher:
             found = (header.find(_filled(header, name, filling)) for name in named)
             workers.append(next(filter(None, found), None))
         unit = self.form.time_unit or _unit(header, times[0])
-        return HeaderMatch(layout, questions, shown, times, workers, unit)
+        return HeaderMatch(header, layout, questions, shown, times, workers, unit)
 
 
 def _is_numbers(names: Sequence[str]) -> bool:
     """Say whether a row holds only numbers that do not count up, and so is likely an answer."""
     filled = [name for name in names if name]
-    counting = ([str(at + first) for at in range(len(filled))] for first in (0, 1))
+    counting = ([str(index + first) for index in range(len(filled))] for first in (0, 1))
     return all(map(str.isdecimal, filled)) and filled not in counting
 
 
@@ -184,8 +181,8 @@ def _is_pattern(header: Header, name: str) -> bool:
 def _fillings(header: Header, names: Sequence[str]) -> list[str]:
     """Return the texts that `*` stands for in two of the names, as one may fit by chance."""
     patterns = [name for name in dict.fromkeys(names) if _is_pattern(header, name)]
-    uses = Counter(each for name in patterns for each in header.fillings(name))
-    return [each for each, count in uses.items() if count >= min(len(patterns), 2)] or ["*"]
+    uses = Counter(filling for name in patterns for filling in header.fillings(name))
+    return [filling for filling, count in uses.items() if count >= min(len(patterns), 2)] or ["*"]
 
 
 def _filled(header: Header, name: str, filling: str) -> str:
@@ -201,7 +198,7 @@ def _spread(header: Header, names: Sequence[str]) -> list[str]:
     for name in names:
         fillings = header.fillings(name) if _is_pattern(header, name) else []
         numbers = sorted(filter(_NUMBER.fullmatch, fillings), key=int)
-        spread += [name.replace("*", each) for each in numbers] or [name]
+        spread += [name.replace("*", number) for number in numbers] or [name]
     return spread
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from trainables.data.answers import Mask
 from trainables.data.readers.answer_table import AnswerTable
-from trainables.data.readers.header_match import HeaderMatch
 from trainables.data.readers.tables.header import Field, squashed
 from trainables.data.readers.tables.table import SourceTable, is_number
 from trainables.data.text_columns import TextColumn, distinct, per_cell
@@ -18,7 +17,9 @@ _IMPORT_ID = re.compile(r"""\{["']ImportId""")
 
 def without_qualtrics_labels(table: SourceTable, answer: Field | None) -> SourceTable:
     """Drop the rows below a header in which Qualtrics gives each question's text and ImportId."""
-    responses = [at for at, name in enumerate(table.header) if squashed(name) == "responseid"]
+    responses = [
+        position for position, name in enumerate(table.header) if squashed(name) == "responseid"
+    ]
     count = 0
     for position in responses[:1] or ([answer.position] if answer else []):
         cells = list(table.column(position)[:2])
@@ -29,11 +30,11 @@ def without_qualtrics_labels(table: SourceTable, answer: Field | None) -> Source
     return table.take(slice(count, None)) if count else table
 
 
-def without_repeated_headers(file: AnswerTable, match: HeaderMatch) -> AnswerTable:
+def without_repeated_headers(file: AnswerTable) -> AnswerTable:
     """Drop the headers of files that were pasted together, and refuse one in another order."""
     if not (repeats := _header_rows(file)).any():
         return file
-    questions = list(match.questions.values())
+    questions = list(file.match.questions.values())
     for row in np.flatnonzero(repeats).tolist():
         fields = questions[row % len(questions)]
         names = [field.name for field in fields if field]

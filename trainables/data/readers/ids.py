@@ -7,11 +7,7 @@ from collections.abc import Collection, Container, Iterable, Sequence
 from decimal import Decimal
 
 from trainables.data.answers import Mask
-from trainables.data.text_columns import (
-    TextColumn,
-    distinct,
-    map_cells,
-)
+from trainables.data.text_columns import TextColumn, distinct, map_cells
 from trainables.errors import listing
 
 #: How programs write a missing value. As an id, each is a name like any other.

@@ -9,20 +9,17 @@ from numpy.typing import NDArray
 
 from trainables.data.readers.answer_table import AnswerTable, row_faults
 from trainables.data.readers.ids import stems
-from trainables.data.readers.tables.header import Header
-from trainables.data.text_columns import TextColumn, concatenate, constant, factorize, from_codes
+from trainables.data.text_columns import TextColumn, concatenate, factorize, from_codes
 from trainables.errors import listing, quoted
 
 #: The indices of each name that is blank or stands for several objects.
 SharedNames = dict[str, list[str]]
 
 
-def with_indices(file: AnswerTable, header: Header) -> AnswerTable:
-    """Add any columns of indices, and a fault for each row whose names give another winner."""
-    fields = [header.find(name) for name in file.layout.indices]
-    if not fields or not all(fields[:3]) or not len(file):
+def with_index_faults(file: AnswerTable) -> AnswerTable:
+    """Find fault with the rows in which one side wins by the indices and the other by the names."""
+    if not (indices := _indices_of(file)):
         return file
-    indices = [field.read(file.table) if field else constant("", len(file)) for field in fields]
     faults = row_faults(
         _winning_side(indices) * _winning_side(file.columns) < 0,
         lambda row: (
@@ -30,21 +27,26 @@ def with_indices(file: AnswerTable, header: Header) -> AnswerTable:
             f'"{file.columns[3][row]}" are different options.'
         ),
     )
-    return replace(file, indices=indices, faults=faults)
+    return replace(file, faults=faults)
 
 
 def with_distinct_names(files: Sequence[AnswerTable]) -> list[AnswerTable]:
     """Tell apart the objects that share a name: in all files alike, if their indices agree."""
-    indexed = [file for file in files if file.indices]
-    in_all, found = _shared_names(indexed) if indexed else None, []
-    for file in files:
-        if file.indices and (shared := _shared_names([file]) if in_all is None else in_all):
+    indexed = [file for file in files if _indices_of(file)]
+    in_all, found = _shared_names(indexed) if indexed else None, {file: file for file in files}
+    for file in indexed:
+        if shared := _shared_names([file]) if in_all is None else in_all:
+            pairs = zip(file.columns, _indices_of(file), strict=True)
+            found[file] = replace(file, columns=[_told_apart(*pair, shared) for pair in pairs])
             if in_all is None or file is indexed[0]:
-                file = file.with_notice(_describe(shared))
-            pairs = zip(file.columns, file.indices, strict=True)
-            file = replace(file, columns=[_told_apart(*pair, shared) for pair in pairs])
-        found.append(file)
-    return found
+                found[file] = found[file].with_notice(_describe(shared))
+    return list(found.values())
+
+
+def _indices_of(file: AnswerTable) -> list[TextColumn]:
+    """Return the file's `columns` as indices, or nothing if it has none."""
+    fields = [file.match.header.find(name) for name in file.layout.indices]
+    return [file.read([field]) for field in fields] if all(fields[:3]) and len(file) else []
 
 
 def _winning_side(columns: Sequence[TextColumn]) -> NDArray[np.int8]:
@@ -55,7 +57,7 @@ def _winning_side(columns: Sequence[TextColumn]) -> NDArray[np.int8]:
 def _shared_names(files: Sequence[AnswerTable]) -> SharedNames | None:
     """Return None if an index has several names, as where experiments were put together."""
     names = concatenate([column for file in files for column in file.columns[:3]])
-    indices = concatenate([column for file in files for column in file.indices[:3]])
+    indices = concatenate([column for file in files for column in _indices_of(file)[:3]])
     pairs = pd.DataFrame({"name": names, "index": indices}).drop_duplicates()
     pairs = pairs[pairs["index"] != ""].sort_values("index").astype(object)
     if not pairs["index"].is_unique:

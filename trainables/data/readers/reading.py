@@ -15,10 +15,9 @@ from trainables.data.answers import FROM_QUESTION, LOOKS_REVERSED, Mask, Query
 from trainables.data.direction import warning_of
 from trainables.data.readers.advice import hints
 from trainables.data.readers.advice.lines import Adviser
-from trainables.data.readers.choices import INCOMPLETE
 from trainables.data.readers.conduct.chains import chain_split
 from trainables.data.readers.conduct.checks import CheckResults, check_results
-from trainables.data.readers.conduct.times import join_times
+from trainables.data.readers.conduct.times import response_times
 from trainables.data.readers.conduct.workers import Screening, excused_rows, screen
 from trainables.data.readers.direction_marks import is_direction_given, mark_for
 from trainables.data.readers.form import Columns, Form
@@ -102,9 +101,7 @@ def inspect_answers(
         require_three_places(joined)
 
     # 4: screening.
-    timed = (joined.reason != INCOMPLETE) & joined.first  # A ranking took its time once.
-    times = [file.times for file in joined.files]
-    timing = join_times(times, joined.kept, timed, joined.place, bool(form.time_unit))
+    timing = response_times(joined, bool(form.time_unit))
     conduct, excluded, reversal = None, {}, None
     try:
         with about(source):
@@ -151,8 +148,7 @@ def read_questions(
     adviser = Adviser(matcher, {})
     study = apply_layouts(open_tables(path if isinstance(path, Frame) else [path], matcher), {})
     faults = _faults_of_files(study, adviser)
-    needs_answers = any(file.layout.implies_answers for file in study.files)
-    joined = validate(study.files, needs_answers=needs_answers, objects=objects, workers=workers)
+    joined = validate(study.files, model_ids=(objects, workers))
     invalid = InvalidRows(joined)
     faults += mixed_kinds(study.files, joined.has_workers)
     if faults := faults + _faults_of_rows(joined, invalid, form, adviser):

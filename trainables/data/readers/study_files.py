@@ -94,10 +94,11 @@ def _answers_in(
 ) -> AnswerTable:
     """Extract a table's answers in the first layout that its rows agree with."""
     direction, asked = mark_in(table, matcher), matcher.form.question
-    if asked and direction in DIRECTIONS.values():
-        # In predicting, the question is that of the model's own file, and not the user's word.
-        is_applied = matcher.query or direction == DIRECTIONS[asked]
-        matcher = matcher.without_question() if is_applied else matcher
+    # Marked answers are not turned again. In predicting, the question is that of the model's file.
+    if asked and direction in (DIRECTIONS.values() if matcher.query else [DIRECTIONS[asked]]):
+        matcher = LayoutMatcher(
+            matcher.columns, replace(matcher.form, question=None), matcher.query
+        )
     matcher, notices = with_agreeing_layouts(table, matcher)
     file = extract_answers(table, matcher, extra)
     return replace(file, direction=direction, notices=[*file.notices, *notices])

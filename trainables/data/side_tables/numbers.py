@@ -8,12 +8,7 @@ import numpy as np
 from trainables.data.answers import Floats, Indices
 from trainables.data.readers.tables.cells import as_floats, text_column
 from trainables.data.readers.tables.table import SourceTable
-from trainables.data.text_columns import (
-    TextColumn,
-    distinct,
-    map_cells,
-    per_cell,
-)
+from trainables.data.text_columns import TextColumn, distinct, map_cells, per_cell
 from trainables.errors import InputError, quoted
 
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))([eE][+-]?\d+)?")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,7 @@ from trainables.data.readers.tables.formats import only_file, read_tables, with_
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import Header, squashed
 from trainables.data.readers.tables.table import NoHeaderError, SourceTable, is_number
-from trainables.data.text_columns import (
-    distinct,
-    per_cell,
-)
+from trainables.data.text_columns import distinct, per_cell
 from trainables.errors import InputError, about, listing, quoted, without_repeats
 
 #: A side table's file, or the data frame that stands in its place.
@@ -58,7 +56,9 @@ class SideTable:
     def others(self) -> list[int]:
         """Return the positions of the columns that are neither the ids nor a leftover index."""
         every = range(len(self.table.header))
-        return [at for at in every if at != self.key and not _is_index(self.table, at)]
+        return [
+            column for column in every if column != self.key and not _is_index(self.table, column)
+        ]
 
 
 def read_side_table(
@@ -79,7 +79,7 @@ def read_side_table(
             key, doubt = _id_column(table, kind, named, spellings)
         else:
             key, doubt = (named or [_new_id_column(table, spellings, fitted)])[0], None
-    known = {each for some in spellings for each in some}
+    known = set(chain(*spellings))
     cells = as_ids(table.column(key), known)
     short = stems(distinct(cells), known)
     ids = per_cell(cells, lambda cell: short.get(cell, cell), object).tolist()
@@ -105,11 +105,11 @@ def require_same_start(source: object, ids: Sequence[str], spellings: Spellings,
 
 def near_matches(missing: Iterable[str], ids: Iterable[str]) -> str:
     """Return a sentence on the table's ids that differ from missing ones in spelling alone."""
-    by_key = {_loose(each): each for each in ids}
+    by_key = {_loose(cell): cell for cell in ids}
     pairs = [
-        f"{quoted(by_key[_loose(each)])} for {quoted(each)}"
-        for each in missing
-        if _loose(each) in by_key
+        f"{quoted(by_key[_loose(absent)])} for {quoted(absent)}"
+        for absent in missing
+        if _loose(absent) in by_key
     ]
     return f"The table has {listing(pairs, 5)}. Spell the ids as the answers do." if pairs else ""
 
@@ -121,7 +121,7 @@ def _table(source: Source, kind: RowKind, spellings: Spellings) -> SourceTable:
         names = ["" if name is None else str(name) for name in frame.index.names]
         flat = frame.reset_index(names=names, allow_duplicates=True).set_axis(frame.index)
         return read_tables(Frame(flat, source.source), lambda names: True)[0]
-    file, known = only_file(source, kind.noun), {each for some in spellings for each in some}
+    file, known = only_file(source, kind.noun), set(chain(*spellings))
 
     def is_header(names: Sequence[str]) -> bool:
         has_name = sum(map(bool, names)) > 1 and any(map(Header(names).has, kind.names))
@@ -142,14 +142,17 @@ def _id_column(
 ) -> tuple[int, str | None]:
     """Return the position of the column with the ids, and any doubt. `named` ones are preferred."""
     wanted = _by_loose_id(spellings)
-    rows = {at: _rows_by_id(table, at, wanted, at in named) for at in range(len(table.header))}
+    rows = {
+        column: _rows_by_id(table, column, wanted, column in named)
+        for column in range(len(table.header))
+    }
     most = max(map(len, rows.values()), default=0)
-    fitting = [at for at in named if 2 * len(rows[at]) >= max(most, 1)][:1]
-    for at in sorted(rows, key=lambda at: (-len(rows[at]), _is_index(table, at))):
+    fitting = [column for column in named if 2 * len(rows[column]) >= max(most, 1)][:1]
+    for column in sorted(rows, key=lambda column: (-len(rows[column]), _is_index(table, column))):
         # Row numbers serve only if they fit best, and no other column is called the ids.
-        may_serve = not _is_index(table, at) or (len(rows[at]) == most and not named)
-        if at not in fitting and may_serve and 2 * len(rows[at]) >= len(spellings):
-            fitting.append(at)
+        may_serve = not _is_index(table, column) or (len(rows[column]) == most and not named)
+        if column not in fitting and may_serve and 2 * len(rows[column]) >= len(spellings):
+            fitting.append(column)
     if not fitting:
         raise InputError(
             f"no column holds the {kind.noun}s of the answers, such as {quoted(spellings[0][0])}. "
@@ -157,7 +160,7 @@ def _id_column(
             f"{listing(filter(None, table.header), 8)}."
         )
     key, name = fitting[0], table.header[fitting[0]]
-    rivals = [at for at in fitting if not rows[at].items() <= rows[key].items()]
+    rivals = [column for column in fitting if not rows[column].items() <= rows[key].items()]
     if rivals and key not in named:
         raise _ambiguous(table, [key, *rivals], kind)
     if wanted.get(_loose(name), -1) not in (-1, *rows[key]):
@@ -166,7 +169,7 @@ def _id_column(
             "columns."
         )
     said = f"The ids are taken from the column {quoted(name)}"
-    if full := [at for at in rivals if len(rows[at]) == len(spellings)]:
+    if full := [column for column in rivals if len(rows[column]) == len(spellings)]:
         return (
             key,
             f"{said}, though {quoted(table.header[full[0]])} holds them too, in another order.",
@@ -180,20 +183,26 @@ def _id_column(
 def _new_id_column(table: SourceTable, spellings: Spellings, fitted: Mapping[str, Any]) -> int:
     """Return the one column beside the features whose cells can be ids, or else the row numbers."""
     every = range(len(table.header))
-    indices = [at for at in every if _is_index(table, at)]
-    spare = [at for at in every if table.header[at] not in fitted.get("columns", ())]
+    indices = [column for column in every if _is_index(table, column)]
+    spare = [column for column in every if table.header[column] not in fitted.get("columns", ())]
     spare = indices if len(every) - len(indices) == fitted["count"] else spare
-    cells = {at: table.cells(at) for at in spare}
-    counting = [at for at in indices if _first_row_number(cells.get(at, ())) is not None]
+    cells = {column: table.cells(column) for column in spare}
+    counting = [
+        column for column in indices if _first_row_number(cells.get(column, ())) is not None
+    ]
     are_numbers, wanted = all(is_number(some[0]) for some in spellings), _by_loose_id(spellings)
-    fitting = [at for at in spare if at not in counting and len(set(cells[at])) == table.rows]
+    fitting = [
+        column
+        for column in spare
+        if column not in counting and len(set(cells[column])) == table.rows
+    ]
     for is_likely in (
-        lambda at: not any(is_number(each) and "." in each for each in cells[at]),
-        lambda at: all(map(is_number, cells[at])) == are_numbers,
-        lambda at: all(_loose(each) in wanted for each in cells[at]),
+        lambda column: not any(is_number(cell) and "." in cell for cell in cells[column]),
+        lambda column: all(map(is_number, cells[column])) == are_numbers,
+        lambda column: all(_loose(cell) in wanted for cell in cells[column]),
     ):
         fitting = [*filter(is_likely, fitting)] or fitting
-    if len({tuple(cells[at]) for at in fitting}) > 1:
+    if len({tuple(cells[column]) for column in fitting}) > 1:
         raise _ambiguous(table, fitting, RowKind("object", ["id"]))
     if not (fitting or counting):
         raise InputError("no column holds the objects' ids. Add the column id.")
@@ -201,7 +210,10 @@ def _new_id_column(table: SourceTable, spellings: Spellings, fitted: Mapping[str
 
 
 def _ambiguous(table: SourceTable, columns: Sequence[int], kind: RowKind) -> InputError:
-    both = (quoted(table.header[at]) if table.header[at] else "the index" for at in columns[:2])
+    both = (
+        quoted(table.header[column]) if table.header[column] else "the index"
+        for column in columns[:2]
+    )
     return InputError(
         f"{' and '.join(both)} could both hold the {kind.noun}s' ids. Call the right one "
         f"{kind.names[0]}."
@@ -210,22 +222,26 @@ def _ambiguous(table: SourceTable, columns: Sequence[int], kind: RowKind) -> Inp
 
 def _by_loose_id(spellings: Spellings) -> dict[str, int]:
     """Number the objects by every spelling. An id that is another's name stands for the first."""
-    ranked = ((rank, x, at) for at, some in enumerate(spellings) for rank, x in enumerate(some))
-    return {_loose(each): at for _, each, at in sorted(ranked, reverse=True)}
+    ranked = (
+        (rank, spelling, number)
+        for number, own in enumerate(spellings)
+        for rank, spelling in enumerate(own)
+    )
+    return {_loose(spelling): number for _, spelling, number in sorted(ranked, reverse=True)}
 
 
 def _rows_by_id(
-    table: SourceTable, at: int, wanted: dict[str, int], is_named: bool
+    table: SourceTable, column: int, wanted: dict[str, int], is_named: bool
 ) -> dict[int, int]:
     """Map each object or worker that a column holds to its first row, if the column may be ids."""
-    top = distinct(text_column(table.frame.iloc[:20, at]))
+    top = distinct(text_column(table.frame.iloc[:20, column]))
     if any(is_number(cell) and "." in cell and _loose(cell) not in wanted for cell in top):
         has_fractions = any(is_number(key) and "." in key for key in wanted)
         if not (has_fractions or any(cell.endswith(".0") for cell in top)):
             return {}  # Measurements, of which a table may have thousands of columns.
-    found = per_cell(table.column(at), lambda cell: wanted.get(_loose(cell), -1), int).tolist()
-    rows = {each: row for row, each in reversed(list(enumerate(found))) if each >= 0}
-    repeats = sum(each >= 0 for each in found) - len(rows)
+    found = per_cell(table.column(column), lambda cell: wanted.get(_loose(cell), -1), int).tolist()
+    rows = {number: row for row, number in reversed(list(enumerate(found))) if number >= 0}
+    repeats = sum(number >= 0 for number in found) - len(rows)
     return rows if is_named or repeats <= max(len(rows) // 10, len(rows) > 2) else {}
 
 
@@ -237,13 +253,13 @@ def _loose(cell: str) -> str:
     return _loose(stem) if stem != cell else squashed(composed(cell)) or " "
 
 
-def _is_index(table: SourceTable, at: int) -> bool:
-    name = table.header[at]
+def _is_index(table: SourceTable, column: int) -> bool:
+    name = table.header[column]
     if _UNNAMED.fullmatch(name):
         return True
     if name.casefold() not in _LIKE_AN_INDEX or name == "x":
         return False
-    cells = table.cells(at)
+    cells = table.cells(column)
     is_numbering = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
     return is_numbering and (name != "X" or _first_row_number(cells) is not None)
 

@@ -13,6 +13,8 @@ import pytest
 
 from search.config.sources import load_study
 from search.config.spec import DataSpec
+from tests.helpers import sweep
+from trainables.data.answers import ROLES, Answers
 from trainables.data.dataset import Dataset
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
@@ -319,6 +321,18 @@ FORMS = {
     "gzipped json lines": lambda rows: gzip.compress("\n".join(map(json.dumps, rows)).encode()),
     "numpy with names": _structured,
 }
+
+
+def forms_for(case, cases):
+    """Every form, with whether its ids are numbers. That alternates along forms and cases."""
+    forms = enumerate(FORMS.items(), list(cases).index(case))
+    return sweep([(number % 2 == 1, *form) for number, form in forms], case)
+
+
+def fingerprint_of(query, rows):
+    """The fingerprint of rows in the plain layout, with workers."""
+    table = pd.DataFrame(rows, columns=[*ROLES[query], "worker"])
+    return Answers.from_table(query, table).fingerprint()
 
 
 def saved(folder, content):

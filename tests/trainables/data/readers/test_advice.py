@@ -23,9 +23,13 @@ IDS = [f"pic{each:02}" for each in range(12)]
 SPOTS = dict(zip(IDS, np.random.default_rng(0).normal(size=(12, 2)), strict=True))
 
 
-def offers(path, **keys):
+def offers(path):
+    return offers_in(refusal_of(path))
+
+
+def offers_in(refusal):
     """The readings that a refusal suggests, each with its sentence."""
-    lines = refusal_of(path, **keys).splitlines()
+    lines = refusal.splitlines()
     return [
         (yaml.load(line, yaml.BaseLoader)["data"], below.strip("# "))
         for line, below in zip(lines, [*lines[1:], ""], strict=True)
@@ -122,17 +126,21 @@ CASES += [("keys", form) for form in ("title", "semicolons", "xlsx", "json", "pa
 @pytest.mark.parametrize(("kind", "form"), CASES)
 def test_the_one_suggestion_is_the_right_reading_and_shows_its_score(tmp_path, kind, form):
     rows, truth = UNKNOWN[kind]
-    ((keys, sentence),) = offers(path := saved(tmp_path, FORMS[form](rows)))
+    refusal = refusal_of(path := saved(tmp_path, FORMS[form](rows)))
+    ((keys, sentence),) = offers_in(refusal)
     study = study_of(path, **keys)
     assert (study.rows.example, sorted(named(study.answers))) == (sentence, truth)
-    assert "% of held-out answers, where guessing gives" in refusal_of(path)
+    assert "% of held-out answers, where guessing gives" in refusal
 
 
-@pytest.mark.parametrize("seed", sweep(range(18)))
+@pytest.mark.parametrize("seed", sweep(range(9)))
 def test_among_distracting_columns_the_suggestion_is_right_or_absent(tmp_path, seed):
-    """Where answers are clear and name their objects, it must also be there."""
-    found = suggestions.trial(seed, tmp_path, 500, sharpness=10 if seed % 9 == 0 else None)
-    assert found in (["right"] if seed % 9 == 0 else ["right", "absent"])
+    """One seed for each kind of answers, of which benchmarks/suggestions.py tries many.
+
+    Where answers are clear and name their objects, the suggestion must also be there.
+    """
+    found = suggestions.trial(seed, tmp_path, 500, sharpness=10 if seed == 0 else None)
+    assert found in (["right"] if seed == 0 else ["right", "absent"])
 
 
 @pytest.mark.parametrize(("name", "kind"), [("fruit", "keys"), ("speakers", "pair")])
@@ -179,9 +187,9 @@ def test_a_lucky_score_of_few_rows_for_each_object_is_not_suggested(tmp_path):
     ids=["small", "the first in order", "two answers", "pairs", "votes for the odd one"],
 )
 def test_without_evidence_there_is_only_the_template(write, rows, said):
-    path = write(text(grid(rows)))
-    assert (offers(path), said in refusal_of(path)) == ([], True)
-    assert "anchor: NAME" in refusal_of(path)
+    refusal = refusal_of(write(text(grid(rows))))
+    assert (offers_in(refusal), said in refusal) == ([], True)
+    assert "anchor: NAME" in refusal
 
 
 @pytest.mark.parametrize(
@@ -219,9 +227,9 @@ def test_the_files_of_a_folder_are_judged_together(write, tmp_path):
 def test_the_right_answers_are_not_suggested_where_people_may_be_in_another_column(write):
     random = randomness.Random(0)
     rows = [row | {"correct": int(random.random() < 0.8)} for row in UNKNOWN["ids"][0] * 2]
-    path = write(text(grid(rows)))
-    assert offers(path) == []
-    assert "the workers' in correct" in refusal_of(path)
+    refusal = refusal_of(write(text(grid(rows))))
+    assert offers_in(refusal) == []
+    assert "the workers' in correct" in refusal
 
 
 def test_the_other_screens_of_jspsych_are_left_out(write):

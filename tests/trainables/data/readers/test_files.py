@@ -70,6 +70,19 @@ def test_a_typed_number_loses_its_point_zero_and_text_does_not(write, save):
     assert answers_of(path).objects == ("007", "1.5", "2", "3", "3.0", "x")
 
 
+def test_true_and_1_in_one_column_stay_apart_and_long_ids_stay_whole(write):
+    records = [RECORD | {"worker": worker} for worker in (True, 1, 2**60 + 1, None)]
+    assert answers_of(write(json.dumps(records))).workers == ("1", str(2**60 + 1), "true")
+
+
+def test_more_objects_and_workers_than_small_integer_codes_can_add_up(write):
+    rows = [(f"{row:03}", f"{row + 1:03}", f"{row + 2:03}", f"w{row:03}") for row in range(120)]
+    lines = [f"{one},{other},{chosen},{chosen},{worker}" for one, chosen, other, worker in rows]
+    path = write("\n".join(["anchor,left,right,choice,worker", *lines]))
+    assert named(answers_of(path)) == rows
+    assert set(read_answers([path]).conduct["answers"]) == {1}
+
+
 def test_an_id_that_excel_shows_as_an_error_is_kept(write):
     path = write(xlsx(data=[[*HEADER, "worker"], [*"abcb", "#NAME?"]]))
     assert answers_of(path).workers == ("#NAME?",)
@@ -320,8 +333,10 @@ def nested(content, times):
         ("PACKINGS", 3, zipped({"a.gz": nested(CLEAN.encode(), 2)})),
         ("NESTING", 4, json.dumps([RECORD | {"more": [["[[[["]]}])),
         ("WORKBOOK_CELLS", 10, xlsx(data=[HEADER, list("abcb")])),
+        ("ABSENT_CELLS", 2, json.dumps([RECORD | {"x": 1}, RECORD | {"y": 1}])),
+        ("ABSENT_CELLS", 2, json.dumps([[*HEADER, "x", "y"], list("abcb")])),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_file_is_read_at_a_limit_and_refused_beyond_it(write, monkeypatch, limit, most, content):
     monkeypatch.setattr(limits, limit, most)

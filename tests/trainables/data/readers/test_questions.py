@@ -9,7 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.helpers import code_blocks, sweep
-from tests.trainables.data.readers.studies import FORMS, named, refusal_of, saved, study_of
+from tests.trainables.data.readers.studies import (
+    FORMS,
+    fingerprint_of,
+    forms_for,
+    named,
+    refusal_of,
+    saved,
+    study_of,
+)
 from tests.trainables.data.readers.test_round_trips import AWKWARD, typed
 from trainables.data.splits import TEST, make_split
 
@@ -121,17 +129,14 @@ def written(kind, random, ids, count):
     return rows, sorted(truth)
 
 
-def plain_fingerprint(folder, truth):
-    rows = [
-        {"anchor": anchor, "left": other, "right": chosen, "choice": chosen, "worker": worker}
-        for anchor, chosen, other, worker in truth
-    ]
-    return study_of(saved(folder, FORMS["csv"](rows))).answers.fingerprint()
+def plain_fingerprint(truth):
+    rows = [(anchor, other, chosen, chosen, worker) for anchor, chosen, other, worker in truth]
+    return fingerprint_of("anchored", rows[::-1])
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_every_kind_of_question_in_every_form(tmp_path, kind):
-    for numbers, (form, content) in sweep(itertools.product((False, True), FORMS.items()), kind):
+    for numbers, form, content in forms_for(kind, QUESTIONS):
         random = randomness.Random(f"{kind} {form} {numbers}")
         ids = [*map(str, range(3, 15))] if numbers else AWKWARD
         ids = [
@@ -143,7 +148,7 @@ def test_every_kind_of_question_in_every_form(tmp_path, kind):
         )
         answers = study_of(path, **QUESTIONS[kind][2]).answers
         assert named(answers) == truth, (form, numbers)
-        assert answers.fingerprint() == plain_fingerprint(tmp_path / "plain", truth)
+        assert answers.fingerprint() == plain_fingerprint(truth)
 
 
 @pytest.mark.parametrize("kind", [kind for kind in QUESTIONS if "vote" in kind or "of" in kind])
@@ -195,7 +200,7 @@ def test_worker_columns_and_marked_checks_in_every_form(tmp_path):
             dict(zip(rows[0], ["catch", "Pick up", "up", "down", "up", "down"], strict=True))
         )
         study = study_of(saved(tmp_path / form, content(rows)), **keys)
-        assert study.answers.fingerprint() == plain_fingerprint(tmp_path / "plain", truth), form
+        assert study.answers.fingerprint() == plain_fingerprint(truth), form
         assert study.rows.conduct["pass_rate"].tolist() == [1, 0], form
 
 

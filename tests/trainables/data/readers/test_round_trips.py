@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 import json
 import random as randomness
 import subprocess
@@ -15,9 +14,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from search.run import main
-from tests.helpers import sweep
 from tests.trainables.data.readers import studies
-from tests.trainables.data.readers.studies import FORMS, LAYOUTS, Question, answers_of, named, saved
+from tests.trainables.data.readers.studies import (
+    FORMS,
+    LAYOUTS,
+    Question,
+    answers_of,
+    fingerprint_of,
+    forms_for,
+    named,
+    saved,
+)
 from trainables.data.readers.form import Form
 from trainables.data.readers.tables import delimited
 
@@ -60,15 +67,14 @@ def typed(row):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_in_every_form(tmp_path, layout):
     odd, row_of, settings = LAYOUTS[layout]
-    for numbers, (form, content) in sweep(itertools.product((False, True), FORMS.items()), layout):
+    for numbers, form, content in forms_for(layout, LAYOUTS):
         random = randomness.Random(f"{layout} {form} {numbers}")
         truth, asked = random_answers(random, odd, numbers)
         rows = [typed(row_of(each)) if numbers else row_of(each) for each in asked]
         answers = answers_of(saved(tmp_path / f"{form} {numbers}", content(rows)), **settings)
         assert named(answers) == truth, (form, numbers)
         plain = [LAYOUTS["plain odd" if odd else "plain"][1](each) for each in asked[::-1]]
-        clean = answers_of(saved(tmp_path / "clean", FORMS["csv"](plain)))
-        assert answers.fingerprint() == clean.fingerprint()
+        assert answers.fingerprint() == fingerprint_of("odd_one_out" if odd else "anchored", plain)
 
 
 @pytest.mark.parametrize("older", [True, False])

@@ -19,10 +19,7 @@ from trainables.data.readers.layouts import (
 )
 from trainables.data.readers.tables.header import squashed
 from trainables.data.readers.validation.joined_rows import JoinedRows
-from trainables.data.text_columns import (
-    distinct,
-    factorize,
-)
+from trainables.data.text_columns import distinct, factorize
 from trainables.errors import listing, quoted, see_recipe
 
 _LIKE_A_WORKER = re.compile(
@@ -46,7 +43,7 @@ def about_files(joined: JoinedRows, matcher: LayoutMatcher, named: Collection[st
 
 def likely_workers(names: Sequence[str]) -> list[str]:
     """Return the columns whose names suggest that they hold the workers, the likeliest first."""
-    known = [each for name in WORKERS for each in names if squashed(each) == squashed(name)]
+    known = [column for name in WORKERS for column in names if squashed(column) == squashed(name)]
     alike = [name for name in names if _LIKE_A_WORKER.search(squashed(name))]
     return list(dict.fromkeys([*known, *alike]))
 
@@ -74,8 +71,8 @@ def about_anchors(joined: JoinedRows) -> list[str]:
     questions = ranks([column.codes[rows] for column in joined.shown]).max(initial=-1) + 1
     if questions < max(10, 2 * len(anchors)):
         return []
-    short = {_bare(each): each for each in options}
-    same = [(each, short[_bare(each)]) for each in anchors if _bare(each) in short]
+    short = {_bare(option): option for option in options}
+    same = [(anchor, short[_bare(anchor)]) for anchor in anchors if _bare(anchor) in short]
     remedy = "If they are meant to be the same objects, spell them alike."
     if same:
         remedy = (
@@ -111,8 +108,9 @@ def _about_checks(file: AnswerTable, named: Collection[str]) -> list[str]:
     table = file.table
     if table.rows > _MOST_ROWS or len(file) != table.rows or file.first is not None:
         return []
-    taken = {*map(squashed, [*file.names, *named, file.worker_name or "", file.times.column or ""])}
-    others = [at for at, name in enumerate(table.header) if squashed(name) not in taken]
+    times = [field.name for field in file.match.times if field]
+    taken = {*map(squashed, [*file.names, *named, *times, file.worker_name or ""])}
+    others = [position for position, name in enumerate(table.header) if squashed(name) not in taken]
     if not others:
         return []
     ids = factorize([column[:_ROWS] for column in file.columns[:3]])[0].reshape(3, -1)
@@ -131,8 +129,12 @@ def _about_checks(file: AnswerTable, named: Collection[str]) -> list[str]:
 def _about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
     """Say how to keep a study's own test file apart, if it seems to have one and that is unused."""
     words = [(file.name, re.split(r"[^a-z]+", file.name.casefold())) for file in files]
-    tests = [name for name, each in words if "test" in each]
-    if FILE in named or not tests or not any({"train", "training"} & {*each} for _, each in words):
+    tests = [name for name, parts in words if "test" in parts]
+    if (
+        FILE in named
+        or not tests
+        or not any({"train", "training"} & {*parts} for _, parts in words)
+    ):
         return []
     return [
         f"{listing(tests, 3)} is pooled with the other answers. To keep the study's own test "
@@ -194,6 +196,8 @@ def _meaning(layout: Layout) -> dict[str, object]:
     """Map a layout's codes to the column that they call the more alike, or else tell its kind."""
     if layout.query != "anchored":
         return {"": layout.asked}
-    codes = {code: at for code, at in (layout.codes or {}).items() if at > 0}
+    codes = {code: side for code, side in (layout.codes or {}).items() if side > 0}
     opposite = layout.asked == "less_alike"
-    return {code: squashed(layout.shown[3 - at if opposite else at]) for code, at in codes.items()}
+    return {
+        code: squashed(layout.shown[3 - side if opposite else side]) for code, side in codes.items()
+    }

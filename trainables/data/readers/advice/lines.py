@@ -30,9 +30,7 @@ from trainables.data.readers.tables.table import TOP, SourceTable, numbered
 from trainables.data.readers.validation.invalid_rows import InvalidRows
 from trainables.data.readers.validation.joined_rows import JoinedRows, Where
 from trainables.data.signal import Predict
-from trainables.data.text_columns import (
-    distinct,
-)
+from trainables.data.text_columns import distinct
 from trainables.errors import (
     MOST_SHOWN,
     InputError,
@@ -113,7 +111,7 @@ class Adviser:
         return [
             f"{source}: has no header, so data.layout or data.columns must say what its {width} "
             "columns are.",
-            *self._said(found, table.rows),
+            *self._describe(found, table.rows),
             f"{'For another reading' if found.best else 'To read it'}, set data.layout to cblearn "
             "(anchor, chosen, other) or things (the odd one last), or number the columns, as in",
             "    data: {header: false, columns: {anchor: N, left: N, right: N, choice: N}}",
@@ -126,7 +124,7 @@ class Adviser:
     ) -> list[str]:
         """Say what an unknown header resembles, and how its columns could be read."""
         said, own, more = _resemblance(names)
-        table = _joined([without_qualtrics_labels(each, None) for each in tables])
+        table = _joined([without_qualtrics_labels(table, None) for table in tables])
         cells = shapes.cells_of(table.head(_ROWS_FOR_PROPOSALS))
         found = self._verdict(table, {name: cells[name] for name in own if name in cells}, True)
         worker = hints.worker_column(cells, found.best.shown if found.best else ())
@@ -135,15 +133,13 @@ class Adviser:
             found = Verdict(self._reading(table, _completed(best, cells, worker)) or best)
         top, unread = {name: cells[name][:TOP] for name in own if name in cells}, []
         if best and best.is_unanimous and (others := _other_answers(best, cells, worker)):
-            found, unread = (
-                Verdict(),
-                [
-                    f"No reading is suggested. With {_in_words(best.keys)}, a quick fit predicts "
-                    f"{best.signal}. But repeats of a question never differ there, as people's "
-                    "answers do. Those may be the right answers, and the workers' in "
-                    f"{listing(others, 5)}."
-                ],
-            )
+            found = Verdict()
+            unread = [
+                f"No reading is suggested. With {_in_words(best.keys)}, a quick fit predicts "
+                f"{best.signal}. But repeats of a question never differ there, as people's "
+                "answers do. Those may be the right answers, and the workers' in "
+                f"{listing(others, 5)}."
+            ]
         if not (found.best or found.rivals or unread):
             unread = shapes.packed_cells(source, top) or shapes.rows_per_question(source, top)
         if not (found.best or found.rivals or unread) and (pair := Proposals(cells).only_pair()):
@@ -154,7 +150,7 @@ class Adviser:
         who = f", worker: {_as_yaml(worker)}" if worker else ""
         return [
             f"{source}: {said}.",
-            *(unread or self._said(found, table.rows)),
+            *(unread or self._describe(found, table.rows)),
             f"{'For another reading' if found.best or unread else 'To read it'}, name the columns "
             "in data.columns (for odd one out: a, b, c and odd), as in",
             f"    data: {{columns: {{anchor: NAME, left: NAME, right: NAME, choice: NAME{who}}}}}",
@@ -165,7 +161,7 @@ class Adviser:
     def for_invalid_rows(self, joined: JoinedRows, invalid: InvalidRows) -> list[str]:
         """Explain answers that name no option, if they are packed cells or codes."""
         usable, file = joined.reason == choices.USABLE, joined.files[0]
-        alike = all(each.layout.columns == file.layout.columns for each in joined.files)
+        alike = all(part.layout.columns == file.layout.columns for part in joined.files)
         is_derived = file.first is not None or file.layout.pair
         if not alike or is_derived or 3 * len(invalid.rows) <= int(usable.sum()):
             return []
@@ -190,16 +186,14 @@ class Adviser:
         for keys in self._allowed(proposals.for_codes(file.layout.query, held)):
             layout = with_meaning(file.layout, replace(self.matcher.form, **keys))
             coded = [replace(part, layout=layout) for part in files]
-            readings.append(
-                self.predict and CandidateReading.of(keys, coded, self.where, self.predict)
-            )
+            readings.append(CandidateReading.of(keys, coded, self.where, self.predict))
         found = verdict([*filter(None, readings)]) or Verdict()
         mapped = "{" + listing(f"{_as_yaml(cell)}: MEANING" for cell in held) + "}"
         return [
             *invalid.faults(most=1),
             f'{file.source}: the column "{file.names[3]}" holds {listing(map(quoted, held))}, '
             "which are not the ids of the options.",
-            *self._said(found, len(usable)),
+            *self._describe(found, len(usable)),
             f"{'For another reading' if found.best else 'To read it'}, say in data.choice which of "
             f"{listing(MEANINGS[file.layout.query])} each value means, as in",
             f"    data: {{choice: {mapped}}}",
@@ -217,7 +211,7 @@ class Adviser:
             if not has_header:
                 is_last = kind == proposed.by_order
                 named = proposals.named_layouts(len(table.header)) if every else ()
-                named = [each for each in named if is_last == (len(table.header) == 3)]
+                named = [keys for keys in named if is_last == (len(table.header) == 3)]
                 every = [*self._allowed(named), *({"header": False} | keys for keys in every)]
             some = table.head(min(_MOST_ROWS, _MOST_ROWS_IN_ALL // max(len(every), 1)))
             readings = (self._reading(some, keys) for keys in every)
@@ -227,23 +221,21 @@ class Adviser:
 
     def _allowed(self, proposed: Iterable[Keys]) -> Iterable[Keys]:
         """Leave `question` as the user has given it."""
-        return (
-            keys for keys in proposed if not (self.matcher.form.question and "question" in keys)
-        )
+        is_given = self.matcher.form.question
+        return (keys for keys in proposed if not (is_given and "question" in keys))
 
     def _reading(self, table: SourceTable, keys: Keys) -> CandidateReading | None:
         own = {key: value for key, value in keys.items() if key not in ("columns", "where")}
-        matcher = LayoutMatcher(
-            keys.get("columns", {}), replace(self.matcher.form, checks=None, **own)
-        )
+        form = replace(self.matcher.form, checks=None, **own)
+        matcher = LayoutMatcher(keys.get("columns", {}), form)
         where = {name: values for name, values in self.where.items() if name != FILE}
         where |= {name: [value] for name, value in keys.get("where", {}).items()}
         with suppress(InputError):
             file = extract_answers(table, matcher, dict.fromkeys(where, "data.where"))
-            return CandidateReading.of(keys, [file], where, self.predict) if self.predict else None
+            return CandidateReading.of(keys, [file], where, self.predict)
         return None
 
-    def _said(self, found: Verdict, rows: int) -> list[str]:
+    def _describe(self, found: Verdict, rows: int) -> list[str]:
         """Put a verdict in words. Only a reading that the answers single out is a line of YAML."""
         if best := found.best:
             return [
@@ -259,8 +251,8 @@ class Adviser:
                 "No reading is suggested, as several can be predicted and only you know which is "
                 "the workers' own:",
                 *(
-                    f"  {_in_words(each.keys)}: {each.signal.accuracy:.0%} of held-out answers"
-                    for each in found.rivals[:5]
+                    f"  {_in_words(rival.keys)}: {rival.signal.accuracy:.0%} of held-out answers"
+                    for rival in found.rivals[:5]
                 ),
             ]
         if not self.predict:
@@ -275,8 +267,8 @@ class Adviser:
 def _completed(reading: CandidateReading, cells: shapes.Cells, worker: str | None) -> Keys:
     """Return a reading's keys with the worker, and without jsPsych's other kinds of screen."""
     keys, screens = dict(reading.keys), cells.get("trial_type", ())
-    keys["columns"] = ({"worker": worker} if worker else {}) | keys["columns"]
-    keys["columns"] = dict(sorted(keys["columns"].items(), key=lambda item: item[0] == "worker"))
+    if worker and "worker" not in keys["columns"]:
+        keys["columns"] = keys["columns"] | {"worker": worker}
     if len(kinds := Counter(screens[row] for row in reading.origin if row < len(screens))) > 1:
         keys["where"] = {"trial_type": kinds.most_common(1)[0][0]}
     return keys
@@ -285,12 +277,14 @@ def _completed(reading: CandidateReading, cells: shapes.Cells, worker: str | Non
 def _other_answers(reading: CandidateReading, cells: shapes.Cells, worker: str | None) -> list[str]:
     """Name the columns of few values that a reading does not use, such as keys or ratings."""
     used = {*reading.joined.layout.columns, worker, "trial_type"}
-    unused = (name for name in cells if not any(fnmatchcase(name, each or "") for each in used))
+    unused = (
+        name for name in cells if not any(fnmatchcase(name, pattern or "") for pattern in used)
+    )
     return [name for name in unused if name not in used and 1 < len({*cells[name]}) <= _MOST_CODES]
 
 
 def _resemblance(names: Sequence[str]) -> tuple[str, list[str], list[str]]:
-    """Return words on a header, the columns that may hold the questions, and further advice."""
+    """Describe a header, and return the columns that may hold the questions, and further advice."""
     header, telling = Header(names), [name for name in names if name]
     if inputs := [name for name in names if re.match(r"(Input|Answer)\.", name)]:
         return f"a Mechanical Turk batch, whose own columns are {listing(inputs, 40)}", inputs, []
@@ -325,17 +319,17 @@ def _joined(tables: Sequence[SourceTable]) -> SourceTable:
 
 
 def _in_words(keys: Keys) -> str:
-    others = [(key, each) for key, each in keys.items() if key != "columns"]
+    others = [(key, value) for key, value in keys.items() if key != "columns"]
     pairs = [*keys.get("columns", {}).items(), *others]
     return listing(f"{key} = {_as_yaml(value)}" for key, value in pairs)
 
 
 def _as_yaml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_yaml(k)}: {_as_yaml(v)}" for k, v in value.items()) + "}"
+        pairs = (f"{_as_yaml(key)}: {_as_yaml(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_as_yaml, value))}]"
-    is_plain = isinstance(value, str) and re.fullmatch(r"[\w$][\w.*-]*", value)
-    return (
-        value if is_plain and value.casefold() != "null" else json.dumps(value, ensure_ascii=False)
-    )
+    if isinstance(value, str) and re.fullmatch(r"[\w$][\w.*-]*", value) and value.lower() != "null":
+        return value
+    return json.dumps(value, ensure_ascii=False)

@@ -43,7 +43,7 @@ class Proposals:
         spelt = pd.Series(["", *texts.ravel()], dtype=object).str.removesuffix(".0")
         codes = pd.factorize(spelt)[0][1:].reshape(texts.shape)  # A blank is 0.
         self._codes = dict(zip(self._cells, codes, strict=True))
-        self._values = {name: set(each.tolist()) - {0} for name, each in self._codes.items()}
+        self._values = {name: set(column.tolist()) - {0} for name, column in self._codes.items()}
         self._answers = {name: _answers_in(column) for name, column in self._cells.items()}
         self._objects = [name for name in self._cells if self._may_be_objects(name)]
         self._pairs = {
@@ -115,7 +115,7 @@ class Proposals:
         picks = self._picks_among(shown)
         for answer in picks:
             yield from _both_ways(_named("odd_one_out", [*shown, answer]), "odd_one_out")
-        for pair in (each for each in combinations(picks, 2) if self._differing(each) > 0.9):
+        for pair in (pair for pair in combinations(picks, 2) if self._differing(pair) > 0.9):
             yield {"columns": _named("odd_one_out", shown)["columns"] | {"pair": list(pair)}}
         yield from self._with_codes("odd_one_out", shown)
 
@@ -138,7 +138,7 @@ class Proposals:
             for name, held in self._answers.items()
             if name not in objects and held and all(map(_is_count, filter(None, self._cells[name])))
         }
-        counts = {name: each for name, each in counts.items() if 1 < each.max() <= _MOST_VOTES}
+        counts = {name: tally for name, tally in counts.items() if 1 < tally.max() <= _MOST_VOTES}
         opposed = {
             pair
             for pair in permutations(counts, 2)
@@ -167,9 +167,9 @@ class Proposals:
     def _picks_among(self, options: Names) -> list[str]:
         """Return the columns that repeat now one of some options, and now another."""
         found, offered = [], set().union(*(self._values[name] for name in options))
-        for name in (each for each in self._objects if each not in options):
+        for name in (column for column in self._objects if column not in options):
             if 2 * len(self._values[name] & offered) >= len(self._values[name]):
-                same = np.array([self._codes[each] == self._codes[name] for each in options])
+                same = np.array([self._codes[option] == self._codes[name] for option in options])
                 same = same[:, np.isin(self._codes[name], list(offered))]
                 alone = same & (same.sum(axis=0) == 1)
                 if same.any(axis=0).mean() >= 0.9 and alone.mean(axis=1).min() >= 0.05:
@@ -212,8 +212,8 @@ def for_codes(query: Query, held: Sequence[str]) -> Iterator[Keys]:
 
 def named_layouts(width: int) -> Iterable[Keys]:
     """Return the layouts without a header that have so many columns."""
-    layouts = (each for each in HEADERLESS.values() if len({*each.columns}) == width)
-    return chain(*(_both_ways({"layout": each.name}, each.query) for each in layouts))
+    layouts = (layout for layout in HEADERLESS.values() if len({*layout.columns}) == width)
+    return chain(*(_both_ways({"layout": layout.name}, layout.query) for layout in layouts))
 
 
 def _both_ways(keys: Keys, query: Query) -> list[Keys]:
@@ -228,10 +228,12 @@ def _with_list_items(cells: Cells) -> Cells:
     """Add a column such as `choices.0` for each item of cells that list two or three."""
     more = {}
     for name, column in cells.items():
-        parsed = {cell: each for cell in set(column) if isinstance(each := nested(cell), list)}
+        parsed = {cell: items for cell in set(column) if isinstance(items := nested(cell), list)}
         lists = [parsed.get(cell, []) for cell in column]
-        for at in range(width if (width := max(map(len, lists), default=0)) in (2, 3) else 0):
-            more[f"{name}.{at}"] = [as_text(each[at]) if at < len(each) else "" for each in lists]
+        for index in range(width if (width := max(map(len, lists), default=0)) in (2, 3) else 0):
+            more[f"{name}.{index}"] = [
+                as_text(items[index]) if index < len(items) else "" for items in lists
+            ]
     return {**cells, **more}
 
 
@@ -241,9 +243,13 @@ def _stacked(cells: Cells) -> Cells:
     for name, column in cells.items():
         if found := _NUMBERED.fullmatch(name):
             numbered[f"{found[1]}*{found[3]}"][found[2]] = column
-    for numbers in (each.keys() for each in numbered.values() if len(each) > 1):
-        if len(alike := {k: v for k, v in numbered.items() if v.keys() == numbers}) >= 4:
-            return {name: [*chain(*(each[at] for at in numbers))] for name, each in alike.items()}
+    for numbers in (columns.keys() for columns in numbered.values() if len(columns) > 1):
+        alike = {name: columns for name, columns in numbered.items() if columns.keys() == numbers}
+        if len(alike) >= 4:
+            return {
+                name: [*chain(*(columns[number] for number in numbers))]
+                for name, columns in alike.items()
+            }
     return {}
 
 

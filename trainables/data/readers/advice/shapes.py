@@ -7,9 +7,7 @@ from statistics import mode
 
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.tables.table import SourceTable, is_number
-from trainables.data.text_columns import (
-    per_cell,
-)
+from trainables.data.text_columns import per_cell
 from trainables.errors import listing, quoted, see_recipe
 
 #: The cells of a table's first rows, by column.
@@ -22,8 +20,8 @@ _MOST_COLUMNS = 200
 def cells_of(sample: SourceTable) -> dict[str, list[str]]:
     """Return a sample's named columns, with a blank for each way to write a missing value."""
     return {
-        name: per_cell(sample.column(at), _or_blank, object).tolist()
-        for at, name in enumerate(sample.header[:_MOST_COLUMNS])
+        name: per_cell(sample.column(position), _or_blank, object).tolist()
+        for position, name in enumerate(sample.header[:_MOST_COLUMNS])
         if name and sample.header.count(name) == 1
     }
 

@@ -51,12 +51,12 @@ class CandidateReading:
         keys: Keys,
         files: Sequence[AnswerTable],
         where: Where,
-        predict: Predict,
+        predict: Predict | None,
     ) -> Self | None:
-        """Read the answers, or return None if more than a few rows contradict it."""
+        """Validate the answers. Return None if many are invalid, or nothing can score them."""
         invalid = InvalidRows(joined := validate(files, where))
         usable = joined.answered
-        if not (invalid.are_few and usable.sum() > invalid.count):
+        if not (predict and invalid.are_few and usable.sum() > invalid.count):
             return None
         table, rows = plain_table(joined, usable)
         answers = Answers.from_table(joined.layout.plain_query, table)
@@ -150,18 +150,22 @@ def verdict(readings: Sequence[CandidateReading]) -> Verdict | None:
 
     Return None if none of them predicts better than chance and the objects' popularity.
     """
-    rows = max((each.origin.max() + 1 for each in readings), default=1)
+    rows = max((reading.origin.max() + 1 for reading in readings), default=1)
     least = _significant(rows, 3 * max(len(readings), 1))
     fitted = list(readings)
     if len(readings) > _MOST_FITTED:
-        likeliest = nlargest(_MOST_FITTED, readings, lambda each: rough_transitivity(each.answers))
-        fitted = [each for each in readings if each in likeliest]
-    passing = [each for each in fitted if each.signal.over_chance >= least]
+        likeliest = nlargest(
+            _MOST_FITTED, readings, lambda reading: rough_transitivity(reading.answers)
+        )
+        fitted = [reading for reading in readings if reading in likeliest]
+    passing = [reading for reading in fitted if reading.signal.over_chance >= least]
     distinct: list[CandidateReading] = []
-    for each in sorted(_without_single_workers(passing), key=_preference):
-        if not any(earlier.implies(each) for earlier in distinct):
-            distinct.append(each)
-    with_signal = [each for each in distinct if each.signal.over_popularity >= _OVER_POPULARITY]
+    for reading in sorted(_without_single_workers(passing), key=_preference):
+        if not any(earlier.implies(reading) for earlier in distinct):
+            distinct.append(reading)
+    with_signal = [
+        reading for reading in distinct if reading.signal.over_popularity >= _OVER_POPULARITY
+    ]
     if not with_signal:
         return None
     best, *others = sorted(with_signal, key=_evidence, reverse=True)
@@ -173,13 +177,17 @@ def verdict(readings: Sequence[CandidateReading]) -> Verdict | None:
         return Verdict()
     # The same columns may mean something else, of which the best reading holds just a part.
     others += [
-        each
-        for each in readings
-        if (each.shown, each.answer_column) == (best.shown, best.answer_column)
-        and each not in others
-        and not best.implies(each)
+        reading
+        for reading in readings
+        if (reading.shown, reading.answer_column) == (best.shown, best.answer_column)
+        and reading not in others
+        and not best.implies(reading)
     ]
-    rivals = [each for each in others if _is_other_answer(each, best) or not _leads(best, each)]
+    rivals = [
+        reading
+        for reading in others
+        if _is_other_answer(reading, best) or not _leads(best, reading)
+    ]
     return Verdict(rivals=[best, *rivals]) if rivals else Verdict(best)
 
 
@@ -201,13 +209,13 @@ def _preference(reading: CandidateReading) -> tuple[int, ...]:
 
 def _without_single_workers(readings: Sequence[CandidateReading]) -> list[CandidateReading]:
     """Where several numbered columns have signal, read them as a column for each worker."""
-    columns = {each.answer_column or "" for each in readings}
+    columns = {reading.answer_column or "" for reading in readings}
     patterns = [name for name in columns if "*" in name]
     covered = {
-        name for name in columns - {*patterns} for each in patterns if fnmatchcase(name, each)
+        name for name in columns - {*patterns} for pattern in patterns if fnmatchcase(name, pattern)
     }
     dropped = covered if len(covered) > 1 else set(patterns) if covered else set()
-    return [each for each in readings if each.answer_column not in dropped]
+    return [reading for reading in readings if reading.answer_column not in dropped]
 
 
 def _is_other_answer(one: CandidateReading, other: CandidateReading) -> bool:
@@ -228,12 +236,15 @@ def _leads(best: CandidateReading, other: CandidateReading) -> bool:
     """Compare two readings row by row where both held a row out, and otherwise by their means."""
     pair = best, other
     rows, firsts = zip(
-        *(np.unique(each.origin[each.signal.rows], return_index=True) for each in pair), strict=True
+        *(np.unique(reading.origin[reading.signal.rows], return_index=True) for reading in pair),
+        strict=True,
     )
-    shares = [len(np.unique(each.origin)) / len(own) for each, own in zip(pair, rows, strict=True)]
+    shares = [
+        len(np.unique(reading.origin)) / len(own) for reading, own in zip(pair, rows, strict=True)
+    ]
     lead = np.zeros(max(own[-1] for own in rows) + 1)
-    for each, own, first, share, sign in zip(pair, rows, firsts, shares, (1, -1), strict=True):
-        gains = each.gains()[first]
+    for reading, own, first, share, sign in zip(pair, rows, firsts, shares, (1, -1), strict=True):
+        gains = reading.gains()[first]
         lead[own] += sign * share * (gains - gains.mean())
     is_opposite = other.keys == best.keys | {"question": "less_alike"}
     least = _OVER_OPPOSITE if is_opposite else _OVER_OTHERS

@@ -10,10 +10,7 @@ from trainables.data.readers.choices import CHECK, Positions
 from trainables.data.readers.form import Checks
 from trainables.data.readers.layouts import NEITHER, TIE
 from trainables.data.readers.validation.joined_rows import JoinedRows
-from trainables.data.text_columns import (
-    TextColumn,
-    distinct,
-)
+from trainables.data.text_columns import TextColumn, distinct
 from trainables.errors import InputError, counted, listing
 
 #: Checks are failed far too often if they are passed at under this share of the rate of guessing,

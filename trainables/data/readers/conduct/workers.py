@@ -10,15 +10,12 @@ from numpy.typing import NDArray
 
 from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
-from trainables.data.readers.choices import REASONS, STRAY, USABLE
+from trainables.data.readers.choices import INVALID, REASONS, USABLE
 from trainables.data.readers.conduct.checks import CheckResults
-from trainables.data.readers.conduct.times import StudyTimes
+from trainables.data.readers.conduct.times import ResponseTimes
 from trainables.data.readers.ids import matches
 from trainables.data.readers.validation.joined_rows import JoinedRows
-from trainables.data.text_columns import (
-    TextColumn,
-    from_codes,
-)
+from trainables.data.text_columns import TextColumn, from_codes
 from trainables.errors import InputError, listing, suggest
 
 
@@ -58,7 +55,7 @@ def screen(
     joined: JoinedRows,
     worker: TextColumn,
     screening: Screening,
-    timing: StudyTimes,
+    timing: ResponseTimes,
     checks: CheckResults,
 ) -> tuple[pd.DataFrame, Mask]:
     """Return the table of workers, and a mask of the usable rows of those who stay."""
@@ -79,7 +76,7 @@ def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
 
 
 def _conduct(
-    joined: JoinedRows, worker: TextColumn, timing: StudyTimes, results: CheckResults
+    joined: JoinedRows, worker: TextColumn, timing: ResponseTimes, results: CheckResults
 ) -> pd.DataFrame:
     """Return a row of figures for each worker. Times cover all rows that are not blank."""
     query, count = joined.layout.query, len(worker.categories)
@@ -88,7 +85,7 @@ def _conduct(
         cells = (worker.codes.astype(np.int64) * kinds + kind)[rows]
         return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
 
-    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:STRAY]
+    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:INVALID]
     table = pd.DataFrame({"worker": pd.Series(worker.categories, dtype=object), "answers": answers})
     table = table.assign(blank=blank, ties=ties, checks=checks)
 
@@ -106,13 +103,15 @@ def _conduct(
     options = list(joined.layout.options)
     sides = tally(joined.position, 3, sided)[:, options]
     # Where one column holds every answer of every worker, the file was sorted by the answer.
-    total = sides.sum(axis=1) * (np.count_nonzero(sides.sum(axis=0)) > 1)
+    total = np.where(np.count_nonzero(sides.sum(axis=0)) > 1, sides.sum(axis=1), 0)
     table["side"] = np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], "")
     table["side_bias"] = sides.max(axis=1) / np.where(total, total, np.nan) - 1 / len(options)
     return table
 
 
-def _left_out(table: pd.DataFrame, screening: Screening, timing: StudyTimes) -> NDArray[np.object_]:
+def _left_out(
+    table: pd.DataFrame, screening: Screening, timing: ResponseTimes
+) -> NDArray[np.object_]:
     """Return the reasons to leave out each worker of the table, or an empty text for none."""
     faults = []
     for key in ("min_seconds", "min_median_seconds"):

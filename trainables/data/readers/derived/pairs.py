@@ -7,12 +7,9 @@ import numpy as np
 from trainables.data.readers.answer_table import AnswerTable, row_faults
 from trainables.data.readers.choices import is_blank
 from trainables.data.readers.derived.rankings import items_of
-from trainables.data.readers.form import Form
+from trainables.data.readers.form import Form, position_codes
 from trainables.data.readers.ids import as_ids, meant_as_written
-from trainables.data.text_columns import (
-    from_codes,
-    per_cell,
-)
+from trainables.data.text_columns import from_codes, per_cell
 from trainables.errors import listing, quoted
 
 #: The values of the derived answer column, and their positions among the objects.
@@ -28,7 +25,7 @@ def from_pairs(file: AnswerTable, form: Form) -> AnswerTable:
     meant = meant_as_written(objects)
     shown = np.column_stack([np.asarray(as_ids(column, meant)) for column in objects])
     if form.choice in ("from_0", "from_1"):
-        shown[:] = [str(at + (form.choice == "from_1")) for at in range(3)]
+        shown[:] = list(position_codes(form.choice, range(3)))
     picks = [as_ids(pick, meant, answers=True) for pick in items_of(file.columns[3:], file.source)]
     picked, unknown = np.zeros(shown.shape, bool), np.zeros((len(picks), len(rows)), bool)
     for number, pick in enumerate(picks):

@@ -23,7 +23,7 @@ from trainables.data.readers.answer_table import (
     row_faults,
 )
 from trainables.data.readers.choices import is_blank
-from trainables.data.readers.form import SIDES, Form
+from trainables.data.readers.form import SIDES, Form, position_codes
 from trainables.data.readers.ids import MISSING, as_ids, meant_as_written
 from trainables.data.readers.layouts import RankingColumns
 from trainables.data.readers.tables import limits
@@ -130,12 +130,12 @@ def _places(
     A pick is a position if `data.choice` says so. Otherwise it is an id, unless no pick is one and
     they are the names of the options' columns.
     """
-    code = {name: at for at, name in enumerate(objects) if name}
+    code = {name: number for number, name in enumerate(objects) if name}
     held = {cell for cell in distinct(*picks) if not is_blank(cell)}
     if form.choice in ("from_0", "from_1"):
-        place = {str(at + (form.choice == "from_1")): at for at in range(offered.shape[1])}
+        place = position_codes(form.choice, range(offered.shape[1]))
     elif not form.choice and len(names) > 1 and held.isdisjoint(code) and form.has_header:
-        place = {squashed(name): at for at, name in enumerate(names)}
+        place = {squashed(name): position for position, name in enumerate(names)}
         picks = [map_cells(column, squashed) for column in picks]
     else:
         ids = (per_cell(column, lambda cell: code.get(cell, -1), np.int32) for column in picks)
@@ -184,8 +184,8 @@ def _as_given(columns: Sequence[TextColumn], present: Mask) -> tuple[Indices, Te
         return _LAST if is_blank(cell) else given if given <= len(columns) else 0
 
     ranks = np.zeros((len(present), max(len(columns), present.shape[1])), np.int64)
-    for at, column in enumerate(columns):
-        ranks[:, at] = per_cell(column, rank, np.int64)
+    for position, column in enumerate(columns):
+        ranks[:, position] = per_cell(column, rank, np.int64)
     wrong = ranks == 0
 
     def fault(row: int) -> str:
@@ -211,11 +211,11 @@ def _pairs(ranks: Indices, is_anchor: Mask, source: str) -> Indices:
     pending = np.where(present & ~is_check[:, None], ranks, _LAST)
     while len(some := np.flatnonzero(pending.min(axis=1, initial=_LAST) < _LAST)):
         best = pending[some].argmin(axis=1)
-        at, worse = np.nonzero(ranks[some] > ranks[some, best][:, None])
-        limits.refuse_above(limits.ROWS, total := total + len(at), source, "rows")
-        pending[some, best], best = _LAST, best[at]
+        row, worse = np.nonzero(ranks[some] > ranks[some, best][:, None])
+        limits.refuse_above(limits.ROWS, total := total + len(row), source, "rows")
+        pending[some, best], best = _LAST, best[row]
         sides = np.minimum(best, worse), np.maximum(best, worse)
-        found.append([some[at], *sides, np.where(best < worse, LEFT, RIGHT)])
+        found.append([some[row], *sides, np.where(best < worse, LEFT, RIGHT)])
 
     others = np.where(present, ranks, _LAST + 1)
     others[rows, left] = _LAST + 2

@@ -18,11 +18,7 @@ from trainables.data.readers.answer_table import (
 from trainables.data.readers.form import SIDES
 from trainables.data.readers.ids import MISSING
 from trainables.data.readers.tables import limits
-from trainables.data.text_columns import (
-    from_codes,
-    map_cells,
-    per_cell,
-)
+from trainables.data.text_columns import from_codes, map_cells, per_cell
 from trainables.errors import InputError, quoted
 
 _COUNT = re.compile(r"(\d{1,12})(\.0{1,2})?", re.ASCII)  # 1.000 may be a thousand.
@@ -46,7 +42,7 @@ def from_votes(file: AnswerTable, roles: Sequence[str]) -> AnswerTable:
     votes[wrong] = 0
 
     def fault(row: int) -> str:
-        cells = [f"{names[at]} {quoted(file.cells(row)[at])}" for at in (3, 4)]
+        cells = [f"{names[role]} {quoted(file.cells(row)[role])}" for role in (3, 4)]
         if unread[row]:
             return f"{cells[counts[row].argmin()]} is no count of votes, which is a whole number."
         return f"{cells[0]} is more than {cells[1]}, which counts all votes."

@@ -53,9 +53,9 @@ class Unpacker:
         """Yield the files at or below some paths, until one passes a limit."""
         for path in paths:
             folder = os.path.isdir(path)
-            for each in self._in_folder(path) if folder else [path]:
+            for member in self._in_folder(path) if folder else [path]:
                 with collecting(self.faults):
-                    file = File(str(each), self._read(each), str(path) if folder else None)
+                    file = File(str(member), self._read(member), str(path) if folder else None)
                     yield from self._unpacked(file, 0)
                 if self._bytes > limits.BYTES or self._files > limits.FILES:
                     return
@@ -153,9 +153,9 @@ class Unpacker:
             refusing_damage(file.source, "tar archive"),
             tarfile.open(fileobj=io.BytesIO(file.content), mode="r:") as archive,
         ):
-            listed = (each for each in archive if each.isfile())
+            listed = (entry for entry in archive if entry.isfile())
             # A file that was added again replaces the earlier one, as in unpacking.
-            entries = {each.name.removeprefix("./"): each for each in listed}
+            entries = {entry.name.removeprefix("./"): entry for entry in listed}
             names = self._tables_among(file.source, list(entries))
             self._count(file.source, sum(entries[name].size for name in names), len(names))
             for name in names:
@@ -165,8 +165,8 @@ class Unpacker:
     def _in_zip(self, file: File, depth: int) -> Iterator[File]:
         with refusing_damage(file.source, "zip archive or workbook"):
             archive = zipfile.ZipFile(io.BytesIO(file.content))
-        listed = [each for each in archive.infolist() if not each.filename.endswith("/")]
-        entries = {each.filename: each for each in listed}
+        listed = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
+        entries = {entry.filename: entry for entry in listed}
         if len(entries) < len(listed):
             raise InputError(f"{file.source}: holds two files of one name. Pack it again.")
         is_workbook = "xl/workbook.xml" in entries

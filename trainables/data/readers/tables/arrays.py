@@ -33,13 +33,13 @@ def parquet_table(source: str, content: bytes, is_header: HeaderTest) -> SourceT
 
     with refusing_damage(source, "Parquet file", _REMEDY):
         meta = pyarrow.parquet.read_metadata(pa.BufferReader(content))
-        size = sum(meta.row_group(at).total_byte_size for at in range(meta.num_row_groups))
+        size = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
         limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
         limits.refuse_above(limits.ROWS, meta.num_rows, source, "rows")
         # Text stays coded as it is stored: a long cell in every row would not fit in memory.
         file = pyarrow.parquet.ParquetFile(
             pa.BufferReader(content),
-            read_dictionary=[meta.schema.column(at).path for at in range(meta.num_columns)],
+            read_dictionary=[meta.schema.column(index).path for index in range(meta.num_columns)],
             page_checksum_verification=True,
         )
         table = file.read()
@@ -57,7 +57,7 @@ def matlab_arrays(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
     from scipy.io import loadmat, whosmat
 
     with refusing_damage(source, "MATLAB file", _REMEDY):
-        listed = [each for each in whosmat(io.BytesIO(content)) if each[2] != "char"]
+        listed = [variable for variable in whosmat(io.BytesIO(content)) if variable[2] != "char"]
         size = sum(8 * math.prod(shape) for _, shape, _ in listed)
         limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
         for name, shape, kind in listed:

@@ -45,7 +45,7 @@ def text_column(series: "pd.Series[Any]") -> TextColumn:
 
 
 def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
-    """Return numbers, or plain numerals, as floats. Raise ArrowException for any other cell."""
+    """Return a series of numbers as floats, with NaN for a missing value."""
     values = pa.array(series)
     if values.type == pa.float32():  # Or 1.1 would be 1.100000023841858.
         values = values.cast(pa.string())

@@ -118,15 +118,15 @@ def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> S
         )
     if tables:
         ((name, table),) = tables.items()
-        note = (
+        notice = (
             f"{source}: {found}, and only {as_text(name)} is read. If another holds the answers, "
             f"they are missed. {see_recipe('Parallel lists')}"
         )
-        return replace(table, other_parts=others, notices=[note] if beside else [])
+        return replace(table, other_parts=others, notices=[notice] if beside else [])
     try:
         return _from_list(source, [value], is_header)
     except NoHeaderError as error:
-        raise max([*errors, error], key=lambda each: len(each.header)) from None
+        raise max([*errors, error], key=lambda failure: len(failure.header)) from None
 
 
 def _parallel(value: Mapping[str, Any], names: Collection[str]) -> list[str]:

@@ -136,7 +136,7 @@ def no_header(source: str, top: Sequence[Sequence[str]]) -> NoHeaderError:
     if not top:
         return NoHeaderError(source, [])
     usual, rows = mode(map(width_of, top)), list(top)
-    start = next(at for at, row in enumerate(rows) if width_of(row) >= usual)
+    start = next(index for index, row in enumerate(rows) if width_of(row) >= usual)
     if start and lacks_row_names(rows[start - 1], rows[start:]):
         start -= 1
         rows[start] = ["", *rows[start]]
@@ -172,8 +172,8 @@ def grid_table(
         if (above := next(fitting, -1)) < 0:
             raise no_header(source, top)
         header, start = top[above][:width], above + 1
-    body = [row[: len(header)] for row in rows[start:]]
-    absent = len(body) * len(header) - sum(map(len, body))
+    absent = sum(max(len(header) - len(row), 0) for row in rows[start:])
     limits.refuse_above(limits.ABSENT_CELLS, absent, source, "cells missing from short rows")
-    frame = pd.DataFrame(body, dtype=object).reindex(columns=range(len(header)))
+    body = [(row + [""] * (len(header) - len(row)))[: len(header)] for row in rows[start:]]
+    frame = pd.DataFrame(body, columns=range(len(header)), dtype=object)
     return SourceTable(source, labelled(frame, header, list(filled)[start:]), unit, above)

@@ -4,7 +4,7 @@ import numpy as np
 
 from trainables.data.answers import Mask
 from trainables.data.readers.answer_table import AnswerTable
-from trainables.data.readers.choices import STRAY, USABLE, Codes
+from trainables.data.readers.choices import INVALID, USABLE, Codes
 from trainables.data.readers.layouts import BLANK, LAYOUTS, NEITHER, TIE
 from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.errors import MOST_SHOWN, counted, quoted, without_repeats
@@ -60,7 +60,7 @@ class InvalidRows:
 
     def skip(self) -> list[str]:
         """Mark the rows as skipped, and return for the record where they are and what is wrong."""
-        self._joined.reason[self.rows] = STRAY
+        self._joined.reason[self.rows] = INVALID
         return [*self._malformed, *self._described(_MOST_RECORDED)][:_MOST_RECORDED]
 
     def _described(self, most: int) -> list[str]:
@@ -76,13 +76,13 @@ def _contradiction(file: AnswerTable, codes: Codes, row: int) -> str:
     if file.faults is not None and file.faults[row]:
         return str(file.faults[row])
     layout, names, cells = file.layout, file.names, file.cells(row)
-    first, second, third = (f"{names[at]} ({quoted(cells[at])})" for at in range(3))
+    first, second, third = (f"{names[role]} ({quoted(cells[role])})" for role in range(3))
     answer = f"{names[3]} {quoted(cells[3])}"
     if codes:
         words = {BLANK: "a blank", TIE: "a tie", **dict(enumerate(names[:3]))}
-        meanings = (f"{key} for {words[at]}" for key, at in codes.items())
+        meanings = (f"{key} for {words[position]}" for key, position in codes.items())
         return f"{answer} must be {' or '.join(meanings)}."
-    if cells[3] in (cells[at] for at in layout.options):
+    if cells[3] in (cells[position] for position in layout.options):
         return f"{answer} and {names[4]} {quoted(cells[4])} are not {second} and {third}."
     if layout.query == "anchored":
         return f"{answer} is neither {second} nor {third}."

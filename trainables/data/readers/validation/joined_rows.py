@@ -10,18 +10,11 @@ from trainables.data.answers import ROLES, Mask
 from trainables.data.readers import choices
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import CHECK, INCOMPLETE, USABLE, Codes, Positions
-from trainables.data.readers.conduct.platforms import MARKS
 from trainables.data.readers.form import Checks
 from trainables.data.readers.ids import as_ids, matches, meant_as_written, stems
 from trainables.data.readers.layouts import BLANK, NEITHER
-from trainables.data.readers.tables.header import squashed
-from trainables.data.text_columns import (
-    TextColumn,
-    concatenate,
-    constant,
-    distinct,
-    map_cells,
-)
+from trainables.data.readers.validation.platforms import unwanted_rows
+from trainables.data.text_columns import TextColumn, concatenate, constant, distinct, map_cells
 from trainables.errors import counted, listing, without_repeats
 
 #: `data.where`: the values to keep, by column.
@@ -39,7 +32,7 @@ class JoinedRows:
     """
 
     def __init__(
-        self, files: Sequence[AnswerTable], where: Where, checks: Checks | None, needs_answers: bool
+        self, files: Sequence[AnswerTable], where: Where, checks: Checks | None, are_questions: bool
     ) -> None:
         self.files, self.layout = files, files[0].layout
         self._starts = np.cumsum([0, *map(len, files)])
@@ -53,10 +46,10 @@ class JoinedRows:
             file.worker is not None and distinct(file.worker[rows]) != [""]
             for file, rows in zip(files, np.split(self.kept, self._starts[1:-1]), strict=True)
         ]
-        first = np.concatenate([_first_rows(file) for file in files])
+        first = np.concatenate([file.first_rows for file in files])
         self.filtered = int((first & ~self.kept).sum())
         self.unwanted: dict[str, int] = {}
-        for reason, rows in _unwanted_rows(files).items():
+        for reason, rows in () if are_questions else unwanted_rows(files, where).items():
             self.unwanted[reason] = int((first & self.kept & rows).sum())
             self.kept &= ~rows
         if self.layout.ranking:  # A check is one question, however many options it has.
@@ -68,6 +61,7 @@ class JoinedRows:
         objects = concatenate([file.columns[role] for role in range(3) for file in files])
         self.shown = [objects[role * len(self.kept) + self._rows] for role in range(3)]
         self.answer = self._joined([file.columns[3] for file in files])
+        needs_answers = not are_questions or any(file.layout.implies_answers for file in files)
         self._read_answers(lenient=not needs_answers)
         blank = (self.position == BLANK) & needs_answers
         if needs_answers and self.worker is not None:
@@ -156,7 +150,10 @@ class JoinedRows:
         return selected
 
     def _joined(self, columns: Sequence[TextColumn | None]) -> TextColumn:
-        return _concatenated(self.files, columns)[self._rows]
+        """Join the kept rows of a column of each file, with blanks for a file that has none."""
+        parts = zip(columns, self.files, strict=True)
+        whole = [constant("", len(file)) if part is None else part for part, file in parts]
+        return concatenate(whole)[self._rows]
 
     def _read_answers(self, lenient: bool) -> None:
         """Set `position`, and for each file the `codes` by which its answers were read."""
@@ -183,14 +180,14 @@ def validate(
     files: Sequence[AnswerTable],
     where: Where | None = None,
     checks: Checks | None = None,
-    needs_answers: bool = True,
-    objects: Collection[str] = (),
-    workers: Collection[str] = (),
+    model_ids: tuple[Collection[str], Collection[str]] | None = None,
 ) -> JoinedRows:
     """Join files with one kind of query, and mark each row with its answer or why it has none.
 
-    Ids are spelt as all files together mean them. A model's `objects` and `workers` stay as given.
+    Ids are spelt as all files together mean them. With the objects and workers of a fitted model,
+    which stay as they are, the rows are questions to predict and need no answer.
     """
+    objects, workers = model_ids or ((), ())
     meant = meant_as_written(column for file in files for column in file.columns[:3]).union(objects)
     meant |= meant_as_written(
         (column for file in files for column in file.columns[3:]), answers=True
@@ -209,7 +206,7 @@ def validate(
         worker = None if file.worker is None else as_ids(file.worker, meant_workers)
         return replace(file, columns=columns, worker=worker)
 
-    return JoinedRows([*map(with_ids, files)], where or {}, checks, needs_answers)
+    return JoinedRows([*map(with_ids, files)], where or {}, checks, model_ids is not None)
 
 
 def mixed_kinds(files: Sequence[AnswerTable], has_workers: Sequence[bool]) -> list[str]:
@@ -225,24 +222,3 @@ def mixed_kinds(files: Sequence[AnswerTable], has_workers: Sequence[bool]) -> li
         for source, kind in kinds.items()
         if kind != kinds[files[0].source]
     )
-
-
-def _concatenated(files: Sequence[AnswerTable], columns: Sequence[TextColumn | None]) -> TextColumn:
-    """Put a column of each file end to end, with blanks for a file that has none."""
-    parts = zip(columns, files, strict=True)
-    return concatenate([constant("", len(file)) if part is None else part for part, file in parts])
-
-
-def _first_rows(file: AnswerTable) -> Mask:
-    return np.ones(len(file), dtype=bool) if file.first is None else file.first
-
-
-def _unwanted_rows(files: Sequence[AnswerTable]) -> dict[str, Mask]:
-    """Mark the previews and the rejected work among the rows of all files."""
-    found: dict[str, Mask] = {}
-    for name, mark in MARKS.items():
-        if any(name in file.extra for file in files):
-            cells = _concatenated(files, [file.extra.get(name) for file in files])
-            cells = map_cells(cells, lambda cell: squashed(cell.removesuffix(".0")))
-            found[mark.reason] = found.get(mark.reason, False) | cells.isin(list(mark.cells))
-    return found

@@ -6,11 +6,7 @@ import pandas as pd
 from trainables.data.answers import FROM_QUESTION, ROLES, Indices, Mask, triplet_clusters
 from trainables.data.ordering import ranks
 from trainables.data.readers.validation.joined_rows import JoinedRows
-from trainables.data.text_columns import (
-    TextColumn,
-    factorize,
-    from_codes,
-)
+from trainables.data.text_columns import TextColumn, factorize, from_codes
 
 #: By the place of the most central object, the places of anchor, left and right in its two answers.
 _AROUND = np.array([[[1, 0, 2], [2, 0, 1]], [[0, 1, 2], [2, 0, 1]], [[0, 1, 2], [1, 0, 2]]])
@@ -22,12 +18,12 @@ def plain_table(joined: JoinedRows, usable: Mask) -> tuple[pd.DataFrame, Indices
     The most central of three gives two anchored answers: either other object is more like the
     central one than like the third.
     """
-    rows, query, options = np.flatnonzero(usable), joined.layout.plain_query, joined.layout.options
+    rows, query = np.flatnonzero(usable), joined.layout.plain_query
     position, values = joined.meant[rows], joined.shown[0].categories.tolist()
     codes = [column.codes[rows].astype(np.int32) for column in joined.shown]
     if position.min() < 0 and values[0]:  # A question without an answer needs the empty value.
         values, codes = ["", *values], [own + 1 for own in codes]
-    codes.append(np.asarray(sum(codes[at] * (position == at) for at in options)))
+    codes.append(np.select([position == option for option in range(3)], codes, 0))
     if is_central := joined.layout.asked == "most_central":
         places = _AROUND[position].reshape(-1, 3)
         shown = np.take_along_axis(np.column_stack(codes[:3]).repeat(2, axis=0), places, axis=1)
