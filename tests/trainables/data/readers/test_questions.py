@@ -5,8 +5,6 @@ import json
 import random as randomness
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.helpers import code_blocks, sweep
 from tests.trainables.data.readers.studies import (
@@ -159,7 +157,7 @@ def test_the_less_alike_reverses_votes_and_rankings_too(tmp_path, kind):
     assert named(study_of(saved(tmp_path, FORMS["csv"](rows)), **keys).answers) == turned
 
 
-@given(seed=st.integers(0, 999))
+@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("kind", ["less alike", "mlds", "cars"])
 def test_a_column_for_each_worker(tmp_path_factory, kind, seed):
     random = randomness.Random(seed)

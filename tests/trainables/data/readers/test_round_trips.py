@@ -24,9 +24,11 @@ from tests.trainables.data.readers.studies import (
     forms_for,
     named,
     saved,
+    study_of,
 )
 from trainables.data.readers.form import Form
 from trainables.data.readers.tables import delimited
+from trainables.errors import InputError
 
 AWKWARD = [
     "007",
@@ -71,7 +73,9 @@ def test_every_layout_in_every_form(tmp_path, layout):
         random = randomness.Random(f"{layout} {form} {numbers}")
         truth, asked = random_answers(random, odd, numbers)
         rows = [typed(row_of(each)) if numbers else row_of(each) for each in asked]
-        answers = answers_of(saved(tmp_path / f"{form} {numbers}", content(rows)), **settings)
+        answers = answers_of(
+            saved(tmp_path / f"{form} {numbers}", content(rows)), brief=form != "csv", **settings
+        )
         assert named(answers) == truth, (form, numbers)
         plain = [LAYOUTS["plain odd" if odd else "plain"][1](each) for each in asked[::-1]]
         assert answers.fingerprint() == fingerprint_of("odd_one_out" if odd else "anchored", plain)
@@ -133,20 +137,27 @@ def test_a_damaged_file_is_read_or_refused_with_status_2(tmp_path, capsys, form)
     layout = random.choice(["plain", "salmon", "paper"])
     rows = [LAYOUTS[layout][1](each) for _ in range(4) for each in random_answers(random, False)[1]]
     path = saved(tmp_path, FORMS[form](rows))
-    whole, refused = path.read_bytes(), 0
-    for _ in range(12):
+    whole, refusals = path.read_bytes(), []
+    for attempt in range(12):
         at = random.choice([random.randrange(len(whole)), random.randrange(40)])
         gone = random.choice([0, 1, 20, len(whole)])
         path.write_bytes(
             whole[:at] + random.randbytes(random.choice([0, 1, 9])) + whole[at + gone :]
         )
+        if attempt >= 3:  # The command adds a quick fit to the reading.
+            try:
+                study_of(path)
+            except InputError as error:
+                refusals.append(str(error))
+            continue
         status = main(
             ["crowdste", "--data", str(path), "--check", "--set=split={test: 0, folds: 1}"]
         )
         said = capsys.readouterr().err
-        assert (status, said) == (0, "") or (status == 2 and str(path) in said), said
-        refused += status == 2
-    assert refused
+        assert (status, said) == (0, "") or status == 2, said
+        refusals += [said] if status else []
+    assert refusals
+    assert all(str(path) in refusal for refusal in refusals), refusals
 
 
 CELLS = st.lists(

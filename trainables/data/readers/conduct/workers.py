@@ -86,27 +86,31 @@ def _conduct(
         return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
 
     answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:INVALID]
-    table = pd.DataFrame({"worker": pd.Series(worker.categories, dtype=object), "answers": answers})
-    table = table.assign(blank=blank, ties=ties, checks=checks)
-
     who = worker.codes[results.rows]
-    asked, right = np.bincount(who, minlength=count), np.bincount(who, results.passed, count)
-    table["pass_rate"] = right / np.where(asked, asked, np.nan)
-
-    table = table.assign(mean_time=np.nan, median_time=np.nan, time_unit="")
+    asked, passed = np.bincount(who, minlength=count), np.bincount(who, results.passed, count)
+    mean_time = median_time = np.full(count, np.nan)
     if timing.values is not None:
         grouped = pd.Series(timing.values).groupby(pd.Series(worker), observed=False)
-        table["mean_time"], table["median_time"] = grouped.mean().array, grouped.median().array
-        table["time_unit"] = "s" if timing.known else "unknown"
-
+        mean_time, median_time = grouped.mean().to_numpy(), grouped.median().to_numpy()
     sided = joined.answered & joined.in_files([file.layout.has_sides for file in joined.files])
     options = list(joined.layout.options)
     sides = tally(joined.position, 3, sided)[:, options]
     # Where one column holds every answer of every worker, the file was sorted by the answer.
     total = np.where(np.count_nonzero(sides.sum(axis=0)) > 1, sides.sum(axis=1), 0)
-    table["side"] = np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], "")
-    table["side_bias"] = sides.max(axis=1) / np.where(total, total, np.nan) - 1 / len(options)
-    return table
+    figures = {
+        "worker": pd.Series(worker.categories, dtype=object),
+        "answers": answers,
+        "blank": blank,
+        "ties": ties,
+        "checks": checks,
+        "pass_rate": passed / np.where(asked, asked, np.nan),
+        "mean_time": mean_time,
+        "median_time": median_time,
+        "time_unit": "" if timing.values is None else "s" if timing.known else "unknown",
+        "side": np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], ""),
+        "side_bias": sides.max(axis=1) / np.where(total, total, np.nan) - 1 / len(options),
+    }
+    return pd.DataFrame(figures)
 
 
 def _left_out(
@@ -139,5 +143,5 @@ def _left_out(
         "failed checks": table["pass_rate"] < (screening.min_pass_rate or 0),
         "too few answers": table["answers"] < (screening.min_answers or 0),
     }
-    failed = pd.DataFrame(tests).to_numpy().tolist()
+    failed = np.column_stack(list(tests.values())).tolist()
     return np.array([", ".join(compress(tests, row)) for row in failed], dtype=object)

@@ -46,7 +46,8 @@ def text_column(series: "pd.Series[Any]") -> TextColumn:
 
 def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
     """Return a series of numbers as floats, with NaN for a missing value."""
-    values = pa.array(series)
-    if values.type == pa.float32():  # Or 1.1 would be 1.100000023841858.
-        values = values.cast(pa.string())
-    return np.asarray(values.cast(pa.float64(), safe=False))
+    values = series.to_numpy(np.float64, na_value=np.nan)
+    if series.dtype.kind != "f" or getattr(series.dtype, "itemsize", 8) > 4:
+        return values
+    # By way of their shortest decimals, or 1.1 would be 1.100000023841858.
+    return np.asarray(pa.array(values.astype(np.float32)).cast(pa.string()).cast(pa.float64()))

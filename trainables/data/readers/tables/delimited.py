@@ -35,8 +35,8 @@ SEPARATORS = ",;\t|"
 #: Mechanical Turk ends its header with two columns that its rows have no cells for.
 _FOR_THE_REQUESTER = ["approve", "reject"]
 _COMMENT = re.compile(rb"(?<![^\r\n])#(?: [^\r\n]*|(?=[\r\n]))")
-#: More rows at a time would keep the garbage collector busy.
-_BATCH = 500
+#: So many rows at a time become Arrow arrays, which hold text in far less memory than Python does.
+_BATCH_ROWS = 1000
 
 # A jsPsych cell may hold a whole image, which exceeds csv's default limit. The limit is a state of
 # the module, so it is raised in a separate instance and stays as it is for the rest of the process.
@@ -67,30 +67,31 @@ def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> Sourc
     header = _fitted_header(content, start)
     named, width = width_of(header), len(header)
     reader = _reader(_lines(content, start.offset), start.separator)
-    line, lines, rows, batches, faults, malformed = start.line, [], [], [], [], []
+    line, lines, faults, malformed = start.line, [], [], []
+    batch: list[str] = []  # The cells of the latest rows, end to end.
+    batches = []
     try:
         for cells in reader:
-            if named <= len(cells) <= width or (len(cells) > width and _is_empty(cells[width:])):
-                if not _is_empty(cells):
+            if len(cells) >= named and (len(cells) <= width or _is_empty(cells[width:])):
+                if cells[0].strip() or not _is_empty(cells):
                     lines.append(line)
-                    rows.append(cells)
+                    batch += cells[:named]
             elif not _is_empty(cells):
                 malformed.append(
                     f"{source}, line {line}: {counted(len(cells), 'cell')} where the "
                     f"{'header' if is_header else 'first row'} has {width}. Give every column a "
                     "cell, and quote cells that hold the separator."
                 )
-            if len(rows) == _BATCH:
-                batches.append(_as_columns(rows, named))
-                rows = []
+            if len(batch) == _BATCH_ROWS * named:
+                batches.append(_as_columns(batch, named))
+                batch = []
             line = start.line + reader.line_num
     except _csv.Error as error:
         faults.append(
             f"{source}, line {line}: not valid CSV ({error}). Look for a stray quotation mark."
         )
-    columns = (
-        pa.chunked_array(parts) for parts in zip(*batches, _as_columns(rows, named), strict=True)
-    )
+    batches.append(_as_columns(batch, named))
+    columns = map(pa.chunked_array, zip(*batches, strict=True))
     frame = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns))))
     frame = labelled(frame, header[:named], np.array(lines, np.int64))
     return SourceTable(source, frame, "line", start.rows_above, faults=faults, malformed=malformed)
@@ -110,10 +111,8 @@ def _is_empty(cells: list[str]) -> bool:
     return not "".join(cells).strip()
 
 
-def _as_columns(rows: list[list[str]], width: int) -> list[pa.Array]:
-    """Return the first columns of some rows. Arrow holds text in far less memory than Python."""
-    columns = islice(zip(*rows, strict=False), width) if rows else [()] * width
-    return [pa.array(column, pa.large_string()) for column in columns]
+def _as_columns(cells: list[str], width: int) -> list[pa.Array]:
+    return [pa.array(cells[position::width], pa.large_string()) for position in range(width)]
 
 
 def _find_start(source: str, content: bytes, is_header: HeaderTest) -> _Start:
