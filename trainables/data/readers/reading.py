@@ -96,7 +96,7 @@ def inspect_answers(
         is_readable = invalid.are_few and joined.answered.any()
         return as_rows(joined, joined.answered) if is_readable else None, faults
     skipped_as_invalid = invalid.skip()
-    usable, first = require_usable(joined, source), joined.files[0]
+    usable = require_usable(joined, source)
     if not form.choice:
         require_three_places(joined)
 
@@ -117,16 +117,14 @@ def inspect_answers(
 
     notices = [*study.notices, *hints.about_files(joined, matcher, extra)]
     rows = as_rows(joined, usable, notices, keep)
-    header = first.table.header
+    chains = None if brief else chain_split(rows.query, rows.table, joined.files[0])
     return replace(
         rows,
         excluded=excluded,
         timing=timing.description,
         notes=[*rows.notes, *hints.about_sides(joined, usable)],
         conduct=conduct,
-        chain_split=None
-        if brief
-        else chain_split(rows.query, rows.table, header, first.worker_name),
+        chain_split=chains,
         strays=skipped_as_invalid,
         reversal=reversal,
         is_direction_given=is_direction_given(joined.files, form),

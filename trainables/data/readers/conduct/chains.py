@@ -4,12 +4,11 @@ A later question of such a chain gives away the answer before it. So a split mus
 or its scores are those of a leak.
 """
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
 from trainables.data.answers import Answers, Indices, Mask, Query
+from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.layouts import CHAIN
 
 #: In the layout "stim and selected": the chain's number, and the answer before this one.
@@ -17,13 +16,12 @@ _NUMBER, _PREVIOUS = "trial_index", "last_selected"
 _FEWEST_ROWS, _MOST_ROWS = 50, 20_000
 
 
-def chain_split(
-    query: Query, table: pd.DataFrame, header: Collection[str], worker: str | None
-) -> list[str] | str | None:
+def chain_split(query: Query, table: pd.DataFrame, file: AnswerTable) -> list[str] | str | None:
     """Return the `split.by` that keeps chains together, or None if there seem to be no chains.
 
-    `table` has the rows in the order read, and `worker` is the name of that column in `header`.
+    `table` has the rows in the order read, and `file` is the first that they came from.
     """
+    header, worker = file.table.header, file.worker_name
     if {_NUMBER, _PREVIOUS} <= set(header) and worker in (None, *header):
         return sorted(filter(None, [worker, _NUMBER]))
     if _follow_each_other(Answers.from_table(query, table.head(_MOST_ROWS))):
