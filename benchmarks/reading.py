@@ -1,7 +1,7 @@
 """Time reading against pandas.read_csv, and against itself at ten times the rows.
 
 Every figure is the least of five runs, each in a process of its own.
-It takes about fifteen minutes.
+It takes about twelve minutes.
 """
 
 import csv

@@ -40,8 +40,9 @@ def text_column(series: "pd.Series[Any]") -> TextColumn:
             is_float = series.dtype.kind == "f"
             cells = as_floats(pd.Series(values)) if is_float else values.to_numpy(object)
             return from_codes(codes, [*map(as_text, cells.tolist()), ""])
-    codes = np.where(series.isna(), -1, np.arange(len(series)))
-    return from_codes(codes, [*map(as_text, series.tolist()), ""])
+    rows = zip(series.tolist(), series.isna().tolist(), strict=True)
+    texts = ["" if is_missing else as_text(cell) for cell, is_missing in rows]
+    return from_codes(np.arange(len(texts)), texts)
 
 
 def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
