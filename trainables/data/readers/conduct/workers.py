@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
@@ -135,7 +135,7 @@ def _left_out(
     if faults:
         raise InputError(*faults)
     most_bias = 1 if screening.max_side_bias is None else screening.max_side_bias
-    tests = {
+    tests: dict[str, ArrayLike] = {
         "listed": _listed(table["worker"].tolist(), screening.exclude),
         "too fast": (table["mean_time"] < (screening.min_seconds or 0))
         | (table["median_time"] < (screening.min_median_seconds or 0)),

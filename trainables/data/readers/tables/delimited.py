@@ -170,7 +170,7 @@ def _fitted_header(content: bytes, start: _Start) -> list[str]:
     )
     with suppress(_csv.Error):
         top.extend([cell.strip() for cell in row] for row in islice(rows, TOP))
-    last_two = [name.casefold() for name in header[-2:]]
+    last_two = [name.casefold() for name in header[-2:]] if any(header[:-2]) else []
     if last_two == _FOR_THE_REQUESTER and (not top or len(top[0]) < len(header)):
         header = [*header[:-2], "", ""]
     return ["", *header] if lacks_row_names(header, top) else header
