@@ -1,6 +1,6 @@
 """What a user says about their files, and the layouts that this leaves possible."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
@@ -14,7 +14,7 @@ from trainables.data.readers.layouts import (
     VOTES,
     Layout,
     Question,
-    Ranking,
+    RankingColumns,
     Unit,
 )
 from trainables.errors import InputError, listing
@@ -73,6 +73,16 @@ class Form:
     def has_header(self) -> bool:
         return not self.layout if self.header is None else self.header
 
+    @property
+    def check_columns(self) -> dict[str, str]:
+        """The columns that `data.checks` names, each with its key."""
+        names = (
+            {"column": self.checks["column"], "answer": self.checks["answer"]}
+            if self.checks
+            else {}
+        )
+        return {name: f"data.checks.{key}" for key, name in names.items() if name}
+
 
 def names_of(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
@@ -105,7 +115,7 @@ def _as_named(columns: Columns, form: Form) -> Layout:
     if columns.keys() & set(RANKING):
         options, ranking = (names_of(columns.get(role, role)) for role in RANKING[:2])
         answers = names_of(columns.get("ranks", ranking))
-        ranked = Ranking(options, answers, are_ranks="ranks" in columns)
+        ranked = RankingColumns(options, answers, are_ranks="ranks" in columns)
         return replace(layout, shown=layout.shown[:1], answer=answers[0], ranking=ranked)
     return layout
 
@@ -144,10 +154,16 @@ def with_meaning(layout: Layout, form: Form) -> Layout:
     return replace(layout, codes=codes_of(layout, choice))
 
 
+def position_codes(choice: object, positions: Iterable[int]) -> dict[str, int]:
+    """Map the numbers that `data.choice: from_0` or `from_1` allows to some positions."""
+    first = 1 if choice == "from_1" else 0
+    return {str(code): position for code, position in enumerate(positions, first)}
+
+
 def codes_of(layout: Layout, choice: Choice | Mapping[str, str]) -> dict[str, int]:
     """Map each answer that a value of `data.choice` allows to its position, TIE or BLANK."""
     if choice in ("from_0", "from_1"):
-        return {str(code): at for code, at in enumerate(layout.options, choice == "from_1")}
+        return position_codes(choice, layout.options)
     if isinstance(choice, str):
         return SIDES[layout.query] if choice == "side" else {}
     meanings = MEANINGS[layout.query]

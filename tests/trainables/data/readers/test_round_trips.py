@@ -1,9 +1,11 @@
 """Seeded random answers, written in every layout and form, come back as they were."""
 
+import csv
 import io
-import itertools
 import json
 import random as randomness
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from search.run import main
-from tests.helpers import sweep
 from tests.trainables.data.readers import studies
-from tests.trainables.data.readers.studies import FORMS, LAYOUTS, Question, answers_of, named, saved
+from tests.trainables.data.readers.studies import (
+    FORMS,
+    LAYOUTS,
+    Question,
+    answers_of,
+    fingerprint_of,
+    forms_for,
+    named,
+    saved,
+    study_of,
+)
 from trainables.data.readers.form import Form
 from trainables.data.readers.tables import delimited
-from trainables.data.readers.tables.column import Column
+from trainables.errors import InputError
 
 AWKWARD = [
     "007",
@@ -58,15 +69,16 @@ def typed(row):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_in_every_form(tmp_path, layout):
     odd, row_of, settings = LAYOUTS[layout]
-    for numbers, (form, content) in sweep(itertools.product((False, True), FORMS.items()), layout):
+    for numbers, form, content in forms_for(layout, LAYOUTS):
         random = randomness.Random(f"{layout} {form} {numbers}")
         truth, asked = random_answers(random, odd, numbers)
         rows = [typed(row_of(each)) if numbers else row_of(each) for each in asked]
-        answers = answers_of(saved(tmp_path / f"{form} {numbers}", content(rows)), **settings)
+        answers = answers_of(
+            saved(tmp_path / f"{form} {numbers}", content(rows)), brief=form != "csv", **settings
+        )
         assert named(answers) == truth, (form, numbers)
         plain = [LAYOUTS["plain odd" if odd else "plain"][1](each) for each in asked[::-1]]
-        clean = answers_of(saved(tmp_path / "clean", FORMS["csv"](plain)))
-        assert answers.fingerprint() == clean.fingerprint()
+        assert answers.fingerprint() == fingerprint_of("odd_one_out" if odd else "anchored", plain)
 
 
 @pytest.mark.parametrize("older", [True, False])
@@ -125,20 +137,27 @@ def test_a_damaged_file_is_read_or_refused_with_status_2(tmp_path, capsys, form)
     layout = random.choice(["plain", "salmon", "paper"])
     rows = [LAYOUTS[layout][1](each) for _ in range(4) for each in random_answers(random, False)[1]]
     path = saved(tmp_path, FORMS[form](rows))
-    whole, refused = path.read_bytes(), 0
-    for _ in range(12):
+    whole, refusals = path.read_bytes(), []
+    for attempt in range(12):
         at = random.choice([random.randrange(len(whole)), random.randrange(40)])
         gone = random.choice([0, 1, 20, len(whole)])
         path.write_bytes(
             whole[:at] + random.randbytes(random.choice([0, 1, 9])) + whole[at + gone :]
         )
+        if attempt >= 3:  # The command adds a quick fit to the reading.
+            try:
+                study_of(path)
+            except InputError as error:
+                refusals.append(str(error))
+            continue
         status = main(
             ["crowdste", "--data", str(path), "--check", "--set=split={test: 0, folds: 1}"]
         )
         said = capsys.readouterr().err
-        assert (status, said) == (0, "") or (status == 2 and str(path) in said), said
-        refused += status == 2
-    assert refused
+        assert (status, said) == (0, "") or status == 2, said
+        refusals += [said] if status else []
+    assert refusals
+    assert all(str(path) in refusal for refusal in refusals), refusals
 
 
 CELLS = st.lists(
@@ -148,11 +167,27 @@ CELLS = st.lists(
 
 @given(pieces=CELLS, separator=st.sampled_from(", \t"))
 @pytest.mark.parametrize("start", ["", "a,b\n", "a,b,\n", 'a,"'])
-def test_the_fast_parser_reads_what_the_strict_one_does(start, pieces, separator):
-    content = (start + "".join(pieces)).replace(",", separator).encode()
-    body, faults = delimited._Body("file", content, 0, 1, separator, ["x", "y"]), []
-    strict = delimited._read_any(body, faults, faults)
-    if (fast := delimited._read_regular(body)) is not None:
-        assert (faults, len(fast)) == ([], len(strict))
-        for one, other in zip(fast.columns, strict.columns, strict=False):
-            assert Column.of(one).each(str, object).tolist() == other.to_pylist()
+def test_a_text_gives_the_rows_that_csv_reads_and_a_fault_for_each_other(start, pieces, separator):
+    body = (start + "".join(pieces)).replace(",", separator)
+    content = f"x{separator}y\n{body}".encode()
+    table = delimited.delimited_table("file", content, ["x", "y"].__eq__)
+    reader = csv.reader(
+        io.StringIO(body, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    rows, is_broken = [], False
+    try:
+        rows.extend(cells for row in reader if any(cells := [cell.strip() for cell in row]))
+    except csv.Error:
+        is_broken = True
+    fitting = [row[:2] for row in rows if len(row) >= 2 and not any(row[2:])]
+    assert [*map(list, zip(table.cells(0), table.cells(1), strict=True))] == fitting
+    assert (len(table.faults), len(table.malformed)) == (is_broken, len(rows) - len(fitting))
+
+
+def test_a_cell_beyond_csvs_limit_is_read_and_that_limit_stays_as_it_is(write):
+    path = write("anchor,left,right,choice,image\na,b,c,b," + "x" * 1_000_000)
+    assert len(answers_of(path)) == 1
+    default = subprocess.check_output(
+        [sys.executable, "-S", "-c", "import csv; print(csv.field_size_limit())"]
+    )
+    assert csv.field_size_limit() == int(default)

@@ -1,4 +1,4 @@
-"""Notes on what a file that could be read may hold, or mean, beyond what the space says of it."""
+"""Notices on what a file that was read may hold, or mean, beyond what the user said of it."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -8,7 +8,7 @@ from trainables.data.ordering import ranks
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import INCOMPLETE
 from trainables.data.readers.form import Form
-from trainables.data.readers.joined_rows import JoinedRows
+from trainables.data.readers.header_match import LayoutMatcher
 from trainables.data.readers.layouts import (
     FILE,
     LAYOUTS,
@@ -17,9 +17,9 @@ from trainables.data.readers.layouts import (
     WORKERS,
     Layout,
 )
-from trainables.data.readers.tables.column import Column
 from trainables.data.readers.tables.header import squashed
-from trainables.data.readers.tables.table import Table
+from trainables.data.readers.validation.joined_rows import JoinedRows
+from trainables.data.text_columns import distinct, factorize
 from trainables.errors import listing, quoted, see_recipe
 
 _LIKE_A_WORKER = re.compile(
@@ -32,9 +32,18 @@ _LIKE_A_CHECK = re.compile(r"(attention|catch|attn)([ _-]?(check|trial))?|check|
 _ROWS, _MOST_ROWS, _MOST_COLUMNS = 1000, 200_000, 200
 
 
+def about_files(joined: JoinedRows, matcher: LayoutMatcher, named: Collection[str]) -> list[str]:
+    """Return notices on the files' names and unused columns. The `named` columns are in use."""
+    first, form = next(file for file in joined.files if len(file)), matcher.form
+    notices = [] if form.checks else _about_checks(first, named)
+    if joined.worker is None and "worker" not in matcher.columns:
+        notices += _about_workers(first)
+    return notices + _about_mlds(first, form) + _about_test_files(joined.files, named)
+
+
 def likely_workers(names: Sequence[str]) -> list[str]:
     """Return the columns whose names suggest that they hold the workers, the likeliest first."""
-    known = [each for name in WORKERS for each in names if squashed(each) == squashed(name)]
+    known = [column for name in WORKERS for column in names if squashed(column) == squashed(name)]
     alike = [name for name in names if _LIKE_A_WORKER.search(squashed(name))]
     return list(dict.fromkeys([*known, *alike]))
 
@@ -55,15 +64,15 @@ def worker_column(cells: Mapping[str, Sequence[str]], shown: Collection[str]) ->
 def about_anchors(joined: JoinedRows) -> list[str]:
     """Warn if objects come up again and again, and yet no anchor is ever an option."""
     rows = joined.reason != INCOMPLETE
-    anchors = joined.shown[0].take(rows).held()
-    options = {cell for column in joined.shown[1:] for cell in column.take(rows).held()}
+    anchors = distinct(joined.shown[0][rows])
+    options = set(distinct(joined.shown[1][rows], joined.shown[2][rows]))
     if joined.layout.query != "anchored" or not options.isdisjoint(anchors):
         return []
     questions = ranks([column.codes[rows] for column in joined.shown]).max(initial=-1) + 1
     if questions < max(10, 2 * len(anchors)):
         return []
-    short = {_bare(each): each for each in options}
-    same = [(each, short[_bare(each)]) for each in anchors if _bare(each) in short]
+    short = {_bare(option): option for option in options}
+    same = [(anchor, short[_bare(anchor)]) for anchor in anchors if _bare(anchor) in short]
     remedy = "If they are meant to be the same objects, spell them alike."
     if same:
         remedy = (
@@ -82,10 +91,10 @@ def _bare(cell: str) -> str:
     return squashed(found[1] if found else re.sub(r"<[^>]*>", "", cell))
 
 
-def about_workers(file: AnswerTable) -> list[str]:
+def _about_workers(file: AnswerTable) -> list[str]:
     """Name the likely worker columns of a file in which none was found."""
     # A column called just "id" is more often the row's.
-    named = (name for name in likely_workers(file.header) if squashed(name) != "id")
+    named = (name for name in likely_workers(file.table.header) if squashed(name) != "id")
     likely = [f'"{name}"' for name in named if name not in file.names]
     if file.worker_name or not likely:
         return []
@@ -94,18 +103,21 @@ def about_workers(file: AnswerTable) -> list[str]:
     ]
 
 
-def about_checks(table: Table, file: AnswerTable, named: Collection[str]) -> list[str]:
+def _about_checks(file: AnswerTable, named: Collection[str]) -> list[str]:
     """Point to a column that seems to mark attention checks among rows that count as answers."""
+    table = file.table
     if table.rows > _MOST_ROWS or len(file) != table.rows or file.first is not None:
         return []
-    taken = {*map(squashed, [*file.names, *named, file.worker_name or "", file.times.column or ""])}
-    others = [at for at, name in enumerate(table.header) if squashed(name) not in taken]
+    times = [field.name for field in file.match.times if field]
+    taken = {*map(squashed, [*file.names, *named, *times, file.worker_name or ""])}
+    others = [position for position, name in enumerate(table.header) if squashed(name) not in taken]
     if not others:
         return []
-    ids = Column.joined([each.take(slice(_ROWS)) for each in file.columns[:3]]).codes.reshape(3, -1)
+    ids = factorize([column[:_ROWS] for column in file.columns[:3]])[0].reshape(3, -1)
     differ = (ids[0] != ids[1]) & (ids[0] != ids[2]) & (ids[1] != ids[2])
+    sample = table.head(_ROWS)
     for position in others[:_MOST_COLUMNS]:
-        held = Column.of(table.cells(position)[:_ROWS]).take(differ).held()
+        held = distinct(sample.column(position)[differ])
         if 1 < len(held) <= 20 and (marks := [*filter(_LIKE_A_CHECK.fullmatch, held)]):
             return [
                 f'{file.source}: rows whose "{table.header[position]}" is "{marks[0]}" count as '
@@ -114,11 +126,15 @@ def about_checks(table: Table, file: AnswerTable, named: Collection[str]) -> lis
     return []
 
 
-def about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
+def _about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
     """Say how to keep a study's own test file apart, if it seems to have one and that is unused."""
     words = [(file.name, re.split(r"[^a-z]+", file.name.casefold())) for file in files]
-    tests = [name for name, each in words if "test" in each]
-    if FILE in named or not tests or not any({"train", "training"} & {*each} for _, each in words):
+    tests = [name for name, parts in words if "test" in parts]
+    if (
+        FILE in named
+        or not tests
+        or not any({"train", "training"} & {*parts} for _, parts in words)
+    ):
         return []
     return [
         f"{listing(tests, 3)} is pooled with the other answers. To keep the study's own test "
@@ -127,7 +143,7 @@ def about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> li
 
 
 def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
-    """Return a note if every answer is on the same side."""
+    """Return a notice if every answer is on the same side."""
     position, file = joined.position[usable], joined.files[0]
     if len(position) < 20 or position.min() != position.max() or not file.layout.has_sides:
         return []
@@ -143,7 +159,7 @@ def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
     ]
 
 
-def about_mlds(file: AnswerTable, form: Form) -> list[str]:
+def _about_mlds(file: AnswerTable, form: Form) -> list[str]:
     """Spell out what MLDS's terse header is taken to mean, as other studies use such names too."""
     if file.layout.name != MLDS.name or form.question or form.choice:
         return []
@@ -155,9 +171,9 @@ def about_mlds(file: AnswerTable, form: Form) -> list[str]:
 
 
 def against_its_header(file: AnswerTable, form: Form) -> str | None:
-    """Say so if the space reads a known layout's columns in the other direction than it does.
+    """Say so if the keys reverse the usual meaning of a known layout's columns.
 
-    One who writes out the default question has thought of that.
+    A user who writes out the default question has confirmed the direction.
     """
     if form.question == "more_alike":
         return None
@@ -180,6 +196,8 @@ def _meaning(layout: Layout) -> dict[str, object]:
     """Map a layout's codes to the column that they call the more alike, or else tell its kind."""
     if layout.query != "anchored":
         return {"": layout.asked}
-    codes = {code: at for code, at in (layout.codes or {}).items() if at > 0}
+    codes = {code: side for code, side in (layout.codes or {}).items() if side > 0}
     opposite = layout.asked == "less_alike"
-    return {code: squashed(layout.shown[3 - at if opposite else at]) for code, at in codes.items()}
+    return {
+        code: squashed(layout.shown[3 - side if opposite else side]) for code, side in codes.items()
+    }

@@ -1,6 +1,6 @@
 """Which of some readings of a file its answers support, if any."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -15,9 +15,9 @@ from trainables.data.direction import rough_transitivity
 from trainables.data.questions import Questions
 from trainables.data.readers.advice.proposals import Keys
 from trainables.data.readers.answer_table import AnswerTable
-from trainables.data.readers.joined_rows import JoinedRows, with_ids
-from trainables.data.readers.plain_table import plain_table
-from trainables.data.readers.strays import Strays
+from trainables.data.readers.validation.invalid_rows import InvalidRows
+from trainables.data.readers.validation.joined_rows import JoinedRows, Where, validate
+from trainables.data.readers.validation.plain_table import plain_table
 from trainables.data.signal import Predict, Signal
 
 #: Of more readings than this, only those with the likeliest pattern of answers are fitted.
@@ -35,7 +35,7 @@ _OVER_POPULARITY, _OVER_OTHERS, _OVER_OPPOSITE = 2.0, 2.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class CandidateReading:
     """A table's answers under some keys. `origin` is each answer's row in the table."""
 
     keys: Keys
@@ -50,17 +50,17 @@ class Reading:
         cls,
         keys: Keys,
         files: Sequence[AnswerTable],
-        where: Mapping[str, Sequence[str]],
-        predict: Predict,
+        where: Where,
+        predict: Predict | None,
     ) -> Self | None:
-        """Read the answers, or return None if more than a few rows contradict it."""
-        strays = Strays(joined := JoinedRows(with_ids(files), where, []))
+        """Validate the answers. Return None if many are invalid, or nothing can score them."""
+        invalid = InvalidRows(joined := validate(files, where))
         usable = joined.answered
-        if not (strays.are_few and usable.sum() > strays.count):
+        if not (predict and invalid.are_few and usable.sum() > invalid.count):
             return None
         table, rows = plain_table(joined, usable)
         answers = Answers.from_table(joined.layout.plain_query, table)
-        return cls(keys, joined, strays.count, joined.questions()[rows], answers, predict)
+        return cls(keys, joined, invalid.count, joined.question[rows], answers, predict)
 
     @cached_property
     def signal(self) -> Signal:
@@ -140,28 +140,32 @@ class Verdict:
     `is_sparse` says that the likeliest reading has too few rows for its objects.
     """
 
-    best: Reading | None = None
-    rivals: Sequence[Reading] = ()
+    best: CandidateReading | None = None
+    rivals: Sequence[CandidateReading] = ()
     is_sparse: bool = False
 
 
-def verdict(readings: Sequence[Reading]) -> Verdict | None:
+def verdict(readings: Sequence[CandidateReading]) -> Verdict | None:
     """Choose the reading that predicts held-out answers clearly better than any other.
 
     Return None if none of them predicts better than chance and the objects' popularity.
     """
-    rows = max((each.origin.max() + 1 for each in readings), default=1)
+    rows = max((reading.origin.max() + 1 for reading in readings), default=1)
     least = _significant(rows, 3 * max(len(readings), 1))
     fitted = list(readings)
     if len(readings) > _MOST_FITTED:
-        likeliest = nlargest(_MOST_FITTED, readings, lambda each: rough_transitivity(each.answers))
-        fitted = [each for each in readings if each in likeliest]
-    passing = [each for each in fitted if each.signal.over_chance >= least]
-    distinct: list[Reading] = []
-    for each in sorted(_without_single_workers(passing), key=_preference):
-        if not any(earlier.implies(each) for earlier in distinct):
-            distinct.append(each)
-    with_signal = [each for each in distinct if each.signal.over_popularity >= _OVER_POPULARITY]
+        likeliest = nlargest(
+            _MOST_FITTED, readings, lambda reading: rough_transitivity(reading.answers)
+        )
+        fitted = [reading for reading in readings if reading in likeliest]
+    passing = [reading for reading in fitted if reading.signal.over_chance >= least]
+    distinct: list[CandidateReading] = []
+    for reading in sorted(_without_single_workers(passing), key=_preference):
+        if not any(earlier.implies(reading) for earlier in distinct):
+            distinct.append(reading)
+    with_signal = [
+        reading for reading in distinct if reading.signal.over_popularity >= _OVER_POPULARITY
+    ]
     if not with_signal:
         return None
     best, *others = sorted(with_signal, key=_evidence, reverse=True)
@@ -173,13 +177,17 @@ def verdict(readings: Sequence[Reading]) -> Verdict | None:
         return Verdict()
     # The same columns may mean something else, of which the best reading holds just a part.
     others += [
-        each
-        for each in readings
-        if (each.shown, each.answer_column) == (best.shown, best.answer_column)
-        and each not in others
-        and not best.implies(each)
+        reading
+        for reading in readings
+        if (reading.shown, reading.answer_column) == (best.shown, best.answer_column)
+        and reading not in others
+        and not best.implies(reading)
     ]
-    rivals = [each for each in others if _is_other_answer(each, best) or not _leads(best, each)]
+    rivals = [
+        reading
+        for reading in others
+        if _is_other_answer(reading, best) or not _leads(best, reading)
+    ]
     return Verdict(rivals=[best, *rivals]) if rivals else Verdict(best)
 
 
@@ -191,7 +199,7 @@ def _significant(rows: int, tests: int = 1) -> float:
     return -NormalDist().inv_cdf(1 / (max(int(rows), 20) * tests))
 
 
-def _preference(reading: Reading) -> tuple[int, ...]:
+def _preference(reading: CandidateReading) -> tuple[int, ...]:
     """Order readings of the same answers: the finest ids, the fewest keys, the most rows."""
     answers, keys = reading.answers, reading.keys
     are_numbers = all(map(str.isdecimal, answers.objects))
@@ -199,18 +207,18 @@ def _preference(reading: Reading) -> tuple[int, ...]:
     return -len(answers.objects), reading.invalid_rows, are_numbers, *keys_first, -len(answers)
 
 
-def _without_single_workers(readings: Sequence[Reading]) -> list[Reading]:
+def _without_single_workers(readings: Sequence[CandidateReading]) -> list[CandidateReading]:
     """Where several numbered columns have signal, read them as a column for each worker."""
-    columns = {each.answer_column or "" for each in readings}
+    columns = {reading.answer_column or "" for reading in readings}
     patterns = [name for name in columns if "*" in name]
     covered = {
-        name for name in columns - {*patterns} for each in patterns if fnmatchcase(name, each)
+        name for name in columns - {*patterns} for pattern in patterns if fnmatchcase(name, pattern)
     }
     dropped = covered if len(covered) > 1 else set(patterns) if covered else set()
-    return [each for each in readings if each.answer_column not in dropped]
+    return [reading for reading in readings if reading.answer_column not in dropped]
 
 
-def _is_other_answer(one: Reading, other: Reading) -> bool:
+def _is_other_answer(one: CandidateReading, other: CandidateReading) -> bool:
     """Say whether two readings take other columns for the answer to the same questions.
 
     One may hold a model's or the right answers. Those are easier to predict than people's are.
@@ -219,21 +227,24 @@ def _is_other_answer(one: Reading, other: Reading) -> bool:
     return one.shown == other.shown and len(columns) == 2 and None not in columns
 
 
-def _evidence(reading: Reading) -> float:
+def _evidence(reading: CandidateReading) -> float:
     """Return the gain over guessing in all of the table's rows, of which some were held out."""
     return float(reading.gains().mean() * len(np.unique(reading.origin)))
 
 
-def _leads(best: Reading, other: Reading) -> bool:
+def _leads(best: CandidateReading, other: CandidateReading) -> bool:
     """Compare two readings row by row where both held a row out, and otherwise by their means."""
     pair = best, other
     rows, firsts = zip(
-        *(np.unique(each.origin[each.signal.rows], return_index=True) for each in pair), strict=True
+        *(np.unique(reading.origin[reading.signal.rows], return_index=True) for reading in pair),
+        strict=True,
     )
-    shares = [len(np.unique(each.origin)) / len(own) for each, own in zip(pair, rows, strict=True)]
+    shares = [
+        len(np.unique(reading.origin)) / len(own) for reading, own in zip(pair, rows, strict=True)
+    ]
     lead = np.zeros(max(own[-1] for own in rows) + 1)
-    for each, own, first, share, sign in zip(pair, rows, firsts, shares, (1, -1), strict=True):
-        gains = each.gains()[first]
+    for reading, own, first, share, sign in zip(pair, rows, firsts, shares, (1, -1), strict=True):
+        gains = reading.gains()[first]
         lead[own] += sign * share * (gains - gains.mean())
     is_opposite = other.keys == best.keys | {"question": "less_alike"}
     least = _OVER_OPPOSITE if is_opposite else _OVER_OTHERS

@@ -6,16 +6,16 @@ from itertools import compress
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from trainables.data.answers import ROLES, Indices, Mask
 from trainables.data.readers import choices
-from trainables.data.readers.choices import REASONS, STRAY, USABLE
+from trainables.data.readers.choices import INVALID, REASONS, USABLE
 from trainables.data.readers.conduct.checks import CheckResults
-from trainables.data.readers.conduct.times import Timing
+from trainables.data.readers.conduct.times import ResponseTimes
 from trainables.data.readers.ids import matches
-from trainables.data.readers.joined_rows import JoinedRows
-from trainables.data.readers.tables.column import Column
+from trainables.data.readers.validation.joined_rows import JoinedRows
+from trainables.data.text_columns import TextColumn, from_codes
 from trainables.errors import InputError, listing, suggest
 
 
@@ -31,7 +31,7 @@ class Screening:
     max_side_bias: float | None = None
 
 
-def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
+def excused_rows(worker: TextColumn | None, screening: Screening) -> Mask | bool:
     """Mark the rows of the workers who are excluded by name, whose faults do not count."""
     if worker is None:
         if screening == Screening():
@@ -40,20 +40,23 @@ def excused_rows(worker: Column | None, screening: Screening) -> Mask | bool:
             "data.exclude_workers and data.screen need a worker column, and there is none. "
             "Name it in data.columns.worker."
         )
-    known = set(worker.values)
+    known = worker.categories.tolist()
     # A misspelt worker would stay in.
     if faults := [
-        f'data.exclude_workers has "{name}", who is not in the answers. '
-        + suggest(name, worker.values)
+        f'data.exclude_workers has "{name}", who is not in the answers. ' + suggest(name, known)
         for name in screening.exclude
-        if name not in known and not _listed(worker.values, [name]).any()
+        if name not in worker.categories and not _listed(known, [name]).any()
     ]:
         raise InputError(*faults)
-    return _listed(worker.values, screening.exclude)[worker.codes]
+    return _listed(known, screening.exclude).take(worker.codes)
 
 
 def screen(
-    joined: JoinedRows, worker: Column, screening: Screening, timing: Timing, checks: CheckResults
+    joined: JoinedRows,
+    worker: TextColumn,
+    screening: Screening,
+    timing: ResponseTimes,
+    checks: CheckResults,
 ) -> tuple[pd.DataFrame, Mask]:
     """Return the table of workers, and a mask of the usable rows of those who stay."""
     table = _conduct(joined, worker, timing, checks)
@@ -69,44 +72,50 @@ def screen(
 
 
 def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
-    return matches(Column(names, np.arange(len(names), dtype=np.int32)), exclude)
+    return matches(from_codes(np.arange(len(names)), names), exclude)
 
 
 def _conduct(
-    joined: JoinedRows, worker: Column, timing: Timing, results: CheckResults
+    joined: JoinedRows, worker: TextColumn, timing: ResponseTimes, results: CheckResults
 ) -> pd.DataFrame:
     """Return a row of figures for each worker. Times cover all rows that are not blank."""
-    query, count = joined.layout.query, len(worker.values)
+    query, count = joined.layout.query, len(worker.categories)
 
     def tally(kind: Indices | choices.Positions, kinds: int, rows: Mask | slice) -> Indices:
-        cells = (worker.codes * kinds + kind)[rows]
+        cells = (worker.codes.astype(np.int64) * kinds + kind)[rows]
         return np.bincount(cells, minlength=count * kinds).reshape(count, kinds)
 
-    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:STRAY]
-    table = pd.DataFrame({"worker": pd.Series(worker.values, dtype=object), "answers": answers})
-    table = table.assign(blank=blank, ties=ties, checks=checks)
-
+    answers, blank, checks, ties = tally(joined.reason, len(REASONS) + 1, slice(None)).T[:INVALID]
     who = worker.codes[results.rows]
-    asked, right = np.bincount(who, minlength=count), np.bincount(who, results.passed, count)
-    table["pass_rate"] = right / np.where(asked, asked, np.nan)
-
-    table = table.assign(mean_time=np.nan, median_time=np.nan, time_unit="")
+    asked, passed = np.bincount(who, minlength=count), np.bincount(who, results.passed, count)
+    mean_time = median_time = np.full(count, np.nan)
     if timing.values is not None:
-        grouped = pd.Series(timing.values).groupby(pd.Series(worker.categorical()), observed=False)
-        table["mean_time"], table["median_time"] = grouped.mean().array, grouped.median().array
-        table["time_unit"] = "s" if timing.known else "unknown"
-
+        grouped = pd.Series(timing.values).groupby(pd.Series(worker), observed=False)
+        mean_time, median_time = grouped.mean().to_numpy(), grouped.median().to_numpy()
     sided = joined.answered & joined.in_files([file.layout.has_sides for file in joined.files])
     options = list(joined.layout.options)
     sides = tally(joined.position, 3, sided)[:, options]
     # Where one column holds every answer of every worker, the file was sorted by the answer.
-    total = sides.sum(axis=1) * (np.count_nonzero(sides.sum(axis=0)) > 1)
-    table["side"] = np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], "")
-    table["side_bias"] = sides.max(axis=1) / np.where(total, total, np.nan) - 1 / len(options)
-    return table
+    total = np.where(np.count_nonzero(sides.sum(axis=0)) > 1, sides.sum(axis=1), 0)
+    figures = {
+        "worker": pd.Series(worker.categories, dtype=object),
+        "answers": answers,
+        "blank": blank,
+        "ties": ties,
+        "checks": checks,
+        "pass_rate": passed / np.where(asked, asked, np.nan),
+        "mean_time": mean_time,
+        "median_time": median_time,
+        "time_unit": "" if timing.values is None else "s" if timing.known else "unknown",
+        "side": np.where(total, np.array(ROLES[query])[options][sides.argmax(axis=1)], ""),
+        "side_bias": sides.max(axis=1) / np.where(total, total, np.nan) - 1 / len(options),
+    }
+    return pd.DataFrame(figures)
 
 
-def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDArray[np.object_]:
+def _left_out(
+    table: pd.DataFrame, screening: Screening, timing: ResponseTimes
+) -> NDArray[np.object_]:
     """Return the reasons to leave out each worker of the table, or an empty text for none."""
     faults = []
     for key in ("min_seconds", "min_median_seconds"):
@@ -126,7 +135,7 @@ def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDAr
     if faults:
         raise InputError(*faults)
     most_bias = 1 if screening.max_side_bias is None else screening.max_side_bias
-    tests = {
+    tests: dict[str, ArrayLike] = {
         "listed": _listed(table["worker"].tolist(), screening.exclude),
         "too fast": (table["mean_time"] < (screening.min_seconds or 0))
         | (table["median_time"] < (screening.min_median_seconds or 0)),
@@ -134,5 +143,5 @@ def _left_out(table: pd.DataFrame, screening: Screening, timing: Timing) -> NDAr
         "failed checks": table["pass_rate"] < (screening.min_pass_rate or 0),
         "too few answers": table["answers"] < (screening.min_answers or 0),
     }
-    failed = pd.DataFrame(tests).to_numpy().tolist()
+    failed = np.column_stack(list(tests.values())).tolist()
     return np.array([", ".join(compress(tests, row)) for row in failed], dtype=object)
