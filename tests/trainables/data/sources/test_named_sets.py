@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from search.config.plan import make_plan
+from search.pipeline.folders import describe
 from search.run import main
-from search.store.manifest import describe
 from trainables.data.sources import named_sets
 from trainables.data.sources.simulate import Simulation, simulate
 
@@ -63,7 +63,7 @@ def test_a_set_is_downloaded_once_with_its_labels_and_credit(server, capsys):
     assert (found["answers"], found["labels"]["classes"], found["simulated"]) == (200, 2, False)
     assert len(server.asked) == 2
     plan = make_plan("crowdste", (), ["data.dataset=food"])
-    assert "Jiyi Li" in describe(plan)["data"]["credit"]
+    assert "Jiyi Li" in describe(plan).data.credit
 
     (server.cache / ANSWERS).write_bytes(server.files[ANSWERS][:-30])
     assert main(CHECK[:-1]) == 0

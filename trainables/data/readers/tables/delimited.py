@@ -8,8 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from importlib.util import find_spec, module_from_spec
+from contextlib import contextmanager, suppress
 from itertools import islice
 from statistics import mode
 from typing import Any, NamedTuple
@@ -38,13 +37,6 @@ _COMMENT = re.compile(rb"(?<![^\r\n])#(?: [^\r\n]*|(?=[\r\n]))")
 #: So many rows at a time become Arrow arrays, which hold text in far less memory than Python does.
 _BATCH_ROWS = 1000
 
-# A jsPsych cell may hold a whole image, which exceeds csv's default limit. The limit is a state of
-# the module, so it is raised in a separate instance and stays as it is for the rest of the process.
-_SPEC: Any = find_spec(csv.reader.__module__)
-_csv = module_from_spec(_SPEC)
-_SPEC.loader.exec_module(_csv)
-_csv.field_size_limit(2**31 - 1)
-
 
 class _Start(NamedTuple):
     """How a text's table begins: its rows start at byte `offset`, which is on line `line`."""
@@ -56,6 +48,17 @@ class _Start(NamedTuple):
     rows_above: int
 
 
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lift csv's limit on a cell for a while, as one of jsPsych's may hold a whole image."""
+    before = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@_long_cells()
 def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> SourceTable:
     """Find the header and the separator of a UTF-8 text, and read the rows below."""
     if len(content) > 4 * limits.ROWS:
@@ -86,7 +89,7 @@ def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> Sourc
                 batches.append(_as_columns(batch, named))
                 batch = []
             line = start.line + reader.line_num
-    except _csv.Error as error:
+    except csv.Error as error:
         faults.append(
             f"{source}, line {line}: not valid CSV ({error}). Look for a stray quotation mark."
         )
@@ -104,7 +107,7 @@ def _lines(content: bytes, offset: int = 0) -> Iterator[str]:
 
 
 def _reader(lines: Iterator[str], separator: str) -> Any:
-    return _csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def _is_empty(cells: list[str]) -> bool:
@@ -133,7 +136,7 @@ def _find_start(source: str, content: bytes, is_header: HeaderTest) -> _Start:
             reader = _reader(islice(_lines(content, start), TOP), separator)
             try:
                 cells = [cell.strip() for cell in next(reader)]
-            except _csv.Error:
+            except csv.Error:
                 names = [name.strip('" \r\n') for name in line.split(separator)]
                 if is_header and is_header(names):
                     broken = broken or number
@@ -168,7 +171,7 @@ def _fitted_header(content: bytes, start: _Start) -> list[str]:
     rows = (
         row for row in _reader(_lines(content, start.offset), start.separator) if not _is_empty(row)
     )
-    with suppress(_csv.Error):
+    with suppress(csv.Error):
         top.extend([cell.strip() for cell in row] for row in islice(rows, TOP))
     last_two = [name.casefold() for name in header[-2:]] if any(header[:-2]) else []
     if last_two == _FOR_THE_REQUESTER and (not top or len(top[0]) < len(header)):
