@@ -25,7 +25,8 @@ def cores() -> int:
         quota = _numbers(group, "cpu.max") or _numbers(
             group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
         )
-        granted += [quota[0] / quota[1]] if quota and quota[0] > 0 else []
+        if quota and quota[0] > 0:
+            granted.append(quota[0] / quota[1])
     return max(math.floor(min(granted)), 1)
 
 
@@ -38,16 +39,11 @@ def memory() -> int:
     return int(min(filter(None, granted)))
 
 
-def ray_variables() -> dict[str, str]:
-    """Return what gives Ray's objects their usual share of this memory, not of the machine's."""
-    return {"RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * memory()))}
-
-
 def named_gpus() -> int | None:
     """Count the GPUs that the environment grants, or return None if it leaves that open."""
     if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return 0 if _variable("SLURM_CPUS_ON_NODE") else None  # SLURM names all that it grants.
-    return sum(each not in ("", "-1", "NoDevFiles") for each in names.split(","))
+    return sum(name not in ("", "-1", "NoDevFiles") for name in names.split(","))
 
 
 def _variable(name: str) -> int:
@@ -61,11 +57,11 @@ def _groups(controller: str) -> Iterator[Path]:
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(path.lstrip("/"))
-            yield from (_GROUPS / controllers / each for each in (own, *own.parents))
+            yield from (_GROUPS / controllers / group for group in (own, *own.parents))
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
     """Return the numbers in a group's files, or nothing if those are missing or set no limit."""
     with suppress(OSError, ValueError):
-        return [int(each) for name in names for each in (group / name).read_text().split()]
+        return [int(word) for name in names for word in (group / name).read_text().split()]
     return []

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from search.config.spec import Resources
 from search.engine import allowance
-from search.engine.gpus import BrokenCards
+from search.engine.gpus import BrokenGpus
 from search.engine.interrupts import Interrupts
 from search.engine.nodes import Capacity, Node, lent_gpus
 from search.engine.packs import Work, run_here
@@ -112,9 +112,9 @@ class OnRay:
             from search.engine.ray.tuner import Tuner
 
             by_name = {family.name: family for family in families}
-            tuner = Tuner(by_name, cluster.scratch, cluster.home, interrupts.seen)
+            tuner = Tuner(by_name, cluster, interrupts.seen)
             on_review = listener.slots if self.is_cluster else lambda state: None
-            broken = BrokenCards(lambda notice: listener.note([notice]))
+            broken = BrokenGpus(lambda notice: listener.note([notice]))
 
             def run(work: Work, folds: Folds) -> None:
                 interrupts.check()

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from search.engine.packs import Crashes, NodeLost, Pack, node_stays
+from search.engine.packs import Crashes, NodeLost, Pack
 from search.store.checkpoints import Checkpoints, Progress
-from search.study.pruning import Limits
 from trainables.contract import Fit, Report
 from trainables.registry import FAMILIES
 
@@ -50,9 +49,9 @@ class FitQueue:
             return None
         self._waiting.remove(pack)
         progress = self._progress(pack.fits[0])
-        return replace(pack, fits=tuple(progress.rest(pack.fits)) or pack.fits)
+        return replace(pack, fits=tuple(progress.remaining(pack.fits)) or pack.fits)
 
-    def receive(self, reports: Sequence[Report], node: str) -> dict[int, Limits]:
+    def receive(self, reports: Sequence[Report], node: str) -> Collection[int]:
         for report in reports:
             key = report.trial, report.fold
             if report.done or report.error:
@@ -60,9 +59,9 @@ class FitQueue:
             if not report.error and (report.done or report.checkpoint):
                 self._checkpoints.save(self._names[key], Progress({report.fold: report}))
                 self._crashes.forgive(key)
-        return {}
+        return ()
 
-    def lost(self, pack: Pack, reason: str, node_lost: NodeLost = node_stays) -> None:
+    def lost(self, pack: Pack, reason: str, node_lost: NodeLost | None = None) -> None:
         key = (pack.fits[0].trial, pack.fits[0].fold)
         if key in self.reports:
             return

@@ -6,39 +6,39 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """Where a worker process runs: its node's id and address, and its GPU's id if it has one."""
 
     node: str
     address: str
-    card: str = ""
+    gpu: str = ""
 
 
-class BrokenCards:
-    """The places whose GPU has failed. `on_notice` gets a sentence for each."""
+class BrokenGpus:
+    """The locations whose GPU has failed. `on_notice` gets a sentence for each."""
 
     def __init__(self, on_notice: Callable[[str], None]) -> None:
-        self._on_notice, self._places, self._gave_up = on_notice, set[Place](), False
+        self._on_notice, self._locations, self._said_none_left = on_notice, set[Location](), False
 
-    def __contains__(self, place: Place) -> bool:
-        return place in self._places
+    def __contains__(self, location: Location) -> bool:
+        return location in self._locations
 
-    def add(self, place: Place, fault: str) -> None:
-        if place not in self._places:
-            self._places.add(place)
+    def add(self, location: Location, fault: str) -> None:
+        if location not in self._locations:
+            self._locations.add(location)
             self._on_notice(
-                f"GPU {place.card} of {place.address} does not work, and gets no more fits: "
+                f"GPU {location.gpu} of {location.address} does not work, and gets no more fits: "
                 f"{fault.splitlines()[0].rstrip('.')}."
             )
 
     def by_node(self) -> Counter[str]:
-        return Counter(each.node for each in self._places)
+        return Counter(location.node for location in self._locations)
 
-    def none_works(self) -> None:
-        """Note that the search has no use of any GPU, and say so once if that is for faults."""
-        if self._places and not self._gave_up:
-            self._gave_up = True
+    def note_none_left(self) -> None:
+        """Say once that the search uses no GPU, if that is because they have failed."""
+        if self._locations and not self._said_none_left:
+            self._said_none_left = True
             self._on_notice(
-                "No GPU is left, so all fits run on CPUs. docs/search.md names the cards and "
+                "No GPU is left, so all fits run on CPUs. docs/search.md names the GPUs and "
                 "drivers that torch needs. Stop and resume the search to try them again."
             )

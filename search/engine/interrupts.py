@@ -1,4 +1,4 @@
-"""Stopping between two writes, and not in the middle of one."""
+"""Deferring Ctrl-C, so that a search stops between two writes and not in the middle of one."""
 
 import signal
 from collections.abc import Iterator
@@ -23,12 +23,12 @@ class Interrupts:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        before = [signal.signal(each, self._note) for each in _SIGNALS]
+        before = [signal.signal(number, self._note) for number in _SIGNALS]
         try:
             yield
         finally:
-            for each, handler in zip(_SIGNALS, before, strict=True):
-                signal.signal(each, handler)
+            for number, handler in zip(_SIGNALS, before, strict=True):
+                signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.check()

@@ -46,7 +46,8 @@ class Node:
         return min(by_cpus, int(self.gpus) * _times(request.gpus, 1))  # No share spans two GPUs.
 
     def __str__(self) -> str:
-        return _amounts(self.cpus, self.gpus) + " for GPU trials only" * self.gpu_trials_only
+        amounts = _amounts(self.cpus, self.gpus)
+        return f"{amounts} for GPU trials only" if self.gpu_trials_only else amounts
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,14 @@ class Capacity:
         node, lost = self.present[name], self.broken.get(name, 0)
         if not (lost and request.gpus):
             return node.slots(request)
-        # Idle slots hold a broken card, or Ray would hand it out again, and each holds its cores.
+        # Idle slots hold a broken GPU, or Ray would hand it out again, and each holds its cores.
         cpus = node.cpus - lost * _times(request.gpus, 1) * request.cpus
         return replace(node, cpus=max(cpus, 0), gpus=node.gpus - lost).slots(request)
 
     def most_slots(self, request: Request) -> int:
-        # A kind of node is not rented again once as many cards as it has have failed on one node.
+        # A kind of node is not rented again once as many GPUs as it has have failed on one node.
         worst = max(self.broken.values(), default=0)
-        kinds = (each for each in self.launchable if not 0 < each.gpus <= worst)
+        kinds = (node for node in self.launchable if not 0 < node.gpus <= worst)
         launched = sum(node.slots(request) * self.launchable[node] for node in kinds)
         return max(self.slots(request), launched)
 
@@ -129,31 +130,28 @@ def requests(
     A family that gains nothing from a GPU gets a share only where no other wants it. Where no GPU
     works, none gets one.
     """
+    takers = [family for family in families if family.scheduling.wants_gpu]
     if resources.gpus == "auto":
-        share = float(capacity.most_slots(Request(resources.cpus, 1)) > 0)
-        takers = [each for each in families if each.scheduling.wants_gpu]
+        share = 1.0 if capacity.most_slots(Request(resources.cpus, 1)) else 0.0
     else:
-        share, takers = (
-            resources.gpus,
-            [each for each in families if each.scheduling.wants_gpu] or [*families],
-        )
+        share, takers = resources.gpus, takers or list(families)
     if capacity.broken and not capacity.most_slots(Request(resources.cpus, share)):
         share = 0
-    return {each.name: Request(resources.cpus, share * (each in takers)) for each in families}
+    return {
+        family.name: Request(resources.cpus, share if family in takers else 0)
+        for family in families
+    }
 
 
 def lent_gpus(families: Collection[Family], resources: Resources, answers: int) -> list[str]:
-    """Name the families that may use a GPU which is there anyway, beside their CPUs.
+    """Name the families that may use an idle GPU, beside their CPUs.
 
     A search with a limit on slots is meant to be modest or repeatable, so it borrows no GPU.
     """
-    if (
-        resources.gpus != "auto"
-        or resources.slots
-        or any(each.scheduling.wants_gpu for each in families)
-    ):
+    is_wanted = any(family.scheduling.wants_gpu for family in families)
+    if resources.gpus != "auto" or resources.slots or is_wanted:
         return []
-    return [each.name for each in families if answers >= each.scheduling.gpu_from_answers]
+    return [family.name for family in families if answers >= family.scheduling.gpu_from_answers]
 
 
 def require(asked: Iterable[Request], capacity: Capacity, source: object) -> None:
@@ -165,10 +163,10 @@ def require(asked: Iterable[Request], capacity: Capacity, source: object) -> Non
             continue
         lacks_gpu = request.gpus and not any(node.gpus for node in nodes)
         key, amount = ("gpus", request.gpus) if lacks_gpu else ("cpus", request.cpus)
-        place = "The cluster" if capacity.shared or len(nodes) > 1 else "This machine"
+        owner = "The cluster" if capacity.shared or len(nodes) > 1 else "This machine"
         faults.append(
             f"{source}: resources.{key} asks for {amount:g} per trial, and no node can give a "
-            f"trial {request}. {place} has {capacity}. "
+            f"trial {request}. {owner} has {capacity}. "
             f"{'Set it to auto' if lacks_gpu else 'Lower it'}"
             f"{', or wait for them to join' if capacity.absent else ''}."
         )
@@ -181,10 +179,10 @@ def _times(part: float, whole: float) -> int:
 
 
 def _amounts(cpus: float, gpus: float) -> str:
-    amounts = [(cpus, "CPU"), *([(gpus, "GPU")] if gpus else [])]
-    return " and ".join(
-        f"{amount:g} {name}{'s' * (not 0 < amount <= 1)}" for amount, name in amounts
-    )
+    def amount(number: float, unit: str) -> str:
+        return f"{number:g} {unit}" if 0 < number <= 1 else f"{number:g} {unit}s"
+
+    return f"{amount(cpus, 'CPU')} and {amount(gpus, 'GPU')}" if gpus else amount(cpus, "CPU")
 
 
 def _kinds(nodes: Mapping[Node, int]) -> str:

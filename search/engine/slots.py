@@ -7,30 +7,43 @@ and a node that never comes delays nothing.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from search.config.spec import Resources
-from search.engine.gpus import BrokenCards, Place
+from search.engine.gpus import BrokenGpus, Location
 from search.engine.nodes import Capacity, Node, Request, requests
-from search.engine.packs import PAUSE, UNREPORTED, Pack, Work
+from search.engine.packs import PACK_SECONDS, UNREPORTED, Delivery, Pack, Work
 from search.errors import RunError
-from search.study.pruning import Limits
-from trainables.contract import Family
+from trainables.contract import Family, Folds
 from trainables.errors import counted
 
 #: Tune's own limit; each waiting slot costs its event loop a little.
 MOST_WAITING = 200
-#: Asked for beyond all known nodes of a shared cluster, for those that join it.
+#: A shared cluster is asked for this many slots more than it is known to have, for nodes that join.
 SPARE = 8
 #: After this long a slot goes back to Ray between two packs, if another search is waiting.
 TURN_SECONDS = 60.0
 #: For this long a search then asks for no such slot, so that the other gets it.
 _HOLD_BACK_SECONDS = 2.0
+#: How often the cluster's nodes are looked up, and the wanted slots worked out again.
 _REVIEW_SECONDS = 1.0
+#: Each delivery costs the driver some milliseconds, so all slots together make about this many a
+#: second. Between two deliveries, trials run ahead of the pruner.
+_DELIVERIES_A_SECOND = 50
 #: Failed starts this far apart count separately: a lost node fails all of its own at once.
 _START_SECONDS, _MOST_FAILED_STARTS = 2.0, 5
+
+
+class _Pause(Pack):
+    def run(self, family: Any, folds: Folds, device: str, stopped: set[int]) -> Iterator[Delivery]:
+        time.sleep(PACK_SECONDS)
+        yield Delivery(ends_pack=True)
+
+
+#: The pack of a slot that keeps its resources and does no work.
+PAUSE = _Pause("", ())
 
 
 class Site(Protocol):
@@ -56,7 +69,7 @@ class Slots:
     """A search's slots, by Tune's trial ids. `on_review` gets a line on them every second.
 
     The `lent` families also get slots on GPUs that are idle, and no node is rented for those.
-    A slot whose GPU is `broken` is retired: it does no work, and only keeps others off that card.
+    A slot whose GPU is `broken` is retired: it does no work, and only keeps others off that GPU.
     """
 
     def __init__(
@@ -66,32 +79,32 @@ class Slots:
         resources: Resources,
         site: Site,
         on_review: Callable[[str], None],
-        broken: BrokenCards,
+        broken: BrokenGpus,
         clock: Callable[[], float] = time.monotonic,
         lent: Collection[str] = (),
     ) -> None:
         self._work, self._families, self._resources = work, families, resources
         self._site, self._on_review, self._clock = site, on_review, clock
         self._lent, self._lent_request = lent, Request(resources.cpus, 1)
-        self._batching = {each.name for each in families if each.scheduling.batches}
+        self._batching = {family.name for family in families if family.scheduling.batches}
         self._slots: dict[str, _Slot] = {}
         self._broken, self._retired = broken, set[str]()
         self._failed_starts: list[float] = []
-        self._blocked: set[str] = set()
-        self._others: Counter[Request] | None = None  # Asked at most once a review.
+        self._nodes_short_of_cores: set[str] = set()
+        self._others: Counter[Request] | None = None  # Other searches' waiting slots.
         self._held_back: dict[Request, float] = {}
         self._review()
 
     @property
     def done(self) -> bool:
         busy = any(slot.pack for slot in self._slots.values())
-        return not busy and not self._work.waiting([each.name for each in self._families])
+        return not busy and not self._work.waiting([family.name for family in self._families])
 
     def open(self, name: str) -> Request | None:
         """Open one more slot if one is wanted, and return what it should ask Ray for."""
         if not self._slots or self._clock() >= self._due:
             self._review()
-        if len(self._slots) < (self._resources.slots or len(self._slots) + 1):
+        if not self._resources.slots or len(self._slots) < self._resources.slots:
             held = Counter(slot.request for slot in self._slots.values())
             for request, wanted in self._wanted.items():
                 if held[request] < wanted:
@@ -113,39 +126,27 @@ class Slots:
                 del self._slots[name]
         return closed
 
-    def next_pack(self, name: str, place: Place, gpu_fault: str | None = None) -> Pack | None:
+    def next_pack(self, name: str, location: Location, gpu_fault: str | None = None) -> Pack | None:
         """Return the next pack of a slot that has started or ended one. None closes it."""
-        if name in self._slots and (gpu_fault or place in self._broken):
-            self._retire(name, place, gpu_fault)
+        if name in self._slots and (gpu_fault or location in self._broken):
+            self._retire(name, location, gpu_fault)
         if name in self._retired:
-            return PAUSE if any(n and each.gpus for each, n in self._wanted.items()) else None
+            wants_gpu = any(request.gpus and count for request, count in self._wanted.items())
+            return PAUSE if wants_gpu else None
         slot = self._slots[name]
         if not slot.node:
-            slot.node, slot.since = place.node, self._clock()
+            slot.node, slot.since = location.node, self._clock()
             self._failed_starts.clear()
         if slot.pack:
             self._work.lost(slot.pack, UNREPORTED)
-        if slot.pack and self._gives_way(slot):
-            slot.pack = None
-        else:
-            families = self._pools.get(slot.request, ())
-            batched = bool(slot.request.gpus) and self._batching.issuperset(families)
-            slot.pack = self._work.next_pack(self._size(slot.request), families, batched)
+        slot.pack = None if slot.pack and self._gives_way(slot) else self._pack_for(slot.request)
         if not slot.pack:
             del self._slots[name]
-            self._share_out()
+            self._update_wanted()
         return slot.pack
 
-    def receive(self, results: Sequence[Any], place: Place) -> Mapping[int, Limits]:
-        return self._work.receive(results, place.address)
-
-    def _retire(self, name: str, place: Place, gpu_fault: str | None) -> None:
-        if pack := self._slots.pop(name).pack:
-            self._work.lost(pack, gpu_fault or UNREPORTED)
-        self._retired.add(name)
-        if gpu_fault:
-            self._broken.add(place, gpu_fault)
-        self._review()
+    def receive(self, results: Sequence[Any], location: Location) -> Collection[int]:
+        return self._work.receive(results, location.address)
 
     def died(self, name: str, reason: str) -> None:
         if not (slot := self._slots.pop(name, None)):
@@ -155,6 +156,23 @@ class Slots:
             self._work.lost(slot.pack, reason, lambda: slot.node not in self._capacity.present)
         elif not slot.node:
             self._count_failed_start(reason)
+        self._review()
+
+    def _pack_for(self, request: Request) -> Pack | None:
+        families = self._pools.get(request, ())
+        batched = bool(request.gpus) and self._batching.issuperset(families)
+        peers = max(self._capacity.slots(request), 1)
+        peers = min(peers, self._resources.slots or peers)
+        pack = self._work.next_pack(peers, families, batched)
+        seconds = min(len(self._running()) / _DELIVERIES_A_SECOND, PACK_SECONDS)
+        return pack and replace(pack, delivery_seconds=seconds)
+
+    def _retire(self, name: str, location: Location, gpu_fault: str | None) -> None:
+        if pack := self._slots.pop(name).pack:
+            self._work.lost(pack, gpu_fault or UNREPORTED)
+        self._retired.add(name)
+        if gpu_fault:
+            self._broken.add(location, gpu_fault)
         self._review()
 
     def _count_failed_start(self, reason: str) -> None:
@@ -167,72 +185,80 @@ class Slots:
                 "tripletune, Ray and Python. The same command resumes."
             )
 
-    def _size(self, request: Request) -> int:
-        size = max(self._capacity.slots(request), 1)
-        return min(size, self._resources.slots or size)
-
     def _running(self) -> list[_Slot]:
         return [slot for slot in self._slots.values() if slot.node]
 
     def _gives_way(self, slot: _Slot) -> bool:
-        if not slot.request.gpus and slot.node in self._blocked:
+        """Return True if a slot should close, as a GPU slot or another search needs its cores."""
+        if not slot.request.gpus and slot.node in self._nodes_short_of_cores:
             return True
         if owed := self._is_owed(slot):
             self._held_back[slot.request] = self._clock() + _HOLD_BACK_SECONDS
         return owed
 
     def _is_owed(self, slot: _Slot) -> bool:
-        """Say whether a slot's turn is over, and another search waits for what it holds."""
+        """Return True if a slot's turn is over, and another search waits for what it holds."""
         if not self._capacity.shared or self._clock() - slot.since < TURN_SECONDS:
             return False
         if self._others is None:
-            own = Counter(each.request for each in self._slots.values() if not each.node)
+            own = Counter(other.request for other in self._slots.values() if not other.node)
             self._others = self._site.waiting() - own
-        rivals = {bool(each.gpus) for each in self._others}
-        free = self._capacity.free.get(slot.node, Node(0))
-        return bool(slot.request.gpus) in rivals or (True in rivals and free.gpus > 0)
+        gpu_is_wanted = any(request.gpus for request in self._others)
+        if slot.request.gpus:
+            return gpu_is_wanted
+        has_idle_gpu = self._capacity.free.get(slot.node, Node(0)).gpus > 0
+        return any(not request.gpus for request in self._others) or (gpu_is_wanted and has_idle_gpu)
 
     def _holds_back(self, request: Request) -> bool:
-        """Say whether to ask for no such slot yet: another search may need several at once."""
+        """Return True while resources that were given up should stay free for another search.
+
+        That search may need those of several slots at once, so this lasts until all have closed.
+        """
         until = self._held_back.pop(request, None)
-        if until and any(
-            each.request == request and self._is_owed(each) for each in self._running()
-        ):
+        peers = (slot for slot in self._running() if slot.request == request)
+        if until and any(map(self._is_owed, peers)):
             until = self._clock() + _HOLD_BACK_SECONDS
         if until and until > self._clock():
             self._held_back[request] = until
         return request in self._held_back
 
     def _review(self) -> None:
+        """Look up the cluster's nodes, and pool the families by what their slots ask for."""
         self._capacity = replace(self._site.capacity(), broken=self._broken.by_node())
         self._others, self._due = None, self._clock() + _REVIEW_SECONDS
+        self._pools: dict[Request, list[str]] = {}
+        if self._lent and self._capacity.slots(self._lent_request):
+            self._pools[self._lent_request] = list(self._lent)
         asked = requests(self._families, self._resources, self._capacity)
         # GPU slots come first, or the others would take the cores that they need.
-        lends = self._lent and self._capacity.slots(self._lent_request)
-        self._pools = ({self._lent_request: [*self._lent]} if lends else {}) | {
-            request: [name for name in asked if asked[name] == request]
-            for request in sorted(set(asked.values()), key=lambda each: -each.gpus)
-        }
-        if not any(each.gpus for each in self._pools):
-            self._broken.none_works()
-        self._share_out()
-        self._on_review(self._state())
+        for request in sorted(set(asked.values()), key=lambda request: -request.gpus):
+            self._pools[request] = [family for family in asked if asked[family] == request]
+        if not any(request.gpus for request in self._pools):
+            self._broken.note_none_left()
+        self._update_wanted()
+        self._on_review(self._summary())
 
-    def _share_out(self) -> None:
+    def _update_wanted(self) -> None:
+        """Work out how many slots of each request the waiting packs and the cluster allow."""
         capacity, running = self._capacity, Counter(slot.request for slot in self._running())
-        wanted = {}
+        wanted, spare = {}, SPARE if capacity.shared else 0
         for request, families in self._pools.items():
-            most = max(capacity.most_slots(request), running[request]) + SPARE * capacity.shared
+            most = max(capacity.most_slots(request), running[request]) + spare
             if self._lent and request.gpus:
                 most = self._lendable(request)
             waiting = min(self._work.waiting(families), MOST_WAITING // len(self._pools))
-            waiting *= not self._holds_back(request)
+            if self._holds_back(request):
+                waiting = 0
             wanted[request] = min(running[request] + waiting, most)
-        self._wanted = _within(self._resources.slots, wanted, capacity)
-        short = [each for each in wanted if each.gpus and self._wanted[each] > running[each]]
-        self._blocked = {node for each in short for node in self._lacking_cores(each)}
-        if self._blocked:
-            self._wanted |= {each: 0 for each in wanted if not each.gpus}
+        self._wanted = _share_limit(self._resources.slots, wanted, capacity)
+        self._nodes_short_of_cores = {
+            node
+            for request, count in self._wanted.items()
+            if request.gpus and count > running[request]
+            for node in self._lacking_cores(request)
+        }
+        if self._nodes_short_of_cores:
+            self._wanted |= {request: 0 for request in wanted if not request.gpus}
 
     def _lendable(self, request: Request) -> int:
         """Count the GPUs that are idle or this search's. A slot holds one while it starts."""
@@ -255,24 +281,25 @@ class Slots:
             and free.cpus < request.cpus
         ]
 
-    def _state(self) -> str:
+    def _summary(self) -> str:
         running = self._running()
         nodes = counted(len({slot.node for slot in running}), "node")
         parts = [f"{counted(len(running), 'slot')} on {nodes}"] if running else []
         served = {slot.request for slot in running}
-        if unserved := [each for each, n in self._wanted.items() if n and each not in served]:
+        wanted = (request for request, count in self._wanted.items() if count)
+        if unserved := [request for request in wanted if request not in served]:
             parts.append(f"waiting for a slot of {' and one of '.join(map(str, unserved))}")
         return "; ".join(parts)
 
 
-def _within(
+def _share_limit(
     limit: int | None, wanted: Mapping[Request, int], capacity: Capacity
 ) -> dict[Request, int]:
     """Deal out at most `limit` slots in turn: those that fit now, then those of new nodes."""
     turns = sorted(
-        (number >= capacity.slots(request), number >= capacity.most_slots(request), number, place)
-        for place, (request, count) in enumerate(wanted.items())
+        (number >= capacity.slots(request), number >= capacity.most_slots(request), number, pool)
+        for pool, (request, count) in enumerate(wanted.items())
         for number in range(count)
     )
     dealt = Counter(turn[-1] for turn in turns[:limit])
-    return {request: dealt[place] for place, request in enumerate(wanted)}
+    return {request: dealt[pool] for pool, request in enumerate(wanted)}

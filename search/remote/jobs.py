@@ -16,11 +16,12 @@ from typing import Any
 
 import requests
 from ray.exceptions import AuthenticationError
-from ray.job_submission import JobDetails, JobSubmissionClient
+from ray.job_submission import JobDetails
 
 import search
 import trainables
 from search.cli.options import is_cluster_file
+from search.engine.ray import private
 from search.engine.ray.local import environment, messages_to
 from search.errors import RunError, last_line
 from search.remote import head
@@ -71,23 +72,6 @@ class Job:
         )
 
 
-class _Client(JobSubmissionClient):
-    def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        """Add a time limit, without which Ray would wait for a vanished head for ever."""
-        seconds = _TRANSFER_SECONDS if method == "PUT" else _ANSWER_SECONDS
-        return super()._do_request(method, endpoint, timeout=seconds, **options)
-
-    def log_file(self, file: Mapping[str, Any]) -> requests.Response:
-        """Stream a log's bytes. Ray's own calls decode it, or read all of it into memory."""
-        return requests.get(
-            f"{self._address}/api/v0/logs/file",
-            {**file, "lines": -1, "timeout": _TRANSFER_SECONDS},
-            headers=self._headers,
-            stream=True,
-            timeout=_ANSWER_SECONDS,
-        )
-
-
 class Jobs:
     """A cluster's jobs, as `connect` gives them. Every method may raise ContactError."""
 
@@ -96,13 +80,13 @@ class Jobs:
         self._archive = f"{secrets.token_hex(8)}.zip"  # Each snapshot replaces the one before.
         # Ray would prefer the address in either of these to the one that it is given.
         with self._asking(), environment({"RAY_API_SERVER_ADDRESS": url, "RAY_ADDRESS": url}):
-            self._client = _Client(url)
+            self._client = private.jobs_client(url, _ANSWER_SECONDS, _TRANSFER_SECONDS)
 
     def searches(self) -> dict[str, Job]:
         """Return the latest job of each run, by name, oldest first."""
         with self._asking():
             found = self._client.list_jobs()
-        jobs = [Job.of(each) for each in found if _KEY in (each.metadata or {})]
+        jobs = [Job.of(details) for details in found if _KEY in (details.metadata or {})]
         return {job.name: job for job in sorted(jobs, key=lambda job: job.started)}
 
     def start(self, name: str, folder: Path) -> Job:
@@ -128,8 +112,8 @@ class Jobs:
         """Return the whole lines that a job has printed, and its status."""
         with self._asking():
             lines = self._client.get_job_logs(job).split("\n")[:-1]
-        rays = ("Runtime env is setting up", "Running entrypoint for job")
-        return Log.parse([line for line in lines if not any(each in line for each in rays)])
+        boilerplate = ("Runtime env is setting up", "Running entrypoint for job")
+        return Log.parse([line for line in lines if not any(text in line for text in boilerplate)])
 
     def upload(self, name: str, archive: Path) -> None:
         """Unpack a zip file in the head's folder of runs.
@@ -150,8 +134,9 @@ class Jobs:
             ended = self._call("send", name, self._archive, *map(json.dumps, (known, checkpoints)))
             if ended.driver_exit_code == head.ABSENT:
                 return False
-            file = {"node_id": ended.driver_node_id, "filename": f"{head.OUTBOX}/{self._archive}"}
-            with self._client.log_file(file) as response, to.open("wb") as target:
+            query = {"node_id": ended.driver_node_id, "filename": f"{head.OUTBOX}/{self._archive}"}
+            query |= {"lines": "-1", "timeout": str(_TRANSFER_SECONDS)}
+            with private.stream_log_file(self._client, query) as response, to.open("wb") as target:
                 response.raise_for_status()
                 target.writelines(response.iter_content(2**20))
         return True
@@ -165,10 +150,10 @@ class Jobs:
         while not (details := client.get_job_info(job)).status.is_terminal():
             time.sleep(0.2)
         long_ago = (details.end_time or 0) - 1000 * LISTED_SECONDS
-        for each in client.list_jobs():
-            if each.metadata == _SHORT and each.end_time and each.end_time < long_ago:
+        for listed in client.list_jobs():
+            if listed.metadata == _SHORT and listed.end_time and listed.end_time < long_ago:
                 with suppress(RuntimeError):  # Another laptop was quicker.
-                    client.delete_job(str(each.submission_id))
+                    client.delete_job(str(listed.submission_id))
         if details.driver_exit_code not in (0, head.ABSENT):
             log = self.log(job)
             said = "\n".join([details.message or "", *log.lines, *log.errors])
@@ -212,5 +197,5 @@ def _entrypoint(*arguments: object) -> str:
 
 
 def _code() -> dict[str, Any]:
-    packages = [str(Path(str(each.__file__)).parent) for each in (search, trainables)]
+    packages = [str(Path(str(package.__file__)).parent) for package in (search, trainables)]
     return {"py_modules": packages, "excludes": ["__pycache__"]}

@@ -13,26 +13,37 @@ from typing import Any
 
 import yaml
 from ray.autoscaler import sdk
-from ray.autoscaler._private.command_runner import SSHOptions
-from ray.autoscaler._private.providers import _get_node_provider
-from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_NODE_KIND
+from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_CLUSTER_NAME, TAG_RAY_NODE_KIND
 
 from search.engine.ray.local import environment, messages_to
 from search.errors import RunError, last_line
 from trainables.errors import InputError
 
 _LOOPBACK, _DASHBOARD_PORT = "127.0.0.1", 8265
-_OPEN_SECONDS = 30
+_SSH_OPTIONS = {
+    # As under `ray up`: a new head may have an earlier one's address, with another host key.
+    "StrictHostKeyChecking": "no",
+    "UserKnownHostsFile": os.devnull,
+    "IdentitiesOnly": "yes",
+    "BatchMode": "yes",
+    "ExitOnForwardFailure": "yes",
+    "ConnectTimeout": "30",
+    "ServerAliveInterval": "5",
+    "ServerAliveCountMax": "3",
+}
 
 
 @contextmanager
 def tunnel(cluster_file: str) -> Iterator[str]:
-    """Forward a port through SSH, with the options of `ray up`, and give this end's URL."""
+    """Forward a port to the dashboard through SSH, and yield this end's URL."""
     host, auth = find_head(cluster_file)
     with socket.create_server((_LOOPBACK, 0)) as free:
         port = free.getsockname()[1]
-    options = SSHOptions(auth.get("ssh_private_key"), ProxyCommand=auth.get("ssh_proxy_command"))
-    command = ["ssh", *options.to_ssh_options_list(timeout=_OPEN_SECONDS), "-o", "BatchMode=yes"]
+    command = ["ssh", *(f"-o{name}={value}" for name, value in _SSH_OPTIONS.items())]
+    if key := auth.get("ssh_private_key"):
+        command += ["-i", key]
+    if proxy := auth.get("ssh_proxy_command"):
+        command.append(f"-oProxyCommand={proxy}")
     command += ["-L", f"{_LOOPBACK}:{port}:{_LOOPBACK}:{_DASHBOARD_PORT}", "-l", auth["ssh_user"]]
     with (
         tempfile.TemporaryFile("w+", errors="replace") as said,
@@ -72,24 +83,23 @@ def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
             "Give the one that `ray up` got."
         ) from None
     try:
+        heads = _aws_heads(config) if provider["type"] == "aws" else None
         with messages_to(io.StringIO()):
-            cloud: Any = _get_node_provider(provider, config["cluster_name"])
-            heads = cloud.non_terminated_nodes({TAG_RAY_NODE_KIND: NODE_KIND_HEAD})
-            address = heads and sdk.get_head_node_ip(cluster_file)
+            address = "" if heads == [] else sdk.get_head_node_ip(cluster_file)
     except Exception as error:  # Each cloud's library has errors of its own.
         raise _unreachable(cluster_file, error) from None
-    if not heads:
+    if heads == []:
         raise RunError(
             f"{cluster_file}: this account and region have no head of that cluster. "
             f"`ray up {cluster_file}` starts one, which is paid for until `ray down`."
         )
     if "ssh_private_key" not in auth:
-        if provider["type"] != "aws":
+        if heads is None:
             raise InputError(
                 f"--address {cluster_file}: has no auth.ssh_private_key. In a copy of the file, "
                 "set that to the key in ~/.ssh that `ray up` made, and give the copy here."
             )
-        key = f"~/.ssh/{cloud._get_cached_node(heads[0]).key_name}.pem"
+        key = f"~/.ssh/{heads[0].key_name}.pem"
         auth["ssh_private_key"] = os.path.expanduser(key)
         if not os.path.isfile(auth["ssh_private_key"]):
             raise InputError(
@@ -98,6 +108,20 @@ def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
                 "without that key: it would delete the head, with every run that was not fetched."
             )
     return address, auth
+
+
+def _aws_heads(config: dict[str, Any]) -> list[Any]:
+    """Return the EC2 instances that Ray has tagged as the cluster's head."""
+    import boto3  # type: ignore[import-untyped]
+
+    provider = config["provider"]
+    ec2 = boto3.resource("ec2", provider["region"], **provider.get("aws_credentials", {}))
+    filters = [
+        {"Name": "instance-state-name", "Values": ["pending", "running"]},
+        {"Name": f"tag:{TAG_RAY_CLUSTER_NAME}", "Values": [config["cluster_name"]]},
+        {"Name": f"tag:{TAG_RAY_NODE_KIND}", "Values": [NODE_KIND_HEAD]},
+    ]
+    return list(ec2.instances.filter(Filters=filters))
 
 
 def _accepts(port: int) -> bool:

@@ -1,4 +1,4 @@
-"""What state/ keeps of trials: how far unfinished ones have come, and the best finished ones."""
+"""The files in state/ beside the journal: checkpoints, and the best trials' predictions."""
 
 import json
 import math
@@ -32,7 +32,7 @@ class Progress:
         self.steps += 1
         self.seconds += report.seconds
 
-    def rest(self, fits: Iterable[Fit]) -> list[Fit]:
+    def remaining(self, fits: Iterable[Fit]) -> list[Fit]:
         """Return the fits that are not done, each with the checkpoint that it had reached."""
         reached = ((fit, self.latest.get(fit.fold)) for fit in fits)
         return [
@@ -67,13 +67,13 @@ class Checkpoints:
         except (FileNotFoundError, safetensors.SafetensorError, KeyError, ValueError):
             return Progress()
         latest = {
-            each["fold"]: Report(
-                **each,
-                log_probabilities=arrays[f"scored.{each['fold']}"],
-                checkpoint=arrays[f"checkpoint.{each['fold']}"].tobytes() or None,
-                state=arrays.get(f"state.{each['fold']}", _array(b"")).tobytes() or None,
+            fields["fold"]: Report(
+                **fields,
+                log_probabilities=arrays[f"scored.{fields['fold']}"],
+                checkpoint=arrays[f"checkpoint.{fields['fold']}"].tobytes() or None,
+                state=arrays.get(f"state.{fields['fold']}", _array(b"")).tobytes() or None,
             )
-            for each in described["reports"]
+            for fields in described["reports"]
         }
         return Progress(latest, described["steps"], described["seconds"])
 
@@ -114,7 +114,7 @@ class KeptTrials:
     def save(self, trial: int, kept: KeptTrial) -> None:
         arrays: dict[str, np.ndarray] = {
             "log_probabilities": np.ascontiguousarray(kept.log_probabilities),
-            "state": np.frombuffer(kept.state or b"", dtype=np.uint8),
+            "state": _array(kept.state or b""),
         }
         write_bytes(self._path(trial), safetensors.numpy.save(arrays))
 
@@ -125,8 +125,8 @@ class KeptTrials:
             kept = KeptTrial(arrays["log_probabilities"], arrays["state"].tobytes() or None)
         except (FileNotFoundError, safetensors.SafetensorError, KeyError):
             return None
-        own = math.isclose(log_loss(kept.log_probabilities), record.outcome.score("log_loss"))
-        return kept if own else None
+        is_own = math.isclose(log_loss(kept.log_probabilities), record.outcome.score("log_loss"))
+        return kept if is_own else None
 
     def drop_all_but(self, trials: Collection[int]) -> None:
         for path in self._folder.glob("trial-*"):

@@ -46,12 +46,12 @@ def next_variant(
     """Take turns up to the fair minimum, then favour the leaders: rank r in proportion to 1/r^2.
 
     `sizes` gives each variant's number of configurations, `asked` its trials so far, and `leaders`
-    the variants that have a score, best first. At least one variant must have room.
+    the variants that have a score, best first. Some variant must have an untried configuration.
     """
-    room = [name for name, size in sizes.items() if asked[name] < size]
-    behind = min(room, key=asked.__getitem__)
+    not_exhausted = [name for name, size in sizes.items() if asked[name] < size]
+    behind = min(not_exhausted, key=asked.__getitem__)
     minimum = fair_minimum(budget, len(sizes))
-    leaders = [name for name in leaders if name in room]
+    leaders = [name for name in leaders if name in not_exhausted]
     if asked[behind] < minimum or not leaders or budget >= sum(sizes.values()):
         return behind
     waits = {name: (asked[name] - minimum + 1) * rank**2 for rank, name in enumerate(leaders, 1)}

@@ -1,36 +1,48 @@
-"""The file in which Optuna records a run, one JSON object a line."""
+"""Optuna's storage of a run: a file with one JSON object a line."""
 
+import copy
+import heapq
 import json
 import os
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
+from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend
+from optuna.trial import FrozenTrial, TrialState
 
 from search.errors import DamagedError
 
-_as_line = json.JSONEncoder(separators=(",", ":")).encode
+#: Samplers and pruners see at least a study's `LATEST_SEEN` trials, and the best of the others.
+LATEST_SEEN, BEST_SEEN = 200, 25
+#: Trials drop out of the latest in blocks, so that the best of the others is seldom worked out.
+_BLOCK = 50
+
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Journal(BaseJournalBackend):
-    """A journal that collects its records, and writes them a batch at a time.
+    """A journal file that is written a batch at a time, for one storage in one process.
 
     It has no lock, as Optuna's would outlive a kill and the run's folder has its own. `was_torn`
     says that the file ended in half a line, which the first `write` cuts off.
     """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._unread, self._whole_bytes, self.was_torn = _whole_lines(path)
+        content = path.read_bytes() if path.exists() else b""
+        *lines, torn = content.split(b"\n")
+        self._path, self.was_torn = path, bool(torn)
+        self._cut_at = len(content) - len(torn) if torn else None
+        self._unread = [self._parse(line, number) for number, line in enumerate(lines, 1)]
         self._unwritten: list[str] = []
-        self._must_cut = self.was_torn
 
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
         self._unread += logs
-        self._unwritten += (_as_line(log) + "\n" for log in logs)
+        self._unwritten += (_to_json(log) + "\n" for log in logs)
 
     def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
-        """Return the records that Optuna's one storage on this journal has not had yet."""
+        """Return the records that the storage has not read yet."""
         logs, self._unread = self._unread, []
         return logs
 
@@ -39,9 +51,9 @@ class Journal(BaseJournalBackend):
         lines, self._unwritten = "".join(self._unwritten), []
         try:
             with self._path.open("ab") as file:
-                if self._must_cut:
-                    file.truncate(self._whole_bytes)
-                    self._must_cut = False
+                if self._cut_at is not None:
+                    file.truncate(self._cut_at)
+                    self._cut_at = None
                 file.write(lines.encode())
                 if durably:
                     file.flush()
@@ -49,18 +61,41 @@ class Journal(BaseJournalBackend):
         except OSError as error:  # A failed write does not name its file.
             raise OSError(error.errno, error.strerror, str(self._path)) from None
 
-
-def _whole_lines(path: Path) -> tuple[list[dict[str, Any]], int, bool]:
-    """Return the journal's records, their size in bytes, and whether half a line follows them."""
-    content = path.read_bytes() if path.exists() else b""
-    *lines, torn = content.split(b"\n")
-    records = []
-    for number, line in enumerate(lines, 1):
+    def _parse(self, line: bytes, number: int) -> dict[str, Any]:
         try:
-            records.append(json.loads(line))
+            record: dict[str, Any] = json.loads(line)
         except ValueError:
             raise DamagedError(
-                f"{path}, line {number}: this record is damaged. Restore the file from a "
+                f"{self._path}, line {number}: this record is damaged. Restore the file from a "
                 "copy, or search again with another --out."
             ) from None
-    return records, len(content) - len(torn), bool(torn)
+        return record
+
+
+class RecentTrialsStorage(JournalStorage):
+    """A storage that lists only a study's latest and best trials.
+
+    Optuna's samplers and pruners go through all listed trials for every decision. With a bounded
+    list, a decision costs about the same however long the search.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        super().__init__(journal)
+        self._best_before: dict[tuple[int, int], list[FrozenTrial]] = {}
+
+    def every_trial(self, study_id: int) -> list[FrozenTrial]:
+        return super().get_all_trials(study_id, deepcopy=False)
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
+    ) -> list[FrozenTrial]:
+        trials = self.every_trial(study_id)
+        cut = max(len(trials) - LATEST_SEEN, 0) // _BLOCK * _BLOCK
+        if (study_id, cut) not in self._best_before:
+            complete = (trial for trial in trials[:cut] if trial.state == TrialState.COMPLETE)
+            best = heapq.nsmallest(BEST_SEEN, complete, key=lambda trial: trial.values[0])
+            self._best_before[study_id, cut] = sorted(best, key=lambda trial: trial.number)
+        listed = self._best_before[study_id, cut] + trials[cut:]
+        if states is not None:
+            listed = [trial for trial in listed if trial.state in states]
+        return copy.deepcopy(listed) if deepcopy else listed

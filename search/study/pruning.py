@@ -1,113 +1,59 @@
-"""When a trial stops early, worked out beforehand so that its worker need not ask after each step.
-
-The rules are those of Optuna's `HyperbandPruner` and `MedianPruner`. Those classes judge one loss
-at a time, with the whole study at hand. Here the same rules give the highest loss that passes.
-"""
+"""The Optuna pruners of a search. A step is a fold, or an epoch of a fold."""
 
 import math
-import zlib
-from bisect import bisect_right, insort
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from fractions import Fraction
-from itertools import accumulate
+from collections.abc import Collection, Iterable
 
-#: A trial's score so far after each of its steps, in the form in which lower is better.
-Losses = Mapping[int, float]
-#: No trial is pruned before this share of its steps, as a network's first epochs say little.
-_EARLIEST = Fraction(1, 9)
-#: Hyperband lets one trial in this many go on, and to this many times as many steps.
-_REDUCTION = 3
-_MEDIAN_OF_AT_LEAST = 3
+import optuna
+from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
+from optuna.trial import FrozenTrial, TrialState
+
+#: A trial lags far behind another if its loss after as many steps is higher by this share.
+FAR_BEHIND = 0.1
 
 
-@dataclass(frozen=True)
-class Limits:
-    """By step, the highest loss with which a trial goes on: its `latest`, and its `best` so far."""
+def make_pruner(kind: str, steps: int) -> BasePruner:
+    """Return the pruner that `search.pruner` names, for trials of at most so many steps."""
+    warm_up = max(steps // 9, 1)  # A network's first epochs say little.
+    if kind == "hyperband":
+        return HyperbandPruner(min_resource=warm_up, max_resource=steps, reduction_factor=3)
+    if kind == "median":
+        return MedianPruner(n_startup_trials=3, n_warmup_steps=warm_up)
+    return NopPruner()
 
-    latest: Losses = field(default_factory=dict)
-    best: Losses = field(default_factory=dict)
 
-    def prune(self, step: int, losses: Losses) -> bool:
-        if losses[step] > self.latest.get(step, math.inf):
+class CrossVariantPruner(BasePruner):
+    """Prunes what another pruner does, and also trials that lag far behind another variant.
+
+    From a fifth of its `steps` on, a trial stops if it is behind the best trial of its own study
+    and `FAR_BEHIND` the best trial of all the `rivals`, which include its own study.
+    """
+
+    def __init__(self, pruner: BasePruner, rivals: Collection[optuna.Study], steps: int) -> None:
+        self._pruner, self._rivals, self._first_step = pruner, rivals, math.ceil(steps / 5)
+
+    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        if self._pruner.prune(study, trial):
             return True
-        return step in self.best and min(losses.values()) > self.best[step]
-
-    def at_most(self, latest: Losses) -> "Limits":
-        """Return limits that also hold a trial to these."""
-        lower = {step: min(each, self.latest.get(step, each)) for step, each in latest.items()}
-        return Limits({**self.latest, **lower}, self.best)
-
-
-class Pruner:
-    """The limits of one variant's trials, by their numbers in it. This base class sets none."""
-
-    def __init__(self, name: str, steps: int) -> None:
-        self._name, self._steps, self._earliest = name, steps, max(int(steps * _EARLIEST), 1)
-
-    def reached(self, number: int, losses: Losses) -> None:
-        """Note the losses of further steps of a trial."""
-
-    def completed(self, losses: Losses) -> None:
-        """Note all losses of a trial that went through to its end."""
-
-    def limits(self, number: int, own: Losses) -> Limits:
-        """Return the limits of a trial whose `own` losses have been noted already."""
-        return Limits()
+        step = trial.last_step
+        if step is None or step < self._first_step:
+            return False
+        own_best, overall_best = _best_loss([study], step), _best_loss(self._rivals, step)
+        return trial.intermediate_values[step] > max(own_best, (1 + FAR_BEHIND) * overall_best)
 
 
-class _Median(Pruner):
-    def __init__(self, name: str, steps: int) -> None:
-        super().__init__(name, steps)
-        self._complete, self._sorted = 0, defaultdict[int, list[float]](list)
+def _best_loss(studies: Iterable[optuna.Study], step: int) -> float:
+    """Return the best complete trial's loss at a step, or infinity if there is none.
 
-    def completed(self, losses: Losses) -> None:
-        self._complete += 1
-        for step, loss in losses.items():
-            if step >= self._earliest:
-                insort(self._sorted[step], loss)
-
-    def limits(self, number: int, own: Losses) -> Limits:
-        if self._complete < _MEDIAN_OF_AT_LEAST:
-            return Limits()
-        return Limits(best={step: _median(losses) for step, losses in self._sorted.items()})
-
-
-class _Hyperband(Pruner):
-    """Each trial falls into a bracket, and competes at its rungs with that bracket's trials."""
-
-    def __init__(self, name: str, steps: int) -> None:
-        super().__init__(name, steps)
-        count = math.floor(math.log(steps / self._earliest, _REDUCTION)) + 1
-        rungs = [self._earliest * _REDUCTION**each for each in range(count + 1)]
-        self._brackets: list[dict[int, list[float]]] = [
-            {step: [] for step in rungs[first:] if step < steps} for first in range(count)
-        ]
-        shares = (math.ceil(count * _REDUCTION**each / (each + 1)) for each in range(count)[::-1])
-        self._bounds = [*accumulate(shares)]
-
-    def reached(self, number: int, losses: Losses) -> None:
-        for step, rivals in self._bracket(number).items():
-            if step in losses:
-                insort(rivals, losses[step])
-
-    def limits(self, number: int, own: Losses) -> Limits:
-        found = {}
-        for step, rivals in self._bracket(number).items():
-            if rivals and step not in own:  # A trial that runs again has passed those before.
-                found[step] = rivals[max((len(rivals) + 1) // _REDUCTION - 1, 0)]
-        return Limits(found)
-
-    def _bracket(self, number: int) -> dict[int, list[float]]:
-        lot = zlib.crc32(f"{self._name}_{number}".encode()) % self._bounds[-1]
-        return self._brackets[bisect_right(self._bounds, lot)]
-
-
-def pruner(kind: str, name: str, steps: int) -> Pruner:
-    """Return the pruner of the variant `name`, whose trials take at most so many steps."""
-    return {"median": _Median, "hyperband": _Hyperband, "none": Pruner}[kind](name, steps)
-
-
-def _median(ordered: list[float]) -> float:
-    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+    A single epoch is noisy, so this is the highest loss in the last quarter of the steps so far.
+    """
+    complete = [
+        trial
+        for study in studies
+        for trial in study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+    ]
+    if not complete:
+        return math.inf
+    losses = min(complete, key=lambda trial: trial.values[0]).intermediate_values
+    if step not in losses:
+        return math.inf
+    return max(losses.get(recent, 0) for recent in range(step - step // 4, step + 1))

@@ -5,15 +5,13 @@ import logging
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
-import yaml
-
 from search.config.spec import Resources
 from search.engine.nodes import Capacity, highest_price, worker_nodes
+from search.engine.ray import private
 from search.engine.ray.local import (
     RunningRay,
     beside_our_packages,
@@ -58,7 +56,7 @@ def attach(address: str, threads: int) -> Iterator[AttachedRay]:
             beside_our_packages(),
         ):
             _connect(address, threads)
-        yield AttachedRay(_autoscaler_config(ray.get_runtime_context().gcs_address))
+        yield AttachedRay(private.autoscaler_config(ray.get_runtime_context().gcs_address))
     finally:
         ray.shutdown()
 
@@ -95,15 +93,3 @@ def _connect(address: str, threads: int) -> None:
             f"--address {address}: cannot join the cluster ({reason}). This form of address works "
             "on one of its nodes, with its token. From elsewhere, give the cluster's YAML file."
         ) from None
-
-
-def _autoscaler_config(address: str) -> dict[str, Any]:
-    """Read the autoscaler's file, which only its command line on the head makes known."""
-    port = address.rpartition(":")[2]
-    for process in psutil.process_iter(["cmdline"]):
-        options = dict(each.partition("=")[::2] for each in process.info["cmdline"] or ())
-        ours = options.get("--gcs-address", "").endswith(f":{port}")
-        if ours and (path := options.get("--autoscaling-config")):
-            with suppress(OSError):  # It may be another user's.
-                return dict(yaml.safe_load(Path(path).expanduser().read_bytes()))
-    return {}

@@ -1,4 +1,4 @@
-"""The guarded start-up of a search's own Ray: with a token, calling nobody, and leaving nothing."""
+"""The guarded start-up of a search's own Ray: with a token, and with no outside connection."""
 
 import logging
 import math
@@ -17,38 +17,28 @@ from contextlib import (
     redirect_stdout,
 )
 from dataclasses import dataclass
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
 from search.config.spec import Resources
 from search.engine import allowance
 from search.engine.nodes import Capacity, Node, Request
-from search.engine.ray.lean import lean_start
+from search.engine.ray import private
 
-# Despite its name this holds on Linux too. Ray reads it once, on import.
-_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_SETTINGS = allowance.ray_variables() | {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "off",  # A head with a dashboard would report that they are off.
-}
 #: Where Python looks for the home folder: the second is for Windows.
-HOMES = ("HOME", "USERPROFILE")
+HOME_VARIABLES = ("HOME", "USERPROFILE")
 # Keeps other users of this machine out. One for the process, as Ray remembers the first it sees.
 _TOKEN = secrets.token_hex(32)
 # Ray puts sockets some 70 characters below its folder, and their paths may have about 100.
 _LONGEST_TEMPORARY_FOLDER = 16
-#: Modules that are slow to import, which this process does while it waits for Ray's.
-_NEEDED_LATER = ("ray.tune", "search.reporting.page", "optuna.importance")
 
 
 @dataclass(frozen=True)
 class RunningRay:
-    """A Ray that has started, as a `slots.Site`.
+    """A Ray that has started, as a `slots.Site`. `scratch` is a temporary folder.
 
-    A local Ray's processes do not see the user's `home`. A shared one has `workers` (perhaps none):
-    the most that its autoscaler runs.
+    `home` is the user's home folder, if Ray's processes were started with another. A shared
+    cluster has `workers` (perhaps none): the most nodes of each kind that its autoscaler runs.
     """
 
     scratch: Path
@@ -63,19 +53,18 @@ class RunningRay:
 
         groups = ray.util.placement_group_table().values()
         bundles = (group["bundles"][0] for group in groups if group["state"] == "PENDING")
-        return Counter(Request(each.get("CPU", 0), each.get("GPU", 0)) for each in bundles)
+        return Counter(Request(bundle.get("CPU", 0), bundle.get("GPU", 0)) for bundle in bundles)
 
 
 def live_capacity(workers: Counter[Node] | None) -> Capacity:
     import ray
-    from ray._private.state import available_resources_per_node
 
     present = {
         node["NodeID"]: Node.of(node["Resources"], node["Labels"])
         for node in ray.nodes()
         if node["Alive"]
     }
-    available = available_resources_per_node()
+    available = private.free_resources()
     free = {name: Node.of(available.get(name, {}), {}) for name in present}
     launchable = {node: count for node, count in (workers or {}).items() if node.cpus}
     unknown = (workers or Counter())[Node(0)]
@@ -107,11 +96,24 @@ def beside_our_packages() -> AbstractContextManager[None]:
     return chdir(Path(__file__).absolute().parents[3])
 
 
+def ray_variables() -> dict[str, str]:
+    """Return the environment variables for a Ray of our own. Ray reads some of them on import."""
+    return {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "off",  # Ray would still report that statistics are off.
+        # The usual share for Ray's objects, but of the job's memory and not of the machine's.
+        "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * allowance.memory())),
+        # Tune's actors have variables of their own, and cannot use a process started in advance.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
+    }
+
+
 def import_guarded() -> None:
     """Import Ray so that it binds to loopback. Call this before anything else imports it."""
-    with environment(_LOOPBACK | _SETTINGS):
-        from ray._private import ray_constants
-    if ray_constants.ENABLE_RAY_CLUSTER:
+    with environment(private.LOOPBACK_ONLY | ray_variables()):
+        is_guarded = private.is_loopback_only()
+    if not is_guarded:
         raise RuntimeError(
             "Ray was imported before tripletune could confine it to loopback. "
             "Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing Ray."
@@ -142,7 +144,6 @@ class LocalRay:
             try:
                 with (
                     environment(inherited | {"OMP_NUM_THREADS": str(self._threads)}),
-                    lean_start(meanwhile=partial(_import_ahead, home)),
                     beside_our_packages(),
                 ):
                     ray.init(
@@ -152,8 +153,6 @@ class LocalRay:
                         include_dashboard=False,
                         log_to_driver=False,
                         logging_level=logging.WARNING,
-                        # Ray opens it to all users; its parent stays shut.
-                        _temp_dir=f"{scratch}/r",
                     )
                 yield RunningRay(scratch, home)
             finally:
@@ -162,22 +161,14 @@ class LocalRay:
     def _node(self) -> Node:
         """Count the cores and GPUs that Ray may use here, without starting it."""
         import_guarded()
-        from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
-
-        present, named = Nvidia.get_current_node_num_accelerators(), allowance.named_gpus()
+        present, named = private.count_gpus(), allowance.named_gpus()
         return Node(allowance.cores(), present if named is None else min(present, named))
 
     def _most_cores(self, resources: Resources) -> int:
-        """Spread a limit on slots evenly over several nodes, as it may be one of their memory."""
+        """Return each node's share of `resources.slots` in cores, as memory may have set it."""
         if self.nodes == 1 or not resources.slots:
             return sys.maxsize
         return math.ceil(math.ceil(resources.slots / self.nodes) * resources.cpus)
-
-
-def _import_ahead(home: str) -> None:
-    with environment(dict.fromkeys(HOMES, home)):  # Matplotlib keeps its list of fonts there.
-        for name in _NEEDED_LATER:
-            import_module(name)
 
 
 @contextmanager
@@ -185,13 +176,14 @@ def guarded(on_loopback: bool = True) -> Iterator[tuple[Path, dict[str, str]]]:
     """Yield a folder for a Ray of our own, and the variables with which to start its processes."""
     if on_loopback:
         import_guarded()
-    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
-    confined = _LOOPBACK if on_loopback else {}
-    with scratch_folder() as scratch, environment(_SETTINGS | confined | token):
-        # Without this file in its home folder, Ray asks cloud metadata addresses where it runs.
-        Path(scratch, "ray_bootstrap_config.yaml").write_text("{}\n")
-        # The first keeps the packages from `pip install --user`.
-        yield Path(scratch), {"PYTHONUSERBASE": site.getuserbase()} | dict.fromkeys(HOMES, scratch)
+    variables = ray_variables() | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
+    if on_loopback:
+        variables |= private.LOOPBACK_ONLY
+    # Ray opens its own folder in there to all users, but this one stays closed.
+    with scratch_folder() as scratch, environment(variables | {"RAY_TMPDIR": scratch}):
+        private.prevent_metadata_queries(Path(scratch))
+        user_packages = {"PYTHONUSERBASE": site.getuserbase()}  # From `pip install --user`.
+        yield Path(scratch), user_packages | dict.fromkeys(HOME_VARIABLES, scratch)
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:

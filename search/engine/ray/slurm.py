@@ -1,7 +1,8 @@
 """A Ray of the search's own across the nodes of a SLURM job.
 
 Its head is in the search's process, on the job's first node. On each other node, `srun` runs this
-module. Ray chooses free ports, and only this job has the token, so jobs may share a node.
+module, which runs `ray start`. Ray chooses free ports, and only this job has the token, so jobs may
+share a node.
 """
 
 import os
@@ -15,13 +16,14 @@ from pathlib import Path
 from search.config.spec import Resources
 from search.engine import allowance
 from search.engine.nodes import Node
-from search.engine.ray.lean import lean_start
-from search.engine.ray.local import LocalRay, RunningRay, scratch_folder
+from search.engine.ray.local import LocalRay, RunningRay, ray_variables, scratch_folder
 from trainables.errors import InputError
 
 _END_SECONDS = 15
 #: All that the job has on each node, beside any other step. A node that fails ends no other.
 _STEP = ("--ntasks-per-node=1", "--whole", "--overlap", "--no-kill", "--kill-on-bad-exit=0")
+#: The ports that `ray start` would fix. With 0 it takes free ones.
+_PORTS = ("min-worker-port", "max-worker-port", "dashboard-agent-listen-port")
 
 
 class SlurmRay(LocalRay):
@@ -72,25 +74,26 @@ class SlurmRay(LocalRay):
 
 def serve(address: str, most_cores: str) -> None:
     """Be a node of the Ray at `address` until the input ends, and then leave nothing behind."""
-    os.environ.update(allowance.ray_variables())  # Ray reads them on import.
-    from ray._private import node, parameter, services
-
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with scratch_folder() as scratch:
-        settings = parameter.RayParams(
-            gcs_address=address,
-            node_ip_address=services.get_node_ip_address(address),
-            num_cpus=min(allowance.cores(), int(most_cores)),
-            num_gpus=allowance.named_gpus() or 0,
-            dashboard_agent_listen_port=0,
-            temp_dir=f"{scratch}/r",
-        )
-        with lean_start():
-            started = node.Node(settings, head=False, shutdown_at_exit=False)
-        try:
-            sys.stdin.read()
-        finally:
-            started.kill_all_processes(check_alive=False, allow_graceful=True)
+        options = [
+            f"--address={address}",
+            f"--num-cpus={min(allowance.cores(), int(most_cores))}",
+            f"--num-gpus={allowance.named_gpus() or 0}",
+            f"--temp-dir={scratch}/ray",
+            "--include-log-monitor=false",
+            *(f"--{port}=0" for port in _PORTS),
+        ]
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", *options],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | ray_variables() | {"RAY_TMPDIR": scratch},
+        ) as node:
+            try:
+                sys.stdin.read()
+            finally:
+                node.terminate()  # With --block, it then ends the processes that it started.
 
 
 if __name__ == "__main__":

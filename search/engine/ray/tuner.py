@@ -3,53 +3,45 @@
 import logging
 import pickle
 import secrets
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import ray
 from ray import tune
-from ray.air.execution._internal.actor_manager import RayActorManager
-from ray.exceptions import RayActorError, RayTaskError
-from ray.tune.execution.class_cache import _ActorClassCache
+from ray.exceptions import RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from search.engine.ray.local import environment
+from search.engine.gpus import Location
+from search.engine.ray import private
+from search.engine.ray.local import RunningRay, environment
 from search.engine.ray.trainable import PackTrainable
 from search.engine.slots import MOST_WAITING, Slots
 from search.errors import RunError, last_line
 from trainables.contract import Family, Folds
 
-_TUNE_SETTINGS = {
+_TUNE_VARIABLES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # The study is the record.
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # And a run resumes from the study.
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output has no silent level.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_RESULT_BUFFER_LENGTH": "1",  # A pack must arrive before the next step.
-    "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",  # Or Tune restarts the slot behind our back.
+    "TUNE_RESULT_BUFFER_LENGTH": "1",  # The driver answers each delivery before the next step.
+    "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",  # Or Tune restarts the slot without telling.
     "TUNE_MAX_PENDING_TRIALS_PG": str(MOST_WAITING),
 }
 _LESS_MEMORY = "Raise resources.cpus, so that fewer trials share a node, or fit smaller models"
 
 
 class Tuner:
-    """A runner of slots on Tune. `home` is the home folder for worker processes, if given."""
+    """Runs slots as Tune trials."""
 
     def __init__(
-        self,
-        families: Mapping[str, Family],
-        scratch: Path,
-        home: str | None,
-        interrupted: Callable[[], bool],
+        self, families: Mapping[str, Family], cluster: RunningRay, interrupted: Callable[[], bool]
     ) -> None:
-        self._families, self._scratch, self._home = families, scratch, home
-        self._interrupted = interrupted
+        self._families, self._cluster, self._interrupted = families, cluster, interrupted
         self._inputs: dict[str, ray.ObjectRef[Any]] = {}
 
     def run(self, slots: Slots, folds: Folds) -> None:
@@ -63,68 +55,100 @@ class Tuner:
             families=self._families,
             folds=replace(folds, images=None, files={}),
             inputs=self._inputs,
-            home=self._home,
+            home=self._cluster.home,
         )
-        relay = _Relay(slots, self._interrupted)
+        driver = _Driver(slots, self._interrupted)
         # It would warn, slot by slot, that the loggers which are turned off wrote nothing.
         logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)
         try:
-            with environment(_TUNE_SETTINGS), _any_loss_costs_one_actor(), _plain_workers():
-                self._tuner(trainable, relay).fit()
+            with environment(_TUNE_VARIABLES), private.tune_survives_lost_tasks():
+                self._tuner(trainable, driver).fit()
         except (tune.TuneError, ray.exceptions.RayError) as error:
             logging.getLogger("ray").exception("Tune failed")
-            raise relay.failure or RunError(
+            raise driver.failure or RunError(
                 f"Ray Tune failed: {last_line(error)}. Finished trials are saved, and the same "
                 "command resumes. state/ray.log in the run folder has more."
             ) from None
-        if relay.failure:
-            raise relay.failure
+        if driver.failure:
+            raise driver.failure
 
-    def _tuner(self, trainable: Any, relay: "_Relay") -> tune.Tuner:
+    def _tuner(self, trainable: Any, driver: "_Driver") -> tune.Tuner:
         return tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(
-                search_alg=_Opener(relay),
-                scheduler=_Closer(relay),
+                search_alg=_OpenSlots(driver),
+                scheduler=_CloseSurplusSlots(driver),
                 num_samples=-1,
                 reuse_actors=False,  # A slot that ends is meant to free its resources.
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
                 name=f"slots-{secrets.token_hex(4)}",
-                storage_path=str(self._scratch / "tune"),
-                callbacks=[_Reports(relay)],
-                stop=_Halt(relay),
+                storage_path=str(self._cluster.scratch / "tune"),
+                callbacks=[driver],
+                stop=_StopWhenHalted(driver),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,
             ),
         )
 
 
-@contextmanager
-def _any_loss_costs_one_actor() -> Iterator[None]:
-    """Keep Tune from ending the run when Ray kills an actor or a node loses a result."""
-    original = RayActorManager._actor_task_failed
+class _Driver(tune.Callback):
+    """Passes the workers' deliveries to the slots, and their answers back.
 
-    def failed(manager: RayActorManager, tracked_actor_task: Any, exception: Exception) -> None:
-        if not isinstance(exception, RayActorError | RayTaskError):
-            exception = RayActorError(error_msg=f"{type(exception).__name__}: {exception}")
-        original(manager, tracked_actor_task, exception)
-
-    with patch.object(RayActorManager, "_actor_task_failed", failed):
-        yield
-
-
-def _plain_workers() -> AbstractContextManager[object]:
-    """Keep Tune from setting variables for its actors, which are of no use here.
-
-    An actor with variables of its own cannot take a worker process that Ray has started ahead, and
-    its new one starts Python twice.
+    `failure` is the first exception from the slots, which Tune would bury in one of its own.
     """
-    return patch.object(_ActorClassCache, "get", staticmethod(cache(ray.remote)))
+
+    def __init__(self, slots: Slots, interrupted: Callable[[], bool]) -> None:
+        self.slots, self._interrupted = slots, interrupted
+        self.failure: Exception | None = None
+        self._workers: dict[str, tuple[Any, Location]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        # Tune pickles its hooks for `Tuner.restore`, which no run uses.
+        return tune.Callback, ()
+
+    def halted(self) -> bool:
+        return self.failure is not None or self._interrupted() or self.slots.done
+
+    def attempt(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function unless the search is ending, and keep its exception as the `failure`."""
+        try:
+            return None if self.failure or self._interrupted() else function(*arguments)
+        except Exception as error:
+            self.failure = error
+            return None
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
+    ) -> None:
+        if result["done"]:
+            return
+        # These are taken out of the result, or Tune would hold on to them for good.
+        if "actor" in result:
+            self._workers[trial.trial_id] = result.pop("actor"), result.pop("location")
+        delivery, (actor, location) = result.pop("delivery"), self._workers[trial.trial_id]
+        pruned = self.attempt(self.slots.receive, delivery.results, location)
+        # Calls to an actor run in order, so these arrive before Tune asks for the next step.
+        if delivery.ends_pack:
+            pack = self.attempt(self.slots.next_pack, trial.trial_id, location, delivery.gpu_fault)
+            actor.load.remote(pack)
+        elif pruned:
+            actor.stop_trials.remote(pruned)
+
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        self._workers.pop(trial.trial_id, None)
+
+    def on_trial_error(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        self._workers.pop(trial.trial_id, None)
+        self.attempt(lambda: self.slots.died(trial.trial_id, _cause_of_death(trial)))
 
 
-def _reason(trial: Trial) -> str:
+def _cause_of_death(trial: Trial) -> str:
     """Say why a slot ended, from the files that Tune has just written on this machine."""
     pickled = trial.pickled_error_file
     error = (
@@ -137,38 +161,17 @@ def _reason(trial: Trial) -> str:
     return last_line(error)
 
 
-class _Relay:
-    """What Tune's hooks share: the slots, and the first exception from them."""
+class _OpenSlots(Searcher):
+    """Suggests a Tune trial for each slot that is wanted. Its configuration is a `Request`."""
 
-    def __init__(self, slots: Slots, interrupted: Callable[[], bool]) -> None:
-        self.slots, self._interrupted = slots, interrupted
-        self.failure: Exception | None = None
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        # Tune pickles its hooks for `Tuner.restore`, which no run uses.
-        return object, ()
-
-    def halted(self) -> bool:
-        return self.failure is not None or self._interrupted() or self.slots.done
-
-    def guarded(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        """Make a call and keep its exception, which Tune would bury in one of its own."""
-        try:
-            return None if self.failure or self._interrupted() else call(*arguments)
-        except Exception as error:
-            self.failure = error
-            return None
-
-
-class _Opener(Searcher):
-    def __init__(self, relay: _Relay) -> None:
+    def __init__(self, driver: _Driver) -> None:
         super().__init__()
-        self._relay = relay
+        self._driver = driver
 
     def suggest(self, trial_id: str) -> Any:
-        if request := self._relay.guarded(self._relay.slots.open, trial_id):
+        if request := self._driver.attempt(self._driver.slots.open, trial_id):
             return asdict(request)
-        return Searcher.FINISHED if self._relay.halted() else None
+        return Searcher.FINISHED if self._driver.halted() else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """Do nothing, as the slots already know that this one has ended."""
@@ -177,52 +180,26 @@ class _Opener(Searcher):
         """Do nothing, as a run resumes from its study and not from Tune's state."""
 
 
-class _Closer(FIFOScheduler):
-    """The one hook that Tune calls at every turn with the means to stop a waiting trial."""
+class _CloseSurplusSlots(FIFOScheduler):
+    """A scheduler is the one hook that Tune calls at every turn with the means to stop a trial."""
 
-    def __init__(self, relay: _Relay) -> None:
+    def __init__(self, driver: _Driver) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._relay = relay
+        self._driver = driver
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
-        if surplus := self._relay.guarded(self._relay.slots.close_surplus):
-            for trial in [*tune_controller.get_live_trials()]:
+        if surplus := self._driver.attempt(self._driver.slots.close_surplus):
+            for trial in list(tune_controller.get_live_trials()):
                 if trial.trial_id in surplus:
                     tune_controller.stop_trial(trial)
 
 
-class _Reports(tune.Callback):
-    def __init__(self, relay: _Relay) -> None:
-        self._relay = relay
-
-    def on_trial_result(
-        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
-    ) -> None:
-        relay, actor = self._relay, trial.temporary_state.ray_actor
-        if result["done"] or not actor:
-            return
-        # Taken out of the result, or Tune would hold every slot's last predictions for good.
-        delivery, place = result.pop("delivery"), result["place"]
-        limits = delivery.results and relay.guarded(relay.slots.receive, delivery.results, place)
-        # Calls to an actor run in order, so these arrive before Tune asks for the next step.
-        if delivery.ends_pack:
-            fault = delivery.gpu_fault
-            actor.load.remote(relay.guarded(relay.slots.next_pack, trial.trial_id, place, fault))
-        elif limits:
-            actor.revise.remote(limits)
-
-    def on_trial_error(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
-    ) -> None:
-        self._relay.guarded(lambda: self._relay.slots.died(trial.trial_id, _reason(trial)))
-
-
-class _Halt(tune.Stopper):
-    def __init__(self, relay: _Relay) -> None:
-        self._relay = relay
+class _StopWhenHalted(tune.Stopper):
+    def __init__(self, driver: _Driver) -> None:
+        self._driver = driver
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         return False
 
     def stop_all(self) -> bool:
-        return self._relay.halted()
+        return self._driver.halted()
