@@ -66,13 +66,18 @@ class Cluster:
                 process.kill()
         self._ray.remove_node(node, allow_graceful=False)
 
+    def remove(self, node):
+        """Stop a node, which tells the head at once, unless it has been killed."""
+        if node.any_processes_alive():
+            self._ray.remove_node(node, allow_graceful=True)
+
     def nodes(self):
-        return [each for each in self._ray.global_state.node_table() if each["Alive"]]
+        return [node for node in self._ray.global_state.node_table() if node["Alive"]]
 
     def waiting(self):
         """The resources of each request that no node has taken."""
         groups = self._ray.global_state.placement_group_table().values()
-        return [each["bundles"][0] for each in groups if each["state"] == "PENDING"]
+        return [group["bundles"][0] for group in groups if group["state"] == "PENDING"]
 
     def shutdown(self):
         started = [
@@ -81,7 +86,7 @@ class Cluster:
             for infos in node.all_processes.values()
             for info in infos
         ]
-        for process in [each for pid in started for each in family_of(pid)]:
+        for process in [process for pid in started for process in family_of(pid)]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self._ray.shutdown()
@@ -107,12 +112,12 @@ class Cluster:
             "available_node_types": kinds,
             "head_node_type": "ray.head.default",
             "max_workers": sum(kind["max_workers"] for kind in kinds.values()),
-            "idle_timeout_minutes": 0.1,
+            "idle_timeout_minutes": 0.05,
             "upscaling_speed": 10,
         }
         commands = ("initialization", "setup", "head_setup", "worker_setup")
         config |= {
-            f"{each}_commands": [] for each in (*commands, "head_start_ray", "worker_start_ray")
+            f"{stage}_commands": [] for stage in (*commands, "head_start_ray", "worker_start_ray")
         }
         config |= {"file_mounts": {}, "cluster_synced_files": [], "docker": {}}
         path = self.home / "autoscaling.json"
@@ -123,7 +128,7 @@ class Cluster:
 @contextmanager
 def cluster(cpus, dashboard=False, workers=None):
     """`workers` are node types, as a cluster file has them, for an autoscaler."""
-    with guarded() as (scratch, inherited), environment({"RAY_TMPDIR": str(scratch)}):
+    with guarded() as (scratch, inherited):
         started = Cluster(scratch, inherited)
         try:
             started.start_head(cpus, dashboard, workers)
@@ -141,6 +146,12 @@ def family_of(pid):
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]
     return []
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def free_port():

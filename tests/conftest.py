@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from search.engine.ray.local import import_guarded
-from tests.helpers import ROOT
+from tests.clusters import cluster
+from tests.helpers import ROOT, wait_until
 from tests.shortcuts import unsaved_figures, without_ray  # noqa: F401
 from trainables.data.cache import cache_folder
 
@@ -21,6 +22,31 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def real_ray():
     """A test or fixture that starts Ray, or drives its launcher, says so by using this."""
+
+
+@pytest.fixture(scope="session")
+def shared_ray(real_ray):
+    """One Ray of two CPUs, with a dashboard, for all tests that need not start or end their own.
+
+    Give a search `--address` with its `address`. Commands inherit its token from this process.
+    """
+    with cluster(cpus=2, dashboard=True) as started:
+        yield started
+
+
+@pytest.fixture
+def add_node(shared_ray):
+    """Add a node with so many CPUs and GPUs to the shared Ray, for one test."""
+    added = []
+
+    def add_node(cpus, gpus=0):
+        added.append(shared_ray.add(cpus, gpus))
+        return added[-1]
+
+    yield add_node
+    for node in added:
+        shared_ray.remove(node)
+    wait_until(lambda: len(shared_ray.nodes()) == 1)
 
 
 @pytest.hookimpl(tryfirst=True)

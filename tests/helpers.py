@@ -6,14 +6,17 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from search.engine.packs import run_here
 from search.engine.trials import SearchTrials
 from search.store.checkpoints import KeptTrials
 from search.study.scoring import validation_folds
@@ -80,7 +83,7 @@ def planted_views(query, objects=24, attributes=2, workers=6, count=3000, seed=0
     answer = shown[np.arange(count), pair + 1 if query == "anchored" else 2 - pair]
     ids = np.array([f"o{number:02}" for number in range(objects)])
     table = pd.DataFrame(ids[np.column_stack([shown, answer])], columns=list(ROLES[query]))
-    table["worker"] = [f"w{each:02}" for each in worker]
+    table["worker"] = [f"w{number:02}" for number in worker]
     images = np.zeros((objects, 8, 8, 3), np.uint8)
     images[..., :attributes] = 255 * values[:, None, None]
     answers = Answers.from_table(query, table)
@@ -89,26 +92,23 @@ def planted_views(query, objects=24, attributes=2, workers=6, count=3000, seed=0
     )
 
 
-def run_here(work, folds, slots=2):
-    """Run a source of packs in this process, a pack at a time. Returns every report."""
+def reports_of(work, folds):
+    """Do the work in this process, and return every report that a family made."""
     seen = []
 
-    def fit(*arguments):
-        for reports in FAMILIES[pack.family].fit(*arguments):
-            seen.extend(reports)
-            yield reports
+    def watched(fit):
+        def watched_fit(*arguments):
+            for reports in fit(*arguments):
+                seen.extend(reports)
+                yield reports
 
-    while pack := work.next_pack(slots):
-        deliver(pack, work, folds, SimpleNamespace(fit=fit))
-        work.lost(pack, "ended")
+        return watched_fit
+
+    with ExitStack() as patches:
+        for family in FAMILIES.values():
+            patches.enter_context(patch.object(family, "fit", watched(family.fit)))
+        run_here(work, folds)
     return seen
-
-
-def deliver(pack, work, folds, family=None, most=None):
-    """Run a pack in this process, to its end or for at `most` so many deliveries."""
-    deliveries = pack.run(family or FAMILIES[pack.family], folds, "cpu")
-    for delivery in itertools.islice(deliveries, most):
-        pack.revise(work.receive(delivery.results, "here"))
 
 
 def open_search(plan, folder, budget=None):

@@ -5,9 +5,12 @@ import json
 import pandas as pd
 
 from search import run
+from search.engine import backends
+from search.engine.backends import connect
 from tests.helpers import finish, start, wait_until
 from tests.search.conftest import SMALL
-from tests.toy import read_steps
+from tests.toy import Toy, read_steps
+from trainables.registry import FAMILIES
 
 
 class Search:
@@ -29,9 +32,16 @@ class Search:
     def complete(self, *more):
         return finish(self.start(*more))
 
-    def complete_here(self, monkeypatch, *more):
-        monkeypatch.setenv("TOY_LOG", str(self.log))
-        return run.main([str(self.folder / "toy.yaml"), "--out", str(self.run), *more])
+    def complete_here(self, monkeypatch, *more, gpus=None):
+        """Run the command in this process, which saves its imports, and return its status.
+
+        Under `without_ray` it draws no report. A search that was given a cluster still runs there.
+        """
+        for name in ("toy", "gputoy"):
+            monkeypatch.setitem(FAMILIES, name, Toy(name, name == "gputoy", str(self.log), gpus))
+        if address := self._arguments[1:]:
+            monkeypatch.setattr(backends, "connect", connect)
+        return run.main([str(self.folder / "toy.yaml"), "--out", str(self.run), *address, *more])
 
     def steps(self):
         return [line.split() for line in self.log.read_text().splitlines()]
@@ -51,11 +61,11 @@ def outcomes(run):
     journal = run / "state" / "study.journal"
     lines = journal.read_text().split("\n")[:-1] if journal.exists() else []
     records = [json.loads(line) for line in lines]
-    ended = {each["trial_id"] for each in records if each.get("state")}
+    ended = {record["trial_id"] for record in records if "datetime_complete" in record}
     return {
-        each["trial_id"]: each["user_attr"]["outcome"]
-        for each in records
-        if "outcome" in each.get("user_attr", ()) and each["trial_id"] in ended
+        record["trial_id"]: record["user_attr"]["outcome"]
+        for record in records
+        if "outcome" in record.get("user_attr", ()) and record["trial_id"] in ended
     }
 
 

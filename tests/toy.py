@@ -1,10 +1,9 @@
 """A second family, whose fits take several steps and can be told to misbehave.
 
 `python -m tests.toy` is `python -m search.run` with this family registered, and a second time as
-`gputoy`, which wants a GPU.
+`gputoy`, which wants a GPU. TOY_LOG names their log.
 """
 
-import json
 import os
 import time
 from pathlib import Path
@@ -39,7 +38,7 @@ class ToyModel(Model):
 
 
 class Toy(Family):
-    """Each step appends a line of `STEP` to the file that TOY_LOG names for the driver."""
+    """Each step appends a line of `STEP` to the file `log`, if there is one."""
 
     settings = (
         Setting("mood", "calm", MOODS, switch=True),
@@ -48,16 +47,16 @@ class Toy(Family):
         Setting("sleep", 0.0, number=float),
     )
 
-    def __init__(self, name="toy", wants_gpu=False, log=None, cards=None):
-        """`cards` says of a logical GPU's id that it is "dead", or that it "fails" in a fit."""
-        self.name, self._log, self._cards = name, log, cards or {}
+    def __init__(self, name="toy", wants_gpu=False, log=None, gpus=None):
+        """`gpus` says of a logical GPU's id that it is "dead", or that it "fails" in a fit."""
+        self.name, self._log, self._gpus = name, log, gpus or {}
         self.scheduling = Scheduling(wants_gpu, has_long_fits=wants_gpu, gpu_fault=self.gpu_fault)
 
     def gpu_fault(self):
-        return "RuntimeError: CUDA error: no kernel image" if self._card() == "dead" else None
+        return "RuntimeError: CUDA error: no kernel image" if self._gpu_state() == "dead" else None
 
-    def _card(self):
-        return self._cards.get(os.environ.get("CUDA_VISIBLE_DEVICES"))
+    def _gpu_state(self):
+        return self._gpus.get(os.environ.get("CUDA_VISIBLE_DEVICES"))
 
     def variant(self, switches):
         return f"{self.name}-{switches['mood']}"
@@ -76,7 +75,7 @@ class Toy(Family):
 
     def _step(self, fit, epoch, folds):
         mood, skill = fit.configuration["mood"], fit.configuration["skill"]
-        if log := self._log or os.environ.get("TOY_LOG"):
+        if log := self._log:
             step = [fit.trial, fit.fold, epoch, os.getpid(), len(folds.answers), Path.home()]
             step += [os.getppid(), os.environ.get("CUDA_VISIBLE_DEVICES") or "none", time.time()]
             with open(log, "a") as file:
@@ -90,7 +89,7 @@ class Toy(Family):
         while mood == "eats" and len(eaten) < 60:  # Up to 6 GB, slowly enough for Ray to see.
             eaten.append(np.ones(100 * 2**20, np.uint8))
             time.sleep(0.2)
-        if self._card():
+        if self._gpu_state():
             return Report(
                 fit.trial, fit.fold, 0.0, error="RuntimeError: CUDA error: launch failure"
             )
@@ -124,7 +123,6 @@ if __name__ == "__main__":
 
     slots.TURN_SECONDS = float(os.environ.get("TOY_TURN", slots.TURN_SECONDS))
 
-    cards = json.loads(os.environ.get("TOY_CARDS", "{}"))
     for name in ("toy", "gputoy"):
-        FAMILIES[name] = toy.Toy(name, name == "gputoy", os.environ.get("TOY_LOG"), cards)
+        FAMILIES[name] = toy.Toy(name, name == "gputoy", os.environ.get("TOY_LOG"))
     as_program(main)

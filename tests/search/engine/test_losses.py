@@ -4,18 +4,18 @@ import random
 import resource
 import shutil
 from collections import Counter
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
+from search.engine.packs import run_here, run_pack
 from search.pipeline import searching
 from search.pipeline.final_fits import FinalFits
 from search.run import main
 from search.store.checkpoints import KeptTrials
 from search.study import journal
 from search.study.scoring import validation_folds
-from tests.helpers import deliver, open_search, run_here, search_here
+from tests.helpers import open_search, reports_of, search_here
 from tests.search.conftest import SMALL
 from tests.searches import outcomes
 from tests.toy import Toy
@@ -86,8 +86,8 @@ def test_a_kill_while_a_trial_is_sampled_does_not_shift_a_grid(plan_of, tmp_path
     shutil.copytree(tmp_path / "whole", tmp_path / "cut")
     (tmp_path / "cut" / "journal").write_text("".join(lines[:records]))
     resumed = search_here(plan, tmp_path / "cut")
-    assert {trial: each.proposal for trial, each in resumed.records.items()} == {
-        trial: each.proposal for trial, each in whole.records.items()
+    assert {trial: record.proposal for trial, record in resumed.records.items()} == {
+        trial: record.proposal for trial, record in whole.records.items()
     }
 
 
@@ -100,11 +100,11 @@ def test_a_finished_final_fit_is_not_done_again(plan_of, tmp_path):
         return FinalFits(leaders, plan.dataset.answers, plan.split, kept, True, **more)
 
     whole = final_fits()
-    assert len(run_here(whole.queue, whole.folds)) == 3
+    assert len(reports_of(whole.queue, whole.folds)) == 3
     again = final_fits()
     assert (again.queue.remaining, again.result().model) == ([], whole.result().model)
     labelled = final_fits(keep_models=True)
-    assert len(run_here(labelled.queue, labelled.folds)) == 2
+    assert len(reports_of(labelled.queue, labelled.folds)) == 2
     assert len(labelled.result().tested_models) == 2
 
 
@@ -139,15 +139,18 @@ def test_a_search_in_which_all_fails_stops_early_and_tries_again_when_resumed(
         )
 
 
-def test_quick_failures_do_not_stop_a_search_whose_slow_trial_succeeds(plan_of, tmp_path):
+def test_quick_failures_do_not_stop_a_search_whose_slow_trial_succeeds(
+    plan_of, tmp_path, monkeypatch
+):
     plan = plan_of(f"space: {{toy: {{{SKILL}}}}}", "search.trials=30")
     study, searching = open_search(plan, tmp_path)
     slow, folds = searching.next_pack(1), validation_folds(plan.dataset.answers, plan.split)
-    while pack := searching.next_pack(1):
-        failure = Report(pack.fits[0].trial, 0, 0, error="out of memory")
-        deliver(pack, searching, folds, SimpleNamespace(fit=lambda *_, one=failure: [[one]]))
+    with monkeypatch.context() as patch:
+        failure = {"seconds": 0, "error": "out of memory"}
+        patch.setattr(Toy, "_step", lambda self, fit, *_: Report(fit.trial, fit.fold, **failure))
+        run_here(searching, folds)
     assert (len(study.records), searching.waiting(["toy"])) == (10, 0)
-    deliver(slow, searching, folds)
+    run_pack(slow, searching, folds)
     run_here(searching, folds)
     states = Counter(record.outcome.state for record in study.records.values())
     assert (states.total(), states["failed"]) == (30, 10)

@@ -53,7 +53,7 @@ def test_slots_of_a_node(node, asked, slots):
 )
 def test_who_gets_a_gpu(gpus, cluster, families, shares):
     asked = requests(families, Resources(gpus=gpus), cluster)
-    assert [asked[each.name].gpus for each in families] == shares
+    assert [asked[family.name].gpus for family in families] == shares
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from search.engine.gpus import BrokenCards, Place
+from search.engine.gpus import BrokenGpus, Location
 from search.engine.nodes import Capacity, Node, Request
-from search.engine.packs import PAUSE, SMALLEST_BATCH
-from search.engine.slots import SPARE, TURN_SECONDS, Slots
+from search.engine.packs import run_pack
+from search.engine.slots import PAUSE, SPARE, TURN_SECONDS, Slots
+from search.engine.trials import SMALLEST_BATCH
 from search.errors import RunError
 from search.study.scoring import validation_folds
-from tests.helpers import deliver, open_search
+from tests.helpers import open_search
 from tests.toy import Toy
 from trainables.registry import FAMILIES
 
@@ -33,8 +34,8 @@ class Bench:
             ),
             waiting=lambda: self.others + Counter(self.waiting.values()),
         )
-        self.notices, self._work, self._places = [], work, {}
-        arguments = site, print, BrokenCards(self.notices.append), lambda: self.now, lent
+        self.notices, self._work, self._locations = [], work, {}
+        arguments = site, print, BrokenGpus(self.notices.append), lambda: self.now, lent
         self.slots = Slots(work, plan.families, plan.resources, *arguments)
 
     def turn(self, seconds=1):
@@ -46,20 +47,20 @@ class Bench:
             del self.waiting[name]
         return Counter(self.waiting.values())
 
-    def grant(self, request, node="n0", card="0", fault=None):
+    def grant(self, request, node="n0", gpu="0", fault=None):
         name = next(name for name in self.waiting if self.waiting[name] == request)
         del self.waiting[name]
-        self._places[name] = Place(node, f"address of {node}", card * bool(request.gpus))
+        self._locations[name] = Location(node, f"address of {node}", gpu if request.gpus else "")
         self.ask(name, fault)
         return name
 
     def ask(self, name, fault=None):
-        self.packs[name] = self.slots.next_pack(name, self._places[name], fault)
+        self.packs[name] = self.slots.next_pack(name, self._locations[name], fault)
         return self.packs[name]
 
     def finish(self, name):
         """Run the slot's pack, and return its next."""
-        deliver(self.packs[name], self._work, self._folds)
+        run_pack(self.packs[name], self._work, self._folds)
         return self.ask(name)
 
 
@@ -133,47 +134,54 @@ def test_packs_of_quick_trials_grow_except_on_a_single_slot(bench, slots, larges
     assert (max(sizes), sizes[-1], sorted(ray.study.records)) == (largest, 1, [*range(400)])
 
 
+def test_the_more_slots_there_are_the_less_often_each_delivers(bench):
+    ray = bench("toy", 400, Node(150))
+    ray.turn()
+    seconds = [ray.packs[ray.grant(CPU)].delivery_seconds for _ in range(150)]
+    assert (seconds[1], seconds[49], seconds[-1]) == (0.04, 1, 2)
+
+
 @pytest.mark.parametrize("gpus", ["auto", 1])
 def test_where_no_gpu_works_all_cores_do(bench, gpus):
     ray = bench("gputoy", 100, Node(16, 1), more=[f"resources.gpus={gpus}"], shared=False)
     assert ray.turn() == {GPU: 1}
     assert ray.packs[ray.grant(GPU, fault="no kernel image")] is None
     assert (ray.turn(), ray.study.asked) == ({CPU: 16}, 0)
-    assert [each.partition(",")[0] for each in ray.notices] == [
+    assert [notice.partition(",")[0] for notice in ray.notices] == [
         "GPU 0 of address of n0 does not work",
         "No GPU is left",
     ]
 
 
-def test_a_card_that_fails_is_held_idle_and_its_trial_runs_on_another(bench):
+def test_a_gpu_that_fails_is_held_idle_and_its_trial_runs_on_another(bench):
     ray = bench("gputoy", 6, Node(4, 2), shared=False)
     ray.turn()
-    bad, good = ray.grant(GPU, card="0"), ray.grant(GPU, card="1")
+    bad, good = ray.grant(GPU, gpu="0"), ray.grant(GPU, gpu="1")
     (fit,) = ray.packs[bad].fits
     assert ray.ask(bad, "CUDA error: launch failure") is PAUSE
     assert (ray.turn(), ray.ask(bad)) == ({}, PAUSE)
     assert ray.finish(good).fits == (fit,)
     while ray.finish(good):
         pass
-    assert [each.outcome.state for each in ray.study.records.values()] == ["complete"] * 6
+    assert [record.outcome.state for record in ray.study.records.values()] == ["complete"] * 6
     assert (ray.slots.done, ray.ask(bad), len(ray.notices)) == (True, None, 1)
 
 
-def test_every_share_of_a_broken_card_is_held_before_a_good_one_is_reached(bench):
+def test_every_share_of_a_broken_gpu_is_held_before_a_good_one_is_reached(bench):
     ray, half = bench("gputoy", 50, Node(4, 2), more=["resources.gpus=0.5"]), Request(1, 0.5)
     for fault in ("no kernel image", None):  # The second is refused without a fault of its own.
         ray.turn()
         assert ray.packs[ray.grant(half, fault=fault)] is PAUSE
     assert ray.turn() == {half: 2 + SPARE}
-    assert ray.packs[ray.grant(half, card="1")].fits
+    assert ray.packs[ray.grant(half, gpu="1")].fits
 
 
-def test_machines_whose_cards_do_not_work_are_not_rented_again_and_again(bench):
+def test_machines_whose_gpus_do_not_work_are_not_rented_again_and_again(bench):
     ray = bench("gputoy", 50, Node(2), launchable={Node(8, 2, True): 3})
     ray.present["n1"] = Node(8, 2, True)
-    for card, then in (("0", PAUSE), ("1", None)):
+    for gpu, then in (("0", PAUSE), ("1", None)):
         ray.turn()
-        assert ray.packs[ray.grant(GPU, "n1", card, "the driver is too old")] is then
+        assert ray.packs[ray.grant(GPU, "n1", gpu, "the driver is too old")] is then
     del ray.present["n1"]
     assert set(ray.turn()) == {CPU}
 
@@ -190,7 +198,7 @@ def test_a_gpu_that_is_there_takes_large_packs_beside_the_cores_and_none_is_rent
     assert ray.turn() == {CPU: 4 + SPARE, GPU: 2}
     ray.free["n1"] = Node(6)  # Ray has set them aside, and their processes are starting.
     assert ray.turn() == {CPU: 4 + SPARE, GPU: 2}
-    sizes = [len(ray.packs[ray.grant(*place)].fits) for place in ((CPU, "n0"), (GPU, "n1"))]
+    sizes = [len(ray.packs[ray.grant(*slot)].fits) for slot in ((CPU, "n0"), (GPU, "n1"))]
     assert sizes == [1, SMALLEST_BATCH]
     assert len(ray.finish([*ray.packs][-1]).fits) < SMALLEST_BATCH, "they ran on its core"
     assert set(ray.turn(2 * TURN_SECONDS)) == {CPU}, "the other never came"

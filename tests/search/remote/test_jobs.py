@@ -8,12 +8,13 @@ import time
 import pandas as pd
 import pytest
 from optuna_dashboard import wsgi
+from ray.job_submission import JobSubmissionClient
 from werkzeug.test import Client
 
 import tripletune as tt
 from search import job, run
 from search.remote import jobs, service
-from tests.clusters import cluster, free_port
+from tests.clusters import free_port
 from tests.helpers import command, snapshot
 from tests.searches import outcomes
 from trainables.data.sources.simulate import Simulation, simulate
@@ -22,15 +23,14 @@ SPACE = """
 data: {path: answers.csv}
 space: {crowdste: {lambda0: {low: 0.01, high: 10}}}
 split: {folds: 1}
-search: {sampler: random, trials: 1000000, refit: false}
+search: {sampler: random, trials: 1000000, refit: false, diagnostics: false}
 resources: {slots: 1}
 """
 
 
 @pytest.fixture(scope="module")
-def head(real_ray):
-    with cluster(cpus=1, dashboard=True) as started:
-        yield started
+def head(shared_ray):
+    return shared_ray
 
 
 @pytest.fixture
@@ -105,9 +105,11 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     again = command("search.job", "submit", laptop, "--address", head.url, cwd=laptop, env=env)
     assert (again.returncode, again.stderr) == (0, "")
     assert f"this run has finished, with {budget:,} trials" in again.stdout
-    listed = jobs.JobSubmissionClient(head.url).list_jobs()
-    assert sum(" receive " in each.entrypoint for each in listed) == 0, "short jobs were left"
-    assert "FAILED" not in {each.status.value for each in listed if "send" not in each.entrypoint}
+    listed = JobSubmissionClient(head.url).list_jobs()
+    assert sum(" receive " in entry.entrypoint for entry in listed) == 0, "short jobs were left"
+    assert "FAILED" not in {
+        entry.status.value for entry in listed if "send" not in entry.entrypoint
+    }
 
 
 def test_python_searches_a_frame_as_a_job_and_is_refused_on_a_node(head, laptop):
@@ -117,7 +119,7 @@ def test_python_searches_a_frame_as_a_job_and_is_refused_on_a_node(head, laptop)
     assert (laptop / "state" / "job").is_file()
     assert (laptop / "answers.parquet").is_file()
     assert (len(found.trials()), found.workers()["worker"].tolist()) == (2, [1, 2, 3, 4])
-    with pytest.raises(tt.InputError, match="The cluster has 1 node of 1 CPU"):
+    with pytest.raises(tt.InputError, match="The cluster has 1 node of 2 CPUs"):
         tt.search(answers, address=head.address, overrides={"resources.gpus": 1})
 
 
@@ -126,7 +128,7 @@ def test_a_request_that_no_node_can_meet_comes_back_with_status_2(head, laptop, 
         job.main(["submit", "my space.yaml", "--set=resources.gpus=1", "--address", head.url]) == 2
     )
     said = capsys.readouterr().err
-    assert "no node can give a trial 1 CPU and 1 GPU. The cluster has 1 node of 1 CPU." in said
+    assert "no node can give a trial 1 CPU and 1 GPU. The cluster has 1 node of 2 CPUs." in said
 
 
 def test_another_token_is_refused(head, tmp_path):

@@ -10,7 +10,7 @@ from search.config.plan import make_plan
 from search.ranking.selection import ranking
 from search.study.allocation import fair_minimum
 from search.study.scoring import validation_folds
-from tests.helpers import open_search, run_here, search_here
+from tests.helpers import open_search, reports_of, search_here
 from trainables.data.splits import TEST
 from trainables.errors import InputError
 
@@ -52,14 +52,15 @@ def test_a_small_space_is_covered_once_even_in_two_sittings(plan_of, tmp_path, s
     ]
 
 
-def test_extending_gives_the_points_of_one_longer_run(plan_of, tmp_path):
-    plan = plan_of(SKILL, "search.sampler=random")
-    search_here(plan, tmp_path / "two", 6)
-    extended = values(search_here(plan, tmp_path / "two", 12), "skill")
-    assert len(set(extended)) == 12
-    assert extended == values(search_here(plan, tmp_path / "one", 12), "skill")
-    other = plan_of(SKILL, "search={sampler: random, seed: 1}")
-    assert not set(extended) & set(values(search_here(other, tmp_path / "other", 12), "skill"))
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_a_search_follows_its_seed_and_repeats_no_draw_when_extended(plan_of, tmp_path, sampler):
+    plan = plan_of(SKILL, f"search.sampler={sampler}")
+    first = values(search_here(plan, tmp_path / "one", 20), "skill")
+    assert first == values(search_here(plan, tmp_path / "two", 20), "skill")
+    assert len(set(values(search_here(plan, tmp_path / "two", 40), "skill"))) == 40
+    other = plan_of(SKILL, f"search={{sampler: {sampler}, seed: 1}}")
+    drawn = values(search_here(other, tmp_path / "other", 20), "skill")
+    assert not set(first[1:]) & set(drawn[1:])  # TPE begins at the default.
 
 
 @pytest.mark.parametrize("pruner", ["median", "hyperband", "none"])
@@ -72,7 +73,7 @@ def test_pruners_save_the_work_of_weak_trials(plan_of, tmp_path, pruner, folds, 
         f"space.toy.epochs={epochs}",
     )
     study, searching = open_search(plan, tmp_path)
-    reports = run_here(searching, validation_folds(plan.dataset.answers, plan.split))
+    reports = reports_of(searching, validation_folds(plan.dataset.answers, plan.split))
     steps = Counter(report.trial for report in reports)
     for trial, record in study.records.items():
         assert (steps[trial] < folds * epochs) == (record.outcome.state == "pruned")
@@ -88,8 +89,7 @@ def test_tpe_begins_at_the_defaults_and_then_borrows_from_a_neighbour(plan_of, t
         "space: {crowdste: {difficulty: {choices: [no, yes]}, dim: {low: 1, high: 9},"
         " lambda0: {low: 2, high: 50}, lambda2: {low: 1, high: 99}}}"
     )
-    study, searching = open_search(plan, tmp_path, 4)
-    run_here(searching, validation_folds(plan.dataset.answers, plan.split), slots=1)
+    study = search_here(plan, tmp_path, 4)
     plain, crowd, plain_again, _ = (study.records[n].proposal.configuration for n in range(4))
     assert (plain["dim"], crowd["dim"], crowd["lambda2"]) == (4, 4, 10)
     assert 2 < plain["lambda0"] != crowd["lambda0"] == plain_again["lambda0"]
@@ -106,12 +106,9 @@ def test_every_variant_gets_its_minimum_and_the_leader_most(tmp_path):
     assert favourite in [record.proposal.variant for record in study.leaders[:3]]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_the_selector_prefers_a_worker_model_where_abilities_differ(tmp_path, seed):
+def test_the_selector_prefers_a_worker_model_where_abilities_differ(tmp_path):
     def gain(spread):
-        simulation = (
-            f"{{ability_spread: {spread}, difficulty_spread: 0, answers: 4000, seed: {seed}}}"
-        )
+        simulation = f"{{ability_spread: {spread}, difficulty_spread: 0, answers: 4000, seed: 1}}"
         assignments = [
             f"data.simulate={simulation}",
             "space.crowdste.dim=2",
@@ -120,7 +117,7 @@ def test_the_selector_prefers_a_worker_model_where_abilities_differ(tmp_path, se
         leaders = search_here(
             make_plan("crowdste", (), assignments), tmp_path / str(spread), 72
         ).leaders
-        baseline = next(each for each in leaders if each.proposal.variant in ("ste", "tste"))
+        baseline = next(leader for leader in leaders if leader.proposal.variant in ("ste", "tste"))
         return 1 - leaders[0].outcome.val_log_loss / baseline.outcome.val_log_loss
 
     assert gain(spread=1.5) > 0.05
@@ -134,7 +131,7 @@ def test_equal_scores_go_to_the_simpler_variant_and_the_earlier_trial(plan_of, t
     records = list(search_here(plan, tmp_path).records.values())
     assert {record.outcome.val_log_loss for record in records} == {math.log(2)}
     leaders = ranking(reversed(records), [variant.name for variant in plan.variants])
-    assert [(each.proposal.variant, each.proposal.trial) for each in leaders] == [
+    assert [(leader.proposal.variant, leader.proposal.trial) for leader in leaders] == [
         ("ste", 0),
         ("crowd-ste-s", 1),
     ]

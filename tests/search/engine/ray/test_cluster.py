@@ -1,17 +1,19 @@
 """`--address` on a real Ray of several nodes, with logical GPUs and Ray's own autoscaler."""
 
+import os
 import re
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
 from search.run import main
-from tests.clusters import cluster, free_port, raylet
+from tests.clusters import cluster, family_of, free_port, is_alive, raylet
 from tests.helpers import ROOT, finish, wait_until
 from tests.searches import Search, outcomes, wait_beside
-
-pytestmark = pytest.mark.usefixtures("real_ray")
 
 ENDLESS = "--trials=1000000"
 
@@ -31,77 +33,80 @@ def interrupt(process):
     return done
 
 
-@pytest.fixture(scope="class")
-def bare():
-    with cluster(cpus=0) as started:
-        yield started
+def test_a_new_node_gets_work_and_a_lost_one_costs_no_trial(shared_ray, add_node, tmp_path):
+    first, search = add_node(6), Search(tmp_path, space("toy", trials=8, epochs=6), shared_ray)
+    lost, process = raylet(first), search.start("--set=resources.cpus=3")  # Too many for the head.
+    search.wait_for_finished(1, process)
+    wait_beside(process, lambda: {"CPU": 3} in shared_ray.waiting())
+    wait_beside(process, lambda: search.step_table().query("trial == 3")["epoch"].max() >= 3)
+    shared_ray.kill(first)
+    before, second = outcomes(search.run), add_node(6)
+    done = finish(process)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Cluster 1 node of 2 CPUs, 1 node of 6 CPUs" in done.stdout
+    assert search.trials()["trial"].tolist() == list(range(8))
+    assert set(search.trials()["state"]) == {"complete"}
+    assert before.items() <= outcomes(search.run).items()
+    steps = search.step_table()
+    assert set(steps["node"]) == {lost, raylet(second)}
+    assert steps[steps["node"] != lost]["pid"].nunique() > 1
+    assert 1 <= (steps.groupby("trial")["node"].nunique() == 2).sum() <= 2
+    # Each went on from its checkpoint, and took again only the epoch that it was in.
+    assert 48 <= len(steps) <= 50
+    assert shared_ray.waiting() == []
 
 
-@pytest.fixture
-def add(bare):
-    """Adds nodes for one test."""
-    added = []
-    yield lambda *amounts: added.append(bare.add(*amounts)) or added[-1]
-    for node in added:
-        if node.any_processes_alive():
-            bare.kill(node)
+def test_whole_and_fractional_requests_share_two_nodes_of_two_gpus(shared_ray, add_node, tmp_path):
+    nodes = {raylet(add_node(4, 2)) for _ in range(2)}
+    parts, wholes = (Search(tmp_path / name, space("gputoy"), shared_ray) for name in "ab")
+    for search in (parts, wholes):  # No slot ends, so all that ever had a GPU had it at once.
+        search.options["env"]["TOY_TURN"] = "inf"
+
+    def devices(search):
+        return search.step_table().groupby(["node", "devices"])["pid"].nunique().to_dict()
+
+    processes = [parts.start(ENDLESS, "--set=resources={gpus: 0.4, slots: 3}")]
+    wait_beside(processes[0], lambda: sum(devices(parts).values()) == 3)
+    processes.append(wholes.start(ENDLESS))
+    wait_beside(processes[1], lambda: len(devices(parts) | devices(wholes)) >= 4)
+    assert {"CPU": 1, "GPU": 1} in shared_ray.waiting()
+    for process in reversed(processes):
+        interrupt(process)
+    shared, own = devices(parts), devices(wholes)
+    assert sorted([*shared, *own]) == sorted((node, gpu) for node in nodes for gpu in "01")
+    assert (max(shared.values()), set(own.values())) == (2, {1})
 
 
-class TestOnNodesThatComeAndGo:
-    def test_a_new_node_gets_work_and_a_lost_one_costs_no_trial(self, bare, add, tmp_path):
-        first, search = add(2), Search(tmp_path, space("toy", trials=10, epochs=8), bare)
-        lost, process = raylet(first), search.start()
-        search.wait_for_finished(1, process)
-        wait_beside(process, lambda: {"CPU": 1} in bare.waiting())
-        wait_beside(process, lambda: search.step_table().query("trial == 3")["epoch"].max() >= 3)
-        bare.kill(first)
-        before, second = outcomes(search.run), add(3)
-        done = finish(process)
-        assert (done.returncode, done.stderr) == (0, "")
-        assert "Cluster 1 node of 0 CPUs, 1 node of 2 CPUs" in done.stdout
-        assert search.trials()["trial"].tolist() == list(range(10))
-        assert set(search.trials()["state"]) == {"complete"}
-        assert before.items() <= outcomes(search.run).items()
-        steps = search.step_table()
-        assert set(steps["node"]) == {lost, raylet(second)}
-        assert steps[steps["node"] != lost]["pid"].nunique() > 1
-        assert 1 <= (steps.groupby("trial")["node"].nunique() == 2).sum() <= 2
-        # Each went on from its checkpoint, and took again only the epoch that it was in.
-        assert 80 <= len(steps) <= 82
-        assert bare.waiting() == []
-
-    def test_whole_and_fractional_requests_share_two_nodes_of_four_gpus(self, bare, add, tmp_path):
-        nodes = {raylet(add(10, 4)) for _ in range(2)}
-        parts, wholes = (Search(tmp_path / name, space("gputoy"), bare) for name in "ab")
-        for search in (parts, wholes):  # No slot ends, so all that ever had a GPU had it at once.
-            search.options["env"]["TOY_TURN"] = "inf"
-
-        def devices(search):
-            return search.step_table().groupby(["node", "devices"])["pid"].nunique().to_dict()
-
-        processes = [parts.start(ENDLESS, "--set=resources={gpus: 0.4, slots: 5}")]
-        wait_beside(processes[0], lambda: sum(devices(parts).values()) == 5)
-        processes.append(wholes.start(ENDLESS))
-        wait_beside(processes[1], lambda: len(devices(parts) | devices(wholes)) >= 8)
-        assert {"CPU": 1, "GPU": 1} in bare.waiting()
-        for process in reversed(processes):
-            interrupt(process)
-        shared, own = devices(parts), devices(wholes)
-        assert sorted([*shared, *own]) == sorted((node, gpu) for node in nodes for gpu in "0123")
-        assert (max(shared.values()), set(own.values())) == (2, {1})
-
-    def test_trials_of_cards_that_do_not_work_run_on_the_one_that_does(self, bare, add, tmp_path):
-        add(4, 3)
-        search = Search(tmp_path, space("gputoy", trials=8), bare)
-        search.options["env"]["TOY_CARDS"] = '{"0": "dead", "1": "fails"}'
-        done = search.complete()
-        assert (done.returncode, done.stderr) == (0, "")
-        assert search.trials()["state"].tolist() == ["complete"] * 8
-        assert search.step_table()["devices"].value_counts().to_dict() == {"2": 16, "1": 1}
-        assert sorted(re.findall(r"GPU (\d) of .* does not work", done.stdout)) == ["0", "1"]
+@pytest.mark.usefixtures("without_ray")
+def test_trials_of_gpus_that_do_not_work_run_on_the_one_that_does(
+    shared_ray, add_node, tmp_path, monkeypatch, capsys
+):
+    add_node(4, 3)
+    search = Search(tmp_path, space("gputoy", trials=8), shared_ray)
+    assert search.complete_here(monkeypatch, gpus={"0": "dead", "1": "fails"}) == 0
+    assert search.trials()["state"].tolist() == ["complete"] * 8
+    assert search.step_table()["devices"].value_counts().to_dict() == {"2": 16, "1": 1}
+    said = capsys.readouterr().out
+    assert sorted(re.findall(r"GPU (\d) of .* does not work", said)) == ["0", "1"]
 
 
-def test_the_autoscaler_rents_gpus_for_networks_only_and_gives_all_back(tmp_path):
+def test_a_slurm_step_is_a_node_until_its_input_ends(shared_ray):
+    command = [sys.executable, "-m", "search.engine.ray.slurm", shared_ray.address, "1"]
+    variables = os.environ | {"CUDA_VISIBLE_DEVICES": "4,5"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=ROOT, env=variables) as step:
+        wait_beside(step, lambda: len(shared_ray.nodes()) == 2)
+        (node,) = (node for node in shared_ray.nodes() if "GPU" in node["Resources"])
+        started = family_of(step.pid)[1:]
+    assert (step.returncode, node["Resources"]["CPU"], node["Resources"]["GPU"]) == (0, 1, 2)
+    folder = Path(node["RayletSocketName"]).parents[3]
+    assert (folder.name[:3], folder.exists()) == ("tt-", False)
+    wait_until(lambda: len(shared_ray.nodes()) == 1 and not any(map(is_alive, started)))
+
+
+@pytest.mark.usefixtures("real_ray", "without_ray")
+def test_the_autoscaler_rents_gpus_for_networks_only_and_gives_all_back(
+    tmp_path, monkeypatch, capsys
+):
     shipped = yaml.safe_load((ROOT / "cluster.yaml").read_text())["available_node_types"]
     workers = {
         "cpu": {"resources": {"CPU": 2}, "max_workers": 1},
@@ -111,25 +116,24 @@ def test_the_autoscaler_rents_gpus_for_networks_only_and_gives_all_back(tmp_path
     with cluster(cpus=0, workers=workers) as scaling:
 
         def gpus():
-            return sum(each["Resources"].get("GPU", 0) for each in scaling.nodes())
+            return sum(node["Resources"].get("GPU", 0) for node in scaling.nodes())
 
         small = Search(tmp_path / "small", space("toy"), scaling)
-        refused = small.complete("--set=resources.cpus=3")
-        assert refused.returncode == 2
-        assert "no node can give a trial 3 CPUs" in refused.stderr
-        assert "scale to 1 node of 2 CPUs, 2 nodes of 3 CPUs and 1 GPU for GPU" in refused.stderr
+        assert small.complete_here(monkeypatch, "--set=resources.cpus=3") == 2
+        refusal = capsys.readouterr().err
+        assert "no node can give a trial 3 CPUs" in refusal
+        assert "scale to 1 node of 2 CPUs, 2 nodes of 3 CPUs and 1 GPU for GPU" in refusal
         assert not small.run.exists()
 
         small.options["env"]["TOY_TURN"] = "3"
         first = small.start(ENDLESS)
-        small.wait_for_finished(8, first)
+        small.wait_for_finished(4, first)
         assert len(scaling.waiting()) > 3
         assert (len(scaling.nodes()), gpus()) == (2, 0)
 
         # It shares the cluster: the first search gives up cores after its turn.
         both = Search(tmp_path / "both", space("toy", "gputoy", trials=2), scaling)
-        done = both.complete()
-        assert (done.returncode, done.stderr) == (0, "")
+        assert both.complete_here(monkeypatch) == 0
         devices = both.step_table().groupby("trial")["devices"].first()
         assert dict(zip(both.trials()["family"], devices, strict=True)) == {
             "toy": "none",
