@@ -57,7 +57,7 @@ def main():
     with cluster(cpus=0) as ray, tempfile.TemporaryDirectory() as folder:
         for _ in range(2):
             ray.add(SLOTS // 2)
-        rows = [measure(ray, Path(folder, str(each)), each) for each in chosen]
+        rows = [measure(ray, Path(folder, str(seconds)), seconds) for seconds in chosen]
     print(pd.DataFrame(rows).round(3).to_string(index=False))
 
 

@@ -1,6 +1,6 @@
 """Seeded kills of real searches on a Ray of three nodes, each compared with an undisturbed run.
 
-.venv/bin/python -m benchmarks.cluster.kills [--kills 200]
+.venv/bin/python -m benchmarks.cluster.kills [--kills 100] [--seed 0]
 """
 
 import argparse
@@ -52,7 +52,7 @@ class Search:
         """The run's stage, and something that changes whenever it comes further in that."""
         with suppress(FileNotFoundError), (self.run / JOURNAL).open("rb") as journal:
             journal.seek(self._read)
-            whole = b"".join(each for each in journal if each.endswith(b"\n"))
+            whole = b"".join(line for line in journal if line.endswith(b"\n"))
             self._read += len(whole)
             self._finished += whole.count(b'"datetime_complete"')
         if self._finished < BUDGET:
@@ -76,8 +76,8 @@ class Search:
 
     def ends(self):
         """How often the journal ends each trial."""
-        lines = (self.run / JOURNAL).read_text().splitlines()
-        return Counter(each["trial_id"] for each in map(json.loads, lines) if each.get("state"))
+        records = map(json.loads, (self.run / JOURNAL).read_text().splitlines())
+        return Counter(record["trial_id"] for record in records if "datetime_complete" in record)
 
 
 def workers(node):
@@ -86,8 +86,8 @@ def workers(node):
     for process in family_of(raylet(node)):
         with suppress(psutil.NoSuchProcess):
             found[process] = "".join(process.cmdline())
-    busy = [each for each in found if found[each].endswith(".train")]
-    return busy or [each for each in found if found[each].startswith("ray::IDLE")]
+    busy = [process for process in found if found[process].endswith(".train")]
+    return busy or [process for process in found if found[process].startswith("ray::IDLE")]
 
 
 def disturb(search, nodes, chance, most):
@@ -106,7 +106,7 @@ def disturb(search, nodes, chance, most):
         time.sleep(chance.random() * STAGES[stage][1])
         stage, victim, node = search.stage()[0], chance.choice(VICTIMS), chance.choice(nodes)
         targets = [process] if victim == "driver" else workers(node)
-        is_spent = sum(each[0] == stage for each in kills) >= STAGES[stage][0]
+        is_spent = sum(kill[0] == stage for kill in kills) >= STAGES[stage][0]
         if is_spent or process.poll() is not None or (victim == "worker" and not targets):
             continue
         if victim == "node":
@@ -136,13 +136,15 @@ def out_of_memory(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
-    wanted, kills, runs = parser.parse_args().kills, [], []
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0, help="of the first run")
+    options = parser.parse_args()
+    wanted, kills, runs = options.kills, [], []
     with cluster(cpus=0) as ray, tempfile.TemporaryDirectory() as folder:
         nodes, calm = [ray.add(1), ray.add(1)], Search(ray, Path(folder, "calm"))
         assert finish(calm.start()).returncode == 0
         while len(kills) < wanted:
-            search = Search(ray, Path(folder, str(seed := len(runs))))
+            search = Search(ray, Path(folder, str(seed := options.seed + len(runs))))
             own, done = disturb(search, nodes, random.Random(seed), wanted - len(kills))
             after = outcomes(search.run)
             for stage, victim, before in own:
@@ -158,7 +160,7 @@ def main():
                 {"runs": 1, "doubled": doubled, "completed": completed, "same results": same}
             )
             print(
-                seed, [each[:2] for each in own], runs[-1], done.stderr, file=sys.stderr, flush=True
+                seed, [kill[:2] for kill in own], runs[-1], done.stderr, file=sys.stderr, flush=True
             )
     table, totals = (
         pd.DataFrame(kills).groupby(["during", "killed"]).sum(),

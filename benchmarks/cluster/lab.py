@@ -87,12 +87,10 @@ def job(*arguments):
 
 
 def started(run):
-    """Return the journal's ids of the trials that have been handed out, which count from 0."""
+    """Return the journal's ids of the trials that have been handed out."""
     lines = (run / "state" / "study.journal").read_text().split("\n")[:-1]
-    proposals = [
-        each for each in map(json.loads, lines) if "proposal" in each.get("user_attrs", ())
-    ]
-    return set(range(len(proposals)))
+    records = map(json.loads, lines)
+    return {record["trial_id"] for record in records if "proposal" in record.get("user_attr", ())}
 
 
 def check_budget(budget, before):

@@ -8,18 +8,23 @@ import time
 
 import numpy as np
 from cblearn.embedding import TSTE
-from cblearn_grid import credit
+
+
+def credit(model: TSTE, triplets: np.ndarray) -> np.ndarray:
+    anchor, *options = model.embedding_[triplets.T]
+    chosen, other = (((anchor - option) ** 2).sum(axis=1) for option in options)
+    return (np.sign(other - chosen) + 1) / 2
 
 
 def main(source: str, target: str, dim: str) -> None:
     split = np.load(source)
     triplets, fold = split["triplets"], split["fold"]
     seconds, credits = [], np.empty(len(fold))
-    for each in np.unique(fold):
-        training, began = triplets[fold != each], time.perf_counter()
+    for held_out in np.unique(fold):
+        training, began = triplets[fold != held_out], time.perf_counter()
         model = TSTE(int(dim), random_state=0).fit(training)
         seconds.append(time.perf_counter() - began)
-        credits[fold == each] = credit(model, triplets[fold == each])
+        credits[fold == held_out] = credit(model, triplets[fold == held_out])
     np.savez(target, seconds=seconds, credits=credits)
 
 

@@ -36,14 +36,15 @@ def progress(
         under_way: deque = deque()
         while best > goal and (under_way or work.remaining):
             while len(under_way) < SLOTS and (pack := work.next_pack(SLOTS)):
-                under_way.append((pack, pack.run(FAMILIES[pack.family], folds, "cpu")))
-            pack, deliveries = under_way.popleft()
+                stopped: set[int] = set()
+                under_way.append((stopped, pack.run(FAMILIES[pack.family], folds, "cpu", stopped)))
+            stopped, deliveries = under_way.popleft()
             delivery = next(deliveries)
             fits += len(delivery.results)
-            pack.revise(work.receive(delivery.results, "here"))
+            stopped.update(work.receive(delivery.results, "here"))
             best = study.leaders[0].outcome.val_log_loss if study.leaders else best
             if not delivery.ends_pack:
-                under_way.append((pack, deliveries))
+                under_way.append((stopped, deliveries))
     return fits, best
 
 
@@ -58,8 +59,8 @@ def measure() -> str:
     with multiprocessing.get_context("spawn").Pool() as pool:
         tasks = [(name, seed) for name in ANCHORED for seed in SEEDS]
         shares = np.reshape(pool.starmap(share, tasks, chunksize=1), (len(ANCHORED), -1))
-    each = ", ".join(
+    by_set = ", ".join(
         f"{name} {np.median(row):.2f}" for name, row in zip(ANCHORED, shares, strict=True)
     )
     missed = f"{np.isinf(shares).sum()} of {shares.size} searches never got there"
-    return f"{np.median(shares):.2f} of them ({each}). {missed}"
+    return f"{np.median(shares):.2f} of them ({by_set}). {missed}"

@@ -1,7 +1,7 @@
 """The places where fits can run: on Ray, or in this process."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -30,27 +30,27 @@ class Listener(Protocol):
     def slots(self, state: Any) -> None: ...
 
 
-class Backend(Protocol):
-    """A place to run fits.
+class Backend:
+    """A place to run fits. This base class runs one pack after another in this process.
 
     A `shared` backend is a cluster that was running already, whose nodes may differ from this
     machine. Any other has `nodes` machines like this one. `price` is the most that the machines
     cost in dollars an hour, where that is known.
     """
 
-    shared: bool
-    nodes: int
-    price: float | None
+    shared, is_cluster, nodes = False, False, 1
+    price: float | None = None
 
-    @property
-    def is_cluster(self) -> bool: ...
+    def capacity(self) -> Capacity:
+        nodes = {"here": Node(allowance.cores())}
+        return Capacity(nodes, nodes, {})
 
-    def capacity(self) -> Capacity: ...
-
+    @contextmanager
     def runner(
         self, families: Collection[Family], resources: Resources, log: Path, listener: Listener
-    ) -> AbstractContextManager[Runner]:
+    ) -> Iterator[Runner]:
         """Start the worker processes, which end with the context."""
+        yield run_here
 
 
 @contextmanager
@@ -68,33 +68,18 @@ def connect(address: str | None, threads: int) -> Iterator[Backend]:
 @contextmanager
 def in_process(address: str | None = None, threads: int = 1) -> Iterator[Backend]:
     """Yield a backend without Ray, in place of what `connect` would."""
-    yield InProcess()
+    yield Backend()
 
 
-class InProcess:
-    """A backend that runs one pack after another in this process."""
-
-    shared, is_cluster, nodes = False, False, 1
-    price: float | None = None
-
-    def capacity(self) -> Capacity:
-        nodes = {"here": Node(allowance.cores())}
-        return Capacity(nodes, nodes, {})
-
-    @contextmanager
-    def runner(
-        self, families: Collection[Family], resources: Resources, log: Path, listener: Listener
-    ) -> Iterator[Runner]:
-        yield run_here
-
-
-class OnRay:
+class OnRay(Backend):
     """A backend that runs packs on long-lived workers of Ray Tune."""
 
     def __init__(self, site: LocalRay | AttachedRay) -> None:
-        self._site, self.shared, self.price = site, site.shared, site.price
-        self.nodes = site.nodes if isinstance(site, LocalRay) else 1
-        self.is_cluster = site.shared or isinstance(site, SlurmRay)
+        self._site, self.is_cluster = site, isinstance(site, SlurmRay | AttachedRay)
+        if isinstance(site, AttachedRay):
+            self.shared, self.price = True, site.price
+        else:
+            self.nodes = site.nodes
 
     def capacity(self) -> Capacity:
         return self._site.capacity()
@@ -118,7 +103,7 @@ class OnRay:
 
             def run(work: Work, folds: Folds) -> None:
                 interrupts.check()
-                # A final fit has no others beside it, and gains nothing from a GPU.
+                # Only a search's trials come in packs that are large enough to gain from a GPU.
                 answers = len(folds.answers) if isinstance(work, SearchTrials) else 0
                 lent = lent_gpus(families, resources, answers)
                 slots = Slots(work, families, resources, cluster, on_review, broken, lent=lent)

@@ -5,7 +5,7 @@ A point gives a value to each hyperparameter that a variant samples.
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -118,14 +118,14 @@ def default_point(variant: Variant) -> Configuration:
 
 
 def borrowed_points(
-    variant: Variant, own_point: Configuration, leaders: Sequence[tuple[Variant, Configuration]]
+    variant: Variant, own_point: Configuration, leaders: Mapping[Variant, Configuration]
 ) -> Iterator[Configuration]:
     """Yield the points of those `leaders` that differ from the variant in one switch.
 
     A good dimension or lambda for STE is a good guess for Crowd-STE, and the other way round.
     Hyperparameters that the other variant lacks keep their values in `own_point`.
     """
-    for other, point in leaders:
+    for other, point in leaders.items():
         differences = other.switches.items() - variant.switches.items()
         if other.family is variant.family and len(differences) == 1:
             yield {name: point.get(name, value) for name, value in own_point.items()}

@@ -49,13 +49,13 @@ class Study:
         self._running: dict[int, optuna.Trial] = {}
         self._reported: dict[int, set[int]] = {}  # The steps of each unfinished trial.
         self._tried: dict[str, set[Key]] = {name: set() for name in self.variants}
+        self._points: dict[int, Configuration] = {}
+        self._latest_point: dict[str, Configuration] = {}
         self._grids = {
             variant.name: sampling.grid_points(variant, search.seed) for variant in variants
         }
         storage = RecentTrialsStorage(self._journal)
         self._studies = {name: _open_study(storage, name) for name in self.variants}
-        self._latest: dict[str, Proposal] = {}
-        self._points: dict[int, Configuration] = {}
         for variant in variants:
             self._read_trials(storage, variant)
             self._configure(variant, steps=folds * variant.most_steps())
@@ -133,10 +133,12 @@ class Study:
             return [sampling.default_point(variant)]
         if index % BORROW_EVERY != 1:
             return []
-        best = {record.proposal.variant: record.proposal for record in self.leaders}
-        own = best.get(variant.name, self._latest[variant.name])
-        leaders = [(self.variants[name], self._points[best[name].trial]) for name in best]
-        return sampling.borrowed_points(variant, self._points[own.trial], leaders)
+        leaders = {
+            self.variants[record.proposal.variant]: self._points[record.proposal.trial]
+            for record in self.leaders
+        }
+        own_point = leaders.get(variant, self._latest_point[variant.name])
+        return sampling.borrowed_points(variant, own_point, leaders)
 
     def _seed(self, variant: Variant) -> int:
         """Return the seed of a variant's next trial, whichever way the variants interleave."""
@@ -173,7 +175,7 @@ class Study:
                 self._add_unfinished(proposal, trial, stored.intermediate_values)
 
     def _add_point(self, proposal: Proposal, point: Configuration) -> None:
-        self._points[proposal.trial], self._latest[proposal.variant] = point, proposal
+        self._points[proposal.trial] = self._latest_point[proposal.variant] = point
         self._tried[proposal.variant].add(self.variants[proposal.variant].key(point))
 
     def _add_unfinished(

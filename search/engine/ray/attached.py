@@ -26,9 +26,7 @@ _CONNECT_SECONDS = 10
 
 
 class AttachedRay:
-    """A live cluster that `attach` has joined. It has the members of `LocalRay`."""
-
-    shared = True
+    """A live cluster that `attach` has joined. It costs at most `price` dollars an hour."""
 
     def __init__(self, autoscaling: Mapping[str, Any]) -> None:
         self._workers, self.price = worker_nodes(autoscaling), highest_price(autoscaling)

@@ -103,6 +103,7 @@ def ray_variables() -> dict[str, str]:
         "RAY_USAGE_STATS_REPORT_URL": "off",  # Ray would still report that statistics are off.
         # The usual share for Ray's objects, but of the job's memory and not of the machine's.
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * allowance.memory())),
+        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",  # Or `ray start` outlives SIGTERM by 30 s.
         # Tune's actors have variables of their own, and cannot use a process started in advance.
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
@@ -123,9 +124,7 @@ def import_guarded() -> None:
 class LocalRay:
     """A Ray of the search's own. `threads` is for each worker's libraries."""
 
-    shared, nodes = False, 1
-    #: What its machines cost at most, in dollars an hour, where that is known.
-    price: float | None = None
+    nodes = 1
 
     def __init__(self, threads: int = 1) -> None:
         self._threads = threads

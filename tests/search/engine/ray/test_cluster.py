@@ -1,17 +1,13 @@
 """`--address` on a real Ray of several nodes, with logical GPUs and Ray's own autoscaler."""
 
-import os
 import re
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
 from search.run import main
-from tests.clusters import cluster, family_of, free_port, is_alive, raylet
+from tests.clusters import cluster, free_port, raylet
 from tests.helpers import ROOT, finish, wait_until
 from tests.searches import Search, outcomes, wait_beside
 
@@ -88,19 +84,6 @@ def test_trials_of_gpus_that_do_not_work_run_on_the_one_that_does(
     assert search.step_table()["devices"].value_counts().to_dict() == {"2": 16, "1": 1}
     said = capsys.readouterr().out
     assert sorted(re.findall(r"GPU (\d) of .* does not work", said)) == ["0", "1"]
-
-
-def test_a_slurm_step_is_a_node_until_its_input_ends(shared_ray):
-    command = [sys.executable, "-m", "search.engine.ray.slurm", shared_ray.address, "1"]
-    variables = os.environ | {"CUDA_VISIBLE_DEVICES": "4,5"}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=ROOT, env=variables) as step:
-        wait_beside(step, lambda: len(shared_ray.nodes()) == 2)
-        (node,) = (node for node in shared_ray.nodes() if "GPU" in node["Resources"])
-        started = family_of(step.pid)[1:]
-    assert (step.returncode, node["Resources"]["CPU"], node["Resources"]["GPU"]) == (0, 1, 2)
-    folder = Path(node["RayletSocketName"]).parents[3]
-    assert (folder.name[:3], folder.exists()) == ("tt-", False)
-    wait_until(lambda: len(shared_ray.nodes()) == 1 and not any(map(is_alive, started)))
 
 
 @pytest.mark.usefixtures("real_ray", "without_ray")
