@@ -56,7 +56,8 @@ def attach(address: str, threads: int) -> Iterator[AttachedRay]:
             _connect(address, threads)
         yield AttachedRay(private.autoscaler_config(ray.get_runtime_context().gcs_address))
     finally:
-        ray.shutdown()
+        with messages_to(io.StringIO()):  # It prints the repeated messages that it held back.
+            ray.shutdown()
 
 
 def _require_listener(address: str) -> None:
