@@ -14,7 +14,7 @@ from search.config.plan import make_plan
 from search.ranking.records import Outcome
 from search.study.study import Study
 
-RUNS, FOLDS = 3, 5
+SEEDS, FOLDS = range(3), 5
 #: The sizes of a variant's study at which the 100 trials before are timed.
 SIZES = (100, 1000, 5000)
 
@@ -22,9 +22,10 @@ SIZES = (100, 1000, 5000)
 def whole_command() -> str:
     """Time `crowdste` on `fruit` as a user types it, and divide that by the journal's times."""
     stages = []
-    for _ in range(RUNS):
+    for seed in SEEDS:
         began = time.time()
-        seconds = search("crowdste", "fruit", "speed", "--set=search.diagnostics=true")[1]
+        options = ("--set=search.diagnostics=true", f"--seed={seed}")
+        seconds = search("crowdste", "fruit", "speed", *options)[1]
         first, last = _first_and_last_trial(OUT / "fruit-speed" / "state" / "study.journal")
         stages.append((seconds, first - began, last - first, began + seconds - last))
     whole, before, trials, after = np.median(stages, axis=0)
