@@ -38,7 +38,7 @@ class ToyModel(Model):
 
 
 class Toy(Family):
-    """Each step appends a line of `STEP` to the file `log`, if there is one."""
+    """Each step appends a line of `STEP` to the file `log`, or else to the one that TOY_LOG names."""
 
     settings = (
         Setting("mood", "calm", MOODS, switch=True),
@@ -75,7 +75,7 @@ class Toy(Family):
 
     def _step(self, fit, epoch, folds):
         mood, skill = fit.configuration["mood"], fit.configuration["skill"]
-        if log := self._log:
+        if log := self._log or os.environ.get("TOY_LOG"):
             step = [fit.trial, fit.fold, epoch, os.getpid(), len(folds.answers), Path.home()]
             step += [os.getppid(), os.environ.get("CUDA_VISIBLE_DEVICES") or "none", time.time()]
             with open(log, "a") as file:

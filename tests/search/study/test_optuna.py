@@ -60,16 +60,21 @@ def test_a_resumed_study_prunes_as_a_plain_uninterrupted_one(plan_of, tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("has_long_fits", "loss", "last_step"),
-    [(True, 0.61, 4), (True, 0.59, 20), (False, 0.61, 20)],
+    ("has_long_fits", "pruner", "loss", "last_step"),
+    [
+        (True, "median", 0.61, 4),
+        (True, "median", 0.59, 20),
+        (True, "none", 0.61, 20),
+        (False, "median", 0.61, 20),
+    ],
 )
 def test_a_long_fit_stops_once_it_lags_its_own_variant_and_another_by_far(
-    plan_of, tmp_path, monkeypatch, has_long_fits, loss, last_step
+    plan_of, tmp_path, monkeypatch, has_long_fits, pruner, loss, last_step
 ):
     monkeypatch.setitem(FAMILIES, "toy", Toy(wants_gpu=has_long_fits))
     space = f"space: {{toy: {{{SKILL}, epochs: 20, mood: {{choices: [calm, nan]}}}}}}"
     # The median pruner itself waits for three complete trials of a variant.
-    study = open_search(plan_of(space, "split.folds=1", "search.pruner=median"), tmp_path)[0]
+    study = open_search(plan_of(space, "split.folds=1", f"search.pruner={pruner}"), tmp_path)[0]
     assert follow(study, "toy-calm", [0.5] * 20) == 20
     assert follow(study, "toy-nan", [0.6] * 20) == 20, "a variant's first trial always completes"
     assert follow(study, "toy-nan", [loss] * 20) == last_step
