@@ -38,7 +38,7 @@ class ToyModel(Model):
 
 
 class Toy(Family):
-    """Each step appends a line of `STEP` to the file `log`, or else to the one that TOY_LOG names."""
+    """Each step appends a line of `STEP` to the file `log`, by default the one in TOY_LOG."""
 
     settings = (
         Setting("mood", "calm", MOODS, switch=True),
