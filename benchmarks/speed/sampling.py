@@ -19,7 +19,7 @@ from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.registry import FAMILIES
 
-SEEDS, TRIALS, SLOTS = range(3), 240, 2
+SEEDS, TRIALS, SLOTS = range(10), 240, 2
 RANDOM = ("search.sampler=random", "search.pruner=none")
 
 
