@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ from search.store.writer import RunWriter
 from search.study.scoring import validation_folds
 from search.study.study import Study
 from trainables.errors import counted, listing
+from trainables.registry import REFERENCE
 
 #: The tables on disk follow a running search this closely, or take this share of its time.
 _TABLE_SECONDS, _TABLE_SHARE = 5, 0.02
@@ -116,7 +118,9 @@ class Search:
         if folder.previous:
             asked = study.asked if study else len(self.records)
             manifest.earlier = _phases(folder.previous, manifest, asked)
-        with self._working() as (runner, workers):
+        with self._working() as (runner, workers), ThreadPool(1) as background:
+            has_maps = any(variant.description.has_map for variant in plan.variants)
+            curve = self._dimension_curve(background) if options.diagnostics and has_maps else list
             if study:
                 folder.write_manifest()
                 self._run_trials(study, runner)
@@ -128,7 +132,8 @@ class Search:
             final_fits = FinalFits(board.rows, answers, plan.split, folder.kept, *wanted)
             self._run_final_fits(final_fits, runner, workers)
             workers.close()
-            manifest.dimensions = self._dimension_curve() if parts else []
+            self._terminal.phase("dimensions")
+            manifest.dimensions = curve() if parts else []
         with self._stoppable():
             save = saving.save_redone if is_repair else saving.save_results
             run = save(plan, folder, board, final_fits.result())
@@ -155,7 +160,7 @@ class Search:
             self._terminal.note(said)
         start = partial(backend.runner, plan.families, resources, self._folder.ray_log)
         progress = self._terminal.progress(len(self.records), self.total)
-        with self._stoppable(), progress, ExitStack() as workers:
+        with self._stoppable(), progress, threadpool_limits(1), ExitStack() as workers:
             yield cache(lambda: workers.enter_context(start(self._terminal))), workers
 
     @contextmanager
@@ -246,15 +251,19 @@ class Search:
         with threadpool_limits(_threads(self._plan)):
             run_here(final_fits.queue, folds)
 
-    def _dimension_curve(self) -> list[dict[str, Any]]:
-        """Compare numbers of dimensions on all answers, as no test score depends on the result."""
+    def _dimension_curve(self, background: ThreadPool) -> Callable[[], list[dict[str, Any]]]:
+        """Begin to compare numbers of dimensions, and return a function that waits for the result.
+
+        It depends on no trial, and so can use the time in which Ray starts. It uses all answers, as
+        no test score depends on it.
+        """
         plan, answers = self._plan, self._plan.dataset.answers
-        self._terminal.phase("dimensions")
         # A split by object or by worker judges how far a model reaches, and is unfit for this.
         is_by_design = isinstance(plan.spec.split.by, list) or plan.dataset.rows.chain_split
         cluster = plan.split.cluster if is_by_design else answers.question_clusters()
-        with threadpool_limits(1):
-            return dimensions.dimension_curve(answers, cluster, plan.search.seed)
+        REFERENCE.load_kernel()  # Its cache is in the home folder, which Ray's start-up hides.
+        arguments = answers, cluster, plan.search.seed
+        return background.apply_async(dimensions.dimension_curve, arguments).get
 
 
 def _phases(previous: Manifest, current: Manifest, asked: int) -> list[Phase]:

@@ -107,6 +107,12 @@ class CrowdSTE(Family):
         settings = Settings.of(configuration)
         return {name: getattr(settings, name) for name in configuration}
 
+    def load_kernel(self) -> None:
+        """Load the compiled code now, and not at the first fit."""
+        from trainables.crowdste.packs import load_kernel
+
+        load_kernel()
+
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
     ) -> Iterator[list[Report]]:

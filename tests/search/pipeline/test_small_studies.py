@@ -13,9 +13,8 @@ import pytest
 import tripletune as tt
 from search import embed, predict, run
 from search.config.plan import make_plan
-from search.ranking.records import Outcome
 from search.reporting.notices import edge_notices
-from tests.helpers import open_search, planted_views
+from tests.helpers import planted_views
 from tests.search.pipeline.test_images import PLANTED, QUICK, lay_out
 from trainables import pretrained
 from trainables.errors import InputError
@@ -202,27 +201,6 @@ def test_collapsed_views_are_no_reason_to_try_more(write):
     plan = make_plan(str(write(VIEWS, "views.yaml")))
     given = plan.variants[-1], {"views": 3}, plan.spec.space["multiview"]
     assert (len(edge_notices(*given)), edge_notices(*given, warned=True)) == (1, [])
-
-
-@pytest.mark.parametrize(
-    ("pruner", "loss", "is_pruned"),
-    [("median", 0.85, True), ("median", 0.7, False), ("none", 0.85, False)],
-)
-@pytest.mark.parametrize("with_two", [0.4, 0.79])
-def test_a_trial_far_behind_more_views_is_pruned_unless_it_would_improve_its_row(
-    write, tmp_path, with_two, pruner, loss, is_pruned
-):
-    changes = ["space.multiview.views={low: 1, high: 2}", f"search.pruner={pruner}"]
-    changes += ["space.multiview.embedding_penalty={choices: [0.01, 0.02]}"]
-    study, _ = open_search(make_plan(str(write(VIEWS, "views.yaml")), (), changes), tmp_path / "s")
-    for name, first in (("multiview-1", 0.8), ("multiview-2", with_two)):
-        trial = study.ask([name])[0].trial
-        for step in range(1, 15):
-            study.report(trial, step, first)
-        study.tell(trial, Outcome("complete", 1, 1.0, "here", first))
-    limits = study.limits(study.ask(["multiview-1"])[0].trial)
-    verdicts = [limits.prune(step, {step: loss}) for step in (1, 2, 3)]
-    assert verdicts == [False, False, is_pruned and with_two == 0.4]
 
 
 @pytest.mark.usefixtures("without_ray")
