@@ -117,7 +117,7 @@ def test_a_full_disk_is_named_and_the_record_that_it_tore_is_dropped(search, tmp
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     path, before = tmp_path / "run" / "state" / "study.journal", outcomes(tmp_path / "run")
     assert (status, 5 < len(before) < 30) == (1, True)
-    assert capsys.readouterr().err.startswith(f"{path}: File too large. Mend that")
+    assert capsys.readouterr().err.startswith(f"{path}: File too large. Fix that")
     torn = not path.read_bytes().endswith(b"\n")  # Unless the limit fell between two lines.
     assert search(f"{{toy: {{{SKILL}}}}}", "--trials=30") == 0
     assert ("was cut short" in capsys.readouterr().out) == torn

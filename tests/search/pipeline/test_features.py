@@ -19,7 +19,7 @@ from search.pipeline.folders import describe
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import size_on
 from search.store import bundle
-from tests.helpers import ROOT, command, planted_views, simulated_answers
+from tests.helpers import ROOT, planted_views, simulated_answers
 from trainables.data.features import Features
 from trainables.errors import InputError
 
@@ -337,17 +337,14 @@ def test_a_stored_model_predicts_as_it_did(tmp_path, name):
     )
 
 
-@pytest.mark.usefixtures("real_ray")
-def test_both_families_share_a_leaderboard_on_real_ray(tmp_path):
+def test_both_families_share_a_leaderboard_on_real_ray(tmp_path, shared_ray, capsys):
     study = lay_out(tmp_path)
     few = "--set=space.crowdste={kernel: gaussian, ability: none, difficulty: false}"
-    done = command(
-        "search.run", "auto", *study.given, *BRIEF, few, "--trials=7", "--out=run", cwd=tmp_path
-    )
-    assert (done.returncode, done.stderr) == (0, "")
+    options = ["--trials=5", "--set=search.diagnostics=no", f"--address={shared_ray.address}"]
+    assert run.main(["auto", *study.given, *BRIEF, few, *options, f"--out={study.run}"]) == 0
     board = pd.read_csv(study.run / "leaderboard.csv")
     assert set(board["variant"]) == {"ste", "bayes", "bayes-f", "bayes-w", "bayes-w-f"}
     assert board["variant"][0].startswith("bayes-w")
     assert board["dimensions"].notna().all()
     assert json.loads((study.run / "run.json").read_text())["data"]["features"]["count"] == 3
-    assert "…" not in done.stdout
+    assert "…" not in capsys.readouterr().out

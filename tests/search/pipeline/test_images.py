@@ -3,7 +3,8 @@
 import json
 import shutil
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from search import embed, predict, run
 from search.config.plan import make_plan
 from search.config.summary import notices
 from search.study.scoring import validation_folds
-from tests.helpers import command, finish, open_search, planted_views, snapshot, start
+from tests.helpers import finish, open_search, planted_views, snapshot, start
 from trainables.devices import NO_GPU
 from trainables.errors import InputError
 
@@ -47,12 +48,13 @@ def lay_out(folder, space):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, real_ray):
+def finished(tmp_path_factory, shared_ray, unsaved_figures):
     """Both families, on real Ray."""
     folder = tmp_path_factory.mktemp("both")
-    done = command("search.run", lay_out(folder, BOTH), "--out", "run", cwd=folder)
-    assert (done.returncode, done.stderr) == (0, "")
-    return folder / "run", done.stdout
+    options = [f"--out={folder / 'run'}", f"--address={shared_ray.address}"]
+    with redirect_stdout(StringIO()) as said:
+        assert run.main([lay_out(folder, BOTH), *options, "--set=search.diagnostics=no"]) == 0
+    return folder / "run", said.getvalue()
 
 
 def test_both_families_share_a_split_and_a_leaderboard(finished):

@@ -217,12 +217,12 @@ def test_more_trials_extend_the_run_and_count_the_second_look_at_the_test_split(
 
 
 def test_a_single_hold_out_tests_the_validated_model_and_one_slot_is_repeatable(
-    finished, tmp_path, monkeypatch
+    finished, tmp_path, shared_ray, unsaved_figures, monkeypatch
 ):
     options = ["--trials", "30", "--set", "split.folds=1", "--set", "resources.slots=1"]
     options += ["--set", "space.crowdste.ability=scalar", "--set", "space.crowdste.difficulty=no"]
-    done = command("search.run", *arguments(finished[0], "--out", "one", *options), cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    on_ray = ["--out", str(tmp_path / "one"), "--address", shared_ray.address]
+    assert main(arguments(finished[0], *on_ray, *options)) == 0
     monkeypatch.setattr(backends, "connect", backends.in_process)
     assert main(arguments(finished[0], "--out", str(tmp_path / "two"), *options)) == 0
     one, two = (pd.read_csv(tmp_path / name / "trials.csv") for name in ("one", "two"))
