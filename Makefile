@@ -13,10 +13,11 @@ test:
 	$(MAKE) --no-print-directory --jobs 2 lint pytest
 
 quick:
-	TRIPLETUNE_QUICK=1 $(MAKE) --no-print-directory test PYTEST='-m "not ray"'
+	TRIPLETUNE_QUICK=1 $(MAKE) --no-print-directory test PYTEST='-m "not slow"'
 
+# Three processes keep two cores busy, as the tests on Ray often wait.
 pytest: install browser
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(PYTEST)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

@@ -54,6 +54,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_ray" in item.fixturenames:
             item.add_marker("ray")
+        if {"real_ray", "real_data", "browser", "tutorial", "hostile"} & {*item.fixturenames}:
+            item.add_marker("slow")
     # The files with Ray are the longest. Begun last, one would leave a core idle.
     slow = {item.path for item in items if "real_ray" in item.fixturenames}
     items.sort(key=lambda item: item.path not in slow)

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from random import Random
+from threading import current_thread, main_thread
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -99,7 +100,8 @@ def reports_of(work, folds):
     def watched(fit):
         def watched_fit(*arguments):
             for reports in fit(*arguments):
-                seen.extend(reports)
+                if current_thread() is main_thread():  # An earlier search may have left one.
+                    seen.extend(reports)
                 yield reports
 
         return watched_fit

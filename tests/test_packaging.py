@@ -9,12 +9,8 @@ import pytest
 
 from tests.helpers import ROOT, command
 
-SEARCH = """
-import tripletune as tt
-assert "installed" in tt.__file__
-brief = {"split.folds": 1, "search.refit": False, "search.diagnostics": False}
-tt.search(space="crowdste", trials=2, overrides=brief)
-"""
+#: With no final fit, only Ray's workers import the kernel.
+BRIEF = ["--set=split.folds=1", "--set=search.refit=no", "--set=search.diagnostics=no"]
 
 
 def call(*arguments, cwd, env=None):
@@ -47,10 +43,13 @@ def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
 
     env = {"PYTHONPATH": str(installed), "PYTHONDONTWRITEBYTECODE": ""}
     if source == "wheel":  # pip builds the same wheel from git, so one search serves for both.
-        # With no final fit, only workers import the kernel.
-        (tmp_path / "script.py").write_text(SEARCH)
-        done = command("script", cwd=tmp_path, env=env)
-        assert done.returncode == 0, done.stderr
+        own = tmp_path / "study"  # A user's own modules of our names are never run.
+        own.mkdir()
+        for name in ("search", "trainables"):
+            (own / f"{name}.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+        options = ["--trials=2", *BRIEF, f"--out={tmp_path / 'runs' / 'crowdste'}"]
+        done = command("tripletune", "run", "crowdste", *options, cwd=own, env=env)
+        assert (done.returncode, (tmp_path / "ran").exists()) == (0, False), done.stderr
         assert (tmp_path / "runs" / "crowdste" / "best" / "embedding.csv").is_file()
         assert (tmp_path / "runs" / "crowdste" / "report.html").is_file()
         assert list(installed.rglob("kernel.*.pyc")), "the workers ran another copy"
@@ -60,13 +59,8 @@ def test_the_installed_package_runs_a_shipped_space(tmp_path, source):
     assert done.stderr.startswith(str(installed / "search" / "spaces" / "crowdste.yaml"))
 
 
-@pytest.mark.usefixtures("real_ray")
-def test_a_users_own_modules_of_our_names_are_never_run(tmp_path):
-    for name in ("search", "trainables"):
-        (tmp_path / f"{name}.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    brief = ["--set=split.folds=1", "--set=search.refit=no", "--set=search.diagnostics=no"]
-    done = command("tripletune", "run", "crowdste", "--trials=2", *brief, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+def test_python_names_a_users_own_module_that_hides_ours(tmp_path):
+    (tmp_path / "search.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "script.py").write_text("import tripletune as tt; tt.simulate()")
     said = command("script", cwd=tmp_path).stderr
     assert f"ImportError: {tmp_path / 'search.py'} hides tripletune's own package search" in said

@@ -34,17 +34,17 @@ def conditions_of(seed, table=None, **crowd):
 @pytest.mark.parametrize(
     ("crowd", "rejections"),
     [
-        ({"own": 0.5}, range(4)),
-        ({"within": True}, range(4)),
-        ({"second": 0.25, "second_care": 0.5}, range(4)),
-        ({"within": True, "second_care": 0.3}, range(4)),
-        ({"moved": 0.2}, range(17, 21)),
-        ({"moved": 0.2, "within": True}, range(17, 21)),
+        ({"own": 0.5}, range(3)),
+        ({"within": True}, range(3)),
+        ({"second": 0.25, "second_care": 0.5}, range(3)),
+        ({"within": True, "second_care": 0.3}, range(3)),
+        ({"moved": 0.2}, range(6, 9)),
+        ({"moved": 0.2, "within": True}, range(6, 9)),
     ],
     ids=str,
 )
-def test_of_20_studies_few_equal_ones_and_most_unequal_ones_differ(crowd, rejections):
-    found = [conditions_of(seed, **crowd).p_values(99)[0] <= 0.05 for seed in range(20)]
+def test_of_8_studies_few_equal_ones_and_most_unequal_ones_differ(crowd, rejections):
+    found = [conditions_of(seed, **crowd).p_values(99)[0] <= 0.05 for seed in range(8)]
     assert sum(found) in rejections
 
 

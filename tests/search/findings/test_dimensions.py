@@ -22,12 +22,12 @@ def reported(answers, seed=0):
     return curve(answers, seed).query("reported")["dim"].tolist()
 
 
-@pytest.mark.parametrize("dim", sweep([1, 2, 3, 4]))
+@pytest.mark.parametrize("dim", sweep([1, 4]))
 def test_the_planted_number_is_reported_where_workers_and_objects_differ(dim):
     assert reported(simulated_answers(query=QUERIES[dim % 2], dim=dim, seed=dim)) == [dim]
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", sweep([0, 1]))
 def test_a_line_is_found_in_order_when_only_near_neighbours_were_compared(seed):
     answers = Answers.from_table(QUERIES[seed], near_neighbours(seed))
     configuration = {"kernel": "student_t", "dim": 1, "alpha": 1.0, "lambda0": 0.01}

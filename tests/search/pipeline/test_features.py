@@ -337,10 +337,11 @@ def test_a_stored_model_predicts_as_it_did(tmp_path, name):
     )
 
 
-def test_both_families_share_a_leaderboard_on_real_ray(tmp_path, shared_ray, capsys):
+@pytest.mark.usefixtures("without_ray")
+def test_both_families_share_a_leaderboard(tmp_path, capsys):
     study = lay_out(tmp_path)
     few = "--set=space.crowdste={kernel: gaussian, ability: none, difficulty: false}"
-    options = ["--trials=5", "--set=search.diagnostics=no", f"--address={shared_ray.address}"]
+    options = ["--trials=5", "--set=search.diagnostics=no"]
     assert run.main(["auto", *study.given, *BRIEF, few, *options, f"--out={study.run}"]) == 0
     board = pd.read_csv(study.run / "leaderboard.csv")
     assert set(board["variant"]) == {"ste", "bayes", "bayes-f", "bayes-w", "bayes-w-f"}

@@ -33,7 +33,11 @@ OBJECTS = pd.DataFrame(
     }
 )
 DATA = "data: {path: answers.csv, objects: objects.csv, images: images}\n"
-BOTH = "space: {crowdste: {}, multiview: {views: {choices: [1, 2]}, epochs: 6, augment: 0}}\n"
+BOTH = """space:
+  crowdste: {}
+  bayes: {dim: 2, steps: 50, ability: none}
+  multiview: {views: {choices: [1, 2]}, epochs: 6, augment: 0}
+"""
 QUICK = "space: {crowdste: {dim: {choices: [1, 3]}}}\nsplit: {folds: 2}\n"
 
 
@@ -49,7 +53,7 @@ def lay_out(folder, space):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory, shared_ray, unsaved_figures):
-    """Both families, on real Ray."""
+    """All families, on real Ray."""
     folder = tmp_path_factory.mktemp("both")
     options = [f"--out={folder / 'run'}", f"--address={shared_ray.address}"]
     with redirect_stdout(StringIO()) as said:
@@ -57,13 +61,13 @@ def finished(tmp_path_factory, shared_ray, unsaved_figures):
     return folder / "run", said.getvalue()
 
 
-def test_both_families_share_a_split_and_a_leaderboard(finished):
+def test_all_families_share_a_split_and_a_leaderboard(finished):
     folder, _ = finished
     board = pd.read_csv(folder / "leaderboard.csv")
     assert board["variant"][0] == "multiview-2"
-    assert set(board["variant"]) == {"multiview-2", "multiview-1", "ste"}
+    assert set(board["variant"]) == {"multiview-2", "multiview-1", "ste", "bayes"}
     assert board["test_log_loss"][0] < 0.8 * board["test_log_loss"][1:].min()
-    assert board["params_lambda0"].isna().tolist() == (board["family"] == "multiview").tolist()
+    assert board["params_lambda0"].isna().tolist() == (board["family"] != "crowdste").tolist()
     scored = pd.read_parquet(folder / "predictions.parquet").groupby("variant")
     assert len({tuple(zip(rows["answer"], rows["fold"], strict=True)) for _, rows in scored}) == 1
     assert set(pd.read_parquet(folder / "answers.parquet")["fold"]) == {"train", "0", "test"}

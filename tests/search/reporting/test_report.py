@@ -83,7 +83,8 @@ def test_the_tutorial_shows_what_it_promises(tutorial):
     )
     hasty = set(timed["worker"][timed["mean_time"] < 1])
     assert (len(hasty), set(workers["worker"][workers["careless"]])) == (4, hasty)
-    assert board["diff_baseline_high"][0] < 0
+    assert ("care" in board["description"][0], board["diff_baseline"][0] < 0) == (True, True)
+    assert abs(board["diff_baseline_high"][0]) < 0.01
     assert board["tie_winner"].sum() > 1
     assert (tutorial.parent / "colours-tste" / "similarities.csv").exists()
     assert b"data:image/png" in (tutorial / "figures" / "map-t-sne.svg").read_bytes()

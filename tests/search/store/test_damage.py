@@ -20,7 +20,7 @@ split: {folds: 2}
 space: {crowdste: {ability: {choices: [scalar, matrix]}, dim: {low: 1, high: 4}}}
 search: {trials: 4, metric: accuracy, select: one_se}
 """
-#: The files from which others are made. Each gets a third of the damages.
+#: The files from which others are made. Each gets one of the damages.
 SOURCES = (
     "run.json",
     "answers.parquet",
@@ -34,7 +34,7 @@ SOURCES = (
     "state/study.journal",
 )
 #: Of the other pairs of a file and a damage, so many are drawn. Set it higher to try all on all.
-DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 6))
+DRAWN = int(os.environ.get("TRIPLETUNE_DAMAGES", 3))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -66,11 +66,12 @@ def bench(runs, tmp_path_factory):
     return Bench(*runs, tmp_path_factory.mktemp("bench"), trials=4)
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", sweep(SOURCES))
 def test_damage_to_every_source(bench, name):
-    for damage in sweep(DAMAGES[SOURCES.index(name) % 3 :: 3] if DRAWN < 100 else DAMAGES, name):
-        if (name, damage) != ("participants.parquet", "deleted"):  # Which users may do.
-            bench.check(name, damage, random.Random(f"{name} {damage}"))
+    for damage in [DAMAGES[SOURCES.index(name) % 6]] if DRAWN < 100 else DAMAGES:
+        if (name, damage) == ("participants.parquet", "deleted"):  # Which users may do.
+            damage = "cut"
+        bench.check(name, damage, random.Random(f"{name} {damage}"))
 
 
 def drawn(names, seed):

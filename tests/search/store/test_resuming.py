@@ -56,7 +56,8 @@ def test_a_run_extends_without_any_of_its_files(tmp_path, monkeypatch, write, sp
         pd.testing.assert_frame_equal(
             *(pd.read_parquet(f"{at}/{name}") for at in ("run", "repeated"))
         )
-    assert export.main(["run", "--trial=0", "--out=export"]) == 0
+    if split == "object":  # Its export needs the features, and the answers that folds leave out.
+        assert export.main(["run", "--trial=0", "--out=export"]) == 0
 
 
 def test_a_network_resumes_without_its_images_or_else_reads_them_again(tmp_path, monkeypatch):

@@ -86,7 +86,7 @@ def test_ray_queries_no_metadata_address_from_the_prepared_home(tmp_path, monkey
     monkeypatch.setenv("HOME", str(tmp_path))
     private.prevent_metadata_queries(tmp_path)
     assert '"~/ray_bootstrap_config.yaml"' in Path(usage_stats_head.__file__).read_text("utf-8")
-    usage_lib.get_cluster_config_to_report("~/ray_bootstrap_config.yaml")
+    usage_lib.get_cluster_config_to_report(str(Path("~/ray_bootstrap_config.yaml").expanduser()))
     asked.assert_not_called()
 
 
