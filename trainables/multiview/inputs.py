@@ -95,11 +95,15 @@ class Encoding:
 
 
 def mixed_precision(device: str) -> torch.autocast:
-    """Return a context of bfloat16 where the processor has it, and of float16 on other GPUs."""
+    """Return a context of bfloat16 where the processor has it, and of float16 on other GPUs.
+
+    Its cache is off. Inside another autocast, even a disabled one, the cache would keep the first
+    step's weights for all later steps.
+    """
     if device != "cuda":
-        return torch.autocast("cpu", torch.bfloat16, enabled=cpu_has_bfloat16())
+        return torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16(), cache_enabled=False)
     native = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda", torch.bfloat16 if native else torch.float16)
+    return torch.autocast("cuda", torch.bfloat16 if native else torch.float16, cache_enabled=False)
 
 
 def cpu_has_bfloat16() -> bool:

@@ -308,7 +308,7 @@ def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
         (["data.image_size=4"], "data.image_size must be at least 8, got 4"),
         (
             ["split.by=object", "space.multiview.encoder={choices: [table, resnet18]}"],
-            "cannot place them: ste, multiview-1, multiview-2. Split by triplet",
+            "cannot place them: ste, multiview-1, multiview-2, bayes. Split by triplet",
         ),
         (["space.multiview.weights=absent"], "space.multiview.weights must be none, imagenet or"),
         (["space.multiview.weights=" + "x" * 300], "there is no"),
@@ -325,4 +325,4 @@ def test_faults_are_found_before_any_training(tmp_path, assignments, message):
 
 def test_a_split_by_object_leaves_out_what_has_no_encoder(tmp_path):
     plan = make_plan(lay_out(tmp_path, BOTH), (), ["split.by=object"])
-    assert [each.name for each in plan.left_out] == ["ste"]
+    assert [each.name for each in plan.left_out] == ["ste", "bayes"]

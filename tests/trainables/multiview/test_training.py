@@ -243,6 +243,14 @@ def test_mixed_precision_trains_and_scores_in_full_precision(pictured, monkeypat
     np.testing.assert_allclose(model.embed(pictured.images), model.embedding[:-1], atol=1e-3)
 
 
+def test_every_step_sees_the_latest_weights_inside_another_autocast(pictured, monkeypatch):
+    monkeypatch.setattr(inputs, "cpu_has_bfloat16", lambda: True)
+    alone = reports(pictured, NETWORK)[-1]
+    with torch.autocast("cpu", enabled=False):
+        inside = reports(pictured, NETWORK)[-1]
+    np.testing.assert_array_equal(inside.log_probabilities, alone.log_probabilities)
+
+
 def test_a_step_never_waits_for_the_device(pictured, monkeypatch):
     """Torch's meta device holds no values, so whatever would read one on the host fails."""
     monkeypatch.setattr(training, "MOST_ANSWERS", 50)
