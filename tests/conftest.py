@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +16,8 @@ if find_spec("ray"):  # The tests of trainables/ also run on a GPU machine that 
     import_guarded()  # Before any test module imports Ray.
 # Searches with a home folder of their own would each compile the kernel.
 os.environ["TRIPLETUNE_CACHE"] = str(cache_folder())
+# At their usual low priority, Ray's workers would starve beside the other tests.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -26,11 +29,11 @@ def real_ray():
 
 @pytest.fixture(scope="session")
 def shared_ray(real_ray):
-    """One Ray of two CPUs, with a dashboard, for all tests that need not start or end their own.
+    """One Ray of two CPUs for all tests that need not start or end their own.
 
     Give a search `--address` with its `address`. Commands inherit its token from this process.
     """
-    with cluster(cpus=2, dashboard=True) as started:
+    with cluster(cpus=2) as started:
         yield started
 
 
@@ -59,6 +62,10 @@ def pytest_collection_modifyitems(items):
     # The files with Ray are the longest. Begun last, one would leave a core idle.
     slow = {item.path for item in items if "real_ray" in item.fixturenames}
     items.sort(key=lambda item: item.path not in slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks all that torch, Ray and the rest have imported.
 
 
 @pytest.fixture(scope="session")

@@ -19,8 +19,9 @@ def _remembered_curve(answers, cluster, seed):
 
 
 def hurry(patch):
-    """Wait for no disk, and work out each study's curve of dimensions only once."""
+    """Wait for no disk, and work out each study's curve of dimensions once, on one fold."""
     patch.setattr("os.fsync", lambda descriptor: None)
+    patch.setattr(dimensions, "ENOUGH_SCORED", 1)
     patch.setattr(dimensions, "dimension_curve", _remembered_curve)
 
 

@@ -13,8 +13,9 @@ from werkzeug.test import Client
 
 import tripletune as tt
 from search import job, run
+from search.engine.ray import private
 from search.remote import jobs, service
-from tests.clusters import free_port
+from tests.clusters import cluster, free_port
 from tests.helpers import command, snapshot
 from tests.searches import outcomes
 from trainables.data.sources.simulate import Simulation, simulate
@@ -29,8 +30,9 @@ resources: {slots: 1}
 
 
 @pytest.fixture(scope="module")
-def head(shared_ray):
-    return shared_ray
+def head(real_ray):
+    with cluster(cpus=2, dashboard=True) as started:
+        yield started
 
 
 @pytest.fixture
@@ -152,3 +154,11 @@ def test_mistakes_are_named(head, laptop, capsys):
     assert run.main(["my space.yaml", "--address", f"127.0.0.1:{port}"]) == 2
     assert "add http://" in capsys.readouterr().err
     assert not laptop.parent.exists()
+
+
+def test_a_log_file_arrives_byte_for_byte(head):
+    content = bytes(range(256)) * 100
+    (head.home / "ray" / "session_latest" / "logs" / "binary").write_bytes(content)
+    query = {"node_id": head.head.node_id, "filename": "binary", "lines": -1}
+    with private.stream_log_file(private.jobs_client(head.url, 60, 60), query) as response:
+        assert response.content == content

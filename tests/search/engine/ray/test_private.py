@@ -139,11 +139,3 @@ def test_the_jobs_client_gives_up_on_a_head_that_never_answers(monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         with pytest.raises(requests.Timeout):
             private.jobs_client(url, seconds=0.2, upload_seconds=0.2)
-
-
-def test_a_log_file_arrives_byte_for_byte(shared_ray):
-    content = bytes(range(256)) * 100
-    (shared_ray.home / "ray" / "session_latest" / "logs" / "binary").write_bytes(content)
-    query = {"node_id": shared_ray.head.node_id, "filename": "binary", "lines": -1}
-    with private.stream_log_file(private.jobs_client(shared_ray.url, 60, 60), query) as response:
-        assert response.content == content
