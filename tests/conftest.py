@@ -21,6 +21,8 @@ os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+SLOW_FIXTURES = {"real_ray", "real_data", "browser", "tutorial", "hostile", "unsaved_figures"}
+
 
 @pytest.fixture(scope="session")
 def real_ray():
@@ -57,7 +59,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_ray" in item.fixturenames:
             item.add_marker("ray")
-        if {"real_ray", "real_data", "browser", "tutorial", "hostile"} & {*item.fixturenames}:
+        if SLOW_FIXTURES & {*item.fixturenames}:
             item.add_marker("slow")
     # The files with Ray are the longest. Begun last, one would leave a core idle.
     slow = {item.path for item in items if "real_ray" in item.fixturenames}

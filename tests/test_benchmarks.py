@@ -4,6 +4,8 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pytest
+
 from benchmarks.gpu import agreement
 from tests.helpers import ROOT
 from trainables.multiview.training import Training
@@ -17,6 +19,7 @@ runpy.run_module("benchmarks.gpu", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_every_family_is_checked_and_timed_without_ray_or_optuna():
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_RAY], cwd=ROOT, capture_output=True, text=True, check=False

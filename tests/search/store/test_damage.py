@@ -9,8 +9,10 @@ import pytest
 from search import run
 from search.engine import backends
 from tests.damage import DAMAGES, Bench
-from tests.helpers import ROOT, sweep
+from tests.helpers import ROOT
 from tests.shortcuts import undrawn_figures
+
+pytestmark = pytest.mark.slow
 
 SPACE = """
 data:
@@ -66,7 +68,7 @@ def bench(runs, tmp_path_factory):
     return Bench(*runs, tmp_path_factory.mktemp("bench"), trials=4)
 
 
-@pytest.mark.parametrize("name", sweep(SOURCES))
+@pytest.mark.parametrize("name", SOURCES)
 def test_damage_to_every_source(bench, name):
     for damage in [DAMAGES[SOURCES.index(name) % 6]] if DRAWN < 100 else DAMAGES:
         if (name, damage) == ("participants.parquet", "deleted"):  # Which users may do.
@@ -76,7 +78,7 @@ def test_damage_to_every_source(bench, name):
 
 def drawn(names, seed):
     pairs = [(name, damage) for name in sorted(names) for damage in DAMAGES]
-    return sweep(random.Random(seed).sample(pairs, min(DRAWN, len(pairs))))
+    return random.Random(seed).sample(pairs, min(DRAWN, len(pairs)))
 
 
 def test_any_damage_to_any_other_file(bench):

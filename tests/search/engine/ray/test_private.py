@@ -55,6 +55,7 @@ def python(program, **variables):
     )
 
 
+@pytest.mark.slow
 def test_importing_every_module_changes_no_state_of_optuna_or_ray():
     done = python(IMPORTS_CHANGE_NOTHING)
     assert (done.returncode, done.stdout) == (0, "[]\n"), done.stderr
