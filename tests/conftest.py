@@ -1,4 +1,3 @@
-import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -64,10 +63,6 @@ def pytest_collection_modifyitems(items):
     # The files with Ray are the longest. Begun last, one would leave a core idle.
     slow = {item.path for item in items if "real_ray" in item.fixturenames}
     items.sort(key=lambda item: item.path not in slow)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or every full collection walks all that torch, Ray and the rest have imported.
 
 
 @pytest.fixture(scope="session")

@@ -246,14 +246,14 @@ def test_a_real_map_is_stable_and_one_of_random_answers_is_not(search, write, ca
 
 
 @pytest.mark.parametrize("refit", [True, False])
-@pytest.mark.usefixtures("unsaved_figures")
+@pytest.mark.slow
 def test_an_export_of_the_winner_is_best_and_python_gives_the_same_tables(search, tmp_path, refit):
     run, out = search(f"search.refit={refit}", "split.folds=1"), tmp_path / "export"
     winner = read(run, "leaderboard").iloc[0]
     assert export.main([str(run), "--variant", winner["variant"], "--out", str(out)]) == 0
     names = sorted(path.name for path in (run / "best").iterdir())
     assert {path.name for path in out.iterdir()} == {*names, "figures", "report.html"}
-    assert (out / "figures" / "map-principal-axes.pdf").is_file()
+    assert (out / "figures" / "map-principal-axes.pdf").read_bytes().startswith(b"%PDF")
     loaded = results.load(str(run))
     for name in ("embedding", "similarities", "workers", "aggregated"):
         pd.testing.assert_frame_equal(read(out, name), read(run / "best", name))
