@@ -1,4 +1,4 @@
-"""Run the experiment of the Crowd-STE paper (section 3.3), and write its Tables 2 and 3."""
+"""Repeat the experiments of the Crowd-STE or the multiview paper, beside the published figures."""
 
 import argparse
 import sys
@@ -7,32 +7,67 @@ from pathlib import Path
 
 from search.cli import options
 from search.cli.exits import exit_status
+from trainables.errors import InputError, suggest
+
+_REPEATS = {"crowdste": 10, "multiview": 3}
+_EPILOG = """\
+papers:
+  crowdste   Li, Endo and Kashima (ICONIP 2021): Tables 2 and 3. It simulates a
+             crowd, unless --data or --set data.dataset=food (or scene) gives
+             answers. A YAML file in place of PAPER replaces the paper's grid.
+  multiview  Lu, Li, Takeuchi and Kashima (WWW 2023): Tables 3 and 6 and the
+             entropy ablation, with simulated workers. It uses a GPU if one
+             works. --set space.multiview.epochs=2 shortens the fits.
+
+The same command again resumes."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = options.command_parser(
-        "paper",
-        __doc__,
-        "The same command again resumes. Without answers, it simulates a crowd like Food's.",
-    )
+    parser = options.command_parser("paper", __doc__, _EPILOG)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
-    add("space", metavar="SPACE", nargs="?", default="paper", help="another grid than the paper's")
-    add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="as data.dataset=food")
-    add("--repeats", type=int, default=10, metavar="N", help="of each cell (default: 10)")
+    papers = "crowdste (the default) or multiview"
+    repeats = "of each cell (default: {crowdste} for crowdste, and {multiview} for multiview)"
+    data = "your answers, for crowdste"
+    add("paper", metavar="PAPER", nargs="?", default="crowdste", help=papers)
+    add("--data", nargs="+", action="extend", default=[], metavar="FILE", help=data)
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in a search space")
+    add("--repeats", type=int, metavar="N", help=repeats.format(**_REPEATS))
     add("--out", type=Path, metavar="DIR", help="the folder (default: under runs/)")
     arguments = parser.parse_args(argv)
-    if arguments.repeats < 1:
+    if arguments.repeats is not None and arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
-    return exit_status(lambda: _run(arguments))
+    run = _multiview if arguments.paper == "multiview" else _crowdste
+    return exit_status(lambda: run(arguments))
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _crowdste(arguments: argparse.Namespace) -> None:
+    from search.config.document import locate
     from search.config.plan import make_plan
-    from search.replication.experiment import run_experiment
+    from search.replication.crowdste.experiment import run_experiment
 
-    plan = make_plan(arguments.space, arguments.data, [*arguments.set, "search.sampler=grid"])
-    run_experiment(plan, arguments.repeats, arguments.out)
+    grid = "paper" if arguments.paper == "crowdste" else arguments.paper
+    try:
+        locate(grid)
+    except InputError:
+        raise InputError(f"{grid}: no such paper or file. {suggest(grid, _REPEATS)}") from None
+    plan = make_plan(grid, arguments.data, [*arguments.set, "search.sampler=grid"])
+    run_experiment(plan, arguments.repeats or _REPEATS["crowdste"], arguments.out)
+
+
+def _multiview(arguments: argparse.Namespace) -> None:
+    from search.replication.multiview.recipe import make_recipe
+
+    if arguments.data:
+        raise InputError(
+            "--data: the multiview experiment simulates its own answers. Leave --data out, or fit "
+            "the model to your answers with `tripletune run multiview`."
+        )
+    recipe = make_recipe(arguments.set)
+
+    from search.replication.multiview.experiment import run_experiment  # It imports torch.
+
+    run_experiment(recipe, arguments.repeats or _REPEATS["multiview"], arguments.out)
 
 
 if __name__ == "__main__":

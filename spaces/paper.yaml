@@ -1,4 +1,4 @@
-# The Crowd-STE paper's grid and prior, for `python -m search.paper`. docs/paper.md explains it.
+# The Crowd-STE paper's grid and prior, for `tripletune paper crowdste`. docs/paper.md explains it.
 
 # A simulated crowd in the shape of Food. `--set data.dataset=food` or `--data FILE` replaces it.
 data:

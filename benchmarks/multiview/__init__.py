@@ -1,1 +1,1 @@
-"""Benchmarks of the multiview network: its paper's tables, real images, weights and speed."""
+"""Benchmarks of the multiview network: real images, pretrained weights and speed."""

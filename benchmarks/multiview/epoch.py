@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from benchmarks.gpu.studies import study as simulated_study
-from benchmarks.multiview.digits import part_of
 from benchmarks.multiview.stock import Stock
 from benchmarks.real_data import FOLDER, answers_file
 from benchmarks.tables import print_table
 from search.config.sources import load_study
 from search.config.spec import DataSpec
+from search.replication.multiview.protocol import digit_set
 from trainables.contract import Folds
 from trainables.data.sources.colour_mnist import ColourMnist
 from trainables.multiview.inputs import augmented
@@ -68,8 +68,8 @@ def row(name: str, folds: Folds, views: int) -> dict[str, str]:
 
 def main() -> None:
     torch.set_num_threads(1)
-    answers, images, _ = part_of(ColourMnist(), "train")
-    studies = [("digits", answers, images, 2)]
+    digits = digit_set(ColourMnist(), "train")
+    studies = [("digits", digits.answers, digits.images, 2)]
     for name in ("fruit", "shapes"):
         keys = {"path": str(answers_file(name)), "images": str(FOLDER / name / "images")}
         study = load_study(DataSpec.model_validate(keys))[1]

@@ -1,4 +1,5 @@
-"""The experiment of the Crowd-STE paper, run without Ray.
+"""The experiments of the two papers, run without Ray, with the published figures beside ours.
 
-It offers `experiment.run_experiment`, which runs each `protocol.repeat` and writes the tables.
+It offers `crowdste.experiment.run_experiment` and `multiview.experiment.run_experiment`. Both keep
+their results in a `folder`, run their tasks in a `pool`, and write their tables as `markdown`.
 """

@@ -1,12 +1,15 @@
 """The Crowd-STE paper's protocol."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from search.config.plan import make_plan
+from search.config.spec import DataSpec
 from search.paper import main
-from search.replication import protocol
+from search.replication.crowdste import experiment, protocol, published
 from tests.helpers import simulated_answers, snapshot
 from trainables.data.objects import with_objects
 from trainables.data.questions import Questions
@@ -58,7 +61,7 @@ def test_subsets_have_u_answers_to_a_share_r_of_the_triplets_and_share_none():
 
 def test_the_command_writes_both_tables_from_each_repeats_best_on_validation(tmp_path, capsys):
     arguments = [*SMALL, "--out", str(tmp_path), "--repeats"]
-    assert main([*arguments, "1"]) == main([*arguments, "2"]) == 0
+    assert main([*arguments, "1"]) == main(["crowdste", *arguments, "2"]) == 0
     assert capsys.readouterr().out.count("Repeats ") == 10
     fits, second, third = (
         pd.read_csv(tmp_path / f"{name}.csv") for name in ("fits", "table2", "table3")
@@ -72,8 +75,45 @@ def test_the_command_writes_both_tables_from_each_repeats_best_on_validation(tmp
         assert row[score] == pytest.approx(best[score].mean())
         assert row[score] > 0.6
     assert row["variant"] in set(best["variant"])
-    assert "Table 3, simulated: r = 0.1" in (tmp_path / "tables.md").read_text()
+    assert (row["published_food_category_accuracy"], row["published_scene_variant"]) == (
+        0.9066,
+        "crowd-tste-s",
+    )
+    text = " ".join((tmp_path / "tables.md").read_text("utf-8").split())
+    assert "Table 3, simulated: r = 0.1" in text
+    assert "| Category-based | crowd-ste | paper, Food | 0.8927 -s-d | 0.9155 -s-d | n/a |" in text
+    assert "| Aggregation-based | ste | paper, Scene | 0.8042 | 0.8203 | 0.8357 |" in text
+    assert "Our answers are simulated" in text
+    assert "The grid differs from the paper's in space.crowdste.ability" in text
 
     before = snapshot(tmp_path)
     assert main([*arguments, "2", "--set=search.seed=1"]) == 2
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", published.DATASETS)
+def test_every_published_crowd_model_beats_its_baseline_as_the_papers_text_says(name):
+    figures = published.figures(name).drop(columns=f"published_{name}_variant")
+    by_method = figures.set_index(["method", "u", "r"]).sort_index()
+    for baseline in ("ste", "tste"):
+        gains = by_method.loc[f"crowd-{baseline}"] - by_method.loc[baseline]
+        assert set(gains.index) == set(protocol.CELLS)
+        assert gains.min().min() > 0
+
+
+def test_the_output_says_whose_answers_ours_are():
+    plan = make_plan("paper", assignments=["data.simulate={objects: 12, answers: 600}"])
+
+    def said(**data):
+        spec = replace(plan.spec, data=DataSpec(**data))
+        (sentences,) = experiment.differences(replace(plan, spec=spec))  # The grid is the paper's.
+        return sentences
+
+    assert "Our answers are your own" in said(path="answers.csv")
+    assert "both from the Scene set" in said(dataset="scene")
+    assert "through data.exclude_workers" in said(dataset="food", exclude_workers=["1"])
+
+
+def test_a_misspelt_paper_is_corrected(capsys):
+    assert main(["multi-view"]) == 2
+    assert 'no such paper or file. Did you mean "multiview"?' in capsys.readouterr().err

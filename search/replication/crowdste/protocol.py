@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from search.config.space import Variant
 from search.ranking.records import Proposal
@@ -60,9 +61,14 @@ def subsets(answers: Answers, u: int, r: float, seed: int) -> tuple[Answers, Ans
     return answers.take(training), answers.take(validation)
 
 
-def repeat(experiment: Experiment, u: int, r: float, number: int) -> list[dict[str, Any]]:
+def fit_grid(experiment: Experiment, u: int, r: float, repeat: int) -> list[dict[str, Any]]:
     """Fit every point of the grid, and return a row of the average worker's scores for each."""
-    seed = zlib.crc32(f"{experiment.seed} {u} {r} {number}".encode())
+    with threadpool_limits(1):
+        return _fit_grid(experiment, u, r, repeat)
+
+
+def _fit_grid(experiment: Experiment, u: int, r: float, repeat: int) -> list[dict[str, Any]]:
+    seed = zlib.crc32(f"{experiment.seed} {u} {r} {repeat}".encode())
     training, validation = subsets(experiment.answers, u, r, seed)
     judges = {"val_accuracy": validation, "aggregation_accuracy": experiment.answers}
     asked = {name: Questions.of(answers) for name, answers in judges.items()}
@@ -70,7 +76,7 @@ def repeat(experiment: Experiment, u: int, r: float, number: int) -> list[dict[s
     rows = []
     for point in experiment.grid:
         model, report = FAMILIES[point.family].fit_model(point.configuration, training, seed)
-        row: dict[str, Any] = {"u": u, "r": r, "repeat": number, "variant": point.variant}
+        row: dict[str, Any] = {"u": u, "r": r, "repeat": repeat, "variant": point.variant}
         row |= {"converged": report.converged, "seconds": report.seconds, "error": report.error}
         if model:
             for name, questions in asked.items():
