@@ -31,6 +31,12 @@ class AnalysedRun(RunReader):
             self.records.values(), self.variants, self.search, self.answers, selected
         )
 
+    @property
+    def has_timed_out(self) -> bool:
+        """Whether the run finished at its time limit, with some of its budget unspent."""
+        is_short = len(self.records) < (self.search.trials or 0)
+        return self.finished and is_short and self.search.timeout is not None
+
     @cached_property
     def trials(self) -> pd.DataFrame:
         return trials_table(self.records.values())

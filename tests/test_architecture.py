@@ -54,13 +54,16 @@ def test_the_search_names_no_family_setting_or_column():
         "multiview": {"encoder": "table", "views": 2, "epochs": 1},
         "bayes": {"ability": "weights", "steps": 1},
     }
-    for name, family in FAMILIES.items():
-        model, _ = family.fit_model(configurations[name], answers, seed=0)
+    assert FAMILIES.keys() - configurations.keys() == {"custom"}  # A search space defines those.
+    for name in configurations:
+        model, _ = FAMILIES[name].fit_model(configurations[name], answers, seed=0)
         own |= {name, *(trait.column for trait in model.worker_traits)}
     pattern = re.compile(
         rf"\b({'|'.join(own | {'kernel', 'lambda0', 'geometry', 'sparse', 'lapse'})})"
     )
     files = [*(ROOT / "search").rglob("*.py"), *(ROOT / "search").rglob("*.jinja")]
+    # The papers' experiments are about particular families.
+    files = [path for path in files if not {"paper.py", "replication"} & set(path.parts[-3:])]
     assert [
         (path.name, text) for path in files for text in texts(path) if pattern.search(text)
     ] == []

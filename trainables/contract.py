@@ -22,6 +22,8 @@ from trainables.settings import Configuration, Setting
 
 #: The names that the tables of a model may have.
 MODEL_TABLES = ("embedding", "objects", "workers", "axes")
+#: The user's own Python files: by folder and then by path within it, the content of each.
+Modules = Mapping[str, Mapping[str, bytes]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class Folds:
     A fit trains on all other answers, except those that are `left_out` of its fold. `images` and
     `features` follow `answers.objects`, and `files` has what each `Setting.fetch` returned, by the
     setting's value. `with_average_worker` scores each held-out answer again, as if the average
-    worker had given it.
+    worker had given it. `modules` hold the code of custom estimators.
     """
 
     answers: Answers
@@ -41,6 +43,7 @@ class Folds:
     files: Mapping[str, bytes] = field(default_factory=dict)
     with_average_worker: bool = False
     features: Vectors | None = None
+    modules: Modules = field(default_factory=dict)
 
     def trains(self, fold: int) -> Mask:
         return ~(self.held_out[fold] | (self.left_out[fold] if self.left_out else False))
@@ -61,6 +64,7 @@ class Fit:
     """One trial on one fold. `keep_model` asks for the fitted model's state in the last report.
 
     With the `checkpoint` of one of its own reports, the fit goes on from the step after that one.
+    With `checkpoints_on_demand`, its reports have `take_checkpoint` in place of a `checkpoint`.
     """
 
     trial: int
@@ -69,6 +73,7 @@ class Fit:
     seed: int
     keep_model: bool = False
     checkpoint: bytes | None = field(default=None, repr=False)
+    checkpoints_on_demand: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +100,8 @@ class Report:
     warning: str | None = None
     batched: bool = False
     dimensions: int | None = None
+    #: Returns a checkpoint of this step, until the fit takes its next.
+    take_checkpoint: Callable[[], bytes] | None = field(default=None, repr=False)
 
 
 class Model(ABC):
@@ -268,6 +275,7 @@ class Family(ABC):
         device: str = "cpu",
         files: Mapping[str, bytes] | None = None,
         features: Vectors | None = None,
+        modules: Modules | None = None,
     ) -> tuple[Model | None, Report]:
         """Fit one model to all of some answers, in this process, as a search's trial would.
 
@@ -275,6 +283,7 @@ class Family(ABC):
         """
         nothing = [np.zeros(len(answers), bool)]
         folds = Folds(answers, nothing, images=images, files=files or {}, features=features)
+        folds = replace(folds, modules=modules or {})
         with devices.torch_defaults():
             for reports in self.fit([Fit(0, 0, configuration, seed, True)], folds, (), device):
                 last = reports[0]

@@ -12,6 +12,17 @@ Configuration = Mapping[str, Value]
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+def as_assignments(configuration: Configuration) -> list[str]:
+    """Return each value as `name=value`, with three digits of a real number."""
+
+    def text(value: Value) -> str:
+        if isinstance(value, float):
+            return f"{float(f'{value:.3g}'):g}"
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return [f"{name}={text(value)}" for name, value in configuration.items()]
+
+
 @dataclass(frozen=True)
 class Setting:
     """A setting is one of `words`, a `number` from `least` to `most`, or any text if it fetches.

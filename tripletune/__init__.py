@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tripletune._runs import Run, load
     from tripletune._searching import search
     from tripletune._splitting import TripletKFold
+    from tripletune._tuning import trainable
 
     __version__: str
 
@@ -37,6 +38,7 @@ __all__ = [
     "read_answers",
     "search",
     "simulate",
+    "trainable",
 ]
 
 #: Each name is imported when it is first used, so that `tripletune --help` answers at once.
@@ -52,6 +54,7 @@ _MODULES = {
     "read_answers": "tripletune._answers",
     "search": "tripletune._searching",
     "simulate": "tripletune._crowds",
+    "trainable": "tripletune._tuning",
 }
 
 if not TYPE_CHECKING:  # A type checker would take it to mean that every name exists.

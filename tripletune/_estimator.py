@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from search.config.sources import fetch_files, load_study
 from search.config.summary import about_groups, about_workers
+from search.config.user_code import find_modules, require_estimators
 from search.errors import RunError
 from search.store import models
-from trainables.contract import MapModel
+from trainables.contract import Folds, MapModel
 from trainables.data.readers.ids import are_integers
 from trainables.data.readers.rows import notices_on
 from trainables.errors import InputError, unknown_keys
@@ -38,9 +39,14 @@ from tripletune._inputs import (
 )
 from tripletune._notices import notify
 from tripletune._predicting import Predictions
-from tripletune._settings import family_and_switches, seed_of, variant_for
+from tripletune._settings import (
+    DEFAULT_VARIANT,
+    family_and_switches,
+    inputs_of,
+    seed_of,
+    variant_for,
+)
 
-_OWN = ("variant", "random_state", "device")
 #: The model's own tables that an estimator keeps, with the column of their ids.
 _TABLES = {"embedding": "object", "objects": "object", "workers": "worker", "axes": "axis"}
 _UNCONVERGED = "The fit did not converge. Allow it more iterations, or raise its penalties."
@@ -67,6 +73,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         `cpu`, or `cuda` for a GPU.
     **settings
         Any other setting of the variant's family as in a space, such as `lambda0` or `epochs`.
+        For a custom model these are `estimator` and its arguments, and `variant` is any new name.
 
     Attributes
     ----------
@@ -104,7 +111,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        variant: str = "tste",
+        variant: str = DEFAULT_VARIANT,
         *,
         dim: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
@@ -161,20 +168,18 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         """
         if self.device not in ("cpu", "cuda"):
             raise InputError(f"device must be cpu or cuda, got {self.device!r}.")
-        (family, switches), (keys, frame) = (
-            family_and_switches(self.variant),
-            with_answers({}, X, y),
-        )
-        settings = {key: value for key, value in self.get_params().items() if key not in _OWN}
+        settings = self.get_params()
+        family, switches = family_and_switches(self.variant, settings)
+        keys, frame = with_answers({}, X, y)
         if not family.reads_features({**settings, **switches}):  # Then they need not be made.
             keys.pop("features", None)
             if not any(setting.reads_images for setting in family.settings):
                 keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
         rows, dataset = load_study(data_spec(keys, frame), frame=frame, brief=True)
         dataset.require_direction()
-        variant, seed = variant_for(self.variant, settings, dataset), seed_of(self.random_state)
-        configuration, answers = variant.configuration({}), dataset.answers
-        pixels = dataset.images.pixels if dataset.images and variant.reads_images else None
+        inputs = inputs_of(dataset, Folds(answers := dataset.answers, []))
+        variant, seed = variant_for(self.variant, settings, inputs), seed_of(self.random_state)
+        configuration = variant.configuration({})
         notify(
             [
                 dataset.reversal,
@@ -186,19 +191,19 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         )
         notify(about_groups(answers) if not variant.all_embed_new else [])
 
-        named_files = fetch_files([variant], Path(type(self).__name__))
-        inputs = (
-            pixels,
-            self.device,
-            named_files,
-            dataset.features.vectors if dataset.features else None,
+        source = Path(type(self).__name__)
+        named_files, modules = fetch_files([variant], source), find_modules([variant], source)
+        require_estimators([variant], modules, source)
+        images = inputs.images if variant.reads_images else None
+        _, report = family.fit_model(
+            configuration, answers, seed, images, self.device, named_files, inputs.features, modules
         )
-        _, report = family.fit_model(configuration, answers, seed, *inputs)
         if report.state is None:
             raise RunError(f"The fit of {variant.name} failed: {report.error}.")
         notify([report.warning, None if report.converged else _UNCONVERGED])
         fitted = FittedModel.of_fit(
             family.name,
+            variant.name,
             configuration,
             seed,
             report.state,
@@ -402,7 +407,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         settings: dict[str, Any] = {
             name: value for name, value in fitted.configuration.items() if name not in switches
         }
-        return cls(fitted.variant, random_state=fitted.seed, **settings)._take(fitted, tables)
+        settings = {"random_state": fitted.seed} | settings | {"variant": fitted.variant}
+        return cls(**settings)._take(fitted, tables)
 
     def _take(self, fitted: FittedModel, tables: Mapping[str, pd.DataFrame]) -> Self:
         if "workers" in tables:

@@ -61,6 +61,8 @@ def as_document(value: Any) -> Any:
         }
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if isinstance(value, type):  # A custom estimator.
+        return f"{value.__module__}:{value.__qualname__}"
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [as_document(item) for item in value]
     return None if value is None else str(value)

@@ -3,24 +3,32 @@
 import json
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from search.cli.options import takes_jobs
-from search.config import document
-from search.config.parsing import parse
-from search.config.plan import Plan, plan_for, read_space
+from search.config import document, tuners
+from search.config.parsing import Spec, parse
+from search.config.plan import plan_for, read_space
 from search.config.summary import SIMULATED, resolved_spec
 from search.pipeline.folders import default_folder
 from search.pipeline.resuming import stored_plan
 from search.remote.child import run_in_child
 from search.store.inventory import is_run
+from trainables.data.readers.tables.frames import Frame
 from trainables.errors import InputError
 from trainables.registry import FAMILIES
 from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
 from tripletune._notices import notify
 from tripletune._progress import progress_bar
 from tripletune._runs import Run, load
+from tripletune._settings import space_of
+
+if TYPE_CHECKING:
+    from optuna.pruners import BasePruner
+    from optuna.samplers import BaseSampler
 
 
 def search(
@@ -28,7 +36,10 @@ def search(
     space: FileName | Mapping[str, Any] | None = None,
     *,
     trials: int | None = None,
+    timeout: float | None = None,
     seed: int | None = None,
+    sampler: "str | BaseSampler | None" = None,
+    pruner: "str | BasePruner | None" = None,
     out: FileName | None = None,
     address: FileName | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -46,9 +57,14 @@ def search(
         Whatever `read_answers` takes or returns. They replace those that the space names.
     space
         A shipped space, a YAML file, or a dict with such a file's blocks or only its `space`
-        block. The default is `crowdste`. Without answers and space, the run in `out` goes on.
+        block. The keywords of one `TripletEmbedding` also do. The default is `crowdste`. Without
+        answers and space, the run in `out` goes on.
     trials, seed
         In place of the space's `search.trials` and `search.seed`.
+    timeout
+        No trial starts later than so many seconds after the first. The run then finishes.
+    sampler, pruner
+        Any of Optuna's, by name or as an object. Each variant is tuned by a copy of the object.
     out
         The run's folder. The default is under runs/, and named after the space and the answers.
     address
@@ -75,24 +91,28 @@ def search(
         takes_jobs(cluster)  # Which refuses what is no address.
     if not isinstance(overrides, Mapping | None):
         raise InputError(f'overrides must be a dict such as {{"split.folds": 3}}, got {overrides}.')
-    given = {"search.trials": trials, "search.seed": seed}
+    given: dict[str, Any] = {"trials": trials, "timeout": timeout, "seed": seed}
+    given |= {"sampler": sampler, "pruner": pruner}
     keys = {
         **(overrides or {}),
-        **{key: value for key, value in given.items() if value is not None},
+        **{f"search.{key}": value for key, value in given.items() if value is not None},
     }
+    objects = _tuner_objects(keys)
+    keys |= {f"search.{key}": type(objects[key]).__name__ + tuners.OBJECT for key in objects}
     changes = [(key.split("."), value) for key, value in as_document(keys).items()]
     folder = None if out is None else as_path(out, "out")
     if answers is not None or space is not None or data:
-        plan = _plan(answers, "crowdste" if space is None else space, changes, as_document(data))
+        spec, frame = spec_of(answers, "crowdste" if space is None else space, changes, data)
+        plan = plan_for(spec, frame, objects=objects)
     elif folder and is_run(folder):
-        plan = stored_plan(folder, changes)
+        plan = replace(stored_plan(folder, changes), tuners=objects)
     else:
         raise InputError("Give the answers, a space that names some, or as out a run to resume.")
     if folder is None:
         folder = default_folder(plan, own_data=answers is not None or bool(data))
         if isinstance(space, Mapping):  # It has no name to tell it from another.
-            spec = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
-            folder = folder.with_name(f"{folder.name}-{zlib.crc32(spec.encode()):08x}")
+            text = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
+            folder = folder.with_name(f"{folder.name}-{zlib.crc32(text.encode()):08x}")
 
     def on_notice(notice: str) -> None:
         notify([] if notice == SIMULATED and (answers is not None or space is None) else [notice])
@@ -106,16 +126,32 @@ def search(
     return run
 
 
-def _plan(
+def _tuner_objects(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the sampler and the pruner, if they are given as objects and not by name."""
+    given = {key: keys.get(f"search.{key}") for key in tuners.CLASSES}
+    objects = {key: value for key, value in given.items() if not isinstance(value, str | None)}
+    for key, value in objects.items():
+        base = f"Base{key.title()}"
+        if not isinstance(value, getattr(import_module(f"optuna.{key}s"), base)):
+            raise InputError(
+                f"{key} must be a name, or an instance of optuna.{key}s.{base}, got {value!r}."
+            )
+    return objects
+
+
+def spec_of(
     answers: Source | None,
     space: FileName | Mapping[str, Any],
     changes: Sequence[document.Change],
     data: Mapping[str, Any],
-) -> Plan:
-    faults: list[str] = []
+) -> tuple[Spec, Frame | None]:
+    """Return the search space that a call describes, and its answers if they are a data frame."""
+    faults, data = list[str](), as_document(data)
     if isinstance(space, Mapping):
         source, given = Path("space"), as_document(space)
-        if given.keys() & FAMILIES.keys():
+        if "variant" in given:
+            given = {"space": space_of(given["variant"], given)}
+        elif given.keys() & FAMILIES.keys():
             given = {"space": given}
     else:
         source = document.locate(str(as_path(space, "space")))
@@ -132,4 +168,4 @@ def _plan(
         spec = parse(source, given, changes, has_answers=frame is not None)
     except InputError as error:
         raise InputError(*faults, *error.faults) from None
-    return plan_for(spec.with_faults(faults), frame)
+    return spec.with_faults(faults), frame

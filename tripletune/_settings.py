@@ -1,50 +1,66 @@
 """An estimator's parameters as one configuration of one variant."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from search.config.space import Variant, parse_space, switches_by_name, variants_of
-from trainables.contract import Family
+from trainables.contract import Family, Folds
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError, suggest
+from trainables.registry import CUSTOM
 from trainables.settings import Configuration
 from tripletune._inputs import as_document
 from tripletune._notices import notify
 
+DEFAULT_VARIANT = "tste"
+NOT_HYPERPARAMETERS = ("variant", "random_state", "device")
 _SEEDS = 2**32
 
 
-def family_and_switches(name: str) -> tuple[Family, Configuration]:
+def family_and_switches(name: str, keywords: Mapping[str, Any]) -> tuple[Family, Configuration]:
+    """Look up a variant. With the keyword `estimator` it is a custom one, under any name."""
+    if keywords.get(CUSTOM.ESTIMATOR) is not None:
+        return CUSTOM, {}
     known = switches_by_name()
     if not isinstance(name, str) or name not in known:
         raise InputError(f'There is no variant "{name}". {suggest(name, known)}')
     return known[name]
 
 
-def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Variant:
-    """Return the variant whose only configuration has these settings, if the answers suit it."""
-    family, switches = family_and_switches(name)
-    if not isinstance(settings.get("features"), bool | None):
+def space_of(name: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the block `space` whose only configuration has an estimator's keywords."""
+    family, switches = family_and_switches(name, keywords)
+    if not isinstance(keywords.get("features"), bool | None) and family is not CUSTOM:
         raise InputError(
             "Features go with the answers: pass read_answers(..., features=...) to fit."
         )
-    given = as_document({key: value for key, value in settings.items() if value is not None})
+    own = {key: value for key, value in keywords.items() if key not in NOT_HYPERPARAMETERS}
+    given = as_document({key: value for key, value in own.items() if value is not None})
     faults = [
         f"{key} follows from the variant, which is {name}. Choose another variant instead."
         for key in given.keys() & switches.keys()
     ]
     faults += [
-        f"{key} must be a single value, got {settings[key]}. GridSearchCV and search try several."
+        f"{key} must be a single value, got {own[key]}. GridSearchCV and search try several."
         for key, value in given.items()
         if not isinstance(value, str)
     ]
     if faults:
         raise InputError(*faults)
+    return {family.name: {str(name): given} if family is CUSTOM else given | dict(switches)}
+
+
+def variant_for(name: str, keywords: Mapping[str, Any], inputs: Folds) -> Variant:
+    """Return the variant whose only configuration has these keywords, if the inputs suit it."""
+    family, _ = family_and_switches(name, keywords)
+    given = (document := space_of(name, keywords))[family.name]
     for setting in family.settings:
-        if dataset.images or given.get(setting.name, setting.default) not in setting.reads_images:
+        reads_images = given.get(setting.name, setting.default) in setting.reads_images
+        if inputs.images is not None or not reads_images:
             continue
         other = next(word for word in setting.words if word not in setting.reads_images)
         remedy = f'Pass a folder to read_answers(..., images=...), or set {setting.name}="{other}".'
@@ -52,17 +68,18 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
             raise InputError(f"{given[setting.name]} reads images, and there are none. {remedy}")
         notify([f"There are no images, so the {setting.name} is {other}. {remedy}"])
         given[setting.name] = other
-    space = parse_space({family.name: given | dict(switches)}, faults)
+    faults: list[str] = []
+    space = parse_space(document, faults)
     if faults:
         raise InputError(*faults)
     variant = variants_of(space)[0]
     chosen = variant.configuration({})
-    if family.describe(chosen).models_workers and not dataset.answers.workers:
+    if family.describe(chosen).models_workers and not inputs.answers.workers:
         faults.append(
             f"{name} models workers, and the answers have no worker column. Name it in "
             'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'
         )
-    if family.reads_features(chosen) and not dataset.features:
+    if family.reads_features(chosen) and inputs.features is None:
         faults.append(
             f"{name} reads features, and there are none. Pass them to "
             "read_answers(..., features=...), or choose a variant that does without."
@@ -70,6 +87,16 @@ def variant_for(name: str, settings: Mapping[str, Any], dataset: Dataset) -> Var
     if faults:
         raise InputError(*faults)
     return variant
+
+
+def inputs_of(dataset: Dataset, folds: Folds) -> Folds:
+    """Return the folds with all of a study's images and features."""
+    images, features = dataset.images, dataset.features
+    return replace(
+        folds,
+        images=images.pixels if images else None,
+        features=features.vectors if features else None,
+    )
 
 
 def seed_of(random_state: int | np.random.RandomState | None) -> int:

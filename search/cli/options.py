@@ -52,11 +52,13 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
 def add_changes(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--trials", metavar="N", help="how many configurations to try")
+    add("--timeout", metavar="SECONDS", help="start no trial after so long, and finish the run")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the space")
 
 
 def assignments(arguments: argparse.Namespace) -> list[str]:
-    options = {f"search.{name}": vars(arguments).get(name) for name in ("trials", "seed")}
+    names = ("trials", "timeout", "seed")
+    options = {f"search.{name}": vars(arguments).get(name) for name in names}
     return [
         *arguments.set,
         *(f"{key}={value}" for key, value in options.items() if value is not None),

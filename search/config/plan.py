@@ -10,18 +10,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from search.config import document, small_study
+from search.config import document, small_study, tuners
 from search.config.parsing import Spec, parse
 from search.config.sources import OnRows, fetch_files, home, load_dataset, own_test_rows
 from search.config.space import Variant, variants_of
 from search.config.spec import Resources, SearchSpec
 from search.config.splitting import resolved, split_of
 from search.config.suiting import input_faults, none_left, unsuited, without_workers
-from trainables.contract import Family, Folds
+from search.config.user_code import find_modules, require_estimators
+from trainables.contract import Family, Folds, Modules
 from trainables.data.dataset import Dataset
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import Split, unit_of
-from trainables.errors import InputError, about
+from trainables.errors import InputError, about, collecting, listing
 
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
@@ -33,7 +34,8 @@ class Plan:
     """Everything that a run needs, checked. The `spec` has no key left at `auto`.
 
     `left_out` has the search space's other variants, each with the reason. `files` holds the
-    content of the files that hyperparameters name.
+    content of the files that hyperparameters name, and `modules` the code of custom estimators.
+    `tuners` has the "sampler" and the "pruner" if Python passed them as objects.
     """
 
     spec: Spec
@@ -42,6 +44,8 @@ class Plan:
     variants: Sequence[Variant]
     left_out: Mapping[Variant, str]
     files: Mapping[str, bytes] = field(default_factory=dict)
+    modules: Modules = field(default_factory=dict)
+    tuners: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def search(self) -> SearchSpec:
@@ -92,7 +96,24 @@ class Plan:
             images=images.pixels if images else None,
             features=features.vectors if features else None,
             files=self.files,
+            modules=self.modules,
         )
+
+    def require_estimators(self) -> None:
+        """Refuse custom estimators that cannot be fitted. This imports the user's code."""
+        require_estimators(self.variants, self.modules, self.spec.source)
+
+    def require_tuners(self) -> None:
+        """Refuse a sampler that lacks its package, or an object that only an earlier call had."""
+        faults = tuners.missing_packages(self.search.sampler)
+        for key, known in tuners.CLASSES.items():
+            if (name := getattr(self.search, key)) not in known and key not in self.tuners:
+                faults.append(
+                    f"search.{key} is a {name}, which a run does not store. Pass it to "
+                    f"tripletune.search again, or set search.{key} to one of {listing(known)}."
+                )
+        if faults:
+            raise InputError(*(f"{self.spec.source}: {fault}" for fault in faults))
 
     def with_trials(self, trials: int) -> Self:
         search = self.search.model_copy(update={"trials": trials})
@@ -123,8 +144,13 @@ def make_plan(
     return plan_for(spec.with_faults(faults), on_rows=on_rows)
 
 
-def plan_for(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None = None) -> Plan:
-    """Read what a spec names, with any `frame` as the answers, and return its plan."""
+def plan_for(
+    spec: Spec,
+    frame: Frame | None = None,
+    on_rows: OnRows | None = None,
+    objects: Mapping[str, Any] | None = None,
+) -> Plan:
+    """Read what a spec names, and return its plan. It may get a `frame` and `Plan.tuners`."""
     try:
         dataset = load_dataset(spec, frame, on_rows)
         dataset.require_direction()
@@ -132,7 +158,13 @@ def plan_for(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None = No
         raise InputError(*spec.faults, *error.faults) from None
     if not spec.faults:
         spec, dataset = small_study.adapted(spec, dataset)
-    return resolve(spec, dataset)
+    plan, faults = replace(resolve(spec, dataset), tuners=objects or {}), list[str]()
+    for require in (plan.require_tuners, plan.require_estimators):
+        with collecting(faults):
+            require()
+    if faults:
+        raise InputError(*faults)
+    return plan
 
 
 def resolve(
@@ -160,7 +192,8 @@ def resolve(
             raise InputError(*faults)
         plan = Plan(spec, dataset.noting(*notices), split, variants, left_out)
         _require_a_search(plan)
-    return replace(plan, files=fetch_files(variants, spec.source) if files is None else files)
+    files = fetch_files(variants, spec.source) if files is None else files
+    return replace(plan, files=files, modules=find_modules(variants, spec.source))
 
 
 def _with_split_resolved(

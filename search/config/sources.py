@@ -50,7 +50,8 @@ def load_dataset(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None 
     if isinstance(split.test, OwnRows):
         keep[split.test.column] = "split.test.column"
     digits = data.simulate if isinstance(data.simulate, ColourMnist) else None
-    if data.simulate and (unknown := [name for name in keep if not (digits and name == PART)]):
+    unknown = [name for name in keep if not (digits and name == PART)]
+    if data.simulate and unknown and not frame:
         raise InputError(
             f"{spec.source}: split names columns ({listing(unknown)}), and simulated answers have "
             f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."

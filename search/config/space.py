@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from search.config import custom
+from search.config.document import put
 from search.config.domains import Choices, Domain, Range, SameAs, parse_domain
 from search.config.spec import shown
 from trainables.contract import Description, Family
 from trainables.errors import InputError, listing, suggest, unknown_keys
-from trainables.registry import FAMILIES
+from trainables.registry import CUSTOM, FAMILIES
 from trainables.settings import Configuration, Setting, Value
 
-#: Family to setting to domain. Settings that the file leaves out are there, at their defaults.
+#: Block to setting to domain. A block is a family's, or a custom entry's such as `custom.soe`.
+#: Settings that the file leaves out are there, at their defaults.
 Space = dict[str, dict[str, Domain]]
 Key = frozenset[tuple[str, Value]]
 
@@ -31,6 +34,11 @@ class Variant:
     switches: Configuration
     domains: Mapping[str, Choices | Range]
     ties: Mapping[str, str]
+
+    @property
+    def block(self) -> str:
+        """The key of its block in the `Space`."""
+        return custom.PREFIX + self.name if self.family.name == CUSTOM.name else self.family.name
 
     @property
     def is_baseline(self) -> bool:
@@ -152,26 +160,38 @@ def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
     for name, block in given.items():
         if name not in FAMILIES:
             faults.append(f"space.{name} is not a model family. {suggest(name, FAMILIES)}")
+        elif name == CUSTOM.name:
+            for key, entry in custom.entries(block, switches_by_name(), faults).items():
+                space[key] = _parse_block(
+                    custom.family_of_entry(key, entry), key, entry, faults, grid
+                )
         elif not isinstance(block, dict | None):
             faults.append(f"space.{name} must map settings to values, got {shown(block)}.")
         else:
-            space[name] = _parse_family(FAMILIES[name], block or {}, faults, grid)
-    return {name: space[name] for name in FAMILIES if name in space}
+            space[name] = _parse_block(FAMILIES[name], name, block or {}, faults, grid)
+    return {key: space[key] for name in FAMILIES for key in space if key.partition(".")[0] == name}
+
+
+def family_of(key: str, domains: Mapping[str, Domain]) -> Family:
+    """Return the family that declares the settings of one block of a `Space`."""
+    if not key.startswith(custom.PREFIX):
+        return FAMILIES[key]
+    return custom.family_of_entry(key, {name: domains[name].document() for name in domains})
 
 
 def space_document(space: Space) -> dict[str, Any]:
     """Return the space in the form that `parse_space` reads back."""
-    return {
-        family: {name: domain.document() for name, domain in domains.items()}
-        for family, domains in space.items()
-    }
+    document: dict[str, Any] = {}
+    for key, domains in space.items():
+        put(document, key.split("."), {name: domains[name].document() for name in domains})
+    return document
 
 
 def variants_of(space: Space) -> list[Variant]:
     """List every variant of a space, in the order of its family's settings."""
     variants = []
     for name, domains in space.items():
-        family = FAMILIES[name]
+        family = family_of(name, domains)
         switches = {
             setting.name: domains[setting.name] for setting in family.settings if setting.switch
         }
@@ -182,9 +202,9 @@ def variants_of(space: Space) -> list[Variant]:
 
 
 def switches_by_name() -> dict[str, tuple[Family, Configuration]]:
-    """Return every variant that any space can have, as its family and its switches."""
+    """Return every built-in variant, as its family and its switches."""
     found = {}
-    for family in FAMILIES.values():
+    for family in (family for family in FAMILIES.values() if family is not CUSTOM):
         switches = {
             each.name: each.words or range(int(each.least), int(each.most) + 1)
             for each in family.settings
@@ -226,11 +246,11 @@ def _follow(domains: Mapping[str, Domain], name: str) -> tuple[str, Domain]:
     return name, domain
 
 
-def _parse_family(
-    family: Family, block: Mapping[str, Any], faults: list[str], grid: bool
+def _parse_block(
+    family: Family, key: str, block: Mapping[str, Any], faults: list[str], grid: bool
 ) -> dict[str, Domain]:
     settings = {setting.name: setting for setting in family.settings}
-    prefix = f"space.{family.name}"
+    prefix = f"space.{key}"
     faults += unknown_keys(f"{prefix}.", block, settings)
     domains = {}
     for name, setting in settings.items():

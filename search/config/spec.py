@@ -1,5 +1,6 @@
 """The keys of a space file other than `space` itself: their types, limits and defaults."""
 
+from contextlib import suppress
 from dataclasses import fields
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -16,6 +17,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from search.config import tuners
 from trainables.data.images import LARGEST_SIZE, SMALLEST_SIZE
 from trainables.data.readers.conduct.workers import Screening
 from trainables.data.readers.form import (
@@ -284,15 +286,29 @@ class SplitSpec(Section):
 
 
 class SearchSpec(Section):
-    sampler: Literal["tpe", "random", "grid"] = "tpe"
-    pruner: Literal["none", "median", "hyperband"] = "hyperband"
+    sampler: str = "tpe"
+    pruner: str = "hyperband"
     trials: int | None = Field(default=None, ge=1)
+    timeout: float | None = None
     metric: Metric = "log_loss"
     select: Literal["best", "one_se", "fewest_views"] = "best"
     seed: int = Field(default=0, ge=0, lt=2**32)
     refit: bool = True
     diagnostics: bool = True
     skip_slow: bool = False
+
+    @field_validator("sampler", "pruner")
+    @classmethod
+    def _known_tuner(cls, given: str, info: ValidationInfo) -> str:
+        return tuners.short_name(str(info.field_name), given)
+
+    @field_validator("timeout", mode="before")
+    @classmethod
+    def _seconds(cls, timeout: Any) -> Any:
+        with suppress(TypeError, ValueError):
+            if timeout is None or float(timeout) > 0:
+                return timeout
+        raise ValueError(f"must be a number of seconds above 0, got {shown(timeout)}")
 
 
 class Resources(Section):

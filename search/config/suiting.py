@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from search.config.domains import Choices
-from search.config.space import Space, Variant
+from search.config.space import Space, Variant, family_of
 from search.config.spec import SearchSpec, SplitSpec
 from trainables.contract import Size
 from trainables.data.dataset import Dataset
 from trainables.errors import listing
-from trainables.registry import FAMILIES
 
 _NO_WORKERS = "The answers have no worker column (data.columns.worker names one)"
 _NO_FEATURES = "The objects have no features (data.features names some)"
@@ -27,7 +26,7 @@ def without_workers(space: Space) -> tuple[Space, list[str]]:
     notes = []
     narrowed = {name: dict(domains) for name, domains in space.items()}
     for name, domains in narrowed.items():
-        for setting in (own for own in FAMILIES[name].settings if own.needs_workers):
+        for setting in (own for own in family_of(name, domains).settings if own.needs_workers):
             if domains[setting.name] != (default := Choices((setting.default,))):
                 domains[setting.name] = default
                 notes.append(f"{_NO_WORKERS}, so space.{name}.{setting.name} is {setting.default}.")

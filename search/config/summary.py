@@ -11,7 +11,7 @@ import numpy as np
 from search.config.domains import Choices, SameAs
 from search.config.plan import Plan
 from search.config.sources import home, whole_paths
-from search.config.space import space_document
+from search.config.space import family_of, space_document
 from search.config.spec import OwnRows
 from search.config.splitting import CHAINS
 from search.config.suiting import notices_on_left_out
@@ -22,7 +22,6 @@ from trainables.data.readers.rows import Rows, notices_on
 from trainables.data.sources.named_sets import CREDIT
 from trainables.data.splits import TEST
 from trainables.errors import counted, listing
-from trainables.registry import FAMILIES
 
 SIMULATED = "These answers are simulated. Pass your own with --data FILE."
 
@@ -163,6 +162,7 @@ def overview(plan: Plan) -> list[str]:
     tables = {"objects": plan.dataset.attributes, "workers": plan.dataset.participants}
     known += [f"{noun}' {listing(table, 5)}" for noun, table in tables.items() if table.size]
     folds = "a single hold-out" if split.folds == 1 else counted(split.folds, "fold")
+    limit = f", for at most {search.timeout:,g} s" if search.timeout else ""
     return [
         f"Data    {source_of(plan)}",
         f"        {counts_line(answers, rows)}",
@@ -170,8 +170,8 @@ def overview(plan: Plan) -> list[str]:
         *layout_lines(rows),
         f"Split   by {plan.unit}: {folds}, "
         f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
-        f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}; "
-        f"sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
+        f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}"
+        f"{limit}; sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
     ]
 
 
@@ -251,12 +251,12 @@ def _about_space(plan: Plan) -> list[str]:
     return [
         f"space.{name}.{setting.name} has no effect beside the other settings of this space."
         for name, domains in plan.spec.space.items()
-        for setting in FAMILIES[name].settings
+        for setting in family_of(name, domains).settings
         if isinstance(domain := domains[setting.name], Choices)
         and domain.size == 1
         and setting.default not in domain
         and SameAs(setting.name) not in domains.values()
-        and not any(row.family.name == name and row.values(setting.name) for row in variants)
+        and not any(row.block == name and row.values(setting.name) for row in variants)
     ]
 
 

@@ -1,6 +1,7 @@
 """The driver's side of a search: trials go out in packs, and their steps come back to the study."""
 
 import math
+import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -26,6 +27,7 @@ LARGEST_PACK, SMALLEST_BATCH = 32, 8
 class SearchTrials:
     """A `packs.Work` that finishes trials 0 to `budget` - 1, and calls `on_records` after some do.
 
+    No trial goes out later than `search.timeout` seconds after the first. Those under way go on.
     `search.select: one_se` needs the `answers`, to compare the sizes of models.
     """
 
@@ -39,7 +41,7 @@ class SearchTrials:
         answers: Answers | None = None,
     ) -> None:
         self._study, self._budget, self._kept, self._on_records = study, budget, kept, on_records
-        self._folds = split.folds
+        self._folds, self._began = split.folds, math.inf
         self._size = size_on(answers) if answers and study.search.select == "one_se" else None
         self._simplest = self._pareto_front(study.records.values())
         self._retries = [study.unfinished[n] for n in sorted(study.unfinished) if n < budget]
@@ -59,7 +61,14 @@ class SearchTrials:
         """The number of trials that are still to be handed out."""
         return len(self._retries) + max(self._budget - self._study.asked, 0)
 
+    @property
+    def seconds_left(self) -> float:
+        """The time for which trials are still handed out."""
+        return (self._study.search.timeout or math.inf) - max(time.monotonic() - self._began, 0)
+
     def waiting(self, families: Collection[str]) -> int:
+        if self._is_out_of_time:
+            return 0
         state = (self._study.asked, len(self._study.records), self._has_score, *families)
         if state != self._upcoming[0]:  # Cached, as Tune asks at every turn of its loop.
             self._upcoming = (state, Counter(self._upcoming_variants(families)))
@@ -71,6 +80,8 @@ class SearchTrials:
     def next_pack(
         self, slots: int, families: Collection[str] = FAMILIES, batched: bool = False
     ) -> Pack | None:
+        if self._is_out_of_time:
+            return None
         at_once = batched and self._pace.gpu_batches
         size = _batch_size if at_once else _pack_size
         proposals = self._take(
@@ -78,7 +89,7 @@ class SearchTrials:
         )
         if not proposals:
             return None
-        fits, progress = [], {}
+        fits, progress, self._began = [], {}, min(self._began, time.monotonic())
         for proposal in proposals:
             trial = proposal.trial
             self._running.add(trial)
@@ -117,10 +128,15 @@ class SearchTrials:
                 self._running.remove(trial)
                 self._retries.append(self._study.unfinished[trial])
 
+    @property
+    def _is_out_of_time(self) -> bool:
+        """Whether the time limit has passed. A run that has no model yet still retries a trial."""
+        return self.seconds_left <= 0 and bool(self._study.leaders or not self._retries)
+
     def _upcoming_variants(self, families: Collection[str]) -> Iterable[str]:
         failures = self._failures
         all_fail = failures.total() >= MOST_FAILURES and len(failures) == len(self._study.variants)
-        if all_fail and not self._has_score:
+        if self.seconds_left <= 0 or (all_fail and not self._has_score):
             return ()
         return self._study.upcoming(self._budget, families)
 
@@ -142,9 +158,11 @@ class SearchTrials:
         """Return as many of the first variants as make a pack, all of one family."""
         taken: list[str] = []
         seconds, variants = 0.0, self._study.variants
+        longest = min(PACK_SECONDS, self.seconds_left)
         for name in islice(names, most):
-            is_other_family = taken and variants[name].family != variants[taken[0]].family
-            if seconds >= PACK_SECONDS or is_other_family:
+            if taken and (
+                seconds >= longest or variants[name].family.name != variants[taken[0]].family.name
+            ):
                 break
             taken.append(name)
             if not at_once:

@@ -8,8 +8,9 @@ import pandas as pd
 from search.analysis import AnalysedRun
 from search.errors import REPEAT
 from search.findings.tables import Findings
+from search.reporting.refit import winning_space
 from search.store import files, history, inventory, models
-from search.store.formats import BEST, CATALOGUE, REPORT, checksum
+from search.store.formats import BEST, BEST_CONFIG, CATALOGUE, REPORT, checksum
 from search.store.inventory import Kind
 from search.store.writer import write_manifest
 from trainables.errors import listing
@@ -32,6 +33,8 @@ def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
     csv = run.path / "evaluation.csv"
     if evaluation is not None and not (run.manifest.checksums.are_inferred and csv.exists()):
         files.write_csv(csv, evaluation, may_wait=True)
+    if run.finished:
+        files.write_bytes(run.path / BEST_CONFIG, winning_space(run).encode(), may_wait=True)
     if in_best:
         spared = ["attributes"] if run.has_lost_catalogue else []
         in_best = {name: table for name, table in in_best.items() if name not in spared}

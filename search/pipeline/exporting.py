@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from search.analysis import AnalysedRun
+from search.config.user_code import require_estimators
 from search.engine.packs import run_here
 from search.findings.diagnostics import halves
 from search.pipeline import derived_files, memory, saving
@@ -20,7 +21,7 @@ from trainables.contract import Folds
 from trainables.data.splits import Split
 from trainables.devices import torch_defaults
 from trainables.errors import InputError, counted, suggest
-from trainables.registry import FAMILIES
+from trainables.registry import CUSTOM, FAMILIES
 
 
 def export(path: Path, variant: str | None, trial: int | None, out: Path) -> None:
@@ -85,7 +86,7 @@ def find_record(run: AnalysedRun, variant: str | None, trial: int | None) -> Rec
 def _inputs(run: AnalysedRun, proposal: Proposal) -> tuple[Split, Callable[[Folds], Folds]]:
     """Return the run's split, and a function that gives folds the other inputs that they need."""
     family, values = FAMILIES[proposal.family], proposal.configuration
-    if not (family.reads_images(values) or family.reads_features(values)):
+    if not (family.reads_images(values) or family.reads_features(values) or family is CUSTOM):
         return run.split, lambda folds: folds
     plan = stored_plan(run.path)
     if changed := differences(run.manifest, describe(plan)):
@@ -93,4 +94,6 @@ def _inputs(run: AnalysedRun, proposal: Proposal) -> tuple[Split, Callable[[Fold
             f"{run.path}: its files have changed since the search ({'; '.join(changed)}), and "
             f"{proposal.variant} needs them. Restore them."
         )
+    own = [variant for variant in plan.variants if variant.name == proposal.variant]
+    require_estimators(own, plan.modules, run.path)
     return plan.split, plan.with_inputs

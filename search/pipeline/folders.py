@@ -27,6 +27,7 @@ from search.store.manifest import (
 from search.store.writer import RunWriter
 from trainables.data.sources import colour_mnist, named_sets
 from trainables.errors import InputError
+from trainables.registry import CUSTOM
 
 _PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas", "torch")
 
@@ -101,6 +102,11 @@ def describe(plan: Plan) -> Manifest:
         spec=StoredSpec(**resolved_spec(plan)),
         data=DataSummary(**data_summary(plan), credit=_credit(plan)),
         files={name: hashlib.sha256(content).hexdigest() for name, content in plan.files.items()},
+        modules={
+            file: hashlib.sha256(b"\n".join(source.splitlines())).hexdigest()
+            for sources in plan.modules.values()
+            for file, source in sources.items()
+        },
         split=SplitSummary(fingerprint=plan.split.fingerprint(), unseen=unseen(plan)),
         seed=plan.search.seed,
         versions=_versions(plan),
@@ -134,6 +140,12 @@ def _versions(plan: Plan) -> dict[str, str]:
     packages += ["transformers"] if features and features.model else []
     versions = {"python": platform.python_version()} | dict.fromkeys(packages, "not installed")
     for package in packages:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    for estimator in (
+        name for variant in plan.variants for name in variant.values(CUSTOM.ESTIMATOR)
+    ):
+        package = re.split("[.:]", str(estimator))[0]
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

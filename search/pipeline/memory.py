@@ -114,11 +114,11 @@ def require_one(
         if most := bisect_right(smaller, usable, key=partial(size_with, name)):
             remedies.append(f"space.{family.name}.{name} to {most:,} or less")
     together = " and ".join(f"space.{family.name}.{name}" for name in sizing)
-    if size_of(dict.fromkeys(sizing, 1)) > usable:
+    if not sizing or size_of(dict.fromkeys(sizing, 1)) > usable:
         together = "the number of answers or of features"
+    sizes = " and ".join(f"{name} {configuration[name]:,}" for name in sizing)
     raise InputError(
-        f"{source}: a fit of {proposal.variant} with "
-        f"{' and '.join(f'{name} {configuration[name]:,}' for name in sizing)}, for "
+        f"{source}: a fit of {proposal.variant}{f' with {sizes},' if sizes else ''} for "
         f"{counted(len(answers.objects), 'object')} and {counted(len(answers.workers), 'worker')}, "
         f"would take about {amount(size)} of memory, and this machine can spare {amount(usable)}. "
         f"Lower {' or '.join(remedies) or together}, or leave that variant out."

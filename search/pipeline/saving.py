@@ -137,6 +137,7 @@ def fitted_model(
     data, training = DataSpec.model_validate(run.manifest.spec.data), run.answers.take(run.training)
     fitted = FittedModel.of_fit(
         proposal.family,
+        proposal.variant,
         proposal.configuration,
         proposal.seed,
         results.model,

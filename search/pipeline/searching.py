@@ -101,7 +101,10 @@ class Search:
             self.records = folder.final_records
         else:
             folder.journal.parent.mkdir(exist_ok=True)
-            self._study = Study(folder.journal, plan.variants, plan.search, plan.split.folds)
+            plan.require_tuners()
+            self._study = Study(
+                folder.journal, plan.variants, plan.search, plan.split.folds, plan.tuners
+            )
             self.records = self._study.records
             self.notices += [_TORN] if self._study.was_torn else []
         self.total = plan.budget + sum(trial >= plan.budget for trial in self.records)
@@ -111,6 +114,7 @@ class Search:
     def complete(self, is_repair: bool = False) -> AnalysedRun:
         """Run the trials that are left and the final fits, and save the results."""
         plan, folder, study = self._plan, self._folder, self._study
+        plan.require_estimators()
         manifest, answers = folder.manifest, plan.dataset.answers
         options = manifest.spec.search = manifest.spec.search.model_copy(
             update={"trials": self.total}
@@ -179,7 +183,10 @@ class Search:
 
     def _run_trials(self, study: Study, runner: Callable[[], Runner]) -> None:
         plan, answers = self._plan, self._plan.dataset.answers
-        on_records = partial(self._show_progress, study)
+
+        def on_records() -> None:
+            self._show_progress(study, trials.seconds_left)
+
         trials = SearchTrials(
             study, plan.split, plan.budget, self._folder.kept, on_records, answers
         )
@@ -188,9 +195,9 @@ class Search:
             self._terminal.phase("fitting")
             run(trials, plan.with_inputs(validation_folds(answers, plan.split, plan.search.metric)))
 
-    def _show_progress(self, study: Study) -> None:
-        best = next(iter(study.leaders), None)
-        self._terminal.advance(len(study.records), self.total, best, study.search.metric)
+    def _show_progress(self, study: Study, seconds_left: float) -> None:
+        best, metric = next(iter(study.leaders), None), study.search.metric
+        self._terminal.advance(len(study.records), self.total, best, metric, seconds_left)
         if (began := time.monotonic()) >= self._tables_due:
             self._write_tables()
             took = time.monotonic() - began

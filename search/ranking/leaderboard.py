@@ -1,5 +1,6 @@
 """The leaderboard, and the tables of trials and predictions. All follow from the records."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -17,7 +18,8 @@ from search.ranking.records import Record
 from trainables.data.answers import Answers, Floats
 from trainables.data.questions import Questions
 from trainables.data.splits import TEST, Split
-from trainables.registry import FAMILIES
+from trainables.registry import CUSTOM, FAMILIES
+from trainables.settings import as_assignments
 from trainables.stats import metrics
 
 
@@ -64,7 +66,7 @@ LEADERBOARD = {
     **_ceiling("accuracy"),
     **_numbers("test_aggregation_accuracy"),
     "dimensions": "Int64",
-    "description": "string",
+    **dict.fromkeys(["description", "hyperparameters"], "string"),
 }
 
 
@@ -114,22 +116,30 @@ def predictions_table(
 
 def _row(record: Record) -> dict[str, Any]:
     settings = {f"params_{name}": value for name, value in record.proposal.configuration.items()}
-    return vars(record.proposal) | asdict(record.outcome) | settings
+    # A shared column may change a value's type, and an estimator must get its own again.
+    is_custom = record.proposal.family == CUSTOM.name
+    exact = {"arguments": json.dumps(record.proposal.configuration) if is_custom else None}
+    return vars(record.proposal) | asdict(record.outcome) | settings | exact
 
 
 def _table(columns: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Return the fixed columns, and then a column for each setting that some row has."""
     if any(row["val_aggregation_accuracy"] is not None for row in rows):
         columns = {**columns, **_numbers("val_aggregation_accuracy")}
+    if any(row["arguments"] for row in rows):
+        columns = {**columns, "arguments": "string"}
     table = {
         name: pd.Series([row.get(name) for row in rows], dtype=kind)
         for name, kind in columns.items()
     }
-    for family in FAMILIES.values():
-        for name in (f"params_{setting.name}" for setting in family.settings):
-            values = [row.get(name) for row in rows]
-            if kinds := {type(value) for value in values if value is not None}:
-                table[name] = pd.Series(values, dtype=_column_type(kinds))
+    declared = [f"params_{own.name}" for family in FAMILIES.values() for own in family.settings]
+    custom = {
+        name for row in rows if row["arguments"] for name in row if name.startswith("params_")
+    }
+    for name in dict.fromkeys([*declared, *sorted(custom)]):
+        values = [row.get(name) for row in rows]
+        if kinds := {type(value) for value in values if value is not None}:
+            table[name] = pd.Series(values, dtype=_column_type(kinds))
     return pd.DataFrame(table)
 
 
@@ -190,6 +200,16 @@ class Leaderboard:
     def variant(self, record: Record) -> Variant:
         return next(each for each in self.variants if each.name == record.proposal.variant)
 
+    def hyperparameters(self, record: Record) -> str:
+        """Return a trial's values as short text, without those that the space left at a default."""
+        variant, values = self.variant(record), record.proposal.configuration
+        shown = [
+            setting.name
+            for setting in variant.family.settings
+            if not setting.switch and set(variant.values(setting.name)) - {setting.default}
+        ]
+        return ", ".join(as_assignments({name: values[name] for name in shown if name in values}))
+
     def table(
         self,
         test_set: HeldOutSet | None = None,
@@ -208,6 +228,7 @@ class Leaderboard:
             | shared
             | {"rank": rank, "selected": record is self.winner}
             | {"description": self.variant(record).description.plain_name}
+            | {"hyperparameters": self.hyperparameters(record)}
             | {"trials": trials[record.proposal.variant], "baseline": baseline and baseline.variant}
             | tested.get(record.proposal.trial, {})
             for rank, record in enumerate(self.ranked, 1)

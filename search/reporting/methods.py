@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from search.analysis import AnalysedRun
+from search.config import tuners
 from search.config.spec import DataSpec, OwnRows
 from search.errors import one_line
 from search.findings.space import FEWEST_FOR_TSNE
@@ -20,6 +21,7 @@ from trainables.data.readers.layouts import FILE
 from trainables.data.readers.rows import describe_skipped
 from trainables.errors import counted, listing
 from trainables.registry import FAMILIES
+from trainables.settings import as_assignments
 from trainables.stats.viewpoints import LEAST_OF_GAIN
 
 _OPTUNA = Citation(
@@ -247,11 +249,13 @@ def _search(run: AnalysedRun, cite: Cite) -> list[str]:
     elif records:
         said.append(f"They were chosen {', and later '.join(samplers)}.")
     ended = [
-        f"{_were(count)} stopped early by {_PRUNERS[name]}" for name, count in (+pruned).items()
+        f"{_were(count)} stopped early by {_PRUNERS.get(name, _class_of('pruner', name))}"
+        for name, count in (+pruned).items()
     ]
     if failed := sum(each.outcome.state == "failed" for each in records):
         ended.append(f"{failed:,} failed")
     said += [f"Of them, {' and '.join(ended)}."] if ended else []
+    said += ["A time limit ended the search."] if run.has_timed_out else []
     if any(phase.versions != run.manifest.versions for phase in run.manifest.earlier):
         said.append("The first trials ran under other versions of the software.")
     return said
@@ -260,11 +264,17 @@ def _search(run: AnalysedRun, cite: Cite) -> list[str]:
 def _sampler(name: str, records: Sequence[Record]) -> str:
     """Say how trials were chosen. TPE takes over only after a variant's start-up trials."""
     scored = Counter(each.proposal.variant for each in records if each.outcome.state != "failed")
-    if name != "tpe":
+    if name in ("grid", "random"):
         return "from a grid" if name == "grid" else "at random"
+    if name != "tpe":
+        return f"by {_class_of('sampler', name)}"
     if max(scored.values(), default=0) > STARTUP_TRIALS:
         return f"by the TPE sampler, once a variant had had {STARTUP_TRIALS} start-up trials"
     return "from default settings, at random, and from other variants' best settings"
+
+
+def _class_of(key: str, name: str) -> str:
+    return f"the {key} {tuners.class_name(key, name)}"
 
 
 def _results(run: AnalysedRun, cite: Cite) -> list[str]:
@@ -275,7 +285,7 @@ def _results(run: AnalysedRun, cite: Cite) -> list[str]:
         rule = f"the fewest parameters within one standard error of {rule}"
     elif run.search.select == "fewest_views" and run.finished:
         rule = f"the fewest views among those that tied with {rule}"
-    settings = ", ".join(sentences.settings(winner.configuration))
+    settings = ", ".join(as_assignments(winner.configuration))
     was = "was" if run.finished else "so far is"
     name = f"{winner.variant} ({run.board.variant(run.board.winner).description.plain_name})"
     said = [f"The configuration with {rule} {was} of the variant {name}."] * (len(run.records) > 1)

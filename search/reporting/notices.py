@@ -67,8 +67,20 @@ def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]
     if failed := errors(records):
         found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
     tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
-    if tried - ranked:
-        found.append(f"No trial completed, and so no row, for: {listing(sorted(tried - ranked))}.")
+    reasons: dict[str, list[str]] = {}
+    for name in sorted(tried - ranked):
+        own = errors([record for record in records if record.proposal.variant == name])
+        reason = f" The first error: {own[0]}." if own and own[0] != failed[0] else ""
+        reasons.setdefault(reason, []).append(name)
+    for reason, names in reasons.items():
+        found.append(f"No trial completed, and so no row, for: {listing(names)}.{reason}")
+    if run.has_timed_out:
+        untried = [variant.name for variant in run.variants if variant.name not in tried]
+        before = f", before any trial of {listing(untried)}" if untried else ""
+        found.append(
+            f"The time limit ended the search after {len(records):,} of {run.search.trials:,} "
+            f"trials{before}. The same command searches for another {run.search.timeout:,g} s."
+        )
     if unsettled := [each.proposal.variant for each in leaders if not each.outcome.converged]:
         found.append(
             f"A validation fit reached its limit before it converged, for: {listing(unsettled)}."
@@ -85,7 +97,7 @@ def _about_selection(board: Leaderboard, space: Space, warning: str | None) -> l
     winner, best, metric = board.winner, board.ordered[0], board.search.metric
     variant = board.variant(winner)
     warned = bool(warning or winner.outcome.warning)
-    found = edge_notices(variant, winner.proposal.configuration, space[variant.family.name], warned)
+    found = edge_notices(variant, winner.proposal.configuration, space[variant.block], warned)
     if winner is not best:
         rule = "is the simplest trial within one standard error of"
         if board.search.select == "fewest_views":

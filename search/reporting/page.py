@@ -25,6 +25,7 @@ from search.store import files, inventory
 from search.store.formats import METHODS, REFERENCES, REPORT, digest
 from trainables.fitted.model import FittedModel
 from trainables.registry import FAMILIES
+from trainables.settings import as_assignments
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -128,5 +129,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {"n": number, "base64": _base64, "id": one_line}
+    environment.filters["assignments"] = as_assignments
     environment.filters["thumbnail"] = explorer.as_address
     return environment

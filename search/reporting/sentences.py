@@ -5,7 +5,6 @@ import pandas as pd
 from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES, chance
 from trainables.errors import counted, listing
-from trainables.settings import Configuration
 from trainables.stats.ceiling import ENOUGH_REPEATS
 from trainables.stats.intervals import Interval
 
@@ -122,13 +121,6 @@ def ceiling(run: AnalysedRun) -> str:
         f"it lies between {bounds.log_loss[0]:.3f} and {bounds.log_loss[1]:.3f}, and the winner "
         f"has {own['repeated_log_loss']:.3f}."
     )
-
-
-def settings(configuration: Configuration) -> list[str]:
-    return [
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={str(value).lower()}"
-        for name, value in configuration.items()
-    ]
 
 
 def joined(parts: list[str]) -> str:

@@ -92,10 +92,18 @@ class Terminal:
     def phase(self, text: str) -> None:
         self._bar.update(self._task, description=text)
 
-    def advance(self, finished: int, budget: int, best: Record | None, metric: Metric) -> None:
+    def advance(
+        self,
+        finished: int,
+        budget: int,
+        best: Record | None,
+        metric: Metric,
+        limit: float = math.inf,
+    ) -> None:
+        """Show the progress of a search that hands out trials for at most `limit` more seconds."""
         text = f"best {best.outcome.score(metric):.4f} {best.proposal.variant}" if best else ""
         seconds = best.outcome.seconds if best else 0
-        if left := self._time_left.after(finished, budget, time.monotonic(), seconds):
+        if left := self._time_left.after(finished, budget, time.monotonic(), seconds, limit):
             text = ", ".join(filter(None, [text, left]))
         self._bar.update(self._task, completed=finished, description=text)
         due = time.monotonic() - self._logged >= self._log_seconds or finished == budget
@@ -134,6 +142,8 @@ class Terminal:
         self._table(run)
         name = f"{winner.proposal.variant} ({run.board.variant(winner).description.plain_name})"
         chosen = f"{name}, trial {winner.proposal.trial}"
+        if values := run.board.hyperparameters(winner):
+            chosen += f": {one_line(values)}"
         if run.doubt:
             self.say(_wrapped("Saved", chosen))
             if not run.manifest.warnings:
@@ -160,7 +170,7 @@ class Terminal:
     def files(self, folder: Path) -> None:
         self.say(
             f"Files   {folder / REPORT if (folder / REPORT).exists() else folder}",
-            "        with leaderboard.csv, and the model and its tables in best/",
+            "        with leaderboard.csv, and the model, its tables and config.yaml in best/",
         )
 
     def _table(self, run: AnalysedRun) -> None:
@@ -171,10 +181,11 @@ class Terminal:
             (board["rank"] <= _ROWS) | board["selected"] | (board["variant"] == board["baseline"])
         )
         shown = board[is_shown.fillna(False)].to_dict("records")
+        width = max(14, *(len(row["variant"]) for row in shown))
 
         def line(start: str, code: str, name: str, cells: Iterable[str]) -> str:
             numbers = "".join(f"{each:>7}" for each in cells)
-            return f"{start:>4} {code:<14} {name:<32}{numbers}".rstrip()
+            return f"{start:>4} {code:<{width}} {name:<32}{numbers}".rstrip()
 
         def number(value: float) -> str:
             return "" if pd.isna(value) else f"{value:.4f}"

@@ -1,5 +1,6 @@
 """About how long a search's remaining trials will take."""
 
+import math
 from bisect import bisect_right
 
 #: A pace is measured over at least so long.
@@ -15,7 +16,9 @@ class TimeLeft:
     def __init__(self, finished: int) -> None:
         self._counts, self._times = [finished], list[float]()
 
-    def after(self, finished: int, budget: int, now: float, trial_seconds: float) -> str:
+    def after(
+        self, finished: int, budget: int, now: float, trial_seconds: float, limit: float = math.inf
+    ) -> str:
         """Note that so many trials have finished, and return the time left in words, if known."""
         # The wait for machines is no part of the pace, so the clock starts with the first trial.
         self._times = self._times or [now - trial_seconds]
@@ -28,7 +31,7 @@ class TimeLeft:
         if since < 0 or not self._counts[since] < finished < budget:
             return ""
         pace = (now - self._times[since]) / (finished - self._counts[since])
-        return f"about {_in_words(pace * (budget - finished))} left"
+        return f"about {_in_words(min(pace * (budget - finished), limit))} left"
 
 
 def _in_words(seconds: float) -> str:

@@ -1,14 +1,16 @@
 """An input bundle: a spec and its dataset as a folder, with images shrunk and features made.
 
 It travels to a cluster's head or to another process, which then needs no file of the user's and no
-model hub.
+model hub. Unlike a run folder, it may hold the user's code, and only its own search reads it.
 """
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -23,9 +25,11 @@ from trainables.data.features import Features
 from trainables.data.images import Images, thumbnails
 from trainables.data.readers.rows import Rows
 from trainables.data.splits import Split
+from trainables.errors import InputError
 
 DESCRIPTION = "plan.json"
 _EXTRA, _ROWS, _SPLIT = "extra:", "rows.parquet", "split.parquet"
+_CODE = "code.pickle"
 _ROWS_TABLES = ("table", "extra", "conduct", "used")
 
 
@@ -47,6 +51,13 @@ def write_bundle(plan: Plan, folder: Path) -> None:
         files.write_bytes(folder / FEATURES, as_npy(dataset.features.vectors))
     for number, content in enumerate(plan.files.values()):
         files.write_bytes(folder / file_name(number), content)
+    try:
+        files.write_bytes(folder / _CODE, cloudpickle.dumps((plan.modules, plan.tuners)))
+    except (TypeError, PicklingError) as error:
+        raise InputError(
+            f"The {' or the '.join(plan.tuners)} cannot be sent to the search's process ({error}). "
+            "Pass one that can be pickled."
+        ) from None
     description = {
         "source": str(plan.spec.source.absolute()),
         "spec": resolved_spec(plan),
@@ -68,7 +79,14 @@ def read_bundle(folder: Path) -> Plan:
     table = files.read_parquet(folder / _SPLIT)
     split = Split(spec.split.folds, table["fold"].to_numpy(), table["cluster"].to_numpy())
     dataset, named_files = read_dataset(folder)
-    return resolve(spec, dataset, split, named_files)
+    try:
+        modules, tuners = cloudpickle.loads((folder / _CODE).read_bytes())
+    except ImportError as error:
+        raise InputError(
+            f"The sampler or the pruner needs the module {error.name}, which the search's machine "
+            "lacks. Install it there."
+        ) from None
+    return replace(resolve(spec, dataset, split, named_files), modules=modules, tuners=tuners)
 
 
 def read_dataset(folder: Path) -> tuple[Dataset, dict[str, bytes]]:

@@ -31,6 +31,8 @@ REPORT, METHODS, REFERENCES = "report.html", "methods.txt", "references.bib"
 COMPARISON = "comparison.json"
 BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
 BEST_DESCRIPTION, BEST_TENSORS = f"{BEST}/{DESCRIPTION}", f"{BEST}/{TENSORS}"
+#: The search space that refits the winner.
+BEST_CONFIG = f"{BEST}/config.yaml"
 
 
 def read_stored(path: Path, keys: Collection[str] = (), remedy: str = RESTORE) -> dict[str, Any]:

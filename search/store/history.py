@@ -104,18 +104,19 @@ def _record(row: Mapping[str, Any]) -> Record:
         for setting in FAMILIES[row["family"]].settings
         if (column := f"params_{setting.name}") in known
     }
+    configuration = json.loads(known["arguments"]) if "arguments" in known else configuration
     proposal = Proposal(row["trial"], row["variant"], row["family"], configuration, row["seed"])
     outcome = {key.name: known[key.name] for key in fields(Outcome) if key.name in known}
     return Record(proposal, Outcome(**outcome))
 
 
 def _of_finished(folder: Path, manifest: Manifest, table: Records | None) -> Records:
-    wanted, count = manifest.checksums.trials, manifest.spec.search.trials or 0
+    wanted = manifest.checksums.trials
     if table and records_checksum(table) == wanted:
         return table
     if records_checksum(journal := readable_journal(folder)) == wanted:
         return journal
-    if table and len(table) == len(journal) == count and missing_from(journal, table):
+    if table and len(table) == len(journal) and missing_from(journal, table):
         raise DamagedError(
             f"{folder / TRIALS}: has other trials than {JOURNAL}, so one of the two is from "
             "another run. Move that one away: the other is enough."
@@ -126,7 +127,7 @@ def _of_finished(folder: Path, manifest: Manifest, table: Records | None) -> Rec
             f"so it is from another run or time. {RESTORE}"
         )
     raise DamagedError(
-        f"{folder / TRIALS}: does not have the {counted(count, 'trial')} that {MANIFEST} "
+        f"{folder / TRIALS}: does not have the trials that {MANIFEST} "
         f"describes, and nor does {JOURNAL}. Restore either from a copy, or search again with "
         "another --out."
     )

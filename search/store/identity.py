@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from search.config.space import parse_space, space_document, variants_of
+from search.config.space import parse_space, variants_of
 from search.store import files, history, inventory
 from search.store.formats import MANIFEST
 from search.store.locking import LOCK, unfit_folder_refused
@@ -50,6 +50,11 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     ]
     if not found and stored.files != wanted.files:
         found.append("a file that the space names has changed")
+    found += [
+        f"{file} has changed"
+        for file, now in wanted.modules.items()
+        if stored.modules.get(file, now) != now
+    ]
     before, now = stored.data.features or {}, wanted.data.features or {}
     if before.get("fingerprint") != now.get("fingerprint"):
         found.insert(0, "the features differ")
@@ -72,8 +77,8 @@ def _keys(manifest: Manifest) -> dict[str, Any]:
         "split": spec.split.model_dump(),
         "search": spec.search.model_dump(include={"metric", "select", "seed", "skip_slow"}),
     }
-    for family, domains in space_document(parse_space(spec.space, [])).items():
-        sections[f"space.{family}"] = domains
+    for block, domains in parse_space(spec.space, []).items():
+        sections[f"space.{block}"] = {name: domain.document() for name, domain in domains.items()}
     return {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
 
 

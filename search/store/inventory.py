@@ -10,6 +10,7 @@ from search.store import files, upgrade
 from search.store.formats import (
     ANSWERS,
     BEST,
+    BEST_CONFIG,
     BEST_TENSORS,
     CATALOGUE,
     DESCRIPTION,
@@ -46,6 +47,7 @@ def checksums(folder: Path, kind: Kind) -> dict[str, str]:
         names = list(_SOURCES)
     elif kind == "tables":
         names = [name for name in _with_twins(folder, _TABLES) if name not in _SOURCES]
+        names.append(BEST_CONFIG)
     else:
         names = [REPORT, *own_figures(folder)]
     return {name: found for name in names if (found := checksum(files.newest(folder / name)))}
@@ -92,7 +94,7 @@ def owner_of(path: Path) -> Path | None:
     }
     of_run = {MANIFEST, ANSWERS, REPORT, METHODS, REFERENCES, BEST, "figures", *_SOURCES}
     of_run |= {file for name in _TABLES for file in _twins(name)}
-    of_run |= {f"{BEST}/{name}" for name in of_model}
+    of_run |= {f"{BEST}/{name}" for name in of_model} | {BEST_CONFIG}
     path = path.resolve()
     for folder in path.parents:
         name = path.relative_to(folder).as_posix().casefold()

@@ -92,6 +92,8 @@ class Manifest(BaseModel):
     #: The checksums of the files that hyperparameters name, and of the files in input/.
     files: dict[str, str] = {}
     input: dict[str, str] = {}
+    #: The checksums of the user's own modules, which the run does not store.
+    modules: dict[str, str] = {}
     split: SplitSummary
     seed: int
     versions: dict[str, str]

@@ -83,13 +83,10 @@ class RecentTrialsStorage(JournalStorage):
         super().__init__(journal)
         self._best_before: dict[tuple[int, int], list[FrozenTrial]] = {}
 
-    def every_trial(self, study_id: int) -> list[FrozenTrial]:
-        return super().get_all_trials(study_id, deepcopy=False)
-
     def get_all_trials(
         self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
     ) -> list[FrozenTrial]:
-        trials = self.every_trial(study_id)
+        trials = every_trial(self, study_id)
         cut = max(len(trials) - LATEST_SEEN, 0) // _BLOCK * _BLOCK
         if (study_id, cut) not in self._best_before:
             complete = (trial for trial in trials[:cut] if trial.state == TrialState.COMPLETE)
@@ -99,3 +96,8 @@ class RecentTrialsStorage(JournalStorage):
         if states is not None:
             listed = [trial for trial in listed if trial.state in states]
         return copy.deepcopy(listed) if deepcopy else listed
+
+
+def every_trial(storage: JournalStorage, study_id: int) -> list[FrozenTrial]:
+    """Return all trials of a study, also those that a `RecentTrialsStorage` does not list."""
+    return JournalStorage.get_all_trials(storage, study_id, deepcopy=False)

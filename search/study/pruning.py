@@ -1,24 +1,36 @@
 """The Optuna pruners of a search. A step is a fold, or an epoch of a fold."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import optuna
-from optuna.pruners import BasePruner, HyperbandPruner, MedianPruner, NopPruner
+from optuna.exceptions import ExperimentalWarning
+from optuna.pruners import BasePruner, MedianPruner
 from optuna.trial import FrozenTrial, TrialState
+
+from search.config import tuners
 
 #: A trial lags far behind another if its loss after as many steps is higher by this share.
 FAR_BEHIND = 0.1
 
 
-def make_pruner(kind: str, steps: int) -> BasePruner:
+def make_pruner(name: str, steps: int) -> BasePruner:
     """Return the pruner that `search.pruner` names, for trials of at most so many steps."""
     warm_up = max(steps // 9, 1)  # A network's first epochs say little.
-    if kind == "hyperband":
-        return HyperbandPruner(min_resource=warm_up, max_resource=steps, reduction_factor=3)
-    if kind == "median":
-        return MedianPruner(n_startup_trials=3, n_warmup_steps=warm_up)
-    return NopPruner()
+    halving = {"min_resource": warm_up, "reduction_factor": 3}
+    by_rank = {"n_startup_trials": 3, "n_warmup_steps": warm_up}
+    arguments: dict[str, dict[str, Any]] = {
+        "hyperband": halving | {"max_resource": steps},
+        "successive_halving": halving,
+        "median": by_rank,
+        "percentile": by_rank | {"percentile": 25},
+        "patient": {"wrapped_pruner": MedianPruner(**by_rank), "patience": warm_up},
+    }
+    kind: type[BasePruner] = getattr(optuna.pruners, tuners.class_name("pruner", name))
+    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+        return kind(**arguments.get(name, {}))
 
 
 class CrossVariantPruner(BasePruner):

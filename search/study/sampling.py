@@ -3,6 +3,7 @@
 A point gives a value to each hyperparameter that a variant samples.
 """
 
+import copy
 import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,24 +18,33 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.exceptions import ExperimentalWarning
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.samplers import BaseSampler, BruteForceSampler, GridSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
+from search.config import tuners
 from search.config.domains import Choices, Range
 from search.config.space import Key, Variant
 from trainables.settings import Configuration
 
 #: TPE samples at random until this many trials of a variant have finished.
 STARTUP_TRIALS = 8
+#: The arguments that differ from Optuna's defaults. A variant gets tens of trials, not thousands.
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "tpe": {"n_startup_trials": STARTUP_TRIALS, "multivariate": True, "constant_liar": True},
+    "gp": {"n_startup_trials": 4, "warn_independent_sampling": False},
+    "cmaes": {"consider_pruned_trials": True, "warn_independent_sampling": False},
+    "qmc": {"scramble": True, "warn_independent_sampling": False},
+    "nsgaii": {"population_size": STARTUP_TRIALS},
+    "nsgaiii": {"population_size": STARTUP_TRIALS},
+}
 
 
-def make_sampler(kind: str, seed: int) -> BaseSampler:
+def make_sampler(name: str, seed: int) -> BaseSampler:
     """Return the sampler that `search.sampler` names. A grid's points are enqueued instead."""
-    if kind != "tpe":
-        return RandomSampler(seed)
-    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):  # In Optuna 4.
-        return TPESampler(
-            n_startup_trials=STARTUP_TRIALS, seed=seed, multivariate=True, constant_liar=True
+    kind = getattr(optuna.samplers, tuners.class_name("sampler", name))
+    with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+        return (
+            RandomSampler(seed) if name == "grid" else kind(seed=seed, **_ARGUMENTS.get(name, {}))
         )
 
 
@@ -61,7 +71,8 @@ class UniqueSampler(BaseSampler):
             point = sampler.sample_relative(study, trial, joint_space)
             for name, values in search_space.items():
                 if name not in point:
-                    point[name] = sampler.sample_independent(study, trial, name, values)
+                    so_far = _with_point(study, trial.number, point, search_space)
+                    point[name] = sampler.sample_independent(study, so_far, name, values)
             if self._variant.key(point) not in self._tried:
                 break
         return point
@@ -85,7 +96,19 @@ class UniqueSampler(BaseSampler):
         state: TrialState,
         values: Sequence[float] | None,
     ) -> None:
-        self._sampler.after_trial(study, trial, state, values)
+        # All that these two do here is call `Study.stop`, which only `Study.optimize` allows.
+        if not isinstance(self._sampler, GridSampler | BruteForceSampler):
+            self._sampler.after_trial(study, trial, state, values)
+
+
+def _with_point(
+    study: optuna.Study, number: int, point: Configuration, space: Mapping[str, BaseDistribution]
+) -> FrozenTrial:
+    """Return a running trial as samplers expect it, with its attributes and its values so far."""
+    running = study.get_trials(deepcopy=False, states=[TrialState.RUNNING])
+    trial = copy.copy(next(trial for trial in running if trial.number == number))
+    trial.params, trial.distributions = dict(point), {name: space[name] for name in point}
+    return trial
 
 
 def search_space(variant: Variant) -> dict[str, BaseDistribution]:

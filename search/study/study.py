@@ -5,9 +5,13 @@ for not being a richer one. Each Optuna trial has two user attributes: the `Prop
 it within the run, and at its end its `Outcome`.
 """
 
+import copy
+import json
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages import JournalStorage
@@ -15,17 +19,19 @@ from optuna.trial import TrialState
 
 from search.config.space import Key, Variant
 from search.config.spec import SearchSpec
-from search.errors import damaged
+from search.errors import RunError, damaged
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import ranking
 from search.study import sampling
 from search.study.allocation import upcoming
-from search.study.journal import Journal, RecentTrialsStorage
+from search.study.journal import Journal, RecentTrialsStorage, every_trial
 from search.study.pruning import CrossVariantPruner, make_pruner
 from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
+#: These samplers do as well with a study's latest and best trials. Others may count on every one.
+_NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
@@ -35,11 +41,17 @@ class Study:
 
     `records` has the finished trials, and `leaders` each variant's best, best first. `unfinished`
     have been asked for, perhaps by an earlier process. What `should_prune` and `tell` are told
-    reaches the disk with the next `settle`.
+    reaches the disk with the next `settle`. `tuners` may hold a "sampler" and a "pruner" that were
+    given as objects, of which each variant gets a copy.
     """
 
     def __init__(
-        self, journal: Path, variants: Sequence[Variant], search: SearchSpec, folds: int
+        self,
+        journal: Path,
+        variants: Sequence[Variant],
+        search: SearchSpec,
+        folds: int,
+        tuners: Mapping[str, Any] | None = None,
     ) -> None:
         self.search, self.variants = search, {variant.name: variant for variant in variants}
         self.records: dict[int, Record] = {}
@@ -54,11 +66,12 @@ class Study:
         self._grids = {
             variant.name: sampling.grid_points(variant, search.seed) for variant in variants
         }
-        storage = RecentTrialsStorage(self._journal)
+        is_bounded = search.sampler in _NEED_NO_HISTORY and not tuners
+        storage = (RecentTrialsStorage if is_bounded else JournalStorage)(self._journal)
         self._studies = {name: _open_study(storage, name) for name in self.variants}
         for variant in variants:
             self._read_trials(storage, variant)
-            self._configure(variant, steps=folds * variant.most_steps())
+            self._configure(variant, folds * variant.most_steps(), copy.deepcopy(tuners or {}))
         self.leaders = ranking(self.records.values(), list(self.variants), search.metric)
         self._journal.write(durably=False)
 
@@ -88,7 +101,8 @@ class Study:
             return False
         self._reported[number].add(step)
         self._running[number].report(loss, step)
-        return self._running[number].should_prune()
+        with self._calling("pruner"):
+            return self._running[number].should_prune()
 
     def tell(self, number: int, outcome: Outcome) -> Record:
         """End a trial. Its state is written last, so a finished trial always has its outcome."""
@@ -96,7 +110,8 @@ class Study:
         del self._reported[number]
         loss = outcome.loss(self.search.metric) if outcome.state == "complete" else None
         trial.set_user_attr("outcome", vars(outcome))
-        self._studies[proposal.variant].tell(trial, loss, _STATES[outcome.state])
+        with self._calling("sampler"):
+            self._studies[proposal.variant].tell(trial, loss, _STATES[outcome.state])
         record = self.records[number] = Record(proposal, outcome)
         if outcome.state == "complete":
             self.leaders = ranking([*self.leaders, record], list(self.variants), self.search.metric)
@@ -112,11 +127,12 @@ class Study:
             if variant.key(hint) not in tried:
                 study.enqueue_trial(dict(hint))
                 break
-        trial = study.ask(sampling.search_space(variant))
-        point, seed = trial.params, self._seed(variant)
-        proposal = Proposal(
-            self.asked, variant.name, variant.family.name, variant.configuration(point), seed
-        )
+        with self._calling("sampler"):
+            trial = study.ask(sampling.search_space(variant))
+            configuration = variant.configuration(point := trial.params)
+        # A search space that holds only this configuration then repeats the trial exactly.
+        seed = self._seed(variant, json.dumps(configuration, sort_keys=True))
+        proposal = Proposal(self.asked, variant.name, variant.family.name, configuration, seed)
         trial.set_user_attr("proposal", vars(proposal))
         self._add_point(proposal, point)
         self._add_unfinished(proposal, trial, steps=())
@@ -140,26 +156,45 @@ class Study:
         own_point = leaders.get(variant, self._latest_point[variant.name])
         return sampling.borrowed_points(variant, own_point, leaders)
 
-    def _seed(self, variant: Variant) -> int:
-        """Return the seed of a variant's next trial, whichever way the variants interleave."""
-        index = len(self._tried[variant.name])
-        return zlib.crc32(f"{self.search.seed} {variant.name} {index}".encode())
+    def _seed(self, variant: Variant, purpose: object) -> int:
+        return zlib.crc32(f"{self.search.seed} {variant.name} {purpose}".encode())
 
-    def _configure(self, variant: Variant, steps: int) -> None:
+    @contextmanager
+    def _calling(self, key: str) -> Iterator[None]:
+        """Turn a failure of the "sampler" or the "pruner" into an error that names it."""
+        try:
+            yield
+        except Exception as error:  # It may be the user's own code.
+            package = error.name if isinstance(error, ModuleNotFoundError) else None
+            remedy = f"Run `pip install {package.partition('.')[0]}`" if package else "Fix it"
+            raise RunError(
+                f"The {key} ({getattr(self.search, key)}) failed: {type(error).__name__}: "
+                f"{str(error).rstrip('.')}. {remedy} or choose another. Finished trials are saved, "
+                "and the search then resumes."
+            ) from None
+
+    def _configure(self, variant: Variant, steps: int, tuners: Mapping[str, Any]) -> None:
         """Give a variant's study its sampler and its pruner."""
-        study, family = self._studies[variant.name], variant.family
-        seed = self._seed(variant)  # Differs in a resumed run, which must not repeat its draws.
-        sampler = sampling.make_sampler(self.search.sampler, seed)
-        study.sampler = sampling.UniqueSampler(sampler, variant, self._tried[variant.name], seed)
+        study, family, tried = (
+            self._studies[variant.name],
+            variant.family,
+            self._tried[variant.name],
+        )
+        seed = self._seed(variant, len(tried))  # A resumed run must not repeat its draws.
+        sampler = tuners.get("sampler") or sampling.make_sampler(self.search.sampler, seed)
+        study.sampler = sampling.UniqueSampler(sampler, variant, tried, seed)
+        if "pruner" in tuners:
+            study.pruner = tuners["pruner"]
+            return
         study.pruner = make_pruner(self.search.pruner, steps)
         if family.scheduling.has_long_fits and self.search.pruner != "none":
             names = [name for name, other in self.variants.items() if other.family is family]
             rivals = [self._studies[name] for name in names]
             study.pruner = CrossVariantPruner(study.pruner, rivals, steps)
 
-    def _read_trials(self, storage: RecentTrialsStorage, variant: Variant) -> None:
+    def _read_trials(self, storage: JournalStorage, variant: Variant) -> None:
         study_id = storage.get_study_id_from_name(variant.name)
-        for stored in storage.every_trial(study_id):
+        for stored in every_trial(storage, study_id):
             trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, stored.number)
             if "proposal" not in stored.user_attrs:  # A kill came while it was being asked for.
                 if not stored.state.is_finished():

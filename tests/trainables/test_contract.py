@@ -13,9 +13,11 @@ from trainables.contract import MODEL_TABLES, Fit, Folds, MapModel, Report
 from trainables.data.answers import PAIRS
 from trainables.registry import FAMILIES
 
+BUILT_IN = [name for name in FAMILIES if name != "custom"]
 #: Each family at its defaults, but brief; and again wherever a setting takes quite another path.
 CASES = [
-    *((name, {}) for name in FAMILIES),
+    *((name, {}) for name in BUILT_IN),
+    ("custom", {"estimator": "tests.trainables.custom.estimators:Scaling", "n_components": 2}),
     ("multiview", {"encoder": "table"}),
     (
         "multiview",
@@ -49,7 +51,7 @@ def folds(request):
 def pack_of(family, case):
     given = BRIEF | case[1]
     settings = family.resolve(
-        {each.name: given.get(each.name, each.default) for each in family.settings}
+        {each.name: given.get(each.name, each.default) for each in family.settings} | case[1]
     )
     return lambda trials: [
         Fit(trial, fold, settings, trial, True) for trial in trials for fold in (0, 1)
@@ -102,7 +104,7 @@ def test_one_model_that_fails_gives_only_its_report(family, folds, pack_of):
     assert report.error
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_every_variant_is_as_its_description_says(name, folds, monkeypatch):
     monkeypatch.setattr("trainables.multiview.training.FEWEST_STEPS", 1)
     family, answers, seen = FAMILIES[name], folds.answers, set()

@@ -69,6 +69,7 @@ class FittedModel:
     def of_fit(
         cls,
         family: str,
+        variant: str,
         configuration: Configuration,
         seed: int,
         state: bytes,
@@ -80,7 +81,7 @@ class FittedModel:
         if isinstance(model, MapModel) and isinstance(model, Rotatable):
             state = model.on_principal_axes().to_bytes()
         ids = answers.query, list(answers.objects), list(answers.workers)
-        variant, groups = FAMILIES[family].variant(configuration), answers.groups().tolist()
+        groups = answers.groups().tolist()
         return cls(family, variant, configuration, seed, state, *ids, groups, **more)
 
     @classmethod

@@ -135,11 +135,13 @@ def _reports(fit: Fit, folds: Folds, device: str, clock: _CheckpointClock) -> It
         training.run_epoch()
         if settings.encoder == "features":
             continue
-        checkpoint = training.checkpoint() if clock.due() else None
-        if checkpoint:
+        report = Report(fit.trial, fit.fold, 0, training.log_probabilities(held_out), done=False)
+        if fit.checkpoints_on_demand:
+            report = replace(report, take_checkpoint=training.checkpoint)
+        elif clock.due():
+            report = replace(report, checkpoint=(checkpoint := training.checkpoint()))
             clock.taken(len(checkpoint))
-        scored = training.log_probabilities(held_out)
-        yield Report(fit.trial, fit.fold, 0, scored, done=False, checkpoint=checkpoint)
+        yield report
     training.run_epoch()
     model = training.model()
     if not (model.embedding.isfinite().all() and model.preferences.isfinite().all()):

@@ -19,6 +19,7 @@ from search.reporting import sentences
 from trainables.data.readers.tables.cells import as_text
 from trainables.errors import InputError, counted, listing, suggest
 from trainables.fitted.model import FittedModel
+from trainables.settings import as_assignments
 from tripletune import _tables
 from tripletune._estimator import TripletEmbedding
 from tripletune._inputs import FileName, Source, as_path, with_answers
@@ -260,7 +261,7 @@ class Run(RunTables):
         return [
             f"{head} on {run.data.answers:,}{simulated} answers. Selected on validation "
             f"{NAMES[run.search.metric]}: {winner.variant}, with "
-            f"{listing(sentences.settings(winner.configuration))}.",
+            f"{listing(as_assignments(winner.configuration))}.",
             " ".join(sentences.verdict(run)),
             *([f"Its model and tables are those of {self._model}."] if self._model else []),
         ]

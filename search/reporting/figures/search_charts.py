@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from search.analysis import AnalysedRun
 from search.config.domains import Range
+from search.config.space import family_of
 from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
 from search.reporting.figures.drawing import BLUE, GREY, ORANGE, PALE, Picture, plain_log_ticks
@@ -26,9 +27,9 @@ def settings(run: AnalysedRun) -> list[Picture]:
     """Draw the validation scores against each numeric setting that was searched."""
     found = []
     for name, domains in run.space.items():
-        family = next(each.family for each in run.variants if each.family.name == name)
-        own = [each for each in run.board.ordered if each.proposal.family == name]
-        for setting in family.settings:
+        variants = {variant.name for variant in run.variants if variant.block == name}
+        own = [each for each in run.board.ordered if each.proposal.variant in variants]
+        for setting in family_of(name, domains).settings:
             key, domain = setting.name, domains[setting.name]
             having = [
                 each for each in own if type(each.proposal.configuration.get(key)) in (int, float)

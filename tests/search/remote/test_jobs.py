@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 import time
+from pathlib import Path
 
+import optuna
 import pandas as pd
 import pytest
 from optuna_dashboard import wsgi
@@ -18,7 +20,9 @@ from search.remote import jobs, service
 from tests.clusters import cluster, free_port
 from tests.helpers import command, snapshot
 from tests.searches import outcomes
+from tests.trainables.custom import estimators
 from trainables.data.sources.simulate import Simulation, simulate
+from tripletune import _searching
 
 SPACE = """
 data: {path: answers.csv}
@@ -114,10 +118,35 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     }
 
 
-def test_python_searches_a_frame_as_a_job_and_is_refused_on_a_node(head, laptop):
+def test_python_sends_a_frame_a_model_and_a_sampler_and_is_refused_on_a_node(
+    head, laptop, monkeypatch
+):
+    class Highest(optuna.samplers.RandomSampler):
+        def sample_independent(self, study, trial, name, distribution):
+            return distribution.high
+
+    def without_the_code(*arguments, start=_searching.run_in_child):
+        Path("lab_code.py").unlink(missing_ok=True)  # No node has the laptop's files.
+        start(*arguments)
+
+    monkeypatch.setattr(_searching, "run_in_child", without_the_code)
+    shutil.copy(estimators.__file__, "lab_code.py")
+    own = {"space.custom.mds": {"estimator": "lab_code:Scaling", "scale": {"low": 1.0, "high": 7}}}
     answers = pd.read_csv("answers.csv").replace({"worker": r"\D"}, "", regex=True)
     answers = answers.astype({"worker": int})
-    found = tt.search(answers, "my space.yaml", trials=2, out=laptop, address=head.url)
+    found = tt.search(
+        answers,
+        "my space.yaml",
+        trials=2,
+        sampler=Highest(),
+        overrides=own,
+        out=laptop,
+        address=head.url,
+    )
+    assert found.leaderboard().set_index("variant")["hyperparameters"].to_dict() == {
+        "ste": "lambda0=10",
+        "mds": "scale=7",
+    }
     assert (laptop / "state" / "job").is_file()
     assert (laptop / "answers.parquet").is_file()
     assert (len(found.trials()), found.workers()["worker"].tolist()) == (2, [1, 2, 3, 4])

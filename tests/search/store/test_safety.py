@@ -334,7 +334,9 @@ def test_final_fits_that_were_interrupted_are_not_taken_for_others(tmp_path, mon
         assert search(outs[0]) == 130
     for out in outs:
         assert search(out, "--set=search.diagnostics=false") == 0
-    assert contents(outs[0] / "best") == contents(outs[1] / "best")
+    stopped, whole = (contents(out / "best") for out in outs)
+    stopped["config.yaml"] = stopped["config.yaml"].replace(b"/stopped/", b"/whole/")
+    assert stopped == whole
 
 
 def test_an_older_model_predicts_beside_a_table_that_a_spreadsheet_has_changed(tmp_path):

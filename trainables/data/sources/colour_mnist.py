@@ -37,9 +37,9 @@ INVALID = -1
 #: The column of `Rows.extra` that says which part an answer is of.
 PART = "part"
 
-Part = Literal["train", "test", "validation"]
-_PARTS: tuple[Part, ...] = ("train", "test", "validation")
-_MOST_IMAGES = 1500  # Of each part. Three parts share no digit, and there are 5,000.
+Part = Literal["train", "test"]
+_PARTS: tuple[Part, ...] = ("train", "test")
+_MOST_IMAGES = 1500  # Of each part. The parts share no digit.
 
 
 class ColourMnist(BaseModel):

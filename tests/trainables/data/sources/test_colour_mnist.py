@@ -48,12 +48,12 @@ def test_colours_lie_on_a_wheel_and_digits_on_a_line():
 
 
 def test_each_part_has_ten_images_of_each_digit_in_each_colour_and_shares_none():
-    digits = colour_mnist(ColourMnist(), ("train", "test", "validation"))
+    digits = colour_mnist(ColourMnist())
     parts = [name.partition("-")[0] for name in digits.ids]
     assert set(Counter(zip(parts, digits.labels, strict=True)).values()) == {10}
     assert len(set(digits.labels)) == 100
-    assert digits.pixels.shape == (3000, 28, 28, 3)
-    assert len(np.unique(digits.pixels.any(axis=3).reshape(3000, -1), axis=0)) == 3000
+    assert digits.pixels.shape == (2000, 28, 28, 3)
+    assert len(np.unique(digits.pixels.any(axis=3).reshape(2000, -1), axis=0)) == 2000
     for label, image in zip(digits.labels, digits.pixels, strict=True):
         np.testing.assert_allclose(image.max(axis=(0, 1)), COLOURS[label.split()[0]], atol=3)
     ink = digits.pixels.any(axis=3).sum(axis=(1, 2))
