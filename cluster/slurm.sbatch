@@ -15,6 +15,7 @@
 # The search goes on if a node other than the first fails.
 #SBATCH --no-kill
 # A minute or two before the time limit it saves its tables and stops. The same submission resumes.
+# With a --timeout well below the limit, it ends with a model and a report instead.
 #SBATCH --signal=B:TERM@60
 
 exec "${TRIPLETUNE_PYTHON:-python}" -u -m search.run --address slurm "$@"

@@ -19,6 +19,7 @@ from benchmarks.cluster.checks import check, say
 from tests.helpers import ROOT, wait_until
 from tests.searches import outcomes
 from tests.toy import read_steps
+from tests.trainables.custom import estimators
 
 SHARED, KEY = Path("/tmp/shared"), Path(rig.HOME, ".ssh", "key")
 #: More than two cores manage in one job.
@@ -125,6 +126,19 @@ def stop_at_the_time_limit(machines):
     check(shares.keys() == {each.address for each in machines}, f"both nodes ran some: {shares}")
 
 
+def finish_within_the_time_limit(machines):
+    """The search's own limit ends the job with a result. One of its models is the user's."""
+    shutil.copy(estimators.__file__, SHARED / "mine.py")
+    own = "space.custom.mine={estimator: mine:Scaling, scale: {low: 0.1, high: 9}}"
+    arguments = f"crowdste --set '{own}' --trials {BUDGET} --timeout 40 --out runs/timed"
+    end, said = ended(submit("--cpus-per-task=1 --time=4", arguments))
+    run = SHARED / "runs" / "timed"
+    has_report = (run / "report.html").is_file() and "The time limit ended the search" in said
+    check(end == ("COMPLETED", 0) and has_report, "the job completed, with a report")
+    nodes = set(pd.read_csv(run / "trials.csv").query("variant == 'mine' and error.isna()")["node"])
+    check(nodes == {machine.address for machine in machines}, "both nodes fitted the custom model")
+
+
 def share_the_nodes():
     """Two jobs have a core and a GPU of each node, and the first ends while the second runs."""
     jobs, logs = {}, {name: SHARED / f"{name}.log" for name in ("short", "longer")}
@@ -169,6 +183,7 @@ def main():
     machines = boot()
     share_the_nodes()
     stop_at_the_time_limit(machines)
+    finish_within_the_time_limit(machines)
     do_without_gpus_that_fail()
     keep_to_an_allocation()
     for each in machines:

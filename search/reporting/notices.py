@@ -75,7 +75,8 @@ def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]
     for reason, names in reasons.items():
         found.append(f"No trial completed, and so no row, for: {listing(names)}.{reason}")
     if run.has_timed_out:
-        untried = [variant.name for variant in run.variants if variant.name not in tried]
+        known = tried | run.manifest.left_out.keys()
+        untried = [variant.name for variant in run.variants if variant.name not in known]
         before = f", before any trial of {listing(untried)}" if untried else ""
         found.append(
             f"The time limit ended the search after {len(records):,} of {run.search.trials:,} "

@@ -10,6 +10,12 @@ from trainables.errors import InputError, suggest
 
 #: The whole text of a legal name.
 NAME = re.compile(r"(?P<module>[^\W\d]\w*(\.[^\W\d]\w*)*):(?P<class>[^\W\d]\w*)")
+_INSTALL = (
+    "Install it with pip, on a cluster on every node. A file of your own goes beside the search "
+    "space or in the working folder"
+)
+#: A plain installation would replace NumPy 2, with which its estimators work, by NumPy 1.
+_CBLEARN = "Use cblearn.embedding, after `pip install --no-deps cblearn sparse` on every machine"
 
 
 def estimator_class(name: str) -> type:
@@ -23,10 +29,9 @@ def estimator_class(name: str) -> type:
     try:
         module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
+        remedy = _CBLEARN if module_name.startswith("cblearn.") else _INSTALL
         raise InputError(
-            f"cannot be imported, as there is no module {error.name}. Install it with pip, on a "
-            "cluster on every node. A file of your own goes beside the search space or in the "
-            "working folder"
+            f"cannot be imported, as there is no module {error.name}. {remedy}"
         ) from None
     except (Exception, SystemExit) as error:  # It is the user's code.
         raise InputError(f"cannot be imported ({described(error)})") from None

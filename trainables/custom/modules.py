@@ -5,13 +5,14 @@ An installed package must be on every node. A module of the user's own travels w
 
 import ast
 import importlib
-import site
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import resolve_name
+from itertools import filterfalse
 from pathlib import Path
 
 from trainables.contract import Modules
@@ -24,12 +25,10 @@ def find_modules(names: Iterable[str], folders: Sequence[Path]) -> Modules:
 
     They may be in the given folders, or on Python's path outside its installed packages.
     """
-    installed = [Path(root) for root in (sys.prefix, sys.base_prefix, site.getuserbase())]
-    on_path = (Path(entry).absolute() for entry in sys.path)
-    own = [entry for entry in on_path if not any(map(entry.is_relative_to, installed))]
-    places = list(dict.fromkeys([*(folder.absolute() for folder in folders), *own]))
     found: dict[str, dict[str, bytes]] = {}
     waiting, seen = list(names), set()
+    own = filterfalse(_is_installation, map(Path, sys.path if waiting else ()))
+    places = list(dict.fromkeys(folder.absolute() for folder in (*folders, *own)))
     while waiting:
         if (name := waiting.pop()) in seen or name.partition(".")[0] in ("", *_OUR_PACKAGES):
             continue
@@ -45,6 +44,11 @@ def find_modules(names: Iterable[str], folders: Sequence[Path]) -> Modules:
                 waiting += _imports(source, package=".".join(Path(file).parts[:-1]))
                 break
     return found
+
+
+def _is_installation(folder: Path) -> bool:
+    """Say whether a folder on Python's path has Python's own modules, or packages from pip."""
+    return folder.is_relative_to(sysconfig.get_path("stdlib")) or any(folder.glob("*.dist-info"))
 
 
 def _imports(source: bytes, package: str) -> list[str]:

@@ -66,7 +66,7 @@ def test_a_run_finishes_at_its_limit_and_later_commands_extend_it(search, tmp_pa
 
 
 def test_the_shortest_limit_gives_a_model_and_names_the_variants_left_untried(search, capsys):
-    assert search("--timeout", "1e-6") == 1
+    assert search("--timeout", "1e-6", "--set=space.bayes.features=true") == 1  # That is left out.
     assert "after 1 of 12 trials, before any trial of tste." in capsys.readouterr().out
 
 
