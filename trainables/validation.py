@@ -30,7 +30,7 @@ class Validation:
 
     def __init__(self, task: Task, device: str, checkpoint: bytes | None = None) -> None:
         self._task, self._device = task, device
-        self._identity = json.dumps([task.configuration, task.seed], sort_keys=True).encode()
+        self._identity = {**task.configuration, "random_state": task.seed}
         #: For each finished fold: its number of answers, and their summed loss and accuracy.
         self._totals = np.empty((0, 3))
         self._epoch, self._resumed = 0, b""
@@ -79,14 +79,21 @@ class Validation:
         state = self._resumed
         if self._latest:
             state = self._latest.take_checkpoint() if self._latest.take_checkpoint else b""
-        texts = {"identity": self._identity, "fit": state}
+        texts = {"identity": json.dumps(self._identity).encode(), "fit": state}
         arrays = {name: np.frombuffer(text, np.uint8) for name, text in texts.items()}
         epoch = np.array(self._epoch if state else 0)
         return safetensors.numpy.save(arrays | {"totals": self._totals, "epoch": epoch})
 
     def _restore(self, stored: dict[str, Any]) -> None:
-        """Go on from a checkpoint. Folds that another configuration finished are fitted again."""
-        if stored["identity"].tobytes() == self._identity or not len(stored["totals"]):
+        """Go on from a checkpoint, or start again if it does not suit this configuration.
+
+        Population-based training passes on the checkpoints of other configurations. Their weights
+        suit if only real numbers differ, such as rates, and their scores never do.
+        """
+        theirs = json.loads(stored["identity"].tobytes())
+        differences = theirs.items() ^ self._identity.items()
+        has_same_shape = all(isinstance(value, float) for _, value in differences)
+        if not differences or (has_same_shape and not len(stored["totals"])):
             self._totals, self._epoch = stored["totals"], int(stored["epoch"])
             self._resumed = stored["fit"].tobytes()
 

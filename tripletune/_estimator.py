@@ -42,6 +42,7 @@ from tripletune._predicting import Predictions
 from tripletune._settings import (
     DEFAULT_VARIANT,
     family_and_switches,
+    hyperparameter_names,
     inputs_of,
     seed_of,
     variant_for,
@@ -130,7 +131,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> tt.TripletEmbedding(lambda0=0.5).get_params()["lambda0"]
         0.5
         """
-        names = [*self._named, *(name for name in _settings() if name in vars(self))]
+        names = [*self._named, *(name for name in hyperparameter_names() if name in vars(self))]
         return {**super().get_params(deep), **{name: getattr(self, name) for name in names}}
 
     def set_params(self, **params: Any) -> Self:
@@ -140,7 +141,9 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         >>> tt.TripletEmbedding().set_params(variant="ste", lambda0=0.5)
         TripletEmbedding(lambda0=0.5, variant='ste')
         """
-        if faults := unknown_keys("", params, dict.fromkeys([*self.get_params(), *_settings()])):
+        if faults := unknown_keys(
+            "", params, dict.fromkeys([*self.get_params(), *hyperparameter_names()])
+        ):
             raise InputError(*faults)
         for name, value in params.items():
             setattr(self, name, value)
@@ -429,7 +432,3 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     def _ask(self, X: Source, y: ArrayLike | None = None) -> Predictions:
         check_is_fitted(self)
         return Predictions(self._fitted, X, y)
-
-
-def _settings() -> list[str]:
-    return [setting.name for family in FAMILIES.values() for setting in family.settings]

@@ -19,12 +19,12 @@ from search.remote.child import run_in_child
 from search.store.inventory import is_run
 from trainables.data.readers.tables.frames import Frame
 from trainables.errors import InputError
-from trainables.registry import FAMILIES
+from trainables.registry import CUSTOM, FAMILIES
 from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
 from tripletune._notices import notify
 from tripletune._progress import progress_bar
 from tripletune._runs import Run, load
-from tripletune._settings import space_of
+from tripletune._settings import DEFAULT_VARIANT, hyperparameter_names, space_of
 
 if TYPE_CHECKING:
     from optuna.pruners import BasePruner
@@ -149,8 +149,8 @@ def spec_of(
     faults, data = list[str](), as_document(data)
     if isinstance(space, Mapping):
         source, given = Path("space"), as_document(space)
-        if "variant" in given:
-            given = {"space": space_of(given["variant"], given)}
+        if given.keys() & {"variant", CUSTOM.ESTIMATOR, *hyperparameter_names()}:
+            given = {"space": space_of(given.get("variant", DEFAULT_VARIANT), given)}
         elif given.keys() & FAMILIES.keys():
             given = {"space": given}
     else:

@@ -11,7 +11,7 @@ from search.config.space import Variant, parse_space, switches_by_name, variants
 from trainables.contract import Family, Folds
 from trainables.data.dataset import Dataset
 from trainables.errors import InputError, suggest
-from trainables.registry import CUSTOM
+from trainables.registry import CUSTOM, FAMILIES
 from trainables.settings import Configuration
 from tripletune._inputs import as_document
 from tripletune._notices import notify
@@ -19,6 +19,10 @@ from tripletune._notices import notify
 DEFAULT_VARIANT = "tste"
 NOT_HYPERPARAMETERS = ("variant", "random_state", "device")
 _SEEDS = 2**32
+
+
+def hyperparameter_names() -> list[str]:
+    return [setting.name for family in FAMILIES.values() for setting in family.settings]
 
 
 def family_and_switches(name: str, keywords: Mapping[str, Any]) -> tuple[Family, Configuration]:
@@ -39,6 +43,9 @@ def space_of(name: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
             "Features go with the answers: pass read_answers(..., features=...) to fit."
         )
     own = {key: value for key, value in keywords.items() if key not in NOT_HYPERPARAMETERS}
+    if family is CUSTOM:  # None is an argument like any other, but the estimator's `dim` is unset.
+        own = {key: CUSTOM.NONE if own[key] is None and key != "dim" else own[key] for key in own}
+        name = CUSTOM.name if name == DEFAULT_VARIANT else name
     given = as_document({key: value for key, value in own.items() if value is not None})
     faults = [
         f"{key} follows from the variant, which is {name}. Choose another variant instead."

@@ -54,6 +54,11 @@ def _checked(name: str, entry: Any, reserved: Collection[str]) -> dict[str, Any]
         )
     if wrong := [key for key in entry if not key.isidentifier()]:
         raise InputError(*(f".{key} cannot be the name of an argument." for key in wrong))
+    if lists := [key for key, given in entry.items() if isinstance(given, list)]:
+        raise InputError(
+            f".{lists[0]} is a bare list. To try each value, write {{choices: [...]}}. To pass the "
+            "list itself, set it in a subclass."
+        )
     # Sorted, so that listing the arguments in another order is the same run.
     ordered = {CUSTOM.ESTIMATOR: estimator} | dict(sorted(entry.items()))
     return {key: CUSTOM.NONE if given is None else given for key, given in ordered.items()}
@@ -73,7 +78,7 @@ def _setting(name: str, entry: Mapping[str, Any]) -> Setting:
         given = [given.get("low"), given.get("high")]
     elif isinstance(given, dict):
         given = given["choices"]
-    values = [_typed(shown(item)) for item in (given if isinstance(given, list) else [given])]
+    values = [_typed(str(item)) for item in (given if isinstance(given, list) else [given])]
     words = sorted({value for value in values if isinstance(value, bool | str)}, key=str)
     kinds = {type(value) for value in values}
     number = float if float in kinds else int if int in kinds or is_range else None

@@ -125,7 +125,7 @@ def _values(items: list[tuple[Setting, str, Any]]) -> list[Any]:
     values, faults = [], []
     for setting, key, given in items:
         try:
-            values.append(setting.parse(shown(given)))
+            values.append(setting.parse(given if isinstance(given, str) else shown(given)))
         except ValueError as error:
             faults.append(f"{key} {error}.")
     if faults:

@@ -1,8 +1,10 @@
 """The second step towards a plan: reading the answers with their objects, images and features."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -179,6 +181,19 @@ def input_paths(data: DataSpec) -> list[Path]:
     return [home(path) for path in paths if path and isinstance(path, str)]
 
 
+def folders_for(source: Path) -> list[Path]:
+    """Return where to look for what a search space names: beside it, and in the working folder.
+
+    A run's best/config.yaml also looks beside the search space of that run.
+    """
+    folders = [source.parent, Path()]
+    if (whole := source.absolute()).match("best/config.yaml"):
+        with suppress(OSError, LookupError, TypeError, ValueError):
+            manifest = json.loads((whole.parents[1] / "run.json").read_bytes())
+            folders.append(Path(manifest["source"]).parent)
+    return folders
+
+
 def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
     """Read the files that hyperparameters name, beside the space or in the working folder."""
     wanted = {
@@ -191,7 +206,7 @@ def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
     files, faults = {}, []
     for value, (key, fetch) in wanted.items():
         try:
-            if (content := fetch(value, [source.parent, Path()])) is not None:
+            if (content := fetch(value, folders_for(source))) is not None:
                 files[value] = content
         except InputError as error:
             faults += [f"{source}: {key} {fault}" for fault in error.faults]

@@ -30,7 +30,7 @@ CLASSES = {
 #: A sampler or a pruner that Python passed is recorded as the name of its class with this ending.
 OBJECT = " object"
 #: These classes mean nothing without arguments.
-_WITH_ARGUMENTS = {"partialfixed": "PartialFixedSampler(...)", "threshold": "ThresholdPruner(...)"}
+_WITH_ARGUMENTS = {"sampler": "PartialFixedSampler", "pruner": "ThresholdPruner"}
 _EXTRA_PACKAGES = {"CmaEsSampler": "cmaes"}
 
 
@@ -47,7 +47,8 @@ def short_name(key: str, given: str) -> str:
     known |= {"bruteforce": "grid"} if key == "sampler" else {}
     if _stem(given) in known:
         return known[_stem(given)]
-    if call := _WITH_ARGUMENTS.get(_stem(given)):
+    if _stem(given) == _stem(_WITH_ARGUMENTS[key]):
+        call = f"{_WITH_ARGUMENTS[key]}(...)"
         raise ValueError(
             f"is {given}, which needs arguments. In Python, pass {key}={call} to tripletune.search"
         )

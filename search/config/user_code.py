@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from search.config.domains import Range
+from search.config.sources import folders_for
 from search.config.space import Variant
 from trainables.contract import Modules
 from trainables.errors import InputError
@@ -11,8 +12,8 @@ from trainables.registry import CUSTOM
 
 
 def find_modules(variants: Sequence[Variant], source: Path) -> Modules:
-    """Read the user's own modules, beside the space or in the working folder. Nothing is run."""
-    return CUSTOM.find_modules(_estimators(variants).values(), [source.parent, Path()])
+    """Read the user's own modules behind the estimators of a search space. Nothing is run."""
+    return CUSTOM.find_modules(_estimators(variants).values(), folders_for(source))
 
 
 def require_estimators(variants: Sequence[Variant], modules: Modules, source: object) -> None:

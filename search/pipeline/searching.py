@@ -236,7 +236,12 @@ class Search:
         return fewest_views(board.ranked, ties)
 
     def _why_no_winner(self) -> str:
-        first, tried = next(iter(errors(self.records.values())), "none"), len(self.records)
+        first, tried = next(iter(errors(self.records.values())), None), len(self.records)
+        if not first:
+            return (
+                f"No trial completed, as the pruner ({self._plan.search.pruner}) stopped all "
+                f"{tried:,}. Choose a more lenient one, and raise the number of trials."
+            )
         early = f" The search stopped after {tried:,} of {self.total:,}."
         return (
             f"No trial completed. The first error: {first}.{early if tried < self.total else ''} "

@@ -201,12 +201,15 @@ class Leaderboard:
         return next(each for each in self.variants if each.name == record.proposal.variant)
 
     def hyperparameters(self, record: Record) -> str:
-        """Return a trial's values as short text, without those that the space left at a default."""
+        """Return a trial's values as short text. Beside searched ones, defaults are left out."""
         variant, values = self.variant(record), record.proposal.configuration
         shown = [
             setting.name
             for setting in variant.family.settings
-            if not setting.switch and set(variant.values(setting.name)) - {setting.default}
+            if not setting.switch and setting.name != CUSTOM.ESTIMATOR
+            if variant.size == 1
+            or setting.coordinates
+            or set(variant.values(setting.name)) - {setting.default}
         ]
         return ", ".join(as_assignments({name: values[name] for name in shown if name in values}))
 

@@ -68,6 +68,14 @@ def test_scores_of_another_configuration_are_not_taken_over():
     assert to_the_end(resumed) == to_the_end(Validation(other, "cpu"))
 
 
+@pytest.mark.parametrize(("change", "epoch"), [({"learning_rate": 0.1}, 2), ({"dim": 3}, 1)])
+def test_weights_pass_to_another_configuration_only_if_they_have_its_shape(change, epoch):
+    task = task_of("multiview", TABLE | {"dim": 1, "learning_rate": 0.01}, folds=1)
+    (first := Validation(task, "cpu")).step()
+    other = replace(task, configuration=task.configuration | change)
+    assert Validation(other, "cpu", first.checkpoint()).step()["epoch"] == epoch
+
+
 def test_a_fit_that_fails_raises_its_reason():
     with pytest.raises(RuntimeError, match="the encoder resnet18 needs images"):
         Validation(task_of("multiview", {}), "cpu").step()

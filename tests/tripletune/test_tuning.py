@@ -139,9 +139,7 @@ def test_a_trial_tries_the_gpu_that_tune_assigns_and_a_bad_config_fails_alone(ad
 @pytest.mark.usefixtures("here")
 def test_trials_are_sent_the_searchs_folds_and_none_of_its_test_answers(monkeypatch):
     monkeypatch.setattr(tune, "with_parameters", lambda trainable, **sent: sent)
-    run = tt.search(
-        CROWD.table, {"variant": "ste"}, seed=3, overrides={"search.diagnostics": False}
-    )
+    run = tt.search(CROWD.table, {"dim": 2}, seed=3, overrides={"search.diagnostics": False})
     rows = pd.read_parquet(run.path / "answers.parquet")
     rows = rows[rows["fold"] != "test"]
     folds = tt.trainable(CROWD.table, seed=3)["folds"]
@@ -163,3 +161,10 @@ def test_a_run_asks_for_its_sampler_object_again_only_to_go_on():
     assert len(tt.search(out="run", trials=3, sampler="tpe").trials()) == 3
     with pytest.raises(tt.InputError, match=r"instance of optuna\.pruners\.BasePruner"):
         tt.search(CROWD.table, pruner=optuna.pruners.NopPruner)
+
+
+@pytest.mark.usefixtures("here")
+def test_a_pruner_that_stops_every_trial_is_named():
+    pruner = optuna.pruners.ThresholdPruner(upper=0.01)
+    with pytest.raises(tt.RunError, match=r"pruner \(ThresholdPruner object\) stopped all 3"):
+        tt.search(CROWD.table, trials=3, pruner=pruner, overrides={"search.diagnostics": False})

@@ -3,13 +3,14 @@
 import importlib
 import inspect
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter
+from typing import Any, cast
 
 from trainables.errors import InputError, suggest
 
 #: The whole text of a legal name.
-NAME = re.compile(r"(?P<module>[^\W\d]\w*(\.[^\W\d]\w*)*):(?P<class>[^\W\d]\w*)")
+NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*(?<!\.py):[^\W\d]\w*")
 _INSTALL = (
     "Install it with pip, on a cluster on every node. A file of your own goes beside the search "
     "space or in the working folder"
@@ -35,35 +36,47 @@ def estimator_class(name: str) -> type:
         ) from None
     except (Exception, SystemExit) as error:  # It is the user's code.
         raise InputError(f"cannot be imported ({described(error)})") from None
-    kind = getattr(module, class_name, None)
-    if kind is None:
-        known = [key for key, value in vars(module).items() if _is_estimator(value)]
-        raise InputError(
-            f"does not exist. {suggest(class_name, known) if known else ''}".rstrip(". ")
-        )
+    kind: Any = getattr(module, class_name, None)
     if not _is_estimator(kind):
-        raise InputError("is not a class with a fit method")
-    return kind  # type: ignore[no-any-return]
+        fault = (
+            "is not a class with a fit method" if class_name in dir(module) else "does not exist"
+        )
+        known = [key for key, value in vars(module).items() if _is_estimator(value)]
+        raise InputError(f"{fault}. {suggest(class_name, known)}".rstrip(".") if known else fault)
+    needed = _required(kind.fit)[2:]  # After self and X.
+    if extra := [name for name in needed if name != "n_objects"]:
+        raise InputError(f"has a fit that needs {extra[0]}. It is called as fit(X)")
+    return cast(type, kind)
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter] | None:
+    """Return the parameters of a function or a class, or None for compiled code that hides them."""
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return None
 
 
 def argument_faults(kind: type, given: Collection[str]) -> dict[str, str]:
     """Say which arguments the class lacks or needs. Each text completes "<argument> ..."."""
-    parameters = inspect.signature(kind).parameters.values()
-    named = {
-        parameter.name: parameter.default
-        for parameter in parameters
-        if parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
-    }
+    if (parameters := parameters_of(kind)) is None:
+        return {}
     faults = {
         name: f"is missing, and {kind.__name__} needs it. Add it."
-        for name, default in named.items()
-        if default is Parameter.empty and name not in (*given, "random_state")
+        for name in _required(kind)
+        if name not in (*given, "random_state", "device")
     }
-    if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters):
-        for name in (name for name in given if name not in named):
-            remedy = suggest(name, named) if named else "Remove it."
+    if not any(own.kind is Parameter.VAR_KEYWORD for own in parameters.values()):
+        for name in (name for name in given if name not in parameters):
+            remedy = suggest(name, parameters) if parameters else "Remove it."
             faults[name] = f"is not an argument of {kind.__name__}. {remedy}"
     return faults
+
+
+def _required(function: Callable[..., Any]) -> list[str]:
+    starred = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+    parameters = (parameters_of(function) or {}).values()
+    return [own.name for own in parameters if own.default is own.empty and own.kind not in starred]
 
 
 def described(error: BaseException) -> str:

@@ -1,6 +1,6 @@
 """Users' own estimators as a family that a search can use."""
 
-import inspect
+import math
 import time
 import traceback
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
@@ -11,6 +11,9 @@ from trainables.custom import estimators, modules
 from trainables.custom.model import CustomModel
 from trainables.errors import InputError
 from trainables.settings import Configuration, Setting
+
+#: The arguments that a configuration can only hold as text.
+_WORDS: dict[object, object] = {"null": None, "inf": math.inf, ".inf": math.inf, "-inf": -math.inf}
 
 
 class Custom(Family):
@@ -71,7 +74,7 @@ class Custom(Family):
         return estimators.argument_faults(kind, arguments) | {
             key: f"has whole numbers as its bounds, and its default is {parameter.default}. For "
             "real numbers write a bound with a point, as in 1.0. For whole numbers use choices."
-            for key, parameter in inspect.signature(kind).parameters.items()
+            for key, parameter in (estimators.parameters_of(kind) or {}).items()
             if key in whole_ranges and isinstance(parameter.default, float)
         }
 
@@ -81,24 +84,23 @@ class Custom(Family):
         failed: set[int] = set()
         for fit in pack:
             if fit.trial not in stopped and fit.trial not in failed:
-                report = self._report(fit, folds)
+                report = self._report(fit, folds, device)
                 failed.update([fit.trial] if report.error else [])
                 yield [report]
 
     def load(self, state: bytes) -> Model:
         return CustomModel.from_bytes(state)
 
-    def _report(self, fit: Fit, folds: Folds) -> Report:
+    def _report(self, fit: Fit, folds: Folds, device: str) -> Report:
         from trainables.custom.fitting import EmbeddingError, fit_estimator
 
-        given = fit.configuration.items()
-        arguments = {key: None if value == self.NONE else value for key, value in given}
+        arguments = {key: _WORDS.get(value, value) for key, value in fit.configuration.items()}
         name, began = str(arguments.pop(self.ESTIMATOR)), time.perf_counter()
         try:
             with modules.importable(folds.modules):
                 kind = estimators.estimator_class(name)
                 began = time.perf_counter()
-                model = fit_estimator(kind, arguments, folds.training(fit.fold), fit.seed)
+                model = fit_estimator(kind, arguments, folds.training(fit.fold), fit.seed, device)
         except (InputError, EmbeddingError) as error:
             reason = str(error)
         except (Exception, SystemExit) as error:  # Whatever it is, it must cost only this trial.

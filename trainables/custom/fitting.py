@@ -1,7 +1,9 @@
 """One fit of a user's estimator, and the temperature that goes with its embedding."""
 
-import inspect
-from collections.abc import Mapping
+import random
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from trainables.custom.estimators import parameters_of
 from trainables.custom.model import CustomModel
 from trainables.data.answers import PAIRS, Answers, Floats, Indices
 
@@ -23,20 +26,24 @@ class EmbeddingError(ValueError):
 
 
 def fit_estimator(
-    kind: type, arguments: Mapping[str, Any], answers: Answers, seed: int
+    kind: type, arguments: Mapping[str, Any], answers: Answers, seed: int, device: str = "cpu"
 ) -> CustomModel:
     """Fit the estimator to all the answers, with a temperature from a first fit to most of them.
 
     An embedding explains its own answers better than new ones, so a temperature that was learnt on
     those would make it overconfident.
     """
-    if "random_state" in inspect.signature(kind).parameters:
-        arguments = {"random_state": seed, **arguments}
-    model = first = _embedded(kind(**arguments), answers)
+    arguments = _accepted(kind, random_state=seed, device=device) | dict(arguments)
+
+    def fitted_to(some: Answers) -> CustomModel:
+        with _seeded(seed):
+            return _embedded(kind(**arguments), some)
+
+    model = first = fitted_to(answers)
     cluster, scored = answers.question_clusters(), answers
     if (count := int(cluster.max()) + 1) >= _SET_ASIDE:
         aside = np.random.RandomState(seed).permutation(count)[cluster] % _SET_ASIDE == 0
-        first, scored = _embedded(kind(**arguments), answers.take(~aside)), answers.take(aside)
+        first, scored = fitted_to(answers.take(~aside)), answers.take(aside)
     # The two fits may differ in scale, so the temperature is learnt in units of a typical distance.
     distances = _distances(first, scored) / _typical_distance(first, answers)
     _, power, temperature = min(_best_temperature(distances, power) for power in _POWERS)
@@ -51,15 +58,34 @@ def as_triplets(answers: Answers) -> Indices:
     return np.hstack([answers.triplets, answers.triplets[:, [1, 0, 2]]]).reshape(-1, 3)
 
 
+def _accepted(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
+    return {name: offered[name] for name in offered.keys() & (parameters_of(function) or {}).keys()}
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators for a while, as many estimators draw from them."""
+    with ExitStack() as restored:
+        restored.callback(random.setstate, random.getstate())
+        restored.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            restored.enter_context(torch.random.fork_rng(devices=[]))
+            torch.manual_seed(seed)
+        yield
+
+
 def _embedded(estimator: Any, answers: Answers) -> CustomModel:
     """Fit an estimator. An object that is in none of the answers gets the mean of the others."""
     objects, shown = len(answers.objects), np.flatnonzero(answers.per_object())
-    takes_count = "n_objects" in inspect.signature(estimator.fit).parameters
-    estimator.fit(as_triplets(answers), **({"n_objects": objects} if takes_count else {}))
+    estimator.fit(as_triplets(answers), **_accepted(estimator.fit, n_objects=objects))
     if (given := getattr(estimator, "embedding_", None)) is None:
         raise EmbeddingError("did not set embedding_ in its fit")
     try:
-        points = np.asarray(given, dtype=np.float64)
+        points = np.asarray(
+            given.detach().cpu() if hasattr(given, "detach") else given, dtype=np.float64
+        )
     except (TypeError, ValueError, RuntimeError) as error:
         raise EmbeddingError(f"set an embedding_ that is not a NumPy array ({error})") from None
     if points.ndim != 2 or not points.size or not shown[-1] < len(points) <= objects:

@@ -157,7 +157,7 @@ def _cause_of_death(trial: Trial) -> str:
     if "OutOfMemoryError" in str(error) or "low on memory" in str(error):
         return f"out of memory: Ray ended its worker process. {_LESS_MEMORY}"
     if isinstance(error, RayActorError) and not error.actor_init_failed:
-        return f"its worker process died, perhaps for lack of memory. {_LESS_MEMORY}"
+        return f"its worker process died, by a crash or for lack of memory. {_LESS_MEMORY}"
     return last_line(error)
 
 

@@ -14,6 +14,10 @@ class Model:
 class Strict(Model):
     def __init__(self, size, margin=0.1): pass
 def function(): raise SystemExit
+class Supervised(Model):
+    def fit(self, X, y): pass
+class Compiled(dict):
+    def fit(self, X): pass
 """
 
 
@@ -53,7 +57,9 @@ def test_arguments_have_the_types_that_they_are_written_in(custom):
         ("{mine: {estimator: 'absent.models:Model'}}", "there is no module absent. Install it"),
         ("{mine: {estimator: 'lab_broken:Model'}}", "cannot be imported (ZeroDivisionError"),
         ("{mine: {estimator: 'lab_models:Modle'}}", 'does not exist. Did you mean "Model"?'),
-        ("{mine: {estimator: 'lab_models:function'}}", "is not a class with a fit method."),
+        ("{mine: {estimator: 'lab_models:function'}}", "is not a class with a fit method. Use one"),
+        ("{mine: {estimator: 'lab_models:Supervised'}}", "has a fit that needs y."),
+        ("{mine: {estimator: 'lab_models.py:Model'}}", "for a file mine.py, mine:Model"),
         ("{mine: {estimator: '__main__:Model'}}", "Move the class to a .py file of its own."),
         ("{mine: {estimator: 'lab_models:Strict'}}", "mine.size is missing, and Strict needs it"),
         ("{mine: {estimator: 'lab_models:Strict', size: 1, margn: 1}}", 'Did you mean "margin"?'),
@@ -72,6 +78,10 @@ def test_a_mistake_is_named_with_its_file_and_key(custom, block, said):
     (fault,) = refused.value.faults
     assert "space.yaml: space.custom" in fault
     assert said in fault
+
+
+def test_a_class_that_hides_its_signature_is_taken_on_trust(custom):
+    assert custom("{mine: {estimator: 'lab_models:Compiled', any: 1}}").budget == 1
 
 
 def test_an_edit_of_the_class_counts_in_the_same_process(custom, write):

@@ -1,11 +1,15 @@
 """Taking the winner away: its hyperparameters as text, and best/config.yaml."""
 
+import shutil
+import sys
+
 import pandas as pd
 import pytest
 
 import tripletune as tt
 from search import report, run
 from tests.helpers import planted_views
+from tests.trainables.custom import estimators
 from tests.tripletune.conftest import searching_here
 
 pytestmark = pytest.mark.usefixtures("without_ray")
@@ -14,8 +18,7 @@ SPACES = {
     "crowdste": "{kernel: student_t, ability: scalar, lambda0: {low: 0.1, high: 9}, prior: paper}",
     "bayes": "{ability: scalar, steps: 20, dim: {low: 2, high: 9}}",
     "multiview": "{encoder: table, epochs: 2, learning_rate: {low: 0.01, high: 0.1}}",
-    "custom": "{mds: {estimator: 'tests.trainables.custom.estimators:Scaling', "
-    "n_components: {low: 1, high: 5}}}",
+    "custom": "{mds: {estimator: 'beside_the_space:Scaling', n_components: {low: 1, high: 5}}}",
 }
 
 
@@ -33,9 +36,11 @@ def test_the_config_refits_the_winner_exactly(family, write, tmp_path, monkeypat
     write(table.rename(columns={"worker": "who?"}).to_csv(index=False))
     data = "data: {path: answers.csv, columns: {worker: 'who?'}}\n"
     write(f"{data}{REST}space: {{{family}: {SPACES[family]}}}", "space.yaml")
+    shutil.copy(estimators.__file__, tmp_path / "beside_the_space.py")
     monkeypatch.chdir(tmp_path)
     assert run.main(["space.yaml", "--out", "first"]) == 0
     monkeypatch.chdir(tmp_path / "first")
+    sys.modules.pop("beside_the_space", None)
     assert run.main(["best/config.yaml", "--out", "../again"]) == 0
     assert same_model(tmp_path / "first", tmp_path / "again")
 
@@ -60,6 +65,21 @@ def test_the_config_finds_answers_that_were_in_no_file(source, tmp_path):
     first, again = (tt.load(tmp_path / name) for name in ("first", "again"))
     pd.testing.assert_frame_equal(first.embedding(), again.embedding())
     assert first.leaderboard()["test_log_loss"].equals(again.leaderboard()["test_log_loss"])
+
+
+def test_an_automatic_split_by_columns_is_chosen_again_for_other_answers(
+    real_data, write, tmp_path
+):
+    chains = pd.read_csv(real_data / "speakers" / "triplets3ab_triplets.csv")
+    chains = write(chains[chains["rater"].isin(chains["rater"].unique()[:4])].to_csv(index=False))
+    other = write(planted_views("anchored", count=400).table.to_csv(index=False), "other.csv")
+    first, again = tmp_path / "first", tmp_path / "again"
+    space = write(f"{REST}space: {{crowdste: }}", "space.yaml")
+    assert run.main([str(space), f"--data={chains}", f"--out={first}"]) == 0
+    assert '"trial_index"' in (first / "run.json").read_text()
+    assert run.main([str(first / "best" / "config.yaml"), f"--out={again}"]) == 0
+    assert same_model(first, again)
+    assert run.main([str(first / "best" / "config.yaml"), f"--data={other}", "--check"]) == 0
 
 
 def test_the_terminal_and_the_leaderboard_show_what_is_not_a_default(write, tmp_path, capsys):

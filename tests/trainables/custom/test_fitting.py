@@ -1,9 +1,13 @@
 """A custom estimator's embedding and its temperature, against planted probabilities."""
 
+import random
+
 import numpy as np
 import pytest
+import torch
 from scipy.special import log_softmax
 
+import tripletune as tt
 from tests.helpers import QUERIES, simulated_answers
 from tests.trainables.custom.estimators import Scaling
 from trainables.custom.fitting import fit_estimator
@@ -16,14 +20,14 @@ POINTS = np.random.default_rng(0).normal(size=(20, 2))
 
 def planted(query, count, power, temperature, seed=0):
     """Return answers that follow the model's formula, and their true log-probabilities."""
-    random, pairs = np.random.default_rng(seed), np.array(PAIRS[query])
-    shown = np.argsort(random.random((count, len(POINTS))), axis=1)[:, :3]
+    generator, pairs = np.random.default_rng(seed), np.array(PAIRS[query])
+    shown = np.argsort(generator.random((count, len(POINTS))), axis=1)[:, :3]
 
     def logits(triplets):
         apart = POINTS[triplets[:, pairs[:, 0]]] - POINTS[triplets[:, pairs[:, 1]]]
         return -(np.sqrt((apart**2).sum(axis=2)) ** power) / temperature
 
-    chosen = (logits(shown) + random.gumbel(size=(count, len(pairs)))).argmax(axis=1)
+    chosen = (logits(shown) + generator.gumbel(size=(count, len(pairs)))).argmax(axis=1)
     triplets = np.take_along_axis(shown, np.array([[0, 1, 2], [0, 2, 1], [1, 2, 0]])[chosen], 1)
     ids = tuple(f"o{number:02}" for number in range(len(POINTS)))
     answers = Answers(query, ids, (), triplets, np.full(count, UNKNOWN))
@@ -79,6 +83,35 @@ def test_an_estimator_gets_anchored_rows_a_seed_and_the_number_of_objects():
     assert calls == [([[0, 1, 2], [1, 0, 2]], 4, seed) for seed in (7, 1)]
     assert model.points.ravel().tolist() == [0, 1, 5, 2]  # No answer shows the last object.
     assert 1 / 3 < np.exp(model.for_average_worker(answers.triplets))[0, 0] < 0.9
+
+
+def test_the_global_generators_are_seeded_and_restored_and_a_tensor_will_do():
+    class Drawing:
+        def __init__(self, device="tpu"):
+            self.device = device
+
+        def fit(self, X):
+            drawn = torch.randn(10, 2, device=self.device) + torch.tensor(np.random.randn(10, 2))
+            self.embedding_ = torch.nn.Parameter(drawn + random.random())
+
+    def states():
+        return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+    answers, before = simulated_answers(objects=10, answers=200), states()
+    first = fit_estimator(Drawing, {}, answers, seed=1).to_bytes()
+    assert states() == before
+    random.random(), np.random.random(), torch.rand(1)
+    again, other = (fit_estimator(Drawing, {}, answers, seed).to_bytes() for seed in (1, 2))
+    assert first == again != other
+
+
+def test_none_infinity_and_empty_text_reach_an_estimator_without_a_name(monkeypatch):
+    given = {}
+    monkeypatch.setattr(Scaling, "__init__", lambda self, **more: given.update(more))
+    monkeypatch.setattr(Scaling, "fit", lambda self, X: setattr(self, "embedding_", np.eye(3)))
+    arguments = {"mode": None, "limit": np.inf, "tag": ""}
+    tt.TripletEmbedding(estimator=Scaling, **arguments).fit([[1, 2, 3]])
+    assert given == arguments
 
 
 def test_a_saved_model_predicts_the_same_on_its_principal_axes():
