@@ -81,3 +81,14 @@ def test_a_network_of_format_2_embeds_as_it_did(size):
     images = np.random.RandomState(0).randint(256, size=(2, size, size, 3)).astype(np.uint8)
     found = FAMILIES["multiview"].load(safetensors.numpy.save(tensors)).embed(images)
     np.testing.assert_allclose(found, stored["embedding"], atol=2e-3)
+
+
+def test_a_run_of_a_custom_model_opens_and_predicts_without_its_code(tmp_path):
+    stored, out = ROOT / "tests" / "stored" / "custom-5", tmp_path / "out.csv"
+    opened = results.load(stored / "run")
+    assert opened.leaderboard()["variant"].tolist() == ["scaling"]
+    assert (opened.model().estimator, opened.model().scale) == ("lab_code:Scaling", 3)
+    questions = pd.read_csv(stored / "predicted.csv")
+    questions[["a", "b", "c"]].to_csv(tmp_path / "questions.csv", index=False)
+    assert predict.main([str(stored / "run"), str(tmp_path / "questions.csv"), f"--out={out}"]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(out), questions)

@@ -21,6 +21,7 @@ from search.engine import backends
 from search.reporting.figures import charts, search_charts
 from search.store.locking import locked
 from tests.helpers import ROOT, planted_views, prose_of, snapshot
+from tests.shortcuts import undrawn_figures
 
 HOSTILE = {
     "o00": "</script><script>x()//",
@@ -126,6 +127,30 @@ def test_the_page_has_this_runs_figures_and_every_picture(tutorial):
     assert not any(
         "mathdefault" in each for path in tutorial.glob("figures/*.svg") for each in texts(path)
     )
+
+
+@pytest.mark.parametrize("ability", ["none", "scalar"], ids=["a baseline", "no baseline"])
+def test_the_noise_ceiling_stands_under_the_scores_on_repeats(ability, tmp_path, monkeypatch):
+    undrawn_figures(monkeypatch)
+    monkeypatch.setattr(backends, "connect", backends.in_process)
+    (tmp_path / "space.yaml").write_text(
+        "data: {simulate: {objects: 12, answers: 1500, repeats: 5}}\n"
+        f"search: {{diagnostics: false}}\nspace: {{crowdste: {{ability: {ability}}}}}"
+    )
+    assert run.main([str(tmp_path / "space.yaml"), "--out", str(tmp_path / "run")]) == 0
+    table = re.search(
+        r'(?s)id="leaderboard">(.*?)</table>', prose_of(tmp_path / "run" / "report.html")
+    )
+    head, *_, ceiling = (
+        [
+            text
+            for span, text in re.findall(r'<t[hd](?:[^>]*colspan="(\d)")?[^>]*>([^<]*)', row)
+            for _ in range(int(span or 1))
+        ]
+        for row in table[1].split("</tr>")[:-1]
+    )
+    above = [name for name, cell in zip(head, ceiling, strict=True) if " to " in cell]
+    assert above == ["On repeats: log&nbsp;loss", "accuracy"]
 
 
 def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):
