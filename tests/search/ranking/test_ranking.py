@@ -251,8 +251,8 @@ def test_an_export_of_the_winner_is_best_and_python_gives_the_same_tables(search
     run, out = search(f"search.refit={refit}", "split.folds=1"), tmp_path / "export"
     winner = read(run, "leaderboard").iloc[0]
     assert export.main([str(run), "--variant", winner["variant"], "--out", str(out)]) == 0
-    names = sorted(path.name for path in (run / "best").iterdir())
-    assert {path.name for path in out.iterdir()} == {*names, "figures", "report.html"}
+    exported, best = ({path.name for path in folder.iterdir()} for folder in (out, run / "best"))
+    assert (exported - best, best - exported) == ({"figures", "report.html"}, {"config.yaml"})
     assert (out / "figures" / "map-principal-axes.pdf").read_bytes().startswith(b"%PDF")
     loaded = results.load(str(run))
     for name in ("embedding", "similarities", "workers", "aggregated"):

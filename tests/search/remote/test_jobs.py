@@ -144,7 +144,7 @@ def test_python_sends_a_frame_a_model_and_a_sampler_and_is_refused_on_a_node(
         address=head.url,
     )
     assert found.leaderboard().set_index("variant")["hyperparameters"].to_dict() == {
-        "ste": "lambda0=10",
+        "ste": "dim=4, lambda0=10",
         "mds": "scale=7",
     }
     assert (laptop / "state" / "job").is_file()
