@@ -22,6 +22,8 @@ from trainables.settings import Configuration, Setting
 
 #: The names that the tables of a model may have.
 MODEL_TABLES = ("embedding", "objects", "workers", "axes")
+#: A checkpoint is followed by this long a pause, so that storing them takes little of the time.
+CHECKPOINT_SECONDS_PER_BYTE = 2e-7
 #: The user's own Python files: by folder and then by path within it, the content of each.
 Modules = Mapping[str, Mapping[str, bytes]]
 

@@ -8,12 +8,10 @@ from typing import Any
 import ray
 from ray import tune
 
-from trainables.contract import Folds
+from trainables.contract import CHECKPOINT_SECONDS_PER_BYTE, Folds
 from trainables.validation import Task, Validation
 
 _CHECKPOINT = "validation.safetensors"
-#: A checkpoint is followed by this long a pause, so that storing them takes little of the time.
-_SECONDS_PER_BYTE = 2e-7
 
 
 class TripletTrainable(tune.Trainable):
@@ -42,7 +40,7 @@ class TripletTrainable(tune.Trainable):
 
     def save_checkpoint(self, checkpoint_dir: str) -> None:
         size = Path(checkpoint_dir, _CHECKPOINT).write_bytes(self._started().checkpoint())
-        self._checkpoint_due = time.monotonic() + size * _SECONDS_PER_BYTE
+        self._checkpoint_due = time.monotonic() + size * CHECKPOINT_SECONDS_PER_BYTE
 
     def load_checkpoint(self, checkpoint: Any) -> None:
         self._started(Path(checkpoint, _CHECKPOINT).read_bytes())

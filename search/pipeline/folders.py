@@ -4,7 +4,7 @@ import glob
 import hashlib
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib import metadata
 from pathlib import Path
@@ -138,14 +138,16 @@ def _versions(plan: Plan) -> dict[str, str]:
     packages, features = list(_PACKAGES), plan.dataset.features
     packages += ["torchvision", "pillow"] if plan.dataset.images else []
     packages += ["transformers"] if features and features.model else []
-    versions = {"python": platform.python_version()} | dict.fromkeys(packages, "not installed")
+    estimators = (name for variant in plan.variants for name in variant.values(CUSTOM.ESTIMATOR))
+    custom = [re.split("[.:]", str(name))[0] for name in estimators]
+    missing = dict.fromkeys(["python", *packages], "not installed")
+    return missing | installed_versions([*packages, *custom])
+
+
+def installed_versions(packages: Iterable[str]) -> dict[str, str]:
+    """Return the versions of Python, and of those packages that are installed."""
+    versions = {"python": platform.python_version()}
     for package in packages:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    for estimator in (
-        name for variant in plan.variants for name in variant.values(CUSTOM.ESTIMATOR)
-    ):
-        package = re.split("[.:]", str(estimator))[0]
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

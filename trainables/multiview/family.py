@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trainables.citations import Citation
 from trainables.contract import (
+    CHECKPOINT_SECONDS_PER_BYTE,
     Cost,
     Description,
     Family,
@@ -22,7 +23,7 @@ from trainables.settings import Configuration, Setting
 
 #: A checkpoint follows the first epoch that ends this long after the last one, and a large one
 #: waits longer, so that storing them takes a few percent of the time.
-CHECKPOINT_SECONDS, CHECKPOINT_SECONDS_PER_BYTE = 2.0, 2e-7
+CHECKPOINT_SECONDS = 2.0
 
 #: ResNet18 has this many weights through layer3, and in layer4.
 _SHARED_WEIGHTS, _VIEW_WEIGHTS = 2_782_784, 8_393_728

@@ -2,16 +2,14 @@
 
 import hashlib
 import json
-import platform
-from contextlib import suppress
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 
 import torch
 
 from search.engine import allowance
 from search.pipeline import memory
+from search.pipeline.folders import installed_versions
 from search.replication import folder
 from search.replication.multiview import protocol, tables
 from search.replication.multiview.recipe import FAMILY, Recipe
@@ -47,7 +45,7 @@ def run_experiment(recipe: Recipe, repeats: int, out: Path | None) -> None:
         f"{CREDIT} Training and test each have {recipe.simulation.objects:,} images and "
         f"{recipe.simulation.answers:,} answers."
     ]
-    about = {"credit": CREDIT, "changes": recipe.changes, "versions": _versions()}
+    about = {"credit": CREDIT, "changes": recipe.changes, "versions": installed_versions(_PACKAGES)}
 
     out = out or _default_folder(recipe)
     with folder.claimed(out, recipe.identity, about):
@@ -98,11 +96,3 @@ def _default_folder(recipe: Recipe) -> Path:
     """Give a changed recipe its own folder, so that a quick trial does not block the full run."""
     digest = hashlib.sha256(json.dumps(recipe.identity, sort_keys=True).encode()).hexdigest()
     return Path("runs", f"paper-multiview-{digest[:8]}" if recipe.changes else "paper-multiview")
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in _PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions
