@@ -3,6 +3,7 @@
 import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from trainables.citations import Citation
 from trainables.contract import (
@@ -17,7 +18,7 @@ from trainables.contract import (
     Scheduling,
     Size,
 )
-from trainables.devices import failure, usable_device
+from trainables.devices import failure, gpu_fault, usable_device
 from trainables.multiview.settings import SETTINGS, Settings, has_preferences
 from trainables.settings import Configuration, Setting
 
@@ -47,7 +48,9 @@ class Multiview(Family):
 
     name = "multiview"
     settings: Sequence[Setting] = SETTINGS
-    scheduling = Scheduling(wants_gpu=True, has_long_fits=True)
+    scheduling = Scheduling(
+        wants_gpu=True, has_long_fits=True, gpu_fault=partial(gpu_fault, convolutions=True)
+    )
 
     def variant(self, switches: Configuration) -> str:
         return f"multiview-{switches['views']}"
@@ -91,7 +94,7 @@ class Multiview(Family):
     ) -> Iterator[list[Report]]:
         failed: set[int] = set()
         clock = _CheckpointClock()
-        device, warning = usable_device(device)
+        device, warning = usable_device(device, convolutions=True)
         for fit in pack:
             reports = _reports(fit, folds, device, clock)
             while fit.trial not in stopped and fit.trial not in failed:

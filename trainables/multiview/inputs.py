@@ -12,6 +12,7 @@ from torch.nn.functional import affine_grid, grid_sample
 
 from trainables.contract import Folds
 from trainables.data.images import Pixels
+from trainables.devices import gpu_half_dtype, without_tf32
 from trainables.feature_space import FeatureSpace
 from trainables.multiview.encoders import Heads, Network, Table
 from trainables.multiview.settings import Settings
@@ -70,7 +71,7 @@ class Encoding:
         kept, key = _MAPS.setdefault(folds, {}), (settings.weights, device)
         if key not in kept:
             self.network.eval()
-            with torch.no_grad():
+            with torch.no_grad(), without_tf32():
                 chunks = as_tensor(folds.images).split(self._chunk)
                 kept[key] = torch.cat([self.network.features(each.to(device)) for each in chunks])
         self._inputs = kept[key]
@@ -84,8 +85,9 @@ class Encoding:
             return self._forward(inputs).float()
 
     @torch.no_grad()
+    @without_tf32()
     def for_scoring(self, objects: Tensor) -> Tensor:
-        """Embed objects without augmentation or mixed precision, as a saved model does."""
+        """Embed objects in float32 and without augmentation, as a saved model does."""
         self.trained.eval()
         return torch.cat([self._forward(self._inputs[each]) for each in objects.split(self._chunk)])
 
@@ -102,8 +104,7 @@ def mixed_precision(device: str) -> torch.autocast:
     """
     if device != "cuda":
         return torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16(), cache_enabled=False)
-    native = torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda", torch.bfloat16 if native else torch.float16, cache_enabled=False)
+    return torch.autocast("cuda", gpu_half_dtype(), cache_enabled=False)
 
 
 def cpu_has_bfloat16() -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.multiview.inputs import mixed_precision
+from trainables.devices import gpu_half_dtype
 
 _WARM_UP = 0.03  # The share of the steps over which the learning rates rise.
 
@@ -37,7 +37,7 @@ class Optimiser:
         for alias in self._aliases:  # Adam would make these at its first step, too late to restore.
             means = {name: torch.zeros_like(alias) for name in ("exp_avg", "exp_avg_sq")}
             self._adam.state[alias] = {"step": torch.zeros((), device=device)} | means
-        half = device == "cuda" and mixed_precision(device).fast_dtype == torch.float16
+        half = device == "cuda" and gpu_half_dtype() == torch.float16
         self.scaler = torch.amp.GradScaler(device, enabled=half)
 
     def step(self, loss: Tensor, progress: float) -> None:

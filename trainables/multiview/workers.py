@@ -36,7 +36,7 @@ class Workers:
 
     def penalty(self) -> Tensor:
         """Draw each w towards the average, that towards no view, and each ability towards 1."""
-        known = self.tensors["preferences"][self._known]
+        known = self.tensors["preferences"].index_select(0, self._known)
         average = known.mean(dim=0)
         spread = (known - average).square().sum()
         spread = spread + _ANCHOR * len(average) * average.var(correction=0)
@@ -59,4 +59,6 @@ class Workers:
         The mean is over answers. One over workers could be met by lowering those who gave few.
         """
         for name, each in self.tensors.items():
-            yield name, each - each[self._known] @ self._shares if name == "log_ability" else each
+            if name == "log_ability":
+                each = each - each.index_select(0, self._known) @ self._shares
+            yield name, each

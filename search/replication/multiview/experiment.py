@@ -73,7 +73,7 @@ def choose_device(recipe: Recipe) -> tuple[str, list[str]]:
     """Return the device to fit on, and a notice if this machine has a GPU that does not work."""
     if (gpus := recipe.resources.gpus) == 0:
         return "cpu", []
-    if not (fault := gpu_fault()):
+    if not (fault := gpu_fault(convolutions=True)):
         return "cuda", []
     if gpus != "auto":
         raise InputError(f"--set resources.gpus={gpus:g}: no GPU works ({fault}). Set it to 0.")

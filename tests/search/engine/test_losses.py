@@ -184,7 +184,7 @@ def test_out_of_memory_is_a_failed_row_with_the_remedy(
 def test_a_gpu_that_torch_cannot_use_gives_a_fit_on_the_cpu_and_says_so(
     plan_of, monkeypatch, space
 ):
-    monkeypatch.setattr(devices, "gpu_fault", lambda: "no kernel image")
+    monkeypatch.setattr(devices, "gpu_fault", lambda **_: "no kernel image")
     plan = plan_of(f"space: {{{space}}}")
     (variant,), folds = plan.variants, validation_folds(plan.dataset.answers, plan.split)
     fits = [Fit(0, 0, variant.configuration({}), seed=0)]

@@ -120,10 +120,10 @@ def test_fits_share_a_gpu_that_works_and_otherwise_take_the_cores(monkeypatch):
 
     monkeypatch.setattr("search.engine.allowance.cores", lambda: 16)
     monkeypatch.setattr("search.engine.allowance.memory", lambda: 10**12)
-    monkeypatch.setattr(experiment, "gpu_fault", lambda: None)
+    monkeypatch.setattr(experiment, "gpu_fault", lambda **_: None)
     assert [schedule(), schedule("resources.gpus=0.1")] == [("cuda", 4), ("cuda", 10)]
     assert schedule("resources.gpus=0", "resources.cpus=2") == ("cpu", 8)
-    monkeypatch.setattr(experiment, "gpu_fault", lambda: "no driver")
+    monkeypatch.setattr(experiment, "gpu_fault", lambda **_: "no driver")
     assert [schedule(), schedule("resources.slots=3")] == [("cpu", 16), ("cpu", 3)]
     with pytest.raises(InputError, match="no driver"):
         schedule("resources.gpus=0.5")

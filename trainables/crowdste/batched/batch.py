@@ -11,6 +11,7 @@ from trainables.crowdste.batched.objective import BatchItem, BatchObjective, com
 from trainables.crowdste.batched.optimiser import BatchLBFGS
 from trainables.crowdste.descent import Minimum
 from trainables.crowdste.parameters import Shapes
+from trainables.devices import without_tf32
 
 #: About how many floats a batch may hold at once: 2 GB.
 MOST_FLOATS = 2**29
@@ -41,6 +42,7 @@ def _floats(data: DeviceFolds, shapes: Shapes) -> int:
 
 
 @np.errstate(over="ignore")
+@without_tf32()  # Its rounding would exceed the gains that the line search compares.
 def minimise(data: DeviceFolds, items: Sequence[BatchItem]) -> list[Minimum | None]:
     """Return each fit's minimum, or None if it diverged. Ended fits leave once they are half."""
     shapes = common_shapes(data, items)
