@@ -1,12 +1,14 @@
 """The check of a GPU, run small on a CPU so that it is ready for one."""
 
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
 
 import pytest
+import torch
 
-from benchmarks.gpu import agreement
+from benchmarks.gpu import agreement, speed
 from tests.helpers import ROOT
 from trainables.multiview.training import Training
 
@@ -41,3 +43,11 @@ def test_a_device_that_computes_something_else_is_found_out(monkeypatch):
     checks = {work: each for work, each in agreement.CHECKS.items() if "Multiview" in work}
     monkeypatch.setattr(agreement, "CHECKS", checks)
     assert [row["Equal"] for row in agreement.rows("cpu:0")] == ["NO", "NO"]
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_the_stock_loader_can_be_sent_to_workers_that_are_not_forked():
+    loader = speed.stock_loader(torch.zeros(3, 3, 8, 8, dtype=torch.uint8), 2, "cuda")
+    dataset, collate = pickle.loads(pickle.dumps((loader.dataset, loader.collate_fn)))
+    numbers, images = collate([dataset[0], dataset[2]])
+    assert (numbers.tolist(), images.shape) == ([0, 2], (2, 3, 8, 8))

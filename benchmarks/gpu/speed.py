@@ -92,24 +92,31 @@ def _steps(folds: Folds, device: str) -> Callable[[], object]:
     return lambda: [training.step(each) for each in range(10)]
 
 
+def stock_loader(pixels: torch.Tensor, batch: int, device: str) -> DataLoader:
+    """Return batches of augmented images, which worker processes prepare for a GPU."""
+    change = v2.RandomAffine(12, (0.07, 0.07), (0.89, 1.13), 7, v2.InterpolationMode.BILINEAR)
+    ahead = {"num_workers": 4, "persistent_workers": True, "pin_memory": True}
+    return DataLoader(
+        range(len(pixels)),
+        batch,
+        shuffle=True,
+        collate_fn=partial(_collated, pixels, change),  # Pickled, unless the workers are forked.
+        **(ahead if device == "cuda" else {}),
+    )
+
+
+def _collated(
+    pixels: torch.Tensor, change: v2.Transform, numbers: list[int]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    return torch.tensor(numbers), torch.stack([change(pixels[each]) for each in numbers])
+
+
 def _stock_epoch(device: str, folds: Folds) -> Callable[[], None]:
     """As in torchvision's tutorials: loaders transform each image on the host, float32, Adam as
     it comes, and the loss read at every step. Batches, steps and likelihood are ours."""
     answers, images = folds.training(0), folds.images
-    settings, pixels = Settings.of({}), as_tensor(images)
-    change = v2.RandomAffine(12, (0.07, 0.07), (0.89, 1.13), 7, v2.InterpolationMode.BILINEAR)
-
-    def collated(numbers: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.tensor(numbers), torch.stack([change(pixels[each]) for each in numbers])
-
-    ahead = {"num_workers": 4, "persistent_workers": True, "pin_memory": True}
-    loader = DataLoader(
-        range(len(images)),
-        settings.batch,
-        True,
-        collate_fn=collated,
-        **(ahead if device == "cuda" else {}),
-    )
+    settings = Settings.of({})
+    loader = stock_loader(as_tensor(images), settings.batch, device)
     network = Stock(settings.views, settings.dim).to(device)
     preferences = torch.rand(len(answers.workers), settings.views, device=device).requires_grad_()
     optimiser = torch.optim.Adam([*network.parameters(), preferences], settings.learning_rate)
