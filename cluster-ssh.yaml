@@ -26,7 +26,7 @@ file_mounts:
 rsync_exclude: [__pycache__]
 cluster_synced_files: [~/tripletune/versions.txt]  # What the head installed, for the workers.
 
-# In place of python3, name any Python from 3.11 on, the same on every machine.
+# In place of python3, name any Python from 3.11 to 3.14, the same on every machine.
 head_setup_commands:
   - bash ~/tripletune/source/cluster/install.sh head python3
 worker_setup_commands:

@@ -5,7 +5,7 @@ set -euo pipefail
 role=$1 python=$2
 cd ~/tripletune
 
-"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and f"tripletune needs Python 3.11 or later, and this machine has {sys.version.split()[0]}. Name another in the cluster file.")'
+"$python" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and f"tripletune needs Python 3.11 to 3.14, and this machine has {sys.version.split()[0]}. Name another in the cluster file.")'
 # Machines that share a home folder take turns.
 exec 9>install.lock
 flock 9

@@ -24,6 +24,8 @@ _OPTIONS: dict[str, Any] = {
     "nogil": True,
 }
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+#: The longest wait for another process's compilation, as that process may have been suspended.
+_WAIT_SECONDS = 120
 
 
 class _Unaliased(Compiler):
@@ -77,9 +79,11 @@ def _loaded(function: Function, signature: tuple[Any, ...], options: dict[str, A
         dispatcher = njit(**options, cache=True)(function)
         folder = Path(dispatcher.stats.cache_path)
         with ExitStack() as stack:
-            # Of processes that start together, one compiles and the others wait.
-            with suppress(OSError, NotImplementedError):  # Some network disks have no locks.
-                stack.enter_context(FileLock(folder / "compiling.lock"))
+            # Of processes that start together, one compiles and the others wait. Without `flock`,
+            # as on some network disks, all compile: a marker file would outlive a killed process.
+            with suppress(OSError):  # Which includes the timeout.
+                lock = FileLock(folder / "compiling.lock", _WAIT_SECONDS, fallback_to_soft=False)
+                stack.enter_context(lock)
             return dispatcher.compile(signature)
     except Exception:
         for path in folder.glob(f"*{function.__qualname__}*") if folder else ():

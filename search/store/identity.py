@@ -34,7 +34,7 @@ def same_run(path: Path, wanted: Manifest) -> Manifest | None:
 
 def _require_empty(path: Path) -> None:
     names = (entry.name for entry in (path.iterdir() if path.exists() else ()))
-    if any(name != LOCK and not name.endswith(files.PARTIAL) for name in names):
+    if not all(name.startswith(LOCK) or name.endswith(files.PARTIAL) for name in names):
         raise InputError(f"{path}: holds other files and no run. Choose a new or empty --out.")
     if owner := inventory.owner_of(path):
         raise InputError(f"{path}: belongs to the run {owner.name}. Choose another --out.")

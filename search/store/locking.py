@@ -1,24 +1,32 @@
-"""A folder has one writer at a time."""
+"""A folder has one writer at a time.
 
+The system releases an `flock` when its process ends in any way. Some network file systems have no
+`flock`. There the writer holds a lease: a file that it renews, and that expires if it is killed.
+"""
+
+import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, LeaseCompromise, SoftFileLease, Timeout
 
 from trainables.errors import InputError
 
+#: The lock's file. The names of the lease's files begin with it.
 LOCK = ".lock"
+_LEASE_SECONDS = 30
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 @contextmanager
 def locked(path: Path, wait: float = 0) -> Iterator[None]:
-    """Be a folder's only writer. The system releases the lock when its process ends in any way."""
-    lock = FileLock(path / LOCK, timeout=wait)
+    """Be a folder's only writer. If it has a lease, wait long enough to see that expire."""
     with unfit_folder_refused(path):
         path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        lock = _acquire(path, wait, wait + 1.2 * _LEASE_SECONDS)
     try:
         yield
     finally:
@@ -27,12 +35,38 @@ def locked(path: Path, wait: float = 0) -> Iterator[None]:
 
 @contextmanager
 def locked_if_free(path: Path) -> Iterator[bool]:
-    """Lock a folder unless another process has, and yield whether this one did."""
-    lock = FileLock(path / LOCK, timeout=0)
+    """Lock a folder unless another process may have, and yield whether this one did."""
     with ExitStack() as stack:
+        is_locked = False
         with suppress(Timeout):
-            stack.enter_context(lock)
-        yield lock.is_locked
+            stack.callback(_acquire(path, 0, 0).release)
+            is_locked = True
+        yield is_locked
+
+
+def _acquire(path: Path, wait: float, wait_for_lease: float) -> BaseFileLock:
+    lock: BaseFileLock = FileLock(path / LOCK, fallback_to_soft=False)
+    try:
+        lock.acquire(wait)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        lock = SoftFileLease(
+            path / f"{LOCK}-lease", lease_duration=_LEASE_SECONDS, on_compromise=_exit_at_once
+        )
+        lock.acquire(wait_for_lease)
+    return lock
+
+
+def _exit_at_once(loss: LeaseCompromise) -> None:
+    """End the process without saving, as the folder may have another writer by now."""
+    print(
+        f"{Path(loss.lock_file).parent}: this process has lost its lock, as when it is suspended "
+        "and another search takes over. Finished trials are saved, and the same command resumes.",
+        file=sys.__stderr__,
+        flush=True,
+    )
+    os._exit(1)
 
 
 def require_writable(path: Path) -> None:
