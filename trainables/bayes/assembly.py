@@ -7,18 +7,12 @@ import torch
 from torch import Tensor
 
 from trainables.bayes import terms
+from trainables.bayes.axes import axes_of
 from trainables.bayes.model import BayesModel
 from trainables.bayes.posterior import Normal, prior_sd
 from trainables.bayes.training import Training
 from trainables.data.answers import PAIRS, Answers
 from trainables.data.features import Vectors
-from trainables.stats.geometry import LEAST_OF_WIDEST
-
-#: An axis's signal is the variance of the objects' places along it, and its noise their posterior
-#: variance. It is switched off below this share of its noise, or of all axes' signal.
-LEAST_OF_NOISE, LEAST_OF_ALL = 0.05, 1e-4
-#: Of the others, one is in use if it is wide enough, or if its signal is so many times its noise.
-CLEAR = 4
 
 
 def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> BayesModel:
@@ -60,15 +54,7 @@ def _on_axes_left(normals: dict[str, Normal], features: Tensor) -> tuple[dict[st
     side. No axis is rotated: the posterior is independent along these axes only, and weights and
     sparsity give them a meaning.
     """
-    means, own = {name: each.mean for name, each in normals.items()}, normals["deviation"]
-    variance = own.sd**2 + (features**2 @ normals["map"].sd ** 2 if "map" in normals else 0)
-    places, below, above = (
-        terms.places(means | {"deviation": own.mean + side * variance.sqrt()}, features)
-        for side in (0, -1, 1)
-    )
-    signal, noise = places.var(0), ((above - below) / 2).square().mean(0)
-    left = (signal > LEAST_OF_NOISE * noise) & (signal > LEAST_OF_ALL * signal.sum())
-    used = left & ((signal > LEAST_OF_WIDEST * signal.max()) | (signal > CLEAR * noise))
+    places, signal, left, used = axes_of(normals, features)
     order = np.lexsort([-signal.numpy(), ~left.numpy(), ~used.numpy()])
     kept = torch.tensor(order[: max(int(left.sum()), 1)])
     centred = (places - places.mean(0))[:, kept]

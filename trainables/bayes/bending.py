@@ -28,22 +28,44 @@ def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal,
     points = mean[:, active] - mean[:, active].mean(axis=0)
     noise, radius = np.square(sd[:, active]).mean(axis=1), np.sqrt(points.var(axis=0).sum())
 
-    def divergence(bend: Floats) -> float:
-        moved, log_factors = _bent(points, bend / radius)
-        covariance = moved.T @ moved + noise @ np.exp(2 * log_factors) * np.eye(len(bend))
-        spread = np.var(log_difficulty + log_factors) + np.square(log_sd).mean()
-        return float(np.linalg.slogdet(covariance)[1] + np.log(spread))
+    def divergence(bend: Floats) -> tuple[float, Floats]:
+        value, gradient = bent_divergence(bend / radius, points, noise, log_difficulty, log_sd)
+        return value, gradient / radius
 
     # An evenly covered sphere is a local minimum, which only a large bend leaves.
     probes = np.concatenate([size * np.eye(active.sum()) for size in (-1, -0.5, 0.5, 1)])
-    starts = np.zeros(active.sum()), min(probes, key=divergence)
-    found = min((minimize(divergence, each, tol=1e-2) for each in starts), key=lambda one: one.fun)
+    starts = np.zeros(active.sum()), min(probes, key=lambda probe: divergence(probe)[0])
+    minima = (minimize(divergence, start, jac=True, tol=1e-2) for start in starts)
+    found = min(minima, key=lambda minimum: minimum.fun)
     moved, log_factors = _bent(points, found.x / radius)
     mean[:, active] = moved @ principal_axes(moved)[1]
     sd[:, active] = (np.sqrt(noise) * np.exp(log_factors))[:, None]
     new = [torch.tensor(each).float() for each in (mean, sd, log_difficulty + log_factors)]
-    gain = len(points) / 2 * (divergence(starts[0]) - found.fun)
+    gain = len(points) / 2 * (divergence(starts[0])[0] - found.fun)
     return Normal(new[0], new[1]), Normal(new[2], difficulty.sd), gain
+
+
+def bent_divergence(
+    bend: Floats, points: Floats, noise: Floats, log_difficulty: Floats, log_sd: Floats
+) -> tuple[float, Floats]:
+    """Return the divergence after a bend, up to a factor and a constant, and its gradient.
+
+    `noise` is the posterior variance of each of the centred `points`, and `log_sd` the standard
+    deviation of its log difficulty.
+    """
+    moved, log_factors = _bent(points, bend)
+    factors, squares = np.exp(log_factors), np.square(points).sum(axis=1)
+    covariance = moved.T @ moved + noise @ factors**2 * np.eye(len(bend))
+    excess = log_difficulty + log_factors - np.mean(log_difficulty + log_factors)
+    spread = (excess @ excess + log_sd @ log_sd) / len(points)
+
+    inverse, shifted = np.linalg.inv(covariance), points + np.outer(squares, bend)
+    by_shifted = 2 * factors[:, None] * (moved @ inverse)
+    by_log = (by_shifted * shifted).sum(axis=1) + 2 * noise * factors**2 * inverse.trace()
+    by_log += 2 * excess / (len(points) * spread)
+    by_divisors = (by_log.mean() - by_log) / _divisors(points, bend)
+    gradient = squares @ by_shifted + 2 * by_divisors @ shifted
+    return float(np.linalg.slogdet(covariance)[1] + np.log(spread)), gradient
 
 
 def bending_shifts(points: Floats, difficulty_sd: float, noise: Floats) -> Floats:
@@ -63,8 +85,12 @@ def _bent(points: Floats, bend: Floats) -> tuple[Floats, Floats]:
 
     The result is scaled so that those logarithms average 0.
     """
-    squares = np.square(points).sum(axis=1)
-    log_factors = -np.log(np.maximum(1 + 2 * points @ bend + bend @ bend * squares, 1e-9))
+    log_factors = -np.log(_divisors(points, bend))
     log_factors -= log_factors.mean()
-    moved = np.exp(log_factors)[:, None] * (points + np.outer(squares, bend))
+    moved = np.exp(log_factors)[:, None] * (points + np.outer(np.square(points).sum(axis=1), bend))
     return moved - moved.mean(axis=0), log_factors
+
+
+def _divisors(points: Floats, bend: Floats) -> Floats:
+    divisors = 1 + 2 * points @ bend + bend @ bend * np.square(points).sum(axis=1)
+    return np.asarray(np.maximum(divisors, 1e-9))

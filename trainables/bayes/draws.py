@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from trainables.bayes import fused, likelihood, terms
-from trainables.bayes.likelihood import Shown
 from trainables.bayes.posterior import Normal
+from trainables.compiling.lanes import Singles
 from trainables.data.answers import Floats, Indices, Query
 from trainables.data.pairs import pairs_of
 from trainables.feature_space import closeness
@@ -67,19 +67,20 @@ class Draws:
         learnt = self._normals.get("difficulty")
         return places, learnt.mean + learnt.sd * difficulties if learnt else 0 * difficulties
 
-    def probabilities(self, triplets: Indices, worker: Indices, query: Query) -> Iterator[Tensor]:
+    def probabilities(self, triplets: Indices, worker: Indices, query: Query) -> Iterator[Singles]:
         """Yield the (answers, pairs) probabilities under each draw. No index is checked."""
         pairs = pairs_of(triplets, query, len(self._features))
-        shown, close = Shown.of(triplets, worker, pairs.of_answer.T), self._closeness(pairs.ends)
-        own = self._of_pairs(pairs.ends)
+        index = fused.Index.of(pairs, worker, has_weights="weights" in self._normals)
+        close, own = self._closeness(pairs.ends).numpy(), self._of_pairs(pairs.ends)
+        places, difficulties = (each.numpy() for each in self.of_objects)
         names = self._normals.keys() - {*terms.BY_AXIS, *terms.OF_OBJECTS, "offset", "pair"}
         for number, values in enumerate(self._of_terms(names)):
             if own:
                 noise = self._pair_noise[:, number].contiguous().index_select(0, own[1])
                 values["pair"] = own[0].mean.addcmul(own[0].sd, noise)
-            places, values["difficulty"] = (each[number] for each in self.of_objects)
-            world = terms.world(values, places, close)
-            yield fused.probabilities(world, shown, self._sparse)
+            arrays = {name: each.numpy() for name, each in values.items()}
+            arrays["difficulty"] = difficulties[number]
+            yield fused.probabilities(arrays, places[number], close, index)
 
     def log_kernels(self, ends: Indices) -> Floats:
         """Return the mean and standard deviation of the average worker's log kernel of pairs.

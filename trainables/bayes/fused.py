@@ -1,184 +1,294 @@
-"""The compiled twin of `likelihood`, for CPUs. tests/trainables/bayes holds the two equal.
+"""The compiled pass over the answers, for CPUs: `terms.world` and `likelihood` in one.
 
-The pass is four short loops over the answers, which run much faster than one long one. Nothing here
-checks a bound.
+A log kernel is computed once for each *cell*: a distinct pair, or where workers have weights, a
+distinct pair and worker. An answer then only looks up its two or three cells. Nothing here checks a
+bound. tests/trainables/bayes compares the results with the definition's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
-from trainables.bayes.likelihood import FLOOR, Shown, World
-from trainables.compiling import entry
+from trainables.bayes.likelihood import FLOOR
+from trainables.compiling.functions import compiled, entry, inlined
+from trainables.compiling.lanes import (
+    STRIP,
+    WIDE,
+    Lanes,
+    Pointer,
+    Singles,
+    at,
+    if_less,
+    rounded_up,
+    store,
+    strip,
+    strip_of,
+    total,
+    totals,
+    wide,
+    wide_of,
+)
+from trainables.compiling.vectors import exp, log1p
+from trainables.data.answers import Indices
+from trainables.data.ordering import shuffled_within
+from trainables.data.pairs import Pairs, distinct
 
-Array = Any  # Of NumPy: a `World` or a `Shown` arrives as a tuple of them.
-_0, _1, _2 = np.float32(0), np.float32(1), np.float32(2)
-_FLOOR = np.float32(FLOOR)
-#: The work has a column for each answer. Its rows come in threes, one for each pair: the measures,
-#: the logarithms in the kernel, the log kernels, and the shares that become probabilities.
-_LOGS, _KERNELS, _SHARES, _ROWS = 3, 6, 9, 12
-_compiled = entry([Path(__file__), Path(__file__).with_name("likelihood.py")], reorders=True)
+#: The values of terms, or the gradient by them, as `terms.Values` in NumPy.
+Arrays = Mapping[str, Singles]
+
+#: Neighbours in sorted order would add to the same gradient, and each would wait for the last. So
+#: cells and answers are shuffled within stretches of this length, which stay in the cache.
+STRETCH = 4096
+#: Answers are taken in blocks, with a row of scratch memory for each of these numbers.
+_BLOCK = 256
+_FIRST, _SECOND, _THIRD, _ABILITY, _LAPSE, _SCRATCH = range(0, 6 * _BLOCK, _BLOCK)
+_NOTHING, _ONE = np.zeros(0, np.float32), np.ones(1, np.float32)
 
 
-def probabilities(world: World, shown: Shown, sparse: bool) -> Tensor:
-    """Return what `likelihood.probabilities` does, without a gradient."""
-    work = _run(world, shown, sparse, False)[0]
-    return torch.from_numpy(work[_SHARES : _SHARES + shown.pairs.shape[1]].T)
+class Index(NamedTuple):
+    """Some answers as the compiled pass reads them."""
+
+    cells: NDArray[np.uint32]  # (cells, 4): the two objects, the row of weights, and the pair
+    of_answer: NDArray[np.uint32]  # (2 or 3, answers): the cells of each, the chosen one first
+    worker: NDArray[np.uint32]  # (answers,)
+
+    @classmethod
+    def of(cls, pairs: Pairs, worker: Indices, has_weights: bool) -> Self:
+        count, rows = max(len(pairs.ends), 1), int(worker.max(initial=0)) * has_weights + 1
+        keys, cell = distinct(pairs.of_answer + count * worker * has_weights, count * rows)
+        order = shuffled_within(np.arange(len(keys)) // STRETCH)
+        row, pair = np.divmod(np.resize(keys[order], rounded_up(len(keys), WIDE)), count)
+        arrays = np.column_stack([pairs.ends[pair], row, pair]), np.argsort(order)[cell], worker
+        return cls(*(np.ascontiguousarray(each, np.uint32) for each in arrays))
 
 
-def log_likelihood(world: World, shown: Shown, sparse: bool) -> Tensor:
-    """Return what `likelihood.log_likelihood` does. The same pass finds its gradient."""
-    total: Tensor = _LogLikelihood.apply(shown, sparse, *world)
-    return total
+class _World(NamedTuple):
+    """A `likelihood.World`, or a gradient. Rows are padded to whole strips.
 
-
-class _LogLikelihood(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, shown: Shown, sparse: bool, *world: Tensor) -> Tensor:
-        work, context.slopes = _run(world, shown, sparse, True)
-        return torch.from_numpy(np.asarray(np.log(work[_SHARES] + _FLOOR).sum()))
-
-    @staticmethod
-    def backward(context: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
-        factor = outer[0].item()
-        return None, None, *(torch.from_numpy(factor * each) for each in context.slopes)
-
-
-def _run(world: Sequence[Tensor], shown: Shown, sparse: bool, back: bool) -> tuple[Array, Array]:
-    """Return the work with every answer's probabilities, and with `back` the gradient.
-
-    NumPy takes the logarithms and exponentials between the loops, eight at a time.
+    The gradient is by the logarithms of `ability`, `alpha` and `clarity`. A variant without weights
+    has a single row of them, and a sparse one has no `alpha`.
     """
-    values = tuple(each.contiguous().numpy(force=True) for each in world)
-    indices = tuple(each.contiguous().numpy().view(np.uint32) for each in shown)
-    slopes = tuple(np.zeros(each.shape, np.float32) for each in values) if back else values
-    options, work = shown.pairs.shape[1], np.empty((_ROWS, len(shown.worker)), np.float32)
-    logs, shares = work[_LOGS + 1 : _LOGS + options], work[_SHARES : _SHARES + options]
-    _measure(values, indices, sparse, work)
-    if not sparse:
-        np.log((values[5] + work[1:options]) / (values[5] + work[0]), out=logs)
-    _logits(values, indices, sparse, work)
-    np.exp(shares, out=shares)
-    _choose(values, indices, sparse, work, slopes, back)
-    if back:
-        _spread(values, indices, sparse, work, slopes)
-    return work, slopes
+
+    places: Singles
+    weights: Singles
+    ability: Singles
+    lapse: Singles
+    pair_terms: Singles
+    alpha: Singles
+    clarity: Singles
 
 
-@_compiled
-def _measure(world: Array, shown: Array, sparse: bool, work: Array) -> None:
-    """Write each pair's weighted squared distance, or its weighted product."""
-    x, w, clarity, triplets, workers = world[0], world[1], world[6], shown[0], shown[1]
-    for n in range(len(workers)):
-        i, j, k, worker = triplets[n, 0], triplets[n, 1], triplets[n, 2], workers[n]
-        ij = ik = jk = _0
-        if sparse:
-            for d in range(x.shape[1]):
-                ij += w[worker, d] * x[i, d] * x[j, d]
-                ik += w[worker, d] * x[i, d] * x[k, d]
-                jk += w[worker, d] * x[j, d] * x[k, d]
-        else:
-            for d in range(x.shape[1]):
-                a, b, c = x[i, d] - x[j, d], x[i, d] - x[k, d], x[j, d] - x[k, d]
-                ij += w[worker, d] * a * a
-                ik += w[worker, d] * b * b
-                jk += w[worker, d] * c * c
-            ij *= clarity[i] * clarity[j]
-            ik *= clarity[i] * clarity[k]
-            jk *= clarity[j] * clarity[k]
-        work[0, n], work[1, n], work[2, n] = ij, ik, jk
+def probabilities(values: Arrays, places: Singles, closeness: Singles, index: Index) -> Singles:
+    """Return the (answers, pairs) probabilities. A model whose `values` lack `alpha` is sparse."""
+    world, found = _world(values, places, closeness), np.empty(index.of_answer.shape, np.float32)
+    _run(world, world, index, _work(index), found.ravel())
+    return found.T
 
 
-@_compiled
-def _logits(world: Array, shown: Array, sparse: bool, work: Array) -> None:
-    """Write each pair's log kernel less the first pair's, and its logit less the largest."""
-    abilities, terms, power = world[2], world[4], (world[5][0] + _1) / _2
-    workers, pairs = shown[1], shown[2]
-    three = pairs.shape[1] == 3
-    for n in range(len(workers)):
-        k1 = work[1, n] - work[0, n] if sparse else -power * work[_LOGS + 1, n]
-        k1, k2 = k1 + terms[pairs[n, 1]] - terms[pairs[n, 0]], _0
-        if three:
-            k2 = work[2, n] - work[0, n] if sparse else -power * work[_LOGS + 2, n]
-            k2 += terms[pairs[n, 2]] - terms[pairs[n, 0]]
-        ability, top = abilities[workers[n]], max(_0, k1, k2)
-        work[_KERNELS + 1, n], work[_KERNELS + 2, n] = k1, k2
-        work[_SHARES, n] = -ability * top
-        work[_SHARES + 1, n] = ability * (k1 - top)
-        work[_SHARES + 2, n] = ability * (k2 - top) if three else _0
+def gradient(values: Arrays, places: Singles, closeness: Singles, index: Index) -> dict[str, Any]:
+    """Return the log-likelihood's gradient by the "places", and by the terms that do not make them.
+
+    It may also have entries for terms that the variant lacks.
+    """
+    world, dim = _world(values, places, closeness), places.shape[1]
+    by = _World(*(np.zeros(each.shape, np.float32) for each in world))
+    _run(world, by, index, _work(index), _NOTHING)
+    found = {"places": by.places[:, :dim], "ability": by.ability, "pair": by.pair_terms}
+    found |= {"alpha": by.alpha, "difficulty": -by.clarity}
+    if "weights" in values:
+        by_logit = by.lapse * world.lapse * (1 - world.lapse)
+        found |= {"lapse": by_logit, "lapses": by_logit.sum(keepdims=True)}
+        found["weights"] = (by.weights * world.weights)[:, :dim]
+    if "closeness" in values:
+        found["closeness"] = np.exp(values["closeness"]) * (by.pair_terms @ closeness)
+    return found
 
 
-@_compiled
-def _choose(
-    world: Array, shown: Array, sparse: bool, work: Array, slopes: Array, back: bool
+def _world(values: Arrays, places: Singles, closeness: Singles) -> _World:
+    ability = np.exp(values["ability"]) if "ability" in values else _ONE
+    if "weights" in values:
+        weights = np.exp(values["weights"])
+        lapse = 1 / (1 + np.exp(-values["lapses"] - values["lapse"]))
+    else:
+        weights, lapse = np.ones((1, places.shape[1]), np.float32), np.zeros_like(ability)
+    pair_terms = values["pair"] if "pair" in values else np.zeros_like(closeness)
+    if "closeness" in values:
+        pair_terms = np.add(pair_terms, np.exp(values["closeness"]) * closeness)
+    alpha = np.exp(values["alpha"]) if "alpha" in values else _NOTHING
+    has_difficulty = "difficulty" in values
+    clarity = np.exp(-values["difficulty"]) if has_difficulty else np.ones(len(places), np.float32)
+    return _World(_padded(places), _padded(weights), ability, lapse, pair_terms, alpha, clarity)
+
+
+def _padded(rows: Singles) -> Singles:
+    padded = np.zeros((len(rows), rounded_up(rows.shape[1], STRIP)), np.float32)
+    padded[:, : rows.shape[1]] = rows
+    return padded
+
+
+def _work(index: Index) -> Singles:
+    """Return memory for three numbers of each cell, and for a block of answers."""
+    return np.zeros(3 * len(index.cells) + _SCRATCH, np.float32)
+
+
+@entry([Path(__file__), Path(__file__).with_name("likelihood.py")])
+def _run(world: _World, by: _World, index: Index, work: Singles, found: Singles) -> None:
+    """Write the probabilities to `found`, or if that is empty, add the gradient to `by`."""
+    count, size, options = len(index.cells), len(index.worker), len(index.of_answer)
+    measures, kernels, slopes = at(work, 0), at(work, count), at(work, 2 * count)
+    rows = at(work, 3 * count)
+    _measure(world, at(index.cells, 0), count, measures)
+    _log_kernels(world, at(index.cells, 0), count, measures, kernels)
+    for start in range(0, size, _BLOCK):
+        length, worker = min(_BLOCK, size - start), at(index.worker, start)
+        for option in range(options):
+            cell, row = at(index.of_answer, option * size + start), at(rows, option * _BLOCK)
+            for n in range(length):
+                row[n] = kernels[cell[n]]
+        for n in range(length):
+            rows[_ABILITY + n], rows[_LAPSE + n] = world.ability[worker[n]], world.lapse[worker[n]]
+        _choose(rows, length, options, not len(found))
+        for option in range(options):
+            cell, row = at(index.of_answer, option * size + start), at(rows, option * _BLOCK)
+            if len(found):
+                for n in range(length):
+                    at(found, option * size + start)[n] = row[n]
+            else:
+                for n in range(length):
+                    slopes[cell[n]] += row[n]
+        if not len(found):
+            for n in range(length):
+                by.ability[worker[n]] += rows[_ABILITY + n]
+                by.lapse[worker[n]] += rows[_LAPSE + n]
+    if not len(found):
+        _through_kernels(world, by, at(index.cells, 0), count, measures, slopes)
+        _through_measures(world, by, at(index.cells, 0), count, slopes)
+
+
+@compiled
+def _measure(world: _World, cells: Pointer, count: int, measures: Pointer) -> None:
+    """Write each cell's weighted squared distance, or its weighted product."""
+    width, sparse = world.places.shape[1], not len(world.alpha)
+    for first in range(0, count, STRIP):
+        own = at(cells, 4 * first)
+        a = b = c = d = e = f = g = h = strip_of(0)
+        for column in range(width // STRIP):
+            x, w = at(world.places, column * STRIP), at(world.weights, column * STRIP)
+            a += _term(x, w, width, at(own, 0), sparse)
+            b += _term(x, w, width, at(own, 4), sparse)
+            c += _term(x, w, width, at(own, 8), sparse)
+            d += _term(x, w, width, at(own, 12), sparse)
+            e += _term(x, w, width, at(own, 16), sparse)
+            f += _term(x, w, width, at(own, 20), sparse)
+            g += _term(x, w, width, at(own, 24), sparse)
+            h += _term(x, w, width, at(own, 28), sparse)
+        store(measures, first, totals((a, b, c, d, e, f, g, h)))
+
+
+@inlined
+def _term(x: Pointer, w: Pointer, width: int, cell: Pointer, sparse: bool) -> Lanes:
+    one, other = strip(x, cell[0] * width), strip(x, cell[1] * width)
+    return strip(w, cell[2] * width) * (one * other if sparse else (one - other) * (one - other))
+
+
+@compiled
+def _log_kernels(
+    world: _World, cells: Pointer, count: int, measures: Pointer, kernels: Pointer
 ) -> None:
-    """Turn the shares into probabilities. With `back`, add the gradient to `slopes`."""
-    _, _, abilities, lapses, _, alphas, clarity = world
-    _, _, by_ability, by_lapse, by_term, by_alpha, by_clarity = slopes
-    triplets, workers, pairs = shown
-    three, guess, alpha = pairs.shape[1] == 3, _1 / np.float32(pairs.shape[1]), alphas[0]
-    power, through_alpha = (alpha + _1) / _2, 0.0
-    for n in range(len(workers)):
-        worker = workers[n]
-        e0, e1, e2 = work[_SHARES, n], work[_SHARES + 1, n], work[_SHARES + 2, n]
-        lapse, scale = lapses[worker], _1 / (e0 + e1 + e2)
-        p0, p1, p2 = e0 * scale, e1 * scale, e2 * scale
-        work[_SHARES, n] = first = (_1 - lapse) * p0 + lapse * guess
-        if not back:
-            work[_SHARES + 1, n] = (_1 - lapse) * p1 + lapse * guess
-            work[_SHARES + 2, n] = (_1 - lapse) * p2 + lapse * guess
-            continue
-        inverse = _1 / (first + _FLOOR)
-        meant = (_1 - lapse) * p0 * inverse  # The probability that the answer was no guess.
-        by_lapse[worker] += (guess - p0) * inverse
-        by_ability[worker] -= meant * (p1 * work[_KERNELS + 1, n] + p2 * work[_KERNELS + 2, n])
-        ik, jk = -meant * abilities[worker] * p1, -meant * abilities[worker] * p2
-        ij = -ik - jk  # These are the slopes in the three log kernels.
-        by_term[pairs[n, 0]] += ij
-        by_term[pairs[n, 1]] += ik
-        if three:
-            by_term[pairs[n, 2]] += jk
-        if not sparse:
-            logs = ik * work[_LOGS + 1, n] + (jk * work[_LOGS + 2, n] if three else _0)
-            ij, ik = -power * ij / (alpha + work[0, n]), -power * ik / (alpha + work[1, n])
-            jk = -power * jk / (alpha + work[2, n])
-            through_alpha += ij + ik + jk - logs / _2
-            i, j, k = triplets[n, 0], triplets[n, 1], triplets[n, 2]
-            by_clarity[i] += (ij * work[0, n] + ik * work[1, n]) / clarity[i]
-            by_clarity[j] += (ij * work[0, n] + jk * work[2, n]) / clarity[j]
-            by_clarity[k] += (ik * work[1, n] + jk * work[2, n]) / clarity[k]
-            ij *= clarity[i] * clarity[j]
-            ik *= clarity[i] * clarity[k]
-            jk *= clarity[j] * clarity[k]
-        work[0, n], work[1, n], work[2, n] = ij, ik, jk  # And these are those in the measures.
-    if back:
-        by_alpha[0] += through_alpha
+    """Write each cell's log kernel. A squared distance is first multiplied by its clarities."""
+    terms, clarity = at(world.pair_terms, 0), at(world.clarity, 0)
+    if not len(world.alpha):
+        for n in range(count):
+            kernels[n] = measures[n] + terms[cells[4 * n + 3]]
+        return
+    for n in range(count):
+        measures[n] *= clarity[cells[4 * n]] * clarity[cells[4 * n + 1]]
+        kernels[n] = terms[cells[4 * n + 3]]
+    alpha = world.alpha[0]
+    for n in range(0, count, WIDE):
+        logs = log1p(wide(measures, n) * (1 / alpha))
+        store(kernels, n, wide(kernels, n) - (alpha + 1) / 2 * logs)
 
 
-@_compiled
-def _spread(world: Array, shown: Array, sparse: bool, work: Array, slopes: Array) -> None:
-    """Pass the slope in each measure on to the places and the weights."""
-    x, w, triplets, workers = world[0], world[1], shown[0], shown[1]
-    by_x, by_w = slopes[0], slopes[1]
-    for n in range(len(workers)):
-        i, j, k, worker = triplets[n, 0], triplets[n, 1], triplets[n, 2], workers[n]
-        ij, ik, jk = work[0, n], work[1, n], work[2, n]
-        if sparse:
-            for d in range(x.shape[1]):
-                a, b, c, weight = x[i, d], x[j, d], x[k, d], w[worker, d]
-                by_x[i, d] += weight * (ij * b + ik * c)
-                by_x[j, d] += weight * (ij * a + jk * c)
-                by_x[k, d] += weight * (ik * a + jk * b)
-                by_w[worker, d] += ij * a * b + ik * a * c + jk * b * c
+@compiled
+def _choose(rows: Pointer, length: int, options: int, back: bool) -> None:
+    """Turn a block's log kernels into probabilities, or with `back` all rows into gradients."""
+    guess = 1 / options
+    for n in range(0, length, WIDE):
+        ability, lapse, first = wide(rows, _ABILITY + n), wide(rows, _LAPSE + n), wide(rows, n)
+        second = ability * (wide(rows, _SECOND + n) - first)
+        if options == 2:
+            odds = exp(if_less(second, 0, second, 0 - second))
+            one, two = if_less(second, 0, 1, odds), if_less(second, 0, odds, 1)
+            third = three = wide_of(0)
         else:
-            for d in range(x.shape[1]):
-                a, b, c = x[i, d] - x[j, d], x[i, d] - x[k, d], x[j, d] - x[k, d]
-                twice = _2 * w[worker, d]
-                by_x[i, d] += twice * (ij * a + ik * b)
-                by_x[j, d] += twice * (jk * c - ij * a)
-                by_x[k, d] -= twice * (ik * b + jk * c)
-                by_w[worker, d] += ij * a * a + ik * b * b + jk * c * c
+            third = ability * (wide(rows, _THIRD + n) - first)
+            top = if_less(second, third, third, second)
+            top = if_less(top, 0, 0, top)
+            one, two, three = exp(0 - top), exp(second - top), exp(third - top)
+        scale = (1 - lapse) / (one + two + three)
+        chosen = scale * one + lapse * guess
+        if not back:
+            store(rows, _FIRST + n, chosen)
+            store(rows, _SECOND + n, scale * two + lapse * guess)
+            store(rows, _THIRD + n, scale * three + lapse * guess)
+            continue
+        inverse, share = 1 / (chosen + FLOOR), 1 / (one + two + three)
+        # `scale * one * inverse` is the probability that the answer was no guess.
+        pull = scale * one * inverse * share
+        store(rows, _FIRST + n, pull * ability * (two + three))
+        store(rows, _SECOND + n, 0 - pull * ability * two)
+        store(rows, _THIRD + n, 0 - pull * ability * three)
+        store(rows, _ABILITY + n, 0 - pull * (two * second + three * third))
+        store(rows, _LAPSE + n, (guess - share * one) * inverse)
+
+
+@compiled
+def _through_kernels(
+    world: _World, by: _World, cells: Pointer, count: int, measures: Pointer, slopes: Pointer
+) -> None:
+    """Pass the gradient by each log kernel on to its terms, and leave that by its measure."""
+    by_terms, clarity, by_clarity = at(by.pair_terms, 0), at(world.clarity, 0), at(by.clarity, 0)
+    for n in range(count):
+        by_terms[cells[4 * n + 3]] += slopes[n]
+    if not len(world.alpha):
+        return
+    alpha, by_alpha = world.alpha[0], 0.0
+    for n in range(0, count, WIDE):
+        slope, measure = wide(slopes, n), wide(measures, n)
+        by_measure = -(alpha + 1) / 2 * slope / (alpha + measure)
+        logs = log1p(measure * (1 / alpha))
+        by_alpha -= total(by_measure * measure + alpha / 2 * slope * logs)
+        store(slopes, n, by_measure)
+    by.alpha[0] = by_alpha
+    for n in range(count):
+        i, j, by_log = cells[4 * n], cells[4 * n + 1], slopes[n] * measures[n]
+        by_clarity[i] += by_log
+        by_clarity[j] += by_log
+        slopes[n] *= clarity[i] * clarity[j]
+
+
+@compiled
+def _through_measures(
+    world: _World, by: _World, cells: Pointer, count: int, slopes: Pointer
+) -> None:
+    """Pass the gradient by each measure on to the places and the weights."""
+    width, sparse = world.places.shape[1], not len(world.alpha)
+    for start in range(0, count, STRETCH):
+        for column in range(0, width, STRIP):
+            x, w = at(world.places, column), at(world.weights, column)
+            by_x, by_w = at(by.places, column), at(by.weights, column)
+            for n in range(start, min(start + STRETCH, count)):
+                i, j, row = cells[4 * n] * width, cells[4 * n + 1] * width, cells[4 * n + 2] * width
+                one, other, pull = strip(x, i), strip(x, j), slopes[n] * strip(w, row)
+                if sparse:
+                    by_weight, by_one, by_other = one * other, pull * other, pull * one
+                else:
+                    by_weight, by_one = (one - other) * (one - other), 2 * pull * (one - other)
+                    by_other = 0 - by_one
+                store(by_x, i, strip(by_x, i) + by_one)
+                store(by_x, j, strip(by_x, j) + by_other)
+                store(by_w, row, strip(by_w, row) + slopes[n] * by_weight)

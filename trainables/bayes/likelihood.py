@@ -62,11 +62,18 @@ def probabilities(world: World, shown: Shown, sparse: bool) -> Tensor:
     """Return the probability of each pair of each answer, with the shape of `shown.pairs`."""
     options, worker = shown.pairs.shape[1], shown.worker[:, None]
     i, j = (shown.triplets[:, ends[:options]] for ends in (_FIRST, _SECOND))
-    clarity = 1 if sparse else (world.clarity[i] * world.clarity[j])[..., None]
-    alpha, weights = None if sparse else world.alpha, world.weights[worker] * clarity
-    kernels = log_kernels(world.places[i], world.places[j], alpha, weights)
-    chosen = torch.softmax(world.ability[worker] * (kernels + world.pair_terms[shown.pairs]), 1)
-    return (1 - world.lapse[worker]) * chosen + world.lapse[worker] / options
+    clarity = 1 if sparse else (_rows(world.clarity, i) * _rows(world.clarity, j))[..., None]
+    alpha, weights = None if sparse else world.alpha, _rows(world.weights, worker) * clarity
+    kernels = log_kernels(_rows(world.places, i), _rows(world.places, j), alpha, weights)
+    kernels = kernels + _rows(world.pair_terms, shown.pairs)
+    chosen = torch.softmax(_rows(world.ability, worker) * kernels, 1)
+    lapse = _rows(world.lapse, worker)
+    return (1 - lapse) * chosen + lapse / options
+
+
+def _rows(values: Tensor, index: Tensor) -> Tensor:
+    """Return `values[index]`. On a GPU, the gradient of that is slow where indices repeat."""
+    return values.index_select(0, index.flatten()).view(*index.shape, *values.shape[1:])
 
 
 def log_likelihood(world: World, shown: Shown, sparse: bool) -> Tensor:

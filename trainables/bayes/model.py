@@ -17,6 +17,7 @@ from trainables.bayes.draws import Draws
 from trainables.bayes.likelihood import FLOOR
 from trainables.bayes.posterior import Normal
 from trainables.capabilities import WorkerTrait
+from trainables.compiling.lanes import Singles
 from trainables.contract import MapModel
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask, Query
 from trainables.data.features import Vectors
@@ -52,18 +53,18 @@ class BayesModel(MapModel):
         return "offset" in self.terms
 
     def log_probabilities(self, triplets: Indices, worker: Indices) -> Floats:
-        total = torch.full((len(triplets), self.options), FLOOR, dtype=torch.float64)
+        total = np.full((self.options, len(triplets)), FLOOR).T
         for each in self._probabilities(triplets, worker):
             total += each
-        return (total / total.sum(1, keepdim=True)).log().numpy()
+        return np.ascontiguousarray(np.log(total / total.sum(axis=1, keepdims=True)))
 
     def probability_intervals(self, triplets: Indices, worker: Indices) -> Floats:
         ends = np.empty((2, len(triplets), self.options))
         for rows in (slice(start, start + _CHUNK) for start in range(0, len(triplets), _CHUNK)):
-            ends[:, rows] = _ends(torch.stack([*self._probabilities(triplets[rows], worker[rows])]))
+            ends[:, rows] = _ends(np.stack([*self._probabilities(triplets[rows], worker[rows])]))
         return ends.clip(0, 1)
 
-    def _probabilities(self, triplets: Indices, worker: Indices) -> Iterator[Tensor]:
+    def _probabilities(self, triplets: Indices, worker: Indices) -> Iterator[Singles]:
         count, ability = len(self.vectors), self.terms.get("ability")
         # Indexing turns UNKNOWN into the last row, and checks what the compiled pass does not.
         worker = np.arange(len(ability.mean))[worker] if ability else np.zeros_like(worker)
@@ -81,7 +82,7 @@ class BayesModel(MapModel):
             noise = np.random.RandomState(0).standard_normal(places[:, 0].shape)
             shifts = bending_shifts(self.points[:, 0], float(self.priors["difficulty"]), noise)
             places = places + torch.from_numpy(shifts)
-        return _ends(places[:, :, None])
+        return _ends(places[:, :, None].numpy())
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         """Return the mean log kernel of pairs, less a constant that keeps every one below 0."""
@@ -219,6 +220,6 @@ class BayesModel(MapModel):
         )
 
 
-def _ends(draws: Tensor) -> Floats:
+def _ends(draws: Singles) -> Floats:
     """Return the ends of the interval that holds a further draw 95% of the time."""
-    return np.quantile(draws.double().numpy(), [0.025, 0.975], axis=0, method="weibull")
+    return np.quantile(draws.astype(float), [0.025, 0.975], axis=0, method="weibull")

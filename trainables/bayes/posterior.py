@@ -8,18 +8,25 @@ That optimum moves slowly, as each number waits for the others. So a group also 
 scales all of it at once and leaves its divergence as it is (parameter expansion).
 """
 
+import itertools
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from trainables.bayes.terms import BROAD, BY_AXIS, Values
+from trainables.bayes.terms import BROAD, BY_AXIS, WITH_AXES
 
 #: The variance of a broad prior.
 BROAD_VARIANCE = 9.0
-_TINY = 1e-12
+TINY = 1e-12
+#: Adam's two rates of decay, and what it adds to its divisor.
+MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-8
+
+Vector = TypeVar("Vector", Tensor, NDArray[np.float32])
 
 
 class Normal(NamedTuple):
@@ -42,35 +49,55 @@ class Posterior:
     """The normals of all terms, end to end in one vector, as a step costs by its operations.
 
     `parameters` holds the means, then the logarithms of the standard deviations, then the groups'
-    log gains.
+    log gains. `group` has each number's group. Of each group, `members` has the size, and `learnt`
+    says whether its prior is learnt.
     """
 
     def __init__(self, start: Mapping[str, Normal], device: str) -> None:
-        self._shapes = {name: tuple(each.mean.shape) for name, each in start.items()}
-        self._sizes = [math.prod(each) for each in self._shapes.values()]
-        groups, self._names = [], list[str]()
-        for name, shape in self._shapes.items():
-            count = shape[1] if name in BY_AXIS else 1
-            groups.append(len(self._names) + torch.arange(math.prod(shape)) % count)
-            self._names += [name] * count
-        self._group = torch.cat(groups).to(device)
-        self._members = self._group.bincount()
-        self._learnt = torch.tensor([name not in BROAD for name in self._names], device=device)
+        self._lay_out({name: tuple(each.mean.shape) for name, each in start.items()}, device)
         means, sds = (torch.cat([each[part].ravel() for each in start.values()]) for part in (0, 1))
-        self.parameters = torch.cat([means, sds.log(), torch.zeros(len(self._names))]).to(device)
-        self._mean, self._log_sd, self._log_gain = self.parameters.split(
-            [len(means), len(means), len(self._names)]
-        )
+        self.parameters = torch.cat([means, sds.log(), torch.zeros(len(self.members))]).to(device)
 
-    def draw(self, generator: torch.Generator) -> Draw:
+    def _lay_out(self, shapes: dict[str, tuple[int, ...]], device: str | torch.device) -> None:
+        self._shapes = shapes
+        self._bounds = [0, *itertools.accumulate(map(math.prod, shapes.values()))]
+        groups, names = [], list[str]()
+        for name, shape in shapes.items():
+            count = shape[1] if name in BY_AXIS else 1
+            groups.append(len(names) + torch.arange(math.prod(shape)) % count)
+            names += [name] * count
+        self.group = torch.cat(groups).to(device)
+        self.members = self.group.bincount()
+        self.learnt = torch.tensor([name not in BROAD for name in names], device=device)
+
+    def keep_axes(self, kept: Tensor) -> Tensor:
+        """Remove the axes that are not `kept`, and return a mask of the parameters that stay."""
+        stays, shapes = torch.ones(len(self.group), dtype=torch.bool), dict(self._shapes)
+        for name, part in self.terms(stays).items():
+            if name in WITH_AXES:
+                part[:], shapes[name] = kept, (len(part), int(kept.sum()))
+        group_stays = self.group.cpu()[stays].bincount(minlength=len(self.members)) > 0
+        mask = torch.cat([stays, stays, group_stays]).to(self.parameters.device)
+        self.parameters = self.parameters[mask]
+        self._lay_out(shapes, mask.device)
+        return mask
+
+    @property
+    def _mean(self) -> Tensor:
+        return self.parameters[: len(self.group)]
+
+    @property
+    def _log_sd(self) -> Tensor:
+        return self.parameters[len(self.group) : 2 * len(self.group)]
+
+    def draw(self, noise: Tensor) -> Draw:
         gain, sd = self._gain(), self._log_sd.exp()
-        noise = torch.empty_like(sd).normal_(generator=generator)
         return Draw(gain * torch.addcmul(self._mean, sd, noise), gain, sd, noise)
 
-    def terms(self, numbers: Tensor) -> Values:
-        """Cut a vector of all numbers into the terms."""
-        parts = zip(self._shapes.items(), numbers.split(self._sizes), strict=True)
-        return {name: part.view(shape) if shape[1:] else part for (name, shape), part in parts}
+    def terms(self, numbers: Vector) -> dict[str, Vector]:
+        """Cut a vector of all numbers into views of the terms."""
+        parts = zip(self._shapes.items(), itertools.pairwise(self._bounds), strict=True)
+        return {name: numbers[start:stop].reshape(shape) for (name, shape), (start, stop) in parts}
 
     def gradient(self, draw: Draw, slope: Tensor, weight: float) -> Tensor:
         """Return the gradient of a log-likelihood less `weight` times the divergence.
@@ -80,12 +107,12 @@ class Posterior:
         optimum, nothing flows through it.
         """
         mean, sd, inner = self._mean, draw.sd, slope * draw.gain
-        optimum = self._totals(torch.addcmul(sd * sd, mean, mean)) / self._members + _TINY
-        variances = torch.where(self._learnt, optimum, BROAD_VARIANCE)
-        pull = (weight / variances).index_select(0, self._group)
+        optimum = self._totals(torch.addcmul(sd * sd, mean, mean)) / self.members + TINY
+        variances = torch.where(self.learnt, optimum, BROAD_VARIANCE)
+        pull = (weight / variances).index_select(0, self.group)
         by_mean = inner - pull * mean
         by_log_sd = sd * (inner * draw.noise - pull * sd) + weight
-        return torch.cat([by_mean, by_log_sd, self._totals(slope * draw.numbers) * self._learnt])
+        return torch.cat([by_mean, by_log_sd, self._totals(slope * draw.numbers) * self.learnt])
 
     def normals(self) -> dict[str, Normal]:
         """Return each term's posterior, on the CPU."""
@@ -102,12 +129,12 @@ class Posterior:
         self.terms(self._log_sd)[name].copy_(sd.log())
 
     def _gain(self) -> Tensor:
-        return torch.index_select(self._log_gain.exp(), 0, self._group)
+        return self.parameters[2 * len(self.group) :].exp().index_select(0, self.group)
 
     def _totals(self, numbers: Tensor) -> Tensor:
         """Add up each group, in double precision as one may have millions of members."""
-        totals = numbers.new_zeros(len(self._names), dtype=torch.float64)
-        return totals.scatter_add_(0, self._group, numbers.double()).float()
+        totals = numbers.new_zeros(len(self.members), dtype=torch.float64)
+        return totals.scatter_add_(0, self.group, numbers.double()).float()
 
 
 def prior_sd(term: Normal, by_axis: bool) -> Tensor:
@@ -123,13 +150,20 @@ class Adam:
     """
 
     def __init__(self, parameters: Tensor, rate: float, steps: int) -> None:
-        self._parameters, self._rate, self._steps, self._taken = parameters, rate, steps, 0
-        self._mean, self._square = torch.zeros_like(parameters), torch.zeros_like(parameters)
+        self._rate, self._steps, self.taken = rate, steps, 0
+        self.mean, self.square = torch.zeros_like(parameters), torch.zeros_like(parameters)
 
-    def step(self, gradient: Tensor) -> None:
-        rate = self._rate * (1 + math.cos(math.pi * self._taken / self._steps)) / 2
-        self._taken += 1
-        rate *= math.sqrt(1 - 0.99**self._taken) / (1 - 0.9**self._taken)
-        self._mean.lerp_(gradient, 0.1)
-        self._square.lerp_(gradient * gradient, 0.01)
-        self._parameters.addcdiv_(self._mean, self._square.sqrt().add_(1e-8), value=rate)
+    def next_rate(self) -> float:
+        """Count a step, and return its rate with the correction of both means' bias."""
+        rate = self._rate * (1 + math.cos(math.pi * self.taken / self._steps)) / 2
+        self.taken += 1
+        return rate * math.sqrt(1 - MEMORY**self.taken) / (1 - MOMENTUM**self.taken)
+
+    def keep(self, mask: Tensor) -> None:
+        """Go on with only some of the parameters."""
+        self.mean, self.square = self.mean[mask], self.square[mask]
+
+    def step(self, parameters: Tensor, gradient: Tensor) -> None:
+        self.mean.lerp_(gradient, 1 - MOMENTUM)
+        self.square.lerp_(gradient * gradient, 1 - MEMORY)
+        parameters.addcdiv_(self.mean, self.square.sqrt().add_(EPSILON), value=self.next_rate())

@@ -35,7 +35,7 @@ WITH_AXES = (*BY_AXIS, "offset", "weights")
 OF_OBJECTS = ("deviation", "difficulty")
 OF_WORKERS = ("ability", "weights", "lapse")
 #: A sparse coordinate is a softplus this sharp, and so within 0.01 of 0 from -0.8 down.
-_SHARPNESS = 4
+SHARPNESS = 4
 
 
 def places(values: Values, features: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ def places(values: Values, features: Tensor) -> Tensor:
     if "map" in values:
         found = torch.addmm(found, features, values["map"])
     if "offset" in values:
-        found = softplus(found - values["offset"].exp(), _SHARPNESS)
+        found = softplus(found - values["offset"].exp(), SHARPNESS)
     return found
 
 

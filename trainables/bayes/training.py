@@ -1,20 +1,22 @@
 """One fit: where it starts, and its steps."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.bayes import fused, likelihood, terms
+from trainables.bayes import terms
+from trainables.bayes.axes import axes_of
 from trainables.bayes.bending import straightened
-from trainables.bayes.likelihood import Shown
+from trainables.bayes.fused import STRETCH
 from trainables.bayes.posterior import Adam, Normal, Posterior
 from trainables.bayes.settings import Settings
+from trainables.bayes.steps import Batch, CompiledSteps, TorchSteps
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.features import Vectors
+from trainables.data.ordering import shuffled_within
 from trainables.data.pairs import Pairs, pairs_of
 from trainables.feature_space import FeatureSpace, closeness
 from trainables.stats.intervals import likelihood_weight
@@ -27,12 +29,14 @@ LARGEST_BATCH = 2**18
 _SPREAD = 1.5
 #: After these shares of the steps, an embedding that has wrapped around a sphere is straightened.
 _STRAIGHTENED_AT = (0.3, 0.5)
+#: After every so many steps, the axes that have been switched off are removed.
+TRIMMED_EVERY = 50
 
 
 class Training:
     """A fit to the `objects` and `workers` that the answers show, numbered anew from 0.
 
-    The device "cpu" takes the compiled pass. Any other, "cpu:0" among them, runs the definition.
+    The device "cpu" takes compiled steps. Any other, "cpu:0" among them, runs the definition.
     """
 
     def __init__(
@@ -52,10 +56,13 @@ class Training:
             features = self.space.components(scaled)[0]
         self.posterior = Posterior(self._start(answers, features, random), device)
         self.scaled, self.features = scaled, features
-        self._features = features.to(device)
-        self._closeness = closeness(scaled, torch.tensor(self.pairs.ends)).to(device)
-        self._batches = _batches(answers, self.pairs, random, device)
-        self._pass = fused if device == "cpu" else likelihood
+        batches = _batches(answers, self.pairs, random)
+        inputs = batches, features, closeness(scaled, torch.tensor(self.pairs.ends)), self._worth
+        self._steps = (
+            CompiledSteps(*inputs, has_weights=settings.ability == "weights")
+            if device == "cpu"
+            else TorchSteps(*inputs, device)
+        )
         self._generator = torch.Generator(device).manual_seed(seed)
         self._optimiser = Adam(self.posterior.parameters, RATE, settings.steps)
 
@@ -65,22 +72,23 @@ class Training:
             self.step(number)
             if can_bend and number in (int(at * self.settings.steps) for at in _STRAIGHTENED_AT):
                 self._straighten()
+            if (number + 1) % TRIMMED_EVERY == 0:
+                self._trim()
         if not self.posterior.parameters.isfinite().all():
             raise FloatingPointError("the fit diverged")
 
     def step(self, number: int) -> None:
         """Move the posterior along the ELBO's gradient, as one draw and one batch estimate it."""
-        draw, batch = (
-            self.posterior.draw(self._generator),
-            self._batches[number % len(self._batches)],
-        )
-        with torch.enable_grad():
-            values = self.posterior.terms(numbers := draw.numbers.detach().requires_grad_())
-            world = terms.world(values, terms.places(values, self._features), self._closeness)
-            total = self._pass.log_likelihood(world, batch, self.settings.sparse)
-        slope = torch.autograd.grad(total, numbers)[0] * (self._worth * len(self._batches))
-        weight = min((number + 1) / (self.settings.warm_up * self.settings.steps + 1), 1)
-        self._optimiser.step(self.posterior.gradient(draw, slope, weight))
+        noise = self.posterior.parameters.new_empty(len(self.posterior.group))
+        noise.normal_(generator=self._generator)
+        weight = min((number + 1) / (self.settings.warm_up * self.settings.steps + 1), 1.0)
+        self._steps.take(self.posterior, self._optimiser, noise, weight)
+
+    def _trim(self) -> None:
+        """Spend no more steps on axes that are switched off, unless all are."""
+        is_left = axes_of(self.posterior.normals(), self.features).is_left
+        if is_left.any() and not is_left.all():
+            self._optimiser.keep(self.posterior.keep_axes(is_left))
 
     def _straighten(self) -> None:
         """Take the best bend if it raises the ELBO. Workers' weights may need the present axes."""
@@ -89,16 +97,13 @@ class Training:
             return
         *bent, gain = straightened(*(normals[name] for name in terms.OF_OBJECTS))
         changed = dict(zip(terms.OF_OBJECTS, bent, strict=True))
-        before, after = map(self._log_likelihood, (normals, normals | changed))
+        before, after = (
+            self._steps.log_likelihood({name: normal.mean for name, normal in each.items()})
+            for each in (normals, normals | changed)
+        )
         if gain + self._worth * (after - before) > 0:
             for name, normal in changed.items():
                 self.posterior.assign(name, normal)
-
-    def _log_likelihood(self, normals: Mapping[str, Normal]) -> float:
-        """Return the log-likelihood of all answers at the means of a model without features."""
-        values = {name: each.mean.to(self._closeness.device) for name, each in normals.items()}
-        world = terms.world(values, values["deviation"], self._closeness)
-        return sum(float(self._pass.log_likelihood(world, each, False)) for each in self._batches)
 
     def _start(
         self, answers: Answers, features: Tensor, random: np.random.RandomState
@@ -152,11 +157,10 @@ def _first_places(
     return places + random.normal(0, 0.03, places.shape)
 
 
-def _batches(
-    answers: Answers, pairs: Pairs, random: np.random.RandomState, device: str
-) -> list[Shown]:
-    turns = math.ceil(len(answers) / LARGEST_BATCH)
-    return [
-        Shown.of(answers.triplets[rows], answers.worker[rows], pairs.of_answer.T[rows], device)
-        for rows in map(np.sort, np.array_split(random.permutation(len(answers)), turns))
-    ]
+def _batches(answers: Answers, pairs: Pairs, random: np.random.RandomState) -> list[Batch]:
+    turns, batches = math.ceil(len(answers) / LARGEST_BATCH), []
+    for rows in map(np.sort, np.array_split(random.permutation(len(answers)), turns)):
+        rows = rows[shuffled_within(np.arange(len(rows)) // STRETCH)]
+        own_pairs = Pairs(pairs.ends, pairs.of_answer[:, rows])
+        batches.append(Batch(answers.triplets[rows], answers.worker[rows], own_pairs))
+    return batches

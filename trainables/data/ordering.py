@@ -17,6 +17,11 @@ def sorting(columns: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
     return np.lexsort([key.astype(np.min_scalar_type(key.max(initial=0))) for key in keys[::-1]])
 
 
+def shuffled_within(stretch: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return a fixed order that sorts rows by their stretch, and shuffles those of each."""
+    return sorting([stretch, np.random.default_rng(0).integers(2**12, size=len(stretch))])
+
+
 def sorted_codes(table: pd.DataFrame) -> list[NDArray[np.int32]]:
     """Return columns of text, in the order of their names, as numbers that sort as it does."""
     return [factorize([pd.Categorical(table[name])])[0] for name in sorted(table.columns)]

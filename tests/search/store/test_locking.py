@@ -18,7 +18,7 @@ from search.pipeline.folders import check_folder, claim
 from search.store import locking
 from search.store.locking import locked, locked_if_free
 from tests.helpers import PATIENCE, ROOT
-from trainables import compiling
+from trainables.compiling import functions
 from trainables.errors import InputError
 
 LEASE_SECONDS = 1.5
@@ -94,7 +94,7 @@ def test_the_compile_cache_waits_for_no_killed_or_suspended_process(tmp_path, mo
         for kept in tmp_path.rglob("*.nb?"):
             kept.unlink()
         began = time.monotonic()
-        assert compiling.entry([Path(__file__)])(double)(2) == 4
+        assert functions.entry([Path(__file__)])(double)(2) == 4
         assert list(tmp_path.rglob("*.nbc"))
         return time.monotonic() - began
 
@@ -102,8 +102,8 @@ def test_the_compile_cache_waits_for_no_killed_or_suspended_process(tmp_path, mo
     compile_and_keep()
     (lock,) = tmp_path.rglob("compiling.lock")
     with FileLock(lock), monkeypatch.context() as patch:
-        patch.setattr(compiling, "_WAIT_SECONDS", 0.3)
+        patch.setattr(functions, "_WAIT_SECONDS", 0.3)
         assert compile_and_keep() > 0.3
     lock.write_text("1\nanother-node\n")
     request.getfixturevalue("no_flock")
-    assert compile_and_keep() < compiling._WAIT_SECONDS
+    assert compile_and_keep() < functions._WAIT_SECONDS

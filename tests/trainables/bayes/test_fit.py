@@ -10,6 +10,7 @@ import torch
 from benchmarks.bayes.planted import study
 from tests.helpers import QUERIES, planted_views, simulated_answers
 from trainables.bayes import training
+from trainables.bayes.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers
 from trainables.feature_space import FeatureSpace
 from trainables.registry import FAMILIES
@@ -72,6 +73,20 @@ def test_answers_without_signal_use_no_axis_and_predict_chance():
     assert model.dimensions == 0
     assert model.tables(answers)["axes"].empty
     np.testing.assert_allclose(np.exp(model.for_average_worker(answers.triplets)), 1 / 3, atol=0.04)
+
+
+def test_axes_that_are_switched_off_are_removed_during_the_fit_at_no_cost(monkeypatch):
+    answers = simulated_answers(objects=15, answers=6000, difficulty_spread=0)
+    fit = training.Training(
+        Settings.of({"ability": "weights", "steps": 300}), answers, None, 0, "cpu"
+    )
+    fit.run()
+    assert 2 <= fit.posterior.normals()["weights"].mean.shape[1] <= 4
+    trimmed = fitted(answers, ability="weights")
+    monkeypatch.setattr(training, "TRIMMED_EVERY", 1000)
+    whole = fitted(answers, ability="weights")
+    assert trimmed.dimensions == whole.dimensions == 2
+    assert loss(trimmed, answers) == pytest.approx(loss(whole, answers), abs=0.003)
 
 
 def test_sparse_axes_are_the_planted_categories_and_are_never_rotated():

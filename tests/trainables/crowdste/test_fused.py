@@ -15,8 +15,8 @@ from numba import njit
 
 from benchmarks.speed.autograd import TorchObjective
 from tests.helpers import QUERIES, ROOT, SWITCHES, simulated_answers, variant_id
-from trainables import compiling
-from trainables.crowdste.fused import lanes, vectors, workspace
+from trainables.compiling import functions, lanes, vectors
+from trainables.crowdste.fused import workspace
 from trainables.crowdste.fused.index import Indexes
 from trainables.crowdste.problem import Problem
 from trainables.crowdste.settings import Settings
@@ -163,10 +163,10 @@ def test_a_damaged_cache_or_one_without_locks_costs_no_fit(tmp_path, monkeypatch
         def double(value):
             return 2 * value
 
-        return compiling.entry([Path(__file__)])(double)
+        return functions.entry([Path(__file__)])(double)
 
     monkeypatch.setenv("TRIPLETUNE_CACHE", str(tmp_path))
-    monkeypatch.setattr(compiling, "FileLock", Mock(side_effect=OSError("No locks available")))
+    monkeypatch.setattr(functions, "FileLock", Mock(side_effect=OSError("No locks available")))
     assert fresh()(2) == 4
     (kept,) = tmp_path.rglob("*.nbc")
     kept.write_bytes(b"")

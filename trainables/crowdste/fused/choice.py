@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trainables.compiling import compiled, inlined
-from trainables.crowdste.fused.index import Index
-from trainables.crowdste.fused.lanes import (
+from trainables.compiling.functions import compiled, inlined
+from trainables.compiling.lanes import (
     STRIP,
     WIDE,
     Lanes,
@@ -20,7 +19,8 @@ from trainables.crowdste.fused.lanes import (
     wide,
     wide_of,
 )
-from trainables.crowdste.fused.vectors import exp, log1p
+from trainables.compiling.vectors import exp, log1p
+from trainables.crowdste.fused.index import Index
 
 #: So many answers are taken at a time, as several short loops overlap better than one long one.
 BLOCK = 256

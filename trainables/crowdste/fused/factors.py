@@ -2,9 +2,9 @@
 
 import math
 
-from trainables.compiling import compiled, inlined
-from trainables.crowdste.fused import vectors
-from trainables.crowdste.fused.lanes import (
+from trainables.compiling import vectors
+from trainables.compiling.functions import compiled, inlined
+from trainables.compiling.lanes import (
     STRIP,
     Lanes,
     Pointer,
@@ -15,7 +15,7 @@ from trainables.crowdste.fused.lanes import (
     strip_of,
     total,
 )
-from trainables.crowdste.fused.vectors import LARGEST_EXPONENT, exp
+from trainables.compiling.vectors import LARGEST_EXPONENT, exp
 from trainables.crowdste.fused.workspace import SCALAR, Sizes, Terms, Workspace
 
 _LARGEST_SQUARE = math.exp(2 * LARGEST_EXPONENT) / 2

@@ -5,10 +5,9 @@ most pairs occur, it is several times as fast to work on tiles: all pairs betwee
 objects. For those the points are `packed` as (blocks, depth, WIDE), with ones after the last axis.
 """
 
-from trainables.compiling import compiled, inlined
-from trainables.crowdste.fused import vectors
-from trainables.crowdste.fused.index import ROWS, TILE, Index
-from trainables.crowdste.fused.lanes import (
+from trainables.compiling import vectors
+from trainables.compiling.functions import compiled, inlined
+from trainables.compiling.lanes import (
     STRIP,
     WIDE,
     Lanes,
@@ -23,6 +22,7 @@ from trainables.crowdste.fused.lanes import (
     wide,
     wide_of,
 )
+from trainables.crowdste.fused.index import ROWS, TILE, Index
 from trainables.crowdste.fused.workspace import Sizes
 
 DISTANCE, PRODUCT = True, False

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainables.crowdste.fused.lanes import STRIP, WIDE, Singles
+from trainables.compiling.lanes import STRIP, WIDE, Singles
 from trainables.crowdste.pairs import Segments, padded_segments, worker_points
 from trainables.data.answers import PAIRS, Answers, Indices
-from trainables.data.ordering import ranks, sorting
+from trainables.data.ordering import ranks, shuffled_within
 from trainables.data.pairs import Pairs, distinct
 
 Places = NDArray[np.uint32]
@@ -72,7 +72,7 @@ class Indexes:
     @cached_property
     def _none(self) -> Index:
         rows, count = self._distinct(by_worker=False)
-        order = _shuffled(np.arange(len(rows)) // _ANSWER_STRETCH)
+        order = shuffled_within(np.arange(len(rows)) // _ANSWER_STRETCH)
         segments = padded_segments(np.array([len(rows)]), WIDE)
         taken = order[segments.source]
         nobody = np.arange(len(taken) // STRIP) % STRIP  # Several, so that no sum waits.
@@ -81,7 +81,7 @@ class Indexes:
     @cached_property
     def _scalar(self) -> Index:
         rows, count, segments = self._by_worker(STRIP)
-        strips = _shuffled(np.arange(len(rows) // STRIP) * STRIP // _ANSWER_STRETCH)
+        strips = shuffled_within(np.arange(len(rows) // STRIP) * STRIP // _ANSWER_STRETCH)
         whole = padded_segments(np.array([len(strips)]), WIDE // STRIP)
         strips = strips[whole.source]
         rows, count = rows.reshape(-1, STRIP)[strips], count.reshape(-1, STRIP)[strips]
@@ -94,7 +94,7 @@ class Indexes:
         seen, owner, pairs, object_pair = worker_points(answers, self._pair)
         pair_owner = owner[pairs.ends[:, 0]]
 
-        order, workers = _shuffled(pair_owner), len(answers.workers)
+        order, workers = shuffled_within(pair_owner), len(answers.workers)
         points = padded_segments(np.bincount(owner, minlength=workers), ROWS)
         kept = padded_segments(np.bincount(pair_owner, minlength=workers), STRIP)
         own_place = np.argsort(order) - np.searchsorted(pair_owner, pair_owner)
@@ -125,13 +125,8 @@ class Indexes:
         rows, count = self._distinct(by_worker=True)
         worker = self._answers.worker[rows]
         segments = padded_segments(np.bincount(worker), multiple)
-        taken = _shuffled(worker)[segments.source]
+        taken = shuffled_within(worker)[segments.source]
         return rows[taken], count[taken] * segments.real, segments
-
-
-def _shuffled(stretch: Indices) -> Indices:
-    """Return an order that shuffles the places within each stretch."""
-    return sorting([stretch, np.random.default_rng(0).integers(2**12, size=len(stretch))])
 
 
 def _places(values: np.ndarray) -> Places:

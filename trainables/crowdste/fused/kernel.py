@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from trainables.compiling import entry
+from trainables.compiling.functions import entry
+from trainables.compiling.lanes import Singles, at
 from trainables.crowdste import descent
 from trainables.crowdste.descent import DivergedError, Minimum
 from trainables.crowdste.fused.index import Index
-from trainables.crowdste.fused.lanes import Singles, at
 from trainables.crowdste.fused.objective import evaluate
 from trainables.crowdste.fused.optimiser import LBFGS, advance
 from trainables.crowdste.fused.workspace import MatrixWorkspace, Sizes, Terms, Workspace

@@ -8,12 +8,9 @@ import math
 
 import numpy as np
 
-from trainables.compiling import compiled, inlined
-from trainables.crowdste.fused import factors, geometry, vectors
-from trainables.crowdste.fused.choice import Span, gather, likelihood, scatter, span_of
-from trainables.crowdste.fused.geometry import DISTANCE, PRODUCT, backward_pairs, forward_pairs
-from trainables.crowdste.fused.index import Index
-from trainables.crowdste.fused.lanes import (
+from trainables.compiling import vectors
+from trainables.compiling.functions import compiled, inlined
+from trainables.compiling.lanes import (
     STRIP,
     Pointer,
     at,
@@ -23,6 +20,10 @@ from trainables.crowdste.fused.lanes import (
     strip_of,
     total,
 )
+from trainables.crowdste.fused import factors, geometry
+from trainables.crowdste.fused.choice import Span, gather, likelihood, scatter, span_of
+from trainables.crowdste.fused.geometry import DISTANCE, PRODUCT, backward_pairs, forward_pairs
+from trainables.crowdste.fused.index import Index
 from trainables.crowdste.fused.workspace import (
     MATRIX,
     NONE,

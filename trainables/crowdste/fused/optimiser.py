@@ -5,10 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trainables.compiling import compiled
-from trainables.crowdste import descent
-from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
-from trainables.crowdste.fused.lanes import (
+from trainables.compiling.functions import compiled
+from trainables.compiling.lanes import (
     WIDE,
     Pointer,
     Singles,
@@ -19,6 +17,8 @@ from trainables.crowdste.fused.lanes import (
     wide,
     wide_of,
 )
+from trainables.crowdste import descent
+from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
 from trainables.data.answers import Floats
 
 _STATE = np.dtype(

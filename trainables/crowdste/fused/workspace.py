@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trainables.compiling.lanes import STRIP, WIDE, Singles, aligned, rounded_up
 from trainables.crowdste.fused.choice import SCRATCH
 from trainables.crowdste.fused.index import ROWS, Index, Places
-from trainables.crowdste.fused.lanes import STRIP, WIDE, Singles, aligned, rounded_up
 from trainables.crowdste.parameters import Parameters, Shapes, triangle
 
 NONE, SCALAR, MATRIX = range(3)

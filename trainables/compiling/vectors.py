@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from trainables.compiling import compiled, inlined
-from trainables.crowdste.fused.lanes import (
+from trainables.compiling.functions import compiled, inlined
+from trainables.compiling.lanes import (
     STRIP,
     Lanes,
     Pointer,

@@ -14,6 +14,8 @@ from numba.core.compiler import Compiler
 from trainables.data.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: The sources that any compiled function may use.
+_SHARED = sorted(Path(__file__).parent.glob("*.py"))
 
 # Without its runtime numba counts no references. NaN and infinity must stay what they are, so of
 # the fast-math licences there is only that to fuse a product with a sum.
@@ -99,7 +101,7 @@ def _filed_by_content(function: Function, sources: Sequence[Path]) -> Function:
     miss a change in another file, and compile anew for every copy of the package, such as a
     cluster's job brings. So the name gets a checksum, and the file is one in the user's cache.
     """
-    contents = [path.read_bytes() for path in (*sources, Path(__file__))]
+    contents = [path.read_bytes() for path in (*sources, *_SHARED)]
     checksum = zlib.crc32(b"".join([numba.__version__.encode(), *contents]))
     function.__qualname__ = f"{function.__name__}_{checksum:08x}"
     with suppress(OSError):  # Then it is kept beside the package.
