@@ -133,7 +133,7 @@ def _stock_epoch(device: str, folds: Folds) -> Callable[[], None]:
                 embedding = latest.index_copy(0, batch, network(inputs.to(device).float()))
                 rows = torch.isin(triplets, batch).any(dim=1)
                 scored = likelihood.log_probabilities(
-                    embedding, preferences[worker[rows]], triplets[rows]
+                    embedding, preferences.index_select(0, worker[rows]), triplets[rows]
                 )
                 loss = -scored[:, 0].mean()
                 optimiser.zero_grad()
