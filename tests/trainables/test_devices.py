@@ -131,7 +131,7 @@ def test_a_real_gpu_has_the_precision_of_float32():
     with devices.without_tf32():
         found = [each.cpu().double() for each in convolved_and_multiplied(values.cuda())]
     expected = convolved_and_multiplied(values.double())
-    torch.testing.assert_close(found, list(expected), rtol=1e-5, atol=2e-3)  # TF32 errs by 0.03.
+    torch.testing.assert_close(found, list(expected), rtol=1e-5, atol=2e-3)
 
 
 @pytest.mark.parametrize("program", ["newer, for all"], indirect=True)

@@ -185,3 +185,15 @@ def test_a_planted_device_mistake_is_caught(folds, monkeypatch, family, configur
     finished(family, pack_of(configuration), folds, "cpu")
     with emulated_gpu(), pytest.raises(AssertionError, match="on the same device"):
         finished(family, pack_of(configuration), folds, "cuda")
+
+
+def test_the_emulator_refuses_what_a_gpu_refuses_and_records_slow_operations():
+    with emulated_gpu() as gpu:
+        values = torch.ones(2, 2, device="cuda", requires_grad=True)
+        values[torch.tensor([0, 0])].sum().backward()
+        with pytest.raises(TypeError, match="numpy"):
+            np.asarray(values.grad)
+        with pytest.raises(RuntimeError, match="generator"):
+            torch.rand(2, device="cuda", generator=torch.Generator())
+        assert values.grad.tolist() == [[2, 2], [0, 0]]
+    assert gpu.operations[ACCUMULATING_INDEX_PUT] == 1
