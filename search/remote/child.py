@@ -83,6 +83,7 @@ def _start(*arguments: str) -> subprocess.Popen[str]:
         errors="replace",
         env=environment,
         start_new_session=True,  # Or a Ctrl-C would reach it twice, and stop it in mid-write.
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # The same on Windows.
     )
 
 
@@ -99,7 +100,7 @@ def _end(child: subprocess.Popen[str]) -> None:
 
 def _search(bundle: str, folder: str, address: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-    threading.Thread(target=_stop_with_input, daemon=True).start()
+    _stop_with_input()
     plan = read_bundle(Path(bundle))
     shutil.rmtree(bundle)  # Or a program that is killed would leave this copy of its answers.
     if address and takes_jobs(address):
@@ -116,8 +117,20 @@ def _search(bundle: str, folder: str, address: str) -> None:
 
 
 def _stop_with_input() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    signal.raise_signal(signal.SIGINT)
+    """Interrupt this process when its input ends, which only a private descriptor then reads.
+
+    On Windows, a waiting read blocks every other use of that pipe. Were it still the standard
+    input, processes that inherit it would hang as they start, and so would some imports.
+    """
+    pipe = os.dup(sys.stdin.fileno())
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+
+    def wait() -> None:
+        os.read(pipe, 1)
+        signal.raise_signal(signal.SIGINT)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def main(argv: Sequence[str]) -> int:

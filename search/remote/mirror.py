@@ -6,7 +6,7 @@ import secrets
 import zipfile
 from contextlib import suppress
 from fnmatch import fnmatch
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 
 from search.errors import DamagedError, RunError
 from search.remote.snapshot import INDEX, listed
@@ -83,7 +83,7 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
     with zipfile.ZipFile(archive) as packed, locked(folder, wait=10):
         present = json.loads(packed.read(INDEX))
         sent = [each for each in packed.namelist() if each != INDEX]
-        if any(PurePosixPath(each).is_absolute() or ".." in each.split("/") for each in sent):
+        if not all(map(_stays_inside, sent)):
             raise RunError(f"The cluster sent files from outside {name}. Nothing is copied.")
         own = (folder / JOURNAL).read_bytes() if (folder / JOURNAL).exists() else b""
         ended, theirs = _outcomes(own), _outcomes(packed.read(JOURNAL))
@@ -114,6 +114,12 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
                 with suppress(PermissionError):
                     (folder / each).unlink()
     return sorted(broken)
+
+
+def _stays_inside(name: str) -> bool:
+    """Return True if no part of a path is a root, a drive or a parent folder, on any system."""
+    parts = re.split(r"[/\\]", name)
+    return all(part.rstrip(". ") and not PureWindowsPath(part).drive for part in parts)
 
 
 def _place(name: str) -> int:

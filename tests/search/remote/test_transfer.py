@@ -206,11 +206,18 @@ def test_a_copy_that_has_gone_on_is_not_overwritten(search, tmp_path):
     assert snapshot(target) == before
 
 
-def test_a_copy_goes_to_no_foreign_folder_and_no_file_outside_it(write, tmp_path):
+@pytest.mark.parametrize(
+    "outside",
+    [
+        *("../thesis/notes.txt", "{}/thesis/notes.txt", "best/{}/thesis/notes.txt"),
+        *("C:/notes.txt", "C:notes.txt", "best/C:/notes.txt", r"..\notes.txt", r"\\host\share\a"),
+    ],
+)
+def test_a_copy_goes_to_no_foreign_folder_and_no_file_outside_it(write, tmp_path, outside):
     with pytest.raises(InputError, match="holds something other than run-012345"):
         mirror.require_room(write("mine", "thesis/notes.txt").parent, "run-012345")
     with zipfile.ZipFile(tmp_path / "zip", "w") as packed:
-        for name in (INDEX, JOURNAL, "../thesis/notes.txt"):
+        for name in (INDEX, JOURNAL, outside.format(tmp_path)):
             packed.writestr(name, "[]")
     with pytest.raises(RunError, match="from outside"):
         mirror.update(tmp_path / "copy", "run-012345", tmp_path / "zip")
