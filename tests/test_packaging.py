@@ -1,11 +1,14 @@
 """Installed away from the checkout, the package finds its code and its spaces."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from tests.helpers import ROOT, command
 
@@ -77,3 +80,14 @@ def test_a_checkout_for_windows_keeps_the_line_endings_of_shell_scripts(tmp_path
     converted = {path.name for path in files if b"\r" in path.read_bytes()}
     assert "notes.txt" in converted
     assert not converted & {"run", "install.sh", "activate.sh"}
+
+
+@pytest.mark.parametrize(("minor", "has_ray"), [(10, False), (11, True), (14, True), (15, False)])
+def test_every_installer_accepts_the_same_pythons(minor, has_ray):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert (f"3.{minor}.0" in SpecifierSet(project["requires-python"])) == has_ray
+    for name in ("Makefile", "cluster/install.sh"):
+        (check,) = re.findall(r"-c '(import sys; .*)'", (ROOT / name).read_text())
+        code = f"import sys; sys.version_info = (3, {minor}, 0); {check}"
+        done = subprocess.run([sys.executable, "-S", "-c", code], capture_output=True, text=True)
+        assert (done.returncode, "needs Python" in done.stderr) == (not has_ray, not has_ray)
