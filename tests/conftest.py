@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from search.engine import allowance
 from search.engine.ray.local import import_guarded
 from tests.clusters import cluster
 from tests.helpers import ROOT, wait_until
@@ -15,6 +16,8 @@ if find_spec("ray"):  # The tests of trainables/ also run on a GPU machine that 
     import_guarded()  # Before any test module imports Ray.
 # Searches with a home folder of their own would each compile the kernel.
 os.environ["TRIPLETUNE_CACHE"] = str(cache_folder())
+# A developer's machine may have SLURM, where `--check` would refuse no machine.
+allowance._SUBMIT_COMMANDS = ()
 # At their usual low priority, Ray's workers would starve beside the other tests.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

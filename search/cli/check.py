@@ -18,6 +18,7 @@ from search.config.summary import (
     reading_summary,
 )
 from search.config.warnings import warnings_on
+from search.engine import allowance
 from search.engine.nodes import requests, require
 from search.engine.ray.local import LocalRay
 from search.pipeline import memory
@@ -125,22 +126,31 @@ def last_lines(plan: Plan, score: Signal) -> list[str]:
 def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local: bool) -> list[str]:
     """Refuse a folder or a machine that the search would refuse, and return notices.
 
-    A folder that the user has not given is only a notice: they may mean to give another.
+    A folder that the user has not given is only a notice: they may mean to give another. So is the
+    login node of a batch system, as the search will probably run on another machine.
     """
-    found = []
-    if is_local:
-        found += memory.require(plan)[1]
-        if plan.resources != Resources(slots=plan.resources.slots):  # Any machine has the default.
-            machine = LocalRay().capacity()
-            require(
-                requests(plan.families, plan.resources, machine).values(), machine, plan.spec.source
-            )
+    try:
+        found = _check_machine(plan) if is_local else []
+    except InputError as error:
+        if not allowance.is_login_node():
+            raise
+        said = "A batch job may have what this login node lacks. Here, the search would stop:"
+        found = [f"{said} {each}" for each in error.faults]
     try:
         return [*found, *check_folder(folder, plan)]
     except InputError as error:
         if is_given:
             raise
         return [*found, *(f"Without --out, the search would stop: {each}" for each in error.faults)]
+
+
+def _check_machine(plan: Plan) -> list[str]:
+    found = memory.require(plan)[1]
+    if plan.resources != Resources(slots=plan.resources.slots):  # Any machine has the default.
+        machine = LocalRay().capacity()
+        asked = requests(plan.families, plan.resources, machine)
+        require(asked.values(), machine, plan.spec.source)
+    return found
 
 
 def write_workers(plan: Plan, out: Path) -> int:

@@ -6,6 +6,7 @@ control groups, or enforces none and only names them in the environment.
 
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ import psutil
 
 #: The cores of a job on this node, under SLURM, PBS Pro, Torque, Grid Engine and LSF.
 _CORES = ("SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
+_SUBMIT_COMMANDS = ("sbatch", "qsub", "bsub")
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -33,7 +35,9 @@ def cores() -> int:
 def memory() -> int:
     """Return the bytes of memory."""
     by_core = _variable("SLURM_MEM_PER_CPU") * _variable("SLURM_CPUS_ON_NODE")
-    granted = [psutil.virtual_memory().total, 2**20 * (_variable("SLURM_MEM_PER_NODE") or by_core)]
+    by_gpu = _variable("SLURM_MEM_PER_GPU") * _variable("SLURM_GPUS_ON_NODE")
+    by_slurm = by_gpu or _variable("SLURM_MEM_PER_NODE") or by_core
+    granted = [psutil.virtual_memory().total, 2**20 * by_slurm]
     for group in _groups("memory"):
         granted += _numbers(group, "memory.max") or _numbers(group, "memory.limit_in_bytes")
     return int(min(filter(None, granted)))
@@ -44,6 +48,11 @@ def named_gpus() -> int | None:
     if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return 0 if _variable("SLURM_CPUS_ON_NODE") else None  # SLURM names all that it grants.
     return sum(name not in ("", "-1", "NoDevFiles") for name in names.split(","))
+
+
+def is_login_node() -> bool:
+    """Return True if batch jobs can be submitted here, and this process is not in one."""
+    return any(map(shutil.which, _SUBMIT_COMMANDS)) and not any(map(_variable, _CORES))
 
 
 def _variable(name: str) -> int:

@@ -69,6 +69,7 @@ def test_the_tightest_control_group_counts(machine, own, files, granted):
     [
         ({"SLURM_CPUS_ON_NODE": 4, "SLURM_MEM_PER_NODE": 6144}, (4, 6)),
         ({"SLURM_CPUS_ON_NODE": 4, "SLURM_MEM_PER_CPU": 2048}, (4, 8)),
+        ({"SLURM_GPUS_ON_NODE": 2, "SLURM_MEM_PER_GPU": 5120}, (48, 10)),
         ({"SLURM_CPUS_ON_NODE": 64, "SLURM_MEM_PER_NODE": 0}, (48, 256)),
         ({"NSLOTS": 6, "NCPUS": "many"}, (6, 256)),
     ],
