@@ -4,13 +4,13 @@
 #     sbatch cluster/slurm.sbatch auto --data answers.csv --out runs/mine
 #
 # The arguments are those of `python -m search.run`. Options before this file's name replace the
-# ones below, as in `sbatch --nodes=4 --gpus-per-node=2`. docs/slurm.md has the rest.
+# ones below, as in `sbatch --nodes=4 --gpus-per-node=2 --mem=64G`. Memory has no line below, as
+# SLURM accepts only one of --mem, --mem-per-cpu and --mem-per-gpu. docs/slurm.md has the rest.
 #
 #SBATCH --job-name=tripletune
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=8
-#SBATCH --mem-per-cpu=2G
 #SBATCH --time=04:00:00
 # The search goes on if a node other than the first fails.
 #SBATCH --no-kill

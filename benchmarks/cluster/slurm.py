@@ -35,6 +35,7 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=2048
 GresTypes=gpu
 MpiDefault=none
 ReturnToService=2
@@ -104,6 +105,17 @@ def ended(job):
     return (found[1], int(found[2])), said
 
 
+def while_running(job, condition):
+    """Wait for a condition, and fail if the job ends first."""
+
+    def is_met():
+        if not output(f"squeue -h -j {job}"):
+            check(False, f"the job ended early, as {ended(job)[0]}")
+        return condition()
+
+    wait_until(is_met)
+
+
 def stop_at_the_time_limit(machines):
     run, stops, before = SHARED / "runs" / "long", 0, {}
     while True:
@@ -159,6 +171,55 @@ def share_the_nodes():
         check(places["devices"].tolist() == [card] * 2, f"one process a node had its GPU {card}")
 
 
+def use_all_that_was_granted():
+    """Each of these options sets variables that `srun` would take for options of its own.
+
+    SRUN_CPUS_PER_TASK acts on this release of SLURM as SLURM_CPUS_PER_TASK does from 23.11.
+    """
+    for name, options in (("gpus", "--gpus=4 --mem=6G"), ("whole", "--exclusive --mem-per-cpu=2G")):
+        log, family = SHARED / f"{name}.log", "gputoy" if name == "gpus" else "toy"
+        variables = f"TRIPLETUNE_PYTHON={SHARED}/toy TOY_LOG={log} SRUN_CPUS_PER_TASK=1"
+        arguments = f"{family}.yaml --trials 100000 --out runs/{name}"
+        job = submit(f"--cpus-per-task={1 + (name == 'gpus')} {options}", arguments, variables)
+
+        def slots(log=log):
+            return read_steps(log)[["node", "pid", "devices"]].drop_duplicates()
+
+        while_running(job, lambda log=log: log.exists() and len(slots()) >= 4)
+        output(f"scancel --batch --signal=TERM {job}")
+        end, said = ended(job)
+        is_clean = end == ("FAILED", 130) and "Warning" not in said
+        check(is_clean and slots().groupby("node").size().tolist() == [2, 2], "two slots a node")
+        if name == "gpus":
+            check(sorted(slots()["devices"]) == [*"0011"], "each on a GPU of its own")
+
+
+def report_nodes_that_are_missing():
+    """SLURM rejects the step, then Ray cannot start on the other node, and then it dies there."""
+    (SHARED / "bin").mkdir()
+    (SHARED / "bin" / "srun").write_text(f'#!/bin/sh\nexec {shutil.which("srun")} $FAULT "$@"\n')
+    (SHARED / "bin" / "srun").chmod(0o755)
+    (SHARED / "prolog").write_text("#!/bin/sh\necho export RAY_AUTH_TOKEN=another\n")
+    (SHARED / "prolog").chmod(0o755)
+    arguments, log = "toy.yaml --trials 100000 --out runs/missing", SHARED / "missing.log"
+    variables = f"TRIPLETUNE_PYTHON={SHARED}/toy PATH={SHARED}/bin:$PATH"
+    for fault, cause in (
+        ("--gpus=9", "Unable to create step"),
+        (f"--task-prolog={SHARED}/prolog", "`ray start` ended with status"),
+    ):
+        end, said = ended(submit("--cpus-per-task=1", arguments, f"{variables} FAULT={fault}"))
+        is_told = "No other node of the job joined" in said and cause in said
+        check(end == ("FAILED", 1) and is_told, f"the job stopped, and quoted: {cause}")
+    job = submit("--cpus-per-task=1", arguments, f"{variables} TOY_LOG={log}")
+    while_running(job, lambda: log.exists() and read_steps(log)["node"].nunique() == 2)
+    output(f"scancel --signal=TERM {job}.0")
+    while_running(job, lambda: "without 1 of the job's 2" in output(f"cat slurm-{job}.out"))
+    before = len(outcomes(SHARED / "runs" / "missing"))
+    while_running(job, lambda: len(outcomes(SHARED / "runs" / "missing")) > before + 5)
+    output(f"scancel --batch --signal=TERM {job}")
+    check(ended(job)[0] == ("FAILED", 130), "it warned of a step that ended later, and went on")
+
+
 def do_without_gpus_that_fail():
     """Torch finds no card behind these names, as it would find none that it has code for."""
     arguments = f"crowdste --set 'space={NETWORK}' --trials 4 --out runs/dead"
@@ -181,6 +242,8 @@ def keep_to_an_allocation():
 
 def main():
     machines = boot()
+    use_all_that_was_granted()
+    report_nodes_that_are_missing()
     share_the_nodes()
     stop_at_the_time_limit(machines)
     finish_within_the_time_limit(machines)

@@ -27,6 +27,8 @@ class Listener(Protocol):
 
     def note(self, notices: list[str]) -> None: ...
 
+    def warn(self, warnings: list[str]) -> None: ...
+
     def slots(self, state: Any) -> None: ...
 
 
@@ -89,9 +91,13 @@ class OnRay(Backend):
         self, families: Collection[Family], resources: Resources, log: Path, listener: Listener
     ) -> Iterator[Runner]:
         interrupts = Interrupts()
+        if isinstance(self._site, SlurmRay):
+            running = self._site.running_on_all(log, resources, listener.warn)
+        else:
+            running = self._site.running(log, resources)
         with (
             interrupts.deferred(),
-            self._site.running(log, resources) as cluster,
+            running as cluster,
             interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
         ):
             from search.engine.ray.tuner import Tuner
