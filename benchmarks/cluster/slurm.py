@@ -194,25 +194,29 @@ def use_all_that_was_granted():
             check(sorted(slots()["devices"]) == [*"0011"], "each on a GPU of its own")
 
 
-def report_nodes_that_are_missing():
+def report_nodes_that_are_missing(machines):
     """SLURM rejects the step, then Ray cannot start on the other node, and then it dies there."""
     (SHARED / "bin").mkdir()
-    (SHARED / "bin" / "srun").write_text(f'#!/bin/sh\nexec {shutil.which("srun")} $FAULT "$@"\n')
-    (SHARED / "bin" / "srun").chmod(0o755)
-    (SHARED / "prolog").write_text("#!/bin/sh\necho export RAY_AUTH_TOKEN=another\n")
-    (SHARED / "prolog").chmod(0o755)
+    for name, script in {
+        "bin/srun": f'exec {shutil.which("srun")} $FAULT "$@"',
+        "wrong-token": "echo export RAY_AUTH_TOKEN=another",
+        "note-pid": "echo $SLURM_TASK_PID >/tmp/task.pid",
+    }.items():
+        (SHARED / name).write_text(f"#!/bin/sh\n{script}\n")
+        (SHARED / name).chmod(0o755)
     arguments, log = "toy.yaml --trials 100000 --out runs/missing", SHARED / "missing.log"
     variables = f"TRIPLETUNE_PYTHON={SHARED}/toy PATH={SHARED}/bin:$PATH"
     for fault, cause in (
         ("--gpus=9", "Unable to create step"),
-        (f"--task-prolog={SHARED}/prolog", "`ray start` ended with status"),
+        (f"--task-prolog={SHARED}/wrong-token", "`ray start` ended with status"),
     ):
         end, said = ended(submit("--cpus-per-task=1", arguments, f"{variables} FAULT={fault}"))
         is_told = "No other node of the job joined" in said and cause in said
         check(end == ("FAILED", 1) and is_told, f"the job stopped, and quoted: {cause}")
-    job = submit("--cpus-per-task=1", arguments, f"{variables} TOY_LOG={log}")
+    variables += f" TOY_LOG={log} FAULT=--task-prolog={SHARED}/note-pid"
+    job = submit("--cpus-per-task=1", arguments, variables)
     while_running(job, lambda: log.exists() and read_steps(log)["node"].nunique() == 2)
-    output(f"scancel --signal=TERM {job}.0")
+    on(machines[1], "kill $(cat /tmp/task.pid)")
     while_running(job, lambda: "without 1 of the job's 2" in output(f"cat slurm-{job}.out"))
     before = len(outcomes(SHARED / "runs" / "missing"))
     while_running(job, lambda: len(outcomes(SHARED / "runs" / "missing")) > before + 5)
@@ -243,7 +247,7 @@ def keep_to_an_allocation():
 def main():
     machines = boot()
     use_all_that_was_granted()
-    report_nodes_that_are_missing()
+    report_nodes_that_are_missing(machines)
     share_the_nodes()
     stop_at_the_time_limit(machines)
     finish_within_the_time_limit(machines)
