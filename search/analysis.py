@@ -34,7 +34,8 @@ class AnalysedRun(RunReader):
     @property
     def has_timed_out(self) -> bool:
         """Whether the run finished at its time limit, with some of its budget unspent."""
-        is_short = len(self.records) < (self.search.trials or 0)
+        is_short = len(self.records) < (self.search.most_trials or 0)
+        is_short = is_short and not self.manifest.race_ended
         return self.finished and is_short and self.search.timeout is not None
 
     @cached_property

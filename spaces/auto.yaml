@@ -17,7 +17,7 @@ space:
     lambda1: {low: 0.1, high: 100, log: true}
     lambda2: {low: 0.3, high: 1000, log: true}
     alpha: {low: 0.3, high: 100, log: true}
-  # Its priors are learnt, so a variant has only eight configurations, and each is tried once.
+  # Its priors are learnt, so a variant has only eight configurations.
   bayes:
     geometry: {choices: [distance, sparse]}
     ability: {choices: [none, scalar, weights]}
@@ -27,6 +27,7 @@ space:
     worth: {choices: [1, 1.25]}           # above 1, an answer counts for more and more axes survive
     warm_up: {choices: [0.1, 0.4]}        # a longer one gives weak axes time to form
 
-search: {sampler: tpe, pruner: hyperband, trials: 720, metric: log_loss, seed: 0, skip_slow: true}
+# With `trials: auto` the variants race, and each is tuned until it stops improving.
+search: {sampler: tpe, pruner: hyperband, trials: auto, metric: log_loss, seed: 0, skip_slow: true}
 
 resources: {cpus: 1, gpus: auto}

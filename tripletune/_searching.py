@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from search.cli.options import takes_jobs
 from search.config import document, tuners
@@ -35,7 +35,7 @@ def search(
     answers: Source | None = None,
     space: FileName | Mapping[str, Any] | None = None,
     *,
-    trials: int | None = None,
+    trials: int | Literal["auto"] | None = None,
     timeout: float | None = None,
     seed: int | None = None,
     sampler: "str | BaseSampler | None" = None,
@@ -60,7 +60,8 @@ def search(
         block. The keywords of one `TripletEmbedding` also do. The default is `crowdste`. Without
         answers and space, the run in `out` goes on.
     trials, seed
-        In place of the space's `search.trials` and `search.seed`.
+        In place of the space's `search.trials` and `search.seed`. With "auto" trials, each variant
+        is tuned until it stops improving.
     timeout
         No trial starts later than so many seconds after the first. The run then finishes.
     sampler, pruner

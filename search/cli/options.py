@@ -51,7 +51,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
 
 def add_changes(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--trials", metavar="N", help="how many configurations to try")
+    add("--trials", metavar="N", help="how many configurations to try, or auto")
     add("--timeout", metavar="SECONDS", help="start no trial after so long, and finish the run")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the space")
 

@@ -83,9 +83,9 @@ class Plan:
 
     @property
     def budget(self) -> int:
-        """The number of trials to run. No configuration is tried twice."""
+        """The number of trials to run, or in a race the most. No configuration is tried twice."""
         default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
-        return int(min(self.search.trials or default, self.configurations))
+        return int(min(self.search.most_trials or default, self.configurations))
 
     def with_inputs(self, folds: Folds) -> Folds:
         """Return the folds with the images, features and files that this plan's fits read."""

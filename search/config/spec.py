@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Field,
     InstanceOf,
+    TypeAdapter,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -285,10 +286,14 @@ class SplitSpec(Section):
         )
 
 
+#: The most trials that `search.trials: auto` runs.
+MOST_IN_RACE = 720
+
+
 class SearchSpec(Section):
     sampler: str = "tpe"
     pruner: str = "hyperband"
-    trials: int | None = Field(default=None, ge=1)
+    trials: Literal["auto"] | int | None = None
     timeout: float | None = None
     metric: Metric = "log_loss"
     select: Literal["best", "one_se", "fewest_views"] = "best"
@@ -301,6 +306,28 @@ class SearchSpec(Section):
     @classmethod
     def _known_tuner(cls, given: str, info: ValidationInfo) -> str:
         return tuners.short_name(str(info.field_name), given)
+
+    @field_validator("trials", mode="before")
+    @classmethod
+    def _auto_or_count(cls, trials: Any) -> Any:
+        if trials in (None, "auto"):
+            return trials
+        try:
+            count = TypeAdapter(int).validate_python(trials)
+        except ValidationError:
+            raise ValueError(f"must be a whole number or auto, got {shown(trials)}") from None
+        if count < 1:
+            raise ValueError(f"must be at least 1, got {count}")
+        return count
+
+    @property
+    def is_race(self) -> bool:
+        """Whether the search ends once no variant improves, and not after a number of trials."""
+        return self.trials == "auto"
+
+    @property
+    def most_trials(self) -> int | None:
+        return MOST_IN_RACE if self.trials == "auto" else self.trials
 
     @field_validator("timeout", mode="before")
     @classmethod

@@ -73,7 +73,8 @@ def resolved_spec(plan: Plan) -> dict[str, Any]:
         "data": data | whole_paths(spec.data),
         "split": spec.split.model_dump(),
         "space": space_document(spec.space),
-        "search": spec.search.model_dump() | {"trials": plan.budget},
+        "search": spec.search.model_dump()
+        | ({} if spec.search.is_race else {"trials": plan.budget}),
         "resources": spec.resources.model_dump(),
     }
 
@@ -170,7 +171,8 @@ def overview(plan: Plan) -> list[str]:
         *layout_lines(rows),
         f"Split   by {plan.unit}: {folds}, "
         f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
-        f"Search  {counted(plan.budget, 'trial')} of {counted(len(plan.variants), 'variant')}"
+        f"Search  {'up to ' if search.is_race else ''}{counted(plan.budget, 'trial')} of "
+        f"{counted(len(plan.variants), 'variant')}"
         f"{limit}; sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
     ]
 
@@ -266,7 +268,9 @@ def _about_budget(plan: Plan) -> list[str]:
             f"{counted(plan.budget, 'trial')} cannot cover {len(plan.variants)} variants. "
             "Raise --trials to rank them all."
         ]
-    if plan.budget < (plan.search.trials or 0):
+    if plan.search.is_race:
+        return []
+    if plan.budget < (plan.search.most_trials or 0):
         return [f"The space has only {counted(plan.budget, 'configuration')}; each is tried once."]
     if plan.search.sampler == "grid" and plan.budget < plan.configurations:
         return [f"The trials cover {plan.budget:,} of the grid's {plan.configurations:,} points."]

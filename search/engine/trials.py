@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from search.engine.packs import PACK_SECONDS, Crashes, NodeLost, Pack
 from search.engine.trial_packs import Step, TrialPack
@@ -22,6 +22,8 @@ from trainables.registry import FAMILIES
 #: ever returned a score. Those under way go on, and a score from one of them lifts the stop.
 MOST_FAILURES = 10
 LARGEST_PACK, SMALLEST_BATCH = 32, 8
+#: About what sampling, sending and recording add to the time of a trial.
+_OVERHEAD_SECONDS = 0.02
 
 
 class SearchTrials:
@@ -59,7 +61,22 @@ class SearchTrials:
     @property
     def remaining(self) -> int:
         """The number of trials that are still to be handed out."""
-        return len(self._retries) + max(self._budget - self._study.asked, 0)
+        return len(self._retries) + max(self._study.planned(self._budget) - self._study.asked, 0)
+
+    def work_left(self) -> float:
+        """Estimate the seconds of fitting in the unfinished trials, by each variant's own pace."""
+        study = self._study
+        names = Counter(study.upcoming(self._budget, FAMILIES))
+        # Of a long search, only the nearer trials are known.
+        scale = (self.remaining - len(self._retries)) / max(names.total(), 1)
+        upcoming = sum(self._pace.expected(name) * count for name, count in names.items())
+        begun = sum(self._pace.expected(each.variant) for each in study.unfinished.values())
+        return scale * upcoming + begun
+
+    @property
+    def work_done(self) -> float:
+        """The seconds of fitting in the trials that have finished since this start."""
+        return self._pace.total
 
     @property
     def seconds_left(self) -> float:
@@ -229,7 +246,7 @@ class _Pace:
     """
 
     def __init__(self, records: Iterable[Record]) -> None:
-        self.gpu_batches = True
+        self.gpu_batches, self.total = True, 0.0
         self._on_gpu: dict[int, bool] = {}
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=10))
         for record in records:
@@ -240,6 +257,11 @@ class _Pace:
         recent = self._seconds[variant]
         return min(sum(recent) / len(recent), PACK_SECONDS) if recent else PACK_SECONDS
 
+    def expected(self, variant: str) -> float:
+        """Return what a variant's next trial should add to the `total` of finished trials."""
+        recent = self._seconds[variant] or [*chain(*self._seconds.values())] or [0.0]
+        return sum(recent) / len(recent) + _OVERHEAD_SECONDS
+
     def started(self, trial: int, on_gpu: bool) -> None:
         self._on_gpu[trial] = on_gpu
 
@@ -248,6 +270,8 @@ class _Pace:
             self.gpu_batches = batched
         if not batched:
             self._seconds[record.proposal.variant].append(record.outcome.seconds)
+        own = record.outcome.seconds + _OVERHEAD_SECONDS
+        self.total += self.expected(record.proposal.variant) if batched else own
 
 
 def _pack_size(finished: int, remaining: int, slots: int) -> int:

@@ -30,6 +30,7 @@ from search.ranking.records import Record
 from search.ranking.selection import fewest_views
 from search.reporting.notices import errors
 from search.reporting.terminal import Terminal
+from search.reporting.time_left import TimeLeft
 from search.store import files
 from search.store.formats import FORMAT, JOURNAL
 from search.store.inventory import is_run
@@ -42,6 +43,8 @@ from trainables.registry import REFERENCE
 
 #: The tables on disk follow a running search this closely, or take this share of its time.
 _TABLE_SECONDS, _TABLE_SHARE = 5, 0.02
+#: The time left is worked out again after so long.
+_ESTIMATE_SECONDS = 1
 #: About what it takes to start a worker process.
 _START_SECONDS = 3
 _TORN = f"The last line of {JOURNAL} was cut short, as by a kill or a full disk, and is dropped."
@@ -107,18 +110,27 @@ class Search:
             )
             self.records = self._study.records
             self.notices += [_TORN] if self._study.was_torn else []
-        self.total = plan.budget + sum(trial >= plan.budget for trial in self.records)
         self._has_long_fits = any(family.scheduling.has_long_fits for family in plan.families)
-        self._tables_due = -math.inf
+        self._tables_due = self._estimate_due = -math.inf
+        self._time_left, self._estimate = TimeLeft(), ""
+        self._beyond_budget = sum(trial >= plan.budget for trial in self.records)
+
+    @property
+    def total(self) -> int:
+        """The number of trials that the run will have. A race's changes as it goes on."""
+        if not self._study and self._plan.search.is_race:
+            return len(self.records)
+        budget = self._plan.budget
+        return (self._study.planned(budget) if self._study else budget) + self._beyond_budget
 
     def complete(self, is_repair: bool = False) -> AnalysedRun:
         """Run the trials that are left and the final fits, and save the results."""
         plan, folder, study = self._plan, self._folder, self._study
         plan.require_estimators()
         manifest, answers = folder.manifest, plan.dataset.answers
-        options = manifest.spec.search = manifest.spec.search.model_copy(
-            update={"trials": self.total}
-        )
+        options = manifest.spec.search
+        if not options.is_race:
+            options = manifest.spec.search = options.model_copy(update={"trials": self.total})
         if folder.previous:
             asked = study.asked if study else len(self.records)
             manifest.earlier = _phases(folder.previous, manifest, asked)
@@ -129,6 +141,7 @@ class Search:
                 folder.write_manifest()
                 self._run_trials(study, runner)
                 self._write_tables()
+            manifest.race_ended = options.is_race and len(self.records) >= self.total
             board = self._select()
             is_examined = options.diagnostics and board.variant(board.winner).description.has_map
             parts = diagnostics.parts(answers, plan.split, plan.search.seed) if is_examined else {}
@@ -185,7 +198,7 @@ class Search:
         plan, answers = self._plan, self._plan.dataset.answers
 
         def on_records() -> None:
-            self._show_progress(study, trials.seconds_left)
+            self._show_progress(study, trials)
 
         trials = SearchTrials(
             study, plan.split, plan.budget, self._folder.kept, on_records, answers
@@ -195,9 +208,14 @@ class Search:
             self._terminal.phase("fitting")
             run(trials, plan.with_inputs(validation_folds(answers, plan.split, plan.search.metric)))
 
-    def _show_progress(self, study: Study, seconds_left: float) -> None:
+    def _show_progress(self, study: Study, trials: SearchTrials) -> None:
         best, metric = next(iter(study.leaders), None), study.search.metric
-        self._terminal.advance(len(study.records), self.total, best, metric, seconds_left)
+        if (now := time.monotonic()) >= self._estimate_due:
+            work = trials.work_done, trials.work_done + trials.work_left()
+            seconds = best.outcome.seconds if best else 0
+            self._estimate = self._time_left.after(*work, now, seconds, trials.seconds_left)
+            self._estimate_due = now + _ESTIMATE_SECONDS
+        self._terminal.advance(len(study.records), self.total, best, metric, self._estimate)
         if (began := time.monotonic()) >= self._tables_due:
             self._write_tables()
             took = time.monotonic() - began

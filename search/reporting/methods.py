@@ -248,8 +248,14 @@ def _search(run: AnalysedRun, cite: Cite) -> list[str]:
         said.append("They were all that the search space holds.")
     elif records:
         said.append(f"They were chosen {', and later '.join(samplers)}.")
+    if search.is_race:
+        said.append(
+            "Each variant was tuned until its validation score had stopped improving, with more "
+            "patience for the baselines and for variants within one standard error of the best."
+        )
+    lagged = " or for lagging behind their variant's best" if search.is_race else ""
     ended = [
-        f"{_were(count)} stopped early by {_PRUNERS.get(name, _class_of('pruner', name))}"
+        f"{_were(count)} stopped early by {_PRUNERS.get(name, _class_of('pruner', name))}{lagged}"
         for name, count in (+pruned).items()
     ]
     if failed := sum(each.outcome.state == "failed" for each in records):

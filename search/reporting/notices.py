@@ -78,8 +78,9 @@ def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]
         known = tried | run.manifest.left_out.keys()
         untried = [variant.name for variant in run.variants if variant.name not in known]
         before = f", before any trial of {listing(untried)}" if untried else ""
+        budget = "" if run.search.is_race else f" of {run.search.trials:,}"
         found.append(
-            f"The time limit ended the search after {len(records):,} of {run.search.trials:,} "
+            f"The time limit ended the search after {len(records):,}{budget} "
             f"trials{before}. The same command searches for another {run.search.timeout:,g} s."
         )
     if unsettled := [each.proposal.variant for each in leaders if not each.outcome.converged]:

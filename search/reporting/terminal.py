@@ -18,7 +18,6 @@ from search.errors import one_line
 from search.ranking.comparisons import chance
 from search.ranking.records import Record
 from search.reporting import conclusions, sentences
-from search.reporting.time_left import TimeLeft
 from search.store.formats import REPORT
 from trainables.stats.metrics import Metric
 
@@ -85,7 +84,6 @@ class Terminal:
     @contextmanager
     def progress(self, finished: int, budget: int) -> Iterator[None]:
         self._task = self._bar.add_task("starting Ray", total=budget, completed=finished)
-        self._time_left = TimeLeft(finished)
         with self._bar:
             yield
 
@@ -93,19 +91,11 @@ class Terminal:
         self._bar.update(self._task, description=text)
 
     def advance(
-        self,
-        finished: int,
-        budget: int,
-        best: Record | None,
-        metric: Metric,
-        limit: float = math.inf,
+        self, finished: int, budget: int, best: Record | None, metric: Metric, time_left: str
     ) -> None:
-        """Show the progress of a search that hands out trials for at most `limit` more seconds."""
         text = f"best {best.outcome.score(metric):.4f} {best.proposal.variant}" if best else ""
-        seconds = best.outcome.seconds if best else 0
-        if left := self._time_left.after(finished, budget, time.monotonic(), seconds, limit):
-            text = ", ".join(filter(None, [text, left]))
-        self._bar.update(self._task, completed=finished, description=text)
+        text = ", ".join(filter(None, [text, time_left if finished < budget else ""]))
+        self._bar.update(self._task, completed=finished, total=budget, description=text)
         due = time.monotonic() - self._logged >= self._log_seconds or finished == budget
         if self._bar.disable and due:
             self._logged = time.monotonic()

@@ -8,30 +8,30 @@ _FEWEST_SECONDS = 5
 
 
 class TimeLeft:
-    """An estimate from the later half of the trials since this start, when so many had `finished`.
+    """An estimate from the pace of the later half of the work since `done` of it was done.
 
-    The earlier half had fewer slots, and the leaders get more of the later ones.
+    The earlier half had fewer slots. Work is in any unit in which trials can be compared.
     """
 
-    def __init__(self, finished: int) -> None:
-        self._counts, self._times = [finished], list[float]()
+    def __init__(self, done: float = 0) -> None:
+        self._amounts, self._times = [done], list[float]()
 
     def after(
-        self, finished: int, budget: int, now: float, trial_seconds: float, limit: float = math.inf
+        self, done: float, total: float, now: float, trial_seconds: float, limit: float = math.inf
     ) -> str:
-        """Note that so many trials have finished, and return the time left in words, if known."""
+        """Note that so much of the total is done, and return the time left in words, if known."""
         # The wait for machines is no part of the pace, so the clock starts with the first trial.
         self._times = self._times or [now - trial_seconds]
-        self._counts.append(finished)
+        self._amounts.append(done)
         self._times.append(now)
-        by_count = bisect_right(self._counts, (self._counts[0] + finished) // 2)
+        by_amount = bisect_right(self._amounts, (self._amounts[0] + done) / 2)
         # Slots that began together finish together, which would look like a great pace.
         by_time = bisect_right(self._times, now - max((now - self._times[0]) / 4, _FEWEST_SECONDS))
-        since = min(by_count, by_time) - 1
-        if since < 0 or not self._counts[since] < finished < budget:
+        since = min(by_amount, by_time) - 1
+        if since < 0 or not self._amounts[since] < done < total:
             return ""
-        pace = (now - self._times[since]) / (finished - self._counts[since])
-        return f"about {_in_words(min(pace * (budget - finished), limit))} left"
+        pace = (now - self._times[since]) / (done - self._amounts[since])
+        return f"about {_in_words(min(pace * (total - done), limit))} left"
 
 
 def _in_words(seconds: float) -> str:

@@ -109,6 +109,8 @@ class Manifest(BaseModel):
     tested_trials: list[int]
     notices: list[str]
     winner: int | None = None
+    #: Whether a search under `trials: auto` ended by itself, and not at its time limit.
+    race_ended: bool = False
     dimensions: list[dict[str, Any]] = []
     diagnostics: dict[str, Any] = {}
     checksums: Checksums = Checksums()

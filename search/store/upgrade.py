@@ -99,7 +99,7 @@ def manifest(folder: Path, content: dict[str, Any]) -> Manifest:
 
 def _infer_checksums(folder: Path, run: Manifest) -> None:
     """Give a run of format 1 to 3 its winner, and the checksums of the files that agree."""
-    records = _whole_records(folder, run.spec.search.trials)
+    records = _whole_records(folder, run.spec.search.most_trials)
     rows: list[Record] = []
     with suppress(*_DAMAGE):
         rows = _leaderboard(folder, run, records).rows

@@ -55,8 +55,9 @@ class RunWriter:
             self._check_unfinished()
 
     def _check_finished(self, previous: Manifest) -> None:
-        records, budget = history.read_trials(self.path, previous), self.manifest.spec.search.trials
-        extends = not records.keys() >= set(range(budget or 0))
+        records, search = history.read_trials(self.path, previous), self.manifest.spec.search
+        is_spent = records.keys() >= set(range(search.most_trials or 0))
+        extends = not (is_spent or (search.is_race and previous.race_ended))
         self.final_records = None if extends else records
         self.has_journal = history.whole_journal(self.path, records)
         if not self.has_journal:

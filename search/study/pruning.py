@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import optuna
@@ -51,6 +51,30 @@ class CrossVariantPruner(BasePruner):
             return False
         own_best, overall_best = _best_loss([study], step), _best_loss(self._rivals, step)
         return trial.intermediate_values[step] > max(own_best, (1 + FAR_BEHIND) * overall_best)
+
+
+class MarginPruner(BasePruner):
+    """Prunes what another pruner does, and also trials that are clearly behind their study's best.
+
+    Both are scored on the same folds. The margin is two standard errors of a full score after a
+    fifth of the `steps`, and shrinks as the remaining steps can change less. `slack` adds to it.
+    """
+
+    def __init__(
+        self, pruner: BasePruner, standard_error: Callable[[], float], steps: int, slack: float
+    ) -> None:
+        self._pruner, self._standard_error = pruner, standard_error
+        self._steps, self._slack = steps, slack
+
+    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        if self._pruner.prune(study, trial):
+            return True
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        if not (complete and (step := trial.last_step)):
+            return False
+        best = min(complete, key=lambda other: other.values[0]).intermediate_values
+        margin = (self._slack + math.sqrt(max(self._steps / step - 1, 0))) * self._standard_error()
+        return trial.intermediate_values[step] > best.get(step, math.inf) + margin
 
 
 def _best_loss(studies: Iterable[optuna.Study], step: int) -> float:

@@ -28,6 +28,8 @@ from trainables.settings import Configuration
 
 #: TPE samples at random until this many trials of a variant have finished.
 STARTUP_TRIALS = 8
+#: The standard deviation of a move to a nearby point, as a share of each range.
+NEARBY = 0.15
 #: The arguments that differ from Optuna's defaults. A variant gets tens of trials, not thousands.
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "tpe": {"n_startup_trials": STARTUP_TRIALS, "multivariate": True, "constant_liar": True},
@@ -152,3 +154,16 @@ def borrowed_points(
         differences = other.switches.items() - variant.switches.items()
         if other.family is variant.family and len(differences) == 1:
             yield {name: point.get(name, value) for name, value in own_point.items()}
+
+
+def nearby_point(variant: Variant, point: Configuration, seed: int) -> Configuration:
+    """Move a point at random within each range, on that range's own scale. Choices stay."""
+    random, moved = np.random.default_rng(seed), dict(point)
+    for name, domain in variant.sampled.items():
+        if isinstance(domain, Range):
+            values = np.array([domain.low, point[name], domain.high], float)
+            low, value, high = np.log(values) if domain.log else values
+            value += random.normal(0, NEARBY * (high - low))
+            value = float(np.clip(np.exp(value) if domain.log else value, domain.low, domain.high))
+            moved[name] = round(value) if isinstance(domain.low, int) else value
+    return moved

@@ -25,11 +25,14 @@ from search.ranking.selection import ranking
 from search.study import sampling
 from search.study.allocation import upcoming
 from search.study.journal import Journal, RecentTrialsStorage, every_trial
-from search.study.pruning import CrossVariantPruner, make_pruner
+from search.study.pruning import CrossVariantPruner, MarginPruner, make_pruner
+from search.study.racing import Race
 from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
+#: In a race, these of every `BORROW_EVERY` trials lie near their own variant's best.
+NEARBY_TURNS = (0, 2)
 #: These samplers do as well with a study's latest and best trials. Others may count on every one.
 _NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 
@@ -63,6 +66,7 @@ class Study:
         self._tried: dict[str, set[Key]] = {name: set() for name in self.variants}
         self._points: dict[int, Configuration] = {}
         self._latest_point: dict[str, Configuration] = {}
+        self._latest_race: Race | None = None
         self._grids = {
             variant.name: sampling.grid_points(variant, search.seed) for variant in variants
         }
@@ -79,15 +83,22 @@ class Study:
     def asked(self) -> int:
         return len(self.records) + len(self.unfinished)
 
+    def planned(self, budget: int) -> int:
+        """Return the number of trials in all, as far as is known. A race may need fewer."""
+        if not self.search.is_race:
+            return budget
+        due = self._race().due
+        return min(sum(max(due[name], len(keys)) for name, keys in self._tried.items()), budget)
+
     def upcoming(self, budget: int, families: Collection[str]) -> Iterator[str]:
         """Yield the variants of these families that may be asked for now, once for each trial."""
-        return upcoming(
-            {name: variant.size for name, variant in self.variants.items()},
-            {name: len(keys) for name, keys in self._tried.items()},
-            [record.proposal.variant for record in self.leaders],
-            budget,
-            {name for name, variant in self.variants.items() if variant.family.name in families},
-        )
+        asked = {name: len(keys) for name, keys in self._tried.items()}
+        among = {name for name, variant in self.variants.items() if variant.family.name in families}
+        if self.search.is_race:
+            return self._race().upcoming(asked, budget - self.asked, among)
+        sizes = {name: variant.size for name, variant in self.variants.items()}
+        leaders = [record.proposal.variant for record in self.leaders]
+        return upcoming(sizes, asked, leaders, budget, among)
 
     def ask(self, names: Sequence[str]) -> list[Proposal]:
         """Propose a trial of each of these `upcoming` variants, and write them to the journal."""
@@ -115,11 +126,18 @@ class Study:
         record = self.records[number] = Record(proposal, outcome)
         if outcome.state == "complete":
             self.leaders = ranking([*self.leaders, record], list(self.variants), self.search.metric)
+        self._latest_race = None
         return record
 
     def settle(self) -> None:
         """Make all that was asked and told outlast a power cut."""
         self._journal.write(durably=True)
+
+    def _race(self) -> Race:
+        if not self._latest_race:
+            variants = list(self.variants.values())
+            self._latest_race = Race(self.records.values(), variants, self.search.metric)
+        return self._latest_race
 
     def _ask(self, variant: Variant) -> Proposal:
         study, tried = self._studies[variant.name], self._tried[variant.name]
@@ -147,14 +165,16 @@ class Study:
             return []
         if index == 0:
             return [sampling.default_point(variant)]
-        if index % BORROW_EVERY != 1:
-            return []
         leaders = {
             self.variants[record.proposal.variant]: self._points[record.proposal.trial]
             for record in self.leaders
         }
-        own_point = leaders.get(variant, self._latest_point[variant.name])
-        return sampling.borrowed_points(variant, own_point, leaders)
+        if index % BORROW_EVERY == 1:
+            own_point = leaders.get(variant, self._latest_point[variant.name])
+            return sampling.borrowed_points(variant, own_point, leaders)
+        if self.search.is_race and index % BORROW_EVERY in NEARBY_TURNS and variant in leaders:
+            return [sampling.nearby_point(variant, leaders[variant], self._seed(variant, index))]
+        return []
 
     def _seed(self, variant: Variant, purpose: object) -> int:
         return zlib.crc32(f"{self.search.seed} {variant.name} {purpose}".encode())
@@ -187,10 +207,17 @@ class Study:
             study.pruner = tuners["pruner"]
             return
         study.pruner = make_pruner(self.search.pruner, steps)
-        if family.scheduling.has_long_fits and self.search.pruner != "none":
+        if self.search.pruner == "none":
+            return
+        if family.scheduling.has_long_fits:
             names = [name for name, other in self.variants.items() if other.family is family]
             rivals = [self._studies[name] for name in names]
             study.pruner = CrossVariantPruner(study.pruner, rivals, steps)
+        elif self.search.is_race:
+            slack = float(self.search.select == "one_se")  # It selects among trials that close.
+            study.pruner = MarginPruner(
+                study.pruner, lambda: self._race().standard_error, steps, slack
+            )
 
     def _read_trials(self, storage: JournalStorage, variant: Variant) -> None:
         study_id = storage.get_study_id_from_name(variant.name)

@@ -1,0 +1,76 @@
+"""The race of `search.trials: auto`, in which each variant is tuned until it stops improving.
+
+Losses are compared in standard errors of the best trial's score, which suits every metric and
+every size of study. The race depends on the finished trials alone, so a resumed run continues it.
+"""
+
+import math
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+
+from search.config.domains import Range
+from search.config.space import Variant
+from search.ranking.records import Record
+from search.ranking.selection import ranking
+from trainables.stats.metrics import Metric
+
+#: A trial is an improvement if it beats the variant's last one by so many standard errors.
+IMPROVEMENT = 0.1
+#: A variant stops after so many trials without one, for each hyperparameter with a range and for
+#: each with a list of choices.
+PATIENCE_PER_RANGE, PATIENCE_PER_CHOICE = 3, 1
+#: The patience is so many times that for a contender, which is within one standard error of the
+#: best, and for a baseline, with which every row is compared.
+CONTENDER_PATIENCE, BASELINE_PATIENCE = 2, 4
+
+
+class Race:
+    """A race after some `records`. `due` has the number of trials that each variant gets in all."""
+
+    def __init__(
+        self, records: Iterable[Record], variants: Sequence[Variant], metric: Metric
+    ) -> None:
+        by_variant: dict[str, list[Record]] = {variant.name: [] for variant in variants}
+        for record in sorted(records, key=lambda record: record.proposal.trial):
+            by_variant[record.proposal.variant].append(record)
+        every = (record for own in by_variant.values() for record in own)
+        leaders, self._metric = ranking(every, list(by_variant), metric), metric
+        #: NaN before the first score, or if that has no standard error. Then nobody is behind.
+        self.standard_error = leaders[0].outcome.standard_error(metric) if leaders else math.nan
+        self._behind = {
+            leader.proposal.variant
+            for leader in leaders
+            if leader.outcome.loss(metric) - leaders[0].outcome.loss(metric) > self.standard_error
+        }
+        self.due: dict[str, int] = {}
+        for variant in variants:
+            due = self._last_improvement(by_variant[variant.name]) + self._patience(variant)
+            self.due[variant.name] = int(min(due, variant.size))
+
+    def upcoming(self, asked: Mapping[str, int], most: int, among: Container[str]) -> Iterator[str]:
+        """Yield the variants of the next trials, in turns. Only those `among` these are yielded."""
+        turns = sorted(
+            (turn, order, name)
+            for order, (name, due) in enumerate(self.due.items())
+            for turn in range(asked[name], due)
+        )
+        return (name for *_, name in turns[: max(most, 0)] if name in among)
+
+    def _patience(self, variant: Variant) -> int:
+        patience = sum(
+            PATIENCE_PER_RANGE if isinstance(domain, Range) else PATIENCE_PER_CHOICE
+            for domain in variant.sampled.values()
+        )
+        if variant.is_baseline:
+            patience *= BASELINE_PATIENCE
+        elif variant.name not in self._behind:
+            patience *= CONTENDER_PATIENCE
+        return max(patience, 1)
+
+    def _last_improvement(self, records: Sequence[Record]) -> int:
+        """Count a variant's trials up to its last improvement. Small gains add up to one."""
+        least = 0 if math.isnan(self.standard_error) else IMPROVEMENT * self.standard_error
+        count, to_beat = 0, math.inf
+        for number, record in enumerate(records, 1):
+            if record.outcome.state == "complete" and record.outcome.loss(self._metric) < to_beat:
+                count, to_beat = number, record.outcome.loss(self._metric) - least
+        return count
