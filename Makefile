@@ -37,5 +37,5 @@ browser:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
-	$(BIN)/python -m trainables.crowdste.packs  # Compiles the kernel.
+	$(BIN)/python -m trainables.crowdste.packs & $(BIN)/python -m trainables.bayes.training && wait $$!  # They compile.
 	touch $@

@@ -1,13 +1,12 @@
 """Test whether conditions or kinds of worker differ in their map, and show which objects moved."""
 
 import argparse
-import sys
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from search.cli import options
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 from search.errors import one_line
 
 
@@ -57,4 +56,4 @@ def _compare(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    as_program(main)

@@ -1,11 +1,10 @@
 """Write the selected model's coordinates for objects, also those that it has never seen."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from search.cli import options
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 from trainables.errors import counted
 
 
@@ -57,4 +56,4 @@ def _embed(
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    as_program(main)

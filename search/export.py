@@ -1,12 +1,11 @@
 """Fit another trial of a run again, and write its model and tables as best/ has the winner's."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from search.cli import options
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,4 +26,4 @@ def _export(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    as_program(main)

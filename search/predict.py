@@ -1,11 +1,10 @@
 """Write the selected model's prediction for each row of a file of triplets."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from search.cli import options
-from search.cli.exits import exit_status
+from search.cli.exits import as_program, exit_status
 from trainables.errors import counted, listing
 
 
@@ -59,4 +58,4 @@ def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Pa
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    as_program(main)

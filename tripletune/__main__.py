@@ -1,8 +1,6 @@
 """Find the best embedding of triplet answers. `tripletune COMMAND --help` explains a command."""
 
 import argparse
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,6 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run `tripletune COMMAND`, which is `python -m search.COMMAND`, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     prefer_own_packages()
+    from search.cli.exits import collect_rarely
     from search.cli.options import PROGRAM
 
     commands = {name: import_module(f"search.{name}") for name in _COMMANDS}
@@ -28,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in commands.items():
         choices.add_parser(name, help=module.__doc__)
     command = commands[parser.parse_args(words[:1]).command]
-    atexit.register(gc.freeze)  # Or Python spends a second on collecting what the libraries hold.
+    collect_rarely()
     before = PROGRAM.set("tripletune ")
     try:
         return int(command.main(words[1:]))

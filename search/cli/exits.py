@@ -1,5 +1,6 @@
 """How every command ends: its exit status, and a message in place of a traceback."""
 
+import atexit
 import gc
 import io
 import signal
@@ -43,13 +44,16 @@ def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = 
 
 
 def as_program(main: Callable[[], int]) -> NoReturn:
-    """Run a command that has the process to itself, and exit with its status.
-
-    The libraries hold very many objects. Python would search them for garbage again and again, and
-    once more at its exit, which costs a short search seconds.
-    """
+    """Run a command that has the process to itself, and exit with its status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # As at a batch job's time limit.
+    collect_rarely()
+    sys.exit(main())
+
+
+def collect_rarely() -> None:
+    """Keep Python from searching the libraries' many objects for garbage again and again.
+
+    With the search at its exit, that would cost a short command seconds.
+    """
     gc.set_threshold(50_000)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    atexit.register(gc.freeze)

@@ -5,7 +5,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 
 from search.engine.packs import PACK_SECONDS, Crashes, NodeLost, Pack
 from search.engine.trial_packs import Step, TrialPack
@@ -64,18 +64,18 @@ class SearchTrials:
         return len(self._retries) + max(self._study.planned(self._budget) - self._study.asked, 0)
 
     def work_left(self) -> float:
-        """Estimate the seconds of fitting in the unfinished trials, by each variant's own pace."""
+        """Estimate the seconds of the unfinished trials: NaN until each variant has a pace."""
         study = self._study
         names = Counter(study.upcoming(self._budget, FAMILIES))
         # Of a long search, only the nearer trials are known.
         scale = (self.remaining - len(self._retries)) / max(names.total(), 1)
-        upcoming = sum(self._pace.expected(name) * count for name, count in names.items())
-        begun = sum(self._pace.expected(each.variant) for each in study.unfinished.values())
+        upcoming = sum(self._pace.work(name) * count for name, count in names.items())
+        begun = sum(self._pace.work(each.variant) for each in study.unfinished.values())
         return scale * upcoming + begun
 
     @property
     def work_done(self) -> float:
-        """The seconds of fitting in the trials that have finished since this start."""
+        """The seconds of the trials that have finished since this start."""
         return self._pace.total
 
     @property
@@ -240,7 +240,7 @@ class SearchTrials:
 
 
 class _Pace:
-    """How long the recent trials of each variant took.
+    """How long the recent trials of each variant took, and the `total` work since this start.
 
     `gpu_batches` is false while the fits of GPU slots fall back to a core, one after another.
     """
@@ -249,18 +249,20 @@ class _Pace:
         self.gpu_batches, self.total = True, 0.0
         self._on_gpu: dict[int, bool] = {}
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=10))
+        self._work: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=10))
         for record in records:
             self._seconds[record.proposal.variant].append(record.outcome.seconds)
+            self._work[record.proposal.variant].append(record.outcome.seconds + _OVERHEAD_SECONDS)
 
     def seconds(self, variant: str) -> float:
         """Return about how much of a pack's time on a core one trial of the variant takes."""
         recent = self._seconds[variant]
         return min(sum(recent) / len(recent), PACK_SECONDS) if recent else PACK_SECONDS
 
-    def expected(self, variant: str) -> float:
-        """Return what a variant's next trial should add to the `total` of finished trials."""
-        recent = self._seconds[variant] or [*chain(*self._seconds.values())] or [0.0]
-        return sum(recent) / len(recent) + _OVERHEAD_SECONDS
+    def work(self, variant: str) -> float:
+        """Return what a variant's next trial should add to the `total`, or NaN if unknown."""
+        recent = self._work[variant]
+        return sum(recent) / len(recent) if recent else math.nan
 
     def started(self, trial: int, on_gpu: bool) -> None:
         self._on_gpu[trial] = on_gpu
@@ -270,8 +272,8 @@ class _Pace:
             self.gpu_batches = batched
         if not batched:
             self._seconds[record.proposal.variant].append(record.outcome.seconds)
-        own = record.outcome.seconds + _OVERHEAD_SECONDS
-        self.total += self.expected(record.proposal.variant) if batched else own
+        self._work[record.proposal.variant].append(record.outcome.seconds + _OVERHEAD_SECONDS)
+        self.total += self._work[record.proposal.variant][-1]
 
 
 def _pack_size(finished: int, remaining: int, slots: int) -> int:

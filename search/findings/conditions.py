@@ -145,9 +145,7 @@ class Conditions:
 
 def _shuffled(values: Indices, strata: Indices, random: np.random.RandomState) -> Indices:
     found = values.copy()
-    found[np.argsort(strata, kind="stable")] = values[
-        np.lexsort([random.rand(len(values)), strata])
-    ]
+    found[np.argsort(strata, kind="stable")] = values[np.argsort(strata + random.rand(len(values)))]
     return found
 
 

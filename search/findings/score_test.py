@@ -42,12 +42,15 @@ class Scores:
         noise = np.bincount(condition, np.square(scores).sum(axis=(0, 2))) + _TINY
         weights = signal * np.bincount(condition, information) / noise
         self._scores = np.array(scores) * weights[condition, None]  # (3, answers, dim)
-        self._sizes = np.square(self._scores).sum(axis=(0, 2))
+        # A permutation moves whole units, so it needs only each unit's totals.
+        self._firsts, self._units = np.unique(unit, return_index=True)[1], np.bincount(unit)
+        self._sizes = np.bincount(unit, np.square(self._scores).sum(axis=(0, 2)))
+        self._unit_scores = self._by_unit(self._scores, unit)
+        self._unit_shown = self._by_unit(np.ones((3, len(answers), 1)), unit)
 
-        nobody = np.zeros_like(condition)
-        self._sd = np.sqrt(self._summed(self._scores**2, nobody)[0] + _TINY)
+        self._sd = np.sqrt(self._summed(self._scores**2) + _TINY)
         by_reliability = (
-            (self._summed(each, nobody)[0] / self._sd).ravel()
+            (self._summed(each) / self._sd).ravel()
             for each in np.moveaxis(np.array(expected), 2, 0)
         )
         self._reliability = orth(np.column_stack([*by_reliability]))
@@ -60,7 +63,8 @@ class Scores:
         a triplet share such an error. It cancels if every condition has that triplet. Otherwise it
         looks like a difference, which no permutation of workers or of their answers reproduces.
         """
-        total, shares = self._summed(self._scores, condition), self._shares(condition)
+        members, shares = self._members(condition), self._shares(condition)
+        total = (self._unit_scores @ members).T.reshape(self._count, *self._sd.shape)
         excess = (total - shares * total.sum(axis=0)) / (self._sd * np.sqrt(shares))
         flat = excess.reshape(self._count, -1)
         if random:
@@ -69,24 +73,28 @@ class Scores:
         flat = flat - flat @ self._reliability @ self._reliability.T
         return np.asarray(np.square(flat).reshape(excess.shape).sum(axis=(0, 2)))
 
-    def _cells(self, condition: Indices) -> Indices:
-        """Number the pairs of a condition and an object, for each of the answers' three objects."""
-        return np.ravel(condition * len(self._answers.objects) + self._answers.triplets.T)
+    def _summed(self, values: Floats) -> Floats:
+        """Add (3, answers, dim) values up to (objects, dim)."""
+        shown, objects = self._answers.triplets.T.ravel(), len(self._answers.objects)
+        columns = values.reshape(len(shown), -1).T
+        return np.column_stack([np.bincount(shown, column, objects) for column in columns])
 
-    def _summed(self, values: Floats, condition: Indices) -> Floats:
-        """Add (3, answers, dim) values up to (conditions, objects, dim)."""
-        objects, cell = len(self._answers.objects), self._cells(condition)
-        adding = csc_array(
-            (np.ones(len(cell)), cell, np.arange(len(cell) + 1)), (self._count * objects, len(cell))
-        )
-        return np.asarray(adding @ values.reshape(len(cell), -1)).reshape(self._count, objects, -1)
+    def _by_unit(self, values: Floats, unit: Indices) -> csc_array:
+        """Add (3, answers, dim) values up to (objects * dim, units)."""
+        dim, shown = values.shape[2], self._answers.triplets.T[:, :, None]
+        rows, columns = np.broadcast_arrays(shown * dim + np.arange(dim), unit[:, None])
+        shape = len(self._answers.objects) * dim, unit.max() + 1
+        return coo_array((values.ravel(), (rows.ravel(), columns.ravel())), shape).tocsc()
+
+    def _members(self, condition: Indices) -> Floats:
+        """Return the (units, conditions) matrix of 0 and 1."""
+        return np.eye(self._count).take(condition[self._firsts], axis=0)
 
     def _shares(self, condition: Indices) -> Floats:
         """Return each condition's share of an object's variance, as (conditions, objects, 1)."""
-        sizes, counts = (np.bincount(condition, each, self._count) for each in (self._sizes, None))
-        shown = np.bincount(self._cells(condition), minlength=self._count * len(self._sd))
-        shown = shown.reshape(self._count, -1, 1)
-        variances = shown * (sizes / np.maximum(counts, 1))[:, None, None] + _TINY
+        members = self._members(condition)
+        sizes = self._sizes @ members / np.maximum(self._units @ members, 1)
+        variances = (self._unit_shown @ members * sizes).T[:, :, None] + _TINY
         return np.asarray(variances / variances.sum(axis=0))
 
     def _shared_misfit(self, condition: Indices, unit: Indices) -> csc_array:

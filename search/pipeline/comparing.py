@@ -47,13 +47,15 @@ def compare(
             f"permutations must be from {FEWEST_PERMUTATIONS} to {MOST_PERMUTATIONS:,}, "
             f"got {permutations}."
         )
-    if not run.findings:
+    dimensions = run.reported_dimension  # If it has one, the winner's model need not be loaded.
+    if not dimensions and run.findings:
+        dimensions = max(run.findings.model.dimensions, 1)
+    if not dimensions:
         raise InputError(f"{run.path}: has no map yet. Repeat its search command to finish it.")
     answers, values = _column(run, by, given)
     names = _names(values, groups, by)
     condition = pd.Index(names).get_indexer(values)
     answers, condition, notices = _comparable(answers, condition, names, by)
-    dimensions = max(run.reported_dimension or run.findings.model.dimensions, 1)
     configuration = REFERENCE.quick_model(dimensions, bool(answers.workers))
     conditions = Conditions(answers, condition, REFERENCE, configuration, run.search.seed)
     with threadpool_limits(1):

@@ -17,7 +17,7 @@ from search.config.plan import Plan
 from search.config.summary import SIMULATED, notices, overview
 from search.engine import backends
 from search.engine.backends import Backend, Runner
-from search.engine.nodes import requests, require
+from search.engine.nodes import Request, requests, require
 from search.engine.packs import run_here
 from search.engine.trials import SearchTrials
 from search.errors import RunError
@@ -45,8 +45,8 @@ from trainables.registry import REFERENCE
 _TABLE_SECONDS, _TABLE_SHARE = 5, 0.02
 #: The time left is worked out again after so long.
 _ESTIMATE_SECONDS = 1
-#: About what it takes to start a worker process.
-_START_SECONDS = 3
+#: About what it takes a worker process to start and to import a family's libraries.
+_START_SECONDS = 5
 _TORN = f"The last line of {JOURNAL} was cut short, as by a kill or a full disk, and is dropped."
 
 
@@ -269,12 +269,14 @@ class Search:
     def _run_final_fits(
         self, final_fits: FinalFits, runner: Callable[[], Runner], workers: ExitStack
     ) -> None:
-        """Run them on the workers, or here if they would be done before new workers had started."""
+        """Run them on the workers, or here if starting those would cost more than it saves."""
         if not final_fits.queue.remaining:
             return
         self._terminal.phase("final fits")
         folds = self._plan.with_inputs(final_fits.folds)
-        if self._has_long_fits or self._backend.shared or final_fits.seconds >= _START_SECONDS:
+        slots = max(self._backend.capacity().slots(Request(self._plan.resources.cpus)), 2)
+        saved = final_fits.seconds * (1 - 1 / slots)
+        if self._has_long_fits or self._backend.shared or saved >= _START_SECONDS:
             runner()(final_fits.queue, folds)
             return
         workers.close()

@@ -8,6 +8,7 @@ Gradient steps are too slow to unwrap it, and independent normals miss the uncer
 
 import numpy as np
 import torch
+from scipy.optimize import minimize
 
 from trainables.bayes.posterior import Normal
 from trainables.data.answers import Floats
@@ -19,8 +20,6 @@ def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal,
 
     The last result is about how much that lowers the divergence from those priors.
     """
-    from scipy.optimize import minimize
-
     mean, sd, log_difficulty, log_sd = (each.double().numpy() for each in (*deviation, *difficulty))
     active = mean.var(axis=0) > np.square(sd).mean(axis=0) / 2
     if not active.any():

@@ -93,8 +93,10 @@ class Bayes(Family):
 
 def _fitted(fit: Fit, folds: Folds, device: str) -> Report:
     from trainables.bayes.assembly import assemble  # torch is slow to import.
-    from trainables.bayes.training import Training
+    from trainables.bayes.training import Training, load_kernel
 
+    if device == "cpu":
+        load_kernel()
     began = time.perf_counter()
     try:
         settings, held_out = Settings.of(fit.configuration), folds.validation(fit.fold)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -137,6 +138,13 @@ class Training:
         return start
 
 
+@cache
+def load_kernel() -> None:
+    """Load or compile the compiled steps now, so that no trial's time includes that."""
+    one = Answers("anchored", ("a", "b", "c"), ("w",), np.array([[0, 1, 2]]), np.array([0]))
+    Training(Settings.of({"dim": 1}), one, None, 0, "cpu").step(0)
+
+
 def _shown_only(answers: Answers, with_workers: bool) -> tuple[Indices, Indices, Answers]:
     """Return the objects and workers that occur, and the answers with only those numbered."""
     objects, workers = np.flatnonzero(answers.per_object()), np.flatnonzero(answers.per_worker())
@@ -164,3 +172,7 @@ def _batches(answers: Answers, pairs: Pairs, random: np.random.RandomState) -> l
         own_pairs = Pairs(pairs.ends, pairs.of_answer[:, rows])
         batches.append(Batch(answers.triplets[rows], answers.worker[rows], own_pairs))
     return batches
+
+
+if __name__ == "__main__":
+    load_kernel()

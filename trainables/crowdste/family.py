@@ -1,5 +1,6 @@
 """Crowd-(t)STE as a family that a search can use."""
 
+import gc
 from collections.abc import Container, Iterator, Sequence
 
 from trainables.citations import Citation
@@ -109,13 +110,21 @@ class CrowdSTE(Family):
 
     def load_kernel(self) -> None:
         """Load the compiled code now, and not at the first fit."""
-        from trainables.crowdste.packs import load_kernel
+        was_collecting = gc.isenabled()
+        gc.disable()  # A third of the time would go to searching numba's new objects for garbage.
+        try:
+            from trainables.crowdste.packs import load_kernel
 
-        load_kernel()
+            load_kernel()
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str
     ) -> Iterator[list[Report]]:
+        if device == "cpu":
+            self.load_kernel()
         from trainables.crowdste.packs import fit_pack
 
         return fit_pack(pack, folds, stopped, device)
