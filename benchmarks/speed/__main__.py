@@ -10,12 +10,14 @@ os.environ["OMP_NUM_THREADS"] = "1"  # Read when NumPy and torch are imported.
 import sys
 
 from benchmarks.real_data import OUT
-from benchmarks.speed import library, passes, sampling, searching, things
+from benchmarks.speed import library, passes, peers, sampling, searching, things
 from benchmarks.tables import print_table
 from trainables.crowdste.packs import load_kernel
 
 PARTS = {
     "search": ("The `crowdste` search on `fruit`", searching.whole_command),
+    "tune": ("That search against stock Ray Tune", peers.stock_tune),
+    "grid": ("A grid of 1,200 fits against cblearn", peers.grid),
     "driver": ("The driver's processor time for a trial", searching.driver_time),
     "sampling": ("Fits to reach random search's final loss", sampling.measure),
     "import": ("`import tripletune`, against pandas and scikit-learn", library.importing),

@@ -54,17 +54,13 @@ class CrossVariantPruner(BasePruner):
 
 
 class MarginPruner(BasePruner):
-    """Prunes what another pruner does, and also trials that are clearly behind their study's best.
+    """Prunes what another pruner does, and also trials that are behind their study's best.
 
-    Both are scored on the same folds. The margin is two standard errors of a full score after a
-    fifth of the `steps`, and shrinks as the remaining steps can change less. `slack` adds to it.
+    Both are scored on the same folds. `margin` gives how far behind a trial may be after a step.
     """
 
-    def __init__(
-        self, pruner: BasePruner, standard_error: Callable[[], float], steps: int, slack: float
-    ) -> None:
-        self._pruner, self._standard_error = pruner, standard_error
-        self._steps, self._slack = steps, slack
+    def __init__(self, pruner: BasePruner, margin: Callable[[int], float]) -> None:
+        self._pruner, self._margin = pruner, margin
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         if self._pruner.prune(study, trial):
@@ -73,8 +69,7 @@ class MarginPruner(BasePruner):
         if not (complete and (step := trial.last_step)):
             return False
         best = min(complete, key=lambda other: other.values[0]).intermediate_values
-        margin = (self._slack + math.sqrt(max(self._steps / step - 1, 0))) * self._standard_error()
-        return trial.intermediate_values[step] > best.get(step, math.inf) + margin
+        return trial.intermediate_values[step] > best.get(step, math.inf) + self._margin(step)
 
 
 def _best_loss(studies: Iterable[optuna.Study], step: int) -> float:

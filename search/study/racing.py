@@ -9,9 +9,9 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from search.config.domains import Range
 from search.config.space import Variant
+from search.config.spec import SearchSpec
 from search.ranking.records import Record
 from search.ranking.selection import ranking
-from trainables.stats.metrics import Metric
 
 #: A trial is an improvement if it beats the variant's last one by so many standard errors.
 IMPROVEMENT = 0.1
@@ -27,19 +27,21 @@ class Race:
     """A race after some `records`. `due` has the number of trials that each variant gets in all."""
 
     def __init__(
-        self, records: Iterable[Record], variants: Sequence[Variant], metric: Metric
+        self, records: Iterable[Record], variants: Sequence[Variant], search: SearchSpec
     ) -> None:
+        metric = search.metric
+        self._slack = float(search.select == "one_se")  # That rule selects among trials so close.
         by_variant: dict[str, list[Record]] = {variant.name: [] for variant in variants}
         for record in sorted(records, key=lambda record: record.proposal.trial):
             by_variant[record.proposal.variant].append(record)
         every = (record for own in by_variant.values() for record in own)
         leaders, self._metric = ranking(every, list(by_variant), metric), metric
-        #: NaN before the first score, or if that has no standard error. Then nobody is behind.
-        self.standard_error = leaders[0].outcome.standard_error(metric) if leaders else math.nan
+        # NaN before the first score, or if that has no standard error. Then nobody is behind.
+        self._standard_error = leaders[0].outcome.standard_error(metric) if leaders else math.nan
         self._behind = {
             leader.proposal.variant
             for leader in leaders
-            if leader.outcome.loss(metric) - leaders[0].outcome.loss(metric) > self.standard_error
+            if leader.outcome.loss(metric) - leaders[0].outcome.loss(metric) > self._standard_error
         }
         self.due: dict[str, int] = {}
         for variant in variants:
@@ -55,6 +57,17 @@ class Race:
         )
         return (name for *_, name in turns[: max(most, 0)] if name in among)
 
+    def margin(self, variant: Variant, share: float) -> float:
+        """Return how far behind its variant's best a trial may be after this share of its folds.
+
+        Across a range, models differ so much that one fold can mislead. The margin is then two
+        standard errors after a fifth, and shrinks as the other folds can change less. Among a few
+        choices most are about equal, so a trial goes on only while it is an improvement.
+        """
+        has_range = any(isinstance(domain, Range) for domain in variant.sampled.values())
+        errors = math.sqrt(max(1 / share - 1, 0)) if has_range else -IMPROVEMENT
+        return (errors + self._slack) * self._standard_error
+
     def _patience(self, variant: Variant) -> int:
         patience = sum(
             PATIENCE_PER_RANGE if isinstance(domain, Range) else PATIENCE_PER_CHOICE
@@ -68,7 +81,7 @@ class Race:
 
     def _last_improvement(self, records: Sequence[Record]) -> int:
         """Count a variant's trials up to its last improvement. Small gains add up to one."""
-        least = 0 if math.isnan(self.standard_error) else IMPROVEMENT * self.standard_error
+        least = 0 if math.isnan(self._standard_error) else IMPROVEMENT * self._standard_error
         count, to_beat = 0, math.inf
         for number, record in enumerate(records, 1):
             if record.outcome.state == "complete" and record.outcome.loss(self._metric) < to_beat:

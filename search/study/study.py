@@ -136,7 +136,7 @@ class Study:
     def _race(self) -> Race:
         if not self._latest_race:
             variants = list(self.variants.values())
-            self._latest_race = Race(self.records.values(), variants, self.search.metric)
+            self._latest_race = Race(self.records.values(), variants, self.search)
         return self._latest_race
 
     def _ask(self, variant: Variant) -> Proposal:
@@ -214,9 +214,8 @@ class Study:
             rivals = [self._studies[name] for name in names]
             study.pruner = CrossVariantPruner(study.pruner, rivals, steps)
         elif self.search.is_race:
-            slack = float(self.search.select == "one_se")  # It selects among trials that close.
             study.pruner = MarginPruner(
-                study.pruner, lambda: self._race().standard_error, steps, slack
+                study.pruner, lambda step: self._race().margin(variant, step / steps)
             )
 
     def _read_trials(self, storage: JournalStorage, variant: Variant) -> None:
