@@ -17,18 +17,18 @@ LARGE = {"ability": "weights", "dim": 60}
 
 
 def step_seconds(answers: Answers, ability: str, rounds: int = 7) -> np.ndarray:
-    """Return the median seconds of a whole step with the compiled pass, and with the definition."""
+    """Return the median seconds of a compiled step, and of a step of the definition."""
     from trainables.bayes.settings import Settings
     from trainables.bayes.training import Training
 
     settings = Settings.of({"ability": ability})
     sides = [Training(settings, answers, None, 0, device) for device in ("cpu", "cpu:0")]
-    seconds = np.zeros((rounds, 2, 10))
-    for place in np.ndindex(seconds.shape):
+    seconds = np.zeros((rounds, 2))
+    for turn, side in np.ndindex(seconds.shape):
         began = time.perf_counter()
-        sides[place[1]].step(10 * place[0] + place[2])
-        seconds[place] = time.perf_counter() - began
-    return np.median(seconds, axis=(0, 2))
+        sides[side].take(range(10 * turn, 10 * turn + 10))
+        seconds[turn, side] = time.perf_counter() - began
+    return np.median(seconds, axis=0) / 10
 
 
 def steps() -> None:
@@ -43,7 +43,7 @@ def steps() -> None:
         for ability in ("none", "scalar", "weights"):
             ours, stock = step_seconds(answers, ability)
             variant = FAMILIES["bayes"].variant({"ability": ability})
-            rows[-1][f"`{variant}`"] = f"{stock / ours:.1f} ({1000 * ours:.1f} ms)"
+            rows[-1][f"`{variant}`"] = f"{stock / ours:.0f} ({1000 * ours:.2f} ms)"
     print_table(rows)
 
 

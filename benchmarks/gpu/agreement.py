@@ -54,14 +54,13 @@ def gradients_apart(folds: Folds, device: str) -> float:
     return float((gradients[0] - gradients[1]).norm() / gradients[0].norm())
 
 
-#: Each check, and its limit. The Bayesian family draws other random numbers on a device, and the
-#: network runs there in 16 bits.
+#: Each check, and its limit. The network runs on a GPU in 16 bits.
 CHECKS: dict[str, tuple[Callable[[Folds, str], float], float]] = {
     "Crowd-(t)STE, 6 variants as one pack": (
         partial(probabilities_apart, "crowdste", _CROWDSTE),
         0.01,
     ),
-    "Bayesian, 2 variants": (partial(probabilities_apart, "bayes", _BAYES), 0.03),
+    "Bayesian, 2 variants": (partial(probabilities_apart, "bayes", _BAYES), 0.01),
     "Multiview, table and features": (partial(probabilities_apart, "multiview", _HEADS), 0.01),
     "Multiview ResNet18, the gradient of a step": (gradients_apart, 0.3),
 }

@@ -64,7 +64,7 @@ def rows(device: str, sizes: Sizes) -> list[dict[str, str]]:
     table = [
         (of_pack, together, "One at a time there", singly * len(pack) / len(pack[::_SAMPLE])),
         (of_pack, together, "One core", core),
-        ("Bayesian, ten steps", steps[0], "One core", steps[1]),
+        ("Bayesian, 50 steps", steps[0], "One core", steps[1]),
         (of_network, epoch, "A stock torchvision loop there", seconds(_stock_epoch(device, folds))),
     ]
     if sizes.rounds:
@@ -89,7 +89,7 @@ def _pack(trials: int) -> list[Fit]:
 def _steps(folds: Folds, device: str) -> Callable[[], object]:
     settings = bayes_settings.Settings.of({"ability": "weights"})
     training = bayes_training.Training(settings, folds.answers, None, 0, device)
-    return lambda: [training.step(each) for each in range(10)]
+    return lambda: training.take(range(50))
 
 
 def stock_loader(pixels: torch.Tensor, batch: int, device: str) -> DataLoader:

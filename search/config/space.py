@@ -56,6 +56,10 @@ class Variant:
     def sampled(self) -> dict[str, Choices | Range]:
         return {name: domain for name, domain in self.domains.items() if domain.size > 1}
 
+    @property
+    def has_ranges(self) -> bool:
+        return any(isinstance(domain, Range) for domain in self.sampled.values())
+
     @cached_property
     def size(self) -> float:
         """The number of its configurations. A word may leave other settings without effect."""

@@ -64,8 +64,7 @@ class Race:
         standard errors after a fifth, and shrinks as the other folds can change less. Among a few
         choices most are about equal, so a trial goes on only while it is an improvement.
         """
-        has_range = any(isinstance(domain, Range) for domain in variant.sampled.values())
-        errors = math.sqrt(max(1 / share - 1, 0)) if has_range else -IMPROVEMENT
+        errors = math.sqrt(max(1 / share - 1, 0)) if variant.has_ranges else -IMPROVEMENT
         return (errors + self._slack) * self._standard_error
 
     def _patience(self, variant: Variant) -> int:

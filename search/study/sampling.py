@@ -156,8 +156,12 @@ def borrowed_points(
             yield {name: point.get(name, value) for name, value in own_point.items()}
 
 
-def nearby_point(variant: Variant, point: Configuration, seed: int) -> Configuration:
-    """Move a point at random within each range, on that range's own scale. Choices stay."""
+def nearby_points(variant: Variant, point: Configuration, seed: int) -> Iterator[Configuration]:
+    """Yield a point moved at random within all ranges, or if it has none, with one other choice."""
+    if not variant.has_ranges:
+        for name, domain in variant.sampled.items():
+            yield from ({**point, name: value} for value in domain.extremes)
+        return
     random, moved = np.random.default_rng(seed), dict(point)
     for name, domain in variant.sampled.items():
         if isinstance(domain, Range):
@@ -166,4 +170,4 @@ def nearby_point(variant: Variant, point: Configuration, seed: int) -> Configura
             value += random.normal(0, NEARBY * (high - low))
             value = float(np.clip(np.exp(value) if domain.log else value, domain.low, domain.high))
             moved[name] = round(value) if isinstance(domain.low, int) else value
-    return moved
+    yield moved

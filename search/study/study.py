@@ -31,8 +31,6 @@ from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
-#: In a race, these of every `BORROW_EVERY` trials lie near their own variant's best.
-NEARBY_TURNS = (0, 2)
 #: These samplers do as well with a study's latest and best trials. Others may count on every one.
 _NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 
@@ -169,11 +167,11 @@ class Study:
             self.variants[record.proposal.variant]: self._points[record.proposal.trial]
             for record in self.leaders
         }
+        own_point = leaders.get(variant, self._latest_point[variant.name])
+        if self.search.is_race and (index % 2 == 0 or not variant.has_ranges):
+            return sampling.nearby_points(variant, own_point, self._seed(variant, index))
         if index % BORROW_EVERY == 1:
-            own_point = leaders.get(variant, self._latest_point[variant.name])
             return sampling.borrowed_points(variant, own_point, leaders)
-        if self.search.is_race and index % BORROW_EVERY in NEARBY_TURNS and variant in leaders:
-            return [sampling.nearby_point(variant, leaders[variant], self._seed(variant, index))]
         return []
 
     def _seed(self, variant: Variant, purpose: object) -> int:

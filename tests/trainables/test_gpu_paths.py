@@ -87,7 +87,9 @@ def test_bayes_fits_as_the_cpu_does(folds):
     with emulated_gpu() as gpu:
         found = finished("bayes", pack, folds, "cuda")
     assert gpu.operations.total() > sum(each["steps"] for each in BAYES)
-    assert_close(found, finished("bayes", pack, folds, "cpu:0"), 1e-5)  # With the same draws.
+    assert gpu.operations["index_add"]
+    assert not gpu.operations[ACCUMULATING_INDEX_PUT]
+    assert_close(found, finished("bayes", pack, folds, "cpu"), 1e-5)
 
 
 @pytest.mark.parametrize("bfloat16", [True, False])

@@ -1,5 +1,6 @@
 """A Bayesian family that learns its own dimension, and says how sure it is.
 
-`likelihood` and `posterior` define the model in torch, and `fused` is the compiled twin of the pass
-over the answers. `family.Bayes` fits a `model.BayesModel` through `training.Training`.
+`terms` and `likelihood` define the model, and `fused` is the compiled pass over the answers.
+`family.Bayes` fits a `model.BayesModel` through `training.Training`. On a CPU, only `features`
+need torch.
 """

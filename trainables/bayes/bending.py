@@ -7,7 +7,6 @@ Gradient steps are too slow to unwrap it, and independent normals miss the uncer
 """
 
 import numpy as np
-import torch
 from scipy.optimize import minimize
 
 from trainables.bayes.posterior import Normal
@@ -20,7 +19,7 @@ def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal,
 
     The last result is about how much that lowers the divergence from those priors.
     """
-    mean, sd, log_difficulty, log_sd = (each.double().numpy() for each in (*deviation, *difficulty))
+    mean, sd, log_difficulty, log_sd = (each.astype(float) for each in (*deviation, *difficulty))
     active = mean.var(axis=0) > np.square(sd).mean(axis=0) / 2
     if not active.any():
         return deviation, difficulty, 0
@@ -39,7 +38,7 @@ def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal,
     moved, log_factors = _bent(points, found.x / radius)
     mean[:, active] = moved @ principal_axes(moved)[1]
     sd[:, active] = (np.sqrt(noise) * np.exp(log_factors))[:, None]
-    new = [torch.tensor(each).float() for each in (mean, sd, log_difficulty + log_factors)]
+    new = [each.astype(np.float32) for each in (mean, sd, log_difficulty + log_factors)]
     gain = len(points) / 2 * (divergence(starts[0])[0] - found.fun)
     return Normal(new[0], new[1]), Normal(new[2], difficulty.sd), gain
 

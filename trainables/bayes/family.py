@@ -92,7 +92,7 @@ class Bayes(Family):
 
 
 def _fitted(fit: Fit, folds: Folds, device: str) -> Report:
-    from trainables.bayes.assembly import assemble  # torch is slow to import.
+    from trainables.bayes.assembly import assemble  # numba is slow to import.
     from trainables.bayes.training import Training, load_kernel
 
     if device == "cpu":

@@ -1,18 +1,17 @@
-"""The compiled pass over the answers, for CPUs: `terms.world` and `likelihood` in one.
+"""The compiled pass over the answers, for CPUs: what `likelihood` computes, and its gradient.
 
 A log kernel is computed once for each *cell*: a distinct pair, or where workers have weights, a
 distinct pair and worker. An answer then only looks up its two or three cells. Nothing here checks a
 bound. tests/trainables/bayes compares the results with the definition's.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trainables.bayes.likelihood import FLOOR
+from trainables.bayes.terms import FLOOR, World
 from trainables.compiling.functions import compiled, entry, inlined
 from trainables.compiling.lanes import (
     STRIP,
@@ -36,16 +35,13 @@ from trainables.data.answers import Indices
 from trainables.data.ordering import shuffled_within
 from trainables.data.pairs import Pairs, distinct
 
-#: The values of terms, or the gradient by them, as `terms.Values` in NumPy.
-Arrays = Mapping[str, Singles]
-
 #: Neighbours in sorted order would add to the same gradient, and each would wait for the last. So
 #: cells and answers are shuffled within stretches of this length, which stay in the cache.
 STRETCH = 4096
 #: Answers are taken in blocks, with a row of scratch memory for each of these numbers.
 _BLOCK = 256
 _FIRST, _SECOND, _THIRD, _ABILITY, _LAPSE, _SCRATCH = range(0, 6 * _BLOCK, _BLOCK)
-_NOTHING, _ONE = np.zeros(0, np.float32), np.ones(1, np.float32)
+_NOTHING = np.zeros(0, np.float32)
 
 
 class Index(NamedTuple):
@@ -65,68 +61,27 @@ class Index(NamedTuple):
         return cls(*(np.ascontiguousarray(each, np.uint32) for each in arrays))
 
 
-class _World(NamedTuple):
-    """A `likelihood.World`, or a gradient. Rows are padded to whole strips.
-
-    The gradient is by the logarithms of `ability`, `alpha` and `clarity`. A variant without weights
-    has a single row of them, and a sparse one has no `alpha`.
-    """
-
-    places: Singles
-    weights: Singles
-    ability: Singles
-    lapse: Singles
-    pair_terms: Singles
-    alpha: Singles
-    clarity: Singles
-
-
-def probabilities(values: Arrays, places: Singles, closeness: Singles, index: Index) -> Singles:
-    """Return the (answers, pairs) probabilities. A model whose `values` lack `alpha` is sparse."""
-    world, found = _world(values, places, closeness), np.empty(index.of_answer.shape, np.float32)
+def probabilities(world: World, index: Index) -> Singles:
+    """Return the (answers, pairs) probabilities."""
+    world, found = _padded(world), np.empty(index.of_answer.shape, np.float32)
     _run(world, world, index, _work(index), found.ravel())
     return found.T
 
 
-def gradient(values: Arrays, places: Singles, closeness: Singles, index: Index) -> dict[str, Any]:
-    """Return the log-likelihood's gradient by the "places", and by the terms that do not make them.
-
-    It may also have entries for terms that the variant lacks.
-    """
-    world, dim = _world(values, places, closeness), places.shape[1]
-    by = _World(*(np.zeros(each.shape, np.float32) for each in world))
+def gradient(world: World, index: Index) -> World:
+    """Return the log-likelihood's gradient. For `ability`, `alpha` and `clarity` it is by logs."""
+    dim, world = world.places.shape[1], _padded(world)
+    by = World(*[np.zeros(each.shape, np.float32) for each in world])
     _run(world, by, index, _work(index), _NOTHING)
-    found = {"places": by.places[:, :dim], "ability": by.ability, "pair": by.pair_terms}
-    found |= {"alpha": by.alpha, "difficulty": -by.clarity}
-    if "weights" in values:
-        by_logit = by.lapse * world.lapse * (1 - world.lapse)
-        found |= {"lapse": by_logit, "lapses": by_logit.sum(keepdims=True)}
-        found["weights"] = (by.weights * world.weights)[:, :dim]
-    if "closeness" in values:
-        found["closeness"] = np.exp(values["closeness"]) * (by.pair_terms @ closeness)
-    return found
+    return World(by.places[:, :dim], by.weights[:, :dim], *by[2:])
 
 
-def _world(values: Arrays, places: Singles, closeness: Singles) -> _World:
-    ability = np.exp(values["ability"]) if "ability" in values else _ONE
-    if "weights" in values:
-        weights = np.exp(values["weights"])
-        lapse = 1 / (1 + np.exp(-values["lapses"] - values["lapse"]))
-    else:
-        weights, lapse = np.ones((1, places.shape[1]), np.float32), np.zeros_like(ability)
-    pair_terms = values["pair"] if "pair" in values else np.zeros_like(closeness)
-    if "closeness" in values:
-        pair_terms = np.add(pair_terms, np.exp(values["closeness"]) * closeness)
-    alpha = np.exp(values["alpha"]) if "alpha" in values else _NOTHING
-    has_difficulty = "difficulty" in values
-    clarity = np.exp(-values["difficulty"]) if has_difficulty else np.ones(len(places), np.float32)
-    return _World(_padded(places), _padded(weights), ability, lapse, pair_terms, alpha, clarity)
-
-
-def _padded(rows: Singles) -> Singles:
-    padded = np.zeros((len(rows), rounded_up(rows.shape[1], STRIP)), np.float32)
-    padded[:, : rows.shape[1]] = rows
-    return padded
+def _padded(world: World) -> World:
+    """Pad the rows of the places and the weights with zeros, to whole strips."""
+    count, dim = world.places.shape
+    rows = np.zeros((count + len(world.weights), rounded_up(dim, STRIP)), np.float32)
+    rows[:count, :dim], rows[count:, :dim] = world.places, world.weights
+    return World(rows[:count], rows[count:], *world[2:])
 
 
 def _work(index: Index) -> Singles:
@@ -134,8 +89,8 @@ def _work(index: Index) -> Singles:
     return np.zeros(3 * len(index.cells) + _SCRATCH, np.float32)
 
 
-@entry([Path(__file__), Path(__file__).with_name("likelihood.py")])
-def _run(world: _World, by: _World, index: Index, work: Singles, found: Singles) -> None:
+@entry([Path(__file__), Path(__file__).with_name("terms.py")])
+def _run(world: World, by: World, index: Index, work: Singles, found: Singles) -> None:
     """Write the probabilities to `found`, or if that is empty, add the gradient to `by`."""
     count, size, options = len(index.cells), len(index.worker), len(index.of_answer)
     measures, kernels, slopes = at(work, 0), at(work, count), at(work, 2 * count)
@@ -169,7 +124,7 @@ def _run(world: _World, by: _World, index: Index, work: Singles, found: Singles)
 
 
 @compiled
-def _measure(world: _World, cells: Pointer, count: int, measures: Pointer) -> None:
+def _measure(world: World, cells: Pointer, count: int, measures: Pointer) -> None:
     """Write each cell's weighted squared distance, or its weighted product."""
     width, sparse = world.places.shape[1], not len(world.alpha)
     for first in range(0, count, STRIP):
@@ -196,7 +151,7 @@ def _term(x: Pointer, w: Pointer, width: int, cell: Pointer, sparse: bool) -> La
 
 @compiled
 def _log_kernels(
-    world: _World, cells: Pointer, count: int, measures: Pointer, kernels: Pointer
+    world: World, cells: Pointer, count: int, measures: Pointer, kernels: Pointer
 ) -> None:
     """Write each cell's log kernel. A squared distance is first multiplied by its clarities."""
     terms, clarity = at(world.pair_terms, 0), at(world.clarity, 0)
@@ -248,7 +203,7 @@ def _choose(rows: Pointer, length: int, options: int, back: bool) -> None:
 
 @compiled
 def _through_kernels(
-    world: _World, by: _World, cells: Pointer, count: int, measures: Pointer, slopes: Pointer
+    world: World, by: World, cells: Pointer, count: int, measures: Pointer, slopes: Pointer
 ) -> None:
     """Pass the gradient by each log kernel on to its terms, and leave that by its measure."""
     by_terms, clarity, by_clarity = at(by.pair_terms, 0), at(world.clarity, 0), at(by.clarity, 0)
@@ -272,9 +227,7 @@ def _through_kernels(
 
 
 @compiled
-def _through_measures(
-    world: _World, by: _World, cells: Pointer, count: int, slopes: Pointer
-) -> None:
+def _through_measures(world: World, by: World, cells: Pointer, count: int, slopes: Pointer) -> None:
     """Pass the gradient by each measure on to the places and the weights."""
     width, sparse = world.places.shape[1], not len(world.alpha)
     for start in range(0, count, STRETCH):

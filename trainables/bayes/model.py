@@ -3,25 +3,22 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-import safetensors.torch
-import torch
-from torch import Tensor
+import safetensors.numpy
 
 from trainables.bayes import tables, terms
 from trainables.bayes.bending import bending_shifts
 from trainables.bayes.draws import Draws
-from trainables.bayes.likelihood import FLOOR
+from trainables.bayes.features import Features
 from trainables.bayes.posterior import Normal
+from trainables.bayes.terms import FLOOR, Singles
 from trainables.capabilities import WorkerTrait
-from trainables.compiling.lanes import Singles
 from trainables.contract import MapModel
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask, Query
 from trainables.data.features import Vectors
-from trainables.feature_space import FeatureSpace
 from trainables.settings import Configuration
 from trainables.stats.intervals import Z_95
 
@@ -36,17 +33,16 @@ class BayesModel(MapModel):
 
     The terms of workers have a last row for the average worker, at UNKNOWN. `pair` has a row for
     each of the sorted `pairs` that training showed, and a last one for any other. `priors` holds
-    the learnt scales of `deviation`, `difficulty` and `map`. With features, `vectors` are the
-    objects' scaled ones. A model that uses no axis has a map of one.
+    the learnt scales of `deviation`, `difficulty` and `map`. A model that uses no axis has a map
+    of one.
     """
 
     options: int  # pairs to choose among: 2 or 3
     in_use: int
     terms: Mapping[str, Normal]
-    priors: Mapping[str, Tensor]
-    pairs: Tensor  # (pairs, 2)
-    vectors: Tensor  # (objects, features)
-    space: FeatureSpace | None
+    priors: Mapping[str, Singles]
+    pairs: Indices  # (pairs, 2)
+    features: Features
 
     @property
     def sparse(self) -> bool:
@@ -65,7 +61,7 @@ class BayesModel(MapModel):
         return ends.clip(0, 1)
 
     def _probabilities(self, triplets: Indices, worker: Indices) -> Iterator[Singles]:
-        count, ability = len(self.vectors), self.terms.get("ability")
+        count, ability = len(self.features.vectors), self.terms.get("ability")
         # Indexing turns UNKNOWN into the last row, and checks what the compiled pass does not.
         worker = np.arange(len(ability.mean))[worker] if ability else np.zeros_like(worker)
         triplets = np.where(triplets == UNKNOWN, count + np.arange(3), np.arange(count)[triplets])
@@ -74,15 +70,16 @@ class BayesModel(MapModel):
     @cached_property
     def points(self) -> Floats:
         means = {name: each.mean for name, each in self.terms.items()}
-        return terms.places(means, self._features).double().numpy()[:, None, : max(self.in_use, 1)]
+        places: Floats = terms.places(means, self.features.components).astype(float)
+        return places[:, None, : max(self.in_use, 1)]
 
     def point_intervals(self) -> Floats:
-        places = self._draws.places[:, :-3, : max(self.in_use, 1)]
-        if "difficulty" in self.terms and not self.space:  # Features hold an embedding straight.
+        places: Any = self._draws.places[:, :-3, : max(self.in_use, 1)]
+        if "difficulty" in self.terms and not self.reads:  # Features hold an embedding straight.
             noise = np.random.RandomState(0).standard_normal(places[:, 0].shape)
             shifts = bending_shifts(self.points[:, 0], float(self.priors["difficulty"]), noise)
-            places = places + torch.from_numpy(shifts)
-        return _ends(places[:, :, None].numpy())
+            places = places + shifts
+        return _ends(places[:, :, None])
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
         """Return the mean log kernel of pairs, less a constant that keeps every one below 0."""
@@ -102,49 +99,40 @@ class BayesModel(MapModel):
     def _ceiling(self) -> float:
         """A bound on the mean log kernel of any pair of objects that had answers."""
         places = self._draws.places[:, :-3][:, self.terms["deviation"].mean.any(1)]
-        products = places.square().sum(2).mean(0).max() if self.sparse else 0
+        products = np.square(places).sum(axis=2).mean(axis=0).max() if self.sparse else 0
         return float(products + (self.terms["pair"].mean.max() if "pair" in self.terms else 0))
 
     @cached_property
     def _draws(self) -> Draws:
         """The draws, with three more objects for those of a triplet that are unknown."""
-        normals = self._with_more_objects(self.priors["deviation"].new_ones(3))
-        return Draws(normals, self.pairs, self.vectors, self._features)
+        return Draws(self._with_more_objects(np.ones(3, np.float32)), self.pairs, self.features)
 
-    @cached_property
-    def _features(self) -> Tensor:
-        return self.space.components(self.vectors)[0] if self.space else self.vectors
-
-    def _with_more_objects(self, outside: Tensor) -> dict[str, Normal]:
+    def _with_more_objects(self, outside: Singles) -> dict[str, Normal]:
         """Return the terms with rows for further objects, which are at their prior.
 
         `outside` is the variance of each one's features outside the components that the map
         reads. There the map is at its prior too, which adds to the variance.
         """
-        by_map = outside[:, None] * self.priors.get("map", outside.new_zeros(1)) ** 2
-        sds = {"deviation": (self.priors["deviation"] ** 2 + by_map).sqrt()}
+        by_map = outside[:, None] * self.priors.get("map", 0) ** 2
+        sds = {"deviation": np.sqrt(self.priors["deviation"] ** 2 + by_map)}
         if "difficulty" in self.terms:
-            sds["difficulty"] = self.priors["difficulty"].expand(len(outside))
+            sds["difficulty"] = np.full(len(outside), self.priors["difficulty"])
         normals = dict(self.terms)
         for name, sd in sds.items():
-            more = torch.zeros_like(sd), sd
-            normals[name] = Normal(*map(torch.cat, zip(normals[name], more, strict=True)))
+            more = np.zeros_like(sd), sd
+            normals[name] = Normal(*map(np.concatenate, zip(normals[name], more, strict=True)))
         return normals
 
     @property
     def reads(self) -> Literal["features"] | None:
-        return "features" if self.space else None
+        return "features" if self.features.space else None
 
     def with_objects(self, inputs: Vectors) -> Self:
-        new = self.space.scaled(torch.tensor(inputs)) if self.space else torch.tensor(inputs)
-        outside = self.space.components(new)[1] if self.space else new.new_zeros(len(new))
-        normals = self._with_more_objects(outside)
-        return replace(self, terms=normals, vectors=torch.cat([self.vectors, new]))
+        features, outside = self.features.with_objects(inputs)
+        return replace(self, terms=self._with_more_objects(outside), features=features)
 
     def has_features(self, objects: Indices, features: Vectors) -> Mask:
-        if not self.space:
-            return np.ones(len(objects), bool)
-        return self.space.are_same(self.vectors[objects], torch.tensor(features)).numpy()
+        return self.features.are_same(objects, features)
 
     @property
     def dimensions(self) -> int:
@@ -166,12 +154,13 @@ class BayesModel(MapModel):
     def worker_weights(self) -> Floats | None:
         if "weights" not in self.terms:
             return None
-        return self.terms["weights"].mean[:-1, : max(self.in_use, 1)].double().exp().numpy()
+        logs = self.terms["weights"].mean[:-1, : max(self.in_use, 1)]
+        return np.asarray(np.exp(logs, dtype=float))
 
     def with_worker_weights(self, weights: Floats) -> Self:
         mean, sd = self.terms["weights"]
-        mean = mean.clone()
-        mean[:-1, : weights.shape[1]] = torch.tensor(weights).log()
+        mean = mean.copy()
+        mean[:-1, : weights.shape[1]] = np.log(weights)
         model = replace(self, terms={**self.terms, "weights": Normal(mean, sd)})
         model._draws.of_objects = self._draws.of_objects  # Slower to draw than to score with.
         return model
@@ -189,35 +178,31 @@ class BayesModel(MapModel):
         return tables.tables(self, self.terms, answers)
 
     def to_bytes(self) -> bytes:
-        tensors = {"options": torch.tensor(self.options), "in_use": torch.tensor(self.in_use)}
-        tensors |= {"pairs": self.pairs, "vectors": self.vectors}
+        arrays: dict[str, Any] = {"options": self.options, "in_use": self.in_use}
+        arrays |= {"pairs": self.pairs, "vectors": self.features.vectors}
         parts = {
             "mean": {name: each.mean for name, each in self.terms.items()},
             "sd": {name: each.sd for name, each in self.terms.items()},
             "prior": self.priors,
-            "space": vars(self.space) if self.space else {},
+            "space": self.features.space_arrays(),
         }
-        tensors |= {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
-        return safetensors.torch.save(
-            {name: each.contiguous().clone() for name, each in tensors.items()}
+        arrays |= {f"{part}.{name}": each for part in parts for name, each in parts[part].items()}
+        return safetensors.numpy.save(
+            {name: np.asarray(each, order="C") for name, each in arrays.items()}
         )
 
     @classmethod
     def from_bytes(cls, state: bytes) -> Self:
-        tensors = safetensors.torch.load(state)
+        arrays = safetensors.numpy.load(state)
 
-        def part(start: str) -> dict[str, Tensor]:
-            names = sorted(name for name in tensors if name.startswith(start))
-            return {name.removeprefix(start): tensors[name].clone() for name in names}
+        def part(start: str) -> dict[str, Singles]:
+            names = sorted(name for name in arrays if name.startswith(start))
+            return {name.removeprefix(start): arrays[name] for name in names}
 
-        normals = {
-            name: Normal(mean, tensors[f"sd.{name}"]) for name, mean in part("mean.").items()
-        }
-        space = FeatureSpace(**part("space.")) if "map" in normals else None
-        counts = int(tensors["options"]), int(tensors["in_use"])
-        return cls(
-            *counts, normals, part("prior."), tensors["pairs"], tensors["vectors"].clone(), space
-        )
+        normals = {name: Normal(mean, arrays[f"sd.{name}"]) for name, mean in part("mean.").items()}
+        features = Features.from_arrays(arrays["vectors"], part("space."))
+        counts = int(arrays["options"]), int(arrays["in_use"])
+        return cls(*counts, normals, part("prior."), arrays["pairs"], features)
 
 
 def _ends(draws: Singles) -> Floats:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
+from scipy.special import expit
 
 from trainables.bayes.posterior import Normal
+from trainables.bayes.terms import Singles
 from trainables.data.answers import Answers, Floats
 from trainables.stats.geometry import axes_table, embedding_table, interval_columns
 from trainables.stats.intervals import Z_95
@@ -39,20 +39,21 @@ def worker_columns(terms: Mapping[str, Normal], axes: int) -> dict[str, Floats]:
     """
 
     def columns(
-        name: str, mean: Tensor, sd: Tensor, scale: Callable[[Tensor], Tensor]
+        name: str, mean: Singles, sd: Singles, scale: Callable[[Floats], Floats]
     ) -> dict[str, Floats]:
         ends = {name: mean, f"{name}_low": mean - Z_95 * sd, f"{name}_high": mean + Z_95 * sd}
         answered = terms["ability"].sd > 0
         return {
-            key: np.where(answered, scale(each.double()), np.nan)[:-1] for key, each in ends.items()
+            key: np.where(answered, scale(each.astype(float)), np.nan)[:-1]
+            for key, each in ends.items()
         }
 
-    found = columns("ability", *terms["ability"], torch.exp) if "ability" in terms else {}
+    found = columns("ability", *terms["ability"], np.exp) if "ability" in terms else {}
     if "weights" in terms:
         own, crowd, weights = terms["lapse"], terms["lapses"], terms["weights"]
-        found |= columns("lapse", own.mean + crowd.mean, own.sd.hypot(crowd.sd), torch.sigmoid)
+        found |= columns("lapse", own.mean + crowd.mean, np.hypot(own.sd, crowd.sd), expit)
         for axis, (mean, sd) in enumerate(
             zip(weights.mean.T[:axes], weights.sd.T[:axes], strict=True), 1
         ):
-            found |= columns(f"weight_{axis}", mean, sd, torch.exp)
+            found |= columns(f"weight_{axis}", mean, sd, np.exp)
     return found

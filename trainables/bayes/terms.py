@@ -15,18 +15,21 @@ Every term is an array of real numbers with a normal prior about 0:
 | pair       | (pairs,)       | What a pair has beyond its places             | Learnt            |
 | closeness  | (1,)           | The log weight of features' own closeness     | Broad             |
 | alpha      | (1,)           | The log degrees of freedom of the kernel      | Broad             |
+
+The functions here take arrays of NumPy, or with `xp=torch` tensors.
 """
 
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor
-from torch.nn.functional import softplus
+import numpy as np
+from numpy.typing import NDArray
 
-from trainables.bayes.likelihood import World
+from trainables.likelihood import Array, log_kernel
 
+Singles = NDArray[np.float32]
 #: By the name of the term. A variant lacks the terms that it does not learn.
-Values = Mapping[str, Tensor]
+Values = Mapping[str, Array]
 
 BY_AXIS = ("deviation", "map")
 BROAD = ("offset", "lapses", "closeness", "alpha")
@@ -36,32 +39,55 @@ OF_OBJECTS = ("deviation", "difficulty")
 OF_WORKERS = ("ability", "weights", "lapse")
 #: A sparse coordinate is a softplus this sharp, and so within 0.01 of 0 from -0.8 down.
 SHARPNESS = 4
+#: Added to a probability before its logarithm, as 32 bits would round a far smaller one to 0.
+FLOOR = 1e-30
 
 
-def places(values: Values, features: Tensor) -> Tensor:
+class World(NamedTuple):
+    """One value for everything. What a variant does not learn has its neutral value."""
+
+    places: Array  # x: (objects, dim)
+    weights: Array  # w: (workers, dim), or a single row for all
+    ability: Array  # (workers,)
+    lapse: Array  # (workers,)
+    pair_terms: Array  # b: (pairs,)
+    alpha: Array  # (1,): the Student-t kernel's degrees of freedom. A sparse model's is empty.
+    clarity: Array  # c: (objects,). A sparse model's is empty.
+
+
+def places(values: Values, components: Array, xp: Any = np) -> Array:
     """Return the objects' places: a map of their features, plus their own deviations."""
     found = values["deviation"]
     if "map" in values:
-        found = torch.addmm(found, features, values["map"])
+        found = found + components @ values["map"]
     if "offset" in values:
-        found = softplus(found - values["offset"].exp(), SHARPNESS)
+        sharp = SHARPNESS * (found - xp.exp(values["offset"]))
+        found = xp.logaddexp(sharp, xp.zeros_like(sharp)) / SHARPNESS
     return found
 
 
-def pair_terms(values: Values, closeness: Tensor) -> Tensor:
+def pair_terms(values: Values, closeness: Array, xp: Any = np) -> Array:
     """Return what is added to each pair's log kernel."""
-    found = values["pair"] if "pair" in values else torch.zeros_like(closeness)
-    return found + values["closeness"].exp() * closeness if "closeness" in values else found
+    found = values["pair"] if "pair" in values else 0 * closeness
+    return found + xp.exp(values["closeness"]) * closeness if "closeness" in values else found
 
 
-def world(values: Values, places: Tensor, closeness: Tensor) -> World:
+def world(values: Values, places: Array, closeness: Array, xp: Any = np) -> World:
     """Return the world of some values. A variant without workers has one, who answers all."""
-    one = places.new_ones(1)
-    ability = values["ability"].exp() if "ability" in values else one
+    ones = xp.ones_like(places[:1])
+    ability = xp.exp(values["ability"]) if "ability" in values else ones[0, :1]
+    weights, lapse = ones, 0 * ability
     if "weights" in values:
-        weights, lapse = values["weights"].exp(), (values["lapses"] + values["lapse"]).sigmoid()
-    else:
-        weights, lapse = one.new_ones(len(ability), places.shape[1]), torch.zeros_like(ability)
-    alpha = values["alpha"].exp() if "alpha" in values else one
-    clarity = (-values["difficulty"]).exp() if "difficulty" in values else one.new_ones(len(places))
-    return World(places, weights, ability, lapse, pair_terms(values, closeness), alpha, clarity)
+        weights = xp.exp(values["weights"])
+        lapse = 1 / (1 + xp.exp(-values["lapses"] - values["lapse"]))
+    alpha = clarity = ones[0, :0]
+    if "alpha" in values:
+        alpha, clarity = xp.exp(values["alpha"]), xp.exp(-values["difficulty"])
+    return World(places, weights, ability, lapse, pair_terms(values, closeness, xp), alpha, clarity)
+
+
+def log_kernels(first: Array, second: Array, alpha: Array, weights: Array, xp: Any = np) -> Array:
+    """Return the log kernels of places with the shape (..., dim). An empty `alpha` means sparse."""
+    if not len(alpha):
+        return (weights * first * second).sum(-1)
+    return log_kernel((weights * (first - second) ** 2).sum(-1), alpha, xp)

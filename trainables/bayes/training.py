@@ -1,29 +1,29 @@
 """One fit: where it starts, and its steps."""
 
+import itertools
 import math
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from trainables.bayes import terms
 from trainables.bayes.axes import axes_of
 from trainables.bayes.bending import straightened
+from trainables.bayes.features import Features
 from trainables.bayes.fused import STRETCH
-from trainables.bayes.posterior import Adam, Normal, Posterior
+from trainables.bayes.posterior import Normal, Posterior
 from trainables.bayes.settings import Settings
-from trainables.bayes.steps import Batch, CompiledSteps, TorchSteps
+from trainables.bayes.steps.compiled import CompiledSteps
+from trainables.bayes.steps.schedule import NOISE_STARTS, Batch, Inputs, Steps, step_at
+from trainables.bayes.terms import Singles
 from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.features import Vectors
 from trainables.data.ordering import shuffled_within
 from trainables.data.pairs import Pairs, pairs_of
-from trainables.feature_space import FeatureSpace, closeness
 from trainables.stats.intervals import likelihood_weight
 from trainables.stats.scaling import SpectralStart
 
-RATE = 0.05
 #: A step takes at most so many answers, and more are taken in turns.
 LARGEST_BATCH = 2**18
 #: The root mean square length of the first places.
@@ -47,59 +47,56 @@ class Training:
         self._worth = settings.worth * likelihood_weight(answers)
         self.objects, self.workers, answers = _shown_only(answers, settings.ability != "none")
         self.pairs = pairs_of(answers.triplets, answers.query, len(self.objects))
-        self.space, scaled = None, torch.zeros(len(self.objects), 0)
-        features = scaled
+        self.features = Features(np.zeros((len(self.objects), 0), np.float32))
         if settings.features:
             if vectors is None:
                 raise ValueError("the variant reads features, and there are none")
-            self.space = FeatureSpace.of(own := torch.tensor(vectors[self.objects]))
-            scaled = self.space.scaled(own)
-            features = self.space.components(scaled)[0]
-        self.posterior = Posterior(self._start(answers, features, random), device)
-        self.scaled, self.features = scaled, features
-        batches = _batches(answers, self.pairs, random)
-        inputs = batches, features, closeness(scaled, torch.tensor(self.pairs.ends)), self._worth
-        self._steps = (
-            CompiledSteps(*inputs, has_weights=settings.ability == "weights")
-            if device == "cpu"
-            else TorchSteps(*inputs, device)
-        )
-        self._generator = torch.Generator(device).manual_seed(seed)
-        self._optimiser = Adam(self.posterior.parameters, RATE, settings.steps)
+            self.features = Features.of(vectors[self.objects])
+        self.posterior = Posterior(self._start(answers, self.features.components, random))
+        batches, self._random = _batches(answers, self.pairs, random), np.random.default_rng(seed)
+        noise = self._random.standard_normal(len(self.posterior.group) + NOISE_STARTS, np.float32)
+        closeness, self._batches = self.features.closeness(self.pairs.ends), len(batches)
+        inputs = Inputs(batches, self._worth, self.features.components, closeness, noise)
+        self._backend: Steps
+        if device == "cpu":
+            self._backend = CompiledSteps(inputs, has_weights=settings.ability == "weights")
+        else:
+            from trainables.bayes.steps.autograd import TorchSteps
 
+            self._backend = TorchSteps(inputs, device)
+
+    @np.errstate(all="ignore")
     def run(self) -> None:
-        can_bend = not (self.settings.sparse or self.settings.features)
-        for number in range(self.settings.steps):
-            self.step(number)
-            if can_bend and number in (int(at * self.settings.steps) for at in _STRAIGHTENED_AT):
+        count, can_bend = self.settings.steps, not (self.settings.sparse or self.settings.features)
+        bends = {int(share * count) for share in _STRAIGHTENED_AT if can_bend}
+        trims = range(TRIMMED_EVERY, count, TRIMMED_EVERY)
+        for start, stop in itertools.pairwise(sorted({0, *bends, *trims, count})):
+            self.take(range(start, stop))
+            if not np.isfinite(self.posterior.state[0]).all():
+                raise FloatingPointError("the fit diverged")
+            if stop in bends:
                 self._straighten()
-            if (number + 1) % TRIMMED_EVERY == 0:
+            if stop in trims:
                 self._trim()
-        if not self.posterior.parameters.isfinite().all():
-            raise FloatingPointError("the fit diverged")
 
-    def step(self, number: int) -> None:
-        """Move the posterior along the ELBO's gradient, as one draw and one batch estimate it."""
-        noise = self.posterior.parameters.new_empty(len(self.posterior.group))
-        noise.normal_(generator=self._generator)
-        weight = min((number + 1) / (self.settings.warm_up * self.settings.steps + 1), 1.0)
-        self._steps.take(self.posterior, self._optimiser, noise, weight)
+    def take(self, numbers: range) -> None:
+        """Take the steps with these numbers."""
+        steps = (step_at(number, self.settings, self._batches, self._random) for number in numbers)
+        self._backend.take(self.posterior, steps)
 
     def _trim(self) -> None:
         """Spend no more steps on axes that are switched off, unless all are."""
-        is_left = axes_of(self.posterior.normals(), self.features).is_left
+        is_left = axes_of(self.posterior.normals(), self.features.components).is_left
         if is_left.any() and not is_left.all():
-            self._optimiser.keep(self.posterior.keep_axes(is_left))
+            self.posterior.keep_axes(is_left)
 
     def _straighten(self) -> None:
         """Take the best bend if it raises the ELBO. Workers' weights may need the present axes."""
         normals = self.posterior.normals()
-        if not all(each.mean.isfinite().all() for each in normals.values()):
-            return
         *bent, gain = straightened(*(normals[name] for name in terms.OF_OBJECTS))
         changed = dict(zip(terms.OF_OBJECTS, bent, strict=True))
         before, after = (
-            self._steps.log_likelihood({name: normal.mean for name, normal in each.items()})
+            self._backend.log_likelihood({name: normal.mean for name, normal in each.items()})
             for each in (normals, normals | changed)
         )
         if gain + self._worth * (after - before) > 0:
@@ -107,16 +104,16 @@ class Training:
                 self.posterior.assign(name, normal)
 
     def _start(
-        self, answers: Answers, features: Tensor, random: np.random.RandomState
+        self, answers: Answers, features: Singles, random: np.random.RandomState
     ) -> dict[str, Normal]:
-        def normal(shape: tuple[int, ...], mean: float | Tensor, sd: float) -> Normal:
-            return Normal(torch.zeros(shape) + mean, torch.full(shape, sd))
+        def normal(shape: tuple[int, ...], mean: float | Floats, sd: float) -> Normal:
+            return Normal(np.full(shape, mean, np.float32), np.full(shape, sd, np.float32))
 
         settings, workers = self.settings, len(self.workers)
-        places = torch.tensor(_first_places(answers, self.pairs, settings, random)).float()
+        places = _first_places(answers, self.pairs, settings, random)
         start: dict[str, Normal] = {}
         if settings.features:  # Ridge regression, whose columns are orthogonal.
-            fitted = features.T @ places / (features.square().sum(0)[:, None] + 1)
+            fitted = features.T @ places / (np.square(features).sum(axis=0)[:, None] + 1)
             places -= features @ fitted
             start |= {
                 "map": normal(fitted.shape, fitted, 0.1),
@@ -142,7 +139,7 @@ class Training:
 def load_kernel() -> None:
     """Load or compile the compiled steps now, so that no trial's time includes that."""
     one = Answers("anchored", ("a", "b", "c"), ("w",), np.array([[0, 1, 2]]), np.array([0]))
-    Training(Settings.of({"dim": 1}), one, None, 0, "cpu").step(0)
+    Training(Settings.of({"dim": 1}), one, None, 0, "cpu").take(range(1))
 
 
 def _shown_only(answers: Answers, with_workers: bool) -> tuple[Indices, Indices, Answers]:

@@ -103,7 +103,7 @@ def of_points(points, **known):
     """The findings of a Bayesian model, which keeps its axes, with the objects at these points."""
     answers = simulated_answers(objects=len(points), answers=50 * len(points))
     model, _ = FAMILIES["bayes"].fit_model({"steps": 1, "dim": points.shape[1]}, answers, 0)
-    places = Normal(torch.tensor(points).float(), torch.full(points.shape, 0.01))
+    places = Normal(points.astype(np.float32), np.full(points.shape, 0.01, np.float32))
     model = replace(model, terms={**model.terms, "deviation": places}, in_use=points.shape[1])
     return findings_of(model, answers, "bayes", objects=pd.DataFrame(known))
 

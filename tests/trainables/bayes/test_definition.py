@@ -1,6 +1,5 @@
 """The chain from the model's equations, written out plainly, to torch and to the compiled pass."""
 
-import itertools
 import math
 
 import numpy as np
@@ -14,8 +13,11 @@ from tests.helpers import QUERIES, planted_views
 from trainables.bayes import fused, likelihood, terms, training
 from trainables.bayes.bending import bent_divergence, straightened
 from trainables.bayes.likelihood import Shown
-from trainables.bayes.posterior import BROAD_VARIANCE, Adam, Normal, Posterior
+from trainables.bayes.posterior import BROAD_VARIANCE, Normal, Posterior
 from trainables.bayes.settings import Settings
+from trainables.bayes.steps import schedule
+from trainables.bayes.steps.autograd import Draw, Groups, elbo_gradient
+from trainables.bayes.steps.compiled import CompiledSteps
 from trainables.data.answers import PAIRS
 from trainables.data.pairs import pairs_of
 
@@ -36,43 +38,50 @@ class Case:
         random, workers = np.random.default_rng(seed), 1 if ability == "none" else 3
         triplets = np.argsort(random.random((answers, objects)))[:, :3]
         pairs, worker = pairs_of(triplets, query, objects), random.integers(workers, size=answers)
-        shapes = {"places": (objects, dim), "pair": len(pairs.ends), "closeness": 1}
-        shapes |= {} if sparse else {"alpha": 1, "difficulty": objects}
-        shapes |= {} if ability == "none" else {"ability": workers}
+        shapes = {"deviation": (objects, dim), "map": (2, dim), "pair": len(pairs.ends)}
+        shapes |= {"offset": (1, dim)} if sparse else {"alpha": 1, "difficulty": objects}
+        shapes |= {"closeness": 1} | ({} if ability == "none" else {"ability": workers})
         if ability == "weights":
             shapes |= {"weights": (workers, dim), "lapse": workers, "lapses": 1}
-        self.values = {name: random.normal(0, 0.7, each) for name, each in shapes.items()}
-        self.values["places"] /= dim**0.5
-        self.values = {name: each.astype(np.float32) for name, each in self.values.items()}
-        self.closeness, self.sparse = -random.random(len(pairs.ends), np.float32), sparse
+        values = {name: random.normal(0, 0.7, each) for name, each in shapes.items()}
+        values["deviation"] /= 1 if sparse else dim**0.5
+        self.values = {name: each.astype(np.float32) for name, each in values.items()}
+        self.components = random.random((objects, 2), np.float32) / dim**0.5
+        self.closeness = -random.random(len(pairs.ends), np.float32)
         self.shown = Shown.of(triplets, worker, pairs.of_answer.T)
         self.index = fused.Index.of(pairs, worker, ability == "weights")
 
-    def world(self):
+    def defined_world(self):
         self.tensors = {name: torch.tensor(x).requires_grad_() for name, x in self.values.items()}
-        return terms.world(self.tensors, self.tensors["places"], torch.tensor(self.closeness))
-
-    def compiled(self, function):
-        return function(self.values, self.values["places"], self.closeness, self.index)
+        places = terms.places(self.tensors, torch.tensor(self.components), torch)
+        return terms.world(self.tensors, places, torch.tensor(self.closeness), torch)
 
     def defined_gradient(self):
-        total = likelihood.log_likelihood(self.world(), self.shown, self.sparse)
+        total = likelihood.log_likelihood(self.defined_world(), self.shown)
         found = torch.autograd.grad(total, list(self.tensors.values()))
         return dict(zip(self.tensors, found, strict=True))
 
+    def compiled_probabilities(self):
+        places = terms.places(self.values, self.components)
+        return fused.probabilities(terms.world(self.values, places, self.closeness), self.index)
+
+    def compiled_gradient(self):
+        inputs = schedule.Inputs([], 1, self.components, self.closeness, noise=None)
+        return CompiledSteps(inputs, has_weights=None).gradient(self.values, self.index)
+
 
 def plainly(world, shown, query, sparse):
-    x, w, ability, lapse, b, (alpha,), c = (each.tolist() for each in world)
+    x, w, ability, lapse, b, alphas, c = (each.tolist() for each in world)
     for triplet, worker, pairs in zip(*(each.tolist() for each in shown), strict=True):
         kernels = []
         for (one, other), pair in zip(PAIRS[query], pairs, strict=True):
-            axes = list(zip(w[worker], x[triplet[one]], x[triplet[other]], strict=True))
+            axes = list(zip(w[worker % len(w)], x[triplet[one]], x[triplet[other]], strict=True))
             if sparse:
                 kernel = math.exp(sum(weight * i * j for weight, i, j in axes))
             else:
                 z = sum(weight * (i - j) ** 2 for weight, i, j in axes)
                 z *= c[triplet[one]] * c[triplet[other]]
-                kernel = (1 + z / alpha) ** (-(alpha + 1) / 2)
+                kernel = (1 + z / alphas[0]) ** (-(alphas[0] + 1) / 2)
             kernels.append((kernel * math.exp(b[pair])) ** ability[worker])
         guess = lapse[worker]
         yield [guess / len(kernels) + (1 - guess) * each / sum(kernels) for each in kernels]
@@ -81,27 +90,29 @@ def plainly(world, shown, query, sparse):
 @given(**CASES)
 def test_both_passes_give_the_probabilities_of_the_equations(**drawn):
     case = Case(**drawn)
-    wanted = list(plainly(case.world(), case.shown, drawn["query"], case.sparse))
-    defined = likelihood.probabilities(case.world(), case.shown, case.sparse).detach()
-    for found in (defined, case.compiled(fused.probabilities)):
+    wanted = list(plainly(case.defined_world(), case.shown, drawn["query"], drawn["sparse"]))
+    defined = likelihood.probabilities(case.defined_world(), case.shown).detach()
+    for found in (defined, case.compiled_probabilities()):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-6)
 
 
 @given(**CASES)
 def test_the_compiled_pass_has_the_gradient_of_the_definition(**drawn):
     case = Case(**drawn)
-    found = case.compiled(fused.gradient)
+    found = case.compiled_gradient()
     for name, wanted in case.defined_gradient().items():
-        np.testing.assert_allclose(found[name], wanted, rtol=1e-3, atol=1e-3, err_msg=name)
+        np.testing.assert_allclose(
+            found[name].ravel(), wanted.ravel(), rtol=1e-3, atol=1e-3, err_msg=name
+        )
 
 
 @pytest.mark.parametrize("query", QUERIES)
 def test_answers_that_are_all_but_impossible_leave_everything_finite(query):
     case = Case(0, query, False, 4, "scalar", 40)
     case.values["ability"] += 9
-    for gradient in (case.defined_gradient(), case.compiled(fused.gradient)):
+    for gradient in (case.defined_gradient(), case.compiled_gradient()):
         assert all(np.isfinite(np.asarray(each)).all() for each in gradient.values())
-    assert 0 < case.compiled(fused.probabilities).min() < 1e-12
+    assert 0 < case.compiled_probabilities().min() < 1e-12
 
 
 @pytest.mark.parametrize("ability", ["none", "scalar", "weights"])
@@ -117,25 +128,32 @@ def test_both_backends_take_the_same_steps(ability, geometry, features, monkeypa
     sides = [
         training.Training(settings, planted.answers, vectors, 0, each) for each in ("cpu", "cpu:0")
     ]
-    for side, number in itertools.product(sides, range(4)):
-        side.step(number)
-    np.testing.assert_allclose(*(side._optimiser.mean for side in sides), rtol=1e-2, atol=1e-2)
-    np.testing.assert_allclose(*(side.posterior.parameters for side in sides), atol=2e-3)
+    for side in sides:
+        side.take(range(2))
+        side.posterior.keep_axes(np.arange(11) % 4 > 0)
+        side.take(range(2, 4))
+    parameters, means, _ = zip(*(side.posterior.state for side in sides), strict=True)
+    np.testing.assert_allclose(*means, rtol=1e-2, atol=1e-2)
+    np.testing.assert_allclose(*parameters, atol=2e-3)
+
+
+def random_posterior(**shapes):
+    random = np.random.default_rng(0)
+    return Posterior(
+        {name: Normal(random.normal(size=s), random.random(s) + 0.1) for name, s in shapes.items()}
+    )
 
 
 def test_removing_axes_leaves_the_others_as_they_were():
-    torch.manual_seed(0)
-    shapes = {"map": (2, 4), "deviation": (5, 4), "alpha": (1,), "weights": (3, 4), "pair": (6,)}
-    posterior = Posterior(
-        {n: Normal(torch.randn(s), torch.rand(s)) for n, s in shapes.items()}, "cpu"
-    )
-    posterior.parameters[-11:] = torch.randn(11)  # The gains.
-    before, parameters = posterior.normals(), posterior.parameters
-    stays = posterior.keep_axes(torch.tensor([False, True, False, True]))
-    assert torch.equal(posterior.parameters, parameters[stays])
+    posterior = random_posterior(map=(2, 4), deviation=(5, 4), alpha=1, weights=(3, 4), pair=6)
+    posterior.state[0, -11:] = np.linspace(-1, 1, 11)  # The gains.
+    posterior.state[1:] = posterior.state[0]
+    before = posterior.normals()
+    posterior.keep_axes(np.array([False, True, False, True]))
+    assert (posterior.state == posterior.state[0]).all()
     for name, normal in posterior.normals().items():
         wanted = [each[:, [1, 3]] if each.ndim == 2 else each for each in before[name]]
-        torch.testing.assert_close(list(normal), wanted)
+        np.testing.assert_allclose(normal, wanted, rtol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -154,12 +172,12 @@ def test_straightening_unwraps_a_line_from_a_circle_and_changes_no_scaled_distan
     circle = np.column_stack([2 * line, line**2 - 1]) / (1 + line**2)[:, None]
     log_difficulty = np.log(2 / (1 + line**2))
     terms = (circle, log_difficulty - log_difficulty.mean())
-    wrapped = [Normal(torch.tensor(each).float(), torch.full(each.shape, 0.01)) for each in terms]
+    wrapped = [Normal(each, np.full(each.shape, 0.01)) for each in terms]
     *flat, gain = straightened(*wrapped)
 
     def scaled(places, difficulty):
-        squares = torch.cdist(places.mean.double(), places.mean.double()) ** 2
-        return squares / (difficulty.mean + difficulty.mean[:, None]).exp()
+        squares = np.square(places.mean[:, None] - places.mean).sum(axis=2)
+        return squares / np.exp(difficulty.mean + difficulty.mean[:, None])
 
     np.testing.assert_allclose(scaled(*flat), scaled(*wrapped), rtol=1e-3, atol=1e-6)
     assert abs(np.corrcoef(flat[0].mean[:, 0], line)[0, 1]) > 0.999
@@ -169,16 +187,13 @@ def test_straightening_unwraps_a_line_from_a_circle_and_changes_no_scaled_distan
 @pytest.mark.parametrize("weight", [0.3, 1])
 def test_a_step_follows_the_gradient_of_the_elbo(weight):
     torch.manual_seed(0)
-    shapes = {"deviation": (5, 3), "alpha": (1,), "weights": (4, 3), "pair": (6,)}
-    start = {
-        name: Normal(torch.randn(each), torch.rand(each) + 0.1) for name, each in shapes.items()
-    }
-    posterior, count = Posterior(start, "cpu"), 34
-    posterior.parameters[2 * count :] = torch.tensor([0.3, -0.2, 0.1, 0, 0.5, -0.4])
-    draw = posterior.draw(torch.randn(count))
-    found = posterior.gradient(draw, draw.numbers.cos(), weight)
+    posterior, count = random_posterior(deviation=(5, 3), alpha=1, weights=(4, 3), pair=6), 34
+    posterior.state[0, 2 * count :] = [0.3, -0.2, 0.1, 0, 0.5, -0.4]
+    layout = Groups(*map(torch.tensor, (posterior.group, posterior.members, posterior.learnt)))
+    draw = Draw.of(torch.tensor(posterior.state[0]), layout, torch.randn(count))
+    found = elbo_gradient(draw, layout, draw.numbers.cos(), weight)
 
-    parameters = posterior.parameters.clone().requires_grad_()
+    parameters = torch.tensor(posterior.state[0]).requires_grad_()
     mean, log_sd, log_gain = parameters.split([count, count, 6])
     groups = [[*range(axis, 15, 3)] for axis in range(3)] + [
         [15],
@@ -199,13 +214,20 @@ def test_a_step_follows_the_gradient_of_the_elbo(weight):
     np.testing.assert_allclose(found, torch.autograd.grad(elbo, parameters)[0], atol=1e-5)
 
 
-def test_the_optimiser_is_adam_on_a_cosine():
-    ours, theirs = torch.tensor([1.0, -2.0]), torch.tensor([1.0, -2.0], requires_grad=True)
-    optimiser, stock = Adam(ours, 0.05, 30), torch.optim.Adam([theirs], 0.05, (0.9, 0.99))
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(stock, 30)
-    for _ in range(30):
-        optimiser.step(ours, -(ours**3))
-        theirs.grad = theirs.detach() ** 3
+def test_the_optimiser_is_adam_on_a_cosine(monkeypatch):
+    settings = Settings.of({"dim": 1, "steps": 30})
+    fit = training.Training(settings, planted_views("anchored", count=50).answers, None, 0, "cpu:0")
+    theirs = torch.tensor(fit.posterior.state[0]).requires_grad_()
+    stock = torch.optim.Adam([theirs], 0.05, (0.9, 0.99), maximize=True)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(stock, 30)
+
+    def gradient_for_both(*_):
+        theirs.grad = torch.randn(len(theirs))
         stock.step()
-        schedule.step()
-    np.testing.assert_allclose(ours, theirs.detach(), rtol=1e-5)
+        cosine.step()
+        return theirs.grad
+
+    monkeypatch.setattr("trainables.bayes.steps.autograd.elbo_gradient", gradient_for_both)
+    torch.manual_seed(0)
+    fit.take(range(30))
+    np.testing.assert_allclose(fit.posterior.state[0], theirs.detach(), rtol=1e-5, atol=1e-5)

@@ -1,5 +1,7 @@
 """Fits against planted structure."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import combinations
 
@@ -8,7 +10,7 @@ import pytest
 import torch
 
 from benchmarks.bayes.planted import study
-from tests.helpers import QUERIES, planted_views, simulated_answers
+from tests.helpers import QUERIES, ROOT, planted_views, simulated_answers
 from trainables.bayes import training
 from trainables.bayes.settings import Settings
 from trainables.data.answers import PAIRS, UNKNOWN, Answers
@@ -299,3 +301,17 @@ def test_a_faint_axis_that_a_long_warm_up_leaves_is_not_reported():
         == model.dimensions
     )
     assert tables["workers"].columns[-1] == f"weight_{model.dimensions}_high"
+
+
+def test_a_model_without_features_is_fitted_and_used_without_importing_torch():
+    code = """
+import sys
+from trainables.data.dataset import Dataset
+from trainables.data.sources.simulate import Simulation, simulate
+from trainables.registry import FAMILIES
+answers = Dataset.from_rows(simulate(Simulation(objects=8, workers=3, answers=300)).rows).answers
+model, report = FAMILIES["bayes"].fit_model({"ability": "weights", "steps": 60}, answers, 0)
+assert len(model.tables(answers)["workers"]) == 3
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
