@@ -216,6 +216,8 @@ class Scheduling:
     #: Whether a fit may take minutes. Such trials are also pruned for lagging far behind those of
     #: other variants, and their final fits are kept for a run that is extended.
     has_long_fits: bool = False
+    #: Whether its fits can run side by side on the threads of one process.
+    is_thread_safe: bool = False
     #: Tries this process's GPU as the fits would use it, and says why if that fails.
     gpu_fault: Callable[[], str | None] = devices.gpu_fault
 

@@ -60,6 +60,11 @@ class Variant:
     def has_ranges(self) -> bool:
         return any(isinstance(domain, Range) for domain in self.sampled.values())
 
+    def is_similar_to(self, other: "Variant") -> bool:
+        """Say whether the two differ in exactly one switch."""
+        differences = other.switches.items() - self.switches.items()
+        return other.family is self.family and len(differences) == 1
+
     @cached_property
     def size(self) -> float:
         """The number of its configurations. A word may leave other settings without effect."""

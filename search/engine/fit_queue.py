@@ -1,12 +1,16 @@
 """Fits that are known in advance, such as the final fits of a search."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from search.engine.packs import Crashes, NodeLost, Pack
+from search.engine.packs import UNREPORTED, Crashes, NodeLost, Pack, run_here
 from search.store.checkpoints import Checkpoints, Progress
-from trainables.contract import Fit, Report
+from trainables.contract import Fit, Folds, Report
 from trainables.registry import FAMILIES
+
+#: More threads would only wait for Python's lock.
+MOST_THREADS = 4
 
 
 class FitQueue:
@@ -69,6 +73,28 @@ class FitQueue:
             self.reports[key] = Report(*key, seconds=0, error=reason)
         else:
             self._waiting.append(pack)
+
+    def run_here(
+        self, folds: Folds, threads: int, meanwhile: Callable[[], object] = lambda: None
+    ) -> None:
+        """Run the fits in this process, on threads where their family allows that."""
+
+        def reports_of(pack: Pack) -> list[Report]:
+            deliveries = pack.run(FAMILIES[pack.family], folds, "cpu", set())
+            return [report for delivery in deliveries for report in delivery.results]
+
+        safe = [name for name, family in FAMILIES.items() if family.scheduling.is_thread_safe]
+        packs = list(iter(lambda: self.next_pack(1, safe), None)) if threads > 1 else []
+        pool = ThreadPoolExecutor(min(threads, MOST_THREADS))
+        try:
+            results = pool.map(reports_of, packs)
+            meanwhile()
+            for pack, reports in zip(packs, results, strict=True):
+                self.receive(reports, "here")
+                self.lost(pack, UNREPORTED)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        run_here(self, folds)
 
     def _progress(self, fit: Fit) -> Progress:
         """Return the fit's checkpoint, which an earlier run may have saved under another fold."""

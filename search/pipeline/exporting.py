@@ -6,7 +6,7 @@ from pathlib import Path
 
 from search.analysis import AnalysedRun
 from search.config.user_code import require_estimators
-from search.engine.packs import run_here
+from search.engine import allowance
 from search.findings.diagnostics import halves
 from search.pipeline import derived_files, memory, saving
 from search.pipeline.final_fits import FinalFits, FinalResults
@@ -22,6 +22,9 @@ from trainables.data.splits import Split
 from trainables.devices import torch_defaults
 from trainables.errors import InputError, counted, suggest
 from trainables.registry import CUSTOM, FAMILIES
+
+#: Fits that take longer than this in all may be too large to share the memory.
+_MOST_SECONDS_ON_THREADS = 30
 
 
 def export(path: Path, variant: str | None, trial: int | None, out: Path) -> None:
@@ -62,7 +65,8 @@ def prepare_refit(run: AnalysedRun, record: Record) -> Callable[[], FinalResults
             kept = KeptTrials(run.path / "state", checkpoints=Path(scratch))
             refit = run.search.refit
             fits = FinalFits([record], run.answers, split, kept, refit, parts=parts, scores=False)
-            run_here(fits.queue, with_inputs(fits.folds))
+            threads = allowance.cores() if fits.seconds < _MOST_SECONDS_ON_THREADS else 1
+            fits.queue.run_here(with_inputs(fits.folds), threads)
         return fits.result()
 
     return fit

@@ -18,7 +18,6 @@ from search.config.summary import SIMULATED, notices, overview
 from search.engine import backends
 from search.engine.backends import Backend, Runner
 from search.engine.nodes import Request, requests, require
-from search.engine.packs import run_here
 from search.engine.trials import SearchTrials
 from search.errors import RunError
 from search.findings import diagnostics, dimensions
@@ -274,14 +273,15 @@ class Search:
             return
         self._terminal.phase("final fits")
         folds = self._plan.with_inputs(final_fits.folds)
-        slots = max(self._backend.capacity().slots(Request(self._plan.resources.cpus)), 2)
-        saved = final_fits.seconds * (1 - 1 / slots)
+        resources = self._plan.resources
+        slots = self._backend.capacity().slots(Request(resources.cpus))
+        saved = final_fits.seconds * (1 - 1 / max(slots, 2))
         if self._has_long_fits or self._backend.shared or saved >= _START_SECONDS:
             runner()(final_fits.queue, folds)
             return
-        workers.close()
+        threads = max(min(slots // self._backend.nodes, resources.slots or slots), 1)
         with threadpool_limits(_threads(self._plan)):
-            run_here(final_fits.queue, folds)
+            final_fits.queue.run_here(folds, threads, meanwhile=workers.close)
 
     def _dimension_curve(self, background: ThreadPool) -> Callable[[], list[dict[str, Any]]]:
         """Begin to compare numbers of dimensions, and return a function that waits for the result.

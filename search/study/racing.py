@@ -6,6 +6,7 @@ every size of study. The race depends on the finished trials alone, so a resumed
 
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 
 from search.config.domains import Range
 from search.config.space import Variant
@@ -44,8 +45,14 @@ class Race:
             if leader.outcome.loss(metric) - leaders[0].outcome.loss(metric) > self._standard_error
         }
         self.due: dict[str, int] = {}
+        #: The variants that had stopped, and get one more trial at a similar variant's new best.
+        self.reopened: set[str] = set()
         for variant in variants:
-            due = self._last_improvement(by_variant[variant.name]) + self._patience(variant)
+            own = by_variant[variant.name]
+            due = self._last_improvement(own) + self._patience(variant)
+            if due <= len(own) and _has_news(variant, own, leaders, variants):
+                due = len(own) + 1
+                self.reopened.add(variant.name)
             self.due[variant.name] = int(min(due, variant.size))
 
     def upcoming(self, asked: Mapping[str, int], most: int, among: Container[str]) -> Iterator[str]:
@@ -86,3 +93,15 @@ class Race:
             if record.outcome.state == "complete" and record.outcome.loss(self._metric) < to_beat:
                 count, to_beat = number, record.outcome.loss(self._metric) - least
         return count
+
+
+def _has_news(
+    variant: Variant, own: Sequence[Record], leaders: Sequence[Record], variants: Sequence[Variant]
+) -> bool:
+    """Say whether a similar variant that is ahead found its best after this one's last trial."""
+    similar = {other.name for other in variants if variant.is_similar_to(other)}
+    ahead = takewhile(lambda leader: leader.proposal.variant != variant.name, leaders)
+    return variant.has_ranges and any(
+        leader.proposal.variant in similar and leader.proposal.trial > own[-1].proposal.trial
+        for leader in ahead
+    )

@@ -151,8 +151,7 @@ def borrowed_points(
     Hyperparameters that the other variant lacks keep their values in `own_point`.
     """
     for other, point in leaders.items():
-        differences = other.switches.items() - variant.switches.items()
-        if other.family is variant.family and len(differences) == 1:
+        if variant.is_similar_to(other):
             yield {name: point.get(name, value) for name, value in own_point.items()}
 
 

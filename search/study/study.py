@@ -168,6 +168,8 @@ class Study:
             for record in self.leaders
         }
         own_point = leaders.get(variant, self._latest_point[variant.name])
+        if self.search.is_race and variant.name in self._race().reopened:
+            return sampling.borrowed_points(variant, own_point, leaders)
         if self.search.is_race and (index % 2 == 0 or not variant.has_ranges):
             return sampling.nearby_points(variant, own_point, self._seed(variant, index))
         if index % BORROW_EVERY == 1:

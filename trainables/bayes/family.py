@@ -14,6 +14,7 @@ from trainables.contract import (
     Folds,
     Model,
     Report,
+    Scheduling,
     Size,
 )
 from trainables.devices import failure, usable_device
@@ -51,6 +52,7 @@ class Bayes(Family):
 
     name = "bayes"
     settings: Sequence[Setting] = SETTINGS
+    scheduling = Scheduling(is_thread_safe=True)
 
     def variant(self, switches: Configuration) -> str:
         return Settings.of(switches).variant

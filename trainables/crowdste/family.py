@@ -54,7 +54,7 @@ class CrowdSTE(Family):
 
     name = "crowdste"
     settings: Sequence[Setting] = SETTINGS
-    scheduling = Scheduling(batches=True, gpu_from_answers=FEWEST_FOR_GPU)
+    scheduling = Scheduling(batches=True, gpu_from_answers=FEWEST_FOR_GPU, is_thread_safe=True)
 
     def variant(self, switches: Configuration) -> str:
         return variant_name(switches)

@@ -1,5 +1,6 @@
 """The fitting of a pack: one fit at a time on a CPU, or side by side on a GPU."""
 
+import threading
 import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +21,7 @@ Prepared = tuple[Problem, Answers]
 #: A worker process fits pack after pack on the same folds, and keeps this many prepared.
 MOST_PREPARED = 5
 _PREPARED: WeakKeyDictionary[Folds, dict[int, Prepared]] = WeakKeyDictionary()
+_PREPARING = threading.Lock()
 
 
 @cache
@@ -115,12 +117,13 @@ def _batched(fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: st
 
 def _prepared(folds: Folds, fold: int) -> Prepared:
     """Return a fold from the cache, which keeps the first ones as every trial begins with them."""
-    known = _PREPARED.setdefault(folds, {})
-    if fold not in known:
-        if len(known) == MOST_PREPARED:
-            del known[max(known)]
-        known[fold] = Problem(folds.training(fold)), folds.validation(fold)
-    return known[fold]
+    with _PREPARING:
+        known = _PREPARED.setdefault(folds, {})
+        if fold not in known:
+            if len(known) == MOST_PREPARED:
+                del known[max(known)]
+            known[fold] = Problem(folds.training(fold)), folds.validation(fold)
+        return known[fold]
 
 
 def _report(fit: Fit, prepared: Prepared, minimum: Minimum) -> Report:
