@@ -1,6 +1,5 @@
 """Crowd-(t)STE as a family that a search can use."""
 
-import gc
 from collections.abc import Container, Iterator, Sequence
 
 from trainables.citations import Citation
@@ -26,6 +25,7 @@ from trainables.crowdste.settings import (
     plain_name,
     variant_name,
 )
+from trainables.garbage import collection_paused
 from trainables.settings import Configuration, Setting
 
 #: A cautious estimate, not measured on a GPU. At this size a core takes some 20 ms for a pass of 32
@@ -110,15 +110,11 @@ class CrowdSTE(Family):
 
     def load_kernel(self) -> None:
         """Load the compiled code now, and not at the first fit."""
-        was_collecting = gc.isenabled()
-        gc.disable()  # A third of the time would go to searching numba's new objects for garbage.
-        try:
+        # A third of the time would go to searching numba's new objects for garbage.
+        with collection_paused():
             from trainables.crowdste.packs import load_kernel
 
             load_kernel()
-        finally:
-            if was_collecting:
-                gc.enable()
 
     def fit(
         self, pack: Sequence[Fit], folds: Folds, stopped: Container[int], device: str

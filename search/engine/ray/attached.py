@@ -19,6 +19,7 @@ from search.engine.ray.local import (
     live_capacity,
     messages_to,
     ray_log,
+    shut_down,
 )
 from trainables.errors import InputError
 
@@ -57,7 +58,7 @@ def attach(address: str, threads: int) -> Iterator[AttachedRay]:
         yield AttachedRay(private.autoscaler_config(ray.get_runtime_context().gcs_address))
     finally:
         with messages_to(io.StringIO()):  # It prints the repeated messages that it held back.
-            ray.shutdown()
+            shut_down()
 
 
 def _require_listener(address: str) -> None:

@@ -24,6 +24,7 @@ from search.config.spec import Resources
 from search.engine import allowance
 from search.engine.nodes import Capacity, Node, Request
 from search.engine.ray import private
+from trainables.garbage import collection_paused
 
 #: Where Python looks for the home folder: the second is for Windows.
 HOME_VARIABLES = ("HOME", "USERPROFILE")
@@ -110,6 +111,17 @@ def ray_variables() -> dict[str, str]:
     }
 
 
+def shut_down() -> None:
+    """Disconnect from Ray, and end it if it is our own. Other threads may go on fitting meanwhile.
+
+    Ray kills the process if one of them finalises an actor's handle during its shutdown.
+    """
+    import ray
+
+    with collection_paused():
+        ray.shutdown()
+
+
 def import_guarded() -> None:
     """Import Ray so that it binds to loopback. Call this before anything else imports it."""
     with environment(private.LOOPBACK_ONLY | ray_variables()):
@@ -155,7 +167,7 @@ class LocalRay:
                     )
                 yield RunningRay(scratch, home)
             finally:
-                ray.shutdown()
+                shut_down()
 
     def _node(self) -> Node:
         """Count the cores and GPUs that Ray may use here, without starting it."""
