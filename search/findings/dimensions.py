@@ -4,7 +4,7 @@ The search's own trials cannot answer this. They differ in their kernel, their w
 their pair terms, and any of those can stand in for dimensions.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,8 @@ MARGIN = 0.01
 LAST_MARGIN = 0.001
 #: Either margin is at least this much held-out log-likelihood, as less arises by luck.
 _LEAST_LOG_LIKELIHOOD = 3
+#: A penalty is dropped once it is so many standard errors behind another, on the folds so far.
+_CLEARLY = 2
 #: The curve goes on this far past the reported dimension, and never past `MOST_DIMENSIONS`.
 _LOOK_AHEAD, MOST_DIMENSIONS = 4, 32
 
@@ -142,19 +144,30 @@ class _CrossValidation:
 
     def _tuned(self, ordered: Sequence[Configuration], start: int) -> tuple[int, _Validated]:
         """Walk from `start` to a configuration that is no worse than its two neighbours."""
-        tried, best = {start: self._validated(ordered[start])}, start
+        tried, best = {start}, start
+        found = _Validated(ordered[start], np.concatenate([*self._losses(ordered[start])]))
         for step in (1, -1):
             while best + step not in tried and 0 <= best + step < len(ordered):
-                tried[best + step] = self._validated(ordered[best + step])
-                if tried[best + step].loss < tried[best].loss:
-                    best += step
-        return best, tried[best]
+                tried.add(best + step)
+                if better := self._if_better(ordered[best + step], found):
+                    best, found = best + step, better
+        return best, found
 
-    def _validated(self, configuration: Configuration) -> _Validated:
-        losses = []
+    def _if_better(self, configuration: Configuration, rival: _Validated) -> _Validated | None:
+        """Validate a configuration, or return None once it is clear that a rival is no worse."""
+        losses = np.empty(0)
+        for fold in self._losses(configuration):
+            losses = np.concatenate([losses, fold])
+            excess = losses - rival.losses[: len(losses)]
+            unscored = 1 - len(losses) / len(rival.losses)
+            if excess.mean() >= _CLEARLY * excess.std() * np.sqrt(unscored / len(losses)):
+                return None
+        return _Validated(configuration, losses)
+
+    def _losses(self, configuration: Configuration) -> Iterator[Floats]:
+        """Yield the held-out answers' losses, fold after fold."""
         for folds in self._folds:
             ((report,),) = self.family.fit([Fit(0, 0, configuration, self._seed)], folds, (), "cpu")
             if report.log_probabilities is None:
                 raise RunError(f"A fit of the reference model failed: {report.error}")
-            losses.append(-report.log_probabilities[:, 0])
-        return _Validated(configuration, np.concatenate(losses))
+            yield -report.log_probabilities[:, 0]
