@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from importlib import import_module
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ _TABLE_SECONDS, _TABLE_SHARE = 5, 0.02
 _ESTIMATE_SECONDS = 1
 #: About what it takes a worker process to start and to import a family's libraries.
 _START_SECONDS = 5
+#: These are slow to import. The trials share all cores, but writing the results uses only one.
+_FOR_THE_RESULTS = ("sklearn.cluster", "search.reporting.page")
 _TORN = f"The last line of {JOURNAL} was cut short, as by a kill or a full disk, and is dropped."
 
 
@@ -138,7 +141,7 @@ class Search:
             curve = self._dimension_curve(background) if options.diagnostics and has_maps else list
             if study:
                 folder.write_manifest()
-                self._run_trials(study, runner)
+                self._run_trials(study, runner, background)
                 self._write_tables()
             manifest.race_ended = options.is_race and len(self.records) >= self.total
             board = self._select()
@@ -193,7 +196,9 @@ class Search:
             )
             raise
 
-    def _run_trials(self, study: Study, runner: Callable[[], Runner]) -> None:
+    def _run_trials(
+        self, study: Study, runner: Callable[[], Runner], background: ThreadPool
+    ) -> None:
         plan, answers = self._plan, self._plan.dataset.answers
 
         def on_records() -> None:
@@ -205,6 +210,7 @@ class Search:
         if trials.remaining:
             run = runner()
             self._terminal.phase("fitting")
+            background.map_async(import_module, _FOR_THE_RESULTS)
             run(trials, plan.with_inputs(validation_folds(answers, plan.split, plan.search.metric)))
 
     def _show_progress(self, study: Study, trials: SearchTrials) -> None:

@@ -14,8 +14,9 @@ from search.config.spec import SearchSpec
 from search.ranking.records import Record
 from search.ranking.selection import ranking
 
-#: A trial is an improvement if it beats the variant's last one by so many standard errors.
-IMPROVEMENT = 0.1
+#: A trial is an improvement if it beats the variant's last one by so many standard errors, or
+#: for a variant that is behind and no baseline, by the second number.
+IMPROVEMENT, IMPROVEMENT_BEHIND = 0.1, 0.25
 #: A variant stops after so many trials without one, for each hyperparameter with a range and for
 #: each with a list of choices.
 PATIENCE_PER_RANGE, PATIENCE_PER_CHOICE = 3, 1
@@ -44,15 +45,25 @@ class Race:
             for leader in leaders
             if leader.outcome.loss(metric) - leaders[0].outcome.loss(metric) > self._standard_error
         }
+        improved = {
+            each.name: self._last_improvement(each, by_variant[each.name]) for each in variants
+        }
+        # For each variant with a score, best first: the trial with which it last improved.
+        news = {
+            name: by_variant[name][improved[name] - 1].proposal.trial
+            for name in (leader.proposal.variant for leader in leaders)
+        }
         self.due: dict[str, int] = {}
-        #: The variants that had stopped, and get one more trial at a similar variant's new best.
+        #: The variants that had stopped, and get one more trial as a similar one has improved.
         self.reopened: set[str] = set()
         for variant in variants:
-            own = by_variant[variant.name]
-            due = self._last_improvement(own) + self._patience(variant)
-            if due <= len(own) and _has_news(variant, own, leaders, variants):
-                due = len(own) + 1
-                self.reopened.add(variant.name)
+            own, due = by_variant[variant.name], improved[variant.name] + self._patience(variant)
+            if due <= len(own) and variant.has_ranges:
+                ahead = set(takewhile(variant.name.__ne__, news))
+                similar = (other.name for other in variants if variant.is_similar_to(other))
+                if any(news[name] > own[-1].proposal.trial for name in ahead.intersection(similar)):
+                    due = len(own) + 1
+                    self.reopened.add(variant.name)
             self.due[variant.name] = int(min(due, variant.size))
 
     def upcoming(self, asked: Mapping[str, int], most: int, among: Container[str]) -> Iterator[str]:
@@ -85,23 +96,13 @@ class Race:
             patience *= CONTENDER_PATIENCE
         return max(patience, 1)
 
-    def _last_improvement(self, records: Sequence[Record]) -> int:
+    def _last_improvement(self, variant: Variant, records: Sequence[Record]) -> int:
         """Count a variant's trials up to its last improvement. Small gains add up to one."""
-        least = 0 if math.isnan(self._standard_error) else IMPROVEMENT * self._standard_error
+        is_behind = variant.name in self._behind and not variant.is_baseline
+        least = (IMPROVEMENT_BEHIND if is_behind else IMPROVEMENT) * self._standard_error
+        least = 0 if math.isnan(least) else least
         count, to_beat = 0, math.inf
         for number, record in enumerate(records, 1):
             if record.outcome.state == "complete" and record.outcome.loss(self._metric) < to_beat:
                 count, to_beat = number, record.outcome.loss(self._metric) - least
         return count
-
-
-def _has_news(
-    variant: Variant, own: Sequence[Record], leaders: Sequence[Record], variants: Sequence[Variant]
-) -> bool:
-    """Say whether a similar variant that is ahead found its best after this one's last trial."""
-    similar = {other.name for other in variants if variant.is_similar_to(other)}
-    ahead = takewhile(lambda leader: leader.proposal.variant != variant.name, leaders)
-    return variant.has_ranges and any(
-        leader.proposal.variant in similar and leader.proposal.trial > own[-1].proposal.trial
-        for leader in ahead
-    )

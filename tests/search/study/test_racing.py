@@ -62,11 +62,17 @@ def test_patience_counts_from_the_last_gain_of_a_tenth_of_a_standard_error(plan_
     assert race.due["crowd-ste-s"] == last + 6
 
 
+@pytest.mark.parametrize(("variant", "due"), [("crowd-ste-m", 1 + 3), ("ste", 2 + 12)])
+def test_a_small_gain_of_a_variant_that_is_behind_counts_only_for_a_baseline(plan_of, variant, due):
+    race = race_of(plan_of(THREE), ("crowd-ste-s", 0.5), (variant, 0.6), (variant, 0.598))
+    assert race.due[variant] == due
+
+
 def test_a_variant_that_has_stopped_tries_the_new_best_of_a_similar_one_that_is_ahead(plan_of):
     plan = plan_of(THREE)
     stopped = [("crowd-ste-s", 0.5), ("crowd-ste-m", 0.55), *[("crowd-ste-m", None)] * 3]
-    for later, due in (([], 4), ([("ste", 0.6)], 4), ([("crowd-ste-s", 0.49)], 5)):
-        race = race_of(plan, *stopped, *later)
+    for *later, due in (("ste", 0.6, 4), ("crowd-ste-s", 0.4999, 4), ("crowd-ste-s", 0.49, 5)):
+        race = race_of(plan, *stopped, later)
         assert (race.due["crowd-ste-m"], bool(race.reopened)) == (due, due == 5)
 
 
