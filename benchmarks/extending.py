@@ -44,7 +44,7 @@ def _ranked(row: dict) -> dict[str, str]:
 
 def timeout() -> None:
     rows = []
-    for label, options in {"None": [], "60 s": ["--timeout=60"], "20 s": ["--timeout=20"]}.items():
+    for label, options in {"None": [], "10 s": ["--timeout=10"]}.items():
         tag = f"limit-{label.split()[0]}"
         board, seconds = search("auto", "faces", tag, "--set=search.diagnostics=true", *options)
         (winner,) = board[board["selected"]].to_dict("records")

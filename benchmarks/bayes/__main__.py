@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks-bayes.md. `step`, `time` and `size` need an idle machine.
+"""The tables of docs/benchmarks-bayes.md. `step` and `size` need an idle machine.
 
 python -m benchmarks.bayes [PART...]
 """
@@ -16,7 +16,6 @@ PARTS = {
     "things": things.measure,
     "unseen": unseen.measure,
     "step": speed.steps,
-    "time": winners.time_fruit,
     "size": speed.size_of_things,
 }
 

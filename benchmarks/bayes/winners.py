@@ -42,8 +42,3 @@ def compare() -> None:
         )
     print_table(rows)
     print(f"Mean gain: {np.mean(gains):.2%}\n")
-
-
-def time_fruit() -> None:
-    old, new = (search(space, "fruit", f"{space}-timed")[1] for space in ("crowdste", "auto"))
-    print(f"On fruit, auto takes {new / old:.1f} times as long: {new:.0f} s against {old:.0f}.\n")

@@ -18,7 +18,7 @@ from search.ranking.selection import ranking
 #: for a variant that is behind and no baseline, by the second number.
 IMPROVEMENT, IMPROVEMENT_BEHIND = 0.1, 0.25
 #: A variant stops after so many trials without one, for each hyperparameter with a range and for
-#: each with a list of choices.
+#: each other value in a list of choices.
 PATIENCE_PER_RANGE, PATIENCE_PER_CHOICE = 3, 1
 #: The patience is so many times that for a contender, which is within one standard error of the
 #: best, and for a baseline, with which every row is compared.
@@ -87,7 +87,9 @@ class Race:
 
     def _patience(self, variant: Variant) -> int:
         patience = sum(
-            PATIENCE_PER_RANGE if isinstance(domain, Range) else PATIENCE_PER_CHOICE
+            PATIENCE_PER_RANGE
+            if isinstance(domain, Range)
+            else PATIENCE_PER_CHOICE * (len(domain.values) - 1)
             for domain in variant.sampled.values()
         )
         if variant.is_baseline:

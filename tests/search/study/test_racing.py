@@ -76,6 +76,13 @@ def test_a_variant_that_has_stopped_tries_the_new_best_of_a_similar_one_that_is_
         assert (race.due["crowd-ste-m"], bool(race.reopened)) == (due, due == 5)
 
 
+def test_each_choice_adds_to_the_patience_and_no_variant_is_due_more_than_it_has(plan_of):
+    assert race_of(plan_of(CHOICES, "space.bayes.worth={choices: [1, 2, 3, 4]}")).due == {
+        "bayes": 10
+    }
+    assert race_of(plan_of(CHOICES), ("bayes", 0.5)).due == {"bayes": 6}
+
+
 def test_variants_take_turns_up_to_what_they_are_due(plan_of):
     race = race_of(plan_of(THREE))
     asked = {"ste": 9, "crowd-ste-s": 4, "crowd-ste-m": 5}
