@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 
 class Steps(Protocol):
-    """A backend."""
+    """A backend that takes a fit's steps, and so changes its posterior in place."""
 
     def take(self, posterior: Posterior, steps: Iterable[Step]) -> None: ...
 
