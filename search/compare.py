@@ -43,10 +43,10 @@ def _compare(arguments: argparse.Namespace) -> None:
     from search.reporting.terminal import counting
     from search.store.formats import REPORT
     from search.store.locking import require_writable
-    from search.store.outputs import require_room_for_comparison
+    from search.store.outputs import require_room
 
     run, out, count = AnalysedRun(arguments.run), arguments.out, arguments.permutations
-    require_room_for_comparison(out)
+    require_room(out, "a comparison")
     require_writable(out)
     with counting("Permutations", count + REFITS) as on_done:
         found = compare(run, arguments.by, arguments.groups, arguments.data, count, on_done)

@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from trainables.errors import InputError
 
-OWN_VECTORS = "save your own vectors to a file and name that in data.features"
+OWN_VECTORS = "save your own vectors to a file and name that instead"
 #: The files that make a model. Its pickles, its code and its copies in other formats are left.
 _PATTERNS = (
     *("config.json", "*_config.json", "model*.safetensors*", "tokenizer*", "vocab.*"),
@@ -31,7 +31,7 @@ class ModelFiles:
 
 
 def refused(name: str, reason: str) -> InputError:
-    return InputError(f"data.features.model is {name}, which {reason}.")
+    return InputError(f"{name} {reason}.")
 
 
 def require_transformers(name: str) -> None:

@@ -7,8 +7,10 @@ loaded from a folder on this machine, so that only its download needs a network.
 import hashlib
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,42 +33,63 @@ _SIDE, _PIXELS_SIDE, _BATCH = 224, 16, 16
 
 
 def pretrained_features(
-    model: str, names: Sequence[str], images: Images | None, revision: str | None = None
+    model: str,
+    names: Sequence[str],
+    images: Images | None,
+    revision: str | None = None,
+    layer: int | None = None,
+    on_done: Callable[[int], None] = lambda objects: None,
 ) -> Features:
     """Return what a model makes of the images, or of the names if it is a model of text.
 
-    With a `revision`, no other version of the model will do. The fingerprint covers the model's
-    name and its input, as results differ between processors.
+    With a `revision`, no other version of the model will do. A `layer` is the index of one of its
+    hidden states. The fingerprint covers the model's name and its input, as results differ between
+    processors.
     """
     files = None if model == PIXELS or revision else model_files(model)
     revision = files.revision if files else revision
     inputs = {"names": list(names), "images": images and images.fingerprint}
     keys = {reads: _digest(model, reads, given) for reads, given in inputs.items()}
-    # A model of both images and text reads the names only if there are no images.
-    paths = {
-        reads: cache_folder() / "features" / f"{_digest(key, revision, bool(images))}.npy"
-        for reads, key in keys.items()
-    }
-    for reads, path in paths.items():
+
+    def path(reads: str, layer: int | None) -> Path:
+        # A model of both images and text reads the names only if there are no images.
+        stem = _digest(keys[reads], revision, bool(images))
+        return cache_folder() / "features" / f"{stem}{'' if layer is None else f'_{layer}'}.npy"
+
+    for reads, key in keys.items():
         with suppress(OSError, ValueError, EOFError):
-            return Features(np.load(path), keys[reads], model=model, reads=reads, revision=revision)
+            vectors = np.load(path(reads, layer))
+            return Features(vectors, key, model=model, reads=reads, revision=revision)
+    found: list[Vectors]
     if model == PIXELS:
+        if layer is not None:
+            raise refused(model, "has no layers. Leave the layer out")
         pixels = _required(images, model).resized(slice(None), _PIXELS_SIDE)
-        reads, vectors = "images", pixels.reshape(len(pixels), -1).astype(np.float32) / 255
+        reads, found = "images", [pixels.reshape(len(pixels), -1).astype(np.float32) / 255]
     else:
-        reads, vectors = _computed(files or model_files(model, revision), names, images)
+        files = files or model_files(model, revision)
+        reads, found = _computed(files, names, images, layer, on_done)
+    by_layer = {layer: found[layer or 0]} | ({} if layer is None else dict(enumerate(found)))
     with suppress(OSError):  # Then they are computed again next time.
-        paths[reads].parent.mkdir(parents=True, exist_ok=True)
-        np.save(content := io.BytesIO(), vectors)
-        paths[reads].write_bytes(content.getvalue())
-    return Features(vectors, keys[reads], model=model, reads=reads, revision=revision)
+        path(reads, None).parent.mkdir(parents=True, exist_ok=True)
+        for index, vectors in by_layer.items():
+            np.save(content := io.BytesIO(), vectors)
+            path(reads, index).write_bytes(content.getvalue())
+    return Features(by_layer[layer], keys[reads], model=model, reads=reads, revision=revision)
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def _computed(files: ModelFiles, names: Sequence[str], images: Images | None) -> tuple[str, Any]:
+def _computed(
+    files: ModelFiles,
+    names: Sequence[str],
+    images: Images | None,
+    layer: int | None,
+    on_done: Callable[[int], None],
+) -> tuple[str, list[Vectors]]:
+    """Return what a model reads, and its output. For any `layer`, return those of all layers."""
     import torch
 
     with torch.random.fork_rng(devices=[]):
@@ -74,19 +97,28 @@ def _computed(files: ModelFiles, names: Sequence[str], images: Images | None) ->
         reads_images = model.main_input_name == "pixel_values" or (_has_both(model) and images)
         reads = "images" if reads_images else "names"
         inputs = _required(images, files.name) if reads_images else _words(files, prepare, names)
+        vectors_of = partial(_vectors, model, prepare, inputs, layer is not None)
         try:
-            first, again = (next(_vectors(model, prepare, inputs, 1)) for _ in range(2))
-            is_sound = np.allclose(first, again, rtol=1e-3, atol=1e-5)
-            vectors = np.vstack([*_vectors(model, prepare, inputs, _BATCH)]) if is_sound else first
+            first, again = (vectors_of(slice(1)) for _ in range(2))
+            if not -len(first) <= (layer or 0) < len(first):
+                raise refused(
+                    files.name, f"has no layer {layer}. Give one from 0 to {len(first) - 1}"
+                )
+            is_sound = np.allclose(first[-1], again[-1], rtol=1e-3, atol=1e-5)
+            batches = []
+            for start in range(0, len(names) if is_sound else 0, _BATCH):
+                on_done(start)
+                batches.append(vectors_of(slice(start, start + _BATCH)))
         except InputError:
             raise
         except Exception as error:  # Each architecture fails in its own way.
             raise refused(
                 files.name,
-                f"gives no vector for each of the {reads} ({type(error).__name__}). Name a vision "
-                f"transformer, a text encoder or a CLIP model, or {OWN_VECTORS}",
+                f"gives no vector for each of the {reads} ({type(error).__name__}). Name a model "
+                f"of images, a text encoder or a CLIP model, or {OWN_VECTORS}",
             ) from None
-    if not np.isfinite(vectors).all():
+    found = [np.vstack(parts) for parts in zip(*batches, strict=True)] or first
+    if not all(np.isfinite(vectors).all() for vectors in found):
         lack = f"lacks weights that it needs ({listing(missing, 3)})" if missing else "overflows"
         raise refused(files.name, f"{lack}. Name another model, or {OWN_VECTORS}")
     if not is_sound:
@@ -95,7 +127,7 @@ def _computed(files: ModelFiles, names: Sequence[str], images: Images | None) ->
             "gives other vectors each time, as a model does that masks its input at random. Name "
             f"another model, or {OWN_VECTORS}",
         )
-    return reads, vectors
+    return reads, found
 
 
 def _required(images: Images | None, name: str) -> Images:
@@ -112,7 +144,7 @@ def _words(files: ModelFiles, prepare: Any, names: Sequence[str]) -> list[str]:
         raise refused(
             files.name,
             f"reads the objects' names, and they are numbers ({listing(names, 3)}). Give them "
-            "names: in a search, by data.objects",
+            "names in a table of objects (data.objects)",
         )
     tokenizer = getattr(prepare, "tokenizer", prepare)
     if getattr(tokenizer, "vocab_size", np.inf) <= len(getattr(tokenizer, "all_special_ids", ())):
@@ -162,44 +194,54 @@ def _has_both(model: Any) -> bool:
     return hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
 
 
-def _vectors(model: Any, prepare: Any, inputs: Images | list[str], batch: int) -> Iterator[Vectors]:
+def _vectors(
+    model: Any, prepare: Any, inputs: Images | list[str], hidden: bool, some: slice
+) -> list[Vectors]:
+    """Return some objects' vectors: the model's output, or each of its `hidden` states."""
     import torch
 
-    count = len(inputs.pixels if isinstance(inputs, Images) else inputs)
-    for some in (slice(start, start + batch) for start in range(0, count, batch)):
-        with torch.inference_mode():
-            if isinstance(inputs, Images):
-                found = _of_images(model, prepare, inputs, some)
-            else:
-                found = _of_words(model, prepare, inputs[some])
-        yield found.float().numpy()
+    with torch.inference_mode():
+        if isinstance(inputs, Images):
+            output, pool = _of_images(model, prepare, inputs, some, hidden)
+        else:
+            output, pool = _of_words(model, prepare, inputs[some], hidden)
+        if hidden:
+            found = [*map(pool, output.hidden_states)]
+        else:
+            found = [output.pooler_output if _has_both(model) else pool(output.last_hidden_state)]
+    return [vectors.float().numpy() for vectors in found]
 
 
-def _of_images(model: Any, prepare: Any, images: Images, some: slice) -> Any:
-    """Return CLIP's own vector, or the class token beside the patches' mean. Nothing is cropped."""
+def _of_images(
+    model: Any, prepare: Any, images: Images, some: slice, hidden: bool
+) -> tuple[Any, Callable[[Any], Any]]:
+    """Return a model's output, and how to pool a state. Nothing is cropped."""
     import torch
+
+    def pool(state: Any) -> Any:
+        if state.ndim == 4:  # The channels of a convolutional network.
+            return state.mean((2, 3))
+        return torch.cat([state[:, 0], state[:, 1:].mean(1)], 1)
 
     side = model.config.vision_config.image_size if _has_both(model) else _SIDE
     given = getattr(prepare, "image_processor", prepare)(
         list(images.resized(some, side)), do_resize=False, do_center_crop=False, return_tensors="pt"
     )
-    if _has_both(model):
-        return model.get_image_features(**given).pooler_output
-    tokens = model(**given).last_hidden_state
-    if tokens.ndim != 3:  # A convolutional network has no tokens.
-        raise TypeError
-    return torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+    forward = model.get_image_features if _has_both(model) else model
+    return forward(**given, output_hidden_states=hidden), pool
 
 
-def _of_words(model: Any, prepare: Any, words: list[str]) -> Any:
-    """Return CLIP's own vector, or the mean of each name's tokens."""
-    tokenizer = getattr(prepare, "tokenizer", prepare)
+def _of_words(
+    model: Any, prepare: Any, words: list[str], hidden: bool
+) -> tuple[Any, Callable[[Any], Any]]:
+    """Return a model's output, and how to take the mean of each name's tokens in a state."""
+    tokenizer, padding = getattr(prepare, "tokenizer", prepare), dict[str, Any](padding=True)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token  # GPT-2 has none.
     if _has_both(model):  # SigLIP reads the last token, and so needs the length it was trained on.
         length = model.config.text_config.max_position_embeddings
-        fixed = {"padding": "max_length", "max_length": length, "truncation": True}
-        return model.get_text_features(
-            **tokenizer(words, return_tensors="pt", **fixed)
-        ).pooler_output
-    given = tokenizer(words, padding=True, truncation=True, return_tensors="pt")
-    real = given["attention_mask"][..., None]
-    return (model(**given).last_hidden_state * real).sum(1) / real.sum(1)
+        padding = {"padding": "max_length", "max_length": length}
+    given = tokenizer(words, truncation=True, return_tensors="pt", **padding)
+    real = given.get("attention_mask", given["input_ids"] >= 0)[..., None]
+    forward = model.get_text_features if _has_both(model) else model
+    output = forward(**given, output_hidden_states=hidden)
+    return output, lambda state: (state * real).sum(1) / real.sum(1)

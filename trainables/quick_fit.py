@@ -1,4 +1,4 @@
-"""One small t-STE model, by which the reader tells whether answers hold any signal."""
+"""Models that need no search: one to tell whether answers hold any signal, and a reference."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,9 @@ _MODEL: Configuration = {
     "lambda0": 0.3,
     "max_iterations": 60,
 }
+#: It finds its own dimension and penalties, and takes all workers to answer alike.
+REFERENCE_FAMILY = FAMILIES["bayes"]
+REFERENCE_MODEL: Configuration = {"steps": 250}
 
 
 def held_out_predictions(answers: Answers, held_out: Sequence[Mask]) -> Floats:
@@ -30,3 +33,9 @@ def held_out_predictions(answers: Answers, held_out: Sequence[Mask]) -> Floats:
             if report.log_probabilities is not None:
                 found[held_out[report.fold]] = report.log_probabilities
     return found
+
+
+def reference_predictions(answers: Answers, held_out: Mask, seed: int) -> Floats | None:
+    """Return the reference's log-probabilities of held-out answers, unless its fit fails."""
+    pack, folds = [Fit(0, 0, REFERENCE_MODEL, seed)], Folds(answers, [held_out])
+    return next(REFERENCE_FAMILY.fit(pack, folds, (), "cpu"))[0].log_probabilities

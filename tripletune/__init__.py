@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from search.errors import RunError
     from trainables.errors import InputError
+    from tripletune._aligning import align
     from tripletune._answers import read_answers
     from tripletune._crowds import Crowd, simulate
     from tripletune._estimator import TripletEmbedding
@@ -34,6 +35,7 @@ __all__ = [
     "RunError",
     "TripletEmbedding",
     "TripletKFold",
+    "align",
     "load",
     "read_answers",
     "search",
@@ -50,6 +52,7 @@ _MODULES = {
     "RunError": "search.errors",
     "TripletEmbedding": "tripletune._estimator",
     "TripletKFold": "tripletune._splitting",
+    "align": "tripletune._aligning",
     "load": "tripletune._runs",
     "read_answers": "tripletune._answers",
     "search": "tripletune._searching",

@@ -55,7 +55,7 @@ def as_document(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {
             as_document(key): as_side_table(item, name)
-            if (name := str(key).removeprefix("data.")) in _SIDE_TABLES and _is_table(item)
+            if (name := str(key).removeprefix("data.")) in _SIDE_TABLES and is_table(item)
             else as_document(item)
             for key, item in value.items()
         }
@@ -154,7 +154,7 @@ def labels_of(rows: Rows, frame: Frame | None) -> "pd.Index[Any] | None":
 
 def as_path(given: FileName, name: str) -> Path:
     if not isinstance(given, str | os.PathLike):
-        shown = type(given).__name__ if _is_table(given) else repr(given)
+        shown = type(given).__name__ if is_table(given) else repr(given)
         raise InputError(f"{name} must be a path, got {shown}.")
     return home(os.fspath(given))
 
@@ -181,7 +181,7 @@ def as_side_table(given: Any, name: str) -> Frame:
     return Frame(table, f"the {name}")
 
 
-def _is_table(given: Any) -> bool:
+def is_table(given: Any) -> bool:
     is_nested = isinstance(given, list) and bool(given) and isinstance(given[0], list | tuple)
     return is_nested or bool(getattr(given, "shape", ()))
 

@@ -16,13 +16,13 @@ from search.config.summary import SIMULATED, resolved_spec
 from search.pipeline.folders import default_folder
 from search.pipeline.resuming import stored_plan
 from search.remote.child import run_in_child
+from search.reporting.progress import progress_bar
 from search.store.inventory import is_run
 from trainables.data.readers.tables.frames import Frame
 from trainables.errors import InputError
 from trainables.registry import CUSTOM, FAMILIES
 from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
 from tripletune._notices import notify
-from tripletune._progress import progress_bar
 from tripletune._runs import Run, load
 from tripletune._settings import DEFAULT_VARIANT, hyperparameter_names, space_of
 
@@ -118,7 +118,7 @@ def search(
     def on_notice(notice: str) -> None:
         notify([] if notice == SIMULATED and (answers is not None or space is None) else [notice])
 
-    with progress_bar(progress, plan.budget) as advance:
+    with progress_bar(progress, "trials", plan.budget) as advance:
         run_in_child(plan, folder, cluster, on_notice, advance)
         run = load(folder)
         advance(

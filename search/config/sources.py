@@ -25,7 +25,7 @@ from trainables.data.readers.tables.frames import Frame
 from trainables.data.sources.colour_mnist import PART, ColourMnist, Digits, colour_mnist
 from trainables.data.sources.named_sets import named_set
 from trainables.data.sources.simulate import Crowd, simulate
-from trainables.errors import InputError, listing
+from trainables.errors import InputError, about, listing
 from trainables.pretrained import pretrained_features
 from trainables.quick_fit import held_out_predictions
 
@@ -58,10 +58,19 @@ def load_dataset(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None 
             f"{spec.source}: split names columns ({listing(unknown)}), and simulated answers have "
             f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
         )
+    if split.by == "auto":
+        return load_with_chains(data, keep, frame, on_rows)
+    return load_study(data, keep, frame, on_rows=on_rows)[1]
+
+
+def load_with_chains(
+    data: DataSpec, keep: Mapping[str, str], frame: Frame | None, on_rows: OnRows | None = None
+) -> Dataset:
+    """Read a study. If its questions come in chains, keep the columns that tell those apart."""
     dataset = load_study(data, keep, frame, on_rows=on_rows)[1]
-    if split.by == "auto" and (chains := dataset.rows.chain_split):
+    if chains := dataset.rows.chain_split:
         columns = chains if isinstance(chains, list) else [CHAIN]
-        return load_study(data, keep | dict.fromkeys(columns, "split.by"), frame)[1]
+        return load_study(data, {**keep, **dict.fromkeys(columns, "split.by")}, frame)[1]
     return dataset
 
 
@@ -104,7 +113,7 @@ def described(
     simulated = simulated or _simulated(data)
     if isinstance(simulated, Digits):
         return _with_digits(rows, simulated)
-    objects = _located(data.objects) if data.objects else None
+    objects = located(data.objects) if data.objects else None
     notice = None
     if data.dataset and not objects:
         named = named_set(data.dataset)
@@ -118,7 +127,7 @@ def described(
 
 
 def with_participants(dataset: Dataset, source: str | Frame) -> Dataset:
-    table, notices = read_participants(_located(source), dataset.answers.workers)
+    table, notices = read_participants(located(source), dataset.answers.workers)
     return replace(dataset, participants=table).noting(*notices)
 
 
@@ -126,23 +135,19 @@ def with_features(
     dataset: Dataset, source: str | FeatureModel | Frame, revision: str | None = None
 ) -> Dataset:
     """Return the study with features from a table, or from a pretrained model at any `revision`."""
-    objects = dataset.answers.objects
-    ids = {name: raw for raw, name in dataset.names.items()}
-    files = dict(zip(objects, dataset.images.paths, strict=False)) if dataset.images else {}
-    images = {
-        name: path.stem for name, path in files.items() if path.stem not in (name, ids.get(name))
-    }
+    objects, spellings = dataset.answers.objects, dataset.spellings
     if isinstance(source, FeatureModel):
-        features = pretrained_features(model_name(source), objects, dataset.images, revision)
+        with about("data.features.model"):
+            features = pretrained_features(model_name(source), objects, dataset.images, revision)
     elif isinstance(source, str) and _HUB_NAME.fullmatch(source) and not os.path.exists(source):
         raise InputError(
             f"{source}: no such file. For a pretrained model, set data.features.model={source}."
         )
     else:
-        spellings = [[ids.get(name, name), name, images.get(name, name)] for name in objects]
-        features = (file := FeatureFile.read(_located(source), spellings)).features(spellings)
+        features = (file := FeatureFile.read(located(source), spellings)).features(spellings)
         dataset = dataset.noting(file.doubt and f"{source}: {file.doubt}")
-    features = replace(features, images={stem: name for name, stem in images.items()})
+    images = {stem: name for raw, name, stem in spellings if stem not in (raw, name)}
+    features = replace(features, images=images)
     notices = examine(features, objects, features.model or source)
     return replace(dataset, features=features).noting(*notices)
 
@@ -153,7 +158,7 @@ def _simulated(data: DataSpec) -> Crowd | Digits | None:
     return simulate(data.simulate) if data.simulate else None
 
 
-def _located(source: str | Frame) -> Path | Frame:
+def located(source: str | Frame) -> Path | Frame:
     return home(source) if isinstance(source, str) else source
 
 

@@ -1,4 +1,4 @@
 """What each command does, stage by stage.
 
-It offers `searching.run_search`, `exporting.export` and `comparing.compare`.
+It offers `searching.run_search`, `exporting.export`, `comparing.compare` and `aligning.align`.
 """

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from search.analysis import AnalysedRun
 from search.config.plan import Plan
+from search.config.spec import DataSpec
 from search.config.summary import data_summary, notices, resolved_spec, unseen
 from search.config.warnings import warnings_on
 from search.store.formats import EVALUATION, FORMAT
@@ -100,7 +101,7 @@ def describe(plan: Plan) -> Manifest:
         status="running",
         source=str(plan.spec.source.absolute()),
         spec=StoredSpec(**resolved_spec(plan)),
-        data=DataSummary(**data_summary(plan), credit=_credit(plan)),
+        data=DataSummary(**data_summary(plan), credit=credit(plan.spec.data)),
         files={name: hashlib.sha256(content).hexdigest() for name, content in plan.files.items()},
         modules={
             file: hashlib.sha256(b"\n".join(source.splitlines())).hexdigest()
@@ -125,8 +126,7 @@ def describe(plan: Plan) -> Manifest:
     )
 
 
-def _credit(plan: Plan) -> str | None:
-    data = plan.spec.data
+def credit(data: DataSpec) -> str | None:
     if data.dataset:
         return named_sets.CREDIT
     if isinstance(data.simulate, colour_mnist.ColourMnist):

@@ -59,7 +59,7 @@ class HeldOutSet:
 
     @cached_property
     def ceiling(self) -> Ceiling | None:
-        return noise_ceiling(self.questions)
+        return noise_ceiling(self.answers)
 
     @cached_property
     def kinds(self) -> dict[str, Indices]:
@@ -111,12 +111,9 @@ def standings(
         for name, other in (("winner", winner), ("baseline", baseline)):
             if other is not None and other in scores:
                 between = test_set.difference(own, scores[other])
-                keys = (f"diff_{name}", f"diff_{name}_low", f"diff_{name}_high", f"tie_{name}")
-                row |= zip(keys, (*vars(between).values(), between.holds_zero), strict=True)
+                row |= between.columns(f"diff_{name}") | {f"tie_{name}": between.holds_zero}
         if ceiling := test_set.ceiling:
-            for name, bounds in (("log_loss", ceiling.log_loss), ("accuracy", ceiling.accuracy)):
-                row[f"repeated_{name}"] = exact_mean(own[name].to_numpy()[ceiling.repeated])
-                row[f"ceiling_{name}_low"], row[f"ceiling_{name}_high"] = bounds
+            row |= ceiling.columns(own)
     return found
 
 

@@ -33,7 +33,7 @@ def _against(name: str) -> dict[str, str]:
 
 
 def _ceiling(name: str) -> dict[str, str]:
-    return _numbers(f"repeated_{name}", f"ceiling_{name}_low", f"ceiling_{name}_high")
+    return _numbers(f"repeated_{name}", *(f"ceiling_{name}{end}" for end in ("", "_low", "_high")))
 
 
 _VALIDATION = _numbers("val_log_loss", "val_log_loss_se", "val_accuracy")

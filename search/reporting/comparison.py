@@ -23,5 +23,5 @@ def write_comparison(run: AnalysedRun, found: Comparison, folder: Path) -> list[
         files.write_table(new, "objects", found.objects)
         files.write_table(new, "maps", found.maps)
         pictures = moves.pictures(found, run.looks)
-        page.write_page(new, "comparison", run, {"all": pictures}, {"found": found})
+        page.write_page(new, "comparison", {"all": pictures}, page.heading(run) | {"found": found})
     return files.catch_up(folder)

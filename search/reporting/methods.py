@@ -37,7 +37,7 @@ _TUNE = Citation(
     2018,
     is_article=True,
 )
-_CLUSTERING = Citation(
+CLUSTERING = Citation(
     ("A. C. Cameron", "J. B. Gelbach", "D. L. Miller"),
     "Robust Inference with Multiway Clustering",
     "Journal of Business & Economic Statistics",
@@ -83,7 +83,8 @@ class Methods:
         return "\n".join(each.bibtex for each in self.references)
 
 
-def methods(run: AnalysedRun) -> Methods:
+def with_references(write: Callable[[Cite], Sequence[str]]) -> Methods:
+    """Return the paragraph that a function writes, sentence by sentence, and what it cites."""
     references: list[Citation] = []
 
     def cite(*works: Citation) -> str:
@@ -91,9 +92,16 @@ def methods(run: AnalysedRun) -> Methods:
         numbers = listing(references.index(work) + 1 for work in dict.fromkeys(works))
         return f" [{numbers}]" if works else ""
 
-    said = [*_data(run), *_left_out(run), _split(run), *_search(run, cite), *_not_searched(run)]
-    said += [*_results(run, cite), *_findings(run, cite)]
-    return Methods(one_line(" ".join(filter(None, said))), references)
+    return Methods(one_line(" ".join(filter(None, write(cite)))), references)
+
+
+def methods(run: AnalysedRun) -> Methods:
+    def write(cite: Cite) -> list[str]:
+        said = on_data(run.data, DataSpec.model_validate(run.manifest.spec.data))
+        said += [_split(run), *_search(run, cite), *_not_searched(run)]
+        return [*said, *_results(run, cite), *_findings(run, cite)]
+
+    return with_references(write)
 
 
 def _findings(run: AnalysedRun, cite: Cite) -> list[str]:
@@ -139,14 +147,15 @@ def _not_searched(run: AnalysedRun) -> list[str]:
     ]
 
 
-def _data(run: AnalysedRun) -> list[str]:
-    data = run.data
+def on_data(data: DataSummary, asked: DataSpec) -> list[str]:
+    """Say which answers were analysed, and which were left out."""
     kind = f"{'simulated ' if data.simulated else ''}{data.query.replace('_', '-')} triplet answer"
     by = f" by {counted(data.workers, 'worker')}" if data.workers else ""
     return [
         f"We analysed {counted(data.answers, kind)} about {counted(data.objects, 'object')}{by}.",
         *_derived(data),
         *_features(data.features),
+        *_left_out(data, asked),
     ]
 
 
@@ -176,8 +185,8 @@ def _derived(data: DataSummary) -> list[str]:
     return said
 
 
-def _left_out(run: AnalysedRun) -> list[str]:
-    data, asked, said = run.data, DataSpec.model_validate(run.manifest.spec.data), []
+def _left_out(data: DataSummary, asked: DataSpec) -> list[str]:
+    said = []
     if asked.where:
         kept = " and ".join(
             f"{column} was {' or '.join(values)}" for column, values in asked.where.items()
@@ -308,7 +317,7 @@ def _results(run: AnalysedRun, cite: Cite) -> list[str]:
             said.append(f"As the search was extended, they were scored {scorings} times in all.")
         intervals = (
             f"95% intervals from a jackknife clustered by {' and by '.join(kinds)}"
-            f"{cite(*[_CLUSTERING] * (len(kinds) > 1))}"
+            f"{cite(*[CLUSTERING] * (len(kinds) > 1))}"
             if run.test_set.clustering.clusters > 1
             else None
         )

@@ -44,11 +44,18 @@ def write_report(run: AnalysedRun) -> None:
         "methods": written,
     }
     texts = {METHODS: written.text, REFERENCES: written.bibtex}
-    write_page(run.path, "report", run, pictures, facts, texts)
+    write_page(run.path, "report", pictures, facts | heading(run), texts)
 
 
 def write_export(run: AnalysedRun, saved: FittedModel, findings: Findings, folder: Path) -> None:
-    write_page(folder, "export", run, *_of_model(run, findings, saved))
+    pictures, facts = _of_model(run, findings, saved)
+    write_page(folder, "export", pictures, facts | heading(run))
+
+
+def heading(run: AnalysedRun) -> dict[str, Any]:
+    """Return a run, with the facts at the top of every page."""
+    name = run.path.resolve().name
+    return {"run": run, "name": name, "data": run.data, "warnings": run.manifest.warnings}
 
 
 def _of_model(
@@ -72,7 +79,6 @@ def _of_model(
 def write_page(
     folder: Path,
     template: str,
-    run: AnalysedRun,
     pictures: sections.Pictures,
     facts: Mapping[str, Any],
     texts: Mapping[str, str] | None = None,
@@ -86,8 +92,6 @@ def write_page(
         .get_template(f"{template}.html.jinja")
         .render(
             {"findings": None, "scripts": {}, **facts},
-            run=run,
-            name=one_line(run.path.resolve().name),
             said=sentences,
             concluded=conclusions,
             pictures=pictures,

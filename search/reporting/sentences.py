@@ -109,18 +109,19 @@ def ceiling(run: AnalysedRun) -> str:
         return f"Not estimable, as {NO_SIGNAL}."
     if not run.test_set or run.board.winner.proposal.trial not in run.test_scores:
         return "Not estimable without the winner's scores on test answers."
-    if not (bounds := run.test_set.ceiling):
-        return (
-            f"Not estimable: fewer than {ENOUGH_REPEATS} test questions were asked more than once."
-        )
+    if not (found := run.test_set.ceiling):
+        return f"Not estimable: fewer than {ENOUGH_REPEATS} test questions were repeated."
     own = run.leaderboard[run.leaderboard["selected"]].iloc[0]
     return (
-        f"On the {bounds.questions:,} test questions that were asked more than once, the best "
-        f"accuracy without knowing the worker lies between {bounds.accuracy[0]:.3f} and "
-        f"{bounds.accuracy[1]:.3f}, and the winner has {own['repeated_accuracy']:.3f}. In log loss "
-        f"it lies between {bounds.log_loss[0]:.3f} and {bounds.log_loss[1]:.3f}, and the winner "
-        f"has {own['repeated_log_loss']:.3f}."
+        f"On the {found.questions:,} test questions that were repeated, the best accuracy without "
+        f"knowing the worker is estimated at {estimate(found.accuracy)}, and the winner has "
+        f"{own['repeated_accuracy']:.3f}. The best log loss is {estimate(found.log_loss)}, and the "
+        f"winner has {own['repeated_log_loss']:.3f}."
     )
+
+
+def estimate(interval: Interval, form: str = ".3f") -> str:
+    return f"{interval.mean:{form}} (95% interval {interval.low:{form}} to {interval.high:{form}})"
 
 
 def joined(parts: list[str]) -> str:

@@ -29,6 +29,8 @@ EVALUATION = "evaluation.parquet"
 REPORT, METHODS, REFERENCES = "report.html", "methods.txt", "references.bib"
 #: In the folder that `search.compare` writes.
 COMPARISON = "comparison.json"
+#: The main table in the folder that `search.align` writes.
+ALIGNMENT = "alignment"
 BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
 BEST_DESCRIPTION, BEST_TENSORS = f"{BEST}/{DESCRIPTION}", f"{BEST}/{TENSORS}"
 #: The search space that refits the winner.

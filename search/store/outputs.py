@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
 from search.config.sources import input_paths
 from search.config.spec import DataSpec
 from search.store import files
-from search.store.formats import COMPARISON, MANIFEST, read_stored
+from search.store.formats import ALIGNMENT, COMPARISON, MANIFEST, read_stored
 from search.store.inventory import is_run, owner_of
 from trainables.errors import InputError
 
@@ -48,14 +49,13 @@ def check_not_reserved(out: Path, flag: str = "--out") -> None:
         )
 
 
-def require_room_for_comparison(out: Path) -> None:
-    """Refuse a folder that holds anything but an earlier comparison, which may be replaced."""
+def require_room(out: Path, kind: Literal["a comparison", "an alignment"]) -> None:
+    """Refuse a folder that holds anything but an earlier result of this kind, which may go."""
     check_not_reserved(out)
     files.finish_replacing(out)
-    if not ((out / COMPARISON).is_file() or files.is_unused(out)):
-        raise InputError(
-            f"{out}: is not a new or empty folder, nor a comparison. Choose another --out."
-        )
+    mark = COMPARISON if kind == "a comparison" else f"{ALIGNMENT}.parquet"
+    if not ((out / mark).is_file() or files.is_unused(out)):
+        raise InputError(f"{out}: is not a new or empty folder, nor {kind}. Choose another --out.")
     if is_run(out):
         raise InputError(f"{out}: holds a run. Choose another --out.")
 

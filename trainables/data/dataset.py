@@ -43,6 +43,16 @@ class Dataset:
         return replace(self, notices=tuple(dict.fromkeys(filter(None, [*self.notices, *notices]))))
 
     @property
+    def spellings(self) -> list[list[str]]:
+        """What another table may call each object: its id, its name and the stem of its image."""
+        ids, objects = {name: raw for raw, name in self.names.items()}, self.answers.objects
+        stems = [path.stem for path in self.images.paths] if self.images else []
+        return [
+            [ids.get(name, name), name, stem]
+            for name, stem in zip(objects, stems or objects, strict=True)
+        ]
+
+    @property
     def classes(self) -> set[str]:
         return set(self.labels or ()) - {""}
 

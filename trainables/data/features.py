@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trainables.data.images import composed
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import squashed
 from trainables.data.readers.tables.table import SourceTable, refusing_damage
@@ -23,6 +22,7 @@ from trainables.data.side_tables.reading import (
     near_matches,
     read_side_table,
     require_same_start,
+    rows_of,
 )
 from trainables.errors import InputError, counted, listing, quoted, without_repeats
 
@@ -97,7 +97,7 @@ class FeatureFile:
 
         Then they have the columns that the model was fitted to, in their order.
         """
-        if (array := _array(source)) is not None:
+        if (array := bare_array(source)) is not None:
             ids = [*map(str, range(len(array)))]
             if fitted is None:
                 require_same_start(source, ids, spellings, "object")
@@ -139,7 +139,7 @@ class FeatureFile:
 
     def features(self, spellings: Spellings) -> Features:
         """Return the features of some objects, or raise InputError that names every fault."""
-        found, faults = self._rows_of(spellings), []
+        found, faults = rows_of(self.ids, spellings), []
         if missing := [some[0] for some, rows in zip(spellings, found, strict=True) if not rows]:
             remedy = near_matches(missing, self.ids) or "Give every object a row."
             if not self.has_ids:
@@ -164,13 +164,6 @@ class FeatureFile:
         if faults:
             raise InputError(*without_repeats(faults))
         return Features.of(np.array([numbers[rows[0]] for rows in found], float), self.columns)
-
-    def _rows_of(self, spellings: Spellings) -> list[list[int]]:
-        """Return each object's rows, under the first of its spellings that has any."""
-        rows: dict[str, list[int]] = {}
-        for row, cell in enumerate(self.ids):
-            rows.setdefault(composed(cell), []).append(row)
-        return [next(filter(None, map(rows.get, map(composed, some))), []) for some in spellings]
 
     def _numbers(self, rows: NDArray[np.int64]) -> Vectors:
         if isinstance(self.content, SourceTable):
@@ -197,7 +190,9 @@ class FeatureFile:
         return self.content.place(row) if isinstance(self.content, SourceTable) else f"row {row}"
 
 
-def examine(features: Features, objects: Sequence[str], source: object) -> list[str]:
+def examine(
+    features: Features, objects: Sequence[str], source: object, uses_constants: bool = False
+) -> list[str]:
     """Return notices on features that say less than it seems. Refuse those that say nothing."""
     vectors, said = features.vectors, []
     constant = np.flatnonzero((vectors == vectors[0]).all(axis=0)).tolist()
@@ -205,7 +200,9 @@ def examine(features: Features, objects: Sequence[str], source: object) -> list[
         raise InputError(
             f"{source}: all objects have the same features. Give features that tell them apart."
         )
-    if constant and not features.model:  # The margins of images, say, are no news.
+    if constant and not (
+        features.model or uses_constants
+    ):  # The margins of images, say, are no news.
         names = [
             features.columns[index] if features.columns else f"column {index}" for index in constant
         ]
@@ -221,7 +218,7 @@ def examine(features: Features, objects: Sequence[str], source: object) -> list[
     return said
 
 
-def _array(source: Source) -> Vectors | None:
+def bare_array(source: Source) -> Vectors | None:
     """Return the numbers of a .npy file or of a data frame without any labels, or else None."""
     if isinstance(source, Frame):
         frame = source.frame

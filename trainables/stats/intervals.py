@@ -28,6 +28,9 @@ class Interval:
     def holds_zero(self) -> bool | None:
         return None if math.isnan(self.low) else bool(self.low <= 0 <= self.high)
 
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
+
 
 class Clustering:
     """Clusters of several kinds. Answers may depend on each other where they share any."""
@@ -51,19 +54,24 @@ class Clustering:
         mean = float(values.mean())
         if self.clusters < 2:
             return Interval(mean)
-        single = [_variance(values - mean, each) for each in self._kinds]
+        single = [jackknife_variance(values - mean, each) for each in self._kinds]
         double = [
-            single[one] + single[other] - _variance(values - mean, both)
+            single[one] + single[other] - jackknife_variance(values - mean, both)
             for (one, other), both in self._pairs.items()
         ]
         margin = float(stdtrit(self.clusters - 1, 0.975)) * math.sqrt(max(single + double))
         return Interval(mean, mean - margin, mean + margin)
 
 
-def _variance(residuals: Floats, cluster: Indices) -> float:
-    """Return the mean's jackknife variance, which holds up with few and unequal clusters."""
-    sizes = np.bincount(cluster)
-    shifts = np.bincount(cluster, residuals) / (len(residuals) - sizes)
+def jackknife_variance(residuals: Floats, cluster: Indices) -> float:
+    """Return the mean's jackknife variance, which holds up with few and unequal clusters.
+
+    Where each answer is in several clusters, `cluster` has the shape (several, answers). A cluster
+    that holds all answers is taken as given.
+    """
+    sizes = np.bincount(cluster.ravel())
+    totals = np.bincount(cluster.ravel(), np.broadcast_to(residuals, cluster.shape).ravel())
+    shifts = totals / (len(residuals) - sizes).clip(min=1)
     return float((len(sizes) - 1) / len(sizes) * np.square(shifts).sum())
 
 

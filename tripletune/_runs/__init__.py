@@ -144,11 +144,11 @@ class Run(RunTables):
         ['0', '1']
         """
         from search.pipeline.comparing import compare
-        from search.store.outputs import require_room_for_comparison
+        from search.store.outputs import require_room
 
         keys, frame = with_answers({}, answers)
         if folder := None if out is None else as_path(out, "out"):
-            require_room_for_comparison(folder)
+            require_room(folder, "a comparison")
         names = [*map(as_text, [groups] if isinstance(groups, str) else groups)]
         found = compare(self._run, str(by), names, frame or keys.get("path", ()), permutations)
         notify(found.details["notices"])
@@ -195,7 +195,7 @@ class Run(RunTables):
         if figure not in self._pictures:
             remedy = suggest(figure, self._pictures) if self._pictures else "It has none yet."
             raise InputError(f'{self.path}: its report has no figure "{figure}". {remedy}')
-        return _drawn(self._pictures[figure], ax)
+        return self._pictures[figure].with_pyplot(ax)
 
     def plot_map(
         self,
@@ -232,7 +232,7 @@ class Run(RunTables):
         maps = map_pictures(findings, self._run.looks, own, axes)
         if method not in maps:
             raise InputError(f"method must be {' or '.join(maps)} for these objects, got {method}.")
-        return _drawn(maps[method], ax)
+        return maps[method].with_pyplot(ax)
 
     def __reduce__(self) -> tuple[Callable[..., Run], tuple[Path, Path | None]]:
         """Pickle the paths alone, and so nothing that was read, such as participants' values."""
@@ -290,16 +290,3 @@ def _import_optuna() -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")
         import_module("optuna")
-
-
-def _drawn(picture: Picture, axes: Axes | None) -> Axes:
-    from search.reporting.figures.drawing import styled
-
-    if axes is None:
-        from matplotlib import pyplot
-
-        # Outside the style, whose end would undo what a notebook's backend sets when it starts.
-        figure = pyplot.figure(figsize=(picture.width, picture.height), layout="tight")
-        with styled():
-            axes = figure.add_subplot()
-    return picture.on(axes)

@@ -75,6 +75,17 @@ class Picture:
             self.draw(axes)
         return axes
 
+    def with_pyplot(self, axes: Axes | None) -> Axes:
+        """Draw on a user's axes, or on a new figure of pyplot's."""
+        if axes is None:
+            from matplotlib import pyplot
+
+            # Outside the style, whose end would undo what a notebook's backend sets when it starts.
+            figure = pyplot.figure(figsize=(self.width, self.height), layout="tight")
+            with styled():
+                axes = figure.add_subplot()
+        return self.on(axes)
+
     def figure(self) -> Figure:
         with styled():
             figure = Figure(figsize=(self.width, self.height))

@@ -149,8 +149,10 @@ def test_the_noise_ceiling_stands_under_the_scores_on_repeats(ability, tmp_path,
         ]
         for row in table[1].split("</tr>")[:-1]
     )
-    above = [name for name, cell in zip(head, ceiling, strict=True) if " to " in cell]
+    above = [name for name, cell in zip(head, ceiling, strict=True) if cell.startswith("0.")]
     assert above == ["On repeats: log&nbsp;loss", "accuracy"]
+    found = pd.read_csv(tmp_path / "run" / "leaderboard.csv").filter(like="ceiling_acc").iloc[0]
+    assert "{:.4f}<small>{:.4f} to {:.4f}<".format(*found) in table[1]
 
 
 def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):

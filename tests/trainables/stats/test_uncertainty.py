@@ -1,7 +1,6 @@
-"""Intervals, the noise ceiling, aggregated answers and careless workers, against plain formulas."""
+"""Intervals, aggregated answers and careless workers, against plain formulas."""
 
 import itertools
-import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ from trainables.data.questions import Questions
 from trainables.stats import metrics
 from trainables.stats.care import careless_probability
 from trainables.stats.categories import category_accuracy, category_triplets
-from trainables.stats.ceiling import noise_ceiling
 from trainables.stats.intervals import Clustering, worker_information
 
 
@@ -92,30 +90,6 @@ def test_aggregation_based_accuracy_compares_the_models_answer_with_the_majority
     np.testing.assert_allclose(metrics.aggregation_credit(scored, questions), credits)
     guess = metrics.aggregation_credit(np.zeros((200, count)), questions)
     np.testing.assert_allclose(guess, 1 / count)
-
-
-def repeated(chosen):
-    """`chosen` says for each question and repeat whether the first option won."""
-    rows = [(q + 2, 1 - c, int(c)) for q, row in enumerate(chosen) for c in row]
-    return Answers("anchored", (), (), np.array(rows), np.full(len(rows), -1))
-
-
-def test_the_ceiling_by_hand():
-    ceiling = noise_ceiling(Questions.of(repeated([[1, 1, 0]] * 30 + [[1]] * 5)))
-    assert (ceiling.questions, ceiling.repeated.sum()) == (30, 90)
-    assert ceiling.accuracy == pytest.approx((1 / 3, 2 / 3))
-    upper = -(2 * math.log(1.5 / 3) + math.log(0.5 / 3)) / 3
-    assert ceiling.log_loss == pytest.approx((stats.entropy([2, 1]), upper))
-    assert noise_ceiling(Questions.of(repeated([[1, 0]] * 29 + [[1]] * 500))) is None
-
-
-@pytest.mark.parametrize("repeats", [2, 5, 20])
-def test_the_ceiling_holds_the_true_one(repeats):
-    random = np.random.default_rng(repeats)
-    truth = random.beta(1, 1, size=(3000, 1))
-    ceiling = noise_ceiling(Questions.of(repeated(random.random((3000, repeats)) < truth)))
-    assert ceiling.accuracy[0] < np.maximum(truth, 1 - truth).mean() < ceiling.accuracy[1]
-    assert ceiling.log_loss[0] < stats.bernoulli(truth).entropy().mean() < ceiling.log_loss[1]
 
 
 def test_clickers_are_found_and_one_unlucky_answer_condemns_nobody():

@@ -15,7 +15,7 @@ from trainables.data.readers.tables.formats import only_file, read_tables, with_
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.tables.header import Header, squashed
 from trainables.data.readers.tables.table import NoHeaderError, SourceTable, is_number
-from trainables.data.text_columns import distinct, per_cell
+from trainables.data.text_columns import TextColumn, distinct, per_cell
 from trainables.errors import InputError, about, listing, quoted, without_repeats
 
 #: A side table's file, or the data frame that stands in its place.
@@ -79,13 +79,26 @@ def read_side_table(
             key, doubt = _id_column(table, kind, named, spellings)
         else:
             key, doubt = (named or [_new_id_column(table, spellings, fitted)])[0], None
-    known = set(chain(*spellings))
-    cells = as_ids(table.column(key), known)
-    short = stems(distinct(cells), known)
-    ids = per_cell(cells, lambda cell: short.get(cell, cell), object).tolist()
+    ids = ids_in(table.column(key), spellings)
     if fitted is None and _UNNAMED.fullmatch(table.header[key]):
         require_same_start(table.source, ids, spellings, kind.noun)
     return SideTable(table, key, ids, doubt)
+
+
+def ids_in(column: TextColumn, spellings: Spellings) -> list[str]:
+    """Return some cells as ids, without any `.0` or file ending that the answers do not have."""
+    known = set(chain(*spellings))
+    cells = as_ids(column, known)
+    short = stems(distinct(cells), known)
+    return list(per_cell(cells, lambda cell: short.get(cell, cell), object))
+
+
+def rows_of(ids: Sequence[str], spellings: Spellings) -> list[list[int]]:
+    """Return each object's rows, under the first of its spellings that has any."""
+    rows: dict[str, list[int]] = {}
+    for row, cell in enumerate(ids):
+        rows.setdefault(composed(cell), []).append(row)
+    return [next(filter(None, map(rows.get, map(composed, some))), []) for some in spellings]
 
 
 def require_same_start(source: object, ids: Sequence[str], spellings: Spellings, noun: str) -> None:

@@ -1,0 +1,199 @@
+"""From what a user names as candidates to their similarities: files, models and attributes."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from search.config.sources import home, located, model_name
+from search.config.spec import FeatureModel, shown
+from search.findings.alignment.candidates import Candidate
+from trainables.data.dataset import Dataset
+from trainables.data.features import FeatureFile, Features, examine
+from trainables.data.matrices import MatrixFile
+from trainables.data.readers.tables.frames import Frame
+from trainables.errors import InputError, about, collecting, counted, listing, quoted, suggest
+from trainables.pretrained import PIXELS, pretrained_features
+
+MOST_CANDIDATES = 100
+KINDS = ("vectors", "distances", "similarities", "model", "attribute")
+_HUB_NAME = re.compile(r"[\w-]+/[\w.-]+")
+_DATA_FILE = re.compile(
+    r".*\.(np[yz]|[ct]sv|txt|parquet|xlsx?|jsonl?|mat|gz|zip|pth?|pkl|h5)", re.I
+)
+
+
+@dataclass(frozen=True)
+class _Request:
+    """One of the `KINDS`, or None for a table that is either vectors or a matrix."""
+
+    kind: str | None
+    value: Any
+    layer: int | None = None
+
+
+def load_candidates(
+    given: Mapping[str, Any], dataset: Dataset, on_progress: Callable[[str, int, int], None]
+) -> tuple[dict[str, Candidate], list[str]]:
+    """Return the candidates by name, and notices. An InputError has the faults of all of them.
+
+    A value is a text, a `Frame`, or a dict with one of the `KINDS`. No model is run before all
+    others have been read.
+    """
+    if not 1 <= len(given) <= MOST_CANDIDATES:
+        raise InputError(f"Give from 1 to {MOST_CANDIDATES} candidates, got {len(given):,}.")
+    faults, requests, found, notices = list[str](), {}, {}, []
+    for name, value in given.items():
+        with collecting(faults), about(f"Candidate {quoted(name)}"):
+            requests[name] = _request(value, dataset)
+    for name, request in sorted(requests.items(), key=lambda item: item[1].kind == "model"):
+        if faults and request.kind == "model":
+            break
+        with collecting(faults), about(prefix := f"Candidate {quoted(name)}"):
+            on_done = partial(on_progress, f"running {name}")
+            found[name], said = _candidate(request, dataset, on_done)
+            notices += [f"{prefix}: {notice}" for notice in said]
+    if faults:
+        raise InputError(*faults)
+    return {name: found[name] for name in given}, notices
+
+
+def _request(value: Any, dataset: Dataset) -> _Request:
+    if not isinstance(value, dict):
+        if not (value and isinstance(value, str | Frame)):
+            raise InputError(
+                "give an array, a data frame, a path, or a dict with one of the keys "
+                f"{listing(KINDS)}."
+            )
+        return _Request(None if isinstance(value, Frame) else _kind_of(value, dataset), value)
+    if unknown := [key for key in value if key not in (*KINDS, "layer")]:
+        raise InputError(f"{unknown[0]} is not a known key. {suggest(unknown[0], KINDS)}")
+    if len(kinds := [key for key in value if key in KINDS]) != 1:
+        raise InputError(f"give exactly one of the keys {listing(KINDS)}.")
+    kind, layer = kinds[0], value.get("layer")
+    if layer is not None and (kind != "model" or not re.fullmatch(r"-?\d{1,6}", str(layer))):
+        raise InputError(f"layer goes with a model, and is a whole number. Got {shown(layer)}.")
+    types, what = {
+        "model": (str, "a name on the Hugging Face hub or a folder"),
+        "attribute": (str | list, "the name of a column, or a list of names"),
+    }.get(kind, (str | Frame, "an array, a data frame or a path"))
+    if not (value[kind] and isinstance(value[kind], types)):
+        raise InputError(f"{kind} must be {what}, got {shown(value[kind])}.")
+    return _Request(kind, value[kind], None if layer is None else int(layer))
+
+
+def _kind_of(text: str, dataset: Dataset) -> str | None:
+    """Tell what a bare text names. A mistyped path is not sent to the hub as a model's name."""
+    if os.path.isfile(path := home(text)):
+        return None
+    if text in (attributes := _attributes(dataset)):
+        return "attribute"
+    is_path = _DATA_FILE.fullmatch(text) or os.path.isdir(path.parent)
+    if text == PIXELS or os.path.isdir(path) or (_HUB_NAME.fullmatch(text) and not is_path):
+        return "model"
+    known = f" The objects' attributes are {listing(attributes)}." if attributes.size else ""
+    raise InputError(
+        f"{text}: no such file.{known} If it is a pretrained model, write model:{text}, or in "
+        f'Python {{"model": "{text}"}}.'
+        if not _DATA_FILE.fullmatch(text)
+        else f"{text}: no such file."
+    )
+
+
+def _candidate(
+    request: _Request, dataset: Dataset, on_done: Callable[[int, int], None]
+) -> tuple[Candidate, list[str]]:
+    objects, spellings = dataset.answers.objects, dataset.spellings
+    if request.kind == "attribute":
+        names = [request.value] if isinstance(request.value, str) else request.value
+        return _of_attributes([*map(str, names)], dataset), []
+    if request.kind == "model":
+        name, layer = model_name(FeatureModel(model=request.value)), request.layer
+        features = pretrained_features(
+            name, objects, dataset.images, None, layer, lambda done: on_done(done, len(objects))
+        )
+        return _of_vectors(_in_words(features, layer), features, dataset, name)
+    source = located(request.value)
+    origin = "" if isinstance(source, Frame) else f" from {source.name}"
+    if request.kind != "vectors":
+        file = MatrixFile.read(source, spellings)
+        if request.kind or file.is_matrix(spellings):
+            matrix = file.matrix(spellings)
+            kind = request.kind or _by_diagonal(matrix, source)
+            similarities = matrix if kind == "similarities" else -matrix
+            return Candidate.of_similarities(f"a matrix of {kind}{origin}", similarities), []
+    features = (table := FeatureFile.read(source, spellings)).features(spellings)
+    description = f"vectors of {counted(features.vectors.shape[1], 'number')}{origin}"
+    candidate, notices = _of_vectors(description, features, dataset, source)
+    return candidate, [*filter(None, [table.doubt]), *notices]
+
+
+def _of_vectors(
+    description: str, features: Features, dataset: Dataset, source: object
+) -> tuple[Candidate, list[str]]:
+    objects = np.array(dataset.answers.objects, object)
+    if features.vectors.shape[1] == 1:
+        raise InputError(
+            f"{source}: has one number for each object, and their cosines are all 1 or -1. Put it "
+            "in the table of objects, and name that column as an attribute."
+        )
+    notices = examine(features, list(objects), source, uses_constants=True)
+    if len(zeros := objects[~features.vectors.any(axis=1)]):
+        notices.append(f"These vectors are all zeros, and get a cosine of 0: {listing(zeros, 5)}.")
+    return Candidate.of_vectors(description, features), notices
+
+
+def _in_words(features: Features, layer: int | None) -> str:
+    if features.model == PIXELS:
+        return "the images' RGB values at 16 by 16 pixels"
+    name = f"{features.model} at revision {str(features.revision)[:7]}"
+    if os.path.isabs(folder := str(features.model)):  # Reports are shared, and so show no path.
+        name = os.path.basename(folder)
+    part = "the output" if layer is None else f"layer {layer}"
+    return f"{part} of {name}, applied to the {features.reads}"
+
+
+def _by_diagonal(matrix: Any, source: object) -> str:
+    """Tell distances from similarities, as nothing is more like an object than itself."""
+    lead, rounding = matrix.diagonal()[:, None] - matrix, 1e-5 * np.abs(matrix).max()
+    if (lead <= rounding).all() == (lead >= -rounding).all():
+        raise InputError(
+            f"{source}: is a square matrix, and its diagonal does not show whether it holds "
+            "distances or similarities. Put distances:, similarities: or vectors: before its "
+            'name, or in Python write {"distances": ...} and so on.'
+        )
+    return "distances" if (lead <= rounding).all() else "similarities"
+
+
+def _attributes(dataset: Dataset) -> pd.DataFrame:
+    """Return the objects' attributes, and their labels under both names that a table may use."""
+    table = dataset.attributes.copy()
+    for name in ("label", "category") if dataset.labels else ():
+        if name not in table:
+            table[name] = pd.Series(dataset.labels, dtype="string").replace("", None)
+    return table
+
+
+def _of_attributes(names: list[str], dataset: Dataset) -> Candidate:
+    table, objects = _attributes(dataset), np.array(dataset.answers.objects, object)
+    for name in names:
+        if name not in table:
+            remedy = "Give a table of objects that has it, as data.objects."
+            raise InputError(
+                f"the objects have no attribute {quoted(name)}. "
+                f"{suggest(name, table.columns) if table.size else remedy}"
+            )
+        if len(blank := objects[table[name].isna().to_numpy()]):
+            raise InputError(
+                f"{quoted(name)} is blank for {counted(len(blank), 'object')}: {listing(blank)}. "
+                "Fill it in, in the table of objects."
+            )
+        if table[name].nunique() == 1:
+            raise InputError(f"all objects have the same {quoted(name)}. Name another attribute.")
+    description = f"the attribute{'s' if names[1:] else ''} {listing(names)}"
+    return Candidate.of_attributes(description, table[list(dict.fromkeys(names))])

@@ -1,0 +1,80 @@
+"""The figures of an alignment: each candidate's scores, and what it adds to the best one."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+from search.reporting.alignment.study import AlignedStudy, interval_in
+from search.reporting.figures.drawing import BLUE, GREEN, GREY, ORANGE, PALE, Picture, short
+
+_WIDTH = 5.2
+#: The columns that are drawn, by figure, with its title and the label of its axis.
+_FIGURES = {
+    "alignment": ("accuracy", "Agreement with people's answers", "Accuracy"),
+    "log_loss": ("log_loss", "Probability of people's answers", "Log loss (lower is better)"),
+    "rsa": ("rsa", "Correlation with people's similarities", "Spearman's correlation"),
+    "gains": ("gain_log_loss", "Gain when combined with the best", "Reduction in log loss"),
+}
+_MARKS: dict[str, dict[str, Any]] = {
+    "raw": {"label": "Raw", "color": BLUE, "marker": "o"},
+    "linear": {"label": "Linear transform, on unseen objects", "color": ORANGE, "marker": "s"},
+}
+
+
+def pictures(study: AlignedStudy) -> dict[str, Picture]:
+    height = 1.7 + 0.36 * len({row["candidate"] for row in study.rows})
+    return {
+        name: Picture(name, title, partial(_draw, study, column, axis), height, _WIDTH)
+        for name, (column, title, axis) in _FIGURES.items()
+        if any(pd.notna(row[column]) for row in study.rows)
+    }
+
+
+def _draw(study: AlignedStudy, column: str, axis: str, axes: Axes) -> None:
+    rows = study.rows
+    names = list(dict.fromkeys(row["candidate"] for row in rows))
+    paired = {row["candidate"] for row in rows if row["transform"] == "linear"}
+    handles: list[Any] = []
+    for transform, style in _MARKS.items():
+        own = pd.DataFrame([row for row in rows if row["transform"] == transform])
+        if len(own) and own[column].notna().any():
+            shift = own["candidate"].isin(paired) * (0.16 if transform == "linear" else -0.16)
+            places = own["candidate"].map(names.index) + shift
+            errors = own[column] - own[f"{column}_low"], own[f"{column}_high"] - own[column]
+            drawn = axes.errorbar(own[column], places, xerr=errors, ls="", ms=4.5, lw=1.3, **style)
+            handles += [drawn] if paired else []
+    handles += _references(study, column, axes)
+    axes.set_yticks(range(len(names)), [short(name) for name in names])
+    axes.set_ylim(len(names) - 0.45, -0.55)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.set_xlabel(f"{axis}, with 95% intervals")
+    if handles:
+        below = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
+        place = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": below}
+        axes.legend(handles=handles, ncols=2, columnspacing=1.2, **place)
+
+
+def _references(study: AlignedStudy, column: str, axes: Axes) -> list[Any]:
+    """Draw the lines to compare with, and return those that the legend should name."""
+    best, line = study.rows[0], partial(axes.axvline, color=GREY, linewidth=1, zorder=1)
+    if f"chance_{column}" not in best:
+        line(0, linestyle=":")
+        return []
+    drawn: list[Any] = [line(best[f"chance_{column}"], linestyle=":", label="Chance")]
+    if study.embedding:
+        label = "Fitted embedding, held out"
+        drawn.append(line(best[f"embedding_{column}"], color=GREEN, linestyle="--", label=label))
+    if study.ceiling and study.are_repeats_typical:
+        ceiling, label = interval_in(best, f"ceiling_{column}"), "Noise ceiling"
+        line(ceiling.mean)
+        drawn.append(
+            axes.axvspan(
+                ceiling.low, ceiling.high, color=PALE, alpha=0.5, lw=0, zorder=0, label=label
+            )
+        )
+    return drawn

@@ -1,0 +1,131 @@
+"""What an alignment found, in the words that the terminal, the report and Python all show."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from search.errors import one_line
+from search.reporting.alignment.study import AlignedStudy, interval_in
+from search.reporting.sentences import estimate, joined
+from trainables.stats.ceiling import ENOUGH_REPEATS
+
+#: A smaller gain in log loss than this is not worth a sentence, however certain it is.
+LEAST_GAIN = 0.0005
+_MOST_NAMED = 5
+
+Row = Mapping[str, Any]
+
+
+def summary(study: AlignedStudy) -> list[str]:
+    """Return a paragraph each on the best row, on what can be reached, and on what others add."""
+    rows = study.rows
+    if rows[0]["accuracy_low"] <= rows[0]["chance_accuracy"]:
+        said = [
+            f"No candidate is shown to predict the answers better than guessing, which gives "
+            f"{rows[0]['chance_accuracy']:.1%}. The highest accuracy is "
+            f"{estimate(interval_in(rows[0], 'accuracy'), '.1%')}, for {label(rows[0], rows)}.",
+            _references(study),
+        ]
+    else:
+        said = [f"{_best(rows)} {_best_raw(study)}", _references(study), _gains(rows)]
+    return [one_line(paragraph.strip()) for paragraph in said if paragraph]
+
+
+def label(row: Row, rows: Sequence[Row]) -> str:
+    """Name a row. Its transform is left out if the candidate has no other."""
+    has_both = sum(other["candidate"] == row["candidate"] for other in rows) > 1
+    return f"{row['candidate']} ({row['transform']})" if has_both else str(row["candidate"])
+
+
+def _named(names: Sequence[str]) -> str:
+    more = [f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
+    return joined([*names[:_MOST_NAMED], *more])
+
+
+def _best(rows: Sequence[Row]) -> str:
+    best, others = rows[0], rows[1:]
+    said = (
+        f"The highest accuracy is that of {label(best, rows)}, which predicts "
+        f"{estimate(interval_in(best, 'accuracy'), '.1%')} of the answers, where guessing gives "
+        f"{best['chance_accuracy']:.1%}."
+    )
+    if not (tied := [label(row, rows) for row in others if row["tie_best"]]):
+        return f"{said} It is clearly better than all others." if others else said
+    rest = " It is clearly better than the rest." if len(tied) < len(others) else ""
+    return f"{said} These answers cannot tell it from {_named(tied)}.{rest}"
+
+
+def _best_raw(study: AlignedStudy) -> str:
+    """Rank the candidates as they are, if a transform has won."""
+    raw = [row for row in study.rows if row["transform"] == "raw"]
+    if study.rows[0]["transform"] == "raw" or len(raw) < 2:
+        return ""
+    table, name = study.tables["differences"], raw[0]["candidate"]
+    are_raw = (table["transform"] == "raw") & (table["other_transform"] == "raw")
+    tied = table["other_candidate"][are_raw & (table["candidate"] == name) & table["tie"]].tolist()
+    verdict = f"tied with {_named(tied)}" if tied else "clearly ahead"
+    return f"Without a learnt transform, {name} leads with {raw[0]['accuracy']:.1%}, {verdict}."
+
+
+def _references(study: AlignedStudy) -> str:
+    said = []
+    if embedding := study.embedding:
+        said.append(
+            f"An embedding that was fitted to the answers predicts {estimate(embedding, '.1%')} of "
+            "those that were held out."
+        )
+    if ceiling := study.ceiling:
+        said.append(
+            f"The noise ceiling is {estimate(ceiling.accuracy, '.1%')}: as people disagree, no "
+            f"model can be expected to predict more on the {ceiling.questions:,} questions that "
+            f"were repeated. On those, {label(study.rows[0], study.rows)} predicts "
+            f"{study.rows[0]['repeated_accuracy']:.1%}."
+        )
+        if not study.are_repeats_typical:
+            said.append(
+                "Those questions are easier or harder than the others, so the ceiling does not "
+                "hold for all answers, and is not drawn."
+            )
+    else:
+        said.append(
+            f"There is no noise ceiling, as fewer than {ENOUGH_REPEATS} questions were repeated"
+            f"{' by different workers' if study.data.workers > 1 else ''}."
+        )
+    return " ".join(said)
+
+
+def adds(row: Row) -> bool:
+    """Say whether a row clearly improves the predictions of the best one."""
+    return bool(row["gain_log_loss_low"] > 0 and row["gain_log_loss"] >= LEAST_GAIN)
+
+
+def _gains(rows: Sequence[Row]) -> str:
+    others = [row for row in rows if row["candidate"] != rows[0]["candidate"]]
+    best = label(rows[0], rows)
+    if not (adding := sorted(filter(adds, others), key=lambda row: -row["gain_log_loss"])):
+        return f"No other candidate is shown to add anything to {best}." if others else ""
+    top = adding[0]
+    said = (
+        f"Combined with {best}, {label(top, rows)} adds the most: the log loss falls by "
+        f"{estimate(interval_in(top, 'gain_log_loss'), '.4f')}, and the accuracy becomes "
+        f"{rows[0]['accuracy'] + top['gain_accuracy']:.1%}."
+    )
+    names = dict.fromkeys(
+        row["candidate"] for row in adding if row["candidate"] != top["candidate"]
+    )
+    return f"{said} There is also a clear gain from {_named([*names])}." if names else said
+
+
+def table_lines(study: AlignedStudy) -> list[str]:
+    """Return the main columns of alignment.csv as text."""
+    rows = study.rows
+    names = [one_line(row["candidate"])[:24] for row in rows]
+    width = max(map(len, ["Candidate", *names]))
+    lines = [f"{'Candidate':{width}}  Transform  Accuracy  95% interval  Log loss     RSA"]
+    for name, row in zip(names, rows, strict=True):
+        mark = "  best" if row is rows[0] else "  tie" if row["tie_best"] else ""
+        lines.append(
+            f"{name:{width}}  {row['transform']:9}  {row['accuracy']:8.4f}  "
+            f"{row['accuracy_low']:6.3f}-{row['accuracy_high']:.3f}  {row['log_loss']:8.4f}  "
+            f"{row['rsa']:6.3f}{mark}"
+        )
+    return lines

@@ -1,0 +1,162 @@
+"""Ranking outside models by how well they explain the answers."""
+
+from __future__ import annotations
+
+import operator
+import textwrap
+from collections.abc import Mapping
+from contextlib import suppress
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from search.errors import one_line
+from search.pipeline import aligning
+from search.reporting.alignment import sentences
+from search.reporting.alignment.methods import methods
+from search.reporting.alignment.study import AlignedStudy
+from search.reporting.progress import progress_bar
+from search.store.formats import ALIGNMENT
+from search.store.locking import require_writable
+from search.store.outputs import require_room
+from trainables.errors import InputError, about, quoted, suggest
+from tripletune._inputs import (
+    FileName,
+    Source,
+    as_document,
+    as_path,
+    as_side_table,
+    data_spec,
+    is_table,
+    with_answers,
+)
+from tripletune._notices import notify
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def align(
+    answers: Source,
+    candidates: Mapping[str, Any],
+    *,
+    out: FileName | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+    **data: Any,
+) -> Alignment:
+    """Rank outside models by how well they explain the answers, as `tripletune align` does.
+
+    Parameters
+    ----------
+    answers
+        A file, a data frame or an array, as for `read_answers`.
+    candidates
+        The models by name. Each is one of these:
+
+        - vectors, as an array, a data frame or a path;
+        - `{"model": NAME}` for a pretrained model of images or text, with an optional `"layer"`;
+        - `{"distances": MATRIX}` or `{"similarities": MATRIX}`, in the same forms;
+        - `{"attribute": COLUMN}` for one or a list of the columns of `objects`.
+    out
+        A folder for the tables, the vectors of pretrained models, the figures and the report.
+    seed
+        The seed of the folds and the fits.
+    progress
+        Whether to show a bar. By default a notebook and a terminal get one.
+    **data
+        Keys of the `data` block, as for `read_answers`, such as `images` and `objects`.
+
+    Returns
+    -------
+    An object with the methods `table`, `plot` and `methods`, which prints as a summary.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import tripletune as tt
+    >>> crowd = tt.simulate(objects=20, workers=10, answers=2000)
+    >>> noise = crowd.embedding * 0 + np.random.default_rng(0).normal(size=crowd.embedding.shape)
+    >>> table = tt.align(crowd.answers, {"truth": crowd.embedding, "noise": noise}).table()
+    >>> table["candidate"].tolist()
+    ['truth', 'truth', 'noise', 'noise']
+    """
+    if not isinstance(candidates, Mapping):
+        raise InputError(
+            'candidates must be a dict with a name for each, as in {"clip": vectors}, got '
+            f"{type(candidates).__name__}."
+        )
+    given = {str(name): _as_candidate(str(name), value) for name, value in candidates.items()}
+    if len(given) < len(candidates) or not all(name.strip() for name in given):
+        raise InputError("Give each candidate a name of its own.")
+    keys, frame = with_answers(as_document(data), answers)
+    if "features" not in data:  # Those that came with the answers are for fits.
+        keys.pop("features", None)
+    if folder := None if out is None else as_path(out, "out"):
+        require_room(folder, "an alignment")
+        require_writable(folder)
+    with suppress(TypeError):
+        seed = operator.index(seed)
+    with progress_bar(progress, "steps", 1) as advance:
+
+        def on_progress(stage: str, done: int, total: int) -> None:
+            advance(done, total, one_line(stage))
+
+        study = aligning.align(data_spec(keys, frame), frame, given, seed, on_progress)
+        advance(1, 1, "done")
+    notices = [*study.warnings, *study.notices]
+    if folder:
+        from search.reporting.alignment.folder import write_alignment
+
+        notices += write_alignment(study, folder)
+    notify(notices)
+    return Alignment(study)
+
+
+def _as_candidate(name: str, value: Any) -> Any:
+    def converted(item: Any, kind: str) -> Any:
+        is_data = kind in ("vectors", "distances", "similarities") and is_table(item)
+        return as_side_table(item, kind) if is_data else as_document(item)
+
+    with about(f"Candidate {quoted(name)}"):
+        if isinstance(value, Mapping):
+            return {str(key): converted(item, str(key)) for key, item in value.items()}
+        return converted(value, "vectors")
+
+
+class Alignment:
+    """The result of `align`."""
+
+    def __init__(self, study: AlignedStudy) -> None:
+        self._study = study
+
+    def table(self, name: str = ALIGNMENT) -> pd.DataFrame:
+        """Return the rows of alignment.csv, or of another of the folder's tables.
+
+        Those are `differences`, `by_object`, `pairs`, and `vectors/NAME` for a pretrained model.
+        """
+        vectors = {f"vectors/{name}": table for name, table in self._study.vectors.items()}
+        if name not in (tables := {**self._study.tables, **vectors}):
+            raise InputError(f'An alignment has no table "{name}". {suggest(name, tables)}')
+        return tables[name].copy()
+
+    def plot(self, figure: str = ALIGNMENT, ax: Axes | None = None) -> Axes:
+        """Draw the accuracies, or the figure `log_loss`, `rsa` or `gains`, on `ax` or a new one."""
+        from search.reporting.alignment.charts import pictures
+
+        if figure not in (known := pictures(self._study)):
+            raise InputError(f'This alignment has no figure "{figure}". {suggest(figure, known)}')
+        return known[figure].with_pyplot(ax)
+
+    def methods(self) -> str:
+        """Return a paragraph for a paper's methods, and its references."""
+        return methods(self._study).text
+
+    def __repr__(self) -> str:
+        paragraphs = (textwrap.fill(text, 79) for text in sentences.summary(self._study))
+        return "\n\n".join(["\n".join(sentences.table_lines(self._study)), *paragraphs])
+
+    def _repr_html_(self) -> str:
+        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in sentences.summary(self._study))
+        return paragraphs + self.table().loc[:, :"tie_best"].round(4).to_html(index=False)
