@@ -1,0 +1,1 @@
+"""Alignment: its error rates, its scores on THINGS, and its RSA beside rsatoolbox's."""
