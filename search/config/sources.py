@@ -22,7 +22,9 @@ from trainables.data.readers.layouts import CHAIN
 from trainables.data.readers.reading import inspect_answers
 from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables.frames import Frame
+from trainables.data.sources.colour_mnist import CREDIT as DIGITS_CREDIT
 from trainables.data.sources.colour_mnist import PART, ColourMnist, Digits, colour_mnist
+from trainables.data.sources.named_sets import CREDIT as NAMED_CREDIT
 from trainables.data.sources.named_sets import named_set
 from trainables.data.sources.simulate import Crowd, simulate
 from trainables.errors import InputError, about, listing
@@ -150,6 +152,14 @@ def with_features(
     features = replace(features, images=images)
     notices = examine(features, objects, features.model or source)
     return replace(dataset, features=features).noting(*notices)
+
+
+def credit(data: DataSpec) -> str | None:
+    if data.dataset:
+        return NAMED_CREDIT
+    if isinstance(data.simulate, ColourMnist):
+        return DIGITS_CREDIT
+    return "Simulated by tripletune; no person gave these answers." if data.simulate else None
 
 
 def _simulated(data: DataSpec) -> Crowd | Digits | None:

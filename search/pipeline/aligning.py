@@ -9,7 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from search.config import splitting
-from search.config.sources import load_with_chains
+from search.config.sources import credit, load_with_chains
 from search.config.spec import DataSpec, SplitSpec
 from search.config.summary import about_workers, reading_summary
 from search.engine import allowance
@@ -18,11 +18,11 @@ from search.findings.alignment.scoring import Runner, embedding_scores, score_al
 from search.findings.alignment.tables import Tables
 from search.findings.ids import with_integer_ids
 from search.pipeline.candidates import load_candidates
-from search.pipeline.folders import credit
 from search.reporting.alignment.study import FOLDS, AlignedStudy
 from search.store.manifest import DataSummary
 from trainables.data.answers import Indices
 from trainables.data.dataset import Dataset
+from trainables.data.features import Vectors
 from trainables.data.readers.rows import notices_on
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import unit_of
@@ -61,11 +61,9 @@ def align(
     descriptions = {name: candidate.description for name, candidate in candidates.items()}
     tables["alignment"]["description"] = tables["alignment"]["candidate"].map(descriptions)
     vectors = {
-        name: pd.DataFrame(features.vectors, answers.objects)
-        .add_prefix("x")
-        .reset_index(names="object")
+        name: _vector_table(candidate.features.vectors, dataset)
         for name, candidate in candidates.items()
-        if (features := candidate.features) and features.model
+        if candidate.features and candidate.features.model
     }
     notices = [*notices_on(dataset.rows), *dataset.notices, *about_workers(answers), *doubts]
     has_vectors = any(candidate.features for candidate in candidates.values())
@@ -86,6 +84,11 @@ def align(
         warnings=[*filter(None, [dataset.reversal, *dataset.rows.warnings])],
         notices=[*notices, *_on_results(found, has_vectors)],
     )
+
+
+def _vector_table(vectors: Vectors, dataset: Dataset) -> pd.DataFrame:
+    table = pd.DataFrame(vectors, dataset.answers.objects).add_prefix("x")
+    return with_integer_ids(table.reset_index(names="object"), dataset.integer_ids)
 
 
 def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,11 +18,13 @@ from trainables.data.dataset import Dataset
 from trainables.data.features import FeatureFile, Features, examine
 from trainables.data.matrices import MatrixFile
 from trainables.data.readers.tables.frames import Frame
+from trainables.data.side_tables.reading import Source, Spellings
 from trainables.errors import InputError, about, collecting, counted, listing, quoted, suggest
 from trainables.pretrained import PIXELS, pretrained_features
 
 MOST_CANDIDATES = 100
 KINDS = ("vectors", "distances", "similarities", "model", "attribute")
+_OR_VECTORS = ' If it holds vectors, put vectors: before its name, or write {"vectors": ...}.'
 _HUB_NAME = re.compile(r"[\w-]+/[\w.-]+")
 _DATA_FILE = re.compile(
     r".*\.(np[yz]|[ct]sv|txt|parquet|xlsx?|jsonl?|mat|gz|zip|pth?|pkl|h5)", re.I
@@ -120,17 +123,27 @@ def _candidate(
         return _of_vectors(_in_words(features, layer), features, dataset, name)
     source = located(request.value)
     origin = "" if isinstance(source, Frame) else f" from {source.name}"
-    if request.kind != "vectors":
-        file = MatrixFile.read(source, spellings)
-        if request.kind or file.is_matrix(spellings):
+    if file := _matrix_file(request.kind, source, spellings):
+        try:
             matrix = file.matrix(spellings)
-            kind = request.kind or _by_diagonal(matrix, source)
-            similarities = matrix if kind == "similarities" else -matrix
-            return Candidate.of_similarities(f"a matrix of {kind}{origin}", similarities), []
+        except InputError as error:
+            raise InputError(f"{error}{'' if request.kind else _OR_VECTORS}") from None
+        kind = request.kind or _by_diagonal(matrix, source)
+        similarities = matrix if kind == "similarities" else -matrix
+        return Candidate.of_similarities(f"a matrix of {kind}{origin}", similarities), []
     features = (table := FeatureFile.read(source, spellings)).features(spellings)
     description = f"vectors of {counted(features.vectors.shape[1], 'number')}{origin}"
     candidate, notices = _of_vectors(description, features, dataset, source)
     return candidate, [*filter(None, [table.doubt]), *notices]
+
+
+def _matrix_file(kind: str | None, source: Source, spellings: Spellings) -> MatrixFile | None:
+    if kind:
+        return None if kind == "vectors" else MatrixFile.read(source, spellings)
+    with suppress(InputError):  # Then it is read as vectors, whose reader names its faults.
+        if (file := MatrixFile.read(source, spellings)).is_matrix(spellings):
+            return file
+    return None
 
 
 def _of_vectors(

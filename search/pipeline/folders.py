@@ -11,7 +11,7 @@ from pathlib import Path
 
 from search.analysis import AnalysedRun
 from search.config.plan import Plan
-from search.config.spec import DataSpec
+from search.config.sources import credit
 from search.config.summary import data_summary, notices, resolved_spec, unseen
 from search.config.warnings import warnings_on
 from search.store.formats import EVALUATION, FORMAT
@@ -26,7 +26,6 @@ from search.store.manifest import (
     StoredSpec,
 )
 from search.store.writer import RunWriter
-from trainables.data.sources import colour_mnist, named_sets
 from trainables.errors import InputError
 from trainables.registry import CUSTOM
 
@@ -124,14 +123,6 @@ def describe(plan: Plan) -> Manifest:
         tested_trials=[],
         notices=[],
     )
-
-
-def credit(data: DataSpec) -> str | None:
-    if data.dataset:
-        return named_sets.CREDIT
-    if isinstance(data.simulate, colour_mnist.ColourMnist):
-        return colour_mnist.CREDIT
-    return "Simulated by tripletune; no person gave these answers." if data.simulate else None
 
 
 def _versions(plan: Plan) -> dict[str, str]:

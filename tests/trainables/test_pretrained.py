@@ -128,6 +128,33 @@ def test_clip_reads_the_images_if_there_are_any_and_else_the_names(tmp_path):
     )
 
 
+def test_a_layer_is_that_hidden_state_and_all_come_from_one_pass(tmp_path, monkeypatch):
+    model, done = tiny(tmp_path, "ViT"), []
+    last = pretrained_features(str(tmp_path), "abc", IMAGES, layer=-1, on_done=done.append)
+    with pytest.raises(InputError, match=r"has no layer 2\. Give one from 0 to 1"):
+        pretrained_features(str(tmp_path), "abc", IMAGES, layer=2)
+    pixels = torch.tensor(IMAGES.resized(slice(None), 224)).permute(0, 3, 1, 2) / 127.5 - 1
+    states = model(pixels, output_hidden_states=True).hidden_states
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    for layer, state in enumerate(states):
+        found = pretrained_features(str(tmp_path), "abc", IMAGES, layer=layer).vectors
+        expected = torch.cat([state[:, 0], state[:, 1:].mean(1)], 1).detach()
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert (last.vectors.tolist(), done) == (found.tolist(), [0])
+
+
+def test_clips_layers_and_a_convolutional_networks_channels(tmp_path):
+    tiny(tmp_path / "clip", "CLIP")
+    of_images = pretrained_features(str(tmp_path / "clip"), "abc", IMAGES, layer=1)
+    of_names = pretrained_features(str(tmp_path / "clip"), "abc", None, layer=1)
+    assert (of_images.vectors.shape, of_names.vectors.shape) == ((3, 32), (3, 16))
+    config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8, 12], depths=[1, 1])
+    transformers.ResNetModel(config).save_pretrained(folder := tmp_path / "resnet")
+    transformers.ViTImageProcessor().save_pretrained(folder)
+    found = (pretrained_features(str(folder), "abc", IMAGES, None, layer) for layer in (0, 1, None))
+    assert [features.vectors.shape[1] for features in found] == [4, 8, 12]
+
+
 def test_a_model_that_masks_at_random_is_refused(tmp_path):
     tiny(tmp_path, "ViTMAE")
     before = torch.get_rng_state()

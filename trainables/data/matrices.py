@@ -1,6 +1,7 @@
 """A square matrix of the objects' distances or similarities, read from a table or an array."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,9 +10,10 @@ import pandas as pd
 
 from trainables.data.answers import Floats, Indices
 from trainables.data.features import Vectors, bare_array
+from trainables.data.readers.tables.cells import text_column
 from trainables.data.readers.tables.formats import only_file, read_tables, with_any_header
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.readers.tables.table import SourceTable, is_number
+from trainables.data.readers.tables.table import NoHeaderError, SourceTable, is_number
 from trainables.data.side_tables.numbers import numbers_in
 from trainables.data.side_tables.reading import (
     Source,
@@ -25,61 +27,70 @@ from trainables.errors import InputError, counted, listing, quoted, without_repe
 
 #: The two triangles may differ by this share of the largest value, as in 32 bits they often do.
 _ROUNDING = 1e-5
+#: The column of ids is looked for among so many of the first that may hold them, and the last.
+_MOST_TRIED = 5
 
 
 @dataclass(frozen=True, eq=False)
 class MatrixFile:
-    """An array, or a table whose numbers start at the column `first`, with the ids of its sides."""
+    """An array or a table, with the ids of its sides. A table's values are at some `positions`."""
 
     source: Source
     content: Vectors | SourceTable
     rows: Sequence[str]
     columns: Sequence[str]
-    first: int = 0
+    positions: Sequence[int] = ()
 
     @classmethod
     def read(cls, source: Source, spellings: Spellings) -> Self:
-        """Read a file without judging it. A table's ids are in its header, and its first column."""
-        if (array := bare_array(source)) is not None:
+        """Read a file without judging its values.
+
+        A table has ids in its header and in one column. Without such a column, its rows are in the
+        order of the header.
+        """
+        if (array := bare_array(source)) is not None and _has_no_labels(source):
             rows, columns = ([*map(str, range(size))] for size in array.shape)
             return cls(source, array, rows, columns)
-        table = _table(source)
+        table = _table(source, spellings)
         if faults := [*table.faults, *table.malformed]:
             raise InputError(*without_repeats(faults))
-        header = ids_in(pd.Categorical(table.header), spellings)
-        if len(header) == table.rows and any(rows_of(header[:1], spellings)):
-            return cls(source, table, header, header)
-        columns = ids_in(pd.Categorical(table.header[1:]), spellings)
-        return cls(source, table, ids_in(table.column(0), spellings), columns, 1)
+        names = _as_ids(table.header, spellings)
+        positions = [at for at, name in enumerate(names) if name or any(table.cells(at))]
+        taken = {at for own in rows_of(names, spellings) for at in own}
+        others = [at for at in positions if at not in taken and not is_number(names[at])]
+        ids = {at: _as_ids(table.cells(at), spellings) for at in others[:_MOST_TRIED] + others[-1:]}
+        key = max(ids, key=lambda at: _known(ids[at], spellings), default=None)
+        if key is not None and len(positions) == table.rows:
+            key = key if 2 * _known(ids[key], spellings) > len(spellings) else None
+        positions = [position for position in positions if position != key]
+        columns = _as_ids([table.header[at] for at in positions], spellings)
+        if key is None and len(columns) != table.rows:
+            raise InputError(
+                f"{source}: is not square, or has no ids. Put the objects' ids in the first row "
+                "and in the first column, and leave the corner empty."
+            )
+        return cls(source, table, columns if key is None else ids[key], columns, positions)
 
     def is_matrix(self, spellings: Spellings) -> bool:
         """Say whether this was meant as a matrix, and not as a vector for each object.
 
-        It was if most columns are named after objects. Numbers do not show that, so then it must be
-        square, and symmetric or with one value on its diagonal.
+        It was if most columns are named after objects. Numbers do not show that, so then the values
+        must be symmetric, or else square with one value on the diagonal.
         """
         names = [name for name in self.columns if not is_number(name)]
-        if 2 * sum(map(bool, rows_of(names, spellings))) > max(
-            len(self.columns), len(spellings) / 2
-        ):
+        if 2 * _known(names, spellings) > max(len(self.columns) / 2, len(spellings)):
             return True
-        if len(self.rows) != len(self.columns):
+        sides = zip(rows_of(self.rows, spellings), rows_of(self.columns, spellings), strict=True)
+        shared = np.array([(rows[0], columns[0]) for rows, columns in sides if rows and columns])
+        if 2 * len(shared) <= len(spellings):
             return False
-        values = self._numbers(*[np.arange(len(self.rows))] * 2)
-        has_equal_diagonal = len(np.unique(values.diagonal())) == 1
-        return has_equal_diagonal or np.allclose(values, values.T, 1e-3, 1e-6, equal_nan=True)
+        values = self._numbers(*shared.T)
+        if len(self.rows) == len(self.columns) and len(np.unique(values.diagonal())) == 1:
+            return True
+        return bool(np.allclose(values, values.T, 1e-3, 1e-6 * np.nanmax(abs(values)), True))
 
     def matrix(self, spellings: Spellings) -> Floats:
         """Return the values for some objects, or raise InputError. Others may hold anything."""
-        if (
-            isinstance(table := self.content, SourceTable)
-            and self.first
-            and is_number(table.header[0])
-        ):
-            raise InputError(
-                f"{self.source}: has no header. Put the objects' ids in the first row and in "
-                "the first column, and leave the corner empty."
-            )
         if len(self.rows) != len(self.columns):
             raise InputError(
                 f"{self.source}: is not square, as it has {counted(len(self.rows), 'row')} and "
@@ -94,7 +105,7 @@ class MatrixFile:
         def cell(row: int, column: int) -> str:
             shown = f"{values[row, column]:.8g}"
             if isinstance(self.content, SourceTable):
-                shown = self.content.cells(self.first + columns[column])[rows[row]]
+                shown = self.content.cells(self.positions[columns[column]])[rows[row]]
             ids = quoted(self.rows[rows[row]]), quoted(self.columns[columns[column]])
             return f"row {ids[0]}, column {ids[1]} is {quoted(shown) if shown else 'empty'}"
 
@@ -129,17 +140,33 @@ class MatrixFile:
 
     def _numbers(self, rows: Indices, columns: Indices) -> Floats:
         if isinstance(self.content, SourceTable):
-            return numbers_in(self.content, (self.first + columns).tolist(), rows)
+            return numbers_in(self.content, [self.positions[at] for at in columns], rows)
         return np.asarray(self.content[np.ix_(rows, columns)], float)
 
 
-def _table(source: Source) -> SourceTable:
-    """Return a table. A data frame's index is its first column, unless that holds the ids."""
+def _as_ids(cells: Sequence[str], spellings: Spellings) -> list[str]:
+    return ids_in(text_column(pd.Series(cells, dtype=object)), spellings)
+
+
+def _known(ids: Sequence[str], spellings: Spellings) -> int:
+    """Count the objects that are among some ids."""
+    return sum(map(bool, rows_of(_as_ids(ids, spellings), spellings)))
+
+
+def _has_no_labels(source: Source) -> bool:
+    columns = source.frame.columns if isinstance(source, Frame) else pd.RangeIndex(0)
+    return columns.equals(pd.RangeIndex(len(columns)))
+
+
+def _table(source: Source, spellings: Spellings) -> SourceTable:
+    """Return a table. A data frame's index becomes its first column, unless it only counts rows."""
     if not isinstance(source, Frame):
-        return with_any_header(only_file(source, "object"))
+        file, half = only_file(source, "object"), len(spellings) / 2
+        with suppress(NoHeaderError):
+            return read_tables(file, lambda names: len(names) > half < _known(names, spellings))[0]
+        return with_any_header(file)
     frame = source.frame.rename(columns=str)
     if not frame.index.equals(pd.RangeIndex(len(frame))) or {*frame} == {*frame.index.map(str)}:
-        frame = frame.set_axis(frame.index.to_flat_index()).reset_index(
-            names="", allow_duplicates=True
-        )
+        flat = frame.set_axis(frame.index.to_flat_index())
+        frame = flat.reset_index(names="", allow_duplicates=True)
     return read_tables(Frame(frame, source.source), lambda names: True)[0]
