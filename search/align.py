@@ -15,6 +15,7 @@ from search.config import document
 from search.errors import one_line
 from trainables.errors import InputError, quoted
 
+_LAYERED = re.compile(r"(.+):(-?\d+|first|last)")
 _EPILOG = (
     "A candidate is a file of vectors or a square matrix, a pretrained model with an optional "
     ":LAYER, pixels, or a column of the table of objects. Where that is not clear, put vectors:, "
@@ -105,7 +106,7 @@ def _candidates(words: Sequence[str]) -> dict[str, Any]:
         kind, rest = (kind, rest) if kind in KINDS and rest else ("", text)
         if os.path.exists(text):
             found[name] = text
-        elif kind in ("", "model") and (layered := re.fullmatch(r"(.+):(-?\d+)", rest)):
+        elif kind in ("", "model") and (layered := _LAYERED.fullmatch(rest)):
             found[name] = {"model": layered[1], "layer": layered[2]}
         else:
             found[name] = {kind: rest} if kind else text

@@ -117,7 +117,11 @@ def align(
 def _as_candidate(name: str, value: Any) -> Any:
     def converted(item: Any, kind: str) -> Any:
         is_data = kind in ("vectors", "distances", "similarities") and is_table(item)
-        return as_side_table(item, kind) if is_data else as_document(item)
+        return (
+            as_side_table(item, "table" if kind == "vectors" else "matrix")
+            if is_data
+            else as_document(item)
+        )
 
     with about(f"Candidate {quoted(name)}"):
         if isinstance(value, Mapping):

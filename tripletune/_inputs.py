@@ -167,6 +167,7 @@ def as_features(given: SideTable) -> Path | Frame:
 
 def as_side_table(given: Any, name: str) -> Frame:
     """Return a copy of a data frame or an array of features, objects or workers."""
+    given = given.float() if str(getattr(given, "dtype", "")) == "torch.bfloat16" else given
     given = given.detach().cpu().numpy() if hasattr(given, "detach") else given
     given = given.toarray() if hasattr(given, "nnz") else given
     try:

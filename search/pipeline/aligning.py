@@ -26,7 +26,8 @@ from trainables.data.features import Vectors
 from trainables.data.readers.rows import notices_on
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import unit_of
-from trainables.errors import InputError, counted
+from trainables.errors import InputError
+from trainables.stats.crossed import FEWEST_WORKERS
 from trainables.stats.intervals import ENOUGH_WORKERS
 from trainables.stats.rsa import ChoiceRates
 
@@ -50,7 +51,7 @@ def align(
         raise InputError("data.features has no part in an alignment. Give them as a candidate.")
     dataset = load_with_chains(data, {}, frame)
     dataset.require_direction()
-    answers, (fold, unit) = dataset.answers, _folds(dataset, seed)
+    answers, (fold, unit, on_split) = dataset.answers, _folds(dataset, seed)
     candidates, doubts = load_candidates(given, dataset, on_progress)
     rates = ChoiceRates(answers)
     with _threads(on_progress) as run:
@@ -66,6 +67,7 @@ def align(
         if candidate.features and candidate.features.model
     }
     notices = [*notices_on(dataset.rows), *dataset.notices, *about_workers(answers), *doubts]
+    notices += on_split
     has_vectors = any(candidate.features for candidate in candidates.values())
     summary = reading_summary(answers, dataset.rows)
     return AlignedStudy(
@@ -91,8 +93,8 @@ def _vector_table(vectors: Vectors, dataset: Dataset) -> pd.DataFrame:
     return with_integer_ids(table.reset_index(names="object"), dataset.integer_ids)
 
 
-def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str]:
-    """Return each answer's fold, as a search would choose it, and what the folds keep together."""
+def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str, list[str]]:
+    """Return each answer's fold as a search would choose it, what stays together, and notices."""
     answers = dataset.answers
     objects, questions = len(answers.objects), int(answers.question_clusters().max()) + 1
     if objects < FEWEST_OBJECTS or questions < FEWEST_QUESTIONS:
@@ -100,8 +102,8 @@ def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str]:
             f"An alignment needs at least {FEWEST_OBJECTS} objects and {FEWEST_QUESTIONS} distinct "
             f"triplets or questions, and the answers have {objects:,} and {questions:,}."
         )
-    spec = splitting.resolved(dataset, SplitSpec(test=0, folds=FOLDS), seed, False)[0]
-    return splitting.split_of(dataset, spec, seed).fold, unit_of(spec.by, answers)
+    spec, notices = splitting.resolved(dataset, SplitSpec(test=0, folds=FOLDS), seed, False)
+    return splitting.split_of(dataset, spec, seed).fold, unit_of(spec.by, answers), notices
 
 
 @contextmanager
@@ -126,13 +128,16 @@ def _threads(on_progress: OnProgress) -> Iterator[Runner]:
 def _on_results(found: Tables, has_vectors: bool) -> Iterator[str]:
     if has_vectors and len(found.answers.objects) < transform.GROUPS:
         yield f"A linear transform needs at least {transform.GROUPS} objects, so there is none."
-    if (workers := found.sampling.workers) == 1:
+    if (workers := found.sampling.workers) < FEWEST_WORKERS:
         yield (
-            "The answers do not come from several known workers, so the intervals allow for the "
-            "sampling of objects only."
+            f"The answers name fewer than {FEWEST_WORKERS} workers, so the intervals allow for the "
+            "sampling of objects only. They hold for these workers, and not for others."
         )
     elif workers < ENOUGH_WORKERS // 2:
-        yield f"With only {counted(workers, 'worker')}, intervals that hold for others are wide."
+        yield (
+            f"The intervals are wide, because they generalise from only {workers} workers. More "
+            "workers would narrow them more than further answers from the same ones."
+        )
     if found.embedding is None:
         yield "The embedding could not be fitted to these answers, so its columns are blank."
     table = found.alignment

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from trainables.errors import InputError, about, collecting, counted, listing, q
 from trainables.pretrained import PIXELS, pretrained_features
 
 MOST_CANDIDATES = 100
+_MOST_OF_ONE_COLUMN = 0.95
 KINDS = ("vectors", "distances", "similarities", "model", "attribute")
 _OR_VECTORS = ' If it holds vectors, put vectors: before its name, or write {"vectors": ...}.'
 _HUB_NAME = re.compile(r"[\w-]+/[\w.-]+")
@@ -75,12 +77,16 @@ def _request(value: Any, dataset: Dataset) -> _Request:
             )
         return _Request(None if isinstance(value, Frame) else _kind_of(value, dataset), value)
     if unknown := [key for key in value if key not in (*KINDS, "layer")]:
-        raise InputError(f"{unknown[0]} is not a known key. {suggest(unknown[0], KINDS)}")
+        remedy = suggest(unknown[0], KINDS) if len(value) < 3 else "Give vectors as a data frame."
+        raise InputError(f"{unknown[0]} is not a known key. {remedy}")
     if len(kinds := [key for key in value if key in KINDS]) != 1:
         raise InputError(f"give exactly one of the keys {listing(KINDS)}.")
     kind, layer = kinds[0], value.get("layer")
     if layer is not None and (kind != "model" or not re.fullmatch(r"-?\d{1,6}", str(layer))):
-        raise InputError(f"layer goes with a model, and is a whole number. Got {shown(layer)}.")
+        raise InputError(
+            f"layer goes with a model, and is a whole number such as -1 for the last. Got "
+            f"{shown(layer)}."
+        )
     types, what = {
         "model": (str, "a name on the Hugging Face hub or a folder"),
         "attribute": (str | list, "the name of a column, or a list of names"),
@@ -99,12 +105,14 @@ def _kind_of(text: str, dataset: Dataset) -> str | None:
     is_path = _DATA_FILE.fullmatch(text) or os.path.isdir(path.parent)
     if text == PIXELS or os.path.isdir(path) or (_HUB_NAME.fullmatch(text) and not is_path):
         return "model"
+    if _DATA_FILE.fullmatch(text):
+        prefix, colon, _ = text.partition(":")
+        remedy = f" {suggest(prefix, KINDS)}" if colon and prefix[1:].isalpha() else ""
+        raise InputError(f"{text}: no such file.{remedy}")
     known = f" The objects' attributes are {listing(attributes)}." if attributes.size else ""
     raise InputError(
-        f"{text}: no such file.{known} If it is a pretrained model, write model:{text}, or in "
-        f'Python {{"model": "{text}"}}.'
-        if not _DATA_FILE.fullmatch(text)
-        else f"{text}: no such file."
+        f"{text}: no such file, and no column of a table of objects (data.objects).{known} If it "
+        f'is a pretrained model, write model:{text}, or in Python {{"model": "{text}"}}.'
     )
 
 
@@ -122,7 +130,7 @@ def _candidate(
         )
         return _of_vectors(_in_words(features, layer), features, dataset, name)
     source = located(request.value)
-    origin = "" if isinstance(source, Frame) else f" from {source.name}"
+    origin = "" if isinstance(source, Frame) else f" from {_readable(source).name}"
     if file := _matrix_file(request.kind, source, spellings):
         try:
             matrix = file.matrix(spellings)
@@ -135,6 +143,14 @@ def _candidate(
     description = f"vectors of {counted(features.vectors.shape[1], 'number')}{origin}"
     candidate, notices = _of_vectors(description, features, dataset, source)
     return candidate, [*filter(None, [table.doubt]), *notices]
+
+
+def _readable(path: Path) -> Path:
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: no such file.")
+    if path.suffix.lower() in (".npz", ".pt", ".pth", ".h5"):
+        raise InputError(f"{path}: such files are not read. Save one array with numpy.save.")
+    return path
 
 
 def _matrix_file(kind: str | None, source: Source, spellings: Spellings) -> MatrixFile | None:
@@ -152,12 +168,20 @@ def _of_vectors(
     objects = np.array(dataset.answers.objects, object)
     if features.vectors.shape[1] == 1:
         raise InputError(
-            f"{source}: has one number for each object, and their cosines are all 1 or -1. Put it "
-            "in the table of objects, and name that column as an attribute."
+            f"{source}: has a single column, and so no cosines. If it is a quantity, put it in the "
+            "table of objects and name that column as an attribute. If it lists the distances of "
+            "all pairs, make it square with scipy.spatial.distance.squareform."
         )
     notices = examine(features, list(objects), source, uses_constants=True)
     if len(zeros := objects[~features.vectors.any(axis=1)]):
         notices.append(f"These vectors are all zeros, and get a cosine of 0: {listing(zeros, 5)}.")
+    squares = np.square(features.vectors, dtype=float).sum(axis=0)
+    if len(squares) > 2 and squares.max() > _MOST_OF_ONE_COLUMN * squares.sum():
+        column = features.columns[squares.argmax()] if features.columns else squares.argmax()
+        notices.append(
+            f"The column {quoted(str(column))} is so large that the others hardly count in a "
+            "cosine. If it is an id or in another unit, drop it or standardise the columns."
+        )
     return Candidate.of_vectors(description, features), notices
 
 
@@ -167,7 +191,7 @@ def _in_words(features: Features, layer: int | None) -> str:
     name = f"{features.model} at revision {str(features.revision)[:7]}"
     if os.path.isabs(folder := str(features.model)):  # Reports are shared, and so show no path.
         name = os.path.basename(folder)
-    part = "the output" if layer is None else f"layer {layer}"
+    part = {None: "the output", -1: "the last layer"}.get(layer, f"layer {layer}")
     return f"{part} of {name}, applied to the {features.reads}"
 
 
@@ -208,5 +232,7 @@ def _of_attributes(names: list[str], dataset: Dataset) -> Candidate:
             )
         if table[name].nunique() == 1:
             raise InputError(f"all objects have the same {quoted(name)}. Name another attribute.")
-    description = f"the attribute{'s' if names[1:] else ''} {listing(names)}"
-    return Candidate.of_attributes(description, table[list(dict.fromkeys(names))])
+    kinds = {name: pd.api.types.is_numeric_dtype(table[name]) for name in names}
+    read = (f"{name} as {'a quantity' if kinds[name] else 'classes'}" for name in kinds)
+    description = f"the attribute{'s' if len(kinds) > 1 else ''} {listing(read)}"
+    return Candidate.of_attributes(description, table[list(kinds)])

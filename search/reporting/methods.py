@@ -172,7 +172,7 @@ def _derived(data: DataSummary) -> list[str]:
     if asked == "most_central":
         return [
             f"They came from {counted(questions, 'choice')} of the most central of three objects, "
-            "each taken as two answers: either other object is more like it than like the third."
+            "each taken as two answers, with it as the choice and either other object as anchor."
         ]
     said = [
         f"They came from {counted(questions, 'ranking')} of options, each taken as an answer for "

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,8 @@ from trainables.errors import InputError, counted, listing, quoted, without_repe
 _ROUNDING = 1e-5
 #: The column of ids is looked for among so many of the first that may hold them, and the last.
 _MOST_TRIED = 5
+#: What a table is can be told from about so many objects.
+_SAMPLE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,36 @@ class MatrixFile:
                 f"{source}: is not square, or has no ids. Put the objects' ids in the first row "
                 "and in the first column, and leave the corner empty."
             )
-        return cls(source, table, columns if key is None else ids[key], columns, positions)
+        file = cls(source, table, columns if key is None else ids[key], columns, positions)
+        return file._with_ids_of_one_side(spellings)
+
+    def _with_ids_of_one_side(self, spellings: Spellings) -> Self:
+        """Give both sides the ids of one, if the values are symmetric in that order alone.
+
+        The other side then has row numbers, or names that R has changed.
+        """
+        if len(self.rows) != len(self.columns):
+            return self
+        counting = [[*map(str, range(start, start + len(self.rows)))] for start in (0, 1)]
+        sides = [
+            ids for ids in (self.rows, self.columns) if _known(ids, spellings) == len(spellings)
+        ]
+        if len(sides) == 2:
+            if _is_symmetric(self._sample(spellings)):
+                return self
+            sides = [ids for ids in sides if ids not in counting]
+        if len(sides) != 1:
+            return self
+        matched = replace(self, rows=sides[0], columns=sides[0])
+        return matched if _is_symmetric(matched._sample(spellings)) else self
+
+    def _sample(self, spellings: Spellings) -> Floats:
+        """Return the values for some of the objects that both sides have, if they have most."""
+        sides = zip(rows_of(self.rows, spellings), rows_of(self.columns, spellings), strict=True)
+        shared = np.array([(rows[0], columns[0]) for rows, columns in sides if rows and columns])
+        if 2 * len(shared) <= len(spellings):
+            return np.empty((0, 0))
+        return self._numbers(*shared[:: 1 + len(shared) // _SAMPLE].T)
 
     def is_matrix(self, spellings: Spellings) -> bool:
         """Say whether this was meant as a matrix, and not as a vector for each object.
@@ -80,14 +111,8 @@ class MatrixFile:
         names = [name for name in self.columns if not is_number(name)]
         if 2 * _known(names, spellings) > max(len(self.columns) / 2, len(spellings)):
             return True
-        sides = zip(rows_of(self.rows, spellings), rows_of(self.columns, spellings), strict=True)
-        shared = np.array([(rows[0], columns[0]) for rows, columns in sides if rows and columns])
-        if 2 * len(shared) <= len(spellings):
-            return False
-        values = self._numbers(*shared.T)
-        if len(self.rows) == len(self.columns) and len(np.unique(values.diagonal())) == 1:
-            return True
-        return bool(np.allclose(values, values.T, 1e-3, 1e-6 * np.nanmax(abs(values)), True))
+        values, is_square = self._sample(spellings), len(self.rows) == len(self.columns)
+        return _is_symmetric(values) or (is_square and len(np.unique(values.diagonal())) == 1)
 
     def matrix(self, spellings: Spellings) -> Floats:
         """Return the values for some objects, or raise InputError. Others may hold anything."""
@@ -117,14 +142,16 @@ class MatrixFile:
         if len(bad := np.argwhere(np.abs(values - values.T) > _ROUNDING * np.abs(values).max())):
             raise InputError(
                 f"{self.source}: is not symmetric: {cell(*bad[0])}, and {cell(*bad[0][::-1])}. "
-                "Make the two triangles equal, as by (matrix + matrix.T) / 2."
+                "Check that both sides have the right ids, or make the two triangles equal."
             )
         return np.asarray(values / 2 + values.T / 2)
 
     def _places(self, ids: Sequence[str], spellings: Spellings, side: str) -> Indices:
         found = rows_of(ids, spellings)
         if missing := [some[0] for some, own in zip(spellings, found, strict=True) if not own]:
-            remedy = near_matches(missing, ids) or "Give every object a row and a column."
+            remedy = near_matches(missing, ids) or (
+                f"Its {side}s are {listing(ids, 3)}. Give every object a row and a column."
+            )
             if not isinstance(self.content, SourceTable):
                 remedy = (
                     f"An array's ids are its row numbers, 0 to {len(ids) - 1:,}. For other ids, "
@@ -142,6 +169,11 @@ class MatrixFile:
         if isinstance(self.content, SourceTable):
             return numbers_in(self.content, [self.positions[at] for at in columns], rows)
         return np.asarray(self.content[np.ix_(rows, columns)], float)
+
+
+def _is_symmetric(values: Floats) -> bool:
+    rounding = _ROUNDING * np.abs(values[np.isfinite(values)]).max(initial=0)
+    return bool(rounding) and np.allclose(values, values.T, 0, rounding, equal_nan=True)
 
 
 def _as_ids(cells: Sequence[str], spellings: Spellings) -> list[str]:

@@ -8,12 +8,15 @@ from trainables.data.pairs import pairs_of
 from trainables.stats.intervals import Interval, jackknife_variance
 from trainables.stats.metrics import exact_mean
 
+#: Two workers would give intervals that hold nearly every value.
+FEWEST_WORKERS = 3
+
 
 class CrossedSampling:
     """Answers depend on each other if they share their worker or any of their objects.
 
     The variance is multiway cluster-robust (Cameron, Gelbach and Miller, 2011), by the jackknife.
-    Without two workers, only the objects are a sample.
+    With too few workers, only the objects are a sample.
     """
 
     def __init__(self, answers: Answers) -> None:
@@ -33,7 +36,7 @@ class CrossedSampling:
 
         mean = exact_mean(values)
         variance, fewest = self._of_objects(values - mean), self.objects
-        if self.workers > 1:
+        if self.workers >= FEWEST_WORKERS:
             of_workers = jackknife_variance(values - mean, self._worker)
             shared = jackknife_variance(values - mean, self._worker_and_triplet)
             variance += workers_each**2 * max(of_workers - shared, 0)

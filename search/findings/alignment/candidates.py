@@ -12,12 +12,14 @@ from search.findings.alignment.transform import dot_products
 from trainables.data.answers import Floats, Indices
 from trainables.data.features import Features
 
-#: Similarities that we compute are rounded to so many decimals, so that equal ones tie.
+#: Similarities are rounded to so many digits, so that equal ones tie despite rounding errors.
 _DECIMALS = 12
-_POOLING = (
-    "A vision transformer's state was taken as its class token beside the mean of its patches, and "
-    "any other network's as the mean over its positions or tokens."
-)
+_POOLING = {
+    "images": "An image's vector was the mean of a network's features over all positions, "
+    "concatenated with any class token, or else the network's own projection.",
+    "names": "A name's vector was the mean of a network's features over its tokens, or else the "
+    "network's own projection.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +40,20 @@ class Candidate:
             vectors = unit_vectors(features)
             return dot_products(vectors, vectors, ends).round(_DECIMALS)
 
-        return cls(description, cosines, features, _POOLING if features.revision else None)
+        return cls(
+            description,
+            cosines,
+            features,
+            _POOLING[str(features.reads)] if features.revision else None,
+        )
 
     @classmethod
     def of_similarities(cls, description: str, matrix: Floats) -> Self:
-        return cls(description, lambda ends: matrix[ends[:, 0], ends[:, 1]])
+        def similarities(ends: Indices) -> Floats:
+            fractions, exponents = np.frexp(matrix[ends[:, 0], ends[:, 1]])
+            return np.asarray(np.ldexp(fractions.round(_DECIMALS), exponents))
+
+        return cls(description, similarities)
 
     @classmethod
     def of_attributes(cls, description: str, attributes: pd.DataFrame) -> Self:

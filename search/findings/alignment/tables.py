@@ -137,9 +137,11 @@ class Tables:
         if row is not best:
             joint = held_out_log_probabilities([best.similarities, row.similarities], self.fold)
             gains = (scores_of(joint, joint) - best.scores[list(_SCORES)]) * [1, -1]
-            for name, values in gains.round(6).items():  # Beyond that is the optimiser's error.
+            for name, values in gains.items():
                 interval = self.sampling.interval(values.to_numpy(), LEVEL / (len(self.rows) - 1))
-                found |= interval.columns(f"gain_{name}")
+                ends = interval.columns(f"gain_{name}").items()
+                # Further decimals would show the optimiser's error where the weight is 0.
+                found |= {column: round(value, 5) + 0 for column, value in ends}
         return found
 
     def _intervals(self, scores: pd.DataFrame, prefix: str = "") -> dict[str, float]:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
+from search.reporting.alignment.sentences import label
 from search.reporting.alignment.study import AlignedStudy, interval_in
 from search.reporting.figures.drawing import BLUE, GREEN, GREY, ORANGE, PALE, Picture, short
 
@@ -17,7 +18,7 @@ _FIGURES = {
     "alignment": ("accuracy", "Agreement with people's answers", "Accuracy"),
     "log_loss": ("log_loss", "Probability of people's answers", "Log loss (lower is better)"),
     "rsa": ("rsa", "Correlation with people's similarities", "Spearman's correlation"),
-    "gains": ("gain_log_loss", "Gain when combined with the best", "Reduction in log loss"),
+    "gains": ("gain_log_loss", "Gain when combined with {best}", "Reduction in log loss"),
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "raw": {"label": "Raw", "color": BLUE, "marker": "o"},
@@ -26,22 +27,25 @@ _MARKS: dict[str, dict[str, Any]] = {
 
 
 def pictures(study: AlignedStudy) -> dict[str, Picture]:
+    best = short(label(study.rows[0], study.rows), 26)
     height = 1.7 + 0.36 * len({row["candidate"] for row in study.rows})
     return {
-        name: Picture(name, title, partial(_draw, study, column, axis), height, _WIDTH)
+        name: Picture(
+            name, title.format(best=best), partial(_draw, study, column, axis), height, _WIDTH
+        )
         for name, (column, title, axis) in _FIGURES.items()
         if any(pd.notna(row[column]) for row in study.rows)
     }
 
 
 def _draw(study: AlignedStudy, column: str, axis: str, axes: Axes) -> None:
-    rows = study.rows
+    rows = [row for row in study.rows if pd.notna(row[column])]
     names = list(dict.fromkeys(row["candidate"] for row in rows))
-    paired = {row["candidate"] for row in rows if row["transform"] == "linear"}
+    paired = {row["candidate"] for row in study.rows if row["transform"] == "linear"}
     handles: list[Any] = []
     for transform, style in _MARKS.items():
         own = pd.DataFrame([row for row in rows if row["transform"] == transform])
-        if len(own) and own[column].notna().any():
+        if len(own):
             shift = own["candidate"].isin(paired) * (0.16 if transform == "linear" else -0.16)
             places = own["candidate"].map(names.index) + shift
             errors = own[column] - own[f"{column}_low"], own[f"{column}_high"] - own[column]
@@ -52,7 +56,7 @@ def _draw(study: AlignedStudy, column: str, axis: str, axes: Axes) -> None:
     axes.set_ylim(len(names) - 0.45, -0.55)
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.set_xlabel(f"{axis}, with 95% intervals")
+    axes.set_xlabel(f"{axis}, with {'joint ' if column.startswith('gain') else ''}95% intervals")
     if handles:
         below = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
         place = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": below}
@@ -67,14 +71,14 @@ def _references(study: AlignedStudy, column: str, axes: Axes) -> list[Any]:
         return []
     drawn: list[Any] = [line(best[f"chance_{column}"], linestyle=":", label="Chance")]
     if study.embedding:
-        label = "Fitted embedding, held out"
-        drawn.append(line(best[f"embedding_{column}"], color=GREEN, linestyle="--", label=label))
+        text = "Fitted embedding, held out"
+        drawn.append(line(best[f"embedding_{column}"], color=GREEN, linestyle="--", label=text))
     if study.ceiling and study.are_repeats_typical:
-        ceiling, label = interval_in(best, f"ceiling_{column}"), "Noise ceiling"
+        ceiling, text = interval_in(best, f"ceiling_{column}"), "Noise ceiling, on repeats"
         line(ceiling.mean)
         drawn.append(
             axes.axvspan(
-                ceiling.low, ceiling.high, color=PALE, alpha=0.5, lw=0, zorder=0, label=label
+                ceiling.low, ceiling.high, color=PALE, alpha=0.5, lw=0, zorder=0, label=text
             )
         )
     return drawn

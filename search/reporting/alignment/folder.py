@@ -12,7 +12,7 @@ from search.store import files, inventory
 from search.store.formats import METHODS, REFERENCES
 from trainables.data.images import thumbnails
 
-_FAILURES = 6
+_FAILURES, _LEAST_SHORTFALL = 6, 0.03
 
 
 def write_alignment(study: AlignedStudy, folder: Path) -> list[str]:
@@ -53,7 +53,10 @@ def _failures(study: AlignedStudy) -> list[dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for row in study.rows:
         own = by_row.get_group((row["candidate"], row["transform"]))
-        worst = own[own["shortfall_low"] > 0].head(_FAILURES).to_dict("records")
-        worst = [entry | {"thumbnail": pictures.get(str(entry["object"]))} for entry in worst]
+        failing = own[(own["shortfall_low"] > 0) & (own["shortfall"] >= _LEAST_SHORTFALL)]
+        worst = [
+            entry | {"thumbnail": pictures.get(str(entry["object"]))}
+            for entry in failing.head(_FAILURES).to_dict("records")
+        ]
         found.setdefault(row["candidate"], {"row": row, "objects": worst})
     return list(found.values())

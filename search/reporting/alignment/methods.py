@@ -76,8 +76,9 @@ def _references(study: AlignedStudy) -> list[str]:
     said = []
     if study.embedding:
         said.append(
-            "As a reference, a Bayesian embedding without differences between workers was fitted "
-            "to the answers and scored on the same folds."
+            "As a reference, we fitted an embedding of the objects to the answers, and scored it "
+            "on the same folds. It was fitted by variational inference, chose its own number of "
+            "dimensions, and treated all workers alike."
         )
     if study.ceiling:
         said.append(
@@ -89,11 +90,10 @@ def _references(study: AlignedStudy) -> list[str]:
 
 
 def _uncertainty(study: AlignedStudy, cite: Cite) -> list[str]:
-    sampled = "both workers and objects" if study.data.workers > 1 else "objects"
     said = [
-        f"The 95% intervals treat {sampled} as samples, by a multiway cluster-robust jackknife"
-        f"{cite(CLUSTERING)}."
+        f"The 95% intervals treated {study.sampled} as samples, by a multiway cluster-robust "
+        f"jackknife{cite(CLUSTERING)}."
     ]
     if len(study.rows) > 2:
-        said.append("Differences in accuracy, and gains, have Bonferroni's correction.")
+        said.append("Those of differences and gains had Bonferroni's correction.")
     return said

@@ -37,21 +37,23 @@ def label(row: Row, rows: Sequence[Row]) -> str:
 
 
 def _named(names: Sequence[str]) -> str:
-    more = [f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
-    return joined([*names[:_MOST_NAMED], *more])
+    if len(names) > _MOST_NAMED + 1:
+        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} others"]
+    return joined([*names])
 
 
 def _best(rows: Sequence[Row]) -> str:
     best, others = rows[0], rows[1:]
+    name = label(best, rows)
+    subject = f"The best candidate is {name}, which" if others else f"The candidate {name}"
     said = (
-        f"The highest accuracy is that of {label(best, rows)}, which predicts "
-        f"{estimate(interval_in(best, 'accuracy'), '.1%')} of the answers, where guessing gives "
-        f"{best['chance_accuracy']:.1%}."
+        f"{subject} predicts {estimate(interval_in(best, 'accuracy'), '.1%')} of the answers, "
+        f"where guessing gives {best['chance_accuracy']:.1%}."
     )
-    if not (tied := [label(row, rows) for row in others if row["tie_best"]]):
-        return f"{said} It is clearly better than all others." if others else said
-    rest = " It is clearly better than the rest." if len(tied) < len(others) else ""
-    return f"{said} These answers cannot tell it from {_named(tied)}.{rest}"
+    tied, worse = ([label(row, rows) for row in others if row["tie_best"] == tie] for tie in (1, 0))
+    if tied:
+        said += f" These answers cannot tell it apart from {_named(tied)}."
+    return f"{said} It is clearly better than {_named(worse)}." if worse else said
 
 
 def _best_raw(study: AlignedStudy) -> str:
@@ -62,8 +64,10 @@ def _best_raw(study: AlignedStudy) -> str:
     table, name = study.tables["differences"], raw[0]["candidate"]
     are_raw = (table["transform"] == "raw") & (table["other_transform"] == "raw")
     tied = table["other_candidate"][are_raw & (table["candidate"] == name) & table["tie"]].tolist()
-    verdict = f"tied with {_named(tied)}" if tied else "clearly ahead"
-    return f"Without a learnt transform, {name} leads with {raw[0]['accuracy']:.1%}, {verdict}."
+    accuracy = f"{raw[0]['accuracy']:.1%}"
+    if tied:
+        return f"Without a transform, {name} leads with {accuracy}, but ties with {_named(tied)}."
+    return f"Without a transform, {name} is clearly the best, with {accuracy}."
 
 
 def _references(study: AlignedStudy) -> str:
@@ -75,10 +79,10 @@ def _references(study: AlignedStudy) -> str:
         )
     if ceiling := study.ceiling:
         said.append(
-            f"The noise ceiling is {estimate(ceiling.accuracy, '.1%')}: as people disagree, no "
-            f"model can be expected to predict more on the {ceiling.questions:,} questions that "
-            f"were repeated. On those, {label(study.rows[0], study.rows)} predicts "
-            f"{study.rows[0]['repeated_accuracy']:.1%}."
+            "As people disagree, no model is always right. On the "
+            f"{ceiling.questions:,} questions that were repeated, the best possible accuracy (the "
+            f"noise ceiling) is estimated at {estimate(ceiling.accuracy, '.1%')}, and "
+            f"{label(study.rows[0], study.rows)} reaches {study.rows[0]['repeated_accuracy']:.1%}."
         )
         if not study.are_repeats_typical:
             said.append(
@@ -116,16 +120,17 @@ def _gains(rows: Sequence[Row]) -> str:
 
 
 def table_lines(study: AlignedStudy) -> list[str]:
-    """Return the main columns of alignment.csv as text."""
+    """Return the main columns of alignment.csv as text, and what each candidate was read as."""
     rows = study.rows
     names = [one_line(row["candidate"])[:24] for row in rows]
     width = max(map(len, ["Candidate", *names]))
     lines = [f"{'Candidate':{width}}  Transform  Accuracy  95% interval  Log loss     RSA"]
     for name, row in zip(names, rows, strict=True):
-        mark = "  best" if row is rows[0] else "  tie" if row["tie_best"] else ""
+        mark = "  tie" if row["tie_best"] and row is not rows[0] else ""
         lines.append(
             f"{name:{width}}  {row['transform']:9}  {row['accuracy']:8.4f}  "
             f"{row['accuracy_low']:6.3f}-{row['accuracy_high']:.3f}  {row['log_loss']:8.4f}  "
             f"{row['rsa']:6.3f}{mark}"
         )
-    return lines
+    described = {row["candidate"]: row["description"] for row in rows}
+    return [*lines, "", *(one_line(f"{name}: {what}") for name, what in described.items())]

@@ -11,6 +11,7 @@ from search.store.formats import ALIGNMENT
 from search.store.manifest import DataSummary
 from trainables.data.dataset import Dataset
 from trainables.stats.ceiling import Ceiling
+from trainables.stats.crossed import FEWEST_WORKERS
 from trainables.stats.intervals import Interval
 
 #: The folds for the temperatures and for the embedding.
@@ -42,6 +43,11 @@ class AlignedStudy:
     def rows(self) -> list[dict[Any, Any]]:
         """The rows of alignment.csv, best first."""
         return self.tables[ALIGNMENT].to_dict("records")
+
+    @property
+    def sampled(self) -> str:
+        """What the intervals treat as samples."""
+        return "both workers and objects" if self.data.workers >= FEWEST_WORKERS else "objects"
 
     @property
     def embedding(self) -> Interval | None:

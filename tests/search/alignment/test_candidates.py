@@ -42,6 +42,11 @@ MATRIX_FORMS = {
     "shuffled": lambda table, folder: table.iloc[::-1].sort_index(axis=1),
     "ids in a column": lambda table, folder: table.reset_index(names="id"),
     "ids in the header only": lambda table, folder: table.reset_index(drop=True),
+    "ids in the index only": lambda table, folder: pd.DataFrame(table.to_numpy(), table.index),
+    "an array with ids": lambda table, folder: pd.DataFrame(table.to_numpy()).assign(
+        id=table.index
+    ),
+    "a header that R changed": lambda table, folder: table.add_prefix("X"),
     "file names": lambda table, folder: table.add_suffix(".png").add_suffix(".png", axis=0),
     "a blank further object": with_spare,
     "32 bits": lambda table, folder: (table + 1e-7 * np.tri(len(table), k=-1)).astype(np.float32),
@@ -54,11 +59,11 @@ MATRIX_FORMS = {
 
 
 @pytest.mark.parametrize("form", MATRIX_FORMS)
-@pytest.mark.parametrize("ids", ["names", "numbers"])
+@pytest.mark.parametrize("ids", ["names", 0, 1])
 def test_a_matrix_in_any_form_is_matched_by_its_ids(study, form, ids, tmp_path):
     answers, truth = study.answers, study.distances
-    if ids == "numbers":
-        order = np.random.default_rng(0).permutation(len(truth)) + 1
+    if ids != "names":
+        order = np.random.default_rng(0).permutation(len(truth)) + ids
         answers = study.numbered.map(lambda row: order[row])
         truth = truth.set_axis(order).set_axis(order, axis=1)
         truth = truth.rename(columns=str) if form == "parquet" else truth
@@ -81,7 +86,11 @@ def test_arrays_have_their_row_numbers_as_ids_and_a_diagonal_tells_their_kind(st
         np.testing.assert_allclose(loaded(study.numbered, given)[0].loc[order, order], expected)
     square = study.noise.to_numpy()[:, : len(order)]
     assert loaded(study.numbered, square)[1] == "vectors of 16 numbers"
+    assert loaded(study.numbered, torch.tensor(square).bfloat16())[1] == "vectors of 16 numbers"
     assert loaded(study.numbered, {"vectors": distances})[1] == "vectors of 16 numbers"
+
+
+TYPO = {"thing 3": "Thing 3"}
 
 
 def changed(table, value):
@@ -98,7 +107,7 @@ def changed(table, value):
         (lambda s: s.vectors[[0]], "name that column as an attribute"),
         (lambda s: s.vectors * 0 + 1, "all objects have the same features"),
         (lambda s: s.distances.drop(index="thing 3", columns="thing 3"), "no row for 1 object"),
-        (lambda s: s.distances.rename(columns={"thing 3": "Thing 3"}), '"Thing 3" for "thing 3"'),
+        (lambda s: s.distances.rename(index=TYPO, columns=TYPO), '"Thing 3" for "thing 3"'),
         (lambda s: s.distances.drop(columns="thing 3"), "not square, as it has 16 rows and 15 col"),
         (lambda s: {"distances": squareform(s.distances)}, "not square.*squareform"),
         (
@@ -112,12 +121,14 @@ def changed(table, value):
         (lambda s: {"distance": s.distances}, 'Did you mean "distances"'),
         (lambda s: {"distances": s.distances, "model": "pixels"}, "exactly one of the keys"),
         (lambda s: {"vectors": s.vectors, "layer": 2}, "layer goes with a model"),
-        (lambda s: {"model": "pixels", "layer": "last"}, "whole number. Got last"),
+        (lambda s: {"model": "pixels", "layer": "last"}, "-1 for the last. Got last"),
         (lambda s: {"model": "pixels"}, "pixels reads images, and there are none"),
         (lambda s: {"attribute": "sise"}, 'Did you mean "size"'),
         (lambda s: {"attribute": "gaps"}, '"gaps" is blank for 1 object'),
         (lambda s: "somewhere/clip.npy", "clip.npy: no such file.$"),
         (lambda s: "sise", "attributes are size, gaps"),
+        (lambda s: "distance:d.csv", 'Did you mean "distances"'),
+        (lambda s: s.vectors.T.to_dict("list"), "Give vectors as a data frame"),
         (lambda s: None, "give an array"),
     ],
 )
@@ -131,6 +142,13 @@ def test_a_file_of_numbers_without_ids_is_not_guessed_at(study, tmp_path):
     np.savetxt(tmp_path / "bare.csv", study.distances, delimiter=",")
     with pytest.raises(InputError, match="has no ids"):
         loaded(study.numbered, {"distances": tmp_path / "bare.csv"})
+
+
+def test_a_matrix_of_cosines_has_the_ties_of_its_vectors(study):
+    vectors = 1.0 * (study.noise.iloc[:, :9] > -0.3)
+    units = vectors.div(np.linalg.norm(vectors, axis=1), axis=0)
+    ranks = (loaded(study.answers, given)[0].stack().rank() for given in (vectors, units @ units.T))
+    pd.testing.assert_series_equal(*ranks)
 
 
 def test_labels_are_an_attribute(study):

@@ -115,6 +115,8 @@ def test_a_tiny_study_without_workers_says_what_it_cannot_give(study, folder, mo
     assert all(words in said for words in ("at least 8 objects", "sampling of objects only"))
     assert result.table()["transform"].tolist() == ["raw", "raw"]
     assert "no noise ceiling" in prose_of(folder / "out" / "report.html")
+    with pytest.warns(tt.Notice, match='The column "4" is so large'):
+        tt.align(study.numbered, {"numbered": np.column_stack([vectors, range(101, 117)])})
     with pytest.warns(tt.Notice, match='"reverse" does clearly worse than guessing'):
         result = tt.align(study.numbered, {"reverse": reverse})
     assert "No candidate is shown to predict" in str(result)

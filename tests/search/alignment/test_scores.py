@@ -148,7 +148,7 @@ def test_what_a_candidate_adds_and_where_it_fails():
     def aligned(**known):
         return tt.align(study.numbered, {k: {"distances": cdist(v, v)} for k, v in known.items()})
 
-    blurred = np.column_stack([points[:, 3], study.noise[0]])
+    blurred = np.column_stack([points[:, 3], study.noise[0] / 2])
     result = aligned(most=points[:, :3], rest=blurred, copy=points[:, :3], noise=study.noise)
     rows = result.table().set_index("candidate")
     assert rows["tie_best"].to_dict() == {"most": True, "copy": True, "rest": False, "noise": False}
