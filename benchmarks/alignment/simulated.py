@@ -24,7 +24,9 @@ _CASES = {
     "Two halves of the truth, and workers who favour either": [
         (replace(design, favour=6), None) for design in (_SMALL, _LARGE)
     ],
-    "Noise of 0.3 against noise of 1": [(_SMALL, (0.3, 1)), (_LARGE, (0.3, 1))],
+    "Noise of 0.3 against noise of 1": [
+        (design, (0.3, 1)) for design in (_SMALL, Design("anchored", 30, 20, 3000), _LARGE)
+    ],
 }
 _CEILINGS = (
     Design("anchored", 30, 30, 1000, 2),

@@ -138,7 +138,7 @@ class Tables:
             joint = held_out_log_probabilities([best.similarities, row.similarities], self.fold)
             gains = (scores_of(joint, joint) - best.scores[list(_SCORES)]) * [1, -1]
             for name, values in gains.items():
-                interval = self.sampling.interval(values.to_numpy(), LEVEL / (len(self.rows) - 1))
+                interval = self.sampling.interval(values.to_numpy(), self._joint_level)
                 ends = interval.columns(f"gain_{name}").items()
                 # Further decimals would show the optimiser's error where the weight is 0.
                 found |= {column: round(value, 5) + 0 for column, value in ends}
@@ -152,11 +152,13 @@ class Tables:
         return found
 
     def _difference(self, row: Row, other: Row) -> Interval:
-        """Return an interval with Bonferroni's correction for all pairs of rows."""
         values = row.scores["accuracy"] - other.scores["accuracy"]
-        return self.sampling.interval(
-            values.to_numpy(), LEVEL / max(math.comb(len(self.rows), 2), 1)
-        )
+        return self.sampling.interval(values.to_numpy(), self._joint_level)
+
+    @property
+    def _joint_level(self) -> float:
+        """The level with Bonferroni's correction for comparing one row with all others."""
+        return LEVEL / max(len(self.rows) - 1, 1)
 
 
 def _keys(row: Row) -> dict[str, Any]:

@@ -95,5 +95,8 @@ def _uncertainty(study: AlignedStudy, cite: Cite) -> list[str]:
         f"jackknife{cite(CLUSTERING)}."
     ]
     if len(study.rows) > 2:
-        said.append("Those of differences and gains had Bonferroni's correction.")
+        said.append(
+            f"Those of differences and gains had Bonferroni's correction for {len(study.rows) - 1} "
+            "comparisons."
+        )
     return said

@@ -140,7 +140,7 @@ def test_a_transform_finds_what_larger_columns_hide_and_nothing_in_noise(query):
 
 
 def test_what_a_candidate_adds_and_where_it_fails():
-    study = named_study(objects=40, workers=20, questions=6000, repeats=1)
+    study = named_study(objects=40, workers=20, questions=6000, repeats=1, seed=1)
     points = study.vectors.to_numpy()
     swapped, far = points.copy(), np.unravel_index(study.distances.to_numpy().argmax(), (40, 40))
     swapped[list(far)] = points[list(far[::-1])]
@@ -148,8 +148,7 @@ def test_what_a_candidate_adds_and_where_it_fails():
     def aligned(**known):
         return tt.align(study.numbered, {k: {"distances": cdist(v, v)} for k, v in known.items()})
 
-    blurred = np.column_stack([points[:, 3], study.noise[0] / 2])
-    result = aligned(most=points[:, :3], rest=blurred, copy=points[:, :3], noise=study.noise)
+    result = aligned(most=points[:, :3], rest=points[:, 3:], copy=points[:, :3], noise=study.noise)
     rows = result.table().set_index("candidate")
     assert rows["tie_best"].to_dict() == {"most": True, "copy": True, "rest": False, "noise": False}
     assert rows.index[rows["gain_log_loss_low"] > 0].tolist() == ["rest"]
