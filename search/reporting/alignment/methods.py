@@ -6,7 +6,7 @@ from search.findings.alignment import transform
 from search.reporting.alignment.study import FOLDS, AlignedStudy
 from search.reporting.methods import CLUSTERING, Cite, Methods, on_data, with_references
 from trainables.citations import Citation
-from trainables.errors import counted
+from trainables.errors import counted, listing
 
 _RSA = Citation(
     ("N. Kriegeskorte", "M. Mur", "P. Bandettini"),
@@ -37,10 +37,10 @@ def methods(study: AlignedStudy) -> Methods:
 
 def _candidates(study: AlignedStudy) -> list[str]:
     described = {row["candidate"]: row["description"] for row in study.rows}
+    named = [f"{name} ({what})" for name, what in sorted(described.items())]
     said = [
         f"Using tripletune {metadata.version('tripletune')} (seed {study.seed}), we scored "
-        f"{counted(len(described), 'candidate')}: "
-        f"{'; '.join(f'{name}, {what}' for name, what in sorted(described.items()))}."
+        f"{counted(len(named), 'candidate')}: {listing(named, len(named))}."
     ]
     return [*said, *study.on_candidates]
 

@@ -51,6 +51,8 @@ def _best(rows: Sequence[Row]) -> str:
         f"where guessing gives {best['chance_accuracy']:.1%}."
     )
     tied, worse = ([label(row, rows) for row in others if row["tie_best"] == tie] for tie in (1, 0))
+    if not tied and len(worse) > 2:
+        return f"{said} It is clearly better than all the others."
     if tied:
         said += f" These answers cannot tell it apart from {_named(tied)}."
     return f"{said} It is clearly better than {_named(worse)}." if worse else said

@@ -140,9 +140,9 @@ def test_a_transform_finds_what_larger_columns_hide_and_nothing_in_noise(query):
 
 
 def test_what_a_candidate_adds_and_where_it_fails():
-    study = named_study(objects=40, workers=20, questions=6000, repeats=1, seed=1)
+    study = named_study(objects=200, workers=30, questions=12000, repeats=1)
     points = study.vectors.to_numpy()
-    swapped, far = points.copy(), np.unravel_index(study.distances.to_numpy().argmax(), (40, 40))
+    swapped, far = points.copy(), np.unravel_index(study.distances.to_numpy().argmax(), (200, 200))
     swapped[list(far)] = points[list(far[::-1])]
 
     def aligned(**known):
