@@ -53,7 +53,13 @@ def test_it_gets_todays_tables_and_report_and_keeps_its_scores_and_model(stored)
     before = {name: pd.read_parquet(folder / name) for name in names}
     assert report.main([str(folder)]) == 0
     for name, then in before.items():
-        pd.testing.assert_frame_equal(pd.read_parquet(folder / name)[then.columns], then)
+        now = pd.read_parquet(folder / name)
+        # The noise ceiling was stored as bounds, and is now an estimate between them.
+        bounds = then.filter(like="ceiling_").columns
+        for score in {column.rpartition("_")[0] for column in bounds}:
+            assert now[score].between(then[f"{score}_low"], then[f"{score}_high"]).all()
+        kept = then.columns.drop(bounds)
+        pd.testing.assert_frame_equal(now[kept], then[kept])
     assert results.load(folder).leaderboard()["diff_winner_low"].notna().all()
     assert "What is the space?" in (folder / "report.html").read_text()
     assert export.main([str(folder), "--trial=0", "--out", str(stored / "export")]) == 0

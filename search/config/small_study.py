@@ -39,7 +39,8 @@ def _with_first_model(names: Sequence[str], dataset: Dataset) -> tuple[FeatureMo
         try:
             return model, with_features(dataset, model)
         except InputError as error:
+            reason = error.faults[0].removeprefix("data.features.model: ")  # Nobody set that key.
             dataset = dataset.noting(
-                f"The search goes on with {instead.model} as features, since {error.faults[0]}"
+                f"The search goes on with {instead.model} as features, since {reason}"
             )
     return models[-1], with_features(dataset, models[-1])

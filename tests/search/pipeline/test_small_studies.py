@@ -35,8 +35,8 @@ def offline(tmp_path, monkeypatch):
 
 
 def go_online(monkeypatch):
-    def stand_in(files, names, images):
-        return "images", images.resized(slice(None), 4).reshape(len(names), -1) / 255
+    def stand_in(files, names, images, layer, on_done):
+        return "images", [images.resized(slice(None), 4).reshape(len(names), -1) / 255]
 
     monkeypatch.setattr(pretrained, "model_files", lambda name: ModelFiles(name, Path(), "abc"))
     monkeypatch.setattr(pretrained, "_computed", stand_in)
@@ -55,7 +55,7 @@ def test_few_images_get_a_pretrained_models_features_or_else_their_pixels(space,
     plan = plan_of(space)
     assert (encoders(plan), plan.split.folds) == ({"features"}, 5)
     assert plan.dataset.features.model == "pixels"
-    assert "goes on with pixels as features" in plan.dataset.notices[0]
+    assert "with pixels as features, since facebook/dinov2-small " in plan.dataset.notices[0]
     assert "pip install" in plan.dataset.notices[0]
     go_online(monkeypatch)
     plan = plan_of(space)
@@ -99,7 +99,7 @@ def test_objects_with_features_need_no_images_and_answers_no_workers(tmp_path):
     [
         ("small_study.most_image=3", 'small_study.most_image .* mean "most_images"'),
         ("small_study.space.multiview.dim=0", "multiview.dim must be at least 1"),
-        ("small_study.feature_models=[absent/model]", "absent/model, which needs the package"),
+        ("small_study.feature_models=[absent/model]", "absent/model needs the package"),
     ],
 )
 def test_faults_in_the_block_are_named(change, message):
