@@ -72,6 +72,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
             for line in text.splitlines():
                 assert main([*shlex.split(line)[1:], "--trials=4"]) == 0
         else:
+            text = text.replace("OptunaSearch()", "OptunaSearch(seed=0)")
             exec(text.replace("out=", "trials=4, out=").replace("samples=20", "samples=8"), names)
     sys.modules.pop("mine")
     assert set(tt.load("runs/own").leaderboard()["variant"]) == {"tste", "votes"}
