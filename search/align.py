@@ -58,13 +58,13 @@ def _align(arguments: argparse.Namespace) -> None:
     require_writable(out)
     with progress_bar(None, "steps", 1) as advance:
 
-        def on_progress(stage: str, done: int, total: int) -> None:
-            advance(done, total, one_line(stage))
+        def on_progress(done: int, total: int, stage: str) -> None:
+            advance(done, total, stage)
             if not done and not sys.stderr.isatty():  # In a log file, a bar cannot move.
-                print(f"{one_line(stage[0].upper() + stage[1:])} ...", flush=True)
+                print(f"{stage[0].upper()}{stage[1:]} ...", flush=True)
 
         study = align(data, None, candidates, arguments.seed, on_progress)
-        on_progress("writing the report", 0, 1)
+        on_progress(0, 1, "writing the report")
         notices = [*study.notices, *write_alignment(study, out)]
     print("", *sentences.table_lines(study), sep="\n")
     said = [*sentences.summary(study), *(f"Warning: {one_line(text)}" for text in study.warnings)]

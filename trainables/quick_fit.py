@@ -16,9 +16,8 @@ _MODEL: Configuration = {
     "lambda0": 0.3,
     "max_iterations": 60,
 }
-#: It finds its own dimension and penalties, and takes all workers to answer alike.
-REFERENCE_FAMILY = FAMILIES["bayes"]
-REFERENCE_MODEL: Configuration = {"steps": 250}
+#: A Bayesian model, which finds its own dimension and takes all workers to answer alike.
+_REFERENCE: Configuration = {"steps": 250}
 
 
 def held_out_predictions(answers: Answers, held_out: Sequence[Mask]) -> Floats:
@@ -37,5 +36,5 @@ def held_out_predictions(answers: Answers, held_out: Sequence[Mask]) -> Floats:
 
 def reference_predictions(answers: Answers, held_out: Mask, seed: int) -> Floats | None:
     """Return the reference's log-probabilities of held-out answers, unless its fit fails."""
-    pack, folds = [Fit(0, 0, REFERENCE_MODEL, seed)], Folds(answers, [held_out])
-    return next(REFERENCE_FAMILY.fit(pack, folds, (), "cpu"))[0].log_probabilities
+    pack, folds = [Fit(0, 0, _REFERENCE, seed)], Folds(answers, [held_out])
+    return next(FAMILIES["bayes"].fit(pack, folds, (), "cpu"))[0].log_probabilities

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from search.errors import one_line
 from search.pipeline import aligning
 from search.reporting.alignment import sentences
 from search.reporting.alignment.methods import methods
@@ -99,11 +98,7 @@ def align(
     with suppress(TypeError):
         seed = operator.index(seed)
     with progress_bar(progress, "steps", 1) as advance:
-
-        def on_progress(stage: str, done: int, total: int) -> None:
-            advance(done, total, one_line(stage))
-
-        study = aligning.align(data_spec(keys, frame), frame, given, seed, on_progress)
+        study = aligning.align(data_spec(keys, frame), frame, given, seed, advance)
         advance(1, 1, "done")
     notices = [*study.warnings, *study.notices]
     if folder:

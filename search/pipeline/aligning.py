@@ -13,12 +13,14 @@ from search.config.sources import credit, load_with_chains
 from search.config.spec import DataSpec, SplitSpec
 from search.config.summary import about_workers, reading_summary
 from search.engine import allowance
+from search.errors import one_line
 from search.findings.alignment import transform
 from search.findings.alignment.scoring import Runner, embedding_scores, score_all
 from search.findings.alignment.tables import Tables
 from search.findings.ids import with_integer_ids
 from search.pipeline.candidates import load_candidates
 from search.reporting.alignment.study import FOLDS, AlignedStudy
+from search.reporting.progress import Advance
 from search.store.manifest import DataSummary
 from trainables.data.answers import Indices
 from trainables.data.dataset import Dataset
@@ -31,8 +33,6 @@ from trainables.stats.crossed import FEWEST_WORKERS
 from trainables.stats.intervals import ENOUGH_WORKERS
 from trainables.stats.rsa import ChoiceRates
 
-#: Takes a few words on the stage of the work, its finished steps and all of its steps.
-OnProgress = Callable[[str, int, int], None]
 FEWEST_OBJECTS, FEWEST_QUESTIONS = 5, 10
 _MOST_THREADS = 8
 
@@ -42,7 +42,7 @@ def align(
     frame: Frame | None,
     given: Mapping[str, Any],
     seed: int,
-    on_progress: OnProgress,
+    advance: Advance,
 ) -> AlignedStudy:
     """Score the `given` candidates, as `load_candidates` takes them, on the answers."""
     if not (isinstance(seed, int) and 0 <= seed < 2**32):
@@ -52,9 +52,9 @@ def align(
     dataset = load_with_chains(data, {}, frame)
     dataset.require_direction()
     answers, (fold, unit, on_split) = dataset.answers, _folds(dataset, seed)
-    candidates, doubts = load_candidates(given, dataset, on_progress)
+    candidates, doubts = load_candidates(given, dataset, advance)
     rates = ChoiceRates(answers)
-    with _threads(on_progress) as run:
+    with _threads(advance) as run:
         rows = score_all(candidates, answers, rates, fold, seed, run)
         found = Tables(answers, rows, embedding_scores(answers, fold, seed, run), rates, fold, run)
         names = ("alignment", "differences", "by_object", "pairs")
@@ -107,14 +107,14 @@ def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str, list[str]]:
 
 
 @contextmanager
-def _threads(on_progress: OnProgress) -> Iterator[Runner]:
+def _threads(advance: Advance) -> Iterator[Runner]:
     """Run tasks side by side, each on one core, so that no result depends on their number."""
     pool = ThreadPoolExecutor(min(allowance.cores(), _MOST_THREADS))
 
     def run(stage: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         results: list[Any] = []
         for future in [pool.submit(task) for task in tasks]:
-            on_progress(stage, len(results), len(tasks))
+            advance(len(results), len(tasks), one_line(stage))
             results.append(future.result())
         return results
 

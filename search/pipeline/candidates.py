@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,12 @@ import pandas as pd
 
 from search.config.sources import home, located, model_name
 from search.config.spec import FeatureModel, shown
+from search.errors import one_line
 from search.findings.alignment.candidates import Candidate
+from search.reporting.progress import Advance
 from trainables.data.dataset import Dataset
 from trainables.data.features import FeatureFile, Features, examine
-from trainables.data.matrices import MatrixFile
+from trainables.data.matrices import ROUNDING, MatrixFile
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.side_tables.reading import Source, Spellings
 from trainables.errors import InputError, about, collecting, counted, listing, quoted, suggest
@@ -43,7 +44,7 @@ class _Request:
 
 
 def load_candidates(
-    given: Mapping[str, Any], dataset: Dataset, on_progress: Callable[[str, int, int], None]
+    given: Mapping[str, Any], dataset: Dataset, advance: Advance
 ) -> tuple[dict[str, Candidate], list[str]]:
     """Return the candidates by name, and notices. An InputError has the faults of all of them.
 
@@ -60,8 +61,7 @@ def load_candidates(
         if faults and request.kind == "model":
             break
         with collecting(faults), about(prefix := f"Candidate {quoted(name)}"):
-            on_done = partial(on_progress, f"running {name}")
-            found[name], said = _candidate(request, dataset, on_done)
+            found[name], said = _candidate(name, request, dataset, advance)
             notices += [f"{prefix}: {notice}" for notice in said]
     if faults:
         raise InputError(*faults)
@@ -117,18 +117,22 @@ def _kind_of(text: str, dataset: Dataset) -> str | None:
 
 
 def _candidate(
-    request: _Request, dataset: Dataset, on_done: Callable[[int, int], None]
+    name: str, request: _Request, dataset: Dataset, advance: Advance
 ) -> tuple[Candidate, list[str]]:
     objects, spellings = dataset.answers.objects, dataset.spellings
     if request.kind == "attribute":
         names = [request.value] if isinstance(request.value, str) else request.value
         return _of_attributes([*map(str, names)], dataset), []
     if request.kind == "model":
-        name, layer = model_name(FeatureModel(model=request.value)), request.layer
+        model, stage = model_name(FeatureModel(model=request.value)), one_line(f"running {name}")
         features = pretrained_features(
-            name, objects, dataset.images, None, layer, lambda done: on_done(done, len(objects))
+            model,
+            objects,
+            dataset.images,
+            layer=request.layer,
+            on_done=lambda done: advance(done, len(objects), stage),
         )
-        return _of_vectors(_in_words(features, layer), features, dataset, name)
+        return _of_vectors(_in_words(features, request.layer), features, dataset, model)
     source = located(request.value)
     origin = "" if isinstance(source, Frame) else f" from {_readable(source).name}"
     if file := _matrix_file(request.kind, source, spellings):
@@ -197,7 +201,7 @@ def _in_words(features: Features, layer: int | None) -> str:
 
 def _by_diagonal(matrix: Any, source: object) -> str:
     """Tell distances from similarities, as nothing is more like an object than itself."""
-    lead, rounding = matrix.diagonal()[:, None] - matrix, 1e-5 * np.abs(matrix).max()
+    lead, rounding = matrix.diagonal()[:, None] - matrix, ROUNDING * np.abs(matrix).max()
     if (lead <= rounding).all() == (lead >= -rounding).all():
         raise InputError(
             f"{source}: is a square matrix, and its diagonal does not show whether it holds "

@@ -26,7 +26,7 @@ from trainables.data.side_tables.reading import (
 from trainables.errors import InputError, counted, listing, quoted, without_repeats
 
 #: The two triangles may differ by this share of the largest value, as in 32 bits they often do.
-_ROUNDING = 1e-5
+ROUNDING = 1e-5
 #: The column of ids is looked for among so many of the first that may hold them, and the last.
 _MOST_TRIED = 5
 #: What a table is can be told from about so many objects.
@@ -139,7 +139,7 @@ class MatrixFile:
                 f"{self.source}: is not finite in {counted(len(bad), 'cell')}: {cell(*bad[0])}. "
                 "Put a number in every cell, also on the diagonal and in both triangles."
             )
-        if len(bad := np.argwhere(np.abs(values - values.T) > _ROUNDING * np.abs(values).max())):
+        if len(bad := np.argwhere(np.abs(values - values.T) > ROUNDING * np.abs(values).max())):
             raise InputError(
                 f"{self.source}: is not symmetric: {cell(*bad[0])}, and {cell(*bad[0][::-1])}. "
                 "Check that both sides have the right ids, or make the two triangles equal."
@@ -172,7 +172,7 @@ class MatrixFile:
 
 
 def _is_symmetric(values: Floats) -> bool:
-    rounding = _ROUNDING * np.abs(values[np.isfinite(values)]).max(initial=0)
+    rounding = ROUNDING * np.abs(values[np.isfinite(values)]).max(initial=0)
     return bool(rounding) and np.allclose(values, values.T, 0, rounding, equal_nan=True)
 
 
