@@ -29,6 +29,7 @@ WORKERS = (
 MOST_WORKERS_PER_ANSWER = 0.8
 #: Columns of times, each with its unit and with the columns of which one must vouch for that unit.
 TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
+    ("rt_ms", "ms", ()),
     ("Response Time (s)", "s", ()),
     ("response_time", "s", ("puid", "participant_uid")),
     ("rt", "ms", ("sampleAlg", "sampleSet", "trial_type", "noise_ceiling")),
