@@ -1,4 +1,5 @@
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -74,6 +75,22 @@ def real_data():
     if not (folder / "fruit").is_dir():
         pytest.skip("the real sets are absent; set TRIPLETUNE_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium, which can resolve no host."""
+    from playwright.sync_api import sync_playwright  # The GPU machine lacks it too.
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("TRIPLETUNE_BROWSER") or next(
+        filter(None, map(shutil.which, names)), None
+    )
+    if not path:
+        pytest.skip("no Chromium on the path; install one, or set TRIPLETUNE_BROWSER")
+    quiet = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which(path) or path, args=quiet)
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ def write_site(folder: Path, questions: pd.DataFrame, query: Query, stimuli: Sti
             (new / "lists" / f"{number}.js").write_text(script)
 
 
-def _lists(questions: pd.DataFrame, query: Query, stimuli: Stimuli) -> Iterator[tuple[int, str]]:
+def _lists(questions: pd.DataFrame, query: Query, stimuli: Stimuli) -> Iterator[tuple[str, str]]:
     """Yield each list's number and its rows as JSON: the kind, then the indices of three ids."""
     ordered, ids = questions.sort_values(["list", "position"]), pd.Index(stimuli.ids)
     indices = {role: ids.get_indexer(pd.Index(ordered[role])) for role in ROLES[query][:3]}
@@ -63,4 +63,4 @@ def _lists(questions: pd.DataFrame, query: Query, stimuli: Stimuli) -> Iterator[
         raise ValueError("A question names an object that is not among the stimuli.")
     rows = pd.DataFrame({"kind": ordered["kind"].to_numpy(), **indices})
     for number, own in rows.groupby(ordered["list"].to_numpy(dtype=int)):
-        yield int(str(number)), own.to_json(orient="values")
+        yield str(number), own.to_json(orient="values")

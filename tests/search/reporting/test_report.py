@@ -4,7 +4,6 @@ import base64
 import html
 import importlib
 import json
-import os
 import re
 import shlex
 import shutil
@@ -13,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from search import report, results, run
 from search.analysis import AnalysedRun
@@ -167,19 +166,6 @@ def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):
     assert not any("'" in each for each in shown)
     assert all(len({*texts(path)} & {f"o0{at}" for at in range(4, 10)}) == 6 for path in maps[:4])
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in maps)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = os.environ.get("TRIPLETUNE_BROWSER") or next(
-        filter(None, map(shutil.which, names)), None
-    )
-    if not path:
-        pytest.skip("no Chromium on the path; install one, or set TRIPLETUNE_BROWSER")
-    quiet = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which(path) or path, args=quiet)
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ window.SETTINGS = {
   datapipe: "",
 
   // Shown above the button that downloads the answers. Say where to send the file.
-  sendFile: `<p>Please download your answers, and give the file to the researcher.</p>`,
+  sendFile: `<p>Please give the downloaded file to the researcher.</p>`,
 
   // Shown once the answers are saved. Give either, both or neither.
   completionCode: "",

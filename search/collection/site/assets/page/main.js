@@ -25,8 +25,8 @@ async function enrol(link) {
 function showInstructions(done, total) {
   const keys = text(STUDY.query === "anchored" ? "anchoredKeys" : "oddOneOutKeys");
   const html = `${SETTINGS.instructions[STUDY.query]}
-    <p>${text("pointer")} <span class="keys">${keys}</span>
-    ${text(done ? "countSoFar" : "count", { done, total })}</p>`;
+    <p>${text("pointer")} <span class="keys">${keys}</span></p>
+    <p>${text(done ? "countSoFar" : "count", { done, total })}</p>`;
   return show(html, [done ? "resume" : "start"]);
 }
 

@@ -24,8 +24,8 @@ const TEXT = {
   saving: "<h1>Saving your answers…</h1><p>Please keep this page open.</p>",
   saved: "<h1>Thank you</h1><p>Your answers have been saved.</p>",
   notSent: `<h1>Your answers could not be sent</h1>
-    <p>They are not lost. Check your connection and try again, or send them as a file.</p>`,
-  lastStep: "<h1>One last step</h1>",
+    <p>They are not lost. Check your connection and try again, or download them.</p>`,
+  lastStep: "<h1>One last step</h1><p>Your answers are only on this device so far.</p>",
   downloaded: "<h1>Thank you</h1><p>Your answers are in the file {file}.</p>",
   download: "Download my answers",
   downloadCopy: "Download a copy",
