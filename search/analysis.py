@@ -10,6 +10,7 @@ import pandas as pd
 from search.findings.attributes import beside
 from search.findings.diagnostics import curve_table
 from search.findings.dimensions import dimensions_table
+from search.findings.pilot_gain import gain_table
 from search.findings.tables import Findings
 from search.ranking import comparisons
 from search.ranking.comparisons import HeldOutSet
@@ -17,7 +18,7 @@ from search.ranking.leaderboard import Leaderboard, trials_table
 from search.store.reader import RunReader
 from trainables.contract import MapModel
 from trainables.data.answers import Mask
-from trainables.data.splits import TEST
+from trainables.data.splits import TEST, TRAIN
 from trainables.fitted.model import FittedModel
 
 
@@ -67,7 +68,7 @@ class AnalysedRun(RunReader):
     @cached_property
     def test_set(self) -> HeldOutSet | None:
         """The test answers with their clusters, if the split has any."""
-        if not len(test := np.flatnonzero(self.split.fold == TEST)):
+        if not len(test := np.flatnonzero(self.split.scored(TEST))):
             return None
         cluster, kind = self.clusters
         return HeldOutSet(self.answers.take(test), cluster[test], kind, self.search.metric)
@@ -79,6 +80,15 @@ class AnalysedRun(RunReader):
             return {}
         table = self.predictions(("fold", "==", "test"))
         return {int(rows["trial"].iloc[0]): rows for _, rows in table.groupby("trial")}
+
+    @cached_property
+    def pilot_gain(self) -> pd.DataFrame | None:
+        """The winner against the pilot's on that run's test answers, if this one continues it."""
+        if not (self.finished and self.pilot and self.test_set):
+            return None
+        if (scores := self.test_scores.get(self.board.winner.proposal.trial)) is None:
+            return None
+        return gain_table(self.test_set, scores, self.pilot.scores.iloc[scores["answer"]])
 
     @cached_property
     def dimensions(self) -> pd.DataFrame | None:
@@ -109,9 +119,7 @@ class AnalysedRun(RunReader):
     @cached_property
     def training(self) -> Mask:
         """A mask of the saved model's answers. Without a refit, it is the model that was tested."""
-        fold = self.rows["fold"]
-        tested = fold == "train" if self.split.folds == 1 else fold != "test"
-        return np.asarray(tested | self.search.refit)
+        return np.asarray(self.split.training(TEST) | self.search.refit)
 
     @cached_property
     def findings(self) -> Findings | None:
@@ -129,7 +137,7 @@ class AnalysedRun(RunReader):
             fitted,
             self.answers,
             self.training,
-            held_out=self.rows["fold"].ne("train").to_numpy(),
+            held_out=(self.split.fold != TRAIN) & self.split.scorable,
             objects=beside(labels, self.attributes, "object"),
             workers=self.participants,
             seed=self.search.seed,

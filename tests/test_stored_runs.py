@@ -38,6 +38,19 @@ def test_it_is_recognised_as_finished(stored, capsys):
 
 
 @pytest.mark.usefixtures("without_ray")
+def test_it_can_be_the_pilot_of_a_larger_study(stored):
+    before, first = snapshot(stored / "run"), pd.read_parquet(stored / "run" / "answers.parquet")
+    answers = first.loc[:, "anchor":"worker"] if "anchor" in first else first.loc[:, "a":"worker"]
+    pd.concat([answers, answers.assign(worker="new")]).to_csv(stored / "all.csv", index=False)
+    command = [stored / "space.yaml", "--data", stored / "all.csv", "--from", stored / "run"]
+    options = ["--set", "search.diagnostics=false", "--out", stored / "second"]
+    assert run.main([*map(str, command + options)]) == 0
+    assert snapshot(stored / "run") == before
+    gain = pd.read_csv(stored / "second" / "pilot_gain.csv")
+    assert set(gain["test_answers"]) == {(first["fold"] == "test").sum()}
+
+
+@pytest.mark.usefixtures("without_ray")
 @pytest.mark.parametrize("by_itself", [True, False])
 def test_it_can_be_extended(stored, by_itself):
     before = pd.read_parquet(stored / "run" / "trials.parquet")

@@ -27,7 +27,6 @@ from trainables.registry import FAMILIES
 from trainables.stats.metrics import most_probable
 from trainables.stats.pooling import with_pooling_shown
 from tripletune import _tables
-from tripletune._arrays import are_chosen_ids, labels_in
 from tripletune._inputs import (
     FileName,
     SideTable,
@@ -37,6 +36,7 @@ from tripletune._inputs import (
     data_spec,
     with_answers,
 )
+from tripletune._inputs.arrays import are_chosen_ids, labels_in
 from tripletune._notices import notify
 from tripletune._predicting import Predictions
 from tripletune._settings import (

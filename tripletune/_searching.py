@@ -14,7 +14,8 @@ from search.config.parsing import Spec, parse
 from search.config.plan import plan_for, read_space
 from search.config.summary import SIMULATED, resolved_spec
 from search.pipeline.folders import default_folder
-from search.pipeline.resuming import stored_plan
+from search.pipeline.pilots import continued, open_pilot, split_keys
+from search.pipeline.resuming import as_begun, stored_plan
 from search.remote.child import run_in_child
 from search.reporting.progress import progress_bar
 from search.store.inventory import is_run
@@ -23,7 +24,7 @@ from trainables.errors import InputError
 from trainables.registry import CUSTOM, FAMILIES
 from tripletune._inputs import SOURCES, FileName, Source, as_document, as_path, with_answers
 from tripletune._notices import notify
-from tripletune._runs import Run, load
+from tripletune._runs import Run, folder_of, load
 from tripletune._settings import DEFAULT_VARIANT, hyperparameter_names, space_of
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def search(
     sampler: "str | BaseSampler | None" = None,
     pruner: "str | BasePruner | None" = None,
     out: FileName | None = None,
+    start_from: Run | FileName | None = None,
     address: FileName | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: bool | None = None,
@@ -68,6 +70,9 @@ def search(
         Any of Optuna's, by name or as an object. Each variant is tuned by a copy of the object.
     out
         The run's folder. The default is under runs/, and named after the space and the answers.
+    start_from
+        A pilot to continue, as a run or its folder. The answers are those of all batches. The new
+        run keeps the pilot's split, starts from its best trials, and reports the gain over it.
     address
         A cluster: its YAML file, its dashboard's URL, or on one of its nodes `auto` or HOST:PORT.
         In a SLURM job, `slurm` uses all of the job's nodes.
@@ -103,9 +108,12 @@ def search(
     changes = [(key.split("."), value) for key, value in as_document(keys).items()]
     folder = None if out is None else as_path(out, "out")
     if answers is not None or space is not None or data:
+        pilot = None if start_from is None else open_pilot(folder_of(start_from, "start_from"))
+        changes = [*split_keys(pilot), *changes]
         spec, frame = spec_of(answers, "crowdste" if space is None else space, changes, data)
         plan = plan_for(spec, frame, objects=objects)
-    elif folder and is_run(folder):
+        plan = continued(plan, pilot) if pilot else plan
+    elif folder and is_run(folder) and start_from is None:
         plan = replace(stored_plan(folder, changes), tuners=objects)
     else:
         raise InputError("Give the answers, a space that names some, or as out a run to resume.")
@@ -114,6 +122,7 @@ def search(
         if isinstance(space, Mapping):  # It has no name to tell it from another.
             text = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
             folder = folder.with_name(f"{folder.name}-{zlib.crc32(text.encode()):08x}")
+    plan = as_begun(plan, folder)
 
     def on_notice(notice: str) -> None:
         notify([] if notice == SIMULATED and (answers is not None or space is None) else [notice])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from search.config.sources import fetch_files, load_dataset, own_test_rows
-from search.config.splitting import resolved, split_of
+from search.config.splitting import on_adaptive, resolved, split_of
 from search.config.user_code import find_modules
 from trainables.contract import Folds
 from trainables.data.readers.rows import notices_on
@@ -70,8 +70,10 @@ def trainable(
     if test is None and (own := own_test_rows(spec.data)):
         split = split.model_copy(update={"test": own})
     split, notices = resolved(dataset, split, spec.search.seed, embeds_unseen=False)
+    dealt = split_of(dataset, split, spec.search.seed)
+    notices += on_adaptive(dataset, dealt)
     notify([*dataset.rows.warnings, *notices_on(dataset.rows), *dataset.notices, *notices])
-    sent = validation_folds(dataset.answers, split_of(dataset, split, spec.search.seed))
+    sent = validation_folds(dataset.answers, dealt)
     inputs = inputs_of(dataset, Folds(sent.answers, sent.held_out, sent.left_out))
     task_of = partial(_task, Path("trainable").absolute())
     made: type = tune.with_parameters(TripletTrainable, folds=inputs, task_of=task_of)

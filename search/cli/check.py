@@ -38,9 +38,9 @@ _FEWEST_ANSWERS, _ALWAYS = 500, 0.95
 
 
 def quick_score(plan: Plan) -> Signal:
-    """Cross-validate one small model on the answers outside the test split."""
+    """Cross-validate one small model on the answers outside the test split that may be scored."""
     answers, split = plan.dataset.answers, plan.split
-    rows = np.flatnonzero(split.fold != TEST)
+    rows = np.flatnonzero((split.fold != TEST) & split.scorable)
     cluster = answers.question_clusters() if plan.spec.split.by == "object" else split.cluster
     return Signal.of(answers.take(rows), cluster[rows], held_out_predictions)
 

@@ -45,6 +45,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
     add("--features", metavar="FILE", help="a table of ids and numbers, or a .npy")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
+    add("--from", type=Path, dest="pilot", metavar="PILOT", help="an earlier run to continue")
     add("--seed", metavar="N", help="the seed of the split, the sampler and the fits")
     add_changes(parser)
 
@@ -70,13 +71,18 @@ def plan_and_folder(
 ) -> tuple[Plan, Path]:
     """Return the search that the options describe, and its folder. A run as SPACE `resumes`."""
     from search.config.plan import make_plan  # Late, so that --help answers at once.
+    from search.pipeline import pilots
     from search.pipeline.folders import default_folder
-    from search.pipeline.resuming import stored_plan
+    from search.pipeline.resuming import as_begun, stored_plan
 
     folder = Path(arguments.space)
     if resumes or (arguments.space not in shipped_spaces() and (folder / "run.json").exists()):
-        if given := [name for name in ("data", "features", "out") if vars(arguments).get(name)]:
-            raise InputError(f"--{given[0]} goes with a space, and {folder} is a run folder.")
+        flags = {"data": "--data", "features": "--features", "out": "--out", "pilot": "--from"}
+        if given := [flag for name, flag in flags.items() if vars(arguments).get(name)]:
+            raise InputError(
+                f"{given[0]} goes with a space, and {folder} is a run folder. To continue that run "
+                f"with more answers: tripletune run SPACE --data FILES --from {folder}"
+            )
         faults: list[str] = []
         changes = parse_changes(assignments(arguments), faults)
         if faults:
@@ -84,9 +90,12 @@ def plan_and_folder(
         if images := vars(arguments).get("images"):
             changes.append((["data", "images"], images))
         return stored_plan(folder, changes), folder
-    inputs = arguments.images, arguments.features
-    plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs, on_rows)
-    return plan, Path(arguments.out or default_folder(plan, bool(arguments.data)))
+    pilot = arguments.pilot and pilots.open_pilot(arguments.pilot)
+    inputs = arguments.images, arguments.features, on_rows, pilots.split_keys(pilot)
+    plan = make_plan(arguments.space, arguments.data, assignments(arguments), *inputs)
+    plan = pilots.continued(plan, pilot) if pilot else plan
+    folder = Path(arguments.out or default_folder(plan, bool(arguments.data)))
+    return as_begun(plan, folder), folder
 
 
 def is_cluster_file(address: str) -> bool:

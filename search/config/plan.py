@@ -10,6 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
 from search.config import document, small_study, tuners
 from search.config.parsing import Spec, parse
 from search.config.sources import OnRows, fetch_files, home, load_dataset, own_test_rows
@@ -19,14 +23,43 @@ from search.config.splitting import resolved, split_of
 from search.config.suiting import input_faults, none_left, unsuited, without_workers
 from search.config.user_code import find_modules, require_estimators
 from trainables.contract import Family, Folds, Modules
+from trainables.data.answers import Answers, Indices
 from trainables.data.dataset import Dataset
 from trainables.data.readers.tables.frames import Frame
-from trainables.data.splits import Split, unit_of
+from trainables.data.splits import Split, object_places, unit_of, with_unseen_objects
 from trainables.errors import InputError, about, collecting, listing
 
 DEFAULT_TRIALS = 240
 LARGEST_GRID = 1_000_000
+#: The columns with the scores of a pilot's winner, by metric.
+PILOT_SCORES = {"log_loss": "pilot_log_loss", "accuracy": "pilot_accuracy"}
 _PATHS = {"path", "objects", "images", "features", "workers"}
+
+
+class PilotSummary(BaseModel):
+    """What a run keeps of the pilot that it continues, so that it needs that folder no more."""
+
+    path: str
+    #: It covers the pilot's answers, split and winner.
+    fingerprint: str
+    answers: int
+    winner: str
+    #: Each variant's best configurations, best first.
+    starts: dict[str, list[dict[str, Any]]]
+    #: In a split by object, each object's place in the order in which they are held out.
+    object_places: list[int] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """`scores` has a row for each of the plan's answers. It is NaN unless the pilot tested it."""
+
+    summary: PilotSummary
+    scores: pd.DataFrame
+
+    @classmethod
+    def from_table(cls, summary: PilotSummary | None, table: pd.DataFrame) -> Self | None:
+        return cls(summary, table[list(PILOT_SCORES.values())]) if summary else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +68,8 @@ class Plan:
 
     `left_out` has the search space's other variants, each with the reason. `files` holds the
     content of the files that hyperparameters name, and `modules` the code of custom estimators.
-    `tuners` has the "sampler" and the "pruner" if Python passed them as objects.
+    `tuners` has the "sampler" and the "pruner" if Python passed them as objects. `pilot` is the
+    earlier run that this one continues.
     """
 
     spec: Spec
@@ -46,6 +80,7 @@ class Plan:
     files: Mapping[str, bytes] = field(default_factory=dict)
     modules: Modules = field(default_factory=dict)
     tuners: Mapping[str, Any] = field(default_factory=dict)
+    pilot: Pilot | None = None
 
     @property
     def search(self) -> SearchSpec:
@@ -87,6 +122,12 @@ class Plan:
         default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
         return int(min(self.search.most_trials or default, self.configurations))
 
+    @property
+    def split_table(self) -> pd.DataFrame:
+        """Each answer's fold and cluster, and its scores in any pilot."""
+        table = self.split.to_table()
+        return table.join(self.pilot.scores) if self.pilot else table
+
     def with_inputs(self, folds: Folds) -> Folds:
         """Return the folds with the images, features and files that this plan's fits read."""
         images = self.dataset.images if self.reads_images else None
@@ -127,12 +168,16 @@ def make_plan(
     images: str | None = None,
     features: str | None = None,
     on_rows: OnRows | None = None,
+    inherited: Sequence[document.Change] = (),
 ) -> Plan:
-    """Return the plan that a command line asks for. An InputError has all faults together."""
+    """Return the plan that a command line asks for. An InputError has all faults together.
+
+    The `inherited` keys replace those of the search space, and the `assignments` replace both.
+    """
     source = document.locate(space)
     faults: list[str] = []
     given = read_space(source, faults)
-    changes = document.parse_changes(assignments, faults)
+    changes = [*inherited, *document.parse_changes(assignments, faults)]
     for change in changes:
         document.put(given, *change)
     _name_inputs(given, changes, files, {"images": images, "features": features})
@@ -172,10 +217,11 @@ def resolve(
     dataset: Dataset,
     split: Split | None = None,
     files: Mapping[str, bytes] | None = None,
+    pilot: Pilot | None = None,
 ) -> Plan:
     """Choose the variants and the split that suit a dataset, or raise the spec's faults.
 
-    A run that goes on passes the `split` and the `files` that it has stored.
+    A run that goes on passes the `split`, the `files` and the `pilot` that it has stored.
     """
     if spec.faults:
         raise InputError(*spec.faults)
@@ -187,13 +233,22 @@ def resolve(
     variants = [variant for variant in every if variant not in left_out]
     with about(spec.source):
         spec, notices = _with_split_resolved(spec, dataset, variants)
-        split = split_of(dataset, spec.split, spec.search.seed, split)
+        if not split:
+            split = split_of(dataset, spec.split, spec.search.seed)
+        elif spec.split.by == "object":
+            places = places_of(dataset.answers, spec.search.seed, pilot.summary if pilot else None)
+            split = with_unseen_objects(split, dataset.answers, places)
         if faults := input_faults(variants, dataset, spec.split):
             raise InputError(*faults)
-        plan = Plan(spec, dataset.noting(*notices), split, variants, left_out)
+        plan = Plan(spec, dataset.noting(*notices), split, variants, left_out, pilot=pilot)
         _require_a_search(plan)
     files = fetch_files(variants, spec.source) if files is None else files
     return replace(plan, files=files, modules=find_modules(variants, spec.source))
+
+
+def places_of(answers: Answers, seed: int, pilot: PilotSummary | None) -> Indices:
+    """Return the objects' places in a run's split by object."""
+    return np.array(pilot.object_places) if pilot else object_places(answers, seed)
 
 
 def _with_split_resolved(

@@ -12,7 +12,7 @@ from trainables.data.readers.ids import matches
 from trainables.data.readers.layouts import CHAIN
 from trainables.data.splits import TEST, Split, make_split
 from trainables.data.text_columns import distinct
-from trainables.errors import InputError, listing
+from trainables.errors import InputError, counted, listing
 
 #: A split cannot score a study if more than this share of the scored answers show an unseen object.
 MOST_UNSEEN = 0.5
@@ -23,16 +23,34 @@ CHAINS = (
 _DISJOINT = "Most objects are in so few triplets that a split by triplet could not score them."
 
 
-def split_of(dataset: Dataset, spec: SplitSpec, seed: int, stored: Split | None = None) -> Split:
-    """Return the split that some keys describe, or the one that a run has `stored` for them."""
+def split_of(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
+    """Return the split that some keys describe."""
     if spec.by == "auto":
         raise ValueError("split.by has not been resolved")
-    if stored and spec.by != "object":  # That also needs to know which answers to leave out.
-        return stored
-    if not isinstance(spec.test, OwnRows):
-        return make_split(dataset, spec.by, spec.test, spec.folds, seed)
-    test = stored.fold == TEST if stored else _own_rows(dataset, spec.test)
-    return make_split(dataset, spec.by, test, spec.folds, seed)
+    return make_split(dataset, spec.by, test_of(dataset, spec), spec.folds, seed)
+
+
+def test_of(dataset: Dataset, spec: SplitSpec) -> float | Mask:
+    """Return the share of the test split, or a mask of the user's own test rows."""
+    return _own_rows(dataset, spec.test) if isinstance(spec.test, OwnRows) else spec.test
+
+
+def on_adaptive(dataset: Dataset, split: Split) -> list[str]:
+    """Say what a split does with the answers to adaptive questions, if there are any."""
+    if not (adaptive := int(dataset.adaptive.sum())):
+        return []
+    harder = "to adaptive questions, which are harder than average"
+    if split.unscored is None:
+        return [
+            f"{counted(adaptive, 'answer')} of {len(split.fold):,} are {harder}. They are scored "
+            "like the others, as those are too few, so the scores understate the models."
+        ]
+    withheld = int((split.unscored & (split.fold == TEST)).sum())
+    but = f" The tested models do not train on the {withheld:,} that could give a test answer away."
+    return [
+        f"{counted(int(split.unscored.sum()), 'answer')} are {harder}. They train the models, and "
+        f"are kept out of the test split and the validation scores.{but if withheld else ''}"
+    ]
 
 
 def resolved(

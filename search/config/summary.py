@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from search.config.domains import Choices, SameAs
-from search.config.plan import Plan
+from search.config.plan import PilotSummary, Plan
 from search.config.sources import home, whole_paths
 from search.config.space import family_of, space_document
 from search.config.spec import OwnRows
-from search.config.splitting import CHAINS
+from search.config.splitting import CHAINS, on_adaptive
 from search.config.suiting import notices_on_left_out
 from search.errors import one_line
 from trainables.data.answers import Answers
@@ -81,13 +81,13 @@ def resolved_spec(plan: Plan) -> dict[str, Any]:
 
 def unseen(plan: Plan) -> dict[str, dict[str, int]]:
     """Count the workers and objects that are scored by a fit whose training answers lack them."""
-    answers, fold = plan.dataset.answers, plan.split.fold
+    answers, split = plan.dataset.answers, plan.split
     per_worker, per_object = answers.per_worker(), answers.per_object()
 
     def count(parts: list[int]) -> dict[str, int]:
         workers, objects = np.zeros(len(per_worker), bool), np.zeros(len(per_object), bool)
         for part in parts:
-            scored, unused = answers.take(fold == part), answers.take(~plan.split.training(part))
+            scored, unused = answers.take(split.scored(part)), answers.take(~split.training(part))
             workers |= (scored.per_worker() > 0) & (unused.per_worker() == per_worker)
             objects |= (scored.per_object() > 0) & (unused.per_object() == per_object)
         return {"workers": int(workers.sum()), "objects": int(objects.sum())}
@@ -169,12 +169,19 @@ def overview(plan: Plan) -> list[str]:
         f"        {counts_line(answers, rows)}",
         *([f"        {one_line('; '.join(known))}"] if known else []),
         *layout_lines(rows),
-        f"Split   by {plan.unit}: {folds}, "
-        f"{counted(int((split.fold == TEST).sum()), 'test answer')}",
+        f"Split   by {plan.unit}: {folds}, {counted(int(split.scored(TEST).sum()), 'test answer')}",
+        *([_pilot_line(plan.pilot.summary)] if plan.pilot else []),
         f"Search  {'up to ' if search.is_race else ''}{counted(plan.budget, 'trial')} of "
         f"{counted(len(plan.variants), 'variant')}"
         f"{limit}; sampler {search.sampler}, pruner {search.pruner}, seed {search.seed}",
     ]
+
+
+def _pilot_line(pilot: PilotSummary) -> str:
+    return (
+        f"Pilot   {one_line(pilot.path)}: keeps the split of its "
+        f"{counted(pilot.answers, 'answer')}, and starts from its best trials"
+    )
 
 
 def notices(plan: Plan) -> list[str]:
@@ -218,7 +225,7 @@ def about_groups(answers: Answers) -> list[str]:
 
 
 def _about_split(plan: Plan) -> list[str]:
-    split, found = plan.split, []
+    split, found = plan.split, on_adaptive(plan.dataset, plan.split)
     for part, counts in unseen(plan).items():
         if plan.all_embed_new:
             del counts["objects"]

@@ -3,5 +3,5 @@
 It offers `tables.Findings`, `diagnostics.stability`, `diagnostics.learning_curve` and
 `evaluation.evaluation_table`. `space`, `dimensions`, `people`, `attributes` and `conditions` each
 answer one of the report's questions, and `score_test` has the statistic that compares conditions.
-`alignment` scores outside models.
+`pilot_gain` compares a run with its pilot, and `alignment` scores outside models.
 """

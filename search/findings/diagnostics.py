@@ -34,7 +34,7 @@ class Subset:
 
 def curve_fold(split: Split) -> int:
     """Return the fold that scores the learning curve: the test split, if there is one."""
-    return TEST if (split.fold == TEST).any() else 0
+    return TEST if split.scored(TEST).any() else 0
 
 
 def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset]:
@@ -49,7 +49,7 @@ def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset
     places = _places(split.cluster, split.training(fold), random, np.zeros(len(answers), np.int64))
     for share in (*SHARES, *[1.0] * (fold != TEST)):  # The test has its whole already.
         if (training := split.training(fold) & (places < share)).any():
-            found[share] = Subset(training, split.fold == fold)
+            found[share] = Subset(training, split.scored(fold))
     return found
 
 
@@ -107,7 +107,7 @@ def learning_curve(
     `scored` has the log-probabilities of the `curve_fold`, by the number of training answers.
     """
     fold = curve_fold(split)
-    rows = np.flatnonzero(split.fold == fold)
+    rows = np.flatnonzero(split.scored(fold))
     scorer = HeldOutSet(answers.take(rows), split.cluster[rows], unit, metric)
     scores = {size: scores_table(each, scorer.questions) for size, each in scored.items()}
     sizes = sorted(scores)

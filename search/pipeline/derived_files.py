@@ -23,6 +23,7 @@ def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
     evaluation, in_best = run.evaluation, None
     if run.finished:
         tables |= {"dimensions": run.dimensions, "learning_curve": run.learning_curve}
+        tables["pilot_gain"] = run.pilot_gain
         in_best = model_tables(run, run.model, run.findings) if of_model else None
     for name, table in tables.items():
         if table is None:

@@ -88,7 +88,7 @@ class FinalFits:
         self.folds = _folds(answers, split, list(self._parts.values()))
         self._fold_of_part = {name: fold for fold, name in enumerate(self._parts, 2)}
         self._validation = range(2 + len(self._parts), len(self.folds.held_out))
-        self._has_test = bool((split.fold == TEST).any())
+        self._has_test = bool(split.scored(TEST).any())
         self._saved = _ALL if refit else _WITHOUT_TEST
         self._judging: list[int] = []  # The folds on which the workers are judged.
         if self._described.has_map and answers.workers:
@@ -238,8 +238,12 @@ class FinalFits:
 
 
 def _folds(answers: Answers, split: Split, parts: Sequence[Subset]) -> Folds:
-    test = split.fold == TEST
-    first = [Subset(~test, test), Subset(np.ones_like(test), np.zeros_like(test)), *parts]
+    test = split.scored(TEST)
+    first = [
+        Subset(split.fold != TEST, test),
+        Subset(np.ones_like(test), np.zeros_like(test)),
+        *parts,
+    ]
     held_out, left_out = (
         Masks(len(first) + split.folds, partial(mask, first, split))
         for mask in (_held_out, _left_out)
@@ -248,7 +252,7 @@ def _folds(answers: Answers, split: Split, parts: Sequence[Subset]) -> Folds:
 
 
 def _held_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:
-    return first[fold].scored if fold < len(first) else split.fold == fold - len(first)
+    return first[fold].scored if fold < len(first) else split.scored(fold - len(first))
 
 
 def _left_out(first: Sequence[Subset], split: Split, fold: int) -> Mask:

@@ -17,6 +17,7 @@ from search.config.warnings import warnings_on
 from search.store.formats import EVALUATION, FORMAT
 from search.store.identity import same_run
 from search.store.inputs import write_inputs
+from search.store.inventory import is_run
 from search.store.locking import LOCK, locked, require_writable
 from search.store.manifest import (
     DataSummary,
@@ -36,10 +37,11 @@ _PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas",
 def claim(path: Path, plan: Plan) -> Iterator[RunWriter]:
     """Lock a new folder, or one that holds this run, and write its data. Refuse any other."""
     manifest, dataset = describe(plan), plan.dataset
+    _require_apart(path, plan)
     same_run(path, manifest)  # Before the lock makes a file there.
     with locked(path):
         folder = RunWriter(path, manifest)
-        folder.write_data(dataset, plan.split)
+        folder.write_data(dataset, plan.split_table)
         images = dataset.images if plan.reads_images else None
         manifest.input = write_inputs(path, images, dataset.features, plan.files)
         yield folder
@@ -47,9 +49,18 @@ def claim(path: Path, plan: Plan) -> Iterator[RunWriter]:
 
 def check_folder(path: Path, plan: Plan) -> list[str]:
     """Refuse what `claim` would, without changing anything, and return notices."""
+    _require_apart(path, plan)
     require_writable(path)
     with locked(path) if (path / LOCK).exists() else nullcontext():
         return RunWriter(path, describe(plan)).notices
+
+
+def _require_apart(path: Path, plan: Plan) -> None:
+    pilot = plan.pilot and Path(plan.pilot.summary.path)
+    if pilot and not is_run(path) and path.resolve().is_relative_to(pilot.resolve()):
+        raise InputError(
+            f"{path}: lies within the pilot's folder, which is never changed. Choose another --out."
+        )
 
 
 def finished_run(folder: RunWriter) -> AnalysedRun | None:
@@ -77,6 +88,8 @@ def default_folder(plan: Plan, own_data: bool) -> Path:
     A folder that holds this run under other images, or none, is taken in place of a new one.
     """
     name, dataset = plan.spec.source.stem, plan.dataset
+    if plan.pilot:
+        name += "-continued"
     if not own_data:
         return Path("runs", name)
     if plan.spec.data.path:
@@ -108,6 +121,7 @@ def describe(plan: Plan) -> Manifest:
             for file, source in sources.items()
         },
         split=SplitSummary(fingerprint=plan.split.fingerprint(), unseen=unseen(plan)),
+        pilot=plan.pilot.summary if plan.pilot else None,
         seed=plan.search.seed,
         versions=_versions(plan),
         earlier=[],

@@ -1,6 +1,7 @@
 """The plan by which a run goes on, from the search space, answers and split in its folder."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ from search.config.plan import Plan, resolve
 from search.config.sources import described, load_dataset, with_features, with_participants
 from search.config.spec import DataSpec
 from search.errors import REPEAT, DamagedError, damaged
+from search.pipeline.pilots import continued, open_pilot
 from search.store import inputs, upgrade
 from search.store.formats import ANSWERS, CATALOGUE, INPUT, MANIFEST, PARTICIPANTS
 from search.store.reader import RunReader
-from trainables.data.answers import FROM_QUESTION, ROLES
+from trainables.data.answers import FROM_QUESTION, KIND, ROLES
 from trainables.data.attributes import PARTICIPANTS_KEY
 from trainables.data.dataset import Dataset
 from trainables.data.features import Features
@@ -49,10 +51,26 @@ def stored_plan(path: Path, changes: Sequence[document.Change] = ()) -> Plan:
             return resolve(spec, _with_participants(spare[0], run, spec.data), files=spare[1])
         if not spec.data.has_source:
             raise
-        return resolve(spec, load_dataset(spec))
+        plan = resolve(spec, load_dataset(spec))
+        pilot = run.manifest.pilot
+        return continued(plan, open_pilot(Path(pilot.path))) if pilot else plan
     dataset = _with_features(_with_objects(dataset, run, spec.data, changed), run, spec.data)
     dataset = _with_participants(dataset, run, spec.data, "workers" in changed)
-    return resolve(spec, dataset, run.split, _named_files(run))
+    return resolve(spec, dataset, run.split, _named_files(run), run.pilot)
+
+
+def as_begun(plan: Plan, path: Path) -> Plan:
+    """Return the plan for a folder. A run there that scores adaptive questions keeps its split."""
+    dataset = plan.dataset
+    with suppress(InputError):
+        if dataset.adaptive.any() and not plan.pilot and KIND not in RunReader(path).rows:
+            rows = replace(dataset.rows, table=dataset.rows.table.drop(columns=KIND))
+            dataset = replace(dataset, rows=rows).noting(
+                "This run keeps its split, in which answers to adaptive questions are scored too. "
+                "In a new folder they would only train the models."
+            )
+            return replace(resolve(plan.spec, dataset, files=plan.files), tuners=plan.tuners)
+    return plan
 
 
 def _stored_spec(run: RunReader, changes: Sequence[document.Change]) -> Spec:
@@ -68,7 +86,7 @@ def _stored_spec(run: RunReader, changes: Sequence[document.Change]) -> Spec:
 def _answers(run: RunReader, keeps_workers: bool) -> Dataset:
     """Return the stored answers, with what run.json says of how they were read."""
     data, said = run.data, run.manifest.from_inputs
-    table = run.rows.filter([*ROLES[data.query], "worker", FROM_QUESTION])
+    table = run.rows.filter([*ROLES[data.query], "worker", FROM_QUESTION, KIND])
     rows = Rows(
         data.query,
         table,

@@ -107,8 +107,9 @@ class Search:
         else:
             folder.journal.parent.mkdir(exist_ok=True)
             plan.require_tuners()
+            starts = plan.pilot.summary.starts if plan.pilot else None
             self._study = Study(
-                folder.journal, plan.variants, plan.search, plan.split.folds, plan.tuners
+                folder.journal, plan.variants, plan.search, plan.split.folds, plan.tuners, starts
             )
             self.records = self._study.records
             self.notices += [_TORN] if self._study.was_torn else []

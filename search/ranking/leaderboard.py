@@ -100,7 +100,7 @@ def predictions_table(
     test: Mapping[int, Floats],
 ) -> pd.DataFrame:
     """Return a row for each leader and held-out answer. `answer` is its row in the run's file."""
-    labels, tested, tables = np.array(split.labels()), np.flatnonzero(split.fold == TEST), []
+    labels, tested, tables = np.array(split.labels()), np.flatnonzero(split.scored(TEST)), []
     validated, questions = split.validated(), Questions.of(answers.take(tested)) if test else None
     for proposal in (record.proposal for record in leaders):
         rows, scores = [validated], [scores_table(validation[proposal.trial])]

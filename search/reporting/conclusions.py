@@ -71,6 +71,7 @@ def headlines(run: AnalysedRun, findings: Findings) -> dict[str, str]:
     )
     said = {"space": space(findings)[0] + steady, "dimensions": dimensions(run, findings)[0]}
     said |= {"people": people(run, findings)[0]} if run.answers.workers else {}
+    said |= {"pilot": against_pilot(run)[0]} if run.manifest.pilot else {}
     return said | {"more": more_answers(run)[0]}
 
 
@@ -313,6 +314,25 @@ def care(workers: pd.DataFrame, held_out: bool) -> str:
             "model was fitted to, which flatters them. search.export judges them on held-out ones."
         )
     return said
+
+
+def against_pilot(run: AnalysedRun) -> list[str]:
+    """Say how the selected model compares with the pilot's, on the pilot's own test answers."""
+    if (table := run.pilot_gain) is None:
+        return ["The gain over the pilot is not known, as the two runs share no test answers."]
+    loss, accuracy = (row for _, row in table.iterrows())
+    change = _interval(loss, "change")
+    relation = "is not shown to predict better or worse"
+    if change.holds_zero is False:
+        relation = f"predicts {'better' if change.mean < 0 else 'worse'}"
+    return [
+        f"The new model {relation} than the pilot's: on the pilot's "
+        f"{counted(loss['test_answers'], 'test answer')}, the log loss went from "
+        f"{loss['pilot']:.4f} to {loss['continued']:.4f} ({spelt(change)}).",
+        f"The accuracy went from {accuracy['pilot']:.1%} to {accuracy['continued']:.1%}.",
+        "Neither model was trained on these answers. The change comes from the further answers, "
+        "and from any change of model that they led to.",
+    ]
 
 
 def more_answers(run: AnalysedRun) -> list[str]:

@@ -98,7 +98,13 @@ def with_references(write: Callable[[Cite], Sequence[str]]) -> Methods:
 def methods(run: AnalysedRun) -> Methods:
     def write(cite: Cite) -> list[str]:
         said = on_data(run.data, DataSpec.model_validate(run.manifest.spec.data))
-        said += [_split(run), *_search(run, cite), *_not_searched(run)]
+        said += [
+            _split(run),
+            *_adaptive(run),
+            *_pilot(run),
+            *_search(run, cite),
+            *_not_searched(run),
+        ]
         return [*said, *_results(run, cite), *_findings(run, cite)]
 
     return with_references(write)
@@ -228,6 +234,23 @@ def _split(run: AnalysedRun) -> str:
         f"Answers were split by {run.unit}: {tested} were set aside for testing, and the rest "
         f"served for {rest}."
     )
+
+
+def _adaptive(run: AnalysedRun) -> list[str]:
+    if run.split.unscored is None:
+        return []
+    count = counted(int(run.split.unscored.sum()), "answer")
+    return [f"The {count} to adaptively chosen questions served for training only."]
+
+
+def _pilot(run: AnalysedRun) -> list[str]:
+    if not (pilot := run.manifest.pilot):
+        return []
+    return [
+        f"The study continued a pilot of {counted(pilot.answers, 'answer')}. These kept their "
+        "assignment to the test set and the folds, and the search started from the pilot's best "
+        "configurations."
+    ]
 
 
 def _search(run: AnalysedRun, cite: Cite) -> list[str]:

@@ -33,9 +33,13 @@ def winning_space(run: AnalysedRun) -> str:
             split["by"] = ["cluster"]
         if isinstance(split["test"], dict):
             split["test"] = {"column": "fold", "values": ["test"]}
+    pilot = (
+        "# For the same split, add --from with this run's folder.\n" if run.manifest.pilot else ""
+    )
     return (
         f"# The winner of this run: {winner.proposal.variant}, trial {winner.proposal.trial}.\n"
-        "# `tripletune run` refits it from this file. To use other answers, add --data FILE.\n\n"
+        "# `tripletune run` refits it from this file. To use other answers, add --data FILE.\n"
+        f"{pilot}\n"
     ) + yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
 

@@ -26,7 +26,13 @@ _LOG_SECONDS = 10
 _COST_SECONDS = 60
 #: Of the leaderboard, so many rows are shown, and the winner and the best baseline besides.
 _ROWS = 4
-_LABELS = {"space": "Space", "dimensions": "Dims", "people": "People", "more": "More"}
+_LABELS = {
+    "space": "Space",
+    "dimensions": "Dims",
+    "people": "People",
+    "pilot": "Gain",
+    "more": "More",
+}
 _HEADS = {"log_loss": "loss", "accuracy": "acc.", "aggregation_accuracy": "aggr."}
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from search.config.parsing import parse
-from search.config.plan import Plan, resolve
+from search.config.plan import Pilot, PilotSummary, Plan, resolve
 from search.config.summary import resolved_spec
 from search.store import files
 from search.store.inputs import FEATURES, PIXELS, as_npy, file_name
@@ -43,8 +43,7 @@ def write_bundle(plan: Plan, folder: Path) -> None:
     for name, table in tables.items():
         files.write_parquet(folder / f"{name}.parquet", table)
     files.write_parquet(folder / _ROWS, rows.table.join(rows.extra.add_prefix(_EXTRA)))
-    split = pd.DataFrame({"fold": plan.split.fold, "cluster": plan.split.cluster})
-    files.write_parquet(folder / _SPLIT, split)
+    files.write_parquet(folder / _SPLIT, plan.split_table)
     if dataset.images:
         files.write_bytes(folder / PIXELS, as_npy(dataset.images.pixels))
     if dataset.features:
@@ -69,6 +68,7 @@ def write_bundle(plan: Plan, folder: Path) -> None:
         "features": dataset.features and dataset.features.origin,
         "files": list(plan.files),
         "tables": list(tables),
+        "pilot": plan.pilot and plan.pilot.summary.model_dump(),
     }
     files.write_json(folder / DESCRIPTION, description)
 
@@ -77,7 +77,8 @@ def read_bundle(folder: Path) -> Plan:
     description = json.loads((folder / DESCRIPTION).read_bytes())
     spec = parse(Path(description["source"]), description["spec"], has_answers=True)
     table = files.read_parquet(folder / _SPLIT)
-    split = Split(spec.split.folds, table["fold"].to_numpy(), table["cluster"].to_numpy())
+    split = Split.from_table(spec.split.folds, table, table["cluster"].to_numpy())
+    pilot = Pilot.from_table(description["pilot"] and PilotSummary(**description["pilot"]), table)
     dataset, named_files = read_dataset(folder)
     try:
         modules, tuners = cloudpickle.loads((folder / _CODE).read_bytes())
@@ -86,7 +87,8 @@ def read_bundle(folder: Path) -> Plan:
             f"The sampler or the pruner needs the module {error.name}, which the search's machine "
             "lacks. Install it there."
         ) from None
-    return replace(resolve(spec, dataset, split, named_files), modules=modules, tuners=tuners)
+    plan = resolve(spec, dataset, split, named_files, pilot)
+    return replace(plan, modules=modules, tuners=tuners)
 
 
 def read_dataset(folder: Path) -> tuple[Dataset, dict[str, bytes]]:

@@ -63,6 +63,9 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     variants = variants_of(parse_space(wanted.spec.space, []))
     if stored.data.images != wanted.data.images and any(row.reads_images for row in variants):
         found.insert(0, "the images or their size differ")
+    if (stored.pilot and stored.pilot.fingerprint) != (wanted.pilot and wanted.pilot.fingerprint):
+        was = f"continues {stored.pilot.path} as it was then" if stored.pilot else "has no pilot"
+        found.insert(0, f"that run {was}")
     if stored.data.fingerprint != wanted.data.fingerprint:
         found.insert(0, "the answers differ")
     elif not found and stored.split.fingerprint != wanted.split.fingerprint:

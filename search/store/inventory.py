@@ -33,7 +33,7 @@ DERIVED: tuple[Kind, ...] = ("tables", "report")
 #: Every table that a model may have.
 MODEL_TABLES = sorted({*contract.MODEL_TABLES, *TABLES})
 #: The tables of a run that another winner, or other labels or options, may not have.
-OPTIONAL_TABLES = ("evaluation", "dimensions", "learning_curve")
+OPTIONAL_TABLES = ("evaluation", "dimensions", "learning_curve", "pilot_gain")
 
 #: How a report names the files that were written with it.
 _WRITTEN = re.compile(r'<meta name="written" content="((?:figures/)?\w[\w.-]*) (\w+)">')

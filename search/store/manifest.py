@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from search.config.plan import PilotSummary
 from search.config.spec import SearchSpec, SplitSpec
 from trainables.data.answers import Query
 
@@ -95,6 +96,7 @@ class Manifest(BaseModel):
     #: The checksums of the user's own modules, which the run does not store.
     modules: dict[str, str] = {}
     split: SplitSummary
+    pilot: PilotSummary | None = None
     seed: int
     versions: dict[str, str]
     earlier: list[Phase]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from search.config.plan import Pilot
 from search.config.space import parse_space, variants_of
 from search.errors import REPEAT, DamagedError, damaged
 from search.store import files, history, inventory, models, upgrade
@@ -30,7 +31,7 @@ from search.store.formats import (
 )
 from search.store.manifest import Manifest
 from trainables.data.answers import Answers, Indices
-from trainables.data.splits import Split, fold_numbers, unit_of
+from trainables.data.splits import Split, unit_of
 from trainables.errors import InputError
 from trainables.fitted.model import FittedModel
 
@@ -76,17 +77,19 @@ class RunReader:
 
     @cached_property
     def split(self) -> Split:
-        fold = fold_numbers(self.rows["fold"])
-        return Split(self.manifest.spec.split.folds, fold, self.clusters[0])
+        return Split.from_table(self.manifest.spec.split.folds, self.rows, self.clusters[0])
+
+    @property
+    def pilot(self) -> Pilot | None:
+        """What the run has kept of the pilot that it continues."""
+        return Pilot.from_table(self.manifest.pilot, self.rows)
 
     @cached_property
     def _answers(self) -> tuple[pd.DataFrame, Answers]:
         with self._reading(ANSWERS):
             rows = files.read_parquet(self.path / ANSWERS)
             answers = Answers.from_table(self.data.query, rows)
-            split = Split(
-                self.manifest.spec.split.folds, fold_numbers(rows["fold"]), answers.worker
-            )
+            split = Split.from_table(self.manifest.spec.split.folds, rows, answers.worker)
             _require(answers.fingerprint() == self.data.fingerprint)
             _require(split.fingerprint() == self.manifest.split.fingerprint)
         return rows, answers

@@ -24,7 +24,6 @@ from trainables.data.attributes import PARTICIPANTS_KEY
 from trainables.data.dataset import Dataset
 from trainables.data.images import thumbnails
 from trainables.data.readers.rows import with_direction
-from trainables.data.splits import Split
 from trainables.errors import counted, listing
 
 #: The inputs that are only shown, and so may change without a new search.
@@ -85,7 +84,7 @@ class RunWriter:
     def write_manifest(self) -> None:
         write_manifest(self.path, self.manifest)
 
-    def write_data(self, dataset: Dataset, split: Split) -> None:
+    def write_data(self, dataset: Dataset, split_table: pd.DataFrame) -> None:
         """Begin a new run, or write again whatever an existing one lacks of its data."""
         if self.previous:
             self.manifest.test_scorings = self.previous.test_scorings
@@ -99,8 +98,7 @@ class RunWriter:
         except DamagedError:
             if (self.path / ANSWERS).exists():
                 self.notices.append(f"{ANSWERS} was damaged, and is written again.")
-            table = with_direction(dataset.rows).astype(str)
-            table = table.assign(fold=split.labels(), cluster=split.cluster)
+            table = with_direction(dataset.rows).astype(str).join(split_table)
             files.write_parquet(self.path / ANSWERS, table.rename_axis("answer").reset_index())
             self.previous = self.previous and RunReader(self.path).manifest
         self._update_catalogue(dataset, self.previous or self.manifest)

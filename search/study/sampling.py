@@ -136,9 +136,15 @@ def grid_points(variant: Variant, seed: int) -> Iterator[Configuration]:
 
 def default_point(variant: Variant) -> Configuration:
     """Return those of the family's defaults that lie in the search space."""
-    defaults = {setting.name: setting.default for setting in variant.family.settings}
+    return point_of(variant, {setting.name: setting.default for setting in variant.family.settings})
+
+
+def point_of(variant: Variant, configuration: Configuration) -> Configuration:
+    """Return those values of a configuration that the variant samples and that lie in its space."""
     return {
-        name: defaults[name] for name, domain in variant.sampled.items() if defaults[name] in domain
+        name: configuration[name]
+        for name, domain in variant.sampled.items()
+        if name in configuration and configuration[name] in domain
     }
 
 

@@ -74,15 +74,22 @@ def validation_folds(
 ) -> ValidationFolds:
     """Return the folds that search trials are sent. The test answers are not among them."""
     rest = split.fold != TEST
+    unscored = None if split.unscored is None else split.unscored[rest]
+    left_out = split.left_out and Masks(split.folds, partial(_mask_within, rest, split.left_out))
+    sent = Split(split.folds, split.fold[rest], split.cluster[rest], left_out, unscored)
     return ValidationFolds(
         answers.take(rest),
-        Masks(split.folds, partial(np.equal, split.fold[rest])),
-        split.left_out and Masks(split.folds, partial(_mask_within, rest, split.left_out)),
+        Masks(split.folds, sent.scored),
+        left_out if unscored is None else Masks(split.folds, partial(_not_trained_on, sent)),
         with_average_worker=metric == "aggregation_accuracy",
-        cluster=split.cluster[rest],
+        cluster=sent.cluster,
         metric=metric,
     )
 
 
 def _mask_within(rows: Mask, masks: Sequence[Mask], fold: int) -> Mask:
     return masks[fold][rows]
+
+
+def _not_trained_on(split: Split, fold: int) -> Mask:
+    return ~split.training(fold)

@@ -43,7 +43,8 @@ class Study:
     `records` has the finished trials, and `leaders` each variant's best, best first. `unfinished`
     have been asked for, perhaps by an earlier process. What `should_prune` and `tell` are told
     reaches the disk with the next `settle`. `tuners` may hold a "sampler" and a "pruner" that were
-    given as objects, of which each variant gets a copy.
+    given as objects, of which each variant gets a copy. `starts` has configurations to try first,
+    by variant.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Study:
         search: SearchSpec,
         folds: int,
         tuners: Mapping[str, Any] | None = None,
+        starts: Mapping[str, Sequence[Configuration]] | None = None,
     ) -> None:
         self.search, self.variants = search, {variant.name: variant for variant in variants}
         self.records: dict[int, Record] = {}
@@ -67,6 +69,12 @@ class Study:
         self._latest_race: Race | None = None
         self._grids = {
             variant.name: sampling.grid_points(variant, search.seed) for variant in variants
+        }
+        self._starts = {
+            variant.name: [
+                sampling.point_of(variant, start) for start in (starts or {}).get(variant.name, ())
+            ]
+            for variant in variants
         }
         is_bounded = search.sampler in _NEED_NO_HISTORY and not tuners
         storage = (RecentTrialsStorage if is_bounded else JournalStorage)(self._journal)
@@ -159,6 +167,8 @@ class Study:
         index = len(self._tried[variant.name])
         if self.search.sampler == "grid":
             return self._grids[variant.name]
+        if index < len(starts := self._starts[variant.name]):
+            return [starts[index]]
         if self.search.sampler != "tpe":
             return []
         if index == 0:

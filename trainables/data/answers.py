@@ -35,6 +35,9 @@ PAIRS: dict[Query, tuple[tuple[int, int], ...]] = {
 #: The plain layout's optional column for answers that came from one question, such as a ranking.
 FROM_QUESTION = "from_question"
 
+#: Its optional column that marks the questions which a model chose, and its cell for those.
+KIND, ADAPTIVE = "kind", "adaptive"
+
 #: Its optional column that says in which direction the answers run, whatever a later key says.
 DIRECTION = "direction"
 #: The cells there, by the `data.question` that has been applied. One more marks doubtful answers.

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from trainables.data.answers import Answers
+from trainables.data.answers import ADAPTIVE, KIND, Answers, Mask
 from trainables.data.direction import reversal_warning
 from trainables.data.features import Features
 from trainables.data.images import Images
@@ -53,6 +54,13 @@ class Dataset:
         ]
 
     @property
+    def adaptive(self) -> Mask:
+        """Which answers are to questions that a model chose."""
+        if KIND not in self.rows.table:
+            return np.zeros(len(self.answers), dtype=bool)
+        return np.asarray(self.rows.table[KIND] == ADAPTIVE)
+
+    @property
     def classes(self) -> set[str]:
         return set(self.labels or ()) - {""}
 
@@ -86,7 +94,8 @@ class Dataset:
         answers = Answers.from_table(rows.query, rows.table)
         # Equal answers may still differ in a column that the split uses.
         question = [] if answers.question is None else [answers.question]
-        order = sorting([*answers.triplets.T, answers.worker, *sorted_codes(rows.extra), *question])
+        further, kind = sorted_codes(rows.extra), sorted_codes(rows.table.filter([KIND]))
+        order = sorting([*answers.triplets.T, answers.worker, *further, *question, *kind])
         table, extra = (
             each.take(order).reset_index(drop=True) for each in (rows.table, rows.extra)
         )

@@ -1,10 +1,10 @@
 """The one split of a run: test answers, and validation folds over the rest."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,14 @@ from trainables.errors import InputError, counted, listing
 TEST = -1
 #: With a single hold-out, the answers that are trained on and never validated.
 TRAIN = -2
+#: A cluster that has not been dealt to a part yet.
+UNDEALT = -3
 HOLD_OUT_SHARE = 0.2
 _NAMES = {TEST: "test", TRAIN: "train"}
+#: The label of an unscored answer whose cluster is in the test split.
+_WITHHELD = "withheld"
+#: The random answers score a study alone if there are so many, and either a share or plenty.
+_FEWEST_RANDOM, _LEAST_RANDOM_SHARE, _PLENTY_RANDOM = 200, 0.1, 2000
 
 By = Literal["triplet", "worker", "object"] | Sequence[str]
 
@@ -28,12 +34,35 @@ class Split:
     """Each answer's fold (from 0, or TEST, or TRAIN) and the cluster that it stays with.
 
     `left_out` marks, for each fold, other folds' answers that its fit may not train on either.
+    `unscored` answers are held out with their fold like any other, but no score counts them.
     """
 
     folds: int
     fold: Indices
     cluster: Indices
     left_out: Sequence[Mask] | None = None
+    unscored: Mask | None = None
+
+    @classmethod
+    def from_table(cls, folds: int, table: pd.DataFrame, cluster: Indices) -> Self:
+        """Return the split that `to_table` wrote, without `left_out`."""
+        codes, names = pd.factorize(table["fold"])
+        numbers = {name: fold for fold, name in _NAMES.items()} | {_WITHHELD: TEST}
+        fold = np.array([numbers.get(name) or int(name) for name in names], np.int64)[codes]
+        unscored = ~table["scored"].to_numpy(bool) if "scored" in table else None
+        return cls(folds, fold, cluster, unscored=unscored)
+
+    def to_table(self) -> pd.DataFrame:
+        table = pd.DataFrame({"fold": self.labels(), "cluster": self.cluster})
+        return table if self.unscored is None else table.assign(scored=~self.unscored)
+
+    def scored(self, fold: int) -> Mask:
+        """Mark the answers that a fold, or the test split, scores."""
+        return np.asarray((self.fold == fold) & self.scorable)
+
+    @cached_property
+    def scorable(self) -> Mask:
+        return np.ones(len(self.fold), dtype=bool) if self.unscored is None else ~self.unscored
 
     def training(self, fold: int) -> Mask:
         """Mark the answers that train the model which scores a fold, or the test split."""
@@ -45,23 +74,27 @@ class Split:
 
     def validated(self) -> Indices:
         """Return the indices of the validation answers, fold after fold."""
-        return np.concatenate([np.flatnonzero(self.fold == fold) for fold in range(self.folds)])
+        return np.concatenate([np.flatnonzero(self.scored(fold)) for fold in range(self.folds)])
 
     def unseen_share(self, answers: Answers) -> float:
         """Return the share of validation answers with an object that their fold's fit lacks."""
         unseen, scored, everywhere = 0, 0, answers.per_object()
         for fold in range(self.folds):
             lacking = answers.take(~self.training(fold)).per_object() == everywhere
-            shown = answers.triplets[self.fold == fold]
+            shown = answers.triplets[self.scored(fold)]
             unseen, scored = unseen + int(lacking[shown].any(axis=1).sum()), scored + len(shown)
         return unseen / max(scored, 1)
 
     def labels(self) -> list[str]:
-        """Return each answer's fold as text: its number, `test` or `train`."""
-        return [_NAMES.get(fold) or str(fold) for fold in self.fold.tolist()]
+        """Return each answer's fold as text: its number, `test`, `train` or `withheld`."""
+        labels = [_NAMES.get(fold) or str(fold) for fold in self.fold.tolist()]
+        for row in np.flatnonzero((self.fold == TEST) & ~self.scorable):
+            labels[row] = _WITHHELD
+        return labels
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.fold.astype("<i4").tobytes()).hexdigest()
+        unscored = b"" if self.unscored is None else self.unscored.tobytes()
+        return hashlib.sha256(self.fold.astype("<i4").tobytes() + unscored).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +111,6 @@ class Masks(Sequence[Mask]):
         return self.of_fold(range(self.folds)[fold])
 
 
-def fold_numbers(labels: "pd.Series[str]") -> Indices:
-    """Turn the texts of `Split.labels` back into fold numbers."""
-    codes, names = pd.factorize(labels)
-    numbers = {name: fold for fold, name in _NAMES.items()}
-    return np.array([numbers.get(name) or int(name) for name in names], np.int64)[codes]
-
-
 def unit_of(by: By, answers: Answers) -> str:
     """Say what a split keeps together. By triplet, that is a question that gave several answers."""
     if by == "triplet" and answers.question is not None:
@@ -93,61 +119,118 @@ def unit_of(by: By, answers: Answers) -> str:
 
 
 def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: int) -> Split:
-    """Deal whole clusters to the test split and the folds, at random and evenly by answers.
+    """Deal whole clusters to the test split and the folds, at random and evenly by scored answers.
 
     `test` is a share of the answers, or marks the user's own test rows. By object, the objects
     are shuffled and an answer stays with the first of its question's. Parts are cut from the front,
     so that no answer of a later part shows an object of an earlier one.
     """
     # RandomState's streams are frozen across NumPy releases, so a run can always be resumed.
-    random = np.random.RandomState(seed)
-    if by == "object":
-        places = random.permutation(len(dataset.answers.objects))[dataset.answers.triplets]
-        cluster = places.min(axis=1)
-        if (question := dataset.answers.question) is not None:
-            cluster = pd.Series(cluster).groupby(question).transform("min").to_numpy()
-    else:
-        cluster = clusters(dataset, by)
+    random, answers = np.random.RandomState(seed), dataset.answers
+    places = object_places(answers, seed) if by == "object" else None
+    cluster = clusters(dataset, by) if places is None else object_clusters(answers, places)
     own_rows = isinstance(test, np.ndarray)
     dealt = ~test if isinstance(test, np.ndarray) else np.ones(len(cluster), dtype=bool)
     share = 0.0 if isinstance(test, np.ndarray) else test
+    shares, unscored = shares_of(folds, share, by), unscored_answers(dataset) & dealt
 
+    counting = dealt if by == "object" else dealt & ~unscored
+    sizes = np.bincount(cluster[counting], minlength=cluster.max() + 1)
+    order = np.flatnonzero(sizes) if by == "object" else random.permutation(np.flatnonzero(sizes))
+    if len(order) < len(shares):
+        unit = unit_of(by, answers) if isinstance(by, str) else f"({listing(by)}) value"
+        raise InputError(
+            f"split: the {'random ' if unscored.any() else ''}answers"
+            f"{' outside the test rows' if own_rows else ''} hold "
+            f"{counted(len(order), unit)}, too few for {counted(folds, 'fold')}"
+            f"{' and a test split' if share else ''}, which take {len(shares)}. "
+            "Lower split.folds, change split.by, or bring more answers."
+        )
+    part_of = np.full(len(sizes), UNDEALT)
+    for part, members in zip(shares, _cut(order, sizes, list(shares.values())), strict=True):
+        part_of[members] = part
+    if by == "object" and folds > 1:
+        rest = order[part_of[order] != TEST]
+        part_of[rest] = np.arange(len(rest)) % folds
+    # A cluster with nothing to score would be wasted on the test split.
+    part_of = deal_rest(part_of, cluster[unscored], shares_of(folds, 0, by), random)
+    fold = np.where(dealt, part_of[cluster], TEST)
+    split = Split(folds, fold, cluster, unscored=unscored if unscored.any() else None)
+    return require_scores(split if places is None else with_unseen_objects(split, answers, places))
+
+
+def require_scores(split: Split) -> Split:
+    """Return the split, unless one of its folds would score nothing."""
+    if all(split.scored(fold).any() for fold in range(split.folds)):
+        return split
+    raise InputError(
+        "split: a fold has no answer to score, as those to adaptive questions do not count. Use "
+        "another split, or bring more answers to random questions."
+    )
+
+
+def unscored_answers(dataset: Dataset, always: bool = False) -> Mask:
+    """Mark the answers to adaptive questions, `always` or if enough others are left to score.
+
+    Those questions were chosen for being hard, so scores on them understate a model.
+    """
+    adaptive = dataset.adaptive
+    enough = np.clip(_LEAST_RANDOM_SHARE * len(adaptive), _FEWEST_RANDOM, _PLENTY_RANDOM)
+    return np.asarray(adaptive & (always or np.count_nonzero(~adaptive) >= enough))
+
+
+def shares_of(folds: int, test: float, by: By) -> dict[int, float]:
+    """Return each part's share of the answers, in the order in which the parts are cut."""
     shares = {TRAIN: 1 - HOLD_OUT_SHARE, 0: HOLD_OUT_SHARE}
     if by == "object":
         shares = dict(reversed(shares.items()))
     if folds > 1:
         shares = dict.fromkeys(range(folds), 1 / folds)
-    shares = {part: (1 - share) * size for part, size in shares.items()}
-    if share:
-        shares = {TEST: share} | shares
+    shares = {part: (1 - test) * size for part, size in shares.items()}
+    return {TEST: test} | shares if test else shares
 
-    sizes = np.bincount(cluster[dealt], minlength=cluster.max() + 1)
-    order = np.flatnonzero(sizes) if by == "object" else random.permutation(np.flatnonzero(sizes))
-    if len(order) < len(shares):
-        unit = unit_of(by, dataset.answers) if isinstance(by, str) else f"({listing(by)}) value"
+
+def deal_rest(
+    part_of: Indices, cluster: Indices, shares: Mapping[int, float], random: np.random.RandomState
+) -> Indices:
+    """Deal the UNDEALT clusters of some answers, so that those answers come nearest to `shares`."""
+    sizes, parts = np.bincount(cluster, minlength=len(part_of)), np.array(list(shares))
+    new = random.permutation(np.flatnonzero((part_of == UNDEALT) & (sizes > 0)))
+    if not len(new):
+        return part_of
+    have = np.array([sizes[part_of == part].sum() for part in parts])
+    lacking = (np.array(list(shares.values())) * (have.sum() + sizes[new].sum()) - have).clip(0)
+    middles = (np.cumsum(sizes[new]) - sizes[new] / 2) / sizes[new].sum()
+    part_of = part_of.copy()
+    part_of[new] = parts[np.searchsorted(np.cumsum(lacking) / lacking.sum(), middles)]
+    return part_of
+
+
+def object_places(answers: Answers, seed: int) -> Indices:
+    """Return each object's place in the shuffled order of a split by object."""
+    return np.random.RandomState(seed).permutation(len(answers.objects))
+
+
+def object_clusters(answers: Answers, places: Indices) -> Indices:
+    """Return for each answer the first place among the objects of its question."""
+    cluster: Indices = places[answers.triplets].min(axis=1)
+    if answers.question is None:
+        return cluster
+    return pd.Series(cluster).groupby(answers.question).transform("min").to_numpy()
+
+
+def with_unseen_objects(split: Split, answers: Answers, places: Indices) -> Split:
+    """Return a split by object in which no fold trains on an answer that shows its objects."""
+    cluster, validated = object_clusters(answers, places), split.fold != TEST
+    if split.folds == 1:
+        return replace(split, cluster=cluster)
+    fold_of = np.full(len(places), TEST)
+    fold_of[cluster[validated]] = split.fold[validated]
+    left_out = Masks(split.folds, partial(_left_out, split.fold, fold_of[places[answers.triplets]]))
+    split = replace(split, cluster=cluster, left_out=left_out)
+    if not all(split.training(fold).any() for fold in range(split.folds)):
         raise InputError(
-            f"split: the answers{' outside the test rows' if own_rows else ''} hold "
-            f"{counted(len(order), unit)}, too few for {counted(folds, 'fold')}"
-            f"{' and a test split' if share else ''}, which take {len(shares)}. "
-            "Lower split.folds, change split.by, or bring more answers."
-        )
-    part_of = np.full(len(sizes), TEST)
-    for part, members in zip(shares, _cut(order, sizes, list(shares.values())), strict=True):
-        part_of[members] = part
-    if by != "object" or folds == 1:
-        return Split(folds, np.where(dealt, part_of[cluster], TEST), cluster)
-    rest = order[part_of[order] != TEST]
-    fold_of = np.full(len(dataset.answers.objects), TEST)
-    fold_of[rest] = np.arange(len(rest)) % folds
-    return _object_folds(folds, np.where(dealt, fold_of[cluster], TEST), cluster, fold_of[places])
-
-
-def _object_folds(folds: int, fold: Indices, cluster: Indices, shown: Indices) -> Split:
-    """Keep from each fold's training every answer with an object `shown` in that fold."""
-    split = Split(folds, fold, cluster, Masks(folds, partial(_left_out, fold, shown)))
-    if not all(split.training(each).any() for each in range(folds)):
-        raise InputError(
-            f"split: by object with {folds} folds, every answer shows an object of one fold, "
+            f"split: by object with {split.folds} folds, every answer shows an object of one fold, "
             "which leaves it nothing to train on. Use more folds, or split.folds: 1."
         )
     return split

@@ -47,6 +47,11 @@ def load(run: FileName, model: FileName | None = None) -> Run:
     return Run(stored, None if model is None else as_path(model, "model").absolute())
 
 
+def folder_of(run: Run | FileName, name: str) -> Path:
+    """Return the folder of a run that the argument `name` gives as an object or as a path."""
+    return run.path if isinstance(run, Run) else as_path(run, name)
+
+
 class Run(RunTables):
     """What a search found. `search` and `load` return one, and a notebook shows its verdict.
 

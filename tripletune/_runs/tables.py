@@ -175,6 +175,23 @@ class RunTables:
         """
         return self._examined(self._run.learning_curve, "whether more answers would help")
 
+    def pilot_gain(self) -> pd.DataFrame:
+        """Return the scores of this run and of the pilot that it continues, on the pilot's test.
+
+        >>> import tripletune as tt
+        >>> answers = tt.simulate(objects=12, workers=8, answers=1500).answers
+        >>> pilot = tt.search(answers[:300], {"dim": 2}, out="runs/pilot")
+        >>> run = tt.search(answers, {"dim": 2}, start_from=pilot, out="runs/second")
+        >>> run.pilot_gain()[["metric", "test_answers"]].to_numpy().tolist()
+        [['log_loss', 60], ['accuracy', 60]]
+        """
+        if (table := self._run.pilot_gain) is None:
+            raise InputError(
+                f"{self._run.path}: has no test scores in common with a pilot. Search with "
+                "start_from, or --from."
+            )
+        return table.copy()
+
     def aggregated(self) -> pd.DataFrame:
         """Return the average worker's likeliest answer to each question that was asked.
 

@@ -28,6 +28,7 @@ from trainables.data.readers.study_files import StudyFiles, apply_layouts
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.readers.validation.invalid_rows import InvalidRows
 from trainables.data.readers.validation.joined_rows import JoinedRows, Where, mixed_kinds, validate
+from trainables.data.readers.validation.samplers import adaptive_rows
 from trainables.data.readers.validation.usable_rows import (
     as_rows,
     require_three_places,
@@ -116,7 +117,7 @@ def inspect_answers(
         return rows, [*error.faults, reversal] if reversal else error.faults
 
     notices = [*study.notices, *hints.about_files(joined, matcher, extra)]
-    rows = as_rows(joined, usable, notices, keep)
+    rows = as_rows(joined, usable, notices, keep, adaptive_rows(joined.files)[joined.kept])
     chains = None if brief else chain_split(rows.query, rows.table, joined.files[0])
     return replace(
         rows,

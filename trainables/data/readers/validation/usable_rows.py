@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import Answers, Mask
+from trainables.data.answers import ADAPTIVE, KIND, Answers, Mask
 from trainables.data.readers.answer_table import AnswerTable
 from trainables.data.readers.choices import REASONS, USABLE
 from trainables.data.readers.conduct.chains import chain_numbers
@@ -15,7 +15,7 @@ from trainables.data.readers.layouts import CHAIN
 from trainables.data.readers.rows import Rows, describe_skipped
 from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.data.readers.validation.plain_table import plain_table
-from trainables.data.text_columns import distinct
+from trainables.data.text_columns import distinct, from_codes
 from trainables.errors import InputError, counted, listing
 
 _ASKED = {
@@ -55,10 +55,19 @@ def require_three_places(joined: JoinedRows) -> None:
 
 
 def as_rows(
-    joined: JoinedRows, usable: Mask, notices: Sequence[str] = (), keep: Collection[str] = ()
+    joined: JoinedRows,
+    usable: Mask,
+    notices: Sequence[str] = (),
+    keep: Collection[str] = (),
+    adaptive: Mask | None = None,
 ) -> Rows:
-    """Return the `usable` rows in the plain layout, with the further columns to `keep`."""
+    """Return the `usable` rows in the plain layout, with the further columns to `keep`.
+
+    If any of them is `adaptive`, the table has the column KIND.
+    """
     table, origin = plain_table(joined, usable)
+    if adaptive is not None and adaptive[origin].any():
+        table[KIND] = from_codes(adaptive[origin].astype(np.int8), ["random", ADAPTIVE])
     doubted = doubts(sorted(distinct(*(column[usable] for column in joined.shown))), "object")
     if joined.worker is not None:
         doubted += doubts(distinct(joined.worker[usable]), "worker")

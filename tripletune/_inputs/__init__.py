@@ -21,7 +21,7 @@ from trainables.data.readers.reading import read_questions
 from trainables.data.readers.rows import Rows
 from trainables.data.readers.tables.frames import Frame
 from trainables.errors import InputError, listing
-from tripletune._arrays import ARRAY_LAYOUTS, with_layout
+from tripletune._inputs.arrays import ARRAY_LAYOUTS, with_layout
 
 FileName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
