@@ -20,6 +20,7 @@ from trainables.contract import MapModel
 from trainables.data.answers import Mask
 from trainables.data.splits import TEST, TRAIN
 from trainables.fitted.model import FittedModel
+from trainables.stats.ceiling import Ceiling, noise_ceiling
 
 
 class AnalysedRun(RunReader):
@@ -80,6 +81,19 @@ class AnalysedRun(RunReader):
             return {}
         table = self.predictions(("fold", "==", "test"))
         return {int(rows["trial"].iloc[0]): rows for _, rows in table.groupby("trial")}
+
+    @cached_property
+    def winner_on_repeats(self) -> tuple[Ceiling, dict[str, float]] | None:
+        """The noise ceiling, and the winner's scores on the answers that it is estimated from.
+
+        Those are the test answers, or all held-out answers if the test has too few repeats.
+        """
+        trial = self.board.winner.proposal.trial
+        if self.test_set and (found := self.test_set.ceiling):
+            return found, found.columns(self.test_scores[trial])
+        scores = self.predictions(("trial", "==", trial))
+        found = noise_ceiling(self.answers.take(scores["answer"].to_numpy()))
+        return (found, found.columns(scores)) if found else None
 
     @cached_property
     def pilot_gain(self) -> pd.DataFrame | None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tripletune._aligning import align
     from tripletune._answers import read_answers
     from tripletune._crowds import Crowd, simulate
+    from tripletune._designing import design
     from tripletune._estimator import TripletEmbedding
     from tripletune._notices import Notice
     from tripletune._runs import Run, load
@@ -36,6 +37,7 @@ __all__ = [
     "TripletEmbedding",
     "TripletKFold",
     "align",
+    "design",
     "load",
     "read_answers",
     "search",
@@ -53,6 +55,7 @@ _MODULES = {
     "TripletEmbedding": "tripletune._estimator",
     "TripletKFold": "tripletune._splitting",
     "align": "tripletune._aligning",
+    "design": "tripletune._designing",
     "load": "tripletune._runs",
     "read_answers": "tripletune._answers",
     "search": "tripletune._searching",

@@ -8,7 +8,18 @@ from importlib import import_module
 import tripletune
 from tripletune._shadowing import prefer_own_packages
 
-_COMMANDS = ("run", "predict", "embed", "export", "report", "compare", "align", "job", "paper")
+_COMMANDS = (
+    "run",
+    "predict",
+    "embed",
+    "export",
+    "report",
+    "compare",
+    "align",
+    "design",
+    "job",
+    "paper",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -32,6 +32,8 @@ _CEILINGS = (
     Design("anchored", 30, 30, 1000, 2),
     Design("anchored", 30, 30, 500, 5),
     Design("anchored", 40, 20, 50, 20),
+    Design("anchored", 30, 30, 20, 30),
+    Design("anchored", 30, 20, 10, 20),
     Design("anchored", 30, 30, 500, 5, careless=0.25),
     Design("anchored", 300, 200, 5000, 2, clustered=True),
     Design("odd_one_out", 300, 200, 5000, 2),

@@ -1,4 +1,5 @@
 """What each command does, stage by stage.
 
-It offers `searching.run_search`, `exporting.export`, `comparing.compare` and `aligning.align`.
+It offers `designing.design`, `searching.run_search`, `pilots.continued`, `exporting.export`,
+`comparing.compare` and `aligning.align`.
 """

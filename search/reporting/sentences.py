@@ -5,7 +5,6 @@ import pandas as pd
 from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES, chance
 from trainables.errors import counted, listing
-from trainables.stats.ceiling import ENOUGH_REPEATS
 from trainables.stats.intervals import Interval
 
 WHAT_TO_CHECK = (
@@ -109,11 +108,12 @@ def ceiling(run: AnalysedRun) -> str:
         return f"Not estimable, as {NO_SIGNAL}."
     if not run.test_set or run.board.winner.proposal.trial not in run.test_scores:
         return "Not estimable without the winner's scores on test answers."
-    if not (found := run.test_set.ceiling):
-        return f"Not estimable: fewer than {ENOUGH_REPEATS} test questions were repeated."
-    own = run.leaderboard[run.leaderboard["selected"]].iloc[0]
+    if not run.winner_on_repeats:
+        return "Not estimable: too few questions were repeated."
+    found, own = run.winner_on_repeats
+    which = "test questions" if run.test_set.ceiling else "test and validation questions"
     return (
-        f"On the {found.questions:,} test questions that were repeated, the best accuracy without "
+        f"On the {found.questions:,} {which} that were repeated, the best accuracy without "
         f"knowing the worker is estimated at {estimate(found.accuracy)}, and the winner has "
         f"{own['repeated_accuracy']:.3f}. The best log loss is {estimate(found.log_loss)}, and the "
         f"winner has {own['repeated_log_loss']:.3f}."

@@ -21,8 +21,8 @@ from trainables.stats.crossed import CrossedSampling
 from trainables.stats.intervals import Z_95, Interval
 from trainables.stats.metrics import exact_mean
 
-#: A ceiling needs this many questions with two votes or more.
-ENOUGH_REPEATS = 30
+#: A ceiling needs this many questions with two votes or more, or else fewer with many votes in all.
+ENOUGH_REPEATS, FEWEST_REPEATS, ENOUGH_VOTES = 30, 10, 200
 #: The shapes, which are equally likely before the votes are seen.
 _DISPERSIONS = np.array([0.01, 0.25, 0.5, 0.8, 1.2, 2])
 _LAPSES = (0, 0.1, 0.2, 0.3, 0.4)
@@ -54,7 +54,7 @@ def noise_ceiling(answers: Answers) -> Ceiling | None:
     """Return the noise ceiling with 95% intervals, or None if too few questions were repeated."""
     repeated = _independent_repeats(answers)
     questions = Questions.of(answers := answers.take(repeated))
-    if len(questions) < ENOUGH_REPEATS:
+    if len(questions) < (FEWEST_REPEATS if len(answers) >= ENOUGH_VOTES else ENOUGH_REPEATS):
         return None
     votes = questions.votes()
     patterns, counts = np.unique(np.sort(votes), axis=0, return_counts=True)

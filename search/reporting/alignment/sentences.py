@@ -6,7 +6,6 @@ from typing import Any
 from search.errors import one_line
 from search.reporting.alignment.study import AlignedStudy, interval_in
 from search.reporting.sentences import estimate, joined
-from trainables.stats.ceiling import ENOUGH_REPEATS
 
 #: A smaller gain in log loss than this is not worth a sentence, however certain it is.
 LEAST_GAIN = 0.0005
@@ -93,7 +92,7 @@ def _references(study: AlignedStudy) -> str:
             )
     else:
         said.append(
-            f"There is no noise ceiling, as fewer than {ENOUGH_REPEATS} questions were repeated"
+            "There is no noise ceiling, as too few questions were repeated"
             f"{' by different workers' if study.data.workers > 1 else ''}."
         )
     return " ".join(said)

@@ -47,6 +47,8 @@ def test_the_ceiling_of_unanimous_or_guessing_crowds_and_of_too_few_repeats():
     assert guesses.low == pytest.approx(0.5, abs=0.01)
     assert guesses.mean < 0.53
     assert noise_ceiling(voted([[1, 0]] * 29 + [[1]] * 500)) is None
+    assert noise_ceiling(voted([[1, 1, 1, 0] * 5] * 10)).questions == 10
+    assert noise_ceiling(voted([[1, 1, 1, 0] * 9] * 9)) is None
 
 
 def test_workers_who_repeat_themselves_do_not_raise_the_ceiling():

@@ -42,14 +42,14 @@ def read_tables(
     for start, name in _NOT_READ.items():
         if re.match(start, content, re.DOTALL):
             raise InputError(f"{source}: this is {name}. Save its table as CSV.")
-    content, notices = _as_utf8(source, content)
+    content, notices = as_utf8(source, content)
     named_json = PurePosixPath(source.lower().removesuffix(".gz")).suffix in json_tables.SUFFIXES
     is_json = json_tables.START.match(content) or (named_json and not content[:1].isalpha())
     table = (json_tables.json_table if is_json else delimited_table)(source, content, is_header)
     return [replace(table, notices=[*table.notices, *notices])]
 
 
-def _as_utf8(source: str, content: bytes) -> tuple[bytes, list[str]]:
+def as_utf8(source: str, content: bytes) -> tuple[bytes, list[str]]:
     """Return a text as UTF-8 without a byte order mark, and a notice if it was Windows-1252."""
     encoding = json.detect_encoding(content)
     # Invalid bytes beside valid UTF-8 are damage, which Windows-1252 would garble.

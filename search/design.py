@@ -1,0 +1,46 @@
+"""Write a list of questions for each worker, and a task page that asks them."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from search.cli import options
+from search.cli.exits import as_program, exit_status
+from search.errors import one_line
+
+_EPILOG = "Without --out, it only says how long such a study takes and what it can recover."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = options.command_parser("design", __doc__, _EPILOG)
+    add = parser.add_argument
+    add("objects", type=Path, metavar="OBJECTS", help="a folder of images, or a table of objects")
+    add("--workers", type=int, required=True, metavar="N", help="the number of lists")
+    add("--questions", type=int, required=True, metavar="N", help="each list's total")
+    add("--checks", type=int, metavar="N", help="attention checks among them (default: 3%%)")
+    add("--repeats", type=int, metavar="N", help="questions asked a second time (default: 5%%)")
+    add("--shared", type=int, metavar="N", help="questions in every list (default: 10%%)")
+    add("--query", choices=["anchored", "odd_one_out"], help="default: anchored, or that of RUN")
+    add("--from", type=Path, dest="earlier", metavar="RUN", help="ask what this run leaves open")
+    add("--seed", type=int, default=0, metavar="N", help="the same seed gives the same lists")
+    add("--out", type=Path, metavar="DIR", help="a new folder for questions.csv and site/")
+    arguments = parser.parse_args(argv)
+    return exit_status(lambda: _design(arguments))
+
+
+def _design(arguments: argparse.Namespace) -> None:
+    from search.pipeline.designing import QUESTIONS, SITE, design
+
+    made, out = design(**vars(arguments)), arguments.out
+    print(*made.summary, *(f"Note    {one_line(notice)}" for notice in made.notices), sep="\n")
+    if not out:
+        print("Next    add --out DIR to write the lists and the task page")
+        return
+    print(f"Files   {out / QUESTIONS}.csv, and the task page in {out / SITE}")
+    print(
+        f"Next    edit the consent text in {out / SITE / 'settings.js'}, and open index.html there"
+    )
+
+
+if __name__ == "__main__":
+    as_program(main)

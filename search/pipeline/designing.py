@@ -1,0 +1,143 @@
+"""From the objects of a study, and any earlier run, to the lists of questions and the task page."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from search.collection import expectations
+from search.collection.lists import CHECK, question_lists
+from search.collection.request import Request
+from search.collection.site.writing import write_site
+from search.collection.stimuli import Stimuli, read_stimuli
+from search.pipeline.pilot_split import same_objects
+from search.store import files
+from search.store.locking import require_writable
+from search.store.outputs import check_not_reserved
+from search.store.reader import RunReader
+from trainables.active.choosing import RANDOM_SHARE, informative_questions
+from trainables.data.answers import KIND, ROLES, UNKNOWN, Answers, Indices
+from trainables.data.readers.tables.frames import Frame
+from trainables.data.splits import TEST
+from trainables.errors import InputError, counted, listing
+
+QUESTIONS, SITE = "questions", "site"
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The table of `questions`, its `summary` in lines, and what the user should know."""
+
+    questions: pd.DataFrame
+    summary: list[str]
+    notices: list[str]
+
+
+def design(
+    objects: Path | Frame, earlier: Path | None, out: Path | None, query: Any, **numbers: Any
+) -> Design:
+    """Make the lists that `Request.parse` describes, and write them to any folder `out`."""
+    run = RunReader(earlier) if earlier else None
+    request = Request.parse(query or (run.data.query if run else "anchored"), **numbers)
+    if out:
+        _require_apart(out, [objects, earlier])
+    stimuli = read_stimuli(objects)
+    request.require_enough_triplets(count := len(stimuli.ids))
+    if run:
+        questions, known, notices = _next_batch(request, stimuli, run)
+    else:
+        request.require_enough_questions(count)
+        questions = question_lists(request, stimuli.ids, np.random.default_rng(request.seed))
+        known, notices = 0, []
+    if out:
+        _require_room(out, questions)
+        files.write_table(out, QUESTIONS, questions)
+        write_site(out / SITE, questions, request.query, stimuli)
+    return Design(questions, expectations.summary(request, questions, count, known), notices)
+
+
+def _next_batch(
+    request: Request, stimuli: Stimuli, run: RunReader
+) -> tuple[pd.DataFrame, int, list[str]]:
+    """Return lists with questions that a run's answers leave open, their count, and notices.
+
+    The run's test answers have no part in the choice, and their triplets are not chosen.
+    """
+    if request.query != run.data.query:
+        raise InputError(
+            f"{run.path}: its answers are {run.data.query}, and query is {request.query}. A study "
+            "has one kind of question, so leave query out."
+        )
+    answers, is_test, notices = _known_answers(stimuli, run)
+    # A batch that keeps the first one's seed must not ask its random questions again.
+    random = np.random.default_rng([request.seed, int(run.data.fingerprint, 16)])
+    per_list = min(math.floor((1 - RANDOM_SHARE) * request.own), request.own - request.repeats)
+    chosen = None
+    if per_list > 0:
+        barred = answers.triplets[is_test & (run.unit == "triplet")]
+        training = answers.take(~is_test)
+        chosen = informative_questions(training, per_list * request.workers, request.seed, barred)
+    questions = question_lists(request, stimuli.ids, random, chosen)
+    _require_connected(answers, questions)
+    return questions, len(answers), notices
+
+
+def _known_answers(stimuli: Stimuli, run: RunReader) -> tuple[Answers, np.ndarray, list[str]]:
+    """Return the run's answers about these objects, which of them are tests, and notices."""
+    index, ids = same_objects(run, list(stimuli.ids), stimuli.words), stimuli.ids
+    triplets: Indices = index[run.answers.triplets]
+    rows = (triplets != UNKNOWN).all(axis=1)
+    if not (rows & (run.split.fold != TEST)).any():
+        raise InputError(
+            f"{run.path}: has no answers about these objects. Its objects are "
+            f"{listing(run.answers.objects, 3)}, and these are {listing(ids, 3)}. Give them the "
+            "same ids."
+        )
+    if run.data.query == "odd_one_out":
+        triplets[:, :2].sort(axis=1)
+    answers = replace(run.answers, objects=ids, triplets=triplets).take(rows)
+    notices = []
+    if new := [ids[place] for place in np.setdiff1d(np.arange(len(ids)), index)]:
+        notices.append(
+            f"The run has no answers about {counted(len(new), 'object')}: {listing(new, 5)}."
+        )
+    if gone := [run.answers.objects[place] for place in np.flatnonzero(index == UNKNOWN)]:
+        notices.append(
+            f"This batch leaves out {len(gone):,} of the run's objects: {listing(gone, 5)}."
+        )
+    return answers, run.split.fold[rows] == TEST, notices
+
+
+def _require_connected(answers: Answers, questions: pd.DataFrame) -> None:
+    asked = questions.loc[questions[KIND] != CHECK, list(ROLES[answers.query][:3])].to_numpy()
+    shown = pd.Index(answers.objects).get_indexer(pd.Index(asked.ravel())).reshape(-1, 3)
+    groups = replace(answers, triplets=np.concatenate([answers.triplets, shown])).groups()
+    if apart := len(groups) - np.bincount(groups).max():
+        raise InputError(
+            f"This batch is too small: together with the run's answers, it leaves "
+            f"{counted(apart, 'object')} unconnected to the rest. Raise workers or questions."
+        )
+
+
+def _require_apart(out: Path, inputs: list[Path | Frame | None]) -> None:
+    """Refuse a folder within an input, where a copy of each image would become an object."""
+    for folder in inputs:
+        if isinstance(folder, Path) and out.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{out}: lies within the input {folder}. Choose another --out.")
+    check_not_reserved(out)
+    require_writable(out)
+
+
+def _require_room(out: Path, questions: pd.DataFrame) -> None:
+    """Refuse a folder that holds anything but this design. Workers may have begun another."""
+    if not (stored := out / f"{QUESTIONS}.parquet").is_file():
+        if not files.is_unused(out):
+            raise InputError(f"{out}: is not a new or empty folder. Choose another --out.")
+    elif stored.read_bytes() != questions.to_parquet(index=False):
+        raise InputError(
+            f"{out}: holds other lists, which workers may have begun. Choose another --out, or "
+            "delete that folder."
+        )
