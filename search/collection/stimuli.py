@@ -89,17 +89,22 @@ def _table(source: Path | Frame) -> SourceTable:
     """Return a table with one of the known columns, or the lines of a text file without any."""
     file = source if isinstance(source, Frame) else only_file(source, "object")
     known = (*_IDS, *_WORDS, *_IMAGES)
+
+    def is_header(names: Sequence[str]) -> bool:
+        return any(map(Header(names).has, known))
+
+    if isinstance(file, File) and file.source.lower().endswith(".txt"):
+        text = as_utf8(file.source, file.content)[0].decode()
+        lines = pd.Series(text.splitlines(), dtype=object).str.strip()
+        lines = lines[lines != ""]
+        if len(lines) and "\t" not in lines.iloc[0] and not is_header(lines.iloc[0].split(",")):
+            frame = labelled(lines.to_frame(), ["id"], lines.index + 1)
+            return SourceTable(file.source, frame, "line")
     with suppress(NoHeaderError):
-        table = read_tables(file, lambda names: any(map(Header(names).has, known)))[0]
-        # In a list of words, a later line such as "image" may be one of them.
+        table = read_tables(file, is_header)[0]
+        # In a column of words, a later line such as "image" may be one of them.
         if len(table.header) > 1 or not table.rows_above:
             return table
-    if isinstance(file, File) and file.source.lower().endswith(".txt"):
-        lines = pd.Series(as_utf8(file.source, file.content)[0].decode().splitlines()).str.strip()
-        if len(lines := lines[lines != ""]) and not lines.str.contains("\t").any():
-            return SourceTable(
-                file.source, labelled(lines.to_frame(), ["id"], lines.index + 1), "line"
-            )
     raise InputError(
         f"{source}: no column holds the objects. Begin the table with a header in which that "
         f"column is called one of {listing(known)}. A .txt file with an object on each line needs "

@@ -78,7 +78,8 @@ def _next_batch(
     chosen = None
     if per_list > 0:
         barred = answers.triplets[is_test & (run.unit == "triplet")]
-        training = answers.take(~is_test)
+        # Without its test answers, a split by object would spend the batch on its test objects.
+        training = answers if run.unit == "object" else answers.take(~is_test)
         chosen = informative_questions(training, per_list * request.workers, request.seed, barred)
     questions = question_lists(request, stimuli.ids, random, chosen)
     _require_connected(answers, questions)

@@ -88,10 +88,10 @@ def test_a_table_gives_ids_and_words(write, content, ids, shown):
     assert (list(stimuli.ids), list(stimuli.words), stimuli.images) == (ids, shown, ())
 
 
-@pytest.mark.parametrize("header", ["", "Word\n"])
+@pytest.mark.parametrize("header", ["", "Word \n"])
 def test_a_text_file_has_an_object_on_each_line(write, header):
-    path = write(f"{header}ice cream\n\nimage\n007 \nhot dog stand\n", "words.txt")
-    assert read_stimuli(path).words == ("007", "hot dog stand", "ice cream", "image")
+    path = write(f"{header}ice cream\n\nimage\n007 \nname tag\n", "words.txt")
+    assert read_stimuli(path).words == ("007", "ice cream", "image", "name tag")
 
 
 def test_a_table_names_images_beside_it(write, tmp_path):

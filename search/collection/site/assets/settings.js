@@ -38,6 +38,7 @@ window.SETTINGS = {
   },
 
   // The experiment ID from DataPipe. Without it, participants download their answers.
+  // If DataPipe assigns conditions, set their number there to the number of lists.
   datapipe: "",
 
   // Shown above the button that downloads the answers. Say where to send the file.

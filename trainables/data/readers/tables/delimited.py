@@ -146,7 +146,7 @@ def _find_start(source: str, content: bytes, is_header: HeaderTest) -> _Start:
             if is_header and is_header(cells):
                 start += len("".join(islice(_lines(content, start), reader.line_num)).encode())
                 # Below a single name, a space is a part of its cell.
-                separator = "," if len(cells) == 1 and not declared else separator
+                separator = "," if (separator, width_of(cells)) == (" ", 1) else separator
                 return _Start(cells, separator, start, number + reader.line_num, len(top))
             # After most titles, the next line does not have the same separator.
             following = next(filter(str.strip, _lines(content, end)), separator)
