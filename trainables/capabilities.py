@@ -49,6 +49,24 @@ class HasGradients(Protocol):
         """Return the (objects, dim, dim) covariances, or None if they would take too long."""
 
 
+@dataclass(frozen=True, eq=False)
+class StudentEmbedding:
+    """Mean coordinates, the scale of their normal prior, and the kernel's degrees of freedom."""
+
+    points: Floats  # (objects, axes)
+    prior_sd: Floats  # (axes,)
+    alpha: float
+
+
+@runtime_checkable
+class HasStudentEmbedding(Protocol):
+    """A model that learns a Student-t kernel and a prior on the coordinates."""
+
+    @property
+    def student_embedding(self) -> StudentEmbedding | None:
+        """It includes faint axes, and is None for a variant with another kernel or prior."""
+
+
 @dataclass(frozen=True)
 class WorkerTrait:
     """A number that a model learns about each worker, as a `column` of its table of workers.

@@ -15,7 +15,7 @@ from trainables.bayes.draws import Draws
 from trainables.bayes.features import Features
 from trainables.bayes.posterior import Normal
 from trainables.bayes.terms import FLOOR, Singles
-from trainables.capabilities import WorkerTrait
+from trainables.capabilities import StudentEmbedding, WorkerTrait
 from trainables.contract import MapModel
 from trainables.data.answers import UNKNOWN, Answers, Floats, Indices, Mask, Query
 from trainables.data.features import Vectors
@@ -72,6 +72,14 @@ class BayesModel(MapModel):
         means = {name: each.mean for name, each in self.terms.items()}
         places: Floats = terms.places(means, self.features.components).astype(float)
         return places[:, None, : max(self.in_use, 1)]
+
+    @property
+    def student_embedding(self) -> StudentEmbedding | None:
+        if self.sparse or self.reads:
+            return None
+        points, prior_sd = self.terms["deviation"].mean, self.priors["deviation"]
+        alpha = float(np.exp(self.terms["alpha"].mean[0]))
+        return StudentEmbedding(points.astype(float), prior_sd.astype(float), alpha)
 
     def point_intervals(self) -> Floats:
         places: Any = self._draws.places[:, :-3, : max(self.in_use, 1)]
