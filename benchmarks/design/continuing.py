@@ -1,8 +1,8 @@
-"""What a pilot saves a search: `python -m benchmarks.design.continuing [auto] [crowdste]`.
+"""What a pilot saves a search: `python -m benchmarks.design.continuing [auto] [short] [long]`.
 
-A pilot has the answers of a random third of a real set's workers. Three searches of all answers
-then share the split that continues it: a fresh one, and with a third of its trials another fresh
-one and one that starts from the pilot. They run in this process, one trial after another.
+A pilot has the answers of a random third of a real set's workers. Four searches of all answers then
+share the split that continues it: two fresh ones, and with a third of the trials another
+fresh one and one that starts from the pilot. They run in this process, without Ray.
 """
 
 import shutil
@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import tripletune as tt
 from benchmarks.parts import run_parts
@@ -24,8 +25,13 @@ from search.pipeline import pilots
 from search.pipeline.searching import run_on
 from search.reporting.terminal import Terminal
 
-SETS, SEEDS = ("shapes", "fruit", "faces"), (1, 2)
-TRIALS = {"auto": "auto", "crowdste": 120}
+SETS = ("shapes", "fruit", "faces")
+#: Each part's search space, trials and seeds.
+PARTS = {
+    "auto": ("auto", "auto", (3, 4)),
+    "short": ("crowdste", 120, (3, 4, 5)),
+    "long": ("crowdste", 720, (3,)),
+}
 
 
 def searched(plan: Plan, label: str) -> AnalysedRun:
@@ -39,34 +45,43 @@ def loss(run: AnalysedRun) -> float:
     return run.board.winner.outcome.score("log_loss")
 
 
-def row(space: str, name: str, seed: int) -> dict[str, str]:
-    keys = [f"search.trials={TRIALS[space]}", f"search.seed={seed}", "search.diagnostics=false"]
+def compared(part: str, name: str, seed: int) -> dict[str, float]:
+    """Return the fresh search's trials, and each other search's loss relative to its loss."""
+    space, trials, _ = PARTS[part]
+    keys = [f"search.trials={trials}", f"search.seed={seed}", "search.diagnostics=false"]
     answers = tt.read_answers(answers_file(name))
     workers = np.random.default_rng(seed).permutation(np.array(answers["worker"].unique()))
     first = answers[answers["worker"].isin(workers[: len(workers) // 3])]
-    first.to_csv(file := OUT / "continuing-pilot.csv", index=False)
-    pilot = searched(make_plan(space, [str(file)], keys), "pilot")
+    first.to_csv(file := OUT / f"continuing-{part}.csv", index=False)
+    pilot = searched(make_plan(space, [str(file)], keys), f"{part}-pilot")
 
     plan = make_plan(space, [str(answers_file(name))], keys, inherited=pilots.split_keys(pilot))
     plan = pilots.continued(plan, pilot)
-    fresh = searched(replace(plan, pilot=None), "fresh")
-    third = len(fresh.records) // 3
-    short = searched(replace(plan, pilot=None).with_trials(third), "short")
-    continued = searched(plan.with_trials(third), "continued")
-    return {
-        "Search space": f"`{space}`",
-        "Set": f"`{name}`",
-        "Seed": str(seed),
-        "Trials": str(len(fresh.records)),
-        "Their loss": f"{loss(fresh):.4f}",
-        "A third, with `--from`": f"{loss(continued) / loss(fresh) - 1:+.2%}",
-        "A third, fresh": f"{loss(short) / loss(fresh) - 1:+.2%}",
+    fresh = searched(without := replace(plan, pilot=None), f"{part}-fresh")
+    reseeded = replace(plan.spec, search=plan.search.model_copy(update={"seed": seed + 100}))
+    others = {
+        "A third, with `--from`": plan.with_trials(third := len(fresh.records) // 3),
+        "A third, fresh": without.with_trials(third),
+        "All, fresh with another seed": replace(without, spec=reseeded),
     }
+    found = {key: loss(searched(other, part)) / loss(fresh) - 1 for key, other in others.items()}
+    return {"Trials": len(fresh.records)} | found
 
 
-def table(space: str) -> None:
-    print_table([row(space, name, seed) for name in SETS for seed in SEEDS])
+def table(part: str) -> None:
+    cases = [(name, seed) for name in SETS for seed in PARTS[part][2]]
+    found = pd.DataFrame(
+        [compared(part, *case) for case in cases], [f"`{name}`, {seed}" for name, seed in cases]
+    )
+    found.loc["Mean"] = found.mean()
+    print_table(
+        [
+            {"Set, seed": label, "Trials": f"{row.pop('Trials'):.0f}"}
+            | {key: f"{value:+.2%}" for key, value in row.items()}
+            for label, row in found.to_dict("index").items()
+        ]
+    )
 
 
 if __name__ == "__main__":
-    run_parts({space: partial(table, space) for space in TRIALS})
+    run_parts({part: partial(table, part) for part in PARTS})

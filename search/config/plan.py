@@ -44,8 +44,8 @@ class PilotSummary(BaseModel):
     fingerprint: str
     answers: int
     winner: str
-    #: Each variant's best configurations, best first.
-    starts: dict[str, list[dict[str, Any]]]
+    #: Each variant's best configuration.
+    starts: dict[str, dict[str, Any]]
     #: In a split by object, each object's place in the order in which they are held out.
     object_places: list[int] | None = None
 

@@ -5,7 +5,6 @@ import shlex
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -16,9 +15,6 @@ from search.config.spec import shown
 from search.pipeline.pilot_split import PilotMatch, continued_split
 from search.store.formats import digest
 from trainables.errors import InputError, about, counted
-
-#: A variant starts from so many of its best configurations in the pilot.
-STARTS = 3
 
 
 def open_pilot(path: Path) -> AnalysedRun:
@@ -51,7 +47,9 @@ def continued(plan: Plan, pilot: AnalysedRun) -> Plan:
         fingerprint=digest(BytesIO(json.dumps(identity).encode())),
         answers=len(pilot.answers),
         winner=winner.variant,
-        starts=_best_configurations(pilot),
+        starts={
+            row.proposal.variant: dict(row.proposal.configuration) for row in pilot.board.ranked
+        },
         object_places=None if places is None else places.tolist(),
     )
     tested = pilot.test_scores.get(winner.trial, pd.DataFrame(columns=["answer", *PILOT_SCORES]))
@@ -96,11 +94,3 @@ def _notices(match: PilotMatch, answers: int) -> list[str]:
     if answers == match.found:
         found.append("All of these answers are the pilot's. Check that --data names the new ones.")
     return found
-
-
-def _best_configurations(pilot: AnalysedRun) -> dict[str, list[dict[str, Any]]]:
-    best: dict[str, list[dict[str, Any]]] = {}
-    for proposal in (record.proposal for record in pilot.board.ordered):
-        if len(own := best.setdefault(proposal.variant, [])) < STARTS:
-            own.append(dict(proposal.configuration))
-    return best

@@ -12,8 +12,9 @@ _HORIZON = 1000
 
 
 @cache
-def fair_minimum(budget: int, variants: int) -> int:
-    return math.ceil(FAIR_SHARE * budget / variants)
+def fair_minimum(budget: int, variants: int, has_pilot: bool = False) -> int:
+    """Return each variant's least number of trials. It is halved if a pilot has tuned them all."""
+    return math.ceil(FAIR_SHARE * budget / variants / (2 if has_pilot else 1))
 
 
 def upcoming(
@@ -22,35 +23,39 @@ def upcoming(
     leaders: Sequence[str],
     budget: int,
     among: Container[str],
+    minimum: int,
 ) -> Iterator[str]:
     """Yield the variants of the next trials, if they are `among` these and the leaders stay.
 
     This lets variants on quicker machines run ahead of their turn. They stop at their fair minimum
     while others are below theirs, or they would take shares from leaders that have no score yet.
     """
-    asked, minimum = dict(asked), fair_minimum(budget, len(sizes))
+    asked = dict(asked)
     count = min(budget - sum(asked.values()), _HORIZON)
     owed = {name: int(max(min(minimum, size) - asked[name], 0)) for name, size in sizes.items()}
     if budget < sum(sizes.values()) and any(owed[name] for name in sizes if name not in among):
         count = min(count, sum(owed.values()))
     for _ in range(count):
-        name = next_variant(sizes, asked, leaders, budget)
+        name = next_variant(sizes, asked, leaders, budget, minimum)
         asked[name] += 1
         if name in among:
             yield name
 
 
 def next_variant(
-    sizes: Mapping[str, float], asked: Mapping[str, int], leaders: Sequence[str], budget: int
+    sizes: Mapping[str, float],
+    asked: Mapping[str, int],
+    leaders: Sequence[str],
+    budget: int,
+    minimum: int,
 ) -> str:
-    """Take turns up to the fair minimum, then favour the leaders: rank r in proportion to 1/r^2.
+    """Take turns up to the fair `minimum`, then favour the leaders: rank r in proportion to 1/r^2.
 
     `sizes` gives each variant's number of configurations, `asked` its trials so far, and `leaders`
     the variants that have a score, best first. Some variant must have an untried configuration.
     """
     not_exhausted = [name for name, size in sizes.items() if asked[name] < size]
     behind = min(not_exhausted, key=asked.__getitem__)
-    minimum = fair_minimum(budget, len(sizes))
     leaders = [name for name in leaders if name in not_exhausted]
     if asked[behind] < minimum or not leaders or budget >= sum(sizes.values()):
         return behind

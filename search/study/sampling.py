@@ -161,18 +161,24 @@ def borrowed_points(
             yield {name: point.get(name, value) for name, value in own_point.items()}
 
 
-def nearby_points(variant: Variant, point: Configuration, seed: int) -> Iterator[Configuration]:
-    """Yield a point moved at random within all ranges, or if it has none, with one other choice."""
+def nearby_points(
+    variant: Variant, point: Configuration, seed: int, share: float = 1
+) -> Iterator[Configuration]:
+    """Yield a point moved at random in a `share` of its ranges, or else with one other choice."""
     if not variant.has_ranges:
         for name, domain in variant.sampled.items():
             yield from ({**point, name: value} for value in domain.extremes)
         return
     random, moved = np.random.default_rng(seed), dict(point)
-    for name, domain in variant.sampled.items():
-        if isinstance(domain, Range):
-            values = np.array([domain.low, point[name], domain.high], float)
-            low, value, high = np.log(values) if domain.log else values
-            value += random.normal(0, NEARBY * (high - low))
-            value = float(np.clip(np.exp(value) if domain.log else value, domain.low, domain.high))
-            moved[name] = round(value) if isinstance(domain.low, int) else value
+    ranges = {name: domain for name, domain in variant.sampled.items() if isinstance(domain, Range)}
+    steps = random.normal(0, NEARBY, len(ranges))
+    is_moved = random.permutation(len(ranges)) < share * len(ranges)
+    for (name, domain), step in itertools.compress(
+        zip(ranges.items(), steps, strict=True), is_moved
+    ):
+        values = np.array([domain.low, point[name], domain.high], float)
+        low, value, high = np.log(values) if domain.log else values
+        value += step * (high - low)
+        value = float(np.clip(np.exp(value) if domain.log else value, domain.low, domain.high))
+        moved[name] = round(value) if isinstance(domain.low, int) else value
     yield moved

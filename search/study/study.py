@@ -23,7 +23,7 @@ from search.errors import RunError, damaged
 from search.ranking.records import Outcome, Proposal, Record
 from search.ranking.selection import ranking
 from search.study import sampling
-from search.study.allocation import upcoming
+from search.study.allocation import fair_minimum, upcoming
 from search.study.journal import Journal, RecentTrialsStorage, every_trial
 from search.study.pruning import CrossVariantPruner, MarginPruner, make_pruner
 from search.study.racing import Race
@@ -31,6 +31,8 @@ from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
+#: Under TPE, so many trials of a variant search near its best one, if a pilot gave it a start.
+LOCAL_TRIALS = 16
 #: These samplers do as well with a study's latest and best trials. Others may count on every one.
 _NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 
@@ -43,8 +45,8 @@ class Study:
     `records` has the finished trials, and `leaders` each variant's best, best first. `unfinished`
     have been asked for, perhaps by an earlier process. What `should_prune` and `tell` are told
     reaches the disk with the next `settle`. `tuners` may hold a "sampler" and a "pruner" that were
-    given as objects, of which each variant gets a copy. `starts` has configurations to try first,
-    by variant.
+    given as objects, of which each variant gets a copy. `starts` has each variant's best
+    configuration in a pilot.
     """
 
     def __init__(
@@ -54,7 +56,7 @@ class Study:
         search: SearchSpec,
         folds: int,
         tuners: Mapping[str, Any] | None = None,
-        starts: Mapping[str, Sequence[Configuration]] | None = None,
+        starts: Mapping[str, Configuration] | None = None,
     ) -> None:
         self.search, self.variants = search, {variant.name: variant for variant in variants}
         self.records: dict[int, Record] = {}
@@ -71,10 +73,9 @@ class Study:
             variant.name: sampling.grid_points(variant, search.seed) for variant in variants
         }
         self._starts = {
-            variant.name: [
-                sampling.point_of(variant, start) for start in (starts or {}).get(variant.name, ())
-            ]
-            for variant in variants
+            name: sampling.point_of(self.variants[name], start)
+            for name, start in (starts or {}).items()
+            if name in self.variants
         }
         is_bounded = search.sampler in _NEED_NO_HISTORY and not tuners
         storage = (RecentTrialsStorage if is_bounded else JournalStorage)(self._journal)
@@ -104,7 +105,8 @@ class Study:
             return self._race().upcoming(asked, budget - self.asked, among)
         sizes = {name: variant.size for name, variant in self.variants.items()}
         leaders = [record.proposal.variant for record in self.leaders]
-        return upcoming(sizes, asked, leaders, budget, among)
+        minimum = fair_minimum(budget, len(sizes), has_pilot=bool(self._starts))
+        return upcoming(sizes, asked, leaders, budget, among, minimum)
 
     def ask(self, names: Sequence[str]) -> list[Proposal]:
         """Propose a trial of each of these `upcoming` variants, and write them to the journal."""
@@ -167,12 +169,14 @@ class Study:
         index = len(self._tried[variant.name])
         if self.search.sampler == "grid":
             return self._grids[variant.name]
-        if index < len(starts := self._starts[variant.name]):
-            return [starts[index]]
+        has_start = variant.name in self._starts
+        if has_start and index == 0:
+            return [self._starts[variant.name]]
         if self.search.sampler != "tpe":
             return []
+        defaults = [sampling.default_point(variant)]
         if index == 0:
-            return [sampling.default_point(variant)]
+            return defaults
         leaders = {
             self.variants[record.proposal.variant]: self._points[record.proposal.trial]
             for record in self.leaders
@@ -180,6 +184,10 @@ class Study:
         own_point = leaders.get(variant, self._latest_point[variant.name])
         if self.search.is_race and variant.name in self._race().reopened:
             return sampling.borrowed_points(variant, own_point, leaders)
+        if has_start and index < LOCAL_TRIALS:
+            # A small pilot can favour extremes, from which the defaults are a way out.
+            nearby = sampling.nearby_points(variant, own_point, self._seed(variant, index), 0.5)
+            return [*defaults, *nearby] if index == 1 else nearby
         if self.search.is_race and (index % 2 == 0 or not variant.has_ranges):
             return sampling.nearby_points(variant, own_point, self._seed(variant, index))
         if index % BORROW_EVERY == 1:
