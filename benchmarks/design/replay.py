@@ -1,4 +1,4 @@
-"""How many answers chosen questions save, for docs/benchmarks-choosing.md.
+"""How many answers chosen questions save, for docs/benchmarks-design.md.
 
 python -m benchmarks.design.replay [PART...]
 

@@ -18,7 +18,7 @@ from search.store import files
 from search.store.locking import require_writable
 from search.store.outputs import check_not_reserved
 from search.store.reader import RunReader
-from trainables.active.choosing import RANDOM_SHARE, informative_questions
+from trainables.active.choosing import FEWEST_PER_OBJECT, RANDOM_SHARE, informative_questions
 from trainables.data.answers import KIND, ROLES, UNKNOWN, Answers, Indices
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import TEST
@@ -76,7 +76,12 @@ def _next_batch(
     random = np.random.default_rng([request.seed, int(run.data.fingerprint, 16)])
     per_list = min(math.floor((1 - RANDOM_SHARE) * request.own), request.own - request.repeats)
     chosen = None
-    if per_list > 0:
+    if len(answers) < FEWEST_PER_OBJECT * np.count_nonzero(answers.per_object()):
+        notices.append(
+            f"All questions are random. With under {FEWEST_PER_OBJECT} answers for each object, "
+            "the run knows too little to choose better ones."
+        )
+    elif per_list > 0:
         barred = answers.triplets[is_test & (run.unit == "triplet")]
         # Without its test answers, a split by object would spend the batch on its test objects.
         training = answers if run.unit == "object" else answers.take(~is_test)

@@ -20,6 +20,8 @@ from trainables.stats.intervals import likelihood_weight
 
 #: The share of a batch that should be random questions.
 RANDOM_SHARE = 0.25
+#: With fewer answers for each object, a fit knows so little that random questions do better.
+FEWEST_PER_OBJECT = 3
 #: A round compares so many candidates for each question that it takes.
 _COMPARED = 20
 #: A round takes a question for every so many objects, or more if the batch needs too many rounds.

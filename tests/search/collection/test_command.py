@@ -168,6 +168,13 @@ def test_a_second_batch_has_chosen_and_new_random_questions_and_spares_the_test_
     )
 
 
+def test_after_a_very_small_pilot_all_questions_are_random(pilot):
+    with pytest.warns(tt.Notice) as notices:  # Few of its answers are about these objects alone.
+        second = tt.design(range(4), 6, 10, start_from=pilot[1])
+    assert "All questions are random" in str(notices[-1].message)
+    assert "adaptive" not in set(second["kind"])
+
+
 def test_a_second_batch_may_add_and_drop_objects(pilot):
     with pytest.warns(tt.Notice) as notices:
         second = tt.design(range(1, 16), 6, 60, start_from=pilot[1])
