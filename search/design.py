@@ -37,9 +37,8 @@ def _design(arguments: argparse.Namespace) -> None:
         print("Next    add --out DIR to write the lists and the task page")
         return
     print(f"Files   {out / QUESTIONS}.csv, and the task page in {out / SITE}")
-    print(
-        f"Next    edit the consent text in {out / SITE / 'settings.js'}, and open index.html there"
-    )
+    first = "copy the last batch's settings.js over" if arguments.earlier else "edit the consent in"
+    print(f"Next    {first} {out / SITE / 'settings.js'}, and open index.html there")
 
 
 if __name__ == "__main__":

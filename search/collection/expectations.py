@@ -7,8 +7,10 @@ import pandas as pd
 
 from search.collection.lists import CHECK, RANDOM, REPEAT, SHARED
 from search.collection.request import Request
+from search.collection.stimuli import Stimuli
+from search.errors import one_line
 from trainables.data.answers import ADAPTIVE, KIND, Query
-from trainables.errors import counted, listing
+from trainables.errors import counted, listing, quoted
 
 #: `python -m benchmarks.design.recovery` simulates it.
 RECOVERY = Path(__file__).with_name("recovery.csv")
@@ -20,13 +22,9 @@ _SECONDS = np.array([1.3, 2.4, 4.8])
 _SLOWER = {"anchored": 1, "odd_one_out": 1.5}
 #: For the pause after each question, and for the consent and the instructions.
 _PAUSE_SECONDS, _READING_SECONDS = 0.4, 60
-_KINDS = {
-    RANDOM: "random",
-    ADAPTIVE: "adaptive",
-    SHARED: "shared",
-    REPEAT: "repeats",
-    CHECK: "checks",
-}
+_KINDS = (RANDOM, ADAPTIVE, SHARED, REPEAT, CHECK)
+#: So many answers for each object give a rough map, and a third of them hardly any.
+_FOR_A_ROUGH_MAP = 30
 
 
 def minutes(request: Request) -> list[int]:
@@ -49,16 +47,30 @@ def recovery(query: Query, objects: int, answers: int) -> pd.DataFrame:
         point = np.log([objects, answers / objects])
         point = point.clip([axis[0] for axis in axes], [axis[-1] for axis in axes])
         found[dim] = interpn(axes, grid.to_numpy().reshape(*map(len, axes), -1), point)[0]
-    return pd.DataFrame.from_dict(found, orient="index", columns=list(MEASURES))
+    return pd.DataFrame.from_dict(found, orient="index", columns=list(MEASURES)).clip(lower=0)
 
 
-def summary(request: Request, questions: pd.DataFrame, objects: int, earlier: int = 0) -> list[str]:
+def if_too_small(request: Request, objects: int, earlier: int) -> list[str]:
+    """Return a notice if the answers will be far too few for a map."""
+    if 3 * (request.distinct + earlier) >= _FOR_A_ROUGH_MAP * objects:
+        return []
+    return [
+        "These questions are too few for a map, unless the objects have features. A rough one "
+        f"takes about {_FOR_A_ROUGH_MAP * objects:,} answers."
+    ]
+
+
+def summary(
+    request: Request, questions: pd.DataFrame, stimuli: Stimuli, earlier: int = 0
+) -> list[str]:
     """Describe a design in lines for the terminal. `earlier` answers are those of a pilot."""
-    kinds = questions[KIND].value_counts()
+    kinds, objects = questions[KIND].value_counts(), len(stimuli.ids)
+    words = listing(map(quoted, stimuli.words[:3]))
+    shown = "images" if stimuli.images else f"words, such as {one_line(words)}"
+    sizes = {kind: round(kinds[kind] / request.workers) for kind in _KINDS if kind in kinds}
     counts = (
-        f"{round(kinds[kind] / request.workers):,} {_KINDS[kind]}"
-        for kind in _KINDS
-        if kind in kinds
+        counted(size, kind) if kind in (REPEAT, CHECK) else f"{size:,} {kind}"
+        for kind, size in sizes.items()
     )
     answers = int(len(questions) - kinds.get(CHECK, 0))
     quick, typical, slow = minutes(request)
@@ -66,9 +78,10 @@ def summary(request: Request, questions: pd.DataFrame, objects: int, earlier: in
     in_all = f", and {answers + earlier:,} with the pilot's" if earlier else ""
     expected = recovery(request.query, objects, request.distinct + earlier)
     return [
-        f"Study   {counted(objects, 'object')}, {counted(request.workers, 'list')} of "
-        f"{counted(request.questions, request.query.replace('_', '-') + ' question')}",
-        f"        each list has {listing(counts)}",
+        f"Objects {objects:,}, shown as {shown}",
+        f"Lists   {request.workers:,} of "
+        f"{counted(request.questions, request.query.replace('_', '-') + ' question')}: "
+        f"{listing(counts)}",
         f"Answers {answers:,} beside the checks{in_all}",
         f"Time    about {counted(typical, 'minute')} for each worker{span}",
         "Expect  what simulated studies of this size recovered, with random questions:",

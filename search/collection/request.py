@@ -74,7 +74,7 @@ class Request:
         if self.distinct >= objects:
             return
         workers = math.ceil((objects - self.shared) / self.own) if self.own else 0
-        more = f"workers to at least {workers:,}, or " if workers else ""
+        more = f"workers to at least {workers:,}, raise " if workers else ""
         raise InputError(
             f"These lists hold {counted(self.distinct, 'different question')}, and connecting and "
             f"balancing {objects:,} objects takes at least {objects:,}. Raise {more}questions, or "
@@ -87,7 +87,8 @@ class Request:
                 f"{self.workers:,} workers with {self.questions:,} questions each make more than "
                 f"{MOST_QUESTIONS:,}, which is the most. Lower one of them, and collect in batches."
             )
-        counts = f"{self.checks:,} checks, {self.repeats:,} repeats and {self.shared:,} shared"
+        counts = f"{counted(self.checks, 'check')}, {counted(self.repeats, 'repeat')}"
+        counts += f" and {self.shared:,} shared"
         if self.own < 0 or not self.own + self.shared:
             raise InputError(
                 f"A list of {counted(self.questions, 'question')} has no room for {counts} "

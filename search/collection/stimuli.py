@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from trainables.errors import InputError, about, counted, listing, quoted, witho
 MOST_OBJECTS = 100_000
 #: The names of a table's columns, in order of preference.
 _IDS, _WORDS, _IMAGES = ("id", "object"), ("name", "word"), ("image",)
+_NOT_SHOWN = (".avif", ".bmp", ".gif", ".heic", ".svg", ".tif", ".tiff")
 
 
 @dataclass(frozen=True)
@@ -30,25 +31,26 @@ class Stimuli:
     ids: tuple[str, ...]
     words: tuple[str, ...]
     images: tuple[Path, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 def read_stimuli(source: Path | Frame) -> Stimuli:
     """Read the objects, in the order of their ids, and check that every image can be shown."""
     is_folder = isinstance(source, Path) and source.is_dir()
-    table = _of_folder(source) if isinstance(source, Path) and is_folder else _of_table(source)
+    read = _of_folder(source) if isinstance(source, Path) and is_folder else _of_table(source)
+    table, notices = read
     if not 3 <= len(table) <= MOST_OBJECTS:
         raise InputError(
             f"{source}: has {counted(len(table), 'object')}, and a study takes from 3 to "
             f"{MOST_OBJECTS:,}."
         )
     table = table.sort_values("id")
-    stimuli = Stimuli(tuple(table["id"]), tuple(table["word"]), tuple(table.get("image", ())))
-    if stimuli.images:
-        decode_images(stimuli.images, SMALLEST_SIZE)
-    return stimuli
+    if images := tuple(table.get("image", ())):
+        decode_images(images, SMALLEST_SIZE)
+    return Stimuli(tuple(table["id"]), tuple(table["word"]), images, tuple(notices))
 
 
-def _of_folder(folder: Path) -> pd.DataFrame:
+def _of_folder(folder: Path) -> tuple[pd.DataFrame, list[str]]:
     """Name each image by its stem. Where those are equal, add its folder and then its suffix."""
     paths = image_files(folder)
     inside = [path.relative_to(folder) for path in paths]
@@ -61,10 +63,15 @@ def _of_folder(folder: Path) -> pd.DataFrame:
             f"printed: {listing(map(ascii, odd), 5)}. Rename the files."
         )
     ids = [*map(composed, ids)]
-    return pd.DataFrame({"id": ids, "word": ids, "image": paths}, dtype=object)
+    table = pd.DataFrame({"id": ids, "word": ids, "image": paths}, dtype=object)
+    others = sorted(
+        path.name for path in folder.rglob("[!.]*") if path.suffix.lower() in _NOT_SHOWN
+    )
+    left_out = f"These files are left out, as they are not PNG, JPEG or WebP: {listing(others, 5)}."
+    return table, [left_out] if others else []
 
 
-def _of_table(source: Path | Frame) -> pd.DataFrame:
+def _of_table(source: Path | Frame) -> tuple[pd.DataFrame, list[str]]:
     raw = _table(source)
     if faults := [*raw.faults, *raw.malformed]:
         raise InputError(*without_repeats(faults))
@@ -78,11 +85,11 @@ def _of_table(source: Path | Frame) -> pd.DataFrame:
         folder = source.parent if isinstance(source, Path) else Path()
         table["image"] = pd.Series([folder / image.replace("\\", "/") for image in images])
         faults += _blanks(raw, images, "image")
-    for column in ("id", "image" if any(images) else "word"):
+    for column in table.columns:
         faults = faults or _repeats(raw, table[column].astype(str), column)
     if faults:
         raise InputError(*without_repeats(faults))
-    return table
+    return table, list(raw.notices)
 
 
 def _table(source: Path | Frame) -> SourceTable:
@@ -93,7 +100,8 @@ def _table(source: Path | Frame) -> SourceTable:
     def is_header(names: Sequence[str]) -> bool:
         return any(map(Header(names).has, known))
 
-    if isinstance(file, File) and file.source.lower().endswith(".txt"):
+    is_text = file.source.lower().endswith(".txt")
+    if isinstance(file, File) and is_text:
         text = as_utf8(file.source, file.content)[0].decode()
         lines = pd.Series(text.splitlines(), dtype=object).str.strip()
         lines = lines[lines != ""]
@@ -104,7 +112,9 @@ def _table(source: Path | Frame) -> SourceTable:
         table = read_tables(file, is_header)[0]
         # In a column of words, a later line such as "image" may be one of them.
         if len(table.header) > 1 or not table.rows_above:
-            return table
+            said = f"{source}: its first line, {quoted(table.header[0])}, is read as a header."
+            is_doubtful = is_text and len(table.header) == 1
+            return replace(table, notices=[*table.notices, said]) if is_doubtful else table
     raise InputError(
         f"{source}: no column holds the objects. Begin the table with a header in which that "
         f"column is called one of {listing(known)}. A .txt file with an object on each line needs "

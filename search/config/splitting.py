@@ -46,7 +46,7 @@ def on_adaptive(dataset: Dataset, split: Split) -> list[str]:
             "like the others, as those are too few, so the scores understate the models."
         ]
     withheld = int((split.unscored & (split.fold == TEST)).sum())
-    but = f" The tested models do not train on the {withheld:,} that could give a test answer away."
+    but = f" Only the saved model uses the {withheld:,} that could give a test answer away."
     return [
         f"{counted(int(split.unscored.sum()), 'answer')} are {harder}. They train the models, and "
         f"are kept out of the test split and the validation scores.{but if withheld else ''}"

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,13 @@ from search.collection.lists import CHECK, question_lists
 from search.collection.request import Request
 from search.collection.site.writing import write_site
 from search.collection.stimuli import Stimuli, read_stimuli
-from search.pipeline.pilot_split import same_objects
+from search.pipeline.pilot_split import same_objects, triplet_lots
 from search.store import files
 from search.store.locking import require_writable
 from search.store.outputs import check_not_reserved
 from search.store.reader import RunReader
 from trainables.active.choosing import FEWEST_PER_OBJECT, RANDOM_SHARE, informative_questions
-from trainables.data.answers import KIND, ROLES, UNKNOWN, Answers, Indices
+from trainables.data.answers import KIND, ROLES, UNKNOWN, Answers, Indices, Mask, triplet_clusters
 from trainables.data.readers.tables.frames import Frame
 from trainables.data.splits import TEST
 from trainables.errors import InputError, counted, listing
@@ -52,11 +53,12 @@ def design(
         request.require_enough_questions(count)
         questions = question_lists(request, stimuli.ids, np.random.default_rng(request.seed))
         known, notices = 0, []
+    notices = [*stimuli.notices, *notices, *expectations.if_too_small(request, count, known)]
     if out:
         _require_room(out, questions)
         files.write_table(out, QUESTIONS, questions)
         write_site(out / SITE, questions, request.query, stimuli)
-    return Design(questions, expectations.summary(request, questions, count, known), notices)
+    return Design(questions, expectations.summary(request, questions, stimuli, known), notices)
 
 
 def _next_batch(
@@ -82,16 +84,32 @@ def _next_batch(
             "the run knows too little to choose better ones."
         )
     elif per_list > 0:
-        barred = answers.triplets[is_test & (run.unit == "triplet")]
+        share = run.manifest.spec.split.test
+        is_barred = partial(
+            _are_for_tests, answers, is_test, share if isinstance(share, float) else 0
+        )
         # Without its test answers, a split by object would spend the batch on its test objects.
         training = answers if run.unit == "object" else answers.take(~is_test)
-        chosen = informative_questions(training, per_list * request.workers, request.seed, barred)
+        chosen = informative_questions(
+            training,
+            per_list * request.workers,
+            request.seed,
+            is_barred if run.unit == "triplet" else None,
+        )
     questions = question_lists(request, stimuli.ids, random, chosen)
     _require_connected(answers, questions)
     return questions, len(answers), notices
 
 
-def _known_answers(stimuli: Stimuli, run: RunReader) -> tuple[Answers, np.ndarray, list[str]]:
+def _are_for_tests(answers: Answers, is_test: Mask, share: float, triplets: Indices) -> Mask:
+    """Mark the triplets that are in the run's test split, or would join it if they were asked."""
+    both = triplet_clusters(np.concatenate([answers.triplets, triplets]))
+    known, own = np.split(both, [len(answers)])
+    would_join = ~np.isin(own, known) & (triplet_lots(answers.objects, triplets) < share)
+    return np.isin(own, known[is_test]) | would_join
+
+
+def _known_answers(stimuli: Stimuli, run: RunReader) -> tuple[Answers, Mask, list[str]]:
     """Return the run's answers about these objects, which of them are tests, and notices."""
     index, ids = same_objects(run, list(stimuli.ids), stimuli.words), stimuli.ids
     triplets: Indices = index[run.answers.triplets]

@@ -1,5 +1,7 @@
 """A split that extends a pilot's: what the pilot held stays in its part, and the rest is dealt."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +12,7 @@ from search.config.plan import Plan, places_of
 from search.config.splitting import test_of
 from search.store.reader import RunReader
 from trainables.data import splits
-from trainables.data.answers import UNKNOWN, Indices, Mask, triplet_clusters
+from trainables.data.answers import UNKNOWN, Floats, Indices, Mask, triplet_clusters
 from trainables.data.dataset import Dataset
 from trainables.data.ordering import ranks
 from trainables.data.splits import TEST, TRAIN, UNDEALT, Split
@@ -80,16 +82,29 @@ def continued_split(
         cluster = splits.object_clusters(answers, places)
         part_of = _parts_of_places(places, pilot, match, spec.folds)
     else:
-        cluster, random = plan.split.cluster, np.random.RandomState(plan.search.seed)
-        part_of = _inherited_parts(plan, pilot, match)
+        cluster, part_of = plan.split.cluster, _inherited_parts(plan, pilot, match)
+        lots = np.random.RandomState(plan.search.seed).rand(len(part_of))
+        if plan.unit == "triplet":
+            ids = [spellings[0] for spellings in dataset.spellings]
+            lots[cluster] = triplet_lots(ids, answers.triplets)
         share = 0.0 if isinstance(test, np.ndarray) else test
         for rows, tested in ((~own_test & ~unscored, share), (unscored, 0.0)):
             shares = splits.shares_of(spec.folds, tested, spec.by)
-            part_of = splits.deal_rest(part_of, cluster[rows], shares, random)
+            part_of = splits.deal_rest(part_of, cluster[rows], shares, lots)
     fold = np.where(own_test, TEST, part_of[cluster])
     split = Split(spec.folds, fold, cluster, unscored=unscored if unscored.any() else None)
     split = split if places is None else splits.with_unseen_objects(split, answers, places)
     return splits.require_scores(split), places
+
+
+def triplet_lots(ids: Sequence[str], triplets: Indices) -> Floats:
+    """Return a random number from 0 to 1 that depends only on the ids of a triplet's objects.
+
+    New triplets with the lowest lots become tests. So a batch can leave those triplets to chance,
+    and if it chooses hard ones among the others, the test split gets no easier.
+    """
+    hashes = [int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) for name in ids]
+    return np.asarray(np.array(hashes, np.uint64)[triplets].sum(axis=1) / 2.0**64)
 
 
 def _inherited_parts(plan: Plan, pilot: RunReader, match: PilotMatch) -> Indices:

@@ -77,10 +77,11 @@ def _require_same_design(plan: Plan, pilot: AnalysedRun) -> None:
 
 def _require_pilot_answers(match: PilotMatch) -> None:
     if 2 * match.found < match.total:
+        found = f"only {match.found:,}" if match.found else "none"
         raise InputError(
-            f"only {match.found:,} of its {counted(match.total, 'answer')} are among the given "
-            "ones. Give all batches together, as in --data pilot.csv second.csv, and keep the ids "
-            "of the objects and workers as they were."
+            f"{found} of its {counted(match.total, 'answer')} are among the given ones. Give all "
+            "batches together, as in --data pilot.csv second.csv, and keep the ids of the objects "
+            "and workers as they were."
         )
 
 

@@ -58,6 +58,7 @@ class Study:
         tuners: Mapping[str, Any] | None = None,
         starts: Mapping[str, Configuration] | None = None,
     ) -> None:
+        variants = _best_first(variants, list(starts or ()))
         self.search, self.variants = search, {variant.name: variant for variant in variants}
         self.records: dict[int, Record] = {}
         self.unfinished: dict[int, Proposal] = {}
@@ -262,6 +263,14 @@ class Study:
     ) -> None:
         self.unfinished[proposal.trial], self._running[proposal.trial] = proposal, trial
         self._reported[proposal.trial] = set(steps)
+
+
+def _best_first(variants: Sequence[Variant], ranked: Sequence[str]) -> list[Variant]:
+    """Order variants by a pilot's ranks. Families stay together, as a pack holds only one."""
+    ranks = {name: rank for rank, name in enumerate(ranked)}
+    ordered = sorted(variants, key=lambda variant: ranks.get(variant.name, len(ranks)))
+    families = [variant.family.name for variant in ordered]
+    return sorted(ordered, key=lambda variant: families.index(variant.family.name))
 
 
 def _open_study(storage: JournalStorage, name: str) -> optuna.Study:

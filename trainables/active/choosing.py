@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from trainables.active.candidates import candidate_questions
+from trainables.active.candidates import Barring, candidate_questions
 from trainables.active.information import Uncertainty
 from trainables.capabilities import HasStudentEmbedding
 from trainables.data.answers import Answers, Indices
@@ -33,16 +33,15 @@ _REFERENCE: Configuration = {"steps": 250, "pair_terms": False}
 
 
 def informative_questions(
-    answers: Answers, count: int, seed: int, barred: Indices | None = None
+    answers: Answers, count: int, seed: int, is_barred: Barring | None = None
 ) -> Indices:
     """Return (count, 3) questions in the order of choice. An anchored one starts with its anchor.
 
-    None shows the same three objects as a row of `barred`. The questions are distinct unless they
-    number more than a third of those that are possible.
+    None is of a triplet that `is_barred` marks. The questions are distinct unless they number
+    more than a third of those that are possible.
     """
-    barred = np.empty((0, 3), np.int64) if barred is None else barred
     objects, random = len(answers.objects), np.random.default_rng(seed)
-    candidates = candidate_questions(answers.query, objects, _COMPARED * count, barred, random)
+    candidates = candidate_questions(answers.query, objects, _COMPARED * count, is_barred, random)
     if not len(candidates):
         raise InputError(
             f"No question can be chosen, as every triplet of the {objects} objects is held out "

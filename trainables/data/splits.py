@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from trainables.data.answers import Answers, Indices, Mask
+from trainables.data.answers import Answers, Floats, Indices, Mask
 from trainables.data.dataset import Dataset
 from trainables.data.ordering import ranks, sorted_codes
 from trainables.errors import InputError, counted, listing
@@ -153,7 +153,9 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
         rest = order[part_of[order] != TEST]
         part_of[rest] = np.arange(len(rest)) % folds
     # A cluster with nothing to score would be wasted on the test split.
-    part_of = deal_rest(part_of, cluster[unscored], shares_of(folds, 0, by), random)
+    part_of = deal_rest(
+        part_of, cluster[unscored], shares_of(folds, 0, by), random.rand(len(sizes))
+    )
     fold = np.where(dealt, part_of[cluster], TEST)
     split = Split(folds, fold, cluster, unscored=unscored if unscored.any() else None)
     return require_scores(split if places is None else with_unseen_objects(split, answers, places))
@@ -191,11 +193,15 @@ def shares_of(folds: int, test: float, by: By) -> dict[int, float]:
 
 
 def deal_rest(
-    part_of: Indices, cluster: Indices, shares: Mapping[int, float], random: np.random.RandomState
+    part_of: Indices, cluster: Indices, shares: Mapping[int, float], lots: Floats
 ) -> Indices:
-    """Deal the UNDEALT clusters of some answers, so that those answers come nearest to `shares`."""
+    """Deal the UNDEALT clusters of some answers, so that those answers come nearest to `shares`.
+
+    Each cluster has a random lot, and those with the lowest go to the first part.
+    """
     sizes, parts = np.bincount(cluster, minlength=len(part_of)), np.array(list(shares))
-    new = random.permutation(np.flatnonzero((part_of == UNDEALT) & (sizes > 0)))
+    new = np.flatnonzero((part_of == UNDEALT) & (sizes > 0))
+    new = new[lots[new].argsort(kind="stable")]
     if not len(new):
         return part_of
     have = np.array([sizes[part_of == part].sum() for part in parts])

@@ -196,6 +196,8 @@ def _paths(given: Any, y: ArrayLike | None) -> list[str]:
 
 
 def _frame(given: Any) -> Frame:
+    if isinstance(given, list | tuple) and any(isinstance(item, pd.DataFrame) for item in given):
+        raise InputError("The answers are a list of data frames. Join them with pandas.concat.")
     if hasattr(given, "nnz"):
         raise InputError(
             "The answers are a sparse array. Give a row for each answer, as cblearn's "

@@ -1,5 +1,7 @@
 """`tripletune design`: the objects that it reads, the folder that it writes, and a second batch."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +33,8 @@ def test_a_folder_of_images_gives_lists_a_page_and_what_to_expect(tmp_path, caps
     )
     assert main(["design", str(folder), *SIZE, "--checks", "2", "--out", str(out)]) == 0
     said = capsys.readouterr().out
-    assert "5 objects, 4 lists of 20 anchored questions" in said
+    assert "Objects 5, shown as images" in said
+    assert "4 of 20 anchored questions: 15 random, 2 shared, 1 repeat, 2 checks" in said
     assert "about 2 minutes for each worker" in said
     assert "Correlation of distances" in said
     table = tt.design(folder, 4, 20, checks=2)
@@ -92,6 +95,12 @@ def test_a_table_gives_ids_and_words(write, content, ids, shown):
 def test_a_text_file_has_an_object_on_each_line(write, header):
     path = write(f"{header}ice cream\n\nimage\n007 \nname tag\n", "words.txt")
     assert read_stimuli(path).words == ("007", "ice cream", "image", "name tag")
+    assert ("read as a header" in str(read_stimuli(path).notices)) == bool(header)
+
+
+def test_images_that_cannot_be_shown_are_named(tmp_path):
+    folder = pictures(tmp_path, ["a.png", "b.jpg", "c.webp", "d.gif"])
+    assert read_stimuli(folder).notices[0].endswith("not PNG, JPEG or WebP: d.gif.")
 
 
 def test_a_table_names_images_beside_it(write, tmp_path):
@@ -168,10 +177,25 @@ def test_a_second_batch_has_chosen_and_new_random_questions_and_spares_the_test_
     )
 
 
+def test_chosen_questions_leave_the_future_test_triplets_to_chance(pilot, tmp_path):
+    """If they used up the hard triplets, later test triplets would be the easy rest."""
+    known = pd.read_parquet(pilot[1].path / "answers.parquet")[[*ROLES, "choice", "worker"]]
+    second = tt.design(range(14), 12, 60, start_from=pilot[1])
+    chosen = triplets(second[second["kind"] == "adaptive"]) - triplets(known)
+    every = pd.DataFrame(combinations(map(str, range(14)), 3), columns=ROLES)
+    answers = pd.concat([known, every.assign(choice=every["left"], worker="new")])
+    with searching_here():
+        keys = {"overrides": {"search.diagnostics": False}, "question": "more_alike"}
+        run = tt.search(answers, {"dim": 1}, out=tmp_path, start_from=pilot[1], **keys)
+    stored = pd.read_parquet(run.path / "answers.parquet")
+    assert len(chosen) > 50
+    assert len(chosen & triplets(stored[stored["fold"] == "test"])) < 0.07 * len(chosen)
+
+
 def test_after_a_very_small_pilot_all_questions_are_random(pilot):
     with pytest.warns(tt.Notice) as notices:  # Few of its answers are about these objects alone.
         second = tt.design(range(4), 6, 10, start_from=pilot[1])
-    assert "All questions are random" in str(notices[-1].message)
+    assert any("All questions are random" in str(notice.message) for notice in notices)
     assert "adaptive" not in set(second["kind"])
 
 

@@ -16,6 +16,7 @@ from search.collection.expectations import recovery
 from search.collection.lists import question_lists
 from search.collection.request import Request
 
+pytestmark = pytest.mark.filterwarnings("ignore:These questions are too few")
 QUERIES = st.sampled_from(["anchored", "odd_one_out"])
 
 
@@ -144,8 +145,8 @@ def test_chosen_questions_that_recur_go_to_different_lists():
     [
         (2, 5, 20, {}, "has 2 objects, and a study takes from 3"),
         (4, 5, 40, {}, "4 objects give only 12 different questions.*Lower questions to 12"),
-        (100, 2, 20, {}, "takes at least 100. Raise workers to at least 7, or questions"),
-        (9, 5, 20, {"checks": 8, "shared": 13}, "no room for 8 checks, 1 repeats and 13 shared"),
+        (100, 2, 20, {}, "takes at least 100. Raise workers to at least 7, raise questions"),
+        (9, 5, 20, {"checks": 8, "shared": 13}, "no room for 8 checks, 1 repeat and 13 shared"),
         (9, 5, 20, {"repeats": 12}, "only 7 that could be repeated. Lower repeats"),
         (9, 0, 20, {}, "workers must be a whole number from 1 to 10,000, got 0"),
         (9, 5, 2.5, {}, "questions must be a whole number"),
@@ -157,6 +158,11 @@ def test_chosen_questions_that_recur_go_to_different_lists():
 def test_an_impossible_request_says_what_to_change(objects, workers, questions, more, message):
     with pytest.raises(tt.InputError, match=message):
         tt.design(words(objects), workers, questions, **more)
+
+
+def test_a_study_that_is_far_too_small_gets_a_notice():
+    with pytest.warns(tt.Notice, match="A rough one takes about 9,000 answers"):
+        tt.design(words(300), 4, 100)
 
 
 def test_the_remedies_that_an_error_names_work():

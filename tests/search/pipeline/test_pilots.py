@@ -174,7 +174,7 @@ def test_each_variant_starts_from_its_best_trial_in_the_pilot(study):
     pilot, second = (tt.load(study.folder / name) for name in ("pilot", "second"))
     columns = ["variant", "params_dim", "params_lambda0"]
     first = second.trials().drop_duplicates("variant")[columns].to_numpy().tolist()
-    assert sorted(first) == sorted(pilot.leaderboard()[columns].to_numpy().tolist())
+    assert first == pilot.leaderboard()[columns].to_numpy().tolist()
 
 
 def test_the_run_goes_on_and_travels_without_the_pilots_folder(study, tmp_path):
@@ -202,7 +202,7 @@ def test_the_same_command_resumes_and_lost_answers_come_back_with_their_split(st
 @pytest.mark.parametrize(
     ("more", "options", "message"),
     [
-        ([], {"data": ["later.csv"]}, "only 0 of its .* Give all batches together"),
+        ([], {"data": ["later.csv"]}, "none of its .* Give all batches together"),
         (["--set", "split.folds=5"], {}, "has split.folds 3, which a run that continues it keeps"),
         ([], {"out": "pilot/second"}, "lies within the pilot's folder"),
         ([], {"out": "pilot"}, "holds another run"),
