@@ -28,9 +28,9 @@ from search.reporting.terminal import Terminal
 SETS = ("shapes", "fruit", "faces")
 #: Each part's search space, trials and seeds.
 PARTS = {
-    "auto": ("auto", "auto", (3, 4)),
-    "short": ("crowdste", 120, (3, 4, 5)),
-    "long": ("crowdste", 720, (3,)),
+    "auto": ("auto", "auto", (21, 22)),
+    "short": ("crowdste", 120, (21, 22, 23, 24)),
+    "long": ("crowdste", 720, (21,)),
 }
 
 

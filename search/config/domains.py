@@ -55,6 +55,19 @@ class Range:
     def __contains__(self, value: Value) -> bool:
         return not isinstance(value, str) and self.low <= value <= self.high
 
+    def position(self, value: float) -> float:
+        """Return where a value lies, from 0 at `low` to 1 at `high`."""
+        scale = math.log if self.log else float
+        return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
+
+    def at(self, position: float) -> float:
+        """Return the range's value that is nearest to a position."""
+        value = self.low + position * (self.high - self.low)
+        if self.log:
+            value = self.low * (self.high / self.low) ** position
+        value = min(max(value, self.low), self.high)
+        return round(value) if isinstance(self.low, int) else float(value)
+
     def document(self) -> Any:
         return {"low": self.low, "high": self.high, "log": self.log}
 

@@ -44,8 +44,8 @@ class PilotSummary(BaseModel):
     fingerprint: str
     answers: int
     winner: str
-    #: Each variant's best configuration, in the order of the pilot's leaderboard.
-    starts: dict[str, dict[str, Any]]
+    #: The points that each variant tries first, in the order of the pilot's leaderboard.
+    starts: dict[str, list[Mapping[str, Any]]]
     #: In a split by object, each object's place in the order in which they are held out.
     object_places: list[int] | None = None
 

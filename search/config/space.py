@@ -57,8 +57,20 @@ class Variant:
         return {name: domain for name, domain in self.domains.items() if domain.size > 1}
 
     @property
+    def ranges(self) -> dict[str, Range]:
+        return {name: domain for name, domain in self.sampled.items() if isinstance(domain, Range)}
+
+    @property
     def has_ranges(self) -> bool:
-        return any(isinstance(domain, Range) for domain in self.sampled.values())
+        return bool(self.ranges)
+
+    def point_of(self, configuration: Configuration) -> Configuration:
+        """Return those values of a configuration that it samples and that lie in its space."""
+        return {
+            name: configuration[name]
+            for name, domain in self.sampled.items()
+            if name in configuration and configuration[name] in domain
+        }
 
     def is_similar_to(self, other: "Variant") -> bool:
         """Say whether the two differ in exactly one switch."""

@@ -14,6 +14,7 @@ from search.config.plan import PILOT_SCORES, Pilot, PilotSummary, Plan
 from search.config.spec import shown
 from search.pipeline.pilot_split import PilotMatch, continued_split
 from search.store.formats import digest
+from search.study.warm_start import starting_points
 from trainables.errors import InputError, about, counted
 
 
@@ -42,14 +43,13 @@ def continued(plan: Plan, pilot: AnalysedRun) -> Plan:
         split, places = continued_split(plan, pilot, match)
     winner, manifest = pilot.board.winner.proposal, pilot.manifest
     identity = [manifest.data.fingerprint, manifest.split.fingerprint, winner.trial]
+    growth = len(plan.dataset.answers) / len(pilot.answers)
     summary = PilotSummary(
         path=str(pilot.path),
         fingerprint=digest(BytesIO(json.dumps(identity).encode())),
         answers=len(pilot.answers),
         winner=winner.variant,
-        starts={
-            row.proposal.variant: dict(row.proposal.configuration) for row in pilot.board.ranked
-        },
+        starts=starting_points(plan.variants, pilot.board.ordered, growth),
         object_places=None if places is None else places.tolist(),
     )
     tested = pilot.test_scores.get(winner.trial, pd.DataFrame(columns=["answer", *PILOT_SCORES]))

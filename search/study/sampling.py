@@ -24,12 +24,11 @@ from optuna.trial import FrozenTrial, TrialState
 from search.config import tuners
 from search.config.domains import Choices, Range
 from search.config.space import Key, Variant
+from search.study.warm_start import NEARBY, moved
 from trainables.settings import Configuration
 
 #: TPE samples at random until this many trials of a variant have finished.
 STARTUP_TRIALS = 8
-#: The standard deviation of a move to a nearby point, as a share of each range.
-NEARBY = 0.15
 #: The arguments that differ from Optuna's defaults. A variant gets tens of trials, not thousands.
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "tpe": {"n_startup_trials": STARTUP_TRIALS, "multivariate": True, "constant_liar": True},
@@ -136,16 +135,7 @@ def grid_points(variant: Variant, seed: int) -> Iterator[Configuration]:
 
 def default_point(variant: Variant) -> Configuration:
     """Return those of the family's defaults that lie in the search space."""
-    return point_of(variant, {setting.name: setting.default for setting in variant.family.settings})
-
-
-def point_of(variant: Variant, configuration: Configuration) -> Configuration:
-    """Return those values of a configuration that the variant samples and that lie in its space."""
-    return {
-        name: configuration[name]
-        for name, domain in variant.sampled.items()
-        if name in configuration and configuration[name] in domain
-    }
+    return variant.point_of({setting.name: setting.default for setting in variant.family.settings})
 
 
 def borrowed_points(
@@ -161,24 +151,11 @@ def borrowed_points(
             yield {name: point.get(name, value) for name, value in own_point.items()}
 
 
-def nearby_points(
-    variant: Variant, point: Configuration, seed: int, share: float = 1
-) -> Iterator[Configuration]:
-    """Yield a point moved at random in a `share` of its ranges, or else with one other choice."""
+def nearby_points(variant: Variant, point: Configuration, seed: int) -> Iterator[Configuration]:
+    """Yield a point moved at random within all ranges, or if it has none, with one other choice."""
     if not variant.has_ranges:
         for name, domain in variant.sampled.items():
             yield from ({**point, name: value} for value in domain.extremes)
         return
-    random, moved = np.random.default_rng(seed), dict(point)
-    ranges = {name: domain for name, domain in variant.sampled.items() if isinstance(domain, Range)}
-    steps = random.normal(0, NEARBY, len(ranges))
-    is_moved = random.permutation(len(ranges)) < share * len(ranges)
-    for (name, domain), step in itertools.compress(
-        zip(ranges.items(), steps, strict=True), is_moved
-    ):
-        values = np.array([domain.low, point[name], domain.high], float)
-        low, value, high = np.log(values) if domain.log else values
-        value += step * (high - low)
-        value = float(np.clip(np.exp(value) if domain.log else value, domain.low, domain.high))
-        moved[name] = round(value) if isinstance(domain.low, int) else value
-    yield moved
+    random = np.random.default_rng(seed)
+    yield moved(variant, point, {name: random.normal(0, NEARBY) for name in variant.ranges})

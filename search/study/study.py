@@ -27,12 +27,13 @@ from search.study.allocation import fair_minimum, upcoming
 from search.study.journal import Journal, RecentTrialsStorage, every_trial
 from search.study.pruning import CrossVariantPruner, MarginPruner, make_pruner
 from search.study.racing import Race
+from search.study.warm_start import PatternSearch
 from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
 #: Under TPE, so many trials of a variant search near its best one, if a pilot gave it a start.
-LOCAL_TRIALS = 16
+LOCAL_TRIALS = 24
 #: These samplers do as well with a study's latest and best trials. Others may count on every one.
 _NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 
@@ -45,8 +46,8 @@ class Study:
     `records` has the finished trials, and `leaders` each variant's best, best first. `unfinished`
     have been asked for, perhaps by an earlier process. What `should_prune` and `tell` are told
     reaches the disk with the next `settle`. `tuners` may hold a "sampler" and a "pruner" that were
-    given as objects, of which each variant gets a copy. `starts` has each variant's best
-    configuration in a pilot.
+    given as objects, of which each variant gets a copy. `starts` has the points that a pilot
+    gives each variant, with its best variant first.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Study:
         search: SearchSpec,
         folds: int,
         tuners: Mapping[str, Any] | None = None,
-        starts: Mapping[str, Configuration] | None = None,
+        starts: Mapping[str, Sequence[Configuration]] | None = None,
     ) -> None:
         variants = _best_first(variants, list(starts or ()))
         self.search, self.variants = search, {variant.name: variant for variant in variants}
@@ -73,11 +74,8 @@ class Study:
         self._grids = {
             variant.name: sampling.grid_points(variant, search.seed) for variant in variants
         }
-        self._starts = {
-            name: sampling.point_of(self.variants[name], start)
-            for name, start in (starts or {}).items()
-            if name in self.variants
-        }
+        self._starts = starts or {}
+        self._local = {variant.name: PatternSearch(variant) for variant in variants}
         is_bounded = search.sampler in _NEED_NO_HISTORY and not tuners
         storage = (RecentTrialsStorage if is_bounded else JournalStorage)(self._journal)
         self._studies = {name: _open_study(storage, name) for name in self.variants}
@@ -170,14 +168,13 @@ class Study:
         index = len(self._tried[variant.name])
         if self.search.sampler == "grid":
             return self._grids[variant.name]
-        has_start = variant.name in self._starts
-        if has_start and index == 0:
-            return [self._starts[variant.name]]
+        starts = self._starts.get(variant.name, ())
+        if any(variant.key(start) not in self._tried[variant.name] for start in starts[index:]):
+            return starts[index:]
         if self.search.sampler != "tpe":
             return []
-        defaults = [sampling.default_point(variant)]
         if index == 0:
-            return defaults
+            return [sampling.default_point(variant)]
         leaders = {
             self.variants[record.proposal.variant]: self._points[record.proposal.trial]
             for record in self.leaders
@@ -185,11 +182,15 @@ class Study:
         own_point = leaders.get(variant, self._latest_point[variant.name])
         if self.search.is_race and variant.name in self._race().reopened:
             return sampling.borrowed_points(variant, own_point, leaders)
-        if has_start and index < LOCAL_TRIALS:
-            # A small pilot can favour extremes, from which the defaults are a way out.
-            nearby = sampling.nearby_points(variant, own_point, self._seed(variant, index), 0.5)
-            return [*defaults, *nearby] if index == 1 else nearby
-        if self.search.is_race and (index % 2 == 0 or not variant.has_ranges):
+        if starts and index < LOCAL_TRIALS and variant.has_ranges:
+            finished = {
+                variant.key(self._points[trial])
+                for trial, record in self.records.items()
+                if record.proposal.variant == variant.name
+            }
+            return self._local[variant.name].points(own_point, finished, self._seed(variant, index))
+        is_local = index % 2 == 0 or not variant.has_ranges
+        if (self.search.is_race or starts) and is_local:
             return sampling.nearby_points(variant, own_point, self._seed(variant, index))
         if index % BORROW_EVERY == 1:
             return sampling.borrowed_points(variant, own_point, leaders)
