@@ -57,7 +57,7 @@ def moved(variant: Variant, point: Configuration, move: Move) -> Configuration:
 class PatternSearch:
     """A local search that moves a variant's best point at random, in half of its ranges.
 
-    A move that succeeds is made again, and one that fails is tried once in reverse.
+    A move that succeeds is followed by one twice as long. One that fails is tried once in reverse.
     """
 
     def __init__(self, variant: Variant) -> None:
@@ -71,11 +71,11 @@ class PatternSearch:
         """Yield points to try, of which the caller takes the first new one."""
         for key in [key for key in reversed(self._waiting) if key in finished]:
             move, was_follow_up = self._waiting.pop(key)
-            if key == self._variant.key(best):
-                yield self._proposed(best, move, is_follow_up=True)
-            elif not was_follow_up:
-                reverse = {name: -step for name, step in move.items()}
-                yield self._proposed(best, reverse, is_follow_up=True)
+            has_succeeded = key == self._variant.key(best)
+            if has_succeeded or not was_follow_up:
+                factor = 2 if has_succeeded else -1
+                further = {name: factor * step for name, step in move.items()}
+                yield self._proposed(best, further, is_follow_up=True)
         random, names = np.random.default_rng(seed), list(self._variant.ranges)
         some = random.permutation(names)[: math.ceil(len(names) / 2)].tolist()
         yield self._proposed(best, {name: random.normal(0, NEARBY) for name in some}, False)
