@@ -1,5 +1,6 @@
 """A run that continues a pilot keeps its split, starts from its trials, and reports the gain."""
 
+import html
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
@@ -11,16 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tripletune as tt
-from search import run
+from search import report, run
 from search.config.plan import Plan
 from search.config.spec import SplitSpec
 from search.config.splitting import split_of
 from search.pipeline.pilot_split import PilotMatch, continued_split
 from search.pipeline.resuming import stored_plan
-from search.reporting import conclusions
 from search.store.bundle import read_bundle, write_bundle
-from tests.helpers import snapshot
-from tests.shortcuts import hurry
+from tests.helpers import prose_of, snapshot
+from tests.shortcuts import hurry, undrawn_figures
 from tests.tripletune.conftest import searching_here
 from trainables.data.dataset import Dataset
 from trainables.data.sources.simulate import Simulation, simulate
@@ -150,7 +150,7 @@ def held_out(folder):
     return answers.merge(scores[scores["trial"] == winner], on=["answer", "fold"])
 
 
-def test_the_gain_is_that_on_the_pilots_own_test_answers(study):
+def test_the_gain_is_that_on_the_pilots_own_test_answers(study, monkeypatch):
     assert snapshot(study.folder / "pilot") == study.before
     keys = ["anchor", "left", "right", "choice", "worker"]
     pilot, second = (
@@ -166,8 +166,11 @@ def test_the_gain_is_that_on_the_pilots_own_test_answers(study):
         means = tested[[f"{metric}_before", metric]].mean().tolist()
         assert gain.loc[metric, ["pilot", "continued"]].tolist() == pytest.approx(means)
     assert gain.loc["log_loss", "change_high"] < 0
-    said = conclusions.against_pilot(tt.load(study.folder / "second")._run)[0]
-    assert f"predicts better than the pilot's: on the pilot's {len(tested)} test answers" in said
+    undrawn_figures(monkeypatch)
+    assert report.main([str(study.folder / "second")]) == 0
+    page = html.unescape(prose_of(study.folder / "second" / "report.html"))
+    assert f"predicts better than the pilot's: on the pilot's {len(tested)} test answers" in page
+    assert "The study continued a pilot of" in page
 
 
 def test_each_variant_starts_from_its_best_trial_in_the_pilot(study):
