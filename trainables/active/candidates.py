@@ -25,8 +25,8 @@ def candidate_questions(
     anchors = 3 if query == "anchored" else 1
     drawn = max(count // anchors, _LEAST_DRAWN)
     if math.comb(objects, 3) <= 2 * drawn:
-        every = itertools.combinations(range(objects), 3)
-        triplets: Indices = np.fromiter(itertools.chain.from_iterable(every), np.int64).reshape(-1, 3)
+        every = itertools.chain.from_iterable(itertools.combinations(range(objects), 3))
+        triplets: Indices = np.fromiter(every, np.int64).reshape(-1, 3)
     else:
         triplets = np.sort(random.integers(objects, size=(drawn, 3)))
         triplets = triplets[np.diff(triplets).all(axis=1)]

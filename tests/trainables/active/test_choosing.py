@@ -50,7 +50,9 @@ def among(barred):
 @pytest.mark.parametrize("objects", [12, 90])  # All questions are candidates, or only a sample.
 def test_a_batch_has_distinct_questions_that_are_not_barred_and_cover_the_objects(query, objects):
     barred = random_questions(objects, objects**3 // 30, seed=1)
-    questions = informative_questions(study(query, objects, 30 * objects), 4 * objects, 0, among(barred))
+    questions = informative_questions(
+        study(query, objects, 30 * objects), 4 * objects, 0, among(barred)
+    )
     assert questions.shape == (4 * objects, 3)
     assert len(distinct(query, questions)) == len(questions)
     assert {len(set(row)) for row in questions.tolist()} == {3}
@@ -101,7 +103,9 @@ def test_a_tiny_set_gets_every_row_that_was_asked_for(query, objects, count):
 
 def test_barred_triplets_may_leave_one_triplet_or_none():
     answers, barred = study("anchored", 4, 30), np.array([[2, 1, 0], [0, 3, 1], [3, 2, 0]])
-    assert distinct("odd_one_out", informative_questions(answers, 9, 0, among(barred))) == {(1, 2, 3)}
+    assert distinct("odd_one_out", informative_questions(answers, 9, 0, among(barred))) == {
+        (1, 2, 3)
+    }
     with pytest.raises(InputError, match="every triplet of the 4 objects is held out"):
         informative_questions(answers, 9, 0, among(np.vstack([barred, [1, 2, 3]])))
 
