@@ -16,6 +16,7 @@ from search.ranking.records import Record
 from search.reporting import conclusions, sentences
 from search.store.manifest import DataSummary, Phase
 from search.study.sampling import STARTUP_TRIALS
+from search.study.warm_start import LOCAL_TRIALS
 from trainables.citations import Citation
 from trainables.data.readers.layouts import FILE
 from trainables.data.readers.rows import describe_skipped
@@ -275,7 +276,7 @@ def _search(run: AnalysedRun, cite: Cite) -> list[str]:
         own = [each for each in so_far if each.proposal.trial >= first]
         first = phase.before_trial
         pruned[phase.pruner] += sum(each.outcome.state == "pruned" for each in own)
-        samplers |= {_sampler(phase.sampler, so_far): None} if own else {}
+        samplers |= {_sampler(phase.sampler, so_far, bool(run.manifest.pilot)): None} if own else {}
     if len(records) >= sum(each.size for each in run.variants):
         said.append("They were all that the search space holds.")
     elif records:
@@ -299,13 +300,16 @@ def _search(run: AnalysedRun, cite: Cite) -> list[str]:
     return said
 
 
-def _sampler(name: str, records: Sequence[Record]) -> str:
+def _sampler(name: str, records: Sequence[Record], has_pilot: bool) -> str:
     """Say how trials were chosen. TPE takes over only after a variant's start-up trials."""
     scored = Counter(each.proposal.variant for each in records if each.outcome.state != "failed")
     if name in ("grid", "random"):
         return "from a grid" if name == "grid" else "at random"
     if name != "tpe":
         return f"by {_class_of('sampler', name)}"
+    if has_pilot:
+        is_long = max(scored.values(), default=0) > LOCAL_TRIALS
+        return f"by a local search from the pilot's best{', and by the TPE sampler' if is_long else ''}"
     if max(scored.values(), default=0) > STARTUP_TRIALS:
         return f"by the TPE sampler, once a variant had had {STARTUP_TRIALS} start-up trials"
     return "from default settings, at random, and from other variants' best settings"

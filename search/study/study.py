@@ -27,13 +27,11 @@ from search.study.allocation import fair_minimum, upcoming
 from search.study.journal import Journal, RecentTrialsStorage, every_trial
 from search.study.pruning import CrossVariantPruner, MarginPruner, make_pruner
 from search.study.racing import Race
-from search.study.warm_start import PatternSearch
+from search.study.warm_start import LOCAL_TRIALS, PatternSearch
 from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
-#: Under TPE, so many trials of a variant search near its best one, if a pilot gave it a start.
-LOCAL_TRIALS = 24
 #: These samplers do as well with a study's latest and best trials. Others may count on every one.
 _NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 

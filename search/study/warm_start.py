@@ -11,6 +11,8 @@ from trainables.settings import Configuration
 
 #: A variant's second start averages so many of the best trials of its family.
 _AVERAGED = 10
+#: Under TPE, a variant that a pilot gave a start searches near its best trial until it has so many.
+LOCAL_TRIALS = 24
 #: The standard deviation of a move to a nearby point, as a share of each range.
 NEARBY = 0.15
 #: A move for each hyperparameter that it changes, as a share of its range.
