@@ -309,7 +309,8 @@ def _sampler(name: str, records: Sequence[Record], has_pilot: bool) -> str:
         return f"by {_class_of('sampler', name)}"
     if has_pilot:
         is_long = max(scored.values(), default=0) > LOCAL_TRIALS
-        return f"by a local search from the pilot's best{', and by the TPE sampler' if is_long else ''}"
+        later = ", and by the TPE sampler" if is_long else ""
+        return f"by a local search from the pilot's best{later}"
     if max(scored.values(), default=0) > STARTUP_TRIALS:
         return f"by the TPE sampler, once a variant had had {STARTUP_TRIALS} start-up trials"
     return "from default settings, at random, and from other variants' best settings"
