@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from trainables.data.images import SMALLEST_SIZE, composed, decode_images, image_files
+from trainables.data.objects import repeat_faults
 from trainables.data.readers.ids import as_ids, stems
 from trainables.data.readers.tables.archives import File
 from trainables.data.readers.tables.formats import as_utf8, only_file, read_tables
@@ -36,9 +37,10 @@ class Stimuli:
 
 def read_stimuli(source: Path | Frame) -> Stimuli:
     """Read the objects, in the order of their ids, and check that every image can be shown."""
-    is_folder = isinstance(source, Path) and source.is_dir()
-    read = _of_folder(source) if isinstance(source, Path) and is_folder else _of_table(source)
-    table, notices = read
+    if isinstance(source, Path) and source.is_dir():
+        table, notices = _of_folder(source)
+    else:
+        table, notices = _of_table(source)
     if not 3 <= len(table) <= MOST_OBJECTS:
         raise InputError(
             f"{source}: has {counted(len(table), 'object')}, and a study takes from 3 to "
@@ -86,7 +88,9 @@ def _of_table(source: Path | Frame) -> tuple[pd.DataFrame, list[str]]:
         table["image"] = pd.Series([folder / image.replace("\\", "/") for image in images])
         faults += _blanks(raw, images, "image")
     for column in table.columns:
-        faults = faults or _repeats(raw, table[column].astype(str), column)
+        faults = faults or repeat_faults(
+            raw, table, column, "Give each object its own, and one row."
+        )
     if faults:
         raise InputError(*without_repeats(faults))
     return table, list(raw.notices)
@@ -132,14 +136,4 @@ def _blanks(table: SourceTable, cells: Sequence[str], noun: str) -> list[str]:
         f"{table.source}, {table.place(row)}: this object has no {noun}. Give it one."
         for row, cell in enumerate(cells)
         if not cell
-    ]
-
-
-def _repeats(table: SourceTable, cells: "pd.Series[str]", noun: str) -> list[str]:
-    first = {cell: row for row, cell in reversed(list(enumerate(cells)))}
-    return [
-        f"{table.source}, {table.place(row)}: the {noun} {quoted(cell)} is on "
-        f"{table.place(first[cell])} too. Give each object its own, and one row."
-        for row, cell in enumerate(cells)
-        if row != first[cell]
     ]

@@ -14,7 +14,7 @@ from search.collection.lists import CHECK, question_lists
 from search.collection.request import Request
 from search.collection.site.writing import write_site
 from search.collection.stimuli import Stimuli, read_stimuli
-from search.pipeline.pilot_split import same_objects, triplet_lots
+from search.pipeline.pilot_split import reindexed, triplet_lots
 from search.store import files
 from search.store.locking import require_writable
 from search.store.outputs import check_not_reserved
@@ -111,8 +111,8 @@ def _are_for_tests(answers: Answers, is_test: Mask, share: float, triplets: Indi
 
 def _known_answers(stimuli: Stimuli, run: RunReader) -> tuple[Answers, Mask, list[str]]:
     """Return the run's answers about these objects, which of them are tests, and notices."""
-    index, ids = same_objects(run, list(stimuli.ids), stimuli.words), stimuli.ids
-    triplets: Indices = index[run.answers.triplets]
+    ids = stimuli.ids
+    index, triplets = reindexed(run, list(ids), stimuli.words)
     rows = (triplets != UNKNOWN).all(axis=1)
     if not (rows & (run.split.fold != TEST)).any():
         raise InputError(
@@ -120,8 +120,6 @@ def _known_answers(stimuli: Stimuli, run: RunReader) -> tuple[Answers, Mask, lis
             f"{listing(run.answers.objects, 3)}, and these are {listing(ids, 3)}. Give them the "
             "same ids."
         )
-    if run.data.query == "odd_one_out":
-        triplets[:, :2].sort(axis=1)
     answers = replace(run.answers, objects=ids, triplets=triplets).take(rows)
     notices = []
     if new := [ids[place] for place in np.setdiff1d(np.arange(len(ids)), index)]:

@@ -33,12 +33,7 @@ class PilotMatch:
     @classmethod
     def of(cls, dataset: Dataset, pilot: RunReader) -> Self:
         new, old = dataset.answers, pilot.answers
-        objects = same_objects(
-            pilot, [spellings[0] for spellings in dataset.spellings], new.objects
-        )
-        triplets = objects[old.triplets]
-        if new.query == "odd_one_out":
-            triplets[:, :2].sort(axis=1)
+        objects, triplets = reindexed(pilot, dataset.ids, new.objects)
         workers = np.append(pd.Index(new.workers).get_indexer(pd.Index(old.workers)), UNKNOWN)
         workers = workers[old.worker]
         columns = list(np.concatenate([triplets, new.triplets]).T)
@@ -56,12 +51,19 @@ class PilotMatch:
         return int(np.count_nonzero(self.rows != UNKNOWN))
 
 
-def same_objects(pilot: RunReader, ids: list[str], names: tuple[str, ...]) -> Indices:
-    """Find a pilot's objects among others: by their ids, or by their names if more of those fit."""
+def reindexed(pilot: RunReader, ids: list[str], names: tuple[str, ...]) -> tuple[Indices, Indices]:
+    """Return a pilot's objects and its triplets as indices into other objects, or UNKNOWN.
+
+    Objects are found by their ids, or by their names if more of those fit.
+    """
     own, id_of = pilot.answers.objects, {name: raw for raw, name in pilot.names.items()}
     by_id = pd.Index(ids).get_indexer(pd.Index([id_of.get(name, name) for name in own]))
     by_name = pd.Index(names).get_indexer(pd.Index(own))
-    return max(by_id, by_name, key=lambda found: np.count_nonzero(found != UNKNOWN))
+    objects = max(by_id, by_name, key=lambda found: np.count_nonzero(found != UNKNOWN))
+    triplets = objects[pilot.answers.triplets]
+    if pilot.answers.query == "odd_one_out":
+        triplets[:, :2].sort(axis=1)
+    return objects, triplets
 
 
 def _numbered(keys: Indices) -> pd.MultiIndex:
@@ -85,8 +87,7 @@ def continued_split(
         cluster, part_of = plan.split.cluster, _inherited_parts(plan, pilot, match)
         lots = np.random.RandomState(plan.search.seed).rand(len(part_of))
         if plan.unit == "triplet":
-            ids = [spellings[0] for spellings in dataset.spellings]
-            lots[cluster] = triplet_lots(ids, answers.triplets)
+            lots[cluster] = triplet_lots(dataset.ids, answers.triplets)
         share = 0.0 if isinstance(test, np.ndarray) else test
         for rows, tested in ((~own_test & ~unscored, share), (unscored, 0.0)):
             shares = splits.shares_of(spec.folds, tested, spec.by)

@@ -105,8 +105,7 @@ class RunWriter:
 
     def write_catalogue(self, dataset: Dataset) -> None:
         """Write what is known of the objects and of the workers."""
-        ids = {name: raw for raw, name in dataset.names.items()}
-        table = pd.DataFrame({"id": [ids.get(name, name) for name in dataset.answers.objects]})
+        table = pd.DataFrame({"id": dataset.ids})
         if dataset.labels:
             table["label"] = dataset.labels
         if dataset.images:

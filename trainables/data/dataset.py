@@ -44,14 +44,17 @@ class Dataset:
         return replace(self, notices=tuple(dict.fromkeys(filter(None, [*self.notices, *notices]))))
 
     @property
+    def ids(self) -> list[str]:
+        """Each object's id as the file had it, before any name took its place."""
+        raw_ids = {name: raw for raw, name in self.names.items()}
+        return [raw_ids.get(name, name) for name in self.answers.objects]
+
+    @property
     def spellings(self) -> list[list[str]]:
         """What another table may call each object: its id, its name and the stem of its image."""
-        ids, objects = {name: raw for raw, name in self.names.items()}, self.answers.objects
+        objects = self.answers.objects
         stems = [path.stem for path in self.images.paths] if self.images else []
-        return [
-            [ids.get(name, name), name, stem]
-            for name, stem in zip(objects, stems or objects, strict=True)
-        ]
+        return [list(own) for own in zip(self.ids, objects, stems or objects, strict=True)]
 
     @property
     def adaptive(self) -> Mask:

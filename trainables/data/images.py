@@ -108,7 +108,7 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
     except OSError as error:
         return f"{path}: cannot be read ({error.strerror}). Check the path of the image."
     try:
-        image = _on_white(_upright(Image.open(io.BytesIO(content), formats=FORMATS)))
+        image = _on_white(upright(Image.open(io.BytesIO(content), formats=FORMATS)))
     except UnidentifiedImageError:
         return f"{path}: not a PNG, JPEG or WebP image. Save it as one."
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -120,7 +120,7 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
     return image, hashlib.sha256(content).digest()
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def upright(image: Image.Image) -> Image.Image:
     image.load()
     with suppress(Exception):  # Damaged EXIF data leave the pixels as good as they were.
         ImageOps.exif_transpose(image, in_place=True)

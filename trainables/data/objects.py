@@ -97,8 +97,8 @@ def read_objects(
             + (near_matches(missing, set(side.ids) - wanted) or "Give every object a row.")
         )
     table = table[table["id"].isin(wanted)].drop_duplicates()
-    faults += _repeats(raw, table, "id", "Keep one row for it.")
-    faults += _repeats(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
+    faults += repeat_faults(raw, table, "id", "Keep one row for it.")
+    faults += repeat_faults(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
     if faults:
         raise InputError(*without_repeats(faults))
     taken = [field.position for field in found.values()]
@@ -126,7 +126,8 @@ def _described_columns(side: SideTable) -> dict[str, Field]:
     }
 
 
-def _repeats(raw: SourceTable, table: pd.DataFrame, column: str, remedy: str) -> list[str]:
+def repeat_faults(raw: SourceTable, table: pd.DataFrame, column: str, remedy: str) -> list[str]:
+    """Name each row whose cell in a column is an earlier row's too. The index numbers the rows."""
     table = table[table.duplicated(column, keep=False)]
     cells = list(zip(map(raw.place, table.index), table[column], strict=True))
     first = {cell: place for place, cell in reversed(cells)}

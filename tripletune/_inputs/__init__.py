@@ -118,8 +118,7 @@ def origin_of(data: DataSpec, dataset: Dataset | None = None) -> dict[str, Any]:
         keys["names"] = json.dumps(dict(dataset.names))
     if dataset and (features := dataset.features) and not features.model:
         # With its ids, the table also suits a part of the answers that lacks the first object.
-        raw_ids = {name: raw_id for raw_id, name in dataset.names.items()}
-        ids = pd.Index([raw_ids.get(name, name) for name in dataset.answers.objects], name="id")
+        ids = pd.Index(dataset.ids, name="id")
         table = pd.DataFrame(features.vectors, ids, list(features.columns) or None)
         if "features" in data.in_memory or not features.columns:
             keys["features"] = _TableReference.of(Frame(table, "the features"))

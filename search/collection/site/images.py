@@ -6,15 +6,14 @@ import struct
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from trainables.data.images import FORMATS
+from trainables.data.images import FORMATS, upright
 
 #: The page shows an image at up to 360 CSS pixels, and many screens have two pixels for each.
 LARGEST_SIDE = 720
@@ -39,10 +38,7 @@ def _copy(path: Path) -> tuple[bytes, str]:
     with Image.open(path, formats=FORMATS) as original:
         is_jpeg = original.format in ("JPEG", "MPO")
         original.draft(None, (2 * LARGEST_SIDE, 2 * LARGEST_SIDE))
-        original.load()
-        with suppress(Exception):  # Damaged EXIF data leave the pixels as good as they were.
-            ImageOps.exif_transpose(original, in_place=True)
-        image, info = _resizable(original), original.info
+        image, info = _resizable(upright(original)), original.info
     image.thumbnail((LARGEST_SIDE, LARGEST_SIDE), Image.Resampling.LANCZOS)
     image.info = {}
     file, profile = io.BytesIO(), info.get("icc_profile")
