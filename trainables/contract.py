@@ -34,8 +34,8 @@ class Folds:
 
     A fit trains on all other answers, except those that are `left_out` of its fold. `images` and
     `features` follow `answers.objects`, and `files` has what each `Setting.fetch` returned, by the
-    setting's value. `with_average_worker` scores each held-out answer again, as if the average
-    worker had given it. `modules` hold the code of custom estimators.
+    hyperparameter's value. `with_average_worker` scores each held-out answer again, as if the
+    average worker had given it. `modules` hold the code of custom estimators.
     """
 
     answers: Answers
@@ -149,7 +149,7 @@ class MapModel(Model):
 
     @property
     def beside_distance(self) -> str | None:
-        """A sentence on what the similarities depend on beside distances, if anything."""
+        """A sentence that says what the similarities depend on besides distance, if anything."""
         return None
 
 
@@ -157,10 +157,16 @@ class MapModel(Model):
 class Description:
     """What is known of a configuration's model before it is fitted."""
 
-    #: What stands beside the variant's code for a newcomer, in at most 32 letters.
+    #: The variant's name in the leaderboard's column `description`, in at most 38 characters.
     plain_name: str
-    #: Some sentences that describe the model in a paper's methods.
+    #: The end of the sentence "The selected model is ...", without code names.
+    phrase: str = "an embedding"
+    #: The sentences that follow that one in a paper's methods, in the past tense.
     in_words: str = ""
+    #: What the methods call the family's models, in the plural.
+    kind: str = "other models"
+    #: What each hyperparameter means, for the methods' table. Those in `in_words` are left out.
+    meanings: Mapping[str, str] = field(default_factory=dict)
     #: The works that such a paper should cite.
     citations: Sequence[Citation] = ()
     #: Whether the family's paper sets out to beat this model.
@@ -195,11 +201,11 @@ class Size:
 class Cost:
     """An estimate of what a fit takes."""
 
-    #: How many numbers it learns, which tells the simpler of two models.
+    #: The number of parameters, which decides which of two models is simpler.
     parameters: int = 0
-    #: The bytes that those take on a CPU, beside the answers.
+    #: The bytes that the parameters take on a CPU, not counting the answers.
     memory: int = 0
-    #: What it would fit that holds up a search, if anything, for `search.skip_slow`.
+    #: The part of the model that would slow a search down, if any, for `search.skip_slow`.
     slow_part: str | None = None
 
 
@@ -211,7 +217,7 @@ class Scheduling:
     wants_gpu: bool = False
     #: Whether a GPU fits a whole pack at once, so that packs there should be large.
     batches: bool = False
-    #: From this many answers on, an idle GPU outdoes the core that drives it.
+    #: With at least this many answers, an idle GPU is faster than the CPU core that drives it.
     gpu_from_answers: float = math.inf
     #: Whether a fit may take minutes. Such trials are also pruned for lagging far behind those of
     #: other variants, and their final fits are kept for a run that is extended.

@@ -4,8 +4,8 @@ import time
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
+from trainables.bayes.description import describe
 from trainables.bayes.settings import SETTINGS, Settings
-from trainables.citations import Citation
 from trainables.contract import (
     Cost,
     Description,
@@ -24,27 +24,6 @@ from trainables.settings import Configuration, Setting
 _BYTES_PER_NUMBER = 120
 #: For each coordinate of an object, a fitted model also holds its draws.
 _BYTES_PER_COORDINATE = 2000
-_CITATIONS = (
-    Citation(
-        ("B. D. Roads", "B. C. Love"),
-        "Enriching ImageNet with Human Similarity Judgments and Psychological Embeddings",
-        "CVPR",
-        2021,
-    ),
-    Citation(
-        (
-            "L. Muttenthaler",
-            "C. Y. Zheng",
-            "P. McClure",
-            "R. A. Vandermeulen",
-            "M. N. Hebart",
-            "F. Pereira",
-        ),
-        "VICE: Variational Interpretable Concept Embeddings",
-        "NeurIPS",
-        2022,
-    ),
-)
 
 
 class Bayes(Family):
@@ -58,15 +37,7 @@ class Bayes(Family):
         return Settings.of(switches).variant
 
     def describe(self, configuration: Configuration) -> Description:
-        settings = Settings.of(configuration)
-        return Description(
-            settings.plain_name,
-            settings.in_words,
-            _CITATIONS,
-            models_workers=settings.ability != "none",
-            has_worker_weights=settings.ability == "weights",
-            is_rotatable=False,
-        )
+        return describe(Settings.of(configuration))
 
     def cost(self, configuration: Configuration, size: Size) -> Cost:
         """Count only the dimensions that a finished fit has used, as `dim` is their maximum."""
@@ -110,7 +81,7 @@ def _fitted(fit: Fit, folds: Folds, device: str) -> Report:
     except Exception as error:  # Whatever it is, it must cost only this trial.
         reason = failure(error, device, "dim")
         return Report(fit.trial, fit.fold, time.perf_counter() - began, error=reason)
-    full = f"It uses all {settings.dim} dimensions that dim allows, and might use more."
+    full = f"It uses all {settings.dim} dimensions that dim allows. Try a higher dim."
     return Report(
         fit.trial,
         fit.fold,

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from trainables.citations import Citation
 from trainables.contract import (
     Cost,
     Description,
@@ -14,39 +13,23 @@ from trainables.contract import (
     Scheduling,
     Size,
 )
+from trainables.crowdste.description import describe
 from trainables.crowdste.model import CrowdSTEModel
 from trainables.crowdste.parameters import Shapes
-from trainables.crowdste.settings import (
-    SETTINGS,
-    Settings,
-    has_ability,
-    has_difficulty,
-    in_words,
-    plain_name,
-    variant_name,
-)
+from trainables.crowdste.settings import SETTINGS, Settings, variant_name
 from trainables.garbage import collection_paused
 from trainables.settings import Configuration, Setting
 
 #: A cautious estimate, not measured on a GPU. At this size a core takes some 20 ms for a pass of 32
 #: fits, several times what torch should need to launch one.
 FEWEST_FOR_GPU = 200_000
-#: With more workers, matrix ability makes a search of minutes one of a quarter of an hour or more.
+#: With more workers, matrix ability slows a search from minutes to a quarter of an hour or more.
 MOST_WITH_MATRIX = 1000
 #: Measured at 110 to 150 on fits of 2 to 4 million parameters. Most is the optimiser's history.
 _BYTES_PER_PARAMETER = 120
 #: The reference model's kernels run from a heavy tail to a nearly Gaussian one.
 _REFERENCE_ALPHAS = (1.0, 5.0, 25.0)
 _REFERENCE_PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_CITATIONS = (
-    Citation(
-        ("J. Li", "L. R. Endo", "H. Kashima"),
-        "Label Aggregation for Crowdsourced Triplet Similarity Comparisons",
-        "ICONIP",
-        2021,
-    ),
-    Citation(("L. van der Maaten", "K. Weinberger"), "Stochastic Triplet Embedding", "MLSP", 2012),
-)
 
 
 class CrowdSTE(Family):
@@ -60,19 +43,7 @@ class CrowdSTE(Family):
         return variant_name(switches)
 
     def describe(self, configuration: Configuration) -> Description:
-        settings = Settings.of(configuration)
-        values = vars(settings)
-        is_baseline = not has_ability(values) and not has_difficulty(values)
-        base = variant_name({**values, "ability": "none", "difficulty": False})
-        return Description(
-            plain_name(values),
-            in_words(settings),
-            _CITATIONS,
-            is_baseline,
-            method=base if is_baseline else f"crowd-{base}",
-            models_workers=has_ability(values),
-            has_worker_weights=settings.ability == "matrix",
-        )
+        return describe(Settings.of(configuration))
 
     def cost(self, configuration: Configuration, size: Size) -> Cost:
         settings = Settings.of(configuration)
@@ -86,12 +57,12 @@ class CrowdSTE(Family):
     ) -> dict[str, list[Configuration]]:
         """Return the configurations by which numbers of dimensions are compared.
 
-        Under each model's description are its configurations, in order of the penalty on the
+        Each model's description maps to its configurations, in order of the penalty on the
         embedding. Nothing but the size of the embedding changes with `dimensions`.
         """
         fixed = {**self.quick_model(dimensions, has_workers), "lambda1": 1.0, "lambda2": 3.0}
         fixed |= {"difficulty": True, "scalar_difficulty": True}
-        abilities = "an ability for each worker and " * has_workers
+        abilities = "an ability for each participant and " if has_workers else ""
         return {
             f"t-STE (alpha = {alpha:g}) with {abilities}a difficulty for each object": [
                 fixed | {"alpha": alpha, "lambda0": penalty} for penalty in _REFERENCE_PENALTIES
@@ -100,7 +71,7 @@ class CrowdSTE(Family):
         }
 
     def quick_model(self, dimensions: int, has_workers: bool) -> Configuration:
-        """Return the configuration by which conditions are compared. It `HasGradients`."""
+        """Return the configuration that compares conditions. Its model has gradients."""
         ability = "scalar" if has_workers else "none"
         return {"kernel": "student_t", "ability": ability, "difficulty": False, "dim": dimensions}
 

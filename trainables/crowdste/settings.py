@@ -40,12 +40,6 @@ def variant_name(switches: Configuration) -> str:
     return f"crowd-{base}{suffix}" if suffix else base
 
 
-def plain_name(switches: Configuration) -> str:
-    workers = {"none": "", "scalar": " + care", "matrix": " + viewpoints"}[str(switches["ability"])]
-    base = "STE" if switches["kernel"] == "gaussian" else "t-STE"
-    return base + workers + " + difficulty" * has_difficulty(switches)
-
-
 @dataclass(frozen=True)
 class Settings(KernelSettings):
     """One configuration, with a value for every setting whether its variant uses it or not."""
@@ -64,20 +58,3 @@ class Settings(KernelSettings):
     #: Keeps the entries of each h equal, so that difficulty does not grow more flexible with `dim`.
     #: It is for the reference model, and is no hyperparameter of a search.
     scalar_difficulty: bool = False
-
-
-def in_words(settings: Settings) -> str:
-    curve = "a Gaussian" if settings.kernel == "gaussian" else "a Student-t"
-    workers = {
-        "none": "All workers are taken to answer alike.",
-        "scalar": "Each worker has an ability, which scales all distances and so sets how "
-        "consistent their answers are.",
-        "matrix": "Each worker has a matrix that stretches the space, which sets both how "
-        "consistent they are and which directions they attend to.",
-    }
-    objects = " Each object has a difficulty, which blurs the answers that involve it."
-    return (
-        "It places each object at a point, and a pair is chosen as the most alike in proportion to "
-        f"{curve} kernel of its distance. {workers[settings.ability]}"
-        f"{objects * settings.difficulty} It was fitted by penalised maximum likelihood."
-    )

@@ -44,10 +44,13 @@ class Custom(Family):
         module, _, kind = str(configuration.get(self.ESTIMATOR, default)).partition(":")
         return Description(
             f"Custom: {kind}"[:32],
-            f"The embedding is that of the estimator {kind} from the module {module}. The "
-            "probability that a pair is chosen falls exponentially with its distance or its "
-            "squared distance, divided by a temperature. That form and the temperature were learnt "
-            "on a fifth of the training questions, from a fit to the others.",
+            phrase=f"an embedding from the custom estimator {kind}",
+            in_words=f"The estimator {kind} came from the module {module}. The probability of "
+            "choosing a pair as the most alike fell exponentially with its distance or its squared "
+            "distance, divided by a temperature. We chose between these forms, and set the "
+            "temperature, on a fifth of the training questions, with a fit to the other questions.",
+            kind="custom estimators",
+            meanings={key.name: key.name for key in self.settings if key.name != self.ESTIMATOR},
         )
 
     def cost(self, configuration: Configuration, size: Size) -> Cost:
@@ -119,7 +122,7 @@ class Custom(Family):
 
 
 def _place(error: BaseException, name: str) -> str:
-    """Return the last line of the estimator's own package that an error came through."""
+    """Return the file and line where an error last passed through the estimator's package."""
     package = name.partition(":")[0].partition(".")[0]
     places = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"

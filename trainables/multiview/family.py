@@ -5,7 +5,6 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from trainables.citations import Citation
 from trainables.contract import (
     CHECKPOINT_SECONDS_PER_BYTE,
     Cost,
@@ -19,7 +18,8 @@ from trainables.contract import (
     Size,
 )
 from trainables.devices import failure, gpu_fault, usable_device
-from trainables.multiview.settings import SETTINGS, Settings, has_preferences
+from trainables.multiview.description import describe
+from trainables.multiview.settings import SETTINGS, Settings
 from trainables.settings import Configuration, Setting
 
 #: A checkpoint follows the first epoch that ends this long after the last one, and a large one
@@ -30,14 +30,6 @@ CHECKPOINT_SECONDS = 2.0
 _SHARED_WEIGHTS, _VIEW_WEIGHTS = 2_782_784, 8_393_728
 #: A parameter takes this many bytes on a CPU, as measured with checkpoints and 64-pixel images.
 _TABLE_BYTES, _NETWORK_BYTES = 120, 65
-_CITATIONS = (
-    Citation(
-        ("X. Lu", "J. Li", "K. Takeuchi", "H. Kashima"),
-        "Multiview Representation Learning from Crowdsourced Triplet Comparisons",
-        "WWW",
-        2023,
-    ),
-)
 
 
 class Multiview(Family):
@@ -56,19 +48,7 @@ class Multiview(Family):
         return f"multiview-{switches['views']}"
 
     def describe(self, configuration: Configuration) -> Description:
-        settings = Settings.of(configuration)
-        has_weights, has_ability = has_preferences(vars(settings)), settings.ability == "scalar"
-        plain_name = "One view + care" if has_ability else "One view"
-        return Description(
-            f"{settings.views} views + viewpoints" if has_weights else plain_name,
-            settings.in_words,
-            _CITATIONS,
-            is_baseline=not (has_weights or has_ability),
-            models_workers=has_weights or has_ability,
-            has_worker_weights=has_weights,
-            views=settings.views,
-            steps=1 if settings.encoder == "features" else settings.epochs,
-        )
+        return describe(Settings.of(configuration))
 
     def cost(self, configuration: Configuration, size: Size) -> Cost:
         settings = Settings.of(configuration)
@@ -81,7 +61,7 @@ class Multiview(Family):
         return Cost(learnt, learnt * (_NETWORK_BYTES if is_network else _TABLE_BYTES))
 
     def resolve(self, configuration: Configuration) -> Configuration:
-        """Work out the dependent values, and drop the settings that have no effect."""
+        """Work out the dependent values, and drop the hyperparameters that have no effect."""
         settings = Settings.of(configuration)
         return {
             each.name: getattr(settings, each.name)

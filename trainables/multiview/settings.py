@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from trainables.errors import counted
 from trainables.multiview.weights import fetch_weights
 from trainables.settings import ALPHA, Configuration, KernelSettings, Setting
 
@@ -109,25 +108,3 @@ class Settings(KernelSettings):
             freeze=settings.freeze and settings.weights != "none",
             deviation=settings.deviation * _places_new(configuration),
         )
-
-    @property
-    def in_words(self) -> str:
-        how = {
-            "resnet18": ", which a ResNet18 computes from its image",
-            "features": ", which is a linear map of the kernel components of its features",
-            "table": "",
-        }
-        said = [
-            f"It gives each object a point in {counted(self.views, 'view')}{how[self.encoder]}, "
-            "and a pair is chosen as the most alike in proportion to a kernel of its distance."
-        ]
-        said += ["The closeness of a pair's features also counts."] * (self.encoder == "features")
-        said += ["An object with answers also has a penalised deviation."] * bool(self.deviation)
-        said += [
-            "Each worker has a preference for each view, which weighs the views' kernels in a "
-            f"{self.mixing}."
-        ] * (self.views > 1)
-        said += ["Each worker has an ability, which sets how consistent their answers are."] * (
-            self.ability == "scalar"
-        )
-        return " ".join([*said, "It was fitted by stochastic gradient descent."])
