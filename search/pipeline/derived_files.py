@@ -8,6 +8,7 @@ import pandas as pd
 from search.analysis import AnalysedRun
 from search.errors import REPEAT
 from search.findings.tables import Findings
+from search.ranking.leaderboard import rounded
 from search.reporting.refit import winning_space
 from search.store import files, history, inventory, models
 from search.store.formats import BEST, BEST_CONFIG, CATALOGUE, REPORT, checksum
@@ -29,7 +30,8 @@ def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
         if table is None:
             files.remove_table(run.path, name)
         else:
-            files.write_table(run.path, name, table)
+            shown = rounded(table) if name == "leaderboard" else None
+            files.write_table(run.path, name, table, shown)
     # Without a stored checksum, evaluation.parquet is no more to be trusted than its CSV.
     csv = run.path / "evaluation.csv"
     if evaluation is not None and not (run.manifest.checksums.are_inferred and csv.exists()):

@@ -25,7 +25,7 @@ from search.findings import diagnostics, dimensions
 from search.pipeline import derived_files, folders, memory, saving
 from search.pipeline.final_fits import FinalFits
 from search.ranking.comparisons import validation_difference
-from search.ranking.leaderboard import Leaderboard, trials_table
+from search.ranking.leaderboard import Leaderboard, rounded, trials_table
 from search.ranking.records import Record
 from search.ranking.selection import fewest_views
 from search.reporting.notices import errors
@@ -41,7 +41,7 @@ from search.study.study import Study
 from trainables.errors import counted, listing
 from trainables.registry import REFERENCE
 
-#: The tables on disk follow a running search this closely, or take this share of its time.
+#: A running search rewrites its tables this often, but spends at most this share of time on it.
 _TABLE_SECONDS, _TABLE_SHARE = 5, 0.02
 #: The time left is worked out again after so long.
 _ESTIMATE_SECONDS = 1
@@ -230,7 +230,8 @@ class Search:
     def _write_tables(self) -> None:
         """Write the trials and the leaderboard so far, which have no test scores."""
         files.write_table(self._folder.path, "trials", trials_table(self.records.values()))
-        files.write_table(self._folder.path, "leaderboard", self._board().table())
+        board = self._board().table()
+        files.write_table(self._folder.path, "leaderboard", board, rounded(board))
 
     def _board(self) -> Leaderboard:
         plan, records = self._plan, list(self.records.values())
@@ -275,7 +276,7 @@ class Search:
     def _run_final_fits(
         self, final_fits: FinalFits, runner: Callable[[], Runner], workers: ExitStack
     ) -> None:
-        """Run them on the workers, or here if starting those would cost more than it saves."""
+        """Run the final fits on Ray's workers, or here if starting those would be slower."""
         if not final_fits.queue.remaining:
             return
         self._terminal.phase("final fits")
@@ -297,7 +298,7 @@ class Search:
         no test score depends on it.
         """
         plan, answers = self._plan, self._plan.dataset.answers
-        # A split by object or by worker judges how far a model reaches, and is unfit for this.
+        # A split by object or by worker tests generalisation, and would favour few dimensions.
         is_by_design = isinstance(plan.spec.split.by, list) or plan.dataset.rows.chain_split
         cluster = plan.split.cluster if is_by_design else answers.question_clusters()
         REFERENCE.load_kernel()  # Its cache is in the home folder, which Ray's start-up hides.
@@ -306,7 +307,7 @@ class Search:
 
 
 def _phases(previous: Manifest, current: Manifest, asked: int) -> list[Phase]:
-    """Add how the `asked` trials so far were searched, if the next ones will differ in that."""
+    """Record the sampler, pruner and versions of the `asked` trials, if they now change."""
     before, now = (
         Phase(
             before_trial=asked,

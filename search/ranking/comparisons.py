@@ -1,7 +1,7 @@
 """How sure the ranking is: each row against the winner, the best baseline, the ceiling and chance.
 
-Intervals come from the test answers, since the best of many validation scores is flattered. Where
-no model is shown to beat chance, a run claims no winner, map or careful worker.
+Intervals come from the test answers, since the best of many validation scores is optimistic. If
+no model is shown to beat chance, a run claims no winner or map, and judges no worker.
 """
 
 import math
@@ -27,8 +27,8 @@ NAMES: dict[Metric, str] = {
     "accuracy": "accuracy",
     "aggregation_accuracy": "aggregation-based accuracy",
 }
-#: The level that a search's trials share. It is low, as folds that train each other agree by luck
-#: more often than their standard error says.
+#: The significance level for all trials together. It is low because the folds' training sets
+#: overlap, so their scores agree by luck more often than the standard error implies.
 _LUCK = 0.01
 #: With fewer test triplets, equal scores can give an interval of no width.
 _FEWEST_TRIPLETS = 5
@@ -65,7 +65,7 @@ class HeldOutSet:
     def kinds(self) -> dict[str, Indices]:
         """The kinds of cluster that the intervals respect, by name."""
         kinds = {"triplet": triplet_clusters(self.answers.triplets)}
-        if self.metric == "aggregation_accuracy":  # Whose unit is a question, which has no worker.
+        if self.metric == "aggregation_accuracy":  # Its unit is a question, which has no worker.
             kinds |= {self.by: self.cluster} if self.by != "worker" else {}
             return {name: each[self.questions.firsts] for name, each in kinds.items()}
         enough = np.count_nonzero(self.answers.per_worker()) >= ENOUGH_WORKERS
@@ -90,7 +90,7 @@ class HeldOutSet:
 def validation_difference(
     answers: Answers, split: Split, unit: str
 ) -> Callable[[Floats, Floats], Interval]:
-    """Return a function that gives one model's validation log loss less another's, in pairs.
+    """Return a function for the paired difference of two models' validation log losses.
 
     It takes their log-probabilities, fold after fold.
     """
@@ -137,7 +137,7 @@ def beats_chance_on_test(test_set: HeldOutSet, scores: pd.DataFrame) -> bool:
 
 
 def beats_chance_on_validation(complete: Sequence[Record], answers: Answers, clusters: int) -> bool:
-    """Say whether a trial's log loss is further below chance than the luckiest could be."""
+    """Say whether any trial's log loss beats chance, with Bonferroni's correction."""
     if not complete or clusters < 2:
         return False
     margin = float(stdtrit(clusters - 1, 1 - _LUCK / len(complete)))
@@ -149,10 +149,11 @@ def beats_chance_on_validation(complete: Sequence[Record], answers: Answers, clu
 
 
 def follows_the_layout(rows: pd.DataFrame, answers: Answers, complete: Sequence[Record]) -> bool:
-    """Say whether sides in one fixed order of the objects predict as well as any trial.
+    """Return True if always choosing the same side predicts as well as the best trial.
 
-    A crowd that presses left can be predicted when questions list their objects in order. Many
-    exports put the chosen option first, but then no one order of the objects gives the sides.
+    Then no model has learnt anything about similarity. A model can predict workers who always press
+    left only if the questions list their objects in one fixed order, so that is required too. It
+    excludes the many exports that merely put the chosen option first.
     """
     *shown, answer = ROLES[answers.query]
     sides = shown[-len(PAIRS[answers.query]) :]

@@ -1,6 +1,7 @@
 """The leaderboard, and the tables of trials and predictions. All follow from the records."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -49,13 +50,20 @@ TRIALS = {
     "warning": "string",
     "dimensions": "Int64",
 }
+#: The first ten columns are those that most readers need.
 LEADERBOARD = {
     "rank": "int64",
+    **dict.fromkeys(["description", "variant"], "string"),
     "selected": "bool",
-    **dict.fromkeys(["variant", "family"], "string"),
-    **dict.fromkeys(["trial", "trials"], "int64"),
+    **_numbers("test_accuracy", "test_log_loss"),
+    "tie_winner": "boolean",
+    **_numbers("val_log_loss"),
+    "trials": "int64",
+    "hyperparameters": "string",
+    "family": "string",
+    "trial": "int64",
     **_VALIDATION,
-    **_numbers("test_log_loss", "test_accuracy", "seconds"),
+    "seconds": "float64",
     "converged": "boolean",
     "warning": "string",
     **_against("winner"),
@@ -66,12 +74,28 @@ LEADERBOARD = {
     **_ceiling("accuracy"),
     **_numbers("test_aggregation_accuracy"),
     "dimensions": "Int64",
-    **dict.fromkeys(["description", "hyperparameters"], "string"),
 }
 
 
 def trials_table(records: Collection[Record]) -> pd.DataFrame:
     return _table(TRIALS, [_row(each) for each in sorted(records, key=lambda r: r.proposal.trial)])
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a leaderboard for its CSV: numbers keep four decimals, or three significant digits."""
+
+    def number(value: float) -> float:
+        return float(f"{value:.3g}") if abs(value) < 0.01 else round(value, 4)
+
+    def text(value: str) -> str:
+        return str(number(float(value))) if re.fullmatch(r"-?\d+\.\d{5,}", value) else value
+
+    # A hyperparameter that may be a word or a number, such as alpha, has a column of text.
+    mixed = table.filter(regex="^params_").select_dtypes("string")
+    return table.assign(
+        **{name: table[name].map(number) for name in table.select_dtypes("float64")},
+        **{name: table[name].map(text, na_action="ignore") for name in mixed},
+    )
 
 
 def scores_table(log_probabilities: Floats, questions: Questions | None = None) -> pd.DataFrame:
@@ -99,7 +123,7 @@ def predictions_table(
     validation: Mapping[int, Floats],
     test: Mapping[int, Floats],
 ) -> pd.DataFrame:
-    """Return a row for each leader and held-out answer. `answer` is its row in the run's file."""
+    """Return a row for each variant's best trial and each held-out answer, by its number."""
     labels, tested, tables = np.array(split.labels()), np.flatnonzero(split.scored(TEST)), []
     validated, questions = split.validated(), Questions.of(answers.take(tested)) if test else None
     for proposal in (record.proposal for record in leaders):
@@ -123,7 +147,7 @@ def _row(record: Record) -> dict[str, Any]:
 
 
 def _table(columns: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Return the fixed columns, and then a column for each setting that some row has."""
+    """Return the fixed columns, and then a column for each hyperparameter that some row has."""
     if any(row["val_aggregation_accuracy"] is not None for row in rows):
         columns = {**columns, **_numbers("val_aggregation_accuracy")}
     if any(row["arguments"] for row in rows):
@@ -151,7 +175,7 @@ def _column_type(kinds: set[type]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
-    """The variants' best trials, compared. A finished run gives the trial it `selected`."""
+    """The best trial of each variant. `selected` is the winner of a finished run."""
 
     records: Collection[Record]
     variants: Sequence[Variant]
@@ -187,7 +211,7 @@ class Leaderboard:
     def baseline(self) -> Record | None:
         """The baseline that is best on validation, so that the test split chooses nothing.
 
-        A row whose settings go beyond those of its paper's baseline counts only if all do.
+        A trial with more than its paper's baseline has, such as abilities, is the last choice.
         """
         rows = [each for each in self.ranked if self.variant(each).is_baseline]
         plain = (
@@ -201,7 +225,7 @@ class Leaderboard:
         return next(each for each in self.variants if each.name == record.proposal.variant)
 
     def hyperparameters(self, record: Record) -> str:
-        """Return a trial's values as short text. Beside searched ones, defaults are left out."""
+        """Return a trial's hyperparameters as short text, without constants at their defaults."""
         variant, values = self.variant(record), record.proposal.configuration
         shown = [
             setting.name

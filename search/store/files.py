@@ -42,7 +42,7 @@ def write_bytes(path: Path, content: bytes, may_wait: bool = False) -> None:
 
 
 def move(source: Path, path: Path, may_wait: bool = False) -> None:
-    """Put a whole file in the place of `path`, as `write_bytes` describes."""
+    """Replace `path` with a finished file, as `write_bytes` describes."""
     _waiting(path).unlink(missing_ok=True)
     try:
         source.replace(path)
@@ -107,7 +107,7 @@ def finish_replacing(folder: Path) -> None:
 
 
 def is_unused(folder: Path) -> bool:
-    """Say whether a folder is new or empty, but for what an interrupted replacement left."""
+    """Say whether a folder is new or empty, apart from an interrupted replacement's files."""
     return not folder.is_file() and all(each.name == _STAGING for each in folder.glob("*"))
 
 
@@ -157,14 +157,16 @@ def write_csv(path: Path, table: pd.DataFrame, may_wait: bool = False) -> None:
     write_bytes(path, safe.to_csv(index=False, lineterminator="\n").encode(), may_wait)
 
 
-def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
-    """Write a CSV for people and its Parquet twin with exact ids. Either may have to wait."""
+def write_table(
+    folder: Path, name: str, table: pd.DataFrame, rounded: pd.DataFrame | None = None
+) -> None:
+    """Write a table exactly as Parquet, and as CSV in its `rounded` form if one is given."""
     write_parquet(folder / f"{name}.parquet", table, may_wait=True)
-    write_csv(folder / f"{name}.csv", table, may_wait=True)
+    write_csv(folder / f"{name}.csv", table if rounded is None else rounded, may_wait=True)
 
 
 def remove_table(folder: Path, name: str) -> None:
-    """Delete a table, unless it is held open. A CSV without its twin is the user's, and stays."""
+    """Delete a table unless it is open. A CSV with no Parquet file is the user's, and stays."""
     if (folder / f"{name}.parquet").exists():
         remove(folder / f"{name}.csv")
         if not (folder / f"{name}.csv").exists():

@@ -46,7 +46,7 @@ def checksums(folder: Path, kind: Kind) -> dict[str, str]:
     if kind == "sources":
         names = list(_SOURCES)
     elif kind == "tables":
-        names = [name for name in _with_twins(folder, _TABLES) if name not in _SOURCES]
+        names = [name for name in _present_files(folder, _TABLES) if name not in _SOURCES]
         names.append(BEST_CONFIG)
     else:
         names = [REPORT, *own_figures(folder)]
@@ -67,7 +67,7 @@ def own_page(folder: Path) -> list[str]:
 
 def own_model(folder: Path) -> list[str]:
     """Name the files that describe the model in a folder, and so go when it is replaced."""
-    return [DESCRIPTION, TENSORS, *_with_twins(folder, MODEL_TABLES), *own_page(folder)]
+    return [DESCRIPTION, TENSORS, *_present_files(folder, MODEL_TABLES), *own_page(folder)]
 
 
 def _page(folder: Path) -> str:
@@ -78,11 +78,11 @@ def _page(folder: Path) -> str:
 def optional_tables(folder: Path) -> list[str]:
     """Name the files of those tables that another winner, or other labels, may not have."""
     names = (*OPTIONAL_TABLES, *(f"{BEST}/{name}" for name in MODEL_TABLES))
-    return _with_twins(folder, names)
+    return _present_files(folder, names)
 
 
 def owner_of(path: Path) -> Path | None:
-    """Return the run or export that keeps this path for itself, whether the file exists or not.
+    """Return the run or export that reserves this path, whether the file exists or not.
 
     Letter case does not count, as it does not on Windows and macOS.
     """
@@ -90,10 +90,10 @@ def owner_of(path: Path) -> Path | None:
         DESCRIPTION,
         TENSORS,
         REPORT,
-        *(file for name in MODEL_TABLES for file in _twins(name)),
+        *(file for name in MODEL_TABLES for file in _files_of(name)),
     }
     of_run = {MANIFEST, ANSWERS, REPORT, METHODS, REFERENCES, BEST, "figures", *_SOURCES}
-    of_run |= {file for name in _TABLES for file in _twins(name)}
+    of_run |= {file for name in _TABLES for file in _files_of(name)}
     of_run |= {f"{BEST}/{name}" for name in of_model} | {BEST_CONFIG}
     path = path.resolve()
     for folder in path.parents:
@@ -111,11 +111,11 @@ def is_run(folder: Path) -> bool:
     return rest or (folder / MANIFEST).is_file()
 
 
-def _with_twins(folder: Path, tables: Iterable[str]) -> list[str]:
-    """Name both files of each table. A CSV without its Parquet twin is the user's own."""
+def _present_files(folder: Path, tables: Iterable[str]) -> list[str]:
+    """Name both files of each table. A CSV without its Parquet file is the user's own."""
     present = (name for name in tables if (folder / f"{name}.parquet").exists())
-    return [file for name in present for file in _twins(name)]
+    return [file for name in present for file in _files_of(name)]
 
 
-def _twins(table: str) -> tuple[str, str]:
+def _files_of(table: str) -> tuple[str, str]:
     return f"{table}.csv", f"{table}.parquet"
