@@ -9,7 +9,8 @@ from trainables.stats.associations import associations
 
 #: An attribute is named in the report if its corrected p-value is below this.
 LEVEL = 0.05
-VIEWPOINT = "viewpoint"
+#: The findings about workers: their cluster, and what precedes the name of an axis.
+VIEWPOINT, WEIGHT_ON = "viewpoint", "weight on "
 
 
 def of_axes(space: Space, attributes: pd.DataFrame) -> pd.DataFrame:
@@ -19,10 +20,15 @@ def of_axes(space: Space, attributes: pd.DataFrame) -> pd.DataFrame:
 
 
 def of_workers(people: People, agreement: "pd.Series[float]", known: pd.DataFrame) -> pd.DataFrame:
-    """Relate each attribute to the workers' agreement, and to their viewpoint if they divide."""
+    """Relate each attribute to the workers' agreement, and to any clusters and weights."""
     findings = {"agreement": agreement.to_numpy()}
     if people.is_known and len(people.sizes) > 1:
         findings[VIEWPOINT] = np.eye(len(people.sizes))[people.membership.argmax(axis=1)]
+    space = people.space
+    for key, shares in zip(space.coordinates, people.worker_shares.T, strict=True):
+        # The shares of a model's only axis differ by rounding error alone.
+        if space.has_common_axes and pd.Series(shares).std() > 1e-9:
+            findings[WEIGHT_ON + space.axis_name(*key)] = shares
     return associations(findings, known)
 
 

@@ -25,7 +25,7 @@ _COLUMNS = {
 def with_integer_ids(table: pd.DataFrame, kinds: Collection[str]) -> pd.DataFrame:
     """Return a copy of a table, with integers in its columns of some kinds of id."""
     names = [name for kind in kinds for name in _COLUMNS[kind] if name in table]
-    return table.astype(dict.fromkeys(names, "int64"))
+    return table.astype({name: "Int64" if table[name].hasnans else "int64" for name in names})
 
 
 def indices_of(objects: Sequence[str], wanted: Iterable[Any] | None, owner: str) -> list[int]:

@@ -91,9 +91,10 @@ class People:
         return np.bincount(self.membership.argmax(axis=1))
 
     def tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"worker_weights": own} if len(own := self.worker_weights()) else {}
         if not self.is_known:
-            return {}
-        tables = {"viewpoints": self.workers()}
+            return tables
+        tables["viewpoints"] = self.workers()
         tables |= {"viewpoint_tests": self.tests} if len(self.tests) else {}
         if len(self.sizes) > 1:
             tables |= {"viewpoint_weights": self.weights(), "viewpoint_maps": self.maps()}
@@ -117,8 +118,7 @@ class People:
 
     def weights(self) -> pd.DataFrame:
         """Return each axis's share of a viewpoint's attention, and that over the whole crowd's."""
-        views, axes = np.array(list(self.space.coordinates), np.int64).reshape(-1, 2).T
-        columns = (views - 1) * self.model.points.shape[2] + axes - 1
+        views, axes, columns = self._axes
         shares = np.array([each.var(axis=0) for each in self.points])[:, columns]
         crowd = self.sizes @ shares / self.sizes.sum()
         return pd.concat(
@@ -131,6 +131,43 @@ class People:
             ],
             ignore_index=True,
         )
+
+    @cached_property
+    def worker_shares(self) -> Floats:
+        """Each axis's share of the variance that each worker sees, as (workers, axes in use).
+
+        It is NaN for a worker who gave none of the fitted answers, and for all workers of a model
+        without dimension weights.
+        """
+        shares = np.full((len(self.fitted.workers), len(self.space.coordinates)), np.nan)
+        if viewpoints := self.viewpoints:
+            answered = viewpoints.counts > 0
+            shares[answered] = viewpoints.variances()[answered][:, self._axes[2]]
+        return shares
+
+    def worker_weights(self) -> pd.DataFrame:
+        """Return each worker's `share` of each axis, and its ratio to the mean share as `weight`.
+
+        The table is empty for a model without dimension weights.
+        """
+        views, axes, _ = self._axes
+        known = np.flatnonzero(np.isfinite(self.worker_shares).any(axis=1))
+        shares, names = self.worker_shares[known], np.array(self.fitted.workers, dtype=object)
+        return pd.DataFrame(
+            {
+                "worker": pd.Series(names[known].repeat(len(axes)), dtype=object),
+                "view": np.tile(views, len(known)),
+                "axis": np.tile(axes, len(known)),
+                "share": shares.ravel(),
+                "weight": (shares * len(known) / shares.sum(axis=0)).ravel(),
+            }
+        )
+
+    @cached_property
+    def _axes(self) -> tuple[Indices, Indices, Indices]:
+        """The view and number of each axis in use, from 1, and its index among all views' axes."""
+        views, axes = np.array(list(self.space.coordinates), np.int64).reshape(-1, 2).T
+        return views, axes, (views - 1) * self.model.points.shape[2] + axes - 1
 
     def maps(self) -> pd.DataFrame:
         ids = {"object": pd.Series(self.fitted.objects, dtype=object)}

@@ -99,6 +99,7 @@ class Space:
         self._fitted, self._configuration = fitted, configuration
         self._log_similarities, self._matrices = log_similarities, dict[int, Floats]()
         self._maps: dict[tuple[int, int], Map] = {}
+        self._trees: dict[int, Floats] = {}
         self.sizes, self.views = np.bincount(answers.groups()), model.points.shape[1]
         #: Whether an axis is one and the same for all objects. Other groups have their own.
         self.has_common_axes = len(self.sizes) == 1 or bool(new_object_input(model))
@@ -200,16 +201,43 @@ class Space:
             self._matrices[group] = self._log_similarities(self.members(group))
         return self._matrices[group]
 
-    def matrix_order(self, group: int) -> Indices:
-        """Order a group's `members` by average linkage, so that clusters stand together."""
-        from scipy.cluster.hierarchy import leaves_list, linkage
+    def tree(self, group: int) -> Floats:
+        """Return SciPy's linkage matrix for the average linkage of a component's `members`.
 
-        matrix = self.matrix(group)
-        alike = matrix[np.triu_indices(len(matrix), 1)]
-        tree = linkage(
-            alike.max() - alike, "average", optimal_ordering=len(matrix) <= _MOST_ORDERED
-        )
-        return np.asarray(leaves_list(tree), np.int64)
+        A merge's height is the mean of -log(similarity) between its two branches. If a model has
+        similarities above 1, they are first divided by the largest, so that no height is negative.
+        """
+        from scipy.cluster.hierarchy import linkage
+
+        if group not in self._trees:
+            matrix = self.matrix(group)
+            alike = matrix[np.triu_indices(len(matrix), 1)]
+            self._trees[group] = linkage(
+                alike.max(initial=0) - alike,
+                "average",
+                optimal_ordering=len(matrix) <= _MOST_ORDERED,
+            )
+        return self._trees[group]
+
+    def merges(self) -> pd.DataFrame:
+        """Return a row for each merge of each `tree`. Leaves are in the order of `places`."""
+        tables, names = [], pd.Series(self._answers.objects, dtype="string")
+        for group in self.drawn_groups:
+            members, tree = self.members(group), self.tree(group)
+            numbers = np.append(members.argsort().argsort(), len(members) + np.arange(len(tree)))
+            nodes = numbers[tree[:, :2].astype(np.int64)].T
+            leaves = names.take(np.sort(members)).reset_index(drop=True)
+            columns = {"group": group + 1, "node_1": nodes[0], "node_2": nodes[1]}
+            columns |= {"height": tree[:, 2], "size": tree[:, 3].astype(np.int64)}
+            columns |= {f"object_{n}": leaves.reindex(nodes[n - 1]).array for n in (1, 2)}
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True)
+
+    def matrix_order(self, group: int) -> Indices:
+        """Order a component's `members` as the leaves of its tree, which keeps clusters whole."""
+        from scipy.cluster.hierarchy import leaves_list
+
+        return np.asarray(leaves_list(self.tree(group)), np.int64)
 
     @cached_property
     def nearest(self) -> pd.DataFrame:

@@ -25,7 +25,7 @@ MOST_PAIRED = 2000
 #: The tables that any model with a map has, beside those of its family.
 TABLES = (
     *("similarities", "similarity_matrix", "axes", "places", "neighbours", "attributes"),
-    *("aggregated", "difficulty", "care"),
+    *("aggregated", "difficulty", "care", "tree", "worker_weights"),
     *("viewpoints", "viewpoint_tests", "viewpoint_weights", "viewpoint_maps"),
 )
 
@@ -79,7 +79,8 @@ class Findings:
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = self.own | {"aggregated": self.aggregated(), "difficulty": self.difficulty}
         tables |= {"axes": self.axes, "places": self.space.places()}
-        tables |= {"neighbours": self.space.neighbours()} | self.people.tables()
+        tables |= {"neighbours": self.space.neighbours(), "tree": self.space.merges()}
+        tables |= self.people.tables()
         if self.answers.workers:
             tables["care"] = self.care
         if "workers" in tables:
@@ -103,7 +104,17 @@ class Findings:
 
     @cached_property
     def attributes(self) -> pd.DataFrame:
-        """How far each of the user's columns explains each axis, and how the workers answer."""
+        """The `private_attributes` without the workers' classes, for files and the report."""
+        table = self.private_attributes.copy()
+        table.loc[table["about"] == "workers", ["highest", "lowest"]] = pd.NA
+        return table
+
+    @cached_property
+    def private_attributes(self) -> pd.DataFrame:
+        """How well each of the user's columns explains each axis, and how the workers answer.
+
+        It quotes values of `data.workers`, which only participants.parquet may hold on disk.
+        """
         tables = [attributes.of_axes(self.space, self.object_columns).assign(about="objects")]
         if self.worker_columns.size:
             found = attributes.of_workers(self.people, self.care["agreement"], self.worker_columns)

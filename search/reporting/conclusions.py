@@ -250,7 +250,7 @@ def about_participants(findings: Findings) -> list[str]:
         return []
     what = {attributes.VIEWPOINT: "Their viewpoint", "agreement": "Their agreement with the model"}
     return [
-        f"{what[str(row.finding)]} goes with {row.attribute} "
+        f"{what.get(str(row.finding), f'Their {row.finding}')} goes with {row.attribute} "
         f"(R² {row.r2:.2f}, p = {row.p_value:.2g})."
         for row in attributes.clear(table[table["about"] == "workers"])[:4].itertuples()
     ] or ["Nothing that is known of the workers is shown to go with how they answer."]

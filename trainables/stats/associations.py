@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 COLUMNS = {"attribute": "string", "count": "int64", "r2": "float64", "p_value": "float64"}
+COLUMNS |= {"r": "float64", "highest": "string", "lowest": "string"}
 _FEWEST = 5
 
 
@@ -17,6 +18,10 @@ def associations(findings: Mapping[Any, Any], attributes: pd.DataFrame) -> pd.Da
     A finding has a value, or a row of values, for each row of `attributes`. `r2` is adjusted for
     the number of classes, and `p_value` is Holm's, over all rows of the result. Attributes with
     one class, or with classes of fewer than two members on average, are left out.
+
+    A finding with one value per row also gets a direction. `r` is its Pearson correlation with a
+    numeric attribute, or with two classes, coded as 0 for the one that sorts first and 1 for the
+    other. `highest` and `lowest` are the classes with the highest and the lowest mean.
     """
     rows = [
         {"finding": key, "attribute": name} | found
@@ -29,7 +34,7 @@ def associations(findings: Mapping[Any, Any], attributes: pd.DataFrame) -> pd.Da
     return table.assign(p_value=(ascending * np.arange(len(table), 0, -1)).cummax().clip(upper=1))
 
 
-def _regression(values: np.ndarray, column: "pd.Series[Any]") -> dict[str, float] | None:
+def _regression(values: np.ndarray, column: "pd.Series[Any]") -> dict[str, Any] | None:
     known = column.notna().to_numpy() & np.isfinite(values).all(axis=1)
     if (count := int(known.sum())) < _FEWEST or (classes := column[known].nunique()) < 2:
         return None
@@ -47,4 +52,11 @@ def _regression(values: np.ndarray, column: "pd.Series[Any]") -> dict[str, float
     share, left = min(np.square(fitted).sum() / total, 1 - 1e-12), count - terms - 1
     rank = int(np.linalg.matrix_rank(centred))
     chance = fdtrc(terms * rank, left * rank, share / terms / (1 - share) * left)
-    return {"count": count, "r2": max(1 - (1 - share) * (count - 1) / left, 0), "p_value": chance}
+    found = {"count": count, "r2": max(1 - (1 - share) * (count - 1) / left, 0), "p_value": chance}
+    if values.shape[1] > 1:
+        return found
+    if pd.api.types.is_numeric_dtype(column):
+        return found | {"r": np.copysign(np.sqrt(share), numbers @ centred[:, 0])}
+    means = pd.Series(centred[:, 0]).groupby(column[known].astype(str).to_numpy()).mean()
+    r = np.copysign(np.sqrt(share), means.iloc[-1]) if classes == 2 else np.nan
+    return found | {"r": r, "highest": means.idxmax(), "lowest": means.idxmin()}

@@ -78,6 +78,12 @@ class Viewpoints:
             return np.asarray(self._points * np.sqrt(viewpoint))
         return np.asarray(self._points @ _root(viewpoint))
 
+    def variances(self) -> Floats:
+        """Return the (workers, axes) variances of the coordinates `seen_from` each worker."""
+        if self.own.ndim == 2:
+            return self._shares(self.own)
+        return np.array([((root := _root(own)) @ self._spread * root).sum(1) for own in self.own])
+
     def _shares(self, weights: Floats) -> Floats:
         """Return each worker's weighted variance along each axis."""
         if weights.ndim == 2:

@@ -72,6 +72,18 @@ class RunTables:
         """
         return self._typed(self._findings.with_participants(self._with_workers.workers()))
 
+    def worker_weights(self) -> pd.DataFrame:
+        """Return how much each worker attends to each axis, if the model has such weights.
+
+        `share` is the axis's share of the variance of the embedding as that worker weights it.
+        `weight` is that share divided by the mean over workers, so 1 is average.
+
+        >>> import tripletune as tt
+        >>> tt.load("runs/example").worker_weights().columns.tolist()
+        ['worker', 'view', 'axis', 'share', 'weight']
+        """
+        return self._typed(self._with_workers.people.worker_weights())
+
     def viewpoints(self) -> pd.DataFrame:
         """Return each worker's viewpoint, from 1. All have 1 where the crowd does not divide.
 
@@ -147,15 +159,35 @@ class RunTables:
         """
         return self._typed(self._findings.space.neighbours())
 
+    def tree(self) -> pd.DataFrame:
+        """Return the average-linkage clustering of the objects, with a row for each merge.
+
+        Within a connected component (`group`), the columns `node_1` to `size` are a SciPy linkage
+        matrix whose leaves are in the order of `places()`. `height` is the mean of
+        -log(similarity) between the two branches. `object_1` and `object_2` name any leaves.
+
+        >>> import tripletune as tt
+        >>> from scipy.cluster.hierarchy import fcluster
+        >>> tree = tt.load("runs/example").tree()
+        >>> linkage = tree[["node_1", "node_2", "height", "size"]].to_numpy(float)
+        >>> sorted(set(fcluster(linkage, 3, "maxclust").tolist()))
+        [1, 2, 3]
+        """
+        return self._typed(self._findings.space.merges())
+
     def attributes(self) -> pd.DataFrame:
         """Return how far the columns of `data.objects` and `data.workers` explain the findings.
 
+        `r` is Pearson's correlation with a numeric attribute. For text with two classes, the one
+        that sorts first counts as 0 and the other as 1. `highest` and `lowest` are the classes with
+        the highest and lowest mean. The file best/attributes.csv leaves them blank for workers.
+
         >>> import tripletune as tt
         >>> tt.load("runs/example").attributes().columns.tolist()
-        ['about', 'finding', 'attribute', 'count', 'r2', 'p_value']
+        ['about', 'finding', 'attribute', 'count', 'r2', 'p_value', 'r', 'highest', 'lowest']
         """
         self._run.require_catalogue()
-        return self._findings.attributes.copy()
+        return self._findings.private_attributes.copy()
 
     def dimensions(self) -> pd.DataFrame:
         """Return the held-out log loss at each number of dimensions, and the one to report.

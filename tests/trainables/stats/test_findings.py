@@ -40,6 +40,26 @@ def test_associations_are_scipys_regression_and_analysis_of_variance_under_holms
     assert found["p_value"].tolist() == pytest.approx([2 * line.pvalue, means.pvalue])
 
 
+def test_associations_have_a_direction_unless_the_finding_has_several_columns():
+    random = np.random.default_rng(0)
+    size, side, kind = (
+        random.normal(size=30),
+        np.resize(["up", "down"], 30),
+        np.resize([*"abc"], 30),
+    )
+    axis = 3 * (kind == "b") - 3 * (kind == "c") - size - (side == "up")
+    known = pd.DataFrame({"size": size, "side": side, "kind": kind, "is_up": side == "up"})
+    table = associations({"axis": axis, "cluster": np.eye(2)[(axis > 0) * 1]}, known)
+    found = table[table["finding"] == "axis"]
+    of_size, of_side = (
+        stats.pearsonr(axis, each).statistic for each in (size, 1.0 * (side == "up"))
+    )
+    np.testing.assert_allclose(found["r"], [of_size, of_side, np.nan, of_side])
+    assert found["highest"].fillna("").tolist() == ["", "down", "b", ""]
+    assert found["lowest"].fillna("").tolist() == ["", "up", "c", ""]
+    assert table.loc[table["finding"] == "cluster", "r":].isna().all(axis=None)
+
+
 def test_attributes_that_are_noise_are_named_in_about_one_study_of_twenty():
     random, named = np.random.default_rng(0), 0
     for _ in range(60):
