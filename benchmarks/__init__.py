@@ -1,1 +1,1 @@
-"""Long measurements. The benchmark pages in docs/ hold their current figures."""
+"""Long-running measurements. Their results are in docs/benchmarks.md and docs/speed.md."""

@@ -1,8 +1,12 @@
-"""The crowdste search on real answers: its time, and its winner against baselines and cblearn.
+"""Compare the winner of the `crowdste` search with tuned baselines and cblearn, on real answers.
 
     python -m benchmarks.accuracy
 
-cblearn is installed into .venv-cblearn, and its results are kept per split, as they take longest.
+It takes about ten minutes. The first run also installs cblearn into .venv-cblearn and fits its
+methods at their defaults, choosing their dimension on the same folds. Those results are cached.
+
+It also checks that the side of an option does not leak into the scores. In `eggs` the chosen object
+is always on the left, so a collapsed embedding must score exactly chance there.
 """
 
 import math
@@ -23,7 +27,7 @@ from trainables.data.splits import TEST
 from trainables.stats.metrics import clustered_standard_error
 
 SPACE = str(ROOT / "spaces" / "crowdste.yaml")
-REFERENCES = ("(t)STE in the run", "(t)STE tuned apart", "chance")
+REFERENCES = ("(t)STE in the run", "(t)STE tuned separately", "chance")
 BASELINES_ONLY = ("--set=space.crowdste.ability=none", "--set=space.crowdste.difficulty=false")
 
 
@@ -38,7 +42,7 @@ def peer_python() -> Path:
 
 
 def peer(name: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """cblearn's results on the search's own split, and the triplet of each test answer."""
+    """Return cblearn's results on the search's split, and the triplet of each test answer."""
     plan = make_plan(SPACE, [str(answers_file(name))])
     answers, split = plan.dataset.answers, plan.split
     result = OUT / f"cblearn-{name}-{answers.fingerprint()[:8]}-{split.fingerprint()[:8]}.npz"
@@ -88,7 +92,7 @@ def main() -> None:
         board, seconds = search(
             SPACE, name, "default", *([] if name in ANCHORED else ["--trials=240"])
         )
-        # The whole search gives a losing baseline few trials, so they also get one of their own.
+        # The full search gives losing baselines few trials, so they are also tuned separately.
         apart, _ = search(SPACE, name, "baselines", "--trials=240", *BASELINES_ONLY)
         winner, chance = board.iloc[0], math.log(2 if name in ANCHORED else 3)
         baseline = board[board["variant"].isin(["ste", "tste"])]["test_log_loss"].min()
@@ -117,7 +121,7 @@ def main() -> None:
     print_table(winners)
     print_table(losses)
     rows, apart = np.mean(gains, axis=0)
-    print(f"Mean of the anchored sets: {rows:.1%} below the rows, {apart:.1%} below those apart.\n")
+    print(f"Mean gain, anchored sets: {rows:.1%} in the run, {apart:.1%} tuned separately.\n")
     print_table(accuracies)
     for metric, chance in (("accuracy", 0.5), ("log_loss", math.log(2))):
         worst = (collapsed[[f"val_{metric}", f"test_{metric}"]] - chance).abs().to_numpy().max()

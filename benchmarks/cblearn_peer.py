@@ -16,7 +16,7 @@ TEST = -1
 
 
 def credit(method: str, dim: int, train: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """Per scored answer: 1 where the chosen object is nearer the anchor, a half for a tie."""
+    """Score each answer 1 if the chosen object is nearer the anchor, and 0.5 for a tie."""
     objects = int(max(train.max(), scored.max())) + 1
     model = getattr(embedding, method)(n_components=dim, random_state=0)
     points = model.fit(train, n_objects=objects).embedding_

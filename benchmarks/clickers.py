@@ -1,4 +1,8 @@
-"""Whether best/workers.csv finds random clickers among the real workers of `fruit`. Two minutes."""
+"""Test whether best/workers.csv finds simulated random clickers among the workers of `fruit`.
+
+It takes about two minutes. Nobody knows which real workers were careless, so every real worker who
+is marked counts as a false alarm.
+"""
 
 import shutil
 import subprocess
@@ -16,7 +20,7 @@ SEEDS, TRIALS = range(3), 60
 
 
 def with_clickers(seed: int) -> pd.DataFrame:
-    """A tenth of all workers are clickers. Each is asked the questions of a real worker."""
+    """Add clickers, who make up a tenth of all workers. Each gets a real worker's questions."""
     real, random = pd.read_csv(answers_file("fruit")), np.random.default_rng(seed)
     workers = real["worker"].unique()
     copied = real[real["worker"].isin(random.choice(workers, len(workers) // 9, replace=False))]

@@ -1,4 +1,4 @@
-"""How often the leaderboard's 95% intervals hold the true difference. About three minutes.
+"""How often the leaderboard's 95% intervals cover the true difference. It takes three minutes.
 
 A study is simulated, split and fitted as a search would. The true difference is that of the same
 fitted models on a large fresh sample: from the study's workers where the split is by triplet, and
@@ -50,11 +50,11 @@ DESIGNS = {
 
 
 class World:
-    """Each question has a quirk of its own, which its answers share and no model can learn."""
+    """A simulated population. Each question has a random effect that no model can learn."""
 
     def __init__(self, seed: int) -> None:
         self.random = np.random.default_rng(seed)
-        self.places = self.random.normal(size=(OBJECTS, 2)) / np.sqrt(2)
+        self.points = self.random.normal(size=(OBJECTS, 2)) / np.sqrt(2)
         quirk = self.random.normal(0, 0.5, size=(OBJECTS,) * 3)
         self.quirk = quirk - quirk.swapaxes(1, 2)
 
@@ -68,7 +68,7 @@ class World:
             shown.repeat(repeats, axis=0),
             self.random.integers(len(ability), size=count),
         )
-        near, far = np.square(self.places[shown[:, :1]] - self.places[shown[:, 1:]]).sum(axis=2).T
+        near, far = np.square(self.points[shown[:, :1]] - self.points[shown[:, 1:]]).sum(axis=2).T
         margin = ability[worker] * (far - near) + self.quirk[tuple(shown.T)]
         swapped = self.random.logistic(size=count) > margin
         triplets = np.where(swapped[:, None], shown[:, [0, 2, 1]], shown)
@@ -76,7 +76,7 @@ class World:
 
 
 def study(design: Design, seed: int) -> list[dict[str, object]]:
-    """For each metric and pair of models: whether the interval held the truth."""
+    """Return whether the interval covered the truth, for each metric and pair of models."""
     world = World(seed)
     ability = world.abilities(design.workers)
     answers = world.answers(ability, design.answers, design.repeats)

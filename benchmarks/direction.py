@@ -1,4 +1,4 @@
-"""How often the warning of reversed answers is given, on real sets and where there is no likeness.
+"""Count warnings of reversed answers, on real data sets and on crowds with little structure.
 
 python -m benchmarks.direction
 """
@@ -20,7 +20,7 @@ STUDIES = ((8, 30), (8, 3000), (12, 1000), (30, 300), (30, 5000), (200, 3000))
 
 
 def opposite(name, keys, query):
-    """The keys that read a set the other way round."""
+    """Return the keys that read a data set in the reverse direction."""
     if name == "cars":
         return keys | {"question": "more_alike"}
     return keys | {"question": "less_alike" if query == "anchored" else "most_central"}
@@ -56,7 +56,7 @@ def warned_samples(answers, size, random):
 
 
 def dissimilarities(kind, objects, random):
-    """What a crowd goes by. In none of these is anything reversed."""
+    """Return the dissimilarities by which simulated crowds answer. None of them is reversed."""
     if kind == "Random clicks":
         return np.zeros((objects, objects))
     if kind == "Popular objects":

@@ -1,4 +1,4 @@
-"""Custom estimators beside our variants, and what a time limit costs.
+"""Rank cblearn's estimators as custom models, and measure the effect of a time limit.
 
     python -m benchmarks.extending [custom] [timeout]
 

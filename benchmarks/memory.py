@@ -1,4 +1,4 @@
-"""The peak memory of large fits and of writing their results, beside the estimates.
+"""Compare the peak memory of large fits and their reports with the search's own estimates.
 
 python -m benchmarks.memory
 
@@ -51,7 +51,7 @@ def write_study(folder, objects, features, answers, space):
 
 
 def peak_of(*arguments):
-    """The most bytes that a new process, and not its children, took to run this module."""
+    """Run this module in a new process, and return its peak bytes, excluding its children."""
     command = [sys.executable, "-m", "benchmarks.memory", *map(str, arguments)]
     return int(subprocess.check_output(command, text=True).split()[-1])
 

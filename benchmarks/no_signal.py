@@ -1,6 +1,7 @@
-"""How often a study without signal claims something, and a small honest one nothing. Four minutes.
+"""Count how often runs report findings, in studies without signal and in small honest studies.
 
-The searches are the command's own, but run in one process each, without Ray or a report.
+It takes four minutes. Each search runs in one process, without Ray or a report. The studies without
+signal vary in kind of question, size, repeats, metric, test split and order of the options.
 """
 
 import io
@@ -37,7 +38,7 @@ def crowd(**simulation: object) -> pd.DataFrame:
 
 
 def without_signal(seed: int) -> tuple[pd.DataFrame, list[str]]:
-    """Coin flips, or always the left option, in a study of any shape. With options for it."""
+    """Return a random study of coin flips or of left clicks only, and options for its search."""
     random = np.random.default_rng(seed)
     query, repeats = list(ROLES)[seed % 2], int(random.choice([1, 1, 4]))
     objects, workers, answers = map(int, map(random.choice, ([12, 30], [5, 40], [400, 2000])))
@@ -57,7 +58,7 @@ def without_signal(seed: int) -> tuple[pd.DataFrame, list[str]]:
 
 
 def claims(folder: Path, said: str) -> bool:
-    """Whether a run claims anything, in its tables or in what the terminal `said` on one line."""
+    """Return whether a run claims a finding, in its tables or in what the terminal `said`."""
     board, workers = results.load(folder).leaderboard(), pd.read_csv(folder / "best" / "care.csv")
     in_tables = workers["p_careless"].notna().any() or board["ceiling_accuracy_low"].notna().any()
     return bool(CLAIMS.search(said) or in_tables or "No model is shown to beat chance" not in said)

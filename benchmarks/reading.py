@@ -1,6 +1,6 @@
-"""Time reading against pandas.read_csv, and against itself at ten times the rows.
+"""Time the reader against pandas.read_csv, and measure how it scales with the number of rows.
 
-Every figure is the least of five runs, each in a process of its own.
+Every figure is the minimum of five runs, each in a process of its own.
 It takes about twelve minutes.
 """
 
@@ -66,7 +66,7 @@ def measure(work: str) -> None:
 
 
 def after_imports(work: str) -> tuple[float, float]:
-    """Return the least seconds that some work took, and the megabytes by which memory grew."""
+    """Return the minimum seconds that some work took, and the growth of memory in megabytes."""
     command = [sys.executable, "-m", "benchmarks.reading", work]
     runs = [json.loads(subprocess.check_output(command)) for _ in range(RUNS)]
     seconds, megabytes = map(min, zip(*runs, strict=True))

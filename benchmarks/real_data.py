@@ -1,4 +1,4 @@
-"""Where the real sets that the benchmarks use are."""
+"""The locations of the real data sets. Their credits are in docs/benchmarks.md."""
 
 import os
 from pathlib import Path

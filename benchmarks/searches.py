@@ -1,4 +1,4 @@
-"""Searches of the real sets, run as a user types them."""
+"""Run searches of the real data sets through the command line."""
 
 import shutil
 import subprocess
@@ -11,7 +11,7 @@ from benchmarks.real_data import OUT, answers_file
 
 
 def search(space: str, name: str, label: str, *options: str) -> tuple[pd.DataFrame, float]:
-    """A fresh run of a shipped space on a real set: its leaderboard, and its seconds.
+    """Search a real data set from scratch, and return the leaderboard and the seconds taken.
 
     It leaves out the diagnostics, unless the options turn them on.
     """

@@ -26,7 +26,7 @@ SIMULATED, REAL = 180, 10
 
 
 def simulated(random, is_odd, count, sharpness=None):
-    """Answers as (alike, alike, other), by a crowd that goes by some planted points."""
+    """Return answers as (alike, alike, other), simulated from random coordinates."""
     objects, dim = random.choice([8, 15, 30, 60]), random.choice([1, 2, 3, 5])
     points = random.normal(size=(objects, dim)) / np.sqrt(dim)
     shown = np.argsort(random.random((count, objects)), axis=1)[:, :3]
@@ -38,7 +38,7 @@ def simulated(random, is_odd, count, sharpness=None):
 
 
 def hidden(random, kind, triplets):
-    """A table that holds some answers in one way, among distracting columns, under random names.
+    """Build a table with the answers in one layout, among distractors, under random column names.
 
     Return it with the answers that it holds, and a map from its ids to the objects.
     """
@@ -92,7 +92,7 @@ def hidden(random, kind, triplets):
 
 
 def first_suggestion(path):
-    """The keys of the first reading that the refusal of a file suggests, if there is one."""
+    """Return the keys of the first reading that the error message suggests, if any."""
     try:
         load_study(DataSpec(path=[str(path)]))
     except InputError as error:

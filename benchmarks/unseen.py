@@ -1,4 +1,4 @@
-"""A third of the objects held out, and placed by their features alone."""
+"""Hold out a third of the objects, and embed them from their features alone."""
 
 import shutil
 import time
@@ -28,9 +28,9 @@ def cosine_accuracy(answers: Answers, vectors: Vectors) -> float:
 def one_set(
     name: str, known: dict[str, Any], new: dict[str, Any], space: str, **options: Any
 ) -> dict[str, str]:
-    """Search the answers about the other objects, and score those about the held-out ones alone.
+    """Search the answers about the training objects, and score answers about held-out objects.
 
-    `known` are the search's keys of `data`, and `new` is what places the held-out objects.
+    `known` are the search's keys of `data`, and `new` is the input for embedding new objects.
     """
     keys = {"path": str(answers_file(name)), "features": DINO} | READINGS[name][1] | known
     dataset, scores, winners = load_study(DataSpec.model_validate(keys))[1], [], []

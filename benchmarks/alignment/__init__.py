@@ -1,1 +1,1 @@
-"""Alignment: its error rates, its scores on THINGS, and its RSA beside rsatoolbox's."""
+"""Benchmarks of `align`: error rates, scores on THINGS, and agreement with rsatoolbox."""

@@ -1,8 +1,8 @@
-"""The tables on alignment in docs/benchmarks-findings.md. `things` needs an idle machine.
+"""Benchmarks of `align` and the noise ceiling. All parts together take about 20 minutes.
 
 python -m benchmarks.alignment [PART...]
 
-The part `rsa` needs `pip install rsatoolbox`.
+The part `rsa` needs `pip install rsatoolbox`, and `things` needs an idle machine.
 """
 
 from benchmarks.alignment import real, simulated

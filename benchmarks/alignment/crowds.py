@@ -15,7 +15,7 @@ DIMENSIONS = 4
 class Design:
     """Workers differ in ability, and each weighs one half of the dimensions `favour` times more.
 
-    A share of them is `careless`, and guesses. `clustered` objects lie near four centres.
+    The `careless` fraction of them guesses. `clustered` objects lie near four centres.
     """
 
     query: Query

@@ -53,7 +53,7 @@ def things() -> None:
 
 
 def rsa() -> None:
-    """Give rsatoolbox a candidate's matrix, and people's as counted here from the answers."""
+    """Compare our RSA with rsatoolbox's, counting people's similarities independently here."""
     from rsatoolbox.rdm import RDMs, compare
 
     rows = []

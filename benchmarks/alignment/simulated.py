@@ -1,4 +1,8 @@
-"""How often the ties and the ceiling are wrong, in 200 simulated studies of each design."""
+"""Error rates of ties and of the noise ceiling, in 200 simulated studies of each design.
+
+Every study draws new objects and workers, and the true ceiling is that of their populations. A
+candidate is declared better if no row of the other candidate ties with the best row.
+"""
 
 import warnings
 from dataclasses import replace
@@ -57,7 +61,7 @@ def _aligned(design: Design, noise: tuple[float, float] | None, as_vectors: bool
 
 
 def _covered(rows: list, name: str) -> str:
-    """Return how often an interval holds the mean of all studies."""
+    """Return how often an interval covers the mean of all studies."""
     mean = np.mean([row[name] for row in rows])
     return f"{np.mean([row[f'{name}_low'] <= mean <= row[f'{name}_high'] for row in rows]):.1%}"
 

@@ -1,1 +1,1 @@
-"""The Bayesian family and the space auto, measured."""
+"""Benchmarks of the Bayesian family and the search space `auto`."""

@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks-bayes.md. `step` and `size` need an idle machine.
+"""Benchmarks of the Bayesian family. The parts `step` and `size` need an idle machine.
 
 python -m benchmarks.bayes [PART...]
 """

@@ -1,4 +1,10 @@
-"""Simulated studies: is the planted dimension found, and do the intervals hold the truth?"""
+"""Recovery of the true dimension, and coverage of the intervals, in simulated studies.
+
+Each fit has 8,000 answers and default hyperparameters. Probabilities are checked on 1,000 other
+questions. Coordinates are checked only where the dimension was found, after the true coordinates
+have been rotated and scaled onto the fit. `bayes-w` models lapses, which these workers do not have,
+so it misses probabilities very near 0 or 1.
+"""
 
 import multiprocessing
 from collections.abc import Sequence
@@ -22,7 +28,7 @@ CASES = (("scalar", 0.5), ("weights", 0.5), ("scalar", 0.0))
 
 
 def study(number: int, ability: str, difficulty: float, fitted: int = FITTED) -> Sequence[float]:
-    """Return the dimension's error, and the shares held: of probabilities, nearly, of places."""
+    """Return the error in dimension, and coverage of probabilities (exact, near) and points."""
     query, dim = ("anchored", "odd_one_out")[number // 6 % 2], number % 6 + 1
     given = {"query": query, "dim": dim, "difficulty_spread": difficulty, "seed": number}
     crowd = simulate(Simulation(answers=fitted + ASKED, **given))
@@ -60,9 +66,9 @@ def measure() -> None:
                 "Dimension found": str((errors == 0).sum()),
                 "Too few": str((errors < 0).sum()),
                 "Too many": str((errors > 0).sum()),
-                "Probabilities held": f"{probabilities.mean():.1%}",
-                f"Held to within {NEAR}": f"{nearly.mean():.1%}",
-                "Coordinates held": f"{np.nanmean(places):.1%}",
+                "Probabilities covered": f"{probabilities.mean():.1%}",
+                f"Covered to within {NEAR}": f"{nearly.mean():.1%}",
+                "Coordinates covered": f"{np.nanmean(places):.1%}",
             }
         )
     print_table(rows)

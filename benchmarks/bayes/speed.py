@@ -1,4 +1,4 @@
-"""A training step against autograd, and one fit of the size of THINGS."""
+"""Time a compiled training step against autograd, and one fit of the size of THINGS."""
 
 import time
 from dataclasses import replace
@@ -17,7 +17,7 @@ LARGE = {"ability": "weights", "dim": 60}
 
 
 def step_seconds(answers: Answers, ability: str, rounds: int = 7) -> np.ndarray:
-    """Return the median seconds of a compiled step, and of a step of the definition."""
+    """Return the median seconds of a compiled step, and of a step in torch."""
     from trainables.bayes.settings import Settings
     from trainables.bayes.training import Training
 

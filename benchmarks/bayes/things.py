@@ -1,4 +1,7 @@
-"""`things` with CLIP's vectors as features, and its sparse axes against those of SPoSE."""
+"""Search `things` with CLIP features, and compare the sparse axes with those of SPoSE.
+
+SPoSE was probably trained on these answers among many others, so the two are not independent.
+"""
 
 import numpy as np
 

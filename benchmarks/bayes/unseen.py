@@ -1,10 +1,10 @@
-"""The space `auto` on objects that it never saw."""
+"""The accuracy of the search space `auto` on objects without training answers."""
 
 from benchmarks.bayes.things import CLIP
 from benchmarks.tables import print_table
 from benchmarks.unseen import DINO, images_of, one_set
 
-#: The selection sees the other objects alone, and holds out some of those.
+#: Model selection sees only the training objects, and validates on a subset of them.
 SELECTION = {"split.by": "object", "split.test": 0, "split.folds": 1, "search.diagnostics": False}
 
 

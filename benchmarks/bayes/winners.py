@@ -1,4 +1,4 @@
-"""The winner of `auto` against that of `crowdste`, on the same split of six real sets."""
+"""Compare the winners of `auto` and `crowdste`, on the same split of six real data sets."""
 
 import numpy as np
 
@@ -8,14 +8,14 @@ from benchmarks.tables import print_table
 from search.analysis import AnalysedRun
 from trainables.stats.intervals import Z_95
 
-#: The questions of `speakers` come in chains, which a split by triplet would tear apart.
+#: The questions of `speakers` come in chains, which a split by triplet would separate.
 SETS = dict.fromkeys(["fruit", "shapes", "faces", "eggs", "glyphs"], ()) | {
     "speakers": ("--set=split.by=[rater,trial_index]",)
 }
 
 
 def compare() -> None:
-    """The runs of `crowdste` are kept from one call to the next, as they take longest."""
+    """Print the comparison. The `crowdste` runs are cached, because they take longest."""
     rows, gains = [], []
     for name, options in SETS.items():
         if not (OUT / f"{name}-crowdste" / "report.html").exists():

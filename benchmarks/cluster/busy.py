@@ -2,8 +2,8 @@
 
     .venv/bin/python -m benchmarks.cluster.busy [SECONDS...]
 
-Busy is the time asleep over 32 times the time that passed. That is given for the whole command,
-from the first trial's start to the last one's end, and from the moment that all 32 have started.
+Utilisation is the total time asleep divided by 32 times the elapsed time. It is given for the whole
+command, from the first trial to the last, and from the moment that all 32 slots have started.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The running account of a script that tries a cluster, which ends at the first failed check."""
+"""Progress messages of the cluster benchmarks, which stop at the first failed check."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""Seeded kills of real searches on a Ray of three nodes, each compared with an undisturbed run.
+"""Kill processes of searches on three Ray nodes, and compare the results with an undisturbed run.
 
 .venv/bin/python -m benchmarks.cluster.kills [--kills 100] [--seed 0]
 """
@@ -49,7 +49,7 @@ class Search:
         self._read = self._finished = 0
 
     def stage(self):
-        """The run's stage, and something that changes whenever it comes further in that."""
+        """Return the run's stage, and a value that changes whenever the run makes progress."""
         with suppress(FileNotFoundError), (self.run / JOURNAL).open("rb") as journal:
             journal.seek(self._read)
             whole = b"".join(line for line in journal if line.endswith(b"\n"))
@@ -66,7 +66,7 @@ class Search:
         return start("search.run", *arguments, cwd=self.folder, env=self.ray.env)
 
     def result(self):
-        """Scores by configuration, and the saved embedding."""
+        """Return the scores by configuration, and the saved embedding."""
         trials = pd.read_parquet(self.run / "trials.parquet")
         keys = trials.filter(like="params_").astype(str).fillna("").agg(" ".join, axis=1)
         scores = sorted(
@@ -75,13 +75,13 @@ class Search:
         return scores, (self.run / "best" / "embedding.csv").read_text()
 
     def ends(self):
-        """How often the journal ends each trial."""
+        """Count how often the journal records the end of each trial."""
         records = map(json.loads, (self.run / JOURNAL).read_text().splitlines())
         return Counter(record["trial_id"] for record in records if "datetime_complete" in record)
 
 
 def workers(node):
-    """The node's worker processes that are in a step, or else those that are idle."""
+    """Return the node's busy worker processes, or its idle ones if none is busy."""
     found = {}
     for process in family_of(raylet(node)):
         with suppress(psutil.NoSuchProcess):
@@ -91,7 +91,7 @@ def workers(node):
 
 
 def disturb(search, nodes, chance, most):
-    """Kill again and again, each time after the run has come further, and let it end.
+    """Kill repeatedly, each time after the run has made progress, and then let the run finish.
 
     Returns each kill's stage and victim with the trials that had finished, and the command's end.
     """
@@ -125,7 +125,7 @@ def disturb(search, nodes, chance, most):
 
 
 def out_of_memory(folder):
-    """The rows of a trial that eats memory and one that does not, with 3 GB to spare."""
+    """Return the rows of a trial that exhausts 3 GB of memory, and of one that does not."""
     space = "split: {folds: 1}\nspace: {toy: {mood: {choices: [calm, eats]}}}"
     search, memory = searches.Search(folder, space), psutil.virtual_memory()
     limit = (memory.total - memory.available + 3e9) / memory.total

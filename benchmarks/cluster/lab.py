@@ -1,8 +1,9 @@
-"""`ray up cluster-ssh.yaml` on three machines of the rig, a search of both families, and losses.
+"""Run `ray up cluster-ssh.yaml` on three simulated machines, and lose machines during a search.
 
     sudo .venv/bin/python -m benchmarks.cluster.lab
 
-A worker vanishes mid-run. Then the head does, and the laptop's copy goes on on a new cluster.
+First a worker node is cut off. Then the head is, and the laptop's copy of the run is resumed on a
+new cluster. It needs `sshd`, `ssh`, `rsync` and `ip`, and a checkout outside /tmp.
 """
 
 import json
@@ -42,7 +43,7 @@ STUDY = ["lab.yaml", "--data", "answers.csv", "--images", "images"]
 
 
 def write_study():
-    """Answers and image files that only the laptop has."""
+    """Write answers and image files that only the laptop has."""
     digits = colour_mnist(ColourMnist(setting=2, objects=100, answers=3000, test_images=False))
     digits.rows.table.to_csv(LAPTOP / "answers.csv", index=False)
     (LAPTOP / "images").mkdir()
@@ -62,7 +63,7 @@ def ray(*arguments):
 
 
 def up(numbers):
-    """The shipped file, with nothing changed but the addresses and the login."""
+    """Start the cluster from the shipped file, changing only the addresses and the login."""
     machines = [rig.Machine(number, KEY) for number in numbers]
     config = yaml.safe_load((ROOT / "cluster-ssh.yaml").read_text())
     config["provider"]["head_ip"], *config["provider"]["worker_ips"] = (
@@ -102,7 +103,7 @@ def check_budget(budget, before):
 
 
 def check_crossings(worker):
-    """A file of weights travels as images do, and is large enough to be seen on the cable."""
+    """Check that inputs reach a node only once, using a weights file large enough to measure."""
     weights = LAPTOP / "weights.safetensors"
     safetensors.torch.save_file(resnet18().state_dict(), weights)
     space = "{multiview: {views: {choices: [1, 2]}, dim: {choices: [2, 3, 4]}, epochs: 1, "

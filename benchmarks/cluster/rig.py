@@ -1,4 +1,4 @@
-"""Machines made of namespaces, on a network with no way out. It needs root, sshd, rsync and `ip`.
+"""Simulate machines with namespaces, on an isolated network. It needs root, sshd, rsync and `ip`.
 
 Each machine has its own network, process table, host name, home folder, /tmp and /dev/shm. The rest
 of the file system is the host's, and with it the installed packages.
@@ -95,18 +95,18 @@ class Machine:
         )
 
     def vanish(self):
-        """The cable goes first, so that no peer is told that a connection has closed."""
+        """Disconnect the machine before killing it, so that no peer sees a connection close."""
         sh(f"ip link delete {self._cable}")
         self._process.kill()
         self._process.wait()
 
     def listening(self):
-        """Its listening TCP sockets, as address:port."""
+        """Return the machine's listening TCP sockets, as address:port."""
         listed = sh(f"nsenter -t {self._process.pid} -n ss -Htln", capture_output=True).stdout
         return [line.split()[3] for line in listed.splitlines()]
 
     def received(self):
-        """Bytes that have crossed its cable towards it."""
+        """Return the number of bytes that the machine has received."""
         return psutil.net_io_counters(pernic=True)[self._cable].bytes_sent
 
     def _furnish(self, key):

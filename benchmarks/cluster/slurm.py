@@ -1,8 +1,9 @@
-"""cluster/slurm.sbatch on real SLURM, with two machines of the rig as its nodes.
+"""Test cluster/slurm.sbatch on real SLURM, with two simulated machines as its nodes.
 
     sudo .venv/bin/python -m benchmarks.cluster.slurm
 
-It needs Debian's slurm-wlm and munge. Each node has two cores and two GPUs that are only names.
+It needs Debian's slurm-wlm and munge. Each node has two cores and two nominal GPUs with no
+hardware behind them. SLURM enforces no limits there, so the search must keep to them by itself.
 """
 
 import os
@@ -139,7 +140,7 @@ def stop_at_the_time_limit(machines):
 
 
 def finish_within_the_time_limit(machines):
-    """The search's own limit ends the job with a result. One of its models is the user's."""
+    """Check that `--timeout` ends the job with a result. The search includes a custom model."""
     shutil.copy(estimators.__file__, SHARED / "mine.py")
     own = "space.custom.mine={estimator: mine:Scaling, scale: {low: 0.1, high: 9}}"
     arguments = f"crowdste --set '{own}' --trials {BUDGET} --timeout 40 --out runs/timed"
@@ -164,11 +165,11 @@ def share_the_nodes():
     output(f"scancel --batch --signal=TERM {jobs['longer']}")
     said = ended(jobs["longer"])[1]
     check(before > 0 and "Stopped with" in said, "the second ran beside it, and on until scancel")
-    for name, card in (("short", "0"), ("longer", "1")):
+    for name, gpu in (("short", "0"), ("longer", "1")):
         steps = read_steps(logs[name])
         steps = steps[steps["answers"] == steps["answers"].min()]  # Without the final fits.
         places = steps[["node", "pid", "devices"]].drop_duplicates()
-        check(places["devices"].tolist() == [card] * 2, f"one process a node had its GPU {card}")
+        check(places["devices"].tolist() == [gpu] * 2, f"one process per node had its GPU {gpu}")
 
 
 def use_all_that_was_granted():
@@ -225,7 +226,7 @@ def report_nodes_that_are_missing(machines):
 
 
 def do_without_gpus_that_fail():
-    """Torch finds no card behind these names, as it would find none that it has code for."""
+    """Check the fallback to CPUs when SLURM grants GPUs that torch cannot use."""
     arguments = f"crowdste --set 'space={NETWORK}' --trials 4 --out runs/dead"
     end, said = ended(submit("--nodes=1 --cpus-per-task=2 --gpus-per-node=1", arguments))
     states = set(pd.read_csv(SHARED / "runs" / "dead" / "trials.csv")["state"])
@@ -233,7 +234,7 @@ def do_without_gpus_that_fail():
 
 
 def keep_to_an_allocation():
-    """A plain search, on a node whose SLURM enforces neither cores nor memory."""
+    """Check that a plain search keeps to its cores and memory, which SLURM does not enforce."""
     log, plain = SHARED / "plain.log", "sbatch --wait --cpus-per-task=1 --mem=2G --time=2 -o said"
     search = "python -m tests.toy toy.yaml --trials 20 --out runs/plain"
     output(f"TOY_LOG={log} {plain} --wrap '{search}'")
@@ -241,7 +242,7 @@ def keep_to_an_allocation():
     check(steps["pid"].nunique() == 1, "a search with one of a node's two cores had one slot")
     large = "--set data.simulate.workers=400 --set space.crowdste.dim=400 --out runs/large"
     said = output(f"{plain} --wrap 'python -m search.run crowdste {large}' || cat said")
-    check("can spare 1.7 GB" in said, "and refused a fit that its 2 GiB have no room for")
+    check("can spare 1.7 GB" in said, "and refused a fit that needs more than its 2 GiB")
 
 
 def main():

@@ -1,1 +1,1 @@
-"""Designing a study: what a size recovers, and what chosen batches and a pilot save."""
+"""Benchmarks of study design: recovery by study size, and savings from a pilot."""

@@ -1,4 +1,6 @@
-"""What a pilot saves a search: `python -m benchmarks.design.continuing [auto] [short] [long]`.
+"""Measure how many trials a search saves by starting from a pilot. It takes about 40 minutes.
+
+    python -m benchmarks.design.continuing [auto] [short] [long]
 
 A pilot has the answers of a random third of a real set's workers. Four searches of all answers then
 share the split that continues it: two fresh ones, and with a third of the trials another

@@ -1,7 +1,13 @@
-"""What a study of some size recovers: `python -m benchmarks.design.recovery [table] [real] [time]`.
+"""Measure how well studies of different sizes recover the true embedding.
+
+    python -m benchmarks.design.recovery [table] [real] [time]
 
 `table` simulates the table that `tripletune design` quotes, and writes it into the package. `real`
-holds that table against parts of real studies, and `time` gives real workers' response times.
+compares that table with samples of real studies, and `time` gives real workers' response times.
+
+The simulation takes about ten minutes. Its dimensions are equally important, its questions come
+from `design`, and a tenth of its answers are guesses. The true embedding predicts 77% of anchored
+and 65% of odd-one-out answers. A cell is the mean of 1 to 30 studies, with fewer for larger sizes.
 """
 
 import itertools
@@ -30,7 +36,7 @@ LAPSES = 0.1
 
 
 def measures(truth: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    """Spearman's correlation of two sets of distances, and their common nearest neighbours."""
+    """Return Spearman's correlation of two sets of distances, and their neighbours' overlap."""
     squares = [squareform(distances + 1e-9) for distances in (truth, found)]
     count = min(5, len(squares[0]) // 3)
     one, other = (square.argsort(axis=1)[:, 1 : count + 1] for square in squares)

@@ -1,10 +1,20 @@
-"""How many answers chosen questions save, for docs/benchmarks-design.md.
+"""Measure how many answers are saved by choosing questions adaptively.
 
 python -m benchmarks.design.replay [PART...]
 
 A study is replayed from a pool of answers to random questions: a random pilot, then three batches
 of the same size. A saving is the number of random answers that do as well, divided by the number
-that the study used. `speed` needs an idle machine.
+that the study used. The part `speed` needs an idle machine.
+
+A study ends at 60 answers per object (160 in the part `larger`), or at a quarter of the pool if
+that is less. Both arms are scored with the default Bayesian model and with tuned t-STE. Nearest
+neighbours are compared with those of an independent fit to the test and validation answers. The
+intervals are a bootstrap over seeds, so they describe these data sets and not other studies.
+
+The rule was developed on simulations and on all sets except `speakers` and `things`, with other
+seeds and with test answers from the other half of the triplets. `cars` is replayed as the anchored
+answers that it implies. The questions of `speakers` came in chains, so its pool is not strictly
+random. `melodies` has too few answers to replay, and `glyphs` too few distinct questions.
 """
 
 import resource

@@ -1,1 +1,1 @@
-"""Whether the report's findings are true: in simulated studies, and on the real sets."""
+"""Benchmarks of the report's findings, in simulated studies and on real data sets."""

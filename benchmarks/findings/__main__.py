@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks-findings.md. `things` needs an idle machine.
+"""Benchmarks of the report's findings. The part `things` needs an idle machine.
 
 python -m benchmarks.findings [PART...]
 """

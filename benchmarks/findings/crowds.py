@@ -31,10 +31,10 @@ def study(
 ) -> Study:
     """Draw a study of two conditions. Its seed picks the kind of question, and 2 to 4 dimensions.
 
-    A share of the workers is in the `second` condition, or of each one's answers if it is `within`.
+    The `second` condition has that fraction of the workers, or if `within`, of their answers.
     The first weighs the even axes `attention` times as much as the odd, and the second the reverse.
-    In the second, a share of the objects has `moved` to a fresh place, and care is `second_care`
-    times as high. The logarithms of workers' care have the standard deviation `spread`, and
+    In the second, a fraction of the objects has `moved` at random, and ability is `second_care`
+    times as high. The logarithms of workers' abilities have the standard deviation `spread`, and
     those of each worker's further weights have `own`.
     """
     random = np.random.RandomState(seed)

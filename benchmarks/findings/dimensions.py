@@ -1,4 +1,4 @@
-"""The reported number of dimensions: against planted ones, and from seed to seed on real sets."""
+"""Check the reported number of dimensions against simulated truth, and across seeds."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +13,7 @@ from benchmarks.real_data import OUT
 from benchmarks.searches import search
 from benchmarks.tables import print_table
 
-#: The margins were chosen with so many further seeds in view.
+#: This many further seeds were used to choose the margins, and so are skipped.
 _ALSO_SEEN = 1000
 
 
@@ -31,7 +31,7 @@ def line(seed: int) -> tuple[pd.DataFrame, int]:
     return near_neighbours(seed), 1
 
 
-def two_viewpoints(seed: int) -> tuple[pd.DataFrame, int]:
+def two_clusters(seed: int) -> tuple[pd.DataFrame, int]:
     planted = study(seed, attention=4)
     return planted.table, planted.points.shape[2]
 
@@ -47,7 +47,7 @@ def planted() -> None:
     for name, draw in (
         ("The simulator's default, in 1 to 6 dimensions", default_crowd),
         ("One dimension, and only near neighbours compared", line),
-        ("Two viewpoints, 4 to 1, in 2 to 4 dimensions", two_viewpoints),
+        ("Two clusters of workers, 4 to 1, in 2 to 4 dimensions", two_clusters),
     ):
         dims, errors = in_each_study(partial(error, draw=draw), FIRST + _ALSO_SEEN)
         counts = {"Right": errors == 0, "Too few": errors < 0, "Too many": errors > 0}

@@ -1,4 +1,4 @@
-"""How often `compare` rejects equal groups of real answers that were asked different triplets."""
+"""False positives of `compare`, on real answers split at random into two conditions."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -14,22 +14,22 @@ from search.findings.dimensions import dimension_curve
 from trainables.data.answers import Answers, Indices
 from trainables.registry import FAMILIES
 
-#: In a careless group, this share of the answers is replaced by random clicks.
+#: In a careless condition, this fraction of the answers is replaced by random clicks.
 CLICKS = 0.3
 DESIGNS = {
     "Between workers": {"between": True},
     "Within workers": {},
-    "Between, one group careless": {"between": True, "clicks": CLICKS},
-    "Within, one group careless": {"clicks": CLICKS},
+    "Between, one condition careless": {"between": True, "clicks": CLICKS},
+    "Within, one condition careless": {"clicks": CLICKS},
 }
 
 
 def in_blocks(
     answers: Answers, seed: int, between: bool = False, clicks: float = 0
 ) -> tuple[Answers, Indices]:
-    """Deal the distinct triplets to two groups, and return the answers with their groups.
+    """Assign each distinct triplet to one of two conditions, and return the labelled answers.
 
-    `between` also deals the workers, and keeps only their answers to their own group's triplets.
+    `between` also assigns the workers, and keeps only the answers within their own condition.
     """
     random, triplet = np.random.RandomState(seed), answers.question_clusters()
     group = (random.permutation(triplet.max() + 1) % 2)[triplet]

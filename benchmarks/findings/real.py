@@ -1,4 +1,4 @@
-"""The report on real sets: its projection, what it finds on `faces`, and its cost on `things`."""
+"""The report on real data: its projected learning curve, `faces`, and its time on `things`."""
 
 import time
 from pathlib import Path
@@ -22,7 +22,7 @@ _EXPRESSIONS = {"A": "angry", "F": "fearful", "HO": "happy"}
 
 
 def projection() -> None:
-    """Search a random half of each set, and hold the projection against a fit to twice as many."""
+    """Search 45% of each set, and compare the projection with a fit to twice as many answers."""
     rows = []
     for name in ("fruit", "shapes", "faces", "eggs"):
         table = tt.read_answers(answers_file(name), **READINGS[name][1])
@@ -34,13 +34,13 @@ def projection() -> None:
             rows.append(
                 {"Set": f"`{name}`", "Draw": str(seed), "Projected change": f"{change:+.4f}"}
                 | {"95% interval": f"{low:+.4f} to {high:+.4f}", "Actual": f"{actual:+.4f}"}
-                | {"Held": "" if np.isnan(actual) else "yes" if low <= actual <= high else "NO"}
+                | {"Covered": "" if np.isnan(actual) else "yes" if low <= actual <= high else "NO"}
             )
     print_table(rows)
 
 
 def faces() -> None:
-    """Search `faces` with what its ids say of each face, and draw docs/faces.png."""
+    """Search `faces` with the attributes that its ids encode, and draw docs/faces.png."""
     ids = pd.Series(sorted(set(tt.read_answers(answers_file("faces"))["anchor"])))
     parts = ids.str.split("-")
     race, sex = (parts.str[1].str[at].map(codes) for at, codes in enumerate(_CODES))

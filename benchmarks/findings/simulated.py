@@ -1,4 +1,9 @@
-"""The report's findings in simulated studies. Searches are the command's own, without Ray."""
+"""The report's findings in simulated studies, searched by the command's own code without Ray.
+
+Unless a design says otherwise, a study has 30 equally difficult objects in two to four dimensions,
+and 40 workers whose log abilities have a standard deviation of 0.5. Half of the studies are odd
+one out. The search space `matrix` ensures that the winner has dimension weights for each worker.
+"""
 
 import io
 import multiprocessing
@@ -71,17 +76,17 @@ def divided(seed: int, space: str, **crowd: float) -> list[float]:
 
 def viewpoints() -> None:
     rows = []
-    for crowd, space, settings in (
-        ("Two viewpoints, 4 to 1", "crowdste", {"attention": 4}),
-        ("Two viewpoints, 4 to 1", "bayes-w", {"attention": 4}),
-        ("The same, care spread twice as widely", "matrix", {"attention": 4, "spread": 1}),
-        ("Two viewpoints, 2 to 1", "matrix", {"attention": 2}),
+    for crowd, space, design in (
+        ("Two clusters, 4 to 1", "crowdste", {"attention": 4}),
+        ("Two clusters, 4 to 1", "bayes-w", {"attention": 4}),
+        ("The same, abilities spread twice as widely", "matrix", {"attention": 4, "spread": 1}),
+        ("Two clusters, 2 to 1", "matrix", {"attention": 2}),
         ("Uniform", "crowdste", {}),
         ("Uniform", "matrix", {}),
         ("Uniform", "bayes-w", {}),
         ("Each worker has weights of their own", "matrix", {"own": 0.5}),
     ):
-        rand, groups, differ = in_each_study(partial(divided, space=space, **settings))
+        rand, groups, differ = in_each_study(partial(divided, space=space, **design))
         rows.append(
             {
                 "Crowd": crowd,
@@ -89,7 +94,7 @@ def viewpoints() -> None:
                 "Said to differ": f"{differ.sum():.0f}",
                 "Divided": f"{(groups > 1).sum()}",
                 "Into two": f"{(groups == 2).sum()}",
-                "Mean adjusted Rand index": f"{rand.mean():.3f}" if "attention" in settings else "",
+                "Mean adjusted Rand index": f"{rand.mean():.3f}" if "attention" in design else "",
             }
         )
         print_table(rows[-1:])
@@ -107,25 +112,25 @@ def compared(seed: int, **crowd: float) -> list[float]:
 
 def conditions() -> None:
     rows = []
-    for name, settings in (
+    for name, design in (
         ("Equal, between workers", {}),
         ("Equal, within workers", {"within": True}),
         (
-            "Equal; one has a quarter of the workers, at half the care",
+            "Equal; one has a quarter of the workers, at half the ability",
             {"second": 0.25, "second_care": 0.5},
         ),
-        ("Equal, within workers; one at half the care", {"within": True, "second_care": 0.5}),
+        ("Equal, within workers; one at half the ability", {"within": True, "second_care": 0.5}),
         ("6 of 30 objects moved, between workers", {"moved": 0.2}),
         ("6 of 30 objects moved, within workers", {"moved": 0.2, "within": True}),
         ("1 of 30 objects moved, between workers", {"moved": 0.03}),
     ):
-        rejected, right, wrong = in_each_study(partial(compared, answers=4000, **settings))
+        rejected, right, wrong = in_each_study(partial(compared, answers=4000, **design))
         rows.append(
             {
                 "Conditions": name,
                 "Rejected at 5%": f"{rejected.sum():.0f}",
                 "Moved objects named, on average": f"{right.mean():.1f}"
-                if "moved" in settings
+                if "moved" in design
                 else "",
                 "Studies that name an unmoved object": f"{wrong.sum():.0f}",
             }
@@ -174,7 +179,7 @@ def projection() -> None:
         row = {"Objects": str(objects), "Answers": f"{answers:,}"}
         for times, (change, low, high, actual) in (("Twice", found[:4]), ("Four times", found[4:])):
             row |= {
-                f"{times}: held": str(((low <= actual) & (actual <= high)).sum()),
+                f"{times}: covered": str(((low <= actual) & (actual <= high)).sum()),
                 f"{times}: projected, actual": f"{change.mean():+.4f}, {actual.mean():+.4f}",
                 f"{times}: width": f"{(high - low).mean():.4f}",
             }

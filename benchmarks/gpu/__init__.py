@@ -1,1 +1,1 @@
-"""The check of a GPU, which needs neither Ray nor Optuna, and no file of answers."""
+"""A check of a GPU, which needs no Ray, Optuna or file of answers."""

@@ -1,9 +1,9 @@
-"""Hold every family's GPU path equal to its CPU path, and print how much faster it is.
+"""Check that every family's GPU backend agrees with its CPU backend, and print the speed-up.
 
     python -m benchmarks.gpu
 
-It exits with 1 if a pair differs. Without a GPU, the code for one runs small on the CPU, which
-shows that it works and nothing of its speed.
+It exits with status 1 if the backends differ. Without a GPU, it runs the GPU backends on the CPU
+with small studies, which tests the code but says nothing about speed.
 """
 
 import sys

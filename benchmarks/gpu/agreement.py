@@ -1,4 +1,4 @@
-"""The same fits on a CPU and on a device, and how far apart they end."""
+"""Run the same fits on a CPU and on a device, and measure how much the results differ."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -40,7 +40,7 @@ def probabilities_apart(
 
 
 def gradients_apart(folds: Folds, device: str) -> float:
-    """Return the distance of the network's first gradients, as a share of their length.
+    """Return the distance of the network's first gradients, relative to their length.
 
     Whole fits of a network drift apart by rounding alone, so a single step is the sharper test.
     """

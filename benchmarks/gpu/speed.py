@@ -1,4 +1,4 @@
-"""How many times as fast each family is on a device. All sizes keep the whole to a few minutes."""
+"""Measure each family's speed-up on a device, at sizes meant to take a few minutes in all."""
 
 import time
 from collections.abc import Callable

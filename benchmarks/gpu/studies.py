@@ -11,7 +11,7 @@ from trainables.registry import FAMILIES
 
 
 def study(objects: int, workers: int, answers: int, side: int = 8) -> Folds:
-    """Return five folds of a crowd's answers. An object's colour and features give its place."""
+    """Return five folds of a crowd's answers. Colours and features encode the coordinates."""
     crowd = simulate(Simulation(objects=objects, workers=workers, answers=answers, dim=3))
     given = Dataset.from_rows(crowd.rows).answers
     places = crowd.embedding[: len(given.objects)].astype(np.float32)

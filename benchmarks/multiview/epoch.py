@@ -1,4 +1,4 @@
-"""An epoch of the multiview network against one of torchvision's ResNet18 as it comes.
+"""Time an epoch of the multiview network against an unmodified torchvision ResNet18.
 
     python -m benchmarks.multiview.epoch
 
@@ -27,7 +27,7 @@ ROUNDS = 3
 
 
 def stock_training(settings: Settings, folds: Folds) -> Training:
-    """Our loop around the stock network, with Adam at its defaults."""
+    """Return our training loop around the stock network, with Adam at its defaults."""
     training, network = Training(settings, folds, 0, 0, "cpu"), Stock(settings.views, settings.dim)
     images = torch.tensor(folds.images).permute(0, 3, 1, 2).contiguous().float()
     training._encoding.for_training = lambda batch, generator: network(

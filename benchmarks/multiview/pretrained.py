@@ -44,7 +44,7 @@ def plan_of(study: str) -> Plan:
 
 
 def fit(job: tuple[str, str, int]) -> list[float]:
-    """Log loss and accuracy on known objects, the same on unseen ones, and seconds."""
+    """Return log loss and accuracy on known objects, the same on unseen ones, and the seconds."""
     torch.set_num_threads(1)
     study, start, seed = job
     plan, began = plan_of(study), time.perf_counter()

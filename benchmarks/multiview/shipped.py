@@ -1,4 +1,4 @@
-"""The shipped searches, as a user runs them: on the digits, on real images, and on unseen ones.
+"""Run the shipped multiview searches on simulated digits, real images and unseen images.
 
 python -m benchmarks.multiview.shipped [PART...]
 """
@@ -45,7 +45,7 @@ def digits() -> None:
 
 
 def known() -> None:
-    """Compare each kind's best row on validation by its test log loss."""
+    """Compare the test log loss of each family's best row on validation."""
     rows = []
     for name in ("fruit", "shapes", "cars"):
         board, seconds = search("both", name, "both", f"--images={FOLDER / name / 'images'}")

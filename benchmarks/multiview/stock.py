@@ -1,4 +1,4 @@
-"""The multiview network, put together from torchvision's parts as they come."""
+"""The multiview network, built from unmodified torchvision layers."""
 
 import torch
 from torch import nn

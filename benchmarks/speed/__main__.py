@@ -1,4 +1,4 @@
-"""The figures of docs/speed.md. Run it on an otherwise idle machine.
+"""Benchmarks of speed, for docs/speed.md. Run them on an otherwise idle machine.
 
 python -m benchmarks.speed [PART...]
 """

@@ -1,4 +1,4 @@
-"""Measuring in a new process, whose memory holds nothing else."""
+"""Run a measurement in a new process, so that its peak memory includes nothing else."""
 
 import multiprocessing
 import re
@@ -13,5 +13,5 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def peak_bytes() -> int:
-    """Of resident memory, on Linux. `getrusage` would count that of the parent process."""
+    """Return the peak resident memory, on Linux. `getrusage` would include the parent's."""
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

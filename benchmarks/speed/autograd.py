@@ -1,6 +1,6 @@
-"""The loss of Crowd-(t)STE in torch, from the formulas that score and simulate.
+"""The loss of Crowd-(t)STE in torch, from the formulas used for scoring and simulation.
 
-Its gradient by autograd is what the compiled and the batched fits are tested and timed against.
+The compiled and GPU backends are tested and timed against its gradient under autograd.
 """
 
 from types import SimpleNamespace

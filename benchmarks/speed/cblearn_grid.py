@@ -1,7 +1,7 @@
 """cblearn under GridSearchCV: `python cblearn_grid.py SPLIT.npz RESULT.npz STARTS DIM...`.
 
 cblearn needs NumPy 1, so this runs in an environment of its own and imports nothing of ours. Its
-STE and TSTE have no penalty, so the grid has so many random starts in its place.
+STE and TSTE have no penalty, so the grid has STARTS random starts instead.
 """
 
 import sys

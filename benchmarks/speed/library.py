@@ -1,4 +1,4 @@
-"""The library as a script meets it: its import, and one fit from a data frame."""
+"""Time the import of the library, and one fit from a data frame."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""One loss and gradient: the kernel against torch autograd, in turns, on one core each."""
+"""Time one loss and gradient in the compiled backend and in torch autograd, on one core."""
 
 import timeit
 from collections.abc import Callable
@@ -16,7 +16,7 @@ SIMULATED = "data.simulate={answers: 10000, objects: 50}"
 
 
 def autograd(problem: Problem, shapes: Shapes, vector: np.ndarray) -> Callable[[], object]:
-    """The definition, in float32 like the kernel."""
+    """Return the torch objective, in float32 like the compiled backend."""
     import torch
 
     from benchmarks.speed.autograd import loss
@@ -28,7 +28,7 @@ def autograd(problem: Problem, shapes: Shapes, vector: np.ndarray) -> Callable[[
 
 
 def seconds(problem: Problem, settings: Settings) -> tuple[float, float]:
-    """The median time of the kernel and of autograd."""
+    """Return the median times of the compiled backend and of autograd."""
     shapes = problem.shapes(settings)
     vector, kernel = np.random.default_rng(0).normal(0, 0.3, shapes.size), problem.kernel(shapes)
     kernel(vector)

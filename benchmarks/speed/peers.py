@@ -1,4 +1,4 @@
-"""Whole commands, with start-up, diagnostics and report, against cblearn and stock Ray Tune."""
+"""Time whole commands, with diagnostics and report, against cblearn and stock Ray Tune."""
 
 import json
 import subprocess
@@ -61,7 +61,7 @@ def grid() -> str:
 
 
 def stock_tune() -> str:
-    """The trials outside its sample are added at their mean time, with no overhead."""
+    """Run a sample of our trials on stock Tune, and add the rest at their mean time."""
     ours = search("crowdste", "fruit", "speed", WHOLE)[1]
     _, records = read_journal(OUT / "fruit-speed" / "state" / "study.journal")
     points, target = OUT / "stock-points.json", OUT / "stock-seconds.json"

@@ -26,7 +26,7 @@ RANDOM = ("search.sampler=random", "search.pruner=none")
 def progress(
     name: str, seed: int, options: tuple[str, ...] = (), goal: float = 0
 ) -> tuple[int, float]:
-    """The fits made and the best validation loss, at the end or on reaching the `goal`."""
+    """Return the number of fits and the best validation loss, at the end or at the `goal`."""
     options = (f"search.seed={seed}", f"search.trials={TRIALS}", *options)
     plan = make_plan("crowdste", [str(answers_file(name))], options)
     folds, fits, best = validation_folds(plan.dataset.answers, plan.split), 0, math.inf
@@ -49,7 +49,7 @@ def progress(
 
 
 def share(name: str, seed: int) -> float:
-    """Of random search's fits. Infinite if the crowdste search ends without getting there."""
+    """Return our fits as a fraction of random search's, or infinity if we never match it."""
     whole, goal = progress(name, seed, RANDOM)
     fits, best = progress(name, seed, goal=goal)
     return fits / whole if best <= goal else math.inf

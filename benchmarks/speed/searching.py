@@ -1,4 +1,4 @@
-"""The time of the default search, and what a trial costs the driver as a study grows."""
+"""Time the `crowdste` search, and the driver's overhead per trial as a study grows."""
 
 import json
 import tempfile
@@ -20,7 +20,7 @@ SIZES = (100, 1000, 5000)
 
 
 def whole_command() -> str:
-    """Time `crowdste` on `fruit` as a user types it, and divide that by the journal's times."""
+    """Time `crowdste` on `fruit` from the command line, in stages taken from the journal."""
     stages = []
     for seed in SEEDS:
         began = time.time()

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.stock_tune SET POINTS.json RESULT.json
 
-It fits the torch definition with torch's L-BFGS, from our start and to our rule for stopping.
+It fits the torch definition with torch's L-BFGS, with our initialisation and stopping rule.
 """
 
 import json

@@ -22,7 +22,7 @@ EVERY = 10
 
 
 def draw(path: Path) -> Answers:
-    """Saves the answers, and returns their ids."""
+    """Save the answers, and return their ids."""
     answers = Answers.from_table(CROWD.query, simulate(CROWD).rows.table)
     np.savez(path, triplets=answers.triplets, worker=answers.worker)
     return answers.take(np.arange(0))
