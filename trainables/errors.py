@@ -1,4 +1,4 @@
-"""The one error that means "the user's input is at fault", and wording shared by its messages."""
+"""The exception for faults in the user's input, and helpers for wording its messages."""
 
 import difflib
 import re
@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-#: A fault that repeats is shown this many times, and then counted.
+#: At most this many faults of one kind are shown. The others are only counted.
 MOST_SHOWN = 3
 _LONGEST_CELL = 60
-#: What two faults of one kind may differ in: the place, values, numbers, and the remedy.
+#: The parts in which two faults of one kind may differ: location, values, numbers and remedy.
 _PARTICULARS = re.compile(r'^.*?: |"[^"]*"|\d+|\. .*', re.DOTALL)
 
 
 class InputError(ValueError):
-    """Every fault found in the input, one sentence each: where, which value, what to do.
+    """Raised when the input has faults. Each fault says where it is, and what to do about it.
 
-    The message has a line for each, and `faults` lists them.
+    The message has one line for each fault, and the attribute `faults` holds them as a list.
 
     >>> import tripletune as tt
     >>> try:
@@ -67,8 +67,11 @@ def without_repeats(faults: Iterable[str]) -> list[str]:
 
 
 def see_recipe(name: str) -> str:
-    """Point to the few lines of pandas that turn some kind of file into the plain layout."""
-    return f'The recipe "{name}" in docs/recipes.md turns such a file into the plain layout.'
+    """Return a sentence that points to a pandas recipe for converting a file in the manual."""
+    return (
+        f'The recipe "{name}" in docs/layouts.md, under "Recipes for other files", converts such a '
+        "file to the plain layout."
+    )
 
 
 def quoted(cell: str) -> str:
@@ -84,7 +87,7 @@ def listing(names: Iterable[object], most: int = 20) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """Return a sentence that offers the known name nearest to an unknown one, or all of them."""
+    """Return a sentence that suggests the known name closest to `name`, or else lists them all."""
     known = list(known)
     if close := difflib.get_close_matches(str(name), known, n=1, cutoff=0.7):
         return f'Did you mean "{close[0]}"?'

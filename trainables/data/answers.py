@@ -1,4 +1,4 @@
-"""Answers as indices, in a form that does not remember which side an option stood on."""
+"""Answers as arrays of indices, without the side on which each option was shown."""
 
 from __future__ import annotations
 
@@ -35,19 +35,22 @@ PAIRS: dict[Query, tuple[tuple[int, int], ...]] = {
 #: The plain layout's optional column for answers that came from one question, such as a ranking.
 FROM_QUESTION = "from_question"
 
-#: Its optional column that marks the questions which a model chose, and its cell for those.
+#: The optional column that marks questions chosen by a model, and the value that marks them.
 KIND, ADAPTIVE = "kind", "adaptive"
 
-#: Its optional column that says in which direction the answers run, whatever a later key says.
+#: The optional column that records the answers' direction. It stops a later `data.question` from
+#: reversing the same answers again.
 DIRECTION = "direction"
-#: The cells there, by the `data.question` that has been applied. One more marks doubtful answers.
+#: The values of that column, by the `data.question` that has been applied. LOOKS_REVERSED is a
+#: further value, for answers whose direction is in doubt.
 DIRECTIONS = {
     "more_alike": "confirmed",
     "less_alike": "from_less_alike",
     "most_central": "from_most_central",
 }
 LOOKS_REVERSED = "looks_reversed"
-#: Answers that were put together get the first of their marks, so that none is turned twice.
+#: When answers with different marks are combined, the first mark in this order applies, so that no
+#: answer is reversed twice.
 TURNED_FIRST = ("from_less_alike", "from_most_central", "confirmed")
 
 #: The index of a worker or object that a model does not know.
@@ -121,17 +124,17 @@ class Answers:
         return np.bincount(self.worker[self.worker != UNKNOWN], minlength=len(self.workers))
 
     def groups(self) -> Indices:
-        """Return each object's group, from 0. No triplet connects objects of different groups."""
+        """Return each object's connected component, from 0. No triplet links two components."""
         return self._groups
 
     @cached_property
     def _groups(self) -> Indices:
-        # Only the commands that need groups should wait for this import.
+        # The import is slow, and few commands need connected components.
         from scipy.sparse import coo_array, csgraph
 
         first, others = self.triplets[:, 0].repeat(2), self.triplets[:, 1:].ravel()
         count = len(self.objects)
-        if count**2 < len(first):  # Most links are repeats, which SciPy would sort.
+        if count**2 < len(first):  # Remove repeated links, which SciPy would have to sort.
             first, others = np.divmod(np.flatnonzero(np.bincount(first * count + others)), count)
         links = coo_array((np.ones(len(first), dtype=bool), (first, others)), shape=(count, count))
         return np.asarray(csgraph.connected_components(links, directed=False)[1], np.int64)
@@ -146,6 +149,6 @@ def triplet_clusters(triplets: NDArray[np.integer]) -> Indices:
 
 
 def _indexed(cells: pd.Series[str]) -> tuple[tuple[str, ...], Indices]:
-    """Return the sorted distinct cells of a column, and each row's place among them."""
+    """Return the sorted distinct cells of a column, and each row's index among them."""
     codes, values = factorize([pd.Categorical(cells)])
     return tuple(values), codes.astype(np.int64)

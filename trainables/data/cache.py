@@ -1,4 +1,4 @@
-"""The folder for downloads and compiled code, which need not be made twice."""
+"""The cache folder, which keeps downloads and compiled code between runs."""
 
 import os
 from pathlib import Path

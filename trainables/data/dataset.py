@@ -1,4 +1,4 @@
-"""A study's answers in canonical order, beside the rows they were read from."""
+"""A study's answers in canonical order, together with the rows they were read from."""
 
 from __future__ import annotations
 
@@ -21,11 +21,12 @@ from trainables.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Row i of `rows.table` and `rows.extra` is answer i of `answers`.
+    """A study's answers, with everything that is known about its objects and workers.
 
-    `images`, `labels`, `features` and `attributes` follow `answers.objects`; an empty label is
-    none. `participants` follows `answers.workers`. `names` maps the ids in the file to the names
-    that stand for them in `answers` and `rows`.
+    Row i of `rows.table` and `rows.extra` is answer i of `answers`. `images`, `labels`, `features`
+    and `attributes` are in the order of `answers.objects`, and an empty label means that the object
+    has none. `participants` is in the order of `answers.workers`. `names` maps the ids in the file
+    to the names that replace them in `answers` and `rows`.
     """
 
     answers: Answers
@@ -36,7 +37,7 @@ class Dataset:
     features: Features | None = None
     attributes: pd.DataFrame = field(default_factory=pd.DataFrame)
     participants: pd.DataFrame = field(default_factory=pd.DataFrame)
-    #: What the user should know about how the study was put together. `rows` has the reader's.
+    #: Notices about how the dataset was assembled. Those from reading the answers are in `rows`.
     notices: tuple[str, ...] = ()
 
     def noting(self, *notices: str | None) -> Dataset:
@@ -45,20 +46,20 @@ class Dataset:
 
     @property
     def ids(self) -> list[str]:
-        """Each object's id as the file had it, before any name took its place."""
+        """Each object's id as it was in the file, before any name replaced it."""
         raw_ids = {name: raw for raw, name in self.names.items()}
         return [raw_ids.get(name, name) for name in self.answers.objects]
 
     @property
     def spellings(self) -> list[list[str]]:
-        """What another table may call each object: its id, its name and the stem of its image."""
+        """The ways another table may refer to each object: its id, name or image file's stem."""
         objects = self.answers.objects
         stems = [path.stem for path in self.images.paths] if self.images else []
         return [list(own) for own in zip(self.ids, objects, stems or objects, strict=True)]
 
     @property
     def adaptive(self) -> Mask:
-        """Which answers are to questions that a model chose."""
+        """A mask of the answers to adaptive questions, which are those that a model chose."""
         if KIND not in self.rows.table:
             return np.zeros(len(self.answers), dtype=bool)
         return np.asarray(self.rows.table[KIND] == ADAPTIVE)
@@ -69,12 +70,12 @@ class Dataset:
 
     @property
     def has_classes(self) -> bool:
-        """Whether the labels group the objects: neither all in one class, nor each in its own."""
+        """Whether the labels form classes: more than one, but fewer than one for each object."""
         return 1 < len(self.classes) < sum(map(bool, self.labels or ()))
 
     @property
     def integer_ids(self) -> list[str]:
-        """The kinds of id, "object" or "worker", that came as integers and go back as integers."""
+        """The kinds of id ("object", "worker") that were given as integers and are returned so."""
         ids = {"object": self.answers.objects, "worker": self.answers.workers}
         return [kind for kind in self.rows.integer_ids if ids[kind] and are_integers(ids[kind])]
 
@@ -87,8 +88,9 @@ class Dataset:
         """Refuse answers that look reversed, unless the user has said what workers were asked."""
         if not self.rows.is_direction_given and self.reversal:
             raise InputError(
-                f"{self.reversal} If they are right as they were read, set data.question to "
-                f'{self.rows.asked}. In Python, that is read_answers(..., question="...").'
+                f"{self.reversal} If the answers were read correctly, confirm this by setting "
+                f"data.question to {self.rows.asked}. In Python, use read_answers(..., "
+                'question="...").'
             )
 
     @classmethod
@@ -100,6 +102,6 @@ class Dataset:
         further, kind = sorted_codes(rows.extra), sorted_codes(rows.table.filter([KIND]))
         order = sorting([*answers.triplets.T, answers.worker, *further, *question, *kind])
         table, extra = (
-            each.take(order).reset_index(drop=True) for each in (rows.table, rows.extra)
+            frame.take(order).reset_index(drop=True) for frame in (rows.table, rows.extra)
         )
         return cls(answers.take(order), replace(rows, table=table, extra=extra))

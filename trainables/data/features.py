@@ -31,17 +31,17 @@ Vectors = NDArray[np.floating]
 
 MOST_FEATURES = 8192
 _OBJECTS = RowKind("object", ("id", "object"))
-#: Beyond this a square overflows 32 bits.
+#: The square of a much larger value would overflow a 32-bit float.
 _LARGEST = 1e18
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Some objects' vectors, and where they came from, so that new objects can get the like.
+    """The objects' feature vectors and their origin, which new objects' features must match.
 
-    A table gives their `columns`. A pretrained `model`, at some `revision`, `reads` either "images"
-    or "names".
-    `images` maps the stems of image files to their objects, where those have other names.
+    Features from a table have its `columns`. Features from a pretrained `model` record its
+    `revision`, and whether it `reads` "images" or "names". `images` maps the stems of image files
+    to the names of their objects, where the two differ.
     """
 
     vectors: Vectors = field(repr=False)
@@ -59,7 +59,7 @@ class Features:
 
     @property
     def origin(self) -> dict[str, Any]:
-        """All but the vectors, in the form of JSON."""
+        """Everything except the vectors, in a form that can be saved as JSON."""
         known: dict[str, Any] = {
             "model": self.model,
             "revision": self.revision,
@@ -77,9 +77,9 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class FeatureFile:
-    """The rows of a table or an array of features. Only the rows that are taken must be numbers.
+    """A table or an array of features. Only the rows that are used need to hold numbers.
 
-    `content` is the array, or the table whose features stand at some `positions`.
+    `content` is either the array, or a table whose features are in the columns at `positions`.
     """
 
     source: Source
@@ -87,15 +87,16 @@ class FeatureFile:
     content: Vectors | SourceTable
     positions: Sequence[int] = ()
     columns: Sequence[str] = ()
-    doubt: str | None = None  # A notice on the column of ids.
+    doubt: str | None = None  # A notice, if the choice of the id column is uncertain.
 
     @classmethod
     def read(
         cls, source: Source, spellings: Spellings, fitted: Mapping[str, Any] | None = None
     ) -> Self:
-        """Read features of some objects, or with a model's `fitted` origin of any objects.
+        """Read a file of features for the objects in `spellings`.
 
-        Then they have the columns that the model was fitted to, in their order.
+        `fitted` is the `Features.origin` of a fitted model. With it, the file may describe any
+        objects, and the features are the columns that the model was fitted to, in the same order.
         """
         if (array := bare_array(source)) is not None:
             ids = [*map(str, range(len(array)))]
@@ -145,7 +146,7 @@ class FeatureFile:
             if not self.has_ids:
                 remedy = (
                     f"An array's ids are its row numbers, 0 to {len(self.ids) - 1:,}. For other "
-                    "ids, give a table with the column id."
+                    "ids, give a table with a column named id."
                 )
             faults.append(
                 f"{self.source}: no features for {counted(len(missing), 'object')}: "
@@ -156,8 +157,8 @@ class FeatureFile:
         for first, *others in filter(None, found):
             faults += self._bad_numbers(first, numbers[first])
             faults += [
-                f"{self.source}, {self._place(row)}: the id {quoted(self.ids[row])} has other "
-                f"features on {self._place(first)}. Keep one row for it."
+                f"{self.source}, {self._place(row)}: the id {quoted(self.ids[row])} has different "
+                f"features on {self._place(first)}. Keep one row for each id."
                 for row in others
                 if not np.array_equal(numbers[row], numbers[first], equal_nan=True)
             ]
@@ -179,11 +180,12 @@ class FeatureFile:
             position = self.positions[bad[0]]
             name = quoted(table.header[position])
             cell = table.cells(position)[row]
-        more = f", and so in {counted(len(bad) - 1, 'more column')}" if len(bad) > 1 else ""
+        others = len(bad) - 1
+        more = f", with the same problem in {counted(others, 'more column')}" if others else ""
         return [
             f"{self.source}, {self._place(row)}: {name} of {quoted(self.ids[row])} is "
-            f"{quoted(cell) if cell else 'empty'}{more}. A feature is a finite number, with a "
-            "point for decimals: fill it in, or drop the column."
+            f"{quoted(cell) if cell else 'empty'}{more}. A feature must be a finite number, with a "
+            "point as the decimal mark. Fill in the cell, or drop the column."
         ]
 
     def _place(self, row: int) -> str:
@@ -193,21 +195,24 @@ class FeatureFile:
 def examine(
     features: Features, objects: Sequence[str], source: object, uses_constants: bool = False
 ) -> list[str]:
-    """Return notices on features that say less than it seems. Refuse those that say nothing."""
+    """Return notices about constant features, and about objects with identical features.
+
+    Raise InputError if all the objects have the same features.
+    """
     vectors, said = features.vectors, []
     constant = np.flatnonzero((vectors == vectors[0]).all(axis=0)).tolist()
     if len(constant) == vectors.shape[1]:
         raise InputError(
             f"{source}: all objects have the same features. Give features that tell them apart."
         )
-    if constant and not (
-        features.model or uses_constants
-    ):  # The margins of images, say, are no news.
+    # Some constant features are normal in a pretrained model's output, and need no notice.
+    if constant and not (features.model or uses_constants):
         names = [
             features.columns[index] if features.columns else f"column {index}" for index in constant
         ]
         said.append(
-            f"These features are the same for all objects, and unused: {listing(names, 5)}."
+            "These features are the same for all objects, so they are not used: "
+            f"{listing(names, 5)}."
         )
     alike: dict[bytes, list[str]] = {}
     for name, vector in zip(objects, vectors, strict=True):
@@ -232,7 +237,7 @@ def bare_array(source: Source) -> Vectors | None:
     if not source.is_file():
         raise InputError(f"{source}: no such file.")
     with refusing_damage(str(source), "NumPy file", "Save it again as an array of numbers"):
-        array = np.lib.format.open_memmap(source, "r")  # Which opens no pickle.
+        array = np.lib.format.open_memmap(source, "r")  # This never loads a pickle.
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise InputError(
             f"{source}: holds {array.dtype} in the shape {array.shape}. Save numbers, with a row "
@@ -251,19 +256,19 @@ def _refuse_own_ids(source: Source, array: Vectors, spellings: Spellings) -> Non
         and {*first} >= {own[0] for own in spellings}
     ):
         raise InputError(
-            f"{source}: its first column holds the objects' ids, and its row numbers are others. "
-            "Give a table with the column id."
+            f"{source}: its first column holds the objects' ids, but an array's ids are its row "
+            "numbers, which differ. Give a table with a column named id."
         )
 
 
 def _require_width(source: Source, width: int, fitted: Mapping[str, Any] | None) -> None:
     if fitted and width != fitted["count"]:
         raise InputError(
-            f"{source}: has {counted(width, 'feature')}, and the model was fitted to "
-            f"{fitted['count']:,}. Make them in the same way as those."
+            f"{source}: has {counted(width, 'feature')}, but the model was fitted to "
+            f"{fitted['count']:,}. Compute the features in the same way as for the fit."
         )
     if not 1 <= width <= MOST_FEATURES:
         raise InputError(
             f"{source}: has {counted(width, 'feature')}. Give from 1 to {MOST_FEATURES:,} columns "
-            "of numbers, or the leading principal components of more."
+            "of numbers. If you have more, use their leading principal components."
         )

@@ -26,16 +26,17 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 #: Larger images are shrunk to this side unless the user asks for more, to keep a CPU fit short.
 USUAL_SIZE = 64
 SMALLEST_SIZE, LARGEST_SIZE = 8, 512
-#: The thumbnails of so many objects have twice the usual size.
+#: With at most this many objects, thumbnails have twice the usual size.
 _MOST_LARGE_THUMBNAILS = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """Decoded images. The fingerprint covers files and size, as decoders may change pixels.
+    """Decoded images, all of one size.
 
-    Images that came from files on this machine keep their `paths`. Those that have travelled
-    without their files bring the `previews` that `thumbnails` made.
+    The fingerprint hashes the files and the size, because the pixels may vary between decoders.
+    Images read from files on this machine keep their `paths`. Images that were copied without their
+    files carry the `previews` that `thumbnails` made instead.
     """
 
     pixels: Pixels
@@ -48,10 +49,10 @@ class Images:
         return int(self.pixels.shape[1])
 
     def resized(self, some: slice, size: int) -> Pixels:
-        """Return some of the images at another size, read anew if they have files."""
+        """Return some of the images at another size, decoded again from their files if possible."""
         if self.paths:
             return decode_images(self.paths[some], size).pixels
-        return np.stack([_square(Image.fromarray(each), size) for each in self.pixels[some]])
+        return np.stack([_square(Image.fromarray(image), size) for image in self.pixels[some]])
 
     @classmethod
     def of(cls, pixels: Pixels) -> "Images":
@@ -64,7 +65,7 @@ def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
     Without `size`, the side is that of the largest image, up to USUAL_SIZE.
     """
     with warnings.catch_warnings(), ThreadPoolExecutor() as pool:
-        warnings.simplefilter("ignore")  # Of odd metadata, which changes no pixel.
+        warnings.simplefilter("ignore")  # These concern odd metadata, which affects no pixel.
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         results = list(pool.map(lambda path: _decode(path, size or USUAL_SIZE), paths))
     if faults := [result for result in results if isinstance(result, str)]:
@@ -78,7 +79,7 @@ def decode_images(paths: Sequence[Path], size: int | None = None) -> Images:
 def thumbnails(images: Images) -> list[bytes]:
     """Return small PNG files, without the white margin that all of the images have.
 
-    Shrinking fades thin lines, so those of grey drawings are thickened and get their black back.
+    Shrinking fades thin lines, so grey line drawings are thickened and their contrast is restored.
     """
     if images.previews:
         return list(images.previews)
@@ -102,7 +103,7 @@ def thumbnails(images: Images) -> list[bytes]:
 
 
 def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
-    """Return an upright RGB image of at most `size` and its file's hash, or else the fault."""
+    """Return an upright RGB image of at most `size` and its file's hash, or an error message."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -113,7 +114,7 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
         return f"{path}: not a PNG, JPEG or WebP image. Save it as one."
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         return f"{path}: has more than {Image.MAX_IMAGE_PIXELS:,} pixels. Save a smaller copy."
-    except Exception as error:  # Pillow's decoders raise many kinds.
+    except Exception as error:  # Pillow's decoders raise many kinds of exception.
         return f"{path}: damaged image ({error}). Copy it again."
     if max(image.size) > size:
         image = _scaled(image, size)
@@ -122,13 +123,13 @@ def _decode(path: Path, size: int) -> tuple[Image.Image, bytes] | str:
 
 def upright(image: Image.Image) -> Image.Image:
     image.load()
-    with suppress(Exception):  # Damaged EXIF data leave the pixels as good as they were.
+    with suppress(Exception):  # Damaged EXIF data do not affect the pixels.
         ImageOps.exif_transpose(image, in_place=True)
     return image
 
 
 def _on_white(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip and not scale.
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
         levels = np.asarray(image)
         levels = np.where(levels == image.info.get("transparency", -1), 65535, levels)
         image = Image.fromarray((levels / 257).round().astype(np.uint8))
@@ -195,5 +196,5 @@ class ImageFolder:
 
 
 def composed(text: str) -> str:
-    """Join accents to their letters, as macOS stores them apart and a CSV usually does not."""
+    """Normalise to NFC, as macOS stores accents apart from their letters and CSV files do not."""
     return unicodedata.normalize("NFC", text)

@@ -25,17 +25,17 @@ from trainables.data.side_tables.reading import (
 )
 from trainables.errors import InputError, counted, listing, quoted, without_repeats
 
-#: The two triangles may differ by this share of the largest value, as in 32 bits they often do.
+#: The two triangles may differ by this share of the largest value, to allow for 32-bit rounding.
 ROUNDING = 1e-5
-#: The column of ids is looked for among so many of the first that may hold them, and the last.
+#: The id column is looked for among this many of the first candidate columns, and the last one.
 _MOST_TRIED = 5
-#: What a table is can be told from about so many objects.
+#: About this many objects are sampled to decide whether a table is a matrix.
 _SAMPLE = 100
 
 
 @dataclass(frozen=True, eq=False)
 class MatrixFile:
-    """An array or a table, with the ids of its sides. A table's values are at some `positions`."""
+    """An array or a table, with its row and column ids. A table's values are at `positions`."""
 
     source: Source
     content: Vectors | SourceTable
@@ -45,7 +45,7 @@ class MatrixFile:
 
     @classmethod
     def read(cls, source: Source, spellings: Spellings) -> Self:
-        """Read a file without judging its values.
+        """Read a file without checking its values.
 
         A table has ids in its header and in one column. Without such a column, its rows are in the
         order of the header.
@@ -75,9 +75,9 @@ class MatrixFile:
         return file._with_ids_of_one_side(spellings)
 
     def _with_ids_of_one_side(self, spellings: Spellings) -> Self:
-        """Give both sides the ids of one, if the values are symmetric in that order alone.
+        """Use one axis's ids for both rows and columns, if that makes the values symmetric.
 
-        The other side then has row numbers, or names that R has changed.
+        The other axis may hold mere row numbers, or names that R has changed.
         """
         if len(self.rows) != len(self.columns):
             return self
@@ -95,7 +95,7 @@ class MatrixFile:
         return matched if _is_symmetric(matched._sample(spellings)) else self
 
     def _sample(self, spellings: Spellings) -> Floats:
-        """Return the values for some of the objects that both sides have, if they have most."""
+        """Return the values for a sample of objects. It is empty unless both axes have most ids."""
         sides = zip(rows_of(self.rows, spellings), rows_of(self.columns, spellings), strict=True)
         shared = np.array([(rows[0], columns[0]) for rows, columns in sides if rows and columns])
         if 2 * len(shared) <= len(spellings):
@@ -103,10 +103,10 @@ class MatrixFile:
         return self._numbers(*shared[:: 1 + len(shared) // _SAMPLE].T)
 
     def is_matrix(self, spellings: Spellings) -> bool:
-        """Say whether this was meant as a matrix, and not as a vector for each object.
+        """Return True if the file is meant as a matrix, rather than as a vector for each object.
 
-        It was if most columns are named after objects. Numbers do not show that, so then the values
-        must be symmetric, or else square with one value on the diagonal.
+        It is a matrix if most columns are named after objects. Numeric column names prove nothing,
+        so otherwise the values must be symmetric, or be square with a constant diagonal.
         """
         names = [name for name in self.columns if not is_number(name)]
         if 2 * _known(names, spellings) > max(len(self.columns) / 2, len(spellings)):
@@ -115,7 +115,7 @@ class MatrixFile:
         return _is_symmetric(values) or (is_square and len(np.unique(values.diagonal())) == 1)
 
     def matrix(self, spellings: Spellings) -> Floats:
-        """Return the values for some objects, or raise InputError. Others may hold anything."""
+        """Return the matrix of the given objects, or raise InputError. Other cells are ignored."""
         if len(self.rows) != len(self.columns):
             raise InputError(
                 f"{self.source}: is not square, as it has {counted(len(self.rows), 'row')} and "
@@ -124,8 +124,8 @@ class MatrixFile:
             )
         if not isinstance(self.content, SourceTable):
             require_same_start(self.source, self.rows, spellings, "object")
-        rows = self._places(self.rows, spellings, "row")
-        values = self._numbers(rows, columns := self._places(self.columns, spellings, "column"))
+        rows = self._indices(self.rows, spellings, "row")
+        values = self._numbers(rows, columns := self._indices(self.columns, spellings, "column"))
 
         def cell(row: int, column: int) -> str:
             shown = f"{values[row, column]:.8g}"
@@ -142,11 +142,12 @@ class MatrixFile:
         if len(bad := np.argwhere(np.abs(values - values.T) > ROUNDING * np.abs(values).max())):
             raise InputError(
                 f"{self.source}: is not symmetric: {cell(*bad[0])}, and {cell(*bad[0][::-1])}. "
-                "Check that both sides have the right ids, or make the two triangles equal."
+                "Check that the rows and the columns have the right ids, or make the two triangles "
+                "equal."
             )
         return np.asarray(values / 2 + values.T / 2)
 
-    def _places(self, ids: Sequence[str], spellings: Spellings, side: str) -> Indices:
+    def _indices(self, ids: Sequence[str], spellings: Spellings, side: str) -> Indices:
         found = rows_of(ids, spellings)
         if missing := [some[0] for some, own in zip(spellings, found, strict=True) if not own]:
             remedy = near_matches(missing, ids) or (
@@ -181,7 +182,7 @@ def _as_ids(cells: Sequence[str], spellings: Spellings) -> list[str]:
 
 
 def _known(ids: Sequence[str], spellings: Spellings) -> int:
-    """Count the objects that are among some ids."""
+    """Count the objects that occur in `ids`."""
     return sum(map(bool, rows_of(_as_ids(ids, spellings), spellings)))
 
 

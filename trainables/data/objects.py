@@ -1,4 +1,4 @@
-"""What is known of the objects beside the answers: their names, labels, images and attributes."""
+"""Information about the objects: their names, labels, images and attributes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -35,9 +35,9 @@ def with_objects(
     size: int | None = None,
     given_names: Mapping[str, str] | None = None,
 ) -> Dataset:
-    """Return the study with what a table of objects and a folder of images add, if given.
+    """Return a dataset of the rows, adding the table of objects and the images if given.
 
-    `given_names` maps ids to the names that have already taken their place in the rows.
+    `given_names` maps ids to the names that have already replaced them in the rows.
     """
     if not source and not folder:
         return replace(Dataset.from_rows(rows), names=dict(given_names or {}))
@@ -74,9 +74,9 @@ def renamed(table: pd.DataFrame, query: Query, names: Mapping[str, str]) -> pd.D
 def read_objects(
     source: Source, ids: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """Read the objects with some ids: all COLUMNS, their further columns, and notices.
+    """Read the rows with the given ids. Return their COLUMNS, their attributes and any notices.
 
-    An object without a name has its id.
+    An object without a name is named by its id.
     """
     side = read_side_table(source, _OBJECTS, [[raw_id] for raw_id in ids])
     raw, wanted, faults = side.table, set(ids), []
@@ -97,8 +97,10 @@ def read_objects(
             + (near_matches(missing, set(side.ids) - wanted) or "Give every object a row.")
         )
     table = table[table["id"].isin(wanted)].drop_duplicates()
-    faults += repeat_faults(raw, table, "id", "Keep one row for it.")
-    faults += repeat_faults(raw, table.drop_duplicates("id"), "name", "Give each object its own.")
+    faults += repeat_faults(raw, table, "id", "Keep one row for each id.")
+    faults += repeat_faults(
+        raw, table.drop_duplicates("id"), "name", "Give each object a different name."
+    )
     if faults:
         raise InputError(*without_repeats(faults))
     taken = [field.position for field in found.values()]
@@ -106,9 +108,10 @@ def read_objects(
 
 
 def _described_columns(side: SideTable) -> dict[str, Field]:
-    """Find the name, label and image. Tables that are published beside answers have other words.
+    """Find the columns that hold the name, the label and the image.
 
-    There, `category` is the label, and beside `index` a `filename` is the name and no path.
+    The tables of published data sets use other headers. There, `category` is the label, and if the
+    ids are under `index`, then `filename` is the object's name rather than a path.
     """
     header, key = Header(side.table.header), side.key_name.casefold()
     spelt = {"name": "name", "label": "label", "image": "image"}
@@ -117,7 +120,7 @@ def _described_columns(side: SideTable) -> dict[str, Field]:
     elif key != "id" and not header.has("label"):
         spelt["label"] = "category"
     found = {role: field for role, name in spelt.items() if (field := header.find(name))}
-    # Ids under "image" are paths only if they have a file's ending.
+    # Ids in a column called "image" are also paths only if they have a file extension.
     is_path = "image" in found and "." in str(found["image"].read(side.table)[0])
     return {
         role: field
@@ -127,7 +130,10 @@ def _described_columns(side: SideTable) -> dict[str, Field]:
 
 
 def repeat_faults(raw: SourceTable, table: pd.DataFrame, column: str, remedy: str) -> list[str]:
-    """Name each row whose cell in a column is an earlier row's too. The index numbers the rows."""
+    """Return a fault for each row that repeats an earlier row's cell in `column`.
+
+    The index of `table` holds the row numbers in `raw`.
+    """
     table = table[table.duplicated(column, keep=False)]
     cells = list(zip(map(raw.place, table.index), table[column], strict=True))
     first = {cell: place for place, cell in reversed(cells)}

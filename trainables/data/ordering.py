@@ -18,12 +18,12 @@ def sorting(columns: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
 
 
 def shuffled_within(stretch: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return a fixed order that sorts rows by their stretch, and shuffles those of each."""
+    """Return a deterministic order that sorts rows by `stretch` and shuffles equal values."""
     return sorting([stretch, np.random.default_rng(0).integers(2**12, size=len(stretch))])
 
 
 def sorted_codes(table: pd.DataFrame) -> list[NDArray[np.int32]]:
-    """Return columns of text, in the order of their names, as numbers that sort as it does."""
+    """Return each text column as integer codes that sort like the text, in order of column name."""
     return [factorize([pd.Categorical(table[name])])[0] for name in sorted(table.columns)]
 
 

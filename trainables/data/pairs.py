@@ -1,4 +1,4 @@
-"""The pairs that occur in some answers, so that each is worked on once."""
+"""The distinct pairs of objects in some answers, so that each pair is computed only once."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ class Pairs(NamedTuple):
 
 
 def pairs_of(triplets: Indices, query: Query, points: int) -> Pairs:
-    """Return the distinct pairs that (answers, 3) triplets of so many points choose among."""
+    """Return the distinct pairs offered by (answers, 3) triplets of indices below `points`."""
     keys = np.empty((len(PAIRS[query]), len(triplets)), np.int64)
     for row, (i, j) in zip(keys, PAIRS[query], strict=True):
         one, other = triplets[:, i], triplets[:, j]
@@ -23,7 +23,7 @@ def pairs_of(triplets: Indices, query: Query, points: int) -> Pairs:
 
 
 def distinct(keys: Indices, limit: int) -> tuple[Indices, Indices]:
-    """Return what `np.unique` with its inverse does, but faster, for keys in `range(limit)`."""
+    """Like `np.unique(keys, return_inverse=True)`, but faster for keys in `range(limit)`."""
     if limit > 8 * keys.size:
         found, places = np.unique(keys.ravel(), return_inverse=True)
         return found, places.reshape(keys.shape)

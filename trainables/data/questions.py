@@ -1,4 +1,4 @@
-"""Answers grouped by the question that they answer, whatever side its options stood on."""
+"""Answers grouped by question, regardless of the side on which each option was shown."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from trainables.data.ordering import ranks
 
 @dataclass(frozen=True, eq=False)
 class Questions:
-    """The distinct questions. Their options are the objects but the anchor, in order of id."""
+    """The distinct questions. The options are the objects other than the anchor, sorted by id."""
 
     query: Query
     asked: Indices  # (questions, 3): the anchor and the options, or the three options
@@ -55,7 +55,7 @@ class Questions:
     def of_firsts(self, log_probabilities: Floats) -> Floats:
         """Return a model's log-probabilities for each question, taken from its first answer.
 
-        The shapes are (answers, pairs) before and (questions, options) after.
+        The input has the shape (answers, pairs), and the result has (questions, options).
         """
         return np.take_along_axis(
             log_probabilities[self.firsts], self._columns[self.firsts], axis=1

@@ -1,7 +1,8 @@
-"""How well some answers can be predicted from each other, by a quick cross-validation.
+"""A quick cross-validation that measures how predictable a set of answers is.
 
-A wrong reading of a file gives answers that no embedding predicts, or that only say which objects
-are picked often. So an embedding is compared with guessing, and with the objects' popularity.
+Misinterpreting a file's columns gives answers that no embedding predicts, or that only show which
+objects are picked often. An embedding is therefore compared with two baselines: guessing, and the
+objects' popularity.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,9 +17,11 @@ from trainables.data.answers import PAIRS, Answers, Floats, Indices, Mask
 #: Fits an embedding without each mask's answers, and returns their log-probabilities.
 Predict = Callable[[Answers, Sequence[Mask]], Floats]
 
-#: Very few answers get twice the folds. Of many, only as many folds are scored as hold enough.
+#: A study with very few answers gets twice as many folds. In a large study, folds are scored only
+#: until enough answers have been held out.
 _FOLDS, _VERY_FEW, _ENOUGH_SCORED = 5, 100, 2000
-#: Factors on the logits, of which the best is taken, so that no score depends on the penalty.
+#: The logits are scaled by the best of these factors, so that scores do not depend on the strength
+#: of the regularisation.
 _FACTORS = np.concatenate([[0], np.geomspace(1 / 16, 8, 15)])
 
 
@@ -26,8 +29,8 @@ _FACTORS = np.concatenate([[0], np.geomspace(1 / 16, 8, 15)])
 class Signal:
     """The held-out predictions of some `rows` of the answers.
 
-    `margins` has for each of them the logit of the answer given, less that of each other option.
-    Rows of one `cluster` were held out together.
+    For each of these rows, `margins` holds the logit of the given answer minus the logit of each
+    other option. Rows of one `cluster` were held out together.
     """
 
     answers: Answers
@@ -38,15 +41,17 @@ class Signal:
 
     @classmethod
     def of(cls, answers: Answers, cluster: Indices, predict: Predict, paired: bool = False) -> Self:
-        """Cross-validate answers. `paired` ones came two at a time from the most central of three.
+        """Cross-validate the answers.
 
-        Equal clusters get equal folds, so that readings of one file can be compared row by row.
+        `paired` means that they come in twos, each two from one choice of the most central of three
+        objects. The same clusters always get the same folds, so that interpretations of one file
+        can be compared row by row.
         """
         numbers = np.unique(cluster, return_inverse=True)[1]
         count = 2 * _FOLDS if len(answers) <= _VERY_FEW else _FOLDS
         fold = (np.random.RandomState(0).permutation(numbers.max() + 1) % count)[numbers]
         used = np.searchsorted(np.bincount(fold).cumsum(), _ENOUGH_SCORED) + 1
-        held_out = [fold == each for each in range(min(used, fold.max() + 1))]
+        held_out = [fold == number for number in range(min(used, fold.max() + 1))]
         rows = np.flatnonzero(np.any(held_out, axis=0))
         logs = np.zeros((len(answers), len(PAIRS[answers.query])))
         logs = predict(answers, held_out) if fold.max() else logs
@@ -65,7 +70,7 @@ class Signal:
 
     @cached_property
     def gains(self) -> Floats:
-        """Each row's log-likelihood less that of guessing."""
+        """Each row's log-likelihood minus the log-likelihood of guessing."""
         return _gains(self.margins)
 
     @property
@@ -75,7 +80,10 @@ class Signal:
 
     @property
     def over_popularity(self) -> float:
-        """The same against a model in which the anchor, or the pair, does not matter."""
+        """By how many standard errors the embedding predicts better than popularity alone.
+
+        The result is never greater than `over_chance`.
+        """
         return min(
             self._standard_errors(self.gains - _gains(self._by_popularity)), self.over_chance
         )
@@ -88,10 +96,11 @@ class Signal:
         return f"{self.accuracy:.0%} of held-out answers, where guessing gives {self.chance:.0%}"
 
     def _standard_errors(self, gains: Floats) -> float:
-        """Turn a held-out log-likelihood ratio into a score that is standard normal by chance.
+        """Convert a held-out log-likelihood ratio to a score that is standard normal by chance.
 
-        That is its root, and not the root of its double, because any two answers vouch for each
-        other twice in a cross-validation. Repeats of a question count for less.
+        The score is the square root of the ratio, not of twice the ratio as usual, because in
+        cross-validation any two answers each help to predict the other, and so count twice. A
+        design effect discounts repeats of a question.
         """
         deviations = gains - gains.mean()
         design_effect = (np.bincount(self.cluster, deviations) ** 2).sum() / max(
@@ -101,14 +110,14 @@ class Signal:
 
     @cached_property
     def _by_popularity(self) -> Floats:
-        """The margins of a Bradley-Terry model, in which only the objects themselves count."""
+        """The margins of a Bradley-Terry model, which uses only how often each object is picked."""
         triplets, count = self.answers.triplets, len(self.answers.objects)
         others = [1] if self.answers.query == "anchored" else [1, 0]
         margins = np.zeros((len(triplets), len(others)))
         for mask in self.held_out:
             kept, left_out = triplets[~mask][:, others], triplets[~mask][:, [2] * len(others)]
-            worth = _bradley_terry(kept.ravel(), left_out.ravel(), count)
-            margins[mask] = worth[triplets[mask][:, others]] - worth[triplets[mask][:, 2:]]
+            strength = _bradley_terry(kept.ravel(), left_out.ravel(), count)
+            margins[mask] = strength[triplets[mask][:, others]] - strength[triplets[mask][:, 2:]]
         return margins[np.any(self.held_out, axis=0)].reshape(self.margins.shape)
 
 
@@ -126,11 +135,11 @@ def _bradley_terry(winners: Indices, losers: Indices, count: int) -> Floats:
     from scipy.optimize import minimize  # It is slow to import.
     from scipy.special import expit, log_expit
 
-    def loss(worth: Floats) -> tuple[float, Floats]:
-        lead = worth[winners] - worth[losers]
+    def loss(strength: Floats) -> tuple[float, Floats]:
+        lead = strength[winners] - strength[losers]
         upset = expit(-lead)
         slope = np.bincount(losers, upset, count) - np.bincount(winners, upset, count)
-        return 0.05 * worth @ worth - log_expit(lead).sum(), 0.1 * worth + slope
+        return 0.05 * strength @ strength - log_expit(lead).sum(), 0.1 * strength + slope
 
     options = {"maxiter": 60}
     return np.asarray(

@@ -1,4 +1,4 @@
-"""The one split of a run: test answers, and validation folds over the rest."""
+"""The split that all trials of a run share: test answers, and validation folds over the rest."""
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
@@ -17,13 +17,14 @@ from trainables.errors import InputError, counted, listing
 TEST = -1
 #: With a single hold-out, the answers that are trained on and never validated.
 TRAIN = -2
-#: A cluster that has not been dealt to a part yet.
+#: The part of a cluster that has not been assigned yet.
 UNDEALT = -3
 HOLD_OUT_SHARE = 0.2
 _NAMES = {TEST: "test", TRAIN: "train"}
 #: The label of an unscored answer whose cluster is in the test split.
 _WITHHELD = "withheld"
-#: The random answers score a study alone if there are so many, and either a share or plenty.
+#: Only the answers to random questions are scored, provided that there are at least _FEWEST_RANDOM
+#: of them, and that they make up _LEAST_RANDOM_SHARE of all answers or number _PLENTY_RANDOM.
 _FEWEST_RANDOM, _LEAST_RANDOM_SHARE, _PLENTY_RANDOM = 200, 0.1, 2000
 
 By = Literal["triplet", "worker", "object"] | Sequence[str]
@@ -31,10 +32,10 @@ By = Literal["triplet", "worker", "object"] | Sequence[str]
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Each answer's fold (from 0, or TEST, or TRAIN) and the cluster that it stays with.
+    """Each answer's fold (from 0, or TEST, or TRAIN) and its cluster, which is never divided.
 
-    `left_out` marks, for each fold, other folds' answers that its fit may not train on either.
-    `unscored` answers are held out with their fold like any other, but no score counts them.
+    For each fold, `left_out` marks answers of other folds that its fit may not train on either.
+    `unscored` answers are held out with their fold like any other, but count in no score.
     """
 
     folds: int
@@ -77,7 +78,7 @@ class Split:
         return np.concatenate([np.flatnonzero(self.scored(fold)) for fold in range(self.folds)])
 
     def unseen_share(self, answers: Answers) -> float:
-        """Return the share of validation answers with an object that their fold's fit lacks."""
+        """Return the share of validation answers with an object not seen in training."""
         unseen, scored, everywhere = 0, 0, answers.per_object()
         for fold in range(self.folds):
             lacking = answers.take(~self.training(fold)).per_object() == everywhere
@@ -99,7 +100,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Masks(Sequence[Mask]):
-    """A mask for each fold, made when it is asked for. `of_fold` is pickled for other processes."""
+    """A mask for each fold, computed on demand. `of_fold` must be picklable for other processes."""
 
     folds: int
     of_fold: Callable[[int], Mask]
@@ -112,18 +113,22 @@ class Masks(Sequence[Mask]):
 
 
 def unit_of(by: By, answers: Answers) -> str:
-    """Say what a split keeps together. By triplet, that is a question that gave several answers."""
+    """Name the unit that a split keeps together.
+
+    A split by triplet keeps whole questions together if one question gave several answers.
+    """
     if by == "triplet" and answers.question is not None:
         return "question"
     return by if isinstance(by, str) else listing(by)
 
 
 def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: int) -> Split:
-    """Deal whole clusters to the test split and the folds, at random and evenly by scored answers.
+    """Randomly assign whole clusters to the test split and the folds, balancing scored answers.
 
-    `test` is a share of the answers, or marks the user's own test rows. By object, the objects
-    are shuffled and an answer stays with the first of its question's. Parts are cut from the front,
-    so that no answer of a later part shows an object of an earlier one.
+    `test` is a share of the answers, or a mask of the user's own test rows. In a split by object,
+    the objects are shuffled, and each answer belongs to the cluster of whichever of its question's
+    objects comes first. The parts are cut from the front of that order, so that no answer in a
+    later part shows an object of an earlier part.
     """
     # RandomState's streams are frozen across NumPy releases, so a run can always be resumed.
     random, answers = np.random.RandomState(seed), dataset.answers
@@ -143,8 +148,8 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
             f"split: the {'random ' if unscored.any() else ''}answers"
             f"{' outside the test rows' if own_rows else ''} hold "
             f"{counted(len(order), unit)}, too few for {counted(folds, 'fold')}"
-            f"{' and a test split' if share else ''}, which take {len(shares)}. "
-            "Lower split.folds, change split.by, or bring more answers."
+            f"{' and a test split' if share else ''}, which need {len(shares)}. "
+            "Lower split.folds, change split.by, or collect more answers."
         )
     part_of = np.full(len(sizes), UNDEALT)
     for part, members in zip(shares, _cut(order, sizes, list(shares.values())), strict=True):
@@ -162,12 +167,12 @@ def make_split(dataset: Dataset, by: By, test: float | Mask, folds: int, seed: i
 
 
 def require_scores(split: Split) -> Split:
-    """Return the split, unless one of its folds would score nothing."""
+    """Return the split, or raise InputError if one of its folds has no answer to score."""
     if all(split.scored(fold).any() for fold in range(split.folds)):
         return split
     raise InputError(
-        "split: a fold has no answer to score, as those to adaptive questions do not count. Use "
-        "another split, or bring more answers to random questions."
+        "split: a fold has no answer to score, because answers to adaptive questions are not "
+        "scored. Use another split, or collect more answers to random questions."
     )
 
 
@@ -195,9 +200,10 @@ def shares_of(folds: int, test: float, by: By) -> dict[int, float]:
 def deal_rest(
     part_of: Indices, cluster: Indices, shares: Mapping[int, float], lots: Floats
 ) -> Indices:
-    """Deal the UNDEALT clusters of some answers, so that those answers come nearest to `shares`.
+    """Assign the UNDEALT clusters to parts, so that the parts' sizes come closest to `shares`.
 
-    Each cluster has a random lot, and those with the lowest go to the first part.
+    `cluster` gives the cluster of each answer that counts towards those sizes. `lots` has a random
+    number for each cluster, and the clusters with the lowest numbers go to the first part.
     """
     sizes, parts = np.bincount(cluster, minlength=len(part_of)), np.array(list(shares))
     new = np.flatnonzero((part_of == UNDEALT) & (sizes > 0))
@@ -213,12 +219,12 @@ def deal_rest(
 
 
 def object_places(answers: Answers, seed: int) -> Indices:
-    """Return each object's place in the shuffled order of a split by object."""
+    """Return each object's position in the shuffled order of a split by object."""
     return np.random.RandomState(seed).permutation(len(answers.objects))
 
 
 def object_clusters(answers: Answers, places: Indices) -> Indices:
-    """Return for each answer the first place among the objects of its question."""
+    """Return for each answer the lowest shuffled position among the objects of its question."""
     cluster: Indices = places[answers.triplets].min(axis=1)
     if answers.question is None:
         return cluster
@@ -236,8 +242,9 @@ def with_unseen_objects(split: Split, answers: Answers, places: Indices) -> Spli
     split = replace(split, cluster=cluster, left_out=left_out)
     if not all(split.training(fold).any() for fold in range(split.folds)):
         raise InputError(
-            f"split: by object with {split.folds} folds, every answer shows an object of one fold, "
-            "which leaves it nothing to train on. Use more folds, or split.folds: 1."
+            f"split: by object with {split.folds} folds, every answer shows one of the objects "
+            "that a fold holds out, so that fold has nothing to train on. Use more folds, or "
+            "split.folds: 1."
         )
     return split
 

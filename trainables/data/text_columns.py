@@ -50,7 +50,7 @@ def map_cells(column: TextColumn, function: Callable[[str], str]) -> TextColumn:
 
 
 def factorize(columns: Sequence[TextColumn]) -> tuple[NDArray[np.int32], list[str]]:
-    """Return the codes of all rows of the columns, end to end, and their sorted distinct values."""
+    """Return the codes of the concatenated columns, and their sorted distinct values."""
     values = sorted(distinct(*columns))
     index = pd.Index(values, dtype=object)
     codes = [index.get_indexer(column.categories)[column.codes] for column in columns]
@@ -58,7 +58,7 @@ def factorize(columns: Sequence[TextColumn]) -> tuple[NDArray[np.int32], list[st
 
 
 def concatenate(columns: Sequence[TextColumn]) -> TextColumn:
-    """Put columns end to end. The categories are sorted, and none is unused."""
+    """Concatenate columns. The result's categories are sorted, and all of them are used."""
     return from_codes(*factorize(columns))
 
 

@@ -44,7 +44,11 @@ def test_codes_and_words_stay_classes_and_a_missing_worker_is_noticed(write):
     [
         ("name,age\nbob,3\n", WORKERS, 'no column holds the workers .* such as "007"'),
         ("worker,age\nAnn,3\n7,4\n", WORKERS, '"7" for "007", "Ann" for "ann"'),
-        ("worker,age\nann,3\n12,4\nann,5\n", WORKERS, 'line 4: the worker "ann" has other values'),
+        (
+            "worker,age\nann,3\n12,4\nann,5\n",
+            WORKERS,
+            'line 4: the worker "ann" has different values',
+        ),
         (CLEAN, (), "the answers have no worker column"),
     ],
 )
@@ -66,5 +70,7 @@ def test_the_further_columns_of_objects_follow_their_rows(write):
 def test_a_column_of_numbers_that_one_cell_makes_classes_is_noticed(write, cell):
     _, notes = read_participants(write(f"worker,age\nann,31\n12,{cell}\n007,27\n"), WORKERS)
     notes += read_objects(write(f"id,age\na,31\nb,{cell}\nc,27\n"), ["a", "b", "c"])[2]
-    assert notes[0].startswith('data.workers, line 3: a cell is no plain number, so "age" is read')
-    assert f'line 3: "{cell}" is no plain number, so "age" is read as classes' in notes[1]
+    assert notes[0].startswith(
+        'data.workers, line 3: a cell is not a plain number, so "age" is read'
+    )
+    assert f'line 3: "{cell}" is not a plain number, so "age" is read as categories' in notes[1]

@@ -1,4 +1,4 @@
-"""The pattern of the answers tells a likeness from its reverse, and says nothing of noise."""
+"""The transitivity score detects reversed answers, and does not flag random ones."""
 
 from dataclasses import replace
 

@@ -35,7 +35,7 @@ def read(write):
     ("content", "name"),
     [
         (TABLE.to_csv(index=False), "f.csv"),
-        (TABLE.to_csv(), "f.csv"),  # With pandas's row numbers, which are no feature.
+        (TABLE.to_csv(), "f.csv"),  # With pandas's row numbers, which are not a feature.
         (TABLE.set_index("id").rename_axis(None).to_csv(), "f.csv"),
         (TABLE.to_csv(index=False, sep=";", decimal=","), "f.csv"),
         (TABLE.to_csv(index=False, sep="\t").encode("utf-16"), "f.txt"),
@@ -73,11 +73,14 @@ def test_an_object_is_found_by_its_id_before_its_name_and_truth_is_a_number(read
     ("content", "said"),
     [
         ("id,a\ncat,1\n", "no features for 2 objects: dog, eel"),
-        ("id,a\ncat,1\ndog,2\neel,3\ncat,4\n", 'line 5: the id "cat" has other features on line 2'),
+        (
+            "id,a\ncat,1\ndog,2\neel,3\ncat,4\n",
+            'line 5: the id "cat" has different features on line 2',
+        ),
         ("id,a,b\ncat,1,2\ndog,2,\neel,3,4\n", 'line 3: "b" of "dog" is empty'),
         (
             "id,a,b\ncat,inf,NA\ndog,2,1\neel,3,4\n",
-            '"a" of "cat" is "inf", and so in 1 more column',
+            '"a" of "cat" is "inf", with the same problem in 1 more column',
         ),
         ("id,a\ncat,1e300\ndog,2\neel,3\n", '"a" of "cat" is "1e300"'),
         ("id,kind\ncat,pet\ndog,pet\neel,wild\n", '"kind" of "cat" is "pet"'),
@@ -120,7 +123,7 @@ def test_a_fault_in_a_numpy_file_is_named(read, content, said):
 def test_constant_features_and_equal_objects_are_named(read):
     found = read("id,a,b\ncat,1,7\ndog,2,7\neel,1,7\n")
     constant, equal = examine(found, ["cat", "dog", "eel"], "f.csv")
-    assert constant.endswith("unused: b.")
+    assert constant.endswith("not used: b.")
     assert equal.endswith(": cat = eel.")
     dates = read("id,time\ncat,1700000001\ndog,1700000002\neel,1700000003\n")
     assert examine(dates, ["cat", "dog", "eel"], "f.csv") == []
@@ -137,5 +140,5 @@ def test_new_features_are_matched_to_a_models_by_their_names_or_else_their_numbe
     assert FeatureFile.read(other_name, [["fox"]], origin).objects == ["eel", "cat", "dog"]
     with pytest.raises(InputError, match="fitted to: legs"):
         FeatureFile.read(write(TABLE[["id", "size"]].to_csv()), [], origin)
-    with pytest.raises(InputError, match="has 3 features, and the model was fitted to 2"):
+    with pytest.raises(InputError, match="has 3 features, but the model was fitted to 2"):
         FeatureFile.read(write(saved(np.ones((3, 3))), "f.npy"), [], origin)

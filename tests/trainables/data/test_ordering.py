@@ -1,4 +1,4 @@
-"""Sorting, ranks and groups against plain calls of NumPy and SciPy."""
+"""Sorting, ranks and connected components, checked against plain NumPy and SciPy calls."""
 
 import numpy as np
 import pytest

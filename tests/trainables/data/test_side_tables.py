@@ -100,9 +100,9 @@ def test_numbers_that_are_taken_for_ids_are_named_and_an_arrays_own_are_refused(
     notes += read_objects(Frame(ranks, "it"), NUMBERS)[2]
     notes += read_objects(Frame(ranks.assign(id=NUMBERS), "it"), NUMBERS)[2]
     notes += read_objects(Frame(ranks, "it"), TREES)[2]
-    assert ['column "rank", whose' in notes[0], 'though "rank" holds' in notes[1]] == [True] * len(
-        notes
-    )
+    guessed, ambiguous = notes
+    assert 'column "rank", because its numbers match' in guessed
+    assert 'though "rank" holds' in ambiguous
     shuffled = pd.DataFrame({"size": np.arange(6) / 7}).iloc[::-1].reset_index().to_numpy()
     with pytest.raises(InputError, match="first column holds the objects' ids"):
         features_of(Frame(pd.DataFrame(shuffled), "it"), [*"012345"])

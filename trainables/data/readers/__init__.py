@@ -1,4 +1,4 @@
-"""Files of answers as usable rows: `reading.read_answers`, and `reading.read_questions` to predict.
+"""Readers of answers (`reading.read_answers`) and questions to predict (`reading.read_questions`).
 
 A `form.Form` says how to read the files. `reading` runs these stages, and returns `rows.Rows`:
 
@@ -7,5 +7,5 @@ A `form.Form` says how to read the files. `reading` runs these stages, and retur
 3. `validation` joins the files, and marks each row as usable, skipped or invalid.
 4. `conduct` scores the attention checks and response times, and screens the workers.
 
-Only `reading` calls `advice`, which explains a file that cannot be read and may suggest a reading.
+Only `reading` calls `advice`, which explains why a file cannot be read and may suggest how to.
 """

@@ -22,25 +22,25 @@ LEFT, RIGHT, EVEN, NO_ANSWER = range(4)
 class AnswerTable:
     """One file's answers. `columns` has the three objects, the answer, and any rejected option.
 
-    A column that the file lacks is all blank. Votes and rankings give several rows for one of the
-    file's, and `first` then marks the first of each. `faults` says what is wrong with a row, where
-    the file alone shows that.
+    A column that the file lacks is all blank. Votes and rankings expand one row of the file into
+    several answers, and `first` then marks the first answer from each row. `faults` describes each
+    invalid row that can be detected from this file alone.
     """
 
     table: SourceTable
     match: HeaderMatch
-    layout: Layout  # That of the match, with the codes of any derived answers.
-    origin: Indices  # Each answer's question, counted through the table row by row.
+    layout: Layout  # The match's layout, with the codes of any derived answers.
+    origin: Indices  # Each answer's question, numbered through the table row by row.
     names: Sequence[str]  # What the file calls the `columns`.
     columns: Sequence[TextColumn]
-    worker: TextColumn | None  # Still None where the file's name is to be the worker.
+    worker: TextColumn | None  # None, until it is filled in, if the file's name is the worker.
     worker_name: str | None
     extra: Mapping[str, TextColumn]
     notices: Sequence[str]
     integer_ids: Sequence[str] = ()  # "object" or "worker", if a data frame has those as numbers.
     first: Mask | None = None
     faults: TextColumn | None = None
-    guess: Floats | None = None  # In a ranking, a given option's chance of coming first.
+    guess: Floats | None = None  # In a ranking, the chance of guessing which option is first.
     name: str = ""  # What `$file` stands for.
     direction: str | None = None  # What the file's column DIRECTION says.
 
@@ -89,7 +89,7 @@ class AnswerTable:
         )
 
     def expanded(self, rows: Indices, columns: Sequence[TextColumn]) -> Self:
-        """Return the derived answers in `columns`, which come from some ascending `rows`."""
+        """Return a table of derived answers. `rows` gives each one's source row, ascending."""
         repeated = replace(self, columns=()).take(rows)
         return replace(repeated, columns=columns, first=np.diff(rows, prepend=-1) > 0)
 

@@ -33,7 +33,8 @@ def positions(
 ) -> tuple[Positions, Codes]:
     """Return each answer as a position, BLANK, TIE or NEITHER, and the codes that were used.
 
-    The `shown` columns share their categories. `lenient` takes ids where the codes do not fit.
+    The `shown` columns share their categories. With `lenient`, the answers are read as ids if the
+    layout's codes do not fit them.
     """
     if layout.codes:
         coded = by_codes(answer, layout.codes)
@@ -100,7 +101,7 @@ def _codes_in(objects: TextColumn, column: TextColumn) -> Indices:
 
 
 def by_codes(answer: TextColumn, codes: Codes) -> Positions:
-    """Read answers as codes, in any letter case if possible, as jsPsych's versions differ."""
+    """Read answers as codes, ignoring case if possible, because jsPsych's versions differ in it."""
     folded = {key.casefold(): position for key, position in codes.items()}
     known = (folded if len(folded) == len(codes) else {}) | dict(codes)
 
@@ -125,7 +126,7 @@ def by_id(
 
 
 def _evident(layout: Layout, answer: TextColumn) -> Codes | None:
-    """Return the codes if the answers are sides, or an odd one's positions with a 0 or a 3."""
+    """Return codes if the answers are clearly sides, or odd-one-out positions from 0 or from 1."""
     cells = {cell.casefold() for cell in distinct_answers(distinct(answer))}
     if cells <= SIDES[layout.query].keys():
         return SIDES[layout.query]

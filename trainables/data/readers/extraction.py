@@ -54,11 +54,11 @@ def extract_answers(
     table = header_rows.without_qualtrics_labels(table, first[match.shown])
     file = _by_question(table, match, fields)
     if table.rows_above:
-        file = file.with_notice(f"{counted(table.rows_above, 'row')} above the table passed over.")
+        file = file.with_notice(f"Ignored {counted(table.rows_above, 'row')} above the table.")
     if not form.has_header:
         file = _checked_without_header(file) if len(file) else file
     elif all(map(is_number, file.names)) and not form.header:
-        if table.rows_above:  # Then the numbers were found in an answer.
+        if table.rows_above:  # The row that matched is an answer, not a header.
             raise NoHeaderError(table.source, table.header, is_data=True)
         file = file.with_notice(
             f"The row {listing(table.header)} is taken as the header. If it is an answer, set "
@@ -81,13 +81,13 @@ def _require_meanings(header: Header, layout: Layout, used: Sequence[Field | Non
     if rest := [name for position, name in enumerate(header.names) if position not in positions]:
         raise InputError(
             f"the layout {layout.name} gives no meaning to column {listing(rest)}. Choose a layout "
-            f"that does, name it as in data.columns: {{worker: {rest[0]}}}, or number the columns "
-            "under data.header: false."
+            f"that uses the column, give it a role as in data.columns: {{worker: {rest[0]}}}, or "
+            "set data.header: false and give all the columns by number."
         )
 
 
 def _refuse_quadruples(table: SourceTable, header: Header, layout: Layout) -> None:
-    """Refuse MLDS's other design, whose answers mean nothing for any three of its objects."""
+    """Refuse MLDS quadruples, whose answers cannot be converted to triplets."""
     is_triad = {*map(squashed, layout.columns)} < {*map(squashed, MLDS.columns), "s4"}
     if is_triad and not layout.ranking and all(map(header.has, (*MLDS.columns, "S4"))):
         fourth = distinct(read_fields(table, [header.find("S4")]))
@@ -132,18 +132,18 @@ def _by_question(table: SourceTable, match: HeaderMatch, extra: Mapping[str, Fie
 
 
 def _checked_without_header(file: AnswerTable) -> AnswerTable:
-    """Give a file whole numbers as ids, unless it has a header after all or holds no answers."""
+    """Restore integer ids in a file without a header, and check that it holds only answers."""
     first = file.cells(0)[:3]
     said = f"{file.source}, {file.place(0)}: {listing(first)}"
     if not file.table.is_in_memory and header_rows.starts_with_header(file.columns[:3]):
         raise InputError(
-            f"{said} looks like a header or a title, and the search space says that there is none. "
+            f"{said} looks like a header or a title, but the search space says that there is none. "
             "Remove that row, or remove data.layout and data.header."
         )
     worker = None if file.worker is None else from_savetxt([file.worker])[0]
     file = replace(file, columns=from_savetxt(file.columns), worker=worker)
     if any(map(_MEASURED.fullmatch, distinct(file.columns[0]))):
-        raise InputError(f"{said} are measurements and no ids. Give only the table of answers.")
+        raise InputError(f"{said} look like measurements, not ids. Give only the table of answers.")
     if first == ["0", "1", "2"] and not file.table.is_in_memory:
         return file.with_notice(
             "The first row, 0, 1, 2, is read as an answer. If it is the header that pandas "

@@ -1,4 +1,4 @@
-"""What a user says about their files, and the layouts that this leaves possible."""
+"""The user's description of their files, and the layouts that are consistent with it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ Choice = Literal["id", "side", "from_0", "from_1"]
 #: `data.columns`: a column's name by its role. The roles of a ranking may have several.
 Columns = Mapping[str, str | Sequence[str]]
 
-#: The roles in `data.columns` that either kind of query has.
+#: The roles in `data.columns` that both query types have.
 COMMON_ROLES = ("worker", "time")
 RANKING = ("options", "ranking", "ranks")
 #: The roles that may have a list of columns.
@@ -49,7 +49,7 @@ SIDES: dict[Query, dict[str, int]] = {
 
 
 class Checks(TypedDict):
-    """Rows with one of the `values` in a `column` are attention checks, with a right `answer`."""
+    """Rows with one of the `values` in a `column` are attention checks, with a correct `answer`."""
 
     column: str
     values: Sequence[str]
@@ -121,22 +121,22 @@ def _as_named(columns: Columns, form: Form) -> Layout:
 
 
 def with_meaning(layout: Layout, form: Form) -> Layout:
-    """Return the layout with what `data.question` and `data.choice` say of its answers."""
+    """Return the layout with `data.question` and `data.choice` applied, or raise InputError."""
     layout, choice = replace(layout, asked=form.question or layout.asked), form.choice
     if (layout.asked, layout.query) == ("less_alike", "odd_one_out"):
         raise InputError(
-            "data.question is less_alike, and these questions have no anchor. Remove it if the "
-            f'column "{layout.answer}" holds the odd one. If it holds the one that lies between '
-            "the other two, write most_central."
+            "data.question is less_alike, but these questions have no anchor. Remove data.question "
+            f'if the column "{layout.answer}" holds the odd one. If the column holds the object '
+            "that lies between the other two, set data.question to most_central."
         )
     if (layout.asked, layout.query) == ("most_central", "anchored"):
         raise InputError(
-            "data.question is most_central, and these columns are those of questions with an "
-            "anchor. Name the three objects and the answer as a, b, c and choice in data.columns."
+            "data.question is most_central, but these columns describe questions with an anchor. "
+            "Name the three objects and the answer as a, b, c and choice in data.columns."
         )
     if layout.pair and layout.asked != "more_alike":
         raise InputError(
-            f"data.question is {layout.asked}, and data.columns.pair names the two most alike. "
+            f"data.question is {layout.asked}, but data.columns.pair names the two most alike. "
             "Remove one of them."
         )
     if choice is None:
@@ -148,8 +148,8 @@ def with_meaning(layout: Layout, form: Form) -> Layout:
     if layout.votes or not layout.has_sides:
         holds = "votes" if layout.votes else "ranks" if layout.ranking else "one of the objects"
         raise InputError(
-            f'data.choice has nothing to explain, as the answer is the column "{layout.answer}", '
-            f"which holds {holds}. Remove it, or name the answer in data.columns."
+            f'data.choice does not apply, because the answer is the column "{layout.answer}", '
+            f"which holds {holds}. Remove data.choice, or name the answer column in data.columns."
         )
     return replace(layout, codes=codes_of(layout, choice))
 

@@ -32,20 +32,21 @@ class HeaderMatch:
     layout: Layout
     #: For each text that `*` stands for, the fields of `layout.columns`. The answer may be absent.
     questions: Mapping[str, Sequence[Field | None]]
-    shown: int  # This many of those fields hold objects, and the next holds the answer.
+    shown: int  # The first `shown` fields hold objects, and the next holds the answer.
     times: Sequence[Field | None]  # One for each question.
-    #: One for each question. If it is that question's answer, the column's name is the worker.
+    #: One for each question. If it is also the question's answer column, each worker has a column
+    #: of their own, and the column's name is the worker's id.
     workers: Sequence[Field | None]
     unit: Unit | None
 
 
 class LayoutMatcher:
-    """The search for a header's layout. With a `query`, as in predicting, answers are optional."""
+    """Finds a header's layout. With a `query`, as for prediction, the answer column is optional."""
 
     def __init__(self, columns: Columns, form: Form, query: Query | None = None) -> None:
         self.columns, self.form, self.query = columns, form, query
         self._layouts = self._candidates = candidates(columns, form)
-        if query:  # The run's own name for the worker need not be this file's.
+        if query:  # This file may name the worker column differently from the run's file.
             own = (
                 replace(layout, workers=(*layout.workers, "worker")) for layout in self._candidates
             )
@@ -58,7 +59,7 @@ class LayoutMatcher:
         return matcher
 
     def without(self, columns: Collection[tuple[str, ...]]) -> "LayoutMatcher":
-        """Return a matcher that passes over the layouts that have some `Layout.columns`."""
+        """Return a matcher that ignores the layouts whose `Layout.columns` are among `columns`."""
         matcher = copy(self)
         matcher._layouts = [layout for layout in self._layouts if layout.columns not in columns]
         return matcher
@@ -102,8 +103,8 @@ class LayoutMatcher:
                 for name in _spread(header, patterns) if role in RANKING else names:
                     if role in RANKING and _is_pattern(header, name):
                         faults.append(
-                            f'no column "{name}" for {key}, where * stands for a number. List '
-                            "columns that are named otherwise, as in [first, second]."
+                            f'no column "{name}" for {key}, where * stands for a number. If the '
+                            "columns are not numbered, list them, as in [first, second]."
                         )
                     elif name not in (FILE, NO_WORKER):
                         faults += header.lacking(name, key)
@@ -119,7 +120,8 @@ class LayoutMatcher:
         )
 
     def _for_questions(self, header: Header, matches: Sequence[HeaderMatch]) -> HeaderMatch:
-        # An answer column settles the kind of query. Without one, a,b,c is not the paper's A,B,C.
+        # An answer column determines the query type. Without one, a lower-case a,b,c header means
+        # odd one out, and not the Crowd-STE paper's anchored A,B,C.
         answered = [
             match
             for match in matches
@@ -133,14 +135,14 @@ class LayoutMatcher:
             if not (layout.has_sides or layout.ranking) or layout.votes:
                 form = replace(form, choice=None)
             is_own = layout not in LAYOUTS and (answered or form.question != "most_central")
-            with suppress(InputError):  # The run's keys need not suit another layout.
+            with suppress(InputError):  # The run's `data` keys may not apply to this layout.
                 layout = with_meaning(layout, form) if is_own else layout
                 if layout.plain_query == self.query:
                     return replace(match, layout=layout)
         raise InputError(self.needs(header.names))
 
     def _match_with(self, layout: Layout, header: Header) -> HeaderMatch | None:
-        """Return None unless the objects are there, and the answer if it is needed."""
+        """Match one layout. Return None if the header lacks its objects, or a required answer."""
         if not all(map(header.has, layout.markers)):
             return None
         shown, columns = 3, layout.columns
@@ -179,7 +181,10 @@ def _is_pattern(header: Header, name: str) -> bool:
 
 
 def _fillings(header: Header, names: Sequence[str]) -> list[str]:
-    """Return the texts that `*` stands for in two of the names, as one may fit by chance."""
+    """Return the texts that `*` stands for. A text must fit two patterns, if there are several.
+
+    One pattern alone may match an unrelated column by chance.
+    """
     patterns = [name for name in dict.fromkeys(names) if _is_pattern(header, name)]
     uses = Counter(filling for name in patterns for filling in header.fillings(name))
     return [filling for filling, count in uses.items() if count >= min(len(patterns), 2)] or ["*"]
@@ -190,9 +195,10 @@ def _filled(header: Header, name: str, filling: str) -> str:
 
 
 def _spread(header: Header, names: Sequence[str]) -> list[str]:
-    """Put in the place of each name with a `*` the numbered columns that it stands for, in order.
+    """Expand each name with a `*` into the numbered columns that match it, in numeric order.
 
-    Other text would make `stim_type` an option, and the header's order may have 10 before 2.
+    Only numbers match, or `stim*` would make `stim_type` an option. They are sorted because a
+    header may have 10 before 2.
     """
     spread = []
     for name in names:
@@ -204,14 +210,14 @@ def _spread(header: Header, names: Sequence[str]) -> list[str]:
 
 def _time(header: Header) -> Field | None:
     for name, _, _ in TIMES:
-        with suppress(InputError):  # Nobody asked for it, so two of its name are no fault.
+        with suppress(InputError):  # The user did not name this column, so ignore a duplicate.
             if field := header.find(name):
                 return field
     return None
 
 
 def _unit(header: Header, time: Field | None) -> Unit | None:
-    for name, unit, vouching in TIMES:
+    for name, unit, confirming in TIMES:
         if time and Header([time.name]).has(name):
-            return unit if not vouching or any(map(header.has, vouching)) else None
+            return unit if not confirming or any(map(header.has, confirming)) else None
     return None

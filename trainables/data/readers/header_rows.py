@@ -31,7 +31,7 @@ def without_qualtrics_labels(table: SourceTable, answer: Field | None) -> Source
 
 
 def without_repeated_headers(file: AnswerTable) -> AnswerTable:
-    """Drop the headers of files that were pasted together, and refuse one in another order."""
+    """Drop repeated headers from concatenated files. Refuse a header whose columns differ."""
     if not (repeats := _header_rows(file)).any():
         return file
     questions = list(file.match.questions.values())
@@ -42,17 +42,18 @@ def without_repeated_headers(file: AnswerTable) -> AnswerTable:
         if list(map(squashed, cells)) != list(map(squashed, names)):
             raise InputError(
                 f"{file.source}, {file.place(row)}: another header begins here, with "
-                f"{listing(cells[:3])} in the place of {listing(names[:3])}. Save the parts as "
-                "separate files."
+                f"{listing(cells[:3])} instead of {listing(names[:3])}. Save the parts as separate "
+                "files."
             )
     count = counted(int(repeats.sum()) // len(questions), "repeat")
-    return file.take(np.flatnonzero(~repeats)).with_notice(f"{count} of the header passed over.")
+    return file.take(np.flatnonzero(~repeats)).with_notice(f"Ignored {count} of the header.")
 
 
 def _header_rows(file: AnswerTable) -> Mask:
     """Mark the rows whose objects and answer are all names of columns.
 
-    An object may have a column's name. It is then in other rows too, or is its row's answer.
+    An object may have the same name as a column. It is recognised because it also occurs in other
+    rows, or is its row's answer.
     """
     names = {squashed(name) for name in file.table.header if name and not is_number(name)}
     repeats = np.ones(len(file), dtype=bool)

@@ -1,4 +1,4 @@
-"""The spelling of ids, which are text but for whole numbers saved as floats and file names."""
+"""Normalise ids. They are read as text, except for floats such as `7.0` and for file names."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from trainables.data.answers import Mask
 from trainables.data.text_columns import TextColumn, distinct, map_cells
 from trainables.errors import listing
 
-#: How programs write a missing value. As an id, each is a name like any other.
+#: How programs write a missing value. In a column of ids, these are ordinary names.
 MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "undefined"})
 
 _POINT_ZERO = re.compile(r"-?\d+\.0")
@@ -27,7 +27,7 @@ _NO_VALUE = re.compile("|".join([*MISSING, "#[A-Z/0]+[!?]"]), re.I)
 def as_ids(column: TextColumn, meant: Container[str] = (), answers: bool = False) -> TextColumn:
     """Drop `.0` where the whole column has it, except from the ids that are `meant` to have it.
 
-    Among `answers`, the words for a tie or a blank do not count.
+    If the column holds `answers`, words for a tie or a blank are ignored in deciding this.
     """
     if not _saved_as_floats(column, answers):
         return column
@@ -37,14 +37,15 @@ def as_ids(column: TextColumn, meant: Container[str] = (), answers: bool = False
 def meant_as_written(columns: Iterable[TextColumn], answers: bool = False) -> set[str]:
     """Return the ids that are meant to end in `.0`, such as `2.0` in a column with `2.5`.
 
-    A short column may hold only such ids by chance, and must not make other objects of them.
+    Another, short column may hold only such ids by chance. Dropping their `.0` there would turn
+    them into different objects.
     """
     written = (column for column in columns if not _saved_as_floats(column, answers))
     return {cell for cell in distinct(*written) if cell.endswith(".0")}
 
 
 def from_savetxt(columns: Sequence[TextColumn]) -> list[TextColumn]:
-    """Restore whole numbers if every column has them as NumPy writes 7: 7.000000000000e+00."""
+    """Restore integers if every cell is one in `np.savetxt`'s format, like 7.000000000000e+00."""
     cells = set(distinct(*columns)) - {"", "nan"}
     if not all(_SAVETXT.fullmatch(cell) and float(cell).is_integer() for cell in cells):
         return list(columns)
@@ -53,7 +54,7 @@ def from_savetxt(columns: Sequence[TextColumn]) -> list[TextColumn]:
 
 
 def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
-    """Map file names to their stems, unless a name is `known` whole or two stems are equal."""
+    """Map file names to their stems, except for `known` names and names that share a stem."""
     found = {
         name: match[1] if (match := _MEDIA_FILE.fullmatch(name)) and name not in known else name
         for name in names
@@ -63,7 +64,7 @@ def stems(names: Collection[str], known: Container[str] = ()) -> dict[str, str]:
 
 
 def matches(column: TextColumn, values: Sequence[str]) -> Mask:
-    """Mark the cells that are among the values of a key. Whole numbers may carry a `.0`."""
+    """Mark the cells that are among the given `values`. Whole numbers may carry a `.0`."""
     ids = as_ids(column)
     if all(cell.removeprefix("-").isdecimal() for cell in distinct(ids) if cell):
         values = [value.removesuffix(".0") for value in values]
@@ -71,12 +72,12 @@ def matches(column: TextColumn, values: Sequence[str]) -> Mask:
 
 
 def are_integers(ids: Iterable[str]) -> bool:
-    """Say whether all ids are whole numbers that would be spelt the same again, unlike `007`."""
+    """Say whether all ids survive conversion to an integer and back, which `007` does not."""
     return all(map(_INTEGER.fullmatch, ids))
 
 
 def doubts(ids: Sequence[str], noun: str) -> list[str]:
-    """Return notices on ids that are taken as they are, but that their owner may not have meant."""
+    """Return notices about ids that are used as written, but that may be mistakes."""
     spellings = defaultdict(list)
     for name in ids:
         folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
@@ -86,9 +87,13 @@ def doubts(ids: Sequence[str], noun: str) -> list[str]:
     return [
         sentence.format(noun=noun, ids=listing(found, 5))
         for found, sentence in (
-            (alike, "These {noun} ids look alike, and count apart: {ids}."),
-            (missing, "These {noun} ids look like missing values, and are read as names: {ids}."),
-            (dates, "These {noun} ids are dates, as a spreadsheet makes of 1-3-2: {ids}."),
+            (alike, "These {noun} ids look alike, but are treated as different: {ids}."),
+            (missing, "These {noun} ids look like missing values, but are read as names: {ids}."),
+            (
+                dates,
+                "These {noun} ids are dates, perhaps because a spreadsheet converted ids such as "
+                "1-3-2: {ids}.",
+            ),
         )
         if found
     ]

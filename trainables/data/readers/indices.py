@@ -17,7 +17,7 @@ SharedNames = dict[str, list[str]]
 
 
 def with_index_faults(file: AnswerTable) -> AnswerTable:
-    """Find fault with the rows in which one side wins by the indices and the other by the names."""
+    """Mark as invalid the rows whose indices and names disagree on which option won."""
     if not (indices := _indices_of(file)):
         return file
     faults = row_faults(
@@ -31,7 +31,7 @@ def with_index_faults(file: AnswerTable) -> AnswerTable:
 
 
 def with_distinct_names(files: Sequence[AnswerTable]) -> list[AnswerTable]:
-    """Tell apart the objects that share a name: in all files alike, if their indices agree."""
+    """Give distinct names to objects that share one, consistently across files if indices agree."""
     indexed = [file for file in files if _indices_of(file)]
     in_all, found = _shared_names(indexed) if indexed else None, {file: file for file in files}
     for file in indexed:
@@ -55,7 +55,7 @@ def _winning_side(columns: Sequence[TextColumn]) -> NDArray[np.int8]:
 
 
 def _shared_names(files: Sequence[AnswerTable]) -> SharedNames | None:
-    """Return None if an index has several names, as where experiments were put together."""
+    """Return the shared names, or None if an index has several names, as in merged experiments."""
     names = concatenate([column for file in files for column in file.columns[:3]])
     indices = concatenate([column for file in files for column in _indices_of(file)[:3]])
     pairs = pd.DataFrame({"name": names, "index": indices}).drop_duplicates()

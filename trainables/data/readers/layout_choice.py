@@ -1,4 +1,4 @@
-"""The choice among several layouts that fit one header, by validating the first rows in each."""
+"""Choose among several layouts that fit one header, by validating the first rows under each."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,10 @@ _SAMPLE_ROWS = 1000
 
 
 class _Agreement(NamedTuple):
-    """`example` is a row read back if the rows agree with a layout. They may also be unclear."""
+    """Whether a sample of rows agrees with a layout, contradicts it, or does neither.
+
+    If the rows agree, `example` describes one of them in a sentence. Otherwise it is empty.
+    """
 
     example: str = ""
     is_contradicted: bool = False
@@ -26,7 +29,8 @@ def with_agreeing_layouts(
 ) -> tuple[LayoutMatcher, list[str]]:
     """Rule out the layouts that fit a table's header and not its rows, and return any notice.
 
-    Raise InputError if layouts are left that mean different things and have no precedence.
+    Raise InputError if the remaining layouts mean different things and none of them takes
+    precedence.
     """
     by_columns: dict[tuple[str, ...], Layout] = {}
     with about(table.source):
@@ -68,7 +72,7 @@ def _agreement(sample: SourceTable, matcher: LayoutMatcher) -> _Agreement:
 
 
 def _rivals(layouts: list[Layout]) -> list[Layout]:
-    """Return the layouts among which the first cannot simply be taken, if there are such."""
+    """Return the competing layouts if the choice is ambiguous, or [] if the first can be used."""
     plain_names = {layout.name for layout in PLAIN}
     rivals = [layout for layout in layouts if layout.name in plain_names] or layouts
     differ = len({layout.query for layout in rivals}) > 1

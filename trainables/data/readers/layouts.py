@@ -8,26 +8,28 @@ from typing import Literal
 from trainables.data.answers import ROLES, Query
 
 Unit = Literal["s", "ms"]
-#: What workers were asked to pick. Of odd one out, `more_alike` means the pair that is left.
+#: What workers were asked to pick. For odd-one-out questions, `more_alike` is the usual task: the
+#: two objects that were not picked are the most alike.
 Question = Literal["more_alike", "less_alike", "most_central"]
 
-#: What an answer may be besides the position, 0 to 2, of one of the objects shown.
+#: An answer is the position (0 to 2) of an object shown, or else one of these values.
 BLANK, TIE, NEITHER = -1, -2, -3
-#: In place of a column's name: the name of the file that a row is in, and no worker at all.
+#: Special column names: FILE gives the name of a row's file, and NO_WORKER turns workers off.
 FILE, NO_WORKER = "$file", "$none"
-#: For a split: the chain of questions that a row belongs to.
+#: A special column name for `split.by`: the chain of questions that a row belongs to.
 CHAIN = "$chain"
 
-#: What platforms call the worker, the most telling first.
+#: The names that platforms give the worker column, in order of preference.
 WORKERS = (
     *("worker", "worker_id", "puid", "participant_uid", "participant_id", "participant"),
     *("subject_id", "subject", "rater", "annotator", "PROLIFIC_PID", "ResponseId"),
     *("p_id", "subj", "subj_id", "subject_nr", "participant_code", "rater_id", "annotator_id"),
     *("respondent", "respondent_id", "observer"),
 )
-#: A column with more different values for each answer than this numbers answers or tasks.
+#: A column with more distinct values per answer than this identifies answers or tasks, not workers.
 MOST_WORKERS_PER_ANSWER = 0.8
-#: Columns of times, each with its unit and with the columns of which one must vouch for that unit.
+#: Known columns of response times: the name, the unit, and other columns. If other columns are
+#: listed, the unit is trusted only when the header has one of them.
 TIMES: tuple[tuple[str, Unit, tuple[str, ...]], ...] = (
     ("rt_ms", "ms", ()),
     ("Response Time (s)", "s", ()),
@@ -55,8 +57,8 @@ class RankingColumns:
 class Layout:
     """The names of the columns that hold a question, its answer and its worker.
 
-    `codes` map an answer to a position. If they are empty the answer is an id. If they are None
-    it is an id too, unless the cells can only be sides or positions.
+    `codes` maps an answer to a position. If it is empty, the answer is an id. If it is None, the
+    answer is also an id, unless the cells can only be sides or positions.
     """
 
     name: str
@@ -69,11 +71,11 @@ class Layout:
     markers: tuple[str, ...] = ()  # The header must have these columns too.
     indices: tuple[str, ...] = ()  # These tell apart the objects that share a name.
     stems: bool = False  # The ids are file names.
-    counts: bool = False  # An answer's size says how often it was given.
+    counts: bool = False  # An answer's absolute value says how often it was given.
     asked: Question = "more_alike"
-    votes: Mapping[str, str] | None = None  # Two columns by role, which stand for the answer.
-    ranking: RankingColumns | None = None  # Then only the anchor is `shown`.
-    pair: tuple[str, ...] = ()  # The columns of the two most alike, which stand for the answer.
+    votes: Mapping[str, str] | None = None  # Two columns of votes, by role, instead of an answer.
+    ranking: RankingColumns | None = None  # For a ranking, `shown` holds only the anchor.
+    pair: tuple[str, ...] = ()  # The columns of the two most alike, instead of an answer.
 
     @property
     def roles(self) -> dict[str, tuple[str, ...]]:
@@ -97,12 +99,12 @@ class Layout:
 
     @property
     def plain_query(self) -> Query:
-        """The kind of its answers in the plain layout, where the most central are anchored."""
+        """The query type after conversion to the plain layout. "Most central" becomes anchored."""
         return "anchored" if self.asked == "most_central" else self.query
 
     @property
     def implies_answers(self) -> bool:
-        """Whether one response stands for several anchored answers, and no question without it."""
+        """Whether one response implies several anchored answers, and a blank implies none."""
         return bool(self.ranking) or self.asked == "most_central"
 
     @property
@@ -111,7 +113,7 @@ class Layout:
 
     @property
     def has_sides(self) -> bool:
-        """Say whether the columns tell where the options stood, and not just which one won."""
+        """Say whether the columns tell where the options were shown, and not just which one won."""
         return self.answer not in self.shown and not self.ranking
 
 
@@ -143,7 +145,8 @@ MLDS = Layout(
 VOTES = ("left_votes", "right_votes", "votes")
 _NEXT_IDS = ("center_id", "left_id", "right_id", "winner_id")
 
-#: The first that fits wins, so names come before indices and the specific before the general.
+#: The first layout that fits is used, so layouts with object names come before those with indices,
+#: and specific layouts before general ones.
 LAYOUTS = (
     *PLAIN,
     _salmon("_filename"),
@@ -186,7 +189,7 @@ LAYOUTS = (
 
 _THREE = ("1", "2", "3")
 _TRUTH = {"1": 1, "true": 1, "0": 2, "false": 2}
-#: The layouts of files without a header, which nothing in such a file tells apart.
+#: The layouts of files without a header. The user names one, as the file cannot show which it is.
 HEADERLESS = {
     layout.name: layout
     for layout in (

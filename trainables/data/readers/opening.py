@@ -1,4 +1,4 @@
-"""Stage 1 of reading: each of a study's files as a data frame below its header."""
+"""Stage 1 of reading: find the header of each file, and read the rows below into a data frame."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,7 +25,7 @@ class UnrecognisedFile(NamedTuple):
 
 @dataclass(frozen=True)
 class OpenedFiles:
-    """Each table with its file and the matcher that found its header, and what gave no table."""
+    """Each table with its file and the matcher that found its header, and the files without one."""
 
     tables: Sequence[tuple[File | Frame, SourceTable, LayoutMatcher]]
     unrecognised: Sequence[UnrecognisedFile]
@@ -56,7 +56,11 @@ def open_tables(paths: Sequence[Path] | Frame, matcher: LayoutMatcher) -> Opened
 def _tables_in(
     file: File | Frame, matcher: LayoutMatcher
 ) -> tuple[list[SourceTable], LayoutMatcher]:
-    """Open a file. Questions may have a header or other sheets where the run's answers had not."""
+    """Read a file's tables.
+
+    A file of questions to predict may have a header although the run's answers had none, and its
+    sheets may have different names.
+    """
     form = matcher.form
     if matcher.query and not form.has_header:
         with suppress(NoHeaderError):

@@ -31,7 +31,7 @@ from trainables.data.readers.validation.joined_rows import JoinedRows, Where, mi
 from trainables.data.readers.validation.samplers import adaptive_rows
 from trainables.data.readers.validation.usable_rows import (
     as_rows,
-    require_three_places,
+    require_three_positions,
     require_usable,
 )
 from trainables.data.signal import Predict
@@ -67,13 +67,13 @@ def inspect_answers(
 ) -> tuple[Rows | None, list[str]]:
     """Read one study from files, folders or a data frame. Return its rows and its faults.
 
-    With faults, the rows are those that could be read in spite of them, for `--check` to show.
-    Where there can be none, InputError may be raised instead.
+    If there are faults, the rows are those that could still be read, for `--check` to show. If no
+    rows can be read, InputError may be raised instead.
 
     `columns` maps roles to column names, `where` keeps only rows with the given values, and `keep`
-    maps further columns to the key of the search space that asks for them. A `brief` reading leaves
-    out `conduct` and `chain_split`, which take longer than one small fit. With `predict`, the
-    error for a file that does not say what it means may suggest a reading.
+    maps further columns to the key of the search space that asks for them. `brief` leaves out
+    `conduct` and `chain_split`, which take longer than one small fit. With `predict`, the error for
+    a file of unknown layout may suggest how to interpret its columns.
     """
     columns, where, keep = columns or {}, where or {}, keep or {}
     form, screening = form or Form(), screening or Screening()
@@ -86,7 +86,8 @@ def inspect_answers(
     study = apply_layouts(open_tables(paths, matcher), extra)
     faults = _faults_of_files(study, adviser)
 
-    # 3: validated rows. A value that no row has may be in a file that could not be read.
+    # 3: validated rows. A filter that matches no row is reported only if every file was read,
+    # because its value may be in one of the others.
     joined = validate(study.files, where, form.checks)
     faults = [*(faults or joined.empty_selections), *mixed_kinds(study.files, joined.has_workers)]
     excused = np.zeros(len(joined.reason), dtype=bool)
@@ -99,7 +100,7 @@ def inspect_answers(
     skipped_as_invalid = invalid.skip()
     usable = require_usable(joined, source)
     if not form.choice:
-        require_three_places(joined)
+        require_three_positions(joined)
 
     # 4: screening.
     timing = response_times(joined, bool(form.time_unit))
@@ -167,7 +168,7 @@ def read_questions(
 
 
 def _faults_of_files(study: StudyFiles, adviser: Adviser) -> list[str]:
-    """Return the files' faults with advice. Raise them if the other files cannot be joined."""
+    """Return the files' faults with advice. Raise them if the files cannot be joined."""
     faults = [*study.faults, *adviser.for_files(study)]
     if len({file.layout.query for file in study.files}) != 1:
         has_workers = [file.worker is not None for file in study.files]

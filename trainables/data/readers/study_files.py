@@ -27,7 +27,7 @@ from trainables.data.text_columns import constant, factorize
 from trainables.errors import InputError, counted, listing, without_repeats
 
 _SUFFIXES = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+(?=$|, sheet )", re.I)
-#: A file with fewer rows may lie within another by chance.
+#: A file with fewer rows is not reported as a copy, as its answers may match by chance.
 _SHORTEST_COPY = 10
 
 
@@ -35,8 +35,9 @@ _SHORTEST_COPY = 10
 class StudyFiles:
     """The `files` whose answers could be extracted, and what was wrong with the others.
 
-    The `unrecognised` files may hold answers too, and have no fault yet. `without_lists` are the
-    tables in which a name such as `choices.0` led to cells that are no lists.
+    The `unrecognised` files may hold answers too, and `advice` writes their error messages later.
+    `without_lists` are the tables in which a name such as `choices.0` refers to cells that are not
+    lists.
     """
 
     files: Sequence[AnswerTable]
@@ -47,7 +48,7 @@ class StudyFiles:
 
 
 def apply_layouts(opened: OpenedFiles, extra: Mapping[str, str]) -> StudyFiles:
-    """Extract every table's answers and `extra` columns. Unrelated tables are passed over."""
+    """Extract every table's answers and `extra` columns. Unrelated tables are ignored."""
     folders: dict[str, list[AnswerTable]] = defaultdict(list)
     faults, others, without_lists, rows = [*opened.faults], [*opened.unrecognised], [], 0
     for file, table, matcher in opened.tables:
@@ -85,7 +86,7 @@ def apply_layouts(opened: OpenedFiles, extra: Mapping[str, str]) -> StudyFiles:
 
 
 def without_suffixes(name: str) -> str:
-    """Return a file's name as `$file` has it."""
+    """Return a file's name without its extensions, as the special column `$file` gives it."""
     return _SUFFIXES.sub("", name)
 
 
@@ -94,7 +95,8 @@ def _answers_in(
 ) -> AnswerTable:
     """Extract a table's answers in the first layout that its rows agree with."""
     direction, asked = mark_in(table, matcher), matcher.form.question
-    # Marked answers are not turned again. In predicting, the question is that of the model's file.
+    # Answers whose `direction` column shows that they were converted are not converted again. When
+    # predicting, `asked` describes the model's training file, so any mark overrides it.
     if asked and direction in (DIRECTIONS.values() if matcher.query else [DIRECTIONS[asked]]):
         matcher = LayoutMatcher(
             matcher.columns, replace(matcher.form, question=None), matcher.query
@@ -105,9 +107,10 @@ def _answers_in(
 
 
 def _may_hold_answers(other: NoHeaderError, neighbours: Sequence[AnswerTable]) -> bool:
-    """Return True unless a table is plainly something else than the answers that lie beside it.
+    """Return True unless an unrecognised table is clearly unrelated to the neighbouring answers.
 
-    It may hold answers if it has most of their object columns, or lacks only their header.
+    It may hold answers if it has most of the neighbours' object columns, or if it has the same
+    width and no header.
     """
     header = Header(other.header)
     return not neighbours or any(
@@ -122,9 +125,12 @@ def _notices(files: Sequence[AnswerTable], passed_over: Sequence[str]) -> list[s
     if len(notices) > 5:
         notices[5:] = [f"{counted(len(notices) - 5, 'more note')} on other files."]
     if names := listing(passed_over, 5):
-        notices.insert(0, f"Passed over, as no answers were found there: {names}.")
+        notices.insert(0, f"Ignored, because no answers were found there: {names}.")
     if copies := listing(_copies([file for file in files if len(file)]), 5):
-        notices.append(f"The same answers are in other files too, and count each time: {copies}.")
+        notices.append(
+            "The answers in these files are also in other files, and every copy is counted: "
+            f"{copies}."
+        )
     return notices
 
 
@@ -140,14 +146,14 @@ def _copies(files: Sequence[AnswerTable]) -> list[str]:
     if len(workers) == len(files):
         holders = np.bincount(np.concatenate([np.unique(answers) for answers in by_file]))
         copied = [bool((holders[answers] > 1).all()) for answers in by_file]
-    else:  # People often agree, so without workers only equal files count.
+    else:  # Workers often agree, so without worker ids only identical files are copies.
         equal = Counter(answers.tobytes() for answers in by_file)
         copied = [equal[answers.tobytes()] > 1 for answers in by_file]
     return [file.source for file in compress(files, copied) if len(file) >= _SHORTEST_COPY]
 
 
 def _with_names(files: Sequence[AnswerTable], as_column: bool) -> list[AnswerTable]:
-    """Give each file what `$file` stands for: its stem, or its path if stems repeat."""
+    """Set each file's value of `$file`: its stem, or part of its path if stems repeat."""
     paths = [without_suffixes(file.source).replace(os.sep, "/") for file in files]
     books = Counter(path.partition(", sheet ")[0] for path in paths)
     paths = [book if books[book := path.partition(", sheet ")[0]] == 1 else path for path in paths]

@@ -22,8 +22,8 @@ def numbers_in(
 ) -> Floats:
     """Return some cells as numbers, with the shape (rows, positions) and NaN where there is none.
 
-    A comma is a decimal mark if some cell shows that it is, as 1,200 alone does not. An error about
-    a `private` table quotes no cell.
+    Commas are read as decimal marks only if some cell is unambiguous, as 1,25 is and 1,200 is not.
+    An error about a `private` table quotes no cell.
     """
     found = np.empty((len(rows), len(positions)))
     texts: dict[int, TextColumn] = {}

@@ -18,7 +18,7 @@ from trainables.data.readers.tables.table import NoHeaderError, SourceTable, is_
 from trainables.data.text_columns import TextColumn, distinct, per_cell
 from trainables.errors import InputError, about, listing, quoted, without_repeats
 
-#: A side table's file, or the data frame that stands in its place.
+#: A side table's file, or a data frame given instead of a file.
 Source = Path | Frame
 #: For each object or worker of the answers, the ways to write it, in order of preference.
 Spellings = Sequence[Sequence[str]]
@@ -41,7 +41,7 @@ class RowKind:
 class SideTable:
     """A table, the position of its column of ids (`key`), and the id in each row.
 
-    `doubt` is a notice, where a column of other numbers could pass for the ids.
+    `doubt` is a notice for the user, if the wrong column may have been taken for the ids.
     """
 
     table: SourceTable
@@ -66,8 +66,8 @@ def read_side_table(
 ) -> SideTable:
     """Read a table about the objects or workers of some answers.
 
-    A table of new objects need not have any of those. It is read with the origin of the features
-    that their model was `fitted` to.
+    To read a table of new objects, pass the `Features.origin` of the model as `fitted`. The table
+    then need not contain any object of the answers.
     """
     table = _table(source, kind, spellings)
     if faults := [*table.faults, *table.malformed]:
@@ -86,7 +86,7 @@ def read_side_table(
 
 
 def ids_in(column: TextColumn, spellings: Spellings) -> list[str]:
-    """Return some cells as ids, without any `.0` or file ending that the answers do not have."""
+    """Return some cells as ids, without any `.0` or file extension that the answers do not have."""
     known = set(chain(*spellings))
     cells = as_ids(column, known)
     short = stems(distinct(cells), known)
@@ -102,7 +102,7 @@ def rows_of(ids: Sequence[str], spellings: Spellings) -> list[list[int]]:
 
 
 def require_same_start(source: object, ids: Sequence[str], spellings: Spellings, noun: str) -> None:
-    """Refuse row numbers as ids if the answers may count from another number than the rows do."""
+    """Refuse row numbers as ids if only one of the rows and the answers' ids starts at 0."""
     own = [some[0] for some in spellings]
     start = _first_row_number(ids)
     if start is None or not all(map(str.isdecimal, own)) or ("0" in own) == (start == 0):
@@ -110,9 +110,9 @@ def require_same_start(source: object, ids: Sequence[str], spellings: Spellings,
     raise InputError(
         f"{source}: its {len(ids):,} rows have no ids, only row numbers from {start}, and the "
         f"{noun}s of the answers run from {min(map(int, own))} to {max(map(int, own))}. So it is "
-        f"not clear which row is which {noun}. Give a table with the column id, as from "
-        f"pd.DataFrame(rows).assign(id=range(FIRST, FIRST + {len(ids)})), where FIRST is the id "
-        "of the first row."
+        f"not clear which row is which {noun}. Give a table with a column named id, such as "
+        f"pd.DataFrame(rows).assign(id=range(FIRST, FIRST + {len(ids)})), where FIRST is the id of "
+        "the first row."
     )
 
 
@@ -143,7 +143,7 @@ def _table(source: Source, kind: RowKind, spellings: Spellings) -> SourceTable:
     with suppress(NoHeaderError):
         return read_tables(file, is_header)[0]
     table = with_any_header(file)
-    if table.rows and not all(table.header[1:]):  # It may only group the names in the next row.
+    if table.rows and not all(table.header[1:]):  # These may be headings above the real names.
         below = list(text_column(table.frame.iloc[0]))
         if all(below[1:]) and known.isdisjoint(below) and not any(map(is_number, below)):
             return with_any_header(file, header=below)
@@ -153,7 +153,7 @@ def _table(source: Source, kind: RowKind, spellings: Spellings) -> SourceTable:
 def _id_column(
     table: SourceTable, kind: RowKind, named: Sequence[int], spellings: Spellings
 ) -> tuple[int, str | None]:
-    """Return the position of the column with the ids, and any doubt. `named` ones are preferred."""
+    """Return the position of the id column, and a notice if unsure. `named` columns come first."""
     wanted = _by_loose_id(spellings)
     rows = {
         column: _rows_by_id(table, column, wanted, column in named)
@@ -162,7 +162,7 @@ def _id_column(
     most = max(map(len, rows.values()), default=0)
     fitting = [column for column in named if 2 * len(rows[column]) >= max(most, 1)][:1]
     for column in sorted(rows, key=lambda column: (-len(rows[column]), _is_index(table, column))):
-        # Row numbers serve only if they fit best, and no other column is called the ids.
+        # Use row numbers only if they match best, and no column is named like an id column.
         may_serve = not _is_index(table, column) or (len(rows[column]) == most and not named)
         if column not in fitting and may_serve and 2 * len(rows[column]) >= len(spellings):
             fitting.append(column)
@@ -185,16 +185,20 @@ def _id_column(
     if full := [column for column in rivals if len(rows[column]) == len(spellings)]:
         return (
             key,
-            f"{said}, though {quoted(table.header[full[0]])} holds them too, in another order.",
+            f"{said}, though {quoted(table.header[full[0]])} holds the same ids in a different "
+            "order.",
         )
     is_guess = (
         key not in named and not _is_index(table, key) and all(map(is_number, filter(None, wanted)))
     )
-    return key, f"{said}, whose numbers are those of the {kind.noun}s." if is_guess else None
+    return (
+        key,
+        f"{said}, because its numbers match the ids of the {kind.noun}s." if is_guess else None,
+    )
 
 
 def _new_id_column(table: SourceTable, spellings: Spellings, fitted: Mapping[str, Any]) -> int:
-    """Return the one column beside the features whose cells can be ids, or else the row numbers."""
+    """Return the only non-feature column that can hold ids, or else the column of row numbers."""
     every = range(len(table.header))
     indices = [column for column in every if _is_index(table, column)]
     spare = [column for column in every if table.header[column] not in fitted.get("columns", ())]
@@ -218,7 +222,7 @@ def _new_id_column(table: SourceTable, spellings: Spellings, fitted: Mapping[str
     if len({tuple(cells[column]) for column in fitting}) > 1:
         raise _ambiguous(table, fitting, RowKind("object", ["id"]))
     if not (fitting or counting):
-        raise InputError("no column holds the objects' ids. Add the column id.")
+        raise InputError("no column holds the objects' ids. Add a column named id.")
     return (fitting or counting)[0]
 
 
@@ -228,13 +232,13 @@ def _ambiguous(table: SourceTable, columns: Sequence[int], kind: RowKind) -> Inp
         for column in columns[:2]
     )
     return InputError(
-        f"{' and '.join(both)} could both hold the {kind.noun}s' ids. Call the right one "
+        f"{' and '.join(both)} could both hold the {kind.noun}s' ids. Rename the right one to "
         f"{kind.names[0]}."
     )
 
 
 def _by_loose_id(spellings: Spellings) -> dict[str, int]:
-    """Number the objects by every spelling. An id that is another's name stands for the first."""
+    """Map each loose spelling to its object. If one object's id is another's name, the id wins."""
     ranked = (
         (rank, spelling, number)
         for number, own in enumerate(spellings)
@@ -251,7 +255,7 @@ def _rows_by_id(
     if any(is_number(cell) and "." in cell and _loose(cell) not in wanted for cell in top):
         has_fractions = any(is_number(key) and "." in key for key in wanted)
         if not (has_fractions or any(cell.endswith(".0") for cell in top)):
-            return {}  # Measurements, of which a table may have thousands of columns.
+            return {}  # Skip measurements early, as there may be thousands of such columns.
     found = per_cell(table.column(column), lambda cell: wanted.get(_loose(cell), -1), int).tolist()
     rows = {number: row for row, number in reversed(list(enumerate(found))) if number >= 0}
     repeats = sum(number >= 0 for number in found) - len(rows)
@@ -278,6 +282,6 @@ def _is_index(table: SourceTable, column: int) -> bool:
 
 
 def _first_row_number(cells: Sequence[str]) -> int | None:
-    """Return 0 or 1 if some cells count the rows from there."""
+    """Return 0 or 1 if the cells are consecutive row numbers that start there, or else None."""
     counts = ((start, map(str, range(start, start + len(cells)))) for start in (0, 1))
     return next((start for start, numbers in counts if list(cells) == list(numbers)), None)

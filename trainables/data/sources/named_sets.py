@@ -1,6 +1,7 @@
 """The Crowd-STE paper's Food and Scene sets, downloaded once and verified at every use.
 
-Only their git blob ids are known. pooch cannot verify those, as git hashes a prefix with the file.
+Only their git blob ids are known. The pooch library cannot verify those, because git hashes a
+prefix together with the file's content.
 """
 
 import hashlib
@@ -28,12 +29,12 @@ BLOBS = {
     "scene_category_list.csv": "76a8575fb47856f4706500c2e262020cb002985a",
 }
 _MOST_BYTES = 200_000_000
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class NamedSet:
-    """The files of a set. If its table of categories could not be had, `note` says why."""
+    """The files of a set. If its table of categories could not be fetched, `note` says why."""
 
     answers: Path
     categories: Path | None
@@ -47,7 +48,8 @@ def named_set(name: str) -> NamedSet:
         path = _fetched(name, answers)
     except InputError as error:
         raise InputError(
-            f"data.dataset: {name}: {error} Its labels, {categories}, go beside it."
+            f"data.dataset: {name}: {error} Put the file of labels, {categories}, in the same "
+            "folder."
         ) from None
     try:
         return NamedSet(path, _fetched(name, categories))
@@ -64,7 +66,9 @@ def _fetched(name: str, file: str) -> Path:
         try:
             content = _download(url, BLOBS[file])
         except InputError as error:
-            other = " The file there now is another one, or damaged." if present else ""
+            other = (
+                " The file that is there now is damaged or is a different file." if present else ""
+            )
             raise InputError(
                 f"{file} {error}. Try again, or fetch {url} elsewhere and put it at {path}.{other}"
             ) from None
@@ -74,7 +78,8 @@ def _fetched(name: str, file: str) -> Path:
             Path(scratch, file).replace(path)
     except OSError as error:
         raise InputError(
-            f"{path} cannot be kept ({error.strerror}). Set TRIPLETUNE_CACHE to another folder."
+            f"{path} cannot be read or saved ({error.strerror}). Set TRIPLETUNE_CACHE to another "
+            "folder."
         ) from None
     return path
 
@@ -84,7 +89,7 @@ def _download(url: str, blob: str) -> bytes:
 
     content = bytearray()
     try:
-        with requests.get(url, stream=True, timeout=_PATIENCE_SECONDS) as response:
+        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
             if not response.ok:
                 raise InputError(f"was refused by the server (status {response.status_code})")
             for chunk in response.iter_content(2**16):

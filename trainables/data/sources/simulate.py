@@ -1,4 +1,4 @@
-"""A simulated crowd, with the planted truth that a fit should recover."""
+"""A simulated crowd, with the true parameters that a fit should recover."""
 
 import math
 from collections.abc import Mapping
@@ -13,14 +13,14 @@ from trainables.data.answers import PAIRS, ROLES, Floats, Indices, Query
 from trainables.data.readers.rows import Rows
 from trainables.likelihood import CrowdLikelihood
 
-#: The spread of objects about their category's centre, against that of the centres.
+#: The spread of objects around their category's centre, relative to the spread of the centres.
 _WITHIN = 0.6
 #: A task has this many triplets, as in the Crowd-STE paper.
 _TASK = 50
 
 
 class Simulation(BaseModel):
-    """The `data.simulate` block of a space. A spread is the standard deviation of a logarithm."""
+    """The `data.simulate` block of a search space. A spread is the standard deviation of a log."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -45,15 +45,16 @@ class Simulation(BaseModel):
             or self.answers > triplets * self.repeats
         ):
             raise ValueError(
-                f"with repeats: {self.repeats} needs that many workers, and answers that are a "
-                f"multiple of it, {triplets * self.repeats:,} at most"
+                f"with repeats: {self.repeats} needs at least {self.repeats} workers, and a number "
+                f"of answers that is a multiple of {self.repeats} and at most "
+                f"{triplets * self.repeats:,}"
             )
         return self
 
 
 @dataclass(frozen=True, eq=False)
 class Crowd:
-    """Simulated answers and their truth, whose rows follow the sorted ids."""
+    """Simulated answers, and the true parameters in the order of the sorted ids."""
 
     rows: Rows
     embedding: Floats  # (objects, dim)
@@ -68,7 +69,7 @@ def simulate(simulation: Simulation) -> Crowd:
     Worker l picks pair (i, j) in proportion to
     exp(-ability_l |x_i - x_j|^2 / (difficulty_i difficulty_j)).
     """
-    # RandomState's streams are frozen across NumPy releases, and with them the fingerprint.
+    # RandomState's streams are frozen across NumPy releases, so the fingerprint is stable.
     random = np.random.RandomState(simulation.seed)
     objects, count = simulation.objects, simulation.answers
     embedding = random.normal(size=(objects, simulation.dim)) / np.sqrt(simulation.dim)

@@ -1,4 +1,4 @@
-"""Known answers, written in every layout and saved in every form, by code that the reader lacks."""
+"""Write known answers in every layout and file format, with code independent of the reader."""
 
 import csv
 import gzip
@@ -42,7 +42,7 @@ def faults_of(*paths, **settings):
 
 
 def study_of(paths, keep=None, **keys):
-    """The study in a file or in several, read by the keys of a space's `data`."""
+    """Read a study from one or more files, using the `data` keys of a search space."""
     paths = [*map(str, paths if isinstance(paths, list) else [paths])]
     return load_study(DataSpec(path=paths, **keys), keep)[1]
 
@@ -54,7 +54,7 @@ def refusal_of(paths, **keys):
 
 
 class Question:
-    """An answer as it was asked: `shown` in their places, `at` the chosen or the odd one."""
+    """An answer as it was asked: the objects `shown`, and the position (`at`) of the pick."""
 
     def __init__(self, ids, worker, odd, random, index):
         first, second, third = ids
@@ -324,7 +324,7 @@ FORMS = {
 
 
 def forms_for(case, cases):
-    """Every form, with whether its ids are numbers. That alternates along forms and cases."""
+    """Every file format, with a flag for numeric ids that alternates across formats and cases."""
     forms = enumerate(FORMS.items(), list(cases).index(case))
     return sweep([(number % 2 == 1, *form) for number, form in forms], case)
 
@@ -336,7 +336,7 @@ def fingerprint_of(query, rows):
 
 
 def saved(folder, content):
-    """Under a name that gives no format away."""
+    """Save a file under a name that does not reveal its format."""
     for name, each in content.items() if isinstance(content, dict) else [("study", content)]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(each if isinstance(each, bytes) else each.encode())

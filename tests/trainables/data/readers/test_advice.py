@@ -1,4 +1,4 @@
-"""What is said of a file that does not say what it means: the right reading, or none."""
+"""The advice for a file of unknown layout suggests the correct interpretation, or none."""
 
 import json
 import random as randomness
@@ -166,7 +166,7 @@ def test_a_lucky_score_of_few_rows_for_each_object_is_not_suggested(tmp_path):
                 key=lambda _, shown, near, far: near,
                 given=lambda anchor, shown, near, far: far if anchor == IDS[0] else near,
             ),
-            "several can be predicted",
+            "several give predictable answers",
         ),
         (
             [{"x": x, "y": y, "score": IDS.index(x) % 7} for x in IDS for y in IDS if x != y],
@@ -181,7 +181,7 @@ def test_a_lucky_score_of_few_rows_for_each_object_is_not_suggested(tmp_path):
                     for at in range(3)
                 }
             ),
-            "No reading is suggested",
+            "No layout is suggested",
         ),
     ],
     ids=["small", "the first in order", "two answers", "pairs", "votes for the odd one"],
@@ -229,7 +229,7 @@ def test_the_right_answers_are_not_suggested_where_people_may_be_in_another_colu
     rows = [row | {"correct": int(random.random() < 0.8)} for row in UNKNOWN["ids"][0] * 2]
     refusal = refusal_of(write(text(grid(rows))))
     assert offers_in(refusal) == []
-    assert "the workers' in correct" in refusal
+    assert "the workers' answers may be in correct" in refusal
 
 
 def test_the_other_screens_of_jspsych_are_left_out(write):
@@ -404,7 +404,7 @@ SCREENS = "trial_type,trial_index,time_elapsed,stimulus,key,names\n" + "".join(
 def test_a_shape_that_no_key_reads_is_named_with_its_recipe(write, content, keys, found, recipe):
     message = refusal_of(write(content), **keys)
     assert found in message
-    assert f'"{recipe}" in docs/recipes.md' in message
+    assert f'"{recipe}" in docs/layouts.md, under "Recipes for other files"' in message
     assert recipe in [block.heading for block in RECIPES]
 
 

@@ -73,7 +73,7 @@ def test_checks_that_are_not_marked_get_a_note_and_wrong_marks_an_error(write):
     assert '"kind" is "catch" count as answers' in study_of(path).rows.notes[0]
     assert not study_of(path, checks=MARKED).rows.notes
     assert "holds: main, catch" in refusal_of(path, checks=MARKED | {"values": "trap"})
-    assert "in no check does it name an option" in refusal_of(
+    assert "does not name an option in any attention check" in refusal_of(
         path, checks=MARKED | {"answer": "kind"}
     )
     assert "for data.checks.answer" in refusal_of(path, checks=MARKED | {"answer": "truth"})

@@ -126,7 +126,7 @@ def test_what_is_passed_over_or_doubtful_gets_a_note(write):
     notes = "\n".join(read_answers([write(text.encode("cp1252"))]).notes)
     for said in (
         "1 row above the table",
-        '1252, as in "café"',
+        '1252. Check that "café" is spelt',
         "1 repeat",
         "'3' and '3.0'",
         "names: NA",
@@ -156,7 +156,7 @@ def test_a_folder_names_what_it_passes_over_and_refuses_what_may_hold_answers(wr
     passed, copies = rows.notes[:2]
     assert len(rows.table) == 60
     assert passed.replace(f"{tmp_path}/study/", "").endswith(": run, answers.sav, objects.csv.")
-    assert "same answers" in copies
+    assert "are also in other files" in copies
 
     for text, message in (
         ("anchor,left,right,chioce\na,b,c,b\n", 'lacks "choice"'),
@@ -186,7 +186,9 @@ def test_an_earlier_download_is_named_and_a_part_without_its_header_is_refused(w
     write("anchor,left,right,choice,worker\n" + "".join(rows[:20]), "study/early.csv")
     write("anchor,left,right,choice,worker\n" + "".join(rows[::-1]), "study/late.csv")
     assert (
-        read_answers([tmp_path / "study"]).notes[0].endswith(f"time: {tmp_path}/study/early.csv.")
+        read_answers([tmp_path / "study"])
+        .notes[0]
+        .endswith(f"counted: {tmp_path}/study/early.csv.")
     )
     write("".join(rows), "study/rest.csv")
     assert "rest.csv: has no header" in faults_of(tmp_path / "study")[0]
@@ -288,7 +290,7 @@ def test_nothing_is_unpickled(write, tmp_path):
         ),
         (b"anchor,left,right,choice\n\x81,b,c,b\n", "line 2: byte 0x81"),
         (CLEAN.encode("utf-16")[:-1], "not valid UTF-16"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
         (b"MATLAB 5.0 MAT-file", "damaged MATLAB file"),
         (b"MATLAB 7.3 MAT-file", "saved with -v7"),
         (zipped({}), "holds no file of answers"),
@@ -296,7 +298,7 @@ def test_nothing_is_unpickled(write, tmp_path):
         (zipped({"xl/workbook.xml": "<"}), "damaged or encrypted workbook"),
         ('[{"anchor": "a"},\n {"anchor": }]', "line 2, column 13: not valid JSON"),
         (json.dumps([RECORD, 7]), "record 2: 7 is not an object"),
-        (json.dumps({"train": [RECORD], "test": [RECORD]}), "several lists could be meant"),
+        (json.dumps({"train": [RECORD], "test": [RECORD]}), "several lists could hold the data"),
         ('{"participant_responses": {"p": [{"targets": []}]}}', "participant p, query 1"),
         (npy(np.arange(3)), "the shape (3,)"),
         (npy(np.zeros((9, 3)))[:-5], "damaged NumPy"),

@@ -1,4 +1,4 @@
-"""Invalid rows are refused briefly, or skipped on request and recorded, but hide no misreading."""
+"""Invalid rows are refused, or skipped on request, but never skipped if a file is misread."""
 
 import pytest
 

@@ -126,7 +126,7 @@ def test_a_platform_is_named_with_the_lines_to_add(write, header, said):
             {"columns": dict(zip(["a", "b", "c", "odd"], "1233", strict=True))},
             "no header",
         ),
-        ("head,winner,loser\n0,1,2\n", {"form": Form(choice="from_0")}, "nothing to explain"),
+        ("head,winner,loser\n0,1,2\n", {"form": Form(choice="from_0")}, "choice does not apply"),
         ("a,b,c,odd\nx,y,z,f\n", {"form": Form(choice={"f": "left"})}, "must be one of a, b, c"),
         (
             "a,b,c,odd\nx,y,z,3\n",

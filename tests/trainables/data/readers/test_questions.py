@@ -272,7 +272,7 @@ TOTALS = {"columns": {"left_votes": "left_votes", "votes": "right_votes"}}
     [
         (RANKINGS + "q,x,y,z,x,x,w,1", RANKED, 'line 3: "x" is picked twice'),
         (RANKINGS + "q,x,y,z,,x,w,1", RANKED, 'line 3: "x" is picked after a blank'),
-        (RANKINGS + "q,x,y,z,x,v,w,1", RANKED, 'line 3: the pick "v" is none of'),
+        (RANKINGS + "q,x,y,z,x,v,w,1", RANKED, 'line 3: the pick "v" is not one of'),
         (RANKINGS + "q,x,y,z,2,1,w,1", RANKED, "from_0 or from_1"),
         (RANKINGS, {"columns": {"options": "o*", "ranks": "p*"}}, "3 options have 2 ranks"),
         (RANKINGS, {"columns": {"options": "v*", "ranking": "p*"}}, 'no column "v*" for'),
@@ -288,12 +288,12 @@ TOTALS = {"columns": {"left_votes": "left_votes", "votes": "right_votes"}}
             "1 to 2",
         ),
         ("resp,S1,S2,S3\n" + "2,1,2,3\n" * 5, {}, 'If the layout is not "MLDS"'),
-        (VOTES + "q,x,y,0.4,0.6", {}, 'line 3: left_votes "0.4" is no count'),
-        (VOTES + "q,x,y,1,-2", {}, 'right_votes "-2" is no count'),
-        (VOTES + "q,x,y,1.000,2", {}, '"1.000" is no count'),
+        (VOTES + "q,x,y,0.4,0.6", {}, 'line 3: left_votes "0.4" is not a count'),
+        (VOTES + "q,x,y,1,-2", {}, 'right_votes "-2" is not a count'),
+        (VOTES + "q,x,y,1.000,2", {}, '"1.000" is not a count'),
         (VOTES + "q,x,y,99999999999,2", {}, "more than 50,000,000 rows"),
         (VOTES + "q,x,y,3,2", TOTALS, 'left_votes "3" is more than right_votes "2"'),
-        (VOTES, {"choice": "side"}, "nothing to explain"),
+        (VOTES, {"choice": "side"}, "choice does not apply"),
         (VOTES, {"question": "most_central"}, "a, b, c and choice"),
         ("a,b,c,odd\nx,y,z,x\n", {"question": "less_alike"}, "no anchor"),
         ("resp,S1,S2,S3,S4\n1,1,2,3,4\n", {}, "Pairs of pairs are not supported"),
@@ -318,7 +318,7 @@ def test_votes_are_read_back_by_their_majority(write):
 
 def test_the_most_central_and_the_odd_one_are_not_pooled(write):
     paths = [write("a,b,c,odd\nx,y,z,x\n"), write(",".join(CARS) + "\nx,y,z,x\n", "cars.csv")]
-    assert "same kind of query" in refusal_of(paths)
+    assert "same kind of question" in refusal_of(paths)
 
 
 @pytest.mark.parametrize("by", ["triplet", "worker", "object"])

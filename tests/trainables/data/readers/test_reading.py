@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.trainables.data.readers.studies import answers_of, faults_of, named
 from trainables.data.readers.reading import read_answers
+from trainables.data.readers.rows import describe_skipped, notices_on
 
 HEADER = "anchor,left,right,choice,worker\n"
 CLEAN = HEADER + "cat,dog,fox,dog,w1\nfox,cat,dog,dog,w2\ndog,fox,cat,fox,w1\n"
@@ -87,6 +88,19 @@ def test_a_skipped_row_counts_once_under_its_first_reason(write):
     read = read_answers([write(HEADER + "\n".join([*rows, "a,b,c,b,w", "a,b,c,b,w"]))])
     assert read.skipped == {"blank": 2, "attention_check": 2, "tie": 2}
     assert len(read.table) == 2
+    assert notices_on(read) == ["Skipped 2 incomplete rows, 2 attention checks and 2 ties."]
+
+
+@pytest.mark.parametrize(
+    ("skipped", "phrase"),
+    [
+        ({"stray": 1}, "1 invalid row"),
+        ({"attention_check": 2234, "tie": 5}, "2,234 attention checks and 5 ties"),
+        ({"preview": 1, "rejected": 3}, "1 survey preview answer and 3 rejected answers"),
+    ],
+)
+def test_skipped_rows_are_counted_in_words(skipped, phrase):
+    assert describe_skipped(skipped) == phrase
 
 
 def test_an_object_called_tie_is_an_object(write):
@@ -143,7 +157,7 @@ def test_several_files_are_one_study(write, tmp_path):
     parts = write(HEADER + first, "1.csv"), write(HEADER + "".join(rest), "2.csv")
     assert answers_of(*parts).fingerprint() == answers_of(write(CLEAN)).fingerprint()
     assert "twice" in faults_of(parts[0], parts[0])[0]
-    assert "same kind of query" in faults_of(parts[0], write("a,b,c,odd\nx,y,z,x\n", "3.csv"))[0]
+    assert "same kind of question" in faults_of(parts[0], write("a,b,c,odd\nx,y,z,x\n", "3.csv"))[0]
     (tmp_path / "loop").symlink_to("loop")
     (tmp_path / "empty").mkdir()
     unreadable = [tmp_path / name for name in ("absent.csv", "empty", "loop", "nul\0", "x" * 999)]

@@ -1,4 +1,4 @@
-"""The table of workers against counts by eye, and who is left out."""
+"""The table of workers, checked on a small study with known counts, and the screening rules."""
 
 import math
 
@@ -95,11 +95,23 @@ def test_an_excluded_workers_contradictions_do_not_count(write):
         (STUDY, Screening(["kean"]), 'has "kean", who is not in the answers. Did you mean "keen"?'),
         (STUDY, Screening(min_answers=9), "all workers with answers are left out"),
         (STUDY.replace("worker", "who"), Screening(["keen"]), "need a worker column"),
-        (STUDY.replace("WorkTimeInSeconds", "x"), Screening(min_seconds=1), "no column of times"),
+        (
+            STUDY.replace("WorkTimeInSeconds", "x"),
+            Screening(min_seconds=1),
+            "no column of response times",
+        ),
         (STUDY.replace(",4\n", ",4 s\n"), Screening(min_seconds=1), 'line 3: the time "4 s"'),
         (STUDY[: STUDY.index("a,a")], Screening(min_pass_rate=0.5), "needs attention checks"),
-        (STUDY.replace("WorkTime", "x"), Screening(min_median_seconds=1), "no column of times"),
-        ("head,winner,loser,worker\nx,y,z,w\n", Screening(max_side_bias=0.3), "where the options"),
+        (
+            STUDY.replace("WorkTime", "x"),
+            Screening(min_median_seconds=1),
+            "no column of response times",
+        ),
+        (
+            "head,winner,loser,worker\nx,y,z,w\n",
+            Screening(max_side_bias=0.3),
+            "the side on which each option",
+        ),
     ],
     ids=range(8),
 )

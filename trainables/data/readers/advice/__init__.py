@@ -1,6 +1,8 @@
-"""What to tell a user whose file does not say what it means.
+"""Advice for a user whose file has an unknown or ambiguous layout.
 
-`proposals` lists the readings that a table's values allow, and `verdicts` lets held-out answers
-decide among them. `lines.Adviser` runs them through the reader's stages, and words the result.
-`shapes` recognises files that no key can describe, and `hints` has notices on files that were read.
+A "reading" is one interpretation of a file: a set of `data` keys that say what its columns mean.
+`proposals` lists the readings that a table's values allow, and `verdicts` chooses among them by how
+well each predicts held-out answers. `lines.Adviser` runs the readings through the reader's stages
+and writes the message. `shapes` recognises files that no `data` key can describe, and `hints`
+writes notices about files that were read successfully.
 """

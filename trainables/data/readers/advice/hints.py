@@ -1,4 +1,4 @@
-"""Notices on what a file that was read may hold, or mean, beyond what the user said of it."""
+"""Notices about a file that was read, where it may hold or mean more than the user specified."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -28,7 +28,7 @@ _LIKE_A_WORKER = re.compile(
     r"|^(p|pp|ppt|s|sub|u|session)?(id|nr)$|^(pp|ppt|sub|who|person|session)$"
 )
 _LIKE_A_CHECK = re.compile(r"(attention|catch|attn)([ _-]?(check|trial))?|check|trap", re.I)
-#: Columns that the study does not need are looked at in this many rows, and in no larger table.
+#: Unused columns are inspected in the first _ROWS rows, and only in tables of up to _MOST_ROWS.
 _ROWS, _MOST_ROWS, _MOST_COLUMNS = 1000, 200_000, 200
 
 
@@ -49,7 +49,7 @@ def likely_workers(names: Sequence[str]) -> list[str]:
 
 
 def worker_column(cells: Mapping[str, Sequence[str]], shown: Collection[str]) -> str | None:
-    """Return the likeliest column of workers that numbers neither rows nor questions."""
+    """Return the likeliest worker column, ignoring columns that identify rows or questions."""
     objects = [cells[name] for name in shown if name in cells]
     for name in likely_workers(list(cells)):
         count = len(set(cells[name]))
@@ -62,7 +62,7 @@ def worker_column(cells: Mapping[str, Sequence[str]], shown: Collection[str]) ->
 
 
 def about_anchors(joined: JoinedRows) -> list[str]:
-    """Warn if objects come up again and again, and yet no anchor is ever an option."""
+    """Warn if anchors are used repeatedly, but none of them ever appears as an option."""
     rows = joined.reason != INCOMPLETE
     anchors = distinct(joined.shown[0][rows])
     options = set(distinct(joined.shown[1][rows], joined.shown[2][rows]))
@@ -86,7 +86,7 @@ def about_anchors(joined: JoinedRows) -> list[str]:
 
 
 def _bare(cell: str) -> str:
-    """Return an id without any folder, ending or markup around it."""
+    """Return an id without any folder, extension or markup around it."""
     found = re.search(r"([^/\\\"'=]+)\.[a-zA-Z]\w{1,3}\b(?!/)[^/\\]*(/?>.*)?$", cell)
     return squashed(found[1] if found else re.sub(r"<[^>]*>", "", cell))
 
@@ -127,7 +127,7 @@ def _about_checks(file: AnswerTable, named: Collection[str]) -> list[str]:
 
 
 def _about_test_files(files: Sequence[AnswerTable], named: Collection[str]) -> list[str]:
-    """Say how to keep a study's own test file apart, if it seems to have one and that is unused."""
+    """Say how to use a study's own test file as the test split, if one seems to be pooled."""
     words = [(file.name, re.split(r"[^a-z]+", file.name.casefold())) for file in files]
     tests = [name for name, parts in words if "test" in parts]
     if (
@@ -150,12 +150,12 @@ def about_sides(joined: JoinedRows, usable: Mask) -> list[str]:
     if file.layout.counts:
         return [
             f'Every count favours the object in "{file.names[position[0]]}". If column 4 holds '
-            "workers and no counts, choose another layout, and add data.columns: {worker: 4}."
+            "workers rather than counts, choose another layout, and add data.columns: {worker: 4}."
         ]
     return [
-        f'Every answer is the object in "{file.names[position[0]]}". If the file puts the chosen '
-        "one there, it does not say on which side it stood, and no score depends on that. If the "
-        "workers always pressed that side, their answers say nothing of the objects."
+        f'Every answer is the object in "{file.names[position[0]]}". This is harmless if the file '
+        "always puts the chosen object there, because no score depends on the side. But if the "
+        "workers always pressed that side, their answers say nothing about the objects."
     ]
 
 
@@ -164,16 +164,16 @@ def _about_mlds(file: AnswerTable, form: Form) -> list[str]:
     if file.layout.name != MLDS.name or form.question or form.choice:
         return []
     return [
-        "These columns are read as R's MLDS has them: S2 is the anchor, and resp names the pair "
+        "These columns are read as in R's MLDS package: S2 is the anchor, and resp names the pair "
         "that differs more, with 1 for S2 and S3. If yours mean something else, name them in "
         "data.columns."
     ]
 
 
 def against_its_header(file: AnswerTable, form: Form) -> str | None:
-    """Say so if the keys reverse the usual meaning of a known layout's columns.
+    """Return a phrase if the `data` keys reverse the usual meaning of a known layout's columns.
 
-    A user who writes out the default question has confirmed the direction.
+    A user who sets `data.question` to its default explicitly has confirmed the direction.
     """
     if form.question == "more_alike":
         return None
@@ -193,7 +193,7 @@ def against_its_header(file: AnswerTable, form: Form) -> str | None:
 
 
 def _meaning(layout: Layout) -> dict[str, object]:
-    """Map a layout's codes to the column that they call the more alike, or else tell its kind."""
+    """Map each code to the column that it calls more alike. For odd one out, give the question."""
     if layout.query != "anchored":
         return {"": layout.asked}
     codes = {code: side for code, side in (layout.codes or {}).items() if side > 0}

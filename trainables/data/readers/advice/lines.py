@@ -1,4 +1,4 @@
-"""The message for a file that does not say what it means, with the line to add if there is one."""
+"""The error message for a file of unknown layout, with a suggested line of YAML if possible."""
 
 import json
 import re
@@ -44,7 +44,7 @@ from trainables.errors import (
 _ON_THE_COMMAND_LINE = "On the command line, give each key of data as --set 'data.KEY=VALUE'."
 #: An answer column with no more values than this may hold codes.
 _MOST_CODES = 8
-#: Readings are proposed from the first rows, and scored on as many more as a few seconds allow.
+#: Readings are proposed from the first rows. The other limits keep their scoring to a few seconds.
 _ROWS_FOR_PROPOSALS, _MOST_ROWS, _MOST_ROWS_IN_ALL, _MOST_READINGS = 2000, 150_000, 2_000_000, 1000
 #: With fewer rows, a failure to find a reading says little about the file.
 _FEWEST_ROWS = 500
@@ -112,7 +112,7 @@ class Adviser:
             f"{source}: has no header, so data.layout or data.columns must say what its {width} "
             "columns are.",
             *self._describe(found, table.rows),
-            f"{'For another reading' if found.best else 'To read it'}, set data.layout to cblearn "
+            f"To read it{' differently' if found.best else ''}, set data.layout to cblearn "
             "(anchor, chosen, other) or things (the odd one last), or number the columns, as in",
             "    data: {header: false, columns: {anchor: N, left: N, right: N, choice: N}}",
             *(worker if width > 3 else []),
@@ -135,24 +135,24 @@ class Adviser:
         if best and best.is_unanimous and (others := _other_answers(best, cells, worker)):
             found = Verdict()
             unread = [
-                f"No reading is suggested. With {_in_words(best.keys)}, a quick fit predicts "
-                f"{best.signal}. But repeats of a question never differ there, as people's "
-                "answers do. Those may be the right answers, and the workers' in "
-                f"{listing(others, 5)}."
+                f"No layout is suggested. With {_in_words(best.keys)}, a quick fit predicts "
+                f"{best.signal}. But repeats of a question always have the same answer there, "
+                "whereas people disagree. That column may hold the correct answers, and the "
+                f"workers' answers may be in {listing(others, 5)}."
             ]
         if not (found.best or found.rivals or unread):
             unread = shapes.packed_cells(source, top) or shapes.rows_per_question(source, top)
         if not (found.best or found.rivals or unread) and (pair := Proposals(cells).only_pair()):
             unread = [
-                f"{source}: only {' and '.join(map(quoted, pair))} hold objects of one set, as in "
-                "ratings of pairs, so no triplets were found."
+                f"{source}: only {' and '.join(map(quoted, pair))} hold objects from the same set, "
+                "as in ratings of pairs, so no triplets were found."
             ]
         who = f", worker: {_as_yaml(worker)}" if worker else ""
         return [
             f"{source}: {said}.",
             *(unread or self._describe(found, table.rows)),
-            f"{'For another reading' if found.best or unread else 'To read it'}, name the columns "
-            "in data.columns (for odd one out: a, b, c and odd), as in",
+            f"To read it{' differently' if found.best or unread else ''}, name the columns in "
+            "data.columns (for odd one out: a, b, c and odd), as in",
             f"    data: {{columns: {{anchor: NAME, left: NAME, right: NAME, choice: NAME{who}}}}}",
             *more,
             _ON_THE_COMMAND_LINE,
@@ -194,7 +194,7 @@ class Adviser:
             f'{file.source}: the column "{file.names[3]}" holds {listing(map(quoted, held))}, '
             "which are not the ids of the options.",
             *self._describe(found, len(usable)),
-            f"{'For another reading' if found.best else 'To read it'}, say in data.choice which of "
+            f"To read it{' differently' if found.best else ''}, say in data.choice which of "
             f"{listing(MEANINGS[file.layout.query])} each value means, as in",
             f"    data: {{choice: {mapped}}}",
             _ON_THE_COMMAND_LINE,
@@ -206,7 +206,8 @@ class Adviser:
         proposed = Proposals(cells)
         for kind in (proposed.with_answers, proposed.with_other_anchors, proposed.by_order):
             every = list(islice(self._allowed(kind()), _MOST_READINGS + 1))
-            if len(every) > _MOST_READINGS:  # Of only some, the best might not be the right one.
+            # The best of a partial list might not be the right reading.
+            if len(every) > _MOST_READINGS:
                 break
             if not has_header:
                 is_last = kind == proposed.by_order
@@ -220,7 +221,7 @@ class Adviser:
         return Verdict()
 
     def _allowed(self, proposed: Iterable[Keys]) -> Iterable[Keys]:
-        """Leave `question` as the user has given it."""
+        """Drop the proposals that set `question`, if the user has already set it."""
         is_given = self.matcher.form.question
         return (keys for keys in proposed if not (is_given and "question" in keys))
 
@@ -236,11 +237,12 @@ class Adviser:
         return None
 
     def _describe(self, found: Verdict, rows: int) -> list[str]:
-        """Put a verdict in words. Only a reading that the answers single out is a line of YAML."""
+        """Describe a verdict. YAML to paste is offered only if one reading is clearly the best."""
         if best := found.best:
             return [
-                "Of the readings that its rows allow, this one clearly predicts best. Add it to "
-                "the search space if its sentence tells what the workers meant:",
+                "Of the possible ways to read this file, the one below clearly predicts the "
+                "answers best. Add it to the search space if its example matches what the worker "
+                "meant:",
                 f"  data: {_as_yaml(best.keys)}",
                 f"      # {best.example}",
                 f"      # A quick fit predicts {best.signal}.",
@@ -248,8 +250,8 @@ class Adviser:
             ]
         if found.rivals:
             return [
-                "No reading is suggested, as several can be predicted and only you know which is "
-                "the workers' own:",
+                "No layout is suggested, because several give predictable answers. Only you know "
+                "which holds the workers' answers:",
                 *(
                     f"  {_in_words(rival.keys)}: {rival.signal.accuracy:.0%} of held-out answers"
                     for rival in found.rivals[:5]
@@ -259,13 +261,16 @@ class Adviser:
             return []
         if rows < _FEWEST_ROWS or found.is_sparse:
             return [
-                f"No reading is suggested: the file is too small to tell ({counted(rows, 'row')})."
+                f"No layout is suggested: the file is too small to tell ({counted(rows, 'row')})."
             ]
-        return ["No reading is suggested, as none that was tried is clearly better than chance."]
+        return [
+            "No layout is suggested, because none that was tried predicts the answers clearly "
+            "better than chance."
+        ]
 
 
 def _completed(reading: CandidateReading, cells: shapes.Cells, worker: str | None) -> Keys:
-    """Return a reading's keys with the worker, and without jsPsych's other kinds of screen."""
+    """Return a reading's keys, adding the worker column and a filter for jsPsych's screens."""
     keys, screens = dict(reading.keys), cells.get("trial_type", ())
     if worker and "worker" not in keys["columns"]:
         keys["columns"] = keys["columns"] | {"worker": worker}
@@ -304,7 +309,7 @@ def _resemblance(names: Sequence[str]) -> tuple[str, list[str], list[str]]:
 
 
 def _joined(tables: Sequence[SourceTable]) -> SourceTable:
-    """Put the first rows of tables with one header end to end, as of a file for each worker."""
+    """Concatenate the first rows of tables that share a header, such as one file per worker."""
     starts = accumulate((table.rows for table in tables), initial=0)
     parts = [
         table.head(_MOST_ROWS - start)

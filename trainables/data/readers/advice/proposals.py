@@ -1,4 +1,4 @@
-"""The keys under which a table might be read, by the values in its columns."""
+"""Propose readings of a table, as sets of `data` keys, from the values in its columns."""
 
 import re
 from collections import defaultdict
@@ -26,15 +26,15 @@ _OPPOSITE: dict[Query, Keys] = {
     "odd_one_out": {"question": "most_central"},
 }
 _NUMBERED = re.compile(r"(\D*)(\d+)(.*)")
-#: Columns hold objects of one set if they share this much of the values that either has,
+#: Two columns hold objects from the same set if they share _LEAST_SHARED of their distinct values,
+#: and differ in _LEAST_DIFFERENT of the rows. The other rows may be attention checks.
 _LEAST_SHARED = 0.3
-#: and differ in this share of the rows, as the others may be attention checks.
 _LEAST_DIFFERENT = 0.7
 _MOST_OBJECT_COLUMNS, _MOST_VOTES = 30, 200
 
 
 class Proposals:
-    """The readings of some rows, in three kinds. Each is tried only if those before it fail."""
+    """Proposes three kinds of reading. Each kind is tried only if the earlier kinds fail."""
 
     def __init__(self, cells: Cells) -> None:
         cells = _with_list_items(cells)
@@ -58,8 +58,8 @@ class Proposals:
             for triple in combinations(self._linked, 3)
             if self._pairs.issuperset(combinations(triple, 2))
         }
-        # Beside two columns of a question, one that never repeats them is its third, and one that
-        # does so now and then holds some other object.
+        # Given two object columns of a question, a column that never equals either is the third. A
+        # column that sometimes equals one of them then holds some other object.
         self._never_equal = [triple for triple, share in differing.items() if share == 1]
         settled = {pair for triple in self._never_equal for pair in combinations(triple, 2)}
         self._triples = [
@@ -84,7 +84,7 @@ class Proposals:
         yield from self._rankings()
 
     def with_other_anchors(self) -> Iterator[Keys]:
-        """Yield readings in which the anchors are other objects than the options."""
+        """Yield readings in which the anchors come from a different set than the options."""
         with_third = {pair for triple in self._triples for pair in combinations(triple, 2)}
         for options in sorted(self._pairs - with_third) if self._linked else ():
             for anchor in self._objects:
@@ -131,7 +131,7 @@ class Proposals:
             yield from (keys | meaning for meaning in for_codes(query, held))
 
     def _votes(self, shown: Names) -> Iterator[dict[str, str]]:
-        """Yield the roles of two counts that add up or that rise as the other falls."""
+        """Yield pairs of vote columns: a count and a total, or two negatively correlated counts."""
         objects = {*shown, *(name for triple in self._never_equal for name in triple)}
         counts = {
             name: np.array([int(cell or 0) for cell in self._cells[name]])
@@ -165,7 +165,7 @@ class Proposals:
                 yield from _both_ways({"columns": columns}, "anchored")
 
     def _picks_among(self, options: Names) -> list[str]:
-        """Return the columns that repeat now one of some options, and now another."""
+        """Return the columns that could be the answer, as each row's cell is one of its options."""
         found, offered = [], set().union(*(self._values[name] for name in options))
         for name in (column for column in self._objects if column not in options):
             if 2 * len(self._values[name] & offered) >= len(self._values[name]):
@@ -186,7 +186,7 @@ class Proposals:
         return len(ones & others) >= _LEAST_SHARED * len(ones | others)
 
     def _differing(self, names: Names) -> float:
-        """Return the share of the rows with a cell in all of some columns in which all differ."""
+        """Return how often the named columns all differ, among rows where all are filled."""
         codes = np.sort([self._codes[name] for name in names], axis=0)
         filled = codes[:, codes[0] > 0]
         return float((np.diff(filled, axis=0) > 0).all(axis=0).mean()) if filled.size else 0.0
@@ -211,7 +211,7 @@ def for_codes(query: Query, held: Sequence[str]) -> Iterator[Keys]:
 
 
 def named_layouts(width: int) -> Iterable[Keys]:
-    """Return the layouts without a header that have so many columns."""
+    """Return the layouts without a header that have `width` columns."""
     layouts = (layout for layout in HEADERLESS.values() if len({*layout.columns}) == width)
     return chain(*(_both_ways({"layout": layout.name}, layout.query) for layout in layouts))
 
@@ -225,7 +225,7 @@ def _named(query: Query, names: Names) -> Keys:
 
 
 def _with_list_items(cells: Cells) -> Cells:
-    """Add a column such as `choices.0` for each item of cells that list two or three."""
+    """Add a column such as `choices.0` for each item of cells that are lists of two or three."""
     more = {}
     for name, column in cells.items():
         parsed = {cell: items for cell in set(column) if isinstance(items := nested(cell), list)}
@@ -238,7 +238,7 @@ def _with_list_items(cells: Cells) -> Cells:
 
 
 def _stacked(cells: Cells) -> Cells:
-    """Return the columns of a row's several questions under names with `*`, if it has such."""
+    """If rows hold several questions, stack their numbered columns under names with a `*`."""
     numbered: dict[str, dict[str, Sequence[str]]] = defaultdict(dict)
     for name, column in cells.items():
         if found := _NUMBERED.fullmatch(name):

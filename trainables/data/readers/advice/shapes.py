@@ -1,4 +1,4 @@
-"""Files that no key of `data` describes, told by their first rows. Each has a recipe in pandas."""
+"""Recognise files that no `data` key can describe, and point to a pandas recipe for each."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ def cells_of(sample: SourceTable) -> dict[str, list[str]]:
 
 
 def packed_cells(source: str, cells: Cells) -> list[str]:
-    """Say so if four columns or more hold the same number of items, one for each question."""
+    """Return a message if four or more columns pack several questions into each row's cells."""
     counts: dict[tuple[int, ...], list[str]] = {}
     for name, column in cells.items():
         counts.setdefault(tuple(map(_count_items, column)), []).append(name)
@@ -36,14 +36,15 @@ def packed_cells(source: str, cells: Cells) -> list[str]:
             row = items.index(most := max(items))
             return [
                 f"{source}: the cells of {listing(names, 8)} each pack up to {most} items, as in "
-                f"{quoted(cells[names[0]][row])}. The k-th items of a row's cells seem to be one "
-                f"question, and no key reads that. {see_recipe('Packed cells')}"
+                f"{quoted(cells[names[0]][row])}. Each row seems to hold several questions, with "
+                "one item for each in these cells. Such a file cannot be read directly. "
+                f"{see_recipe('Packed cells')}"
             ]
     return []
 
 
 def rows_per_question(source: str, cells: Cells) -> list[str]:
-    """Say so if some columns are filled at a fixed step, as at the end of each question."""
+    """Return a message if some columns are filled only in every n-th row, once per question."""
     steps: dict[int, list[str]] = {}
     for name, column in cells.items():
         filled = [row for row, cell in enumerate(column) if cell]
@@ -53,7 +54,7 @@ def rows_per_question(source: str, cells: Cells) -> list[str]:
             steps.setdefault(step, []).append(name)
     return [
         f"{source}: only one row in {step} has anything in {listing(names, 5)}, so a question "
-        f"seems to take {step} rows, and no key reads that. "
+        f"seems to take {step} rows. Such a file cannot be read directly. "
         + see_recipe("Several rows for a question")
         for step, names in steps.items()
     ][:1]

@@ -1,4 +1,4 @@
-"""Which of some readings of a file its answers support, if any."""
+"""Choose among readings (interpretations of a file's columns) by cross-validating each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,23 +20,24 @@ from trainables.data.readers.validation.joined_rows import JoinedRows, Where, va
 from trainables.data.readers.validation.plain_table import plain_table
 from trainables.data.signal import Predict, Signal
 
-#: Of more readings than this, only those with the likeliest pattern of answers are fitted.
+#: At most this many readings are fitted: those with the highest `rough_transitivity`.
 _MOST_FITTED = 24
-#: A rule that goes by the ids alone, such as "the larger of two", fits an embedding a little better
-#: than it fits popularity. So the lead over popularity must be this share of that over chance.
+#: An embedding predicts a rule based on the ids alone, such as "the larger of two", slightly better
+#: than popularity does. To rule those out, the lead over popularity must be at least this share of
+#: the lead over chance.
 _BEYOND_POPULARITY = 0.4
-#: With fewer rows for each object, a score is too noisy for its standard error to hold.
+#: With fewer rows for each object than this, a score's standard error is unreliable.
 _ROWS_PER_OBJECT = 3
-#: People disagree with each other somewhere among so many repeats of questions.
+#: With this many repeats of questions, real workers would disagree at least once.
 _MANY_REPEATS = 30
-#: Leads in standard errors: over the objects' popularity, over any other reading with signal, and
-#: over the same columns read in the unusual direction.
+#: The leads that the best reading needs, in standard errors: over the objects' popularity, over any
+#: other predictable reading, and over the same columns read as `less_alike`.
 _OVER_POPULARITY, _OVER_OTHERS, _OVER_OPPOSITE = 2.0, 2.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class CandidateReading:
-    """A table's answers under some keys. `origin` is each answer's row in the table."""
+    """A table's answers as read with some `data` keys. `origin` is each answer's table row."""
 
     keys: Keys
     joined: JoinedRows
@@ -53,7 +54,7 @@ class CandidateReading:
         where: Where,
         predict: Predict | None,
     ) -> Self | None:
-        """Validate the answers. Return None if many are invalid, or nothing can score them."""
+        """Validate the answers. Return None if many are invalid, or there is no `predict`."""
         invalid = InvalidRows(joined := validate(files, where))
         usable = joined.answered
         if not (predict and invalid.are_few and usable.sum() > invalid.count):
@@ -95,10 +96,10 @@ class CandidateReading:
         return np.asarray(np.bincount(rows, self.signal.gains)[rows] / np.bincount(rows)[rows])
 
     def tells_more_than_sides(self, least: float) -> bool:
-        """Say whether the answers follow the embedding beyond which column is usually picked.
+        """Say whether the embedding explains the answers beyond a preference for one side.
 
-        If the columns are in the order of the answers, any column that mostly says "left" passes
-        for the answer.
+        If a file's options are sorted with the chosen one first, any column that mostly says "left"
+        would otherwise pass for the answer column.
         """
         position, layout = self.joined.meant[self.joined.answered], self.joined.layout
         if not layout.has_sides:
@@ -115,7 +116,9 @@ class CandidateReading:
     def implies(self, other: Self) -> bool:
         """Say whether another reading has the same answers, perhaps under other or coarser ids."""
         own, theirs = self.answers, other.answers
-        _, here, there = np.intersect1d(self._places(), other._places(), return_indices=True)
+        _, here, there = np.intersect1d(
+            self._answer_keys(), other._answer_keys(), return_indices=True
+        )
         if own.query != theirs.query or len(there) < 0.9 * len(theirs):
             return False
         ones, others = own.triplets[here], theirs.triplets[there]
@@ -127,8 +130,8 @@ class CandidateReading:
             ones[:, :2].sort(axis=1)
         return bool((ones == others)[(ones >= 0).all(axis=1)].all())
 
-    def _places(self) -> Indices:
-        """Number the answers by their row, and by their place among its several answers."""
+    def _answer_keys(self) -> Indices:
+        """Give each answer a key made of its row and its position among that row's answers."""
         within = np.arange(len(self.origin)) - np.searchsorted(self.origin, self.origin)
         return np.asarray(self.origin * 2**20 + within)
 
@@ -175,7 +178,8 @@ def verdict(readings: Sequence[CandidateReading]) -> Verdict | None:
         return Verdict()
     if best.signal.over_popularity < max(least - 1, _BEYOND_POPULARITY * best.signal.over_chance):
         return Verdict()
-    # The same columns may mean something else, of which the best reading holds just a part.
+    # Another reading of the same columns may be the right one, and the best may capture only a part
+    # of it.
     others += [
         reading
         for reading in readings
@@ -192,15 +196,16 @@ def verdict(readings: Sequence[CandidateReading]) -> Verdict | None:
 
 
 def _significant(rows: int, tests: int = 1) -> float:
-    """Return the standard errors that luck reaches in one of as many files as this one has rows.
+    """Return the z-score that counts as significant, at a level of 1 / (rows * tests).
 
-    The larger a file is, the less a right reading suffers from such caution.
+    The level is stricter for larger files, because a correct reading of a large file passes it
+    easily. At least 20 rows are assumed.
     """
     return -NormalDist().inv_cdf(1 / (max(int(rows), 20) * tests))
 
 
 def _preference(reading: CandidateReading) -> tuple[int, ...]:
-    """Order readings of the same answers: the finest ids, the fewest keys, the most rows."""
+    """Sort key for equivalent readings. It prefers more objects, fewer keys and more answers."""
     answers, keys = reading.answers, reading.keys
     are_numbers = all(map(str.isdecimal, answers.objects))
     keys_first = "question" in keys, "choice" in keys, bool(reading.joined.layout.votes)
@@ -208,7 +213,7 @@ def _preference(reading: CandidateReading) -> tuple[int, ...]:
 
 
 def _without_single_workers(readings: Sequence[CandidateReading]) -> list[CandidateReading]:
-    """Where several numbered columns have signal, read them as a column for each worker."""
+    """If several numbered columns are predictable, read them as one column for each worker."""
     columns = {reading.answer_column or "" for reading in readings}
     patterns = [name for name in columns if "*" in name]
     covered = {
@@ -219,21 +224,25 @@ def _without_single_workers(readings: Sequence[CandidateReading]) -> list[Candid
 
 
 def _is_other_answer(one: CandidateReading, other: CandidateReading) -> bool:
-    """Say whether two readings take other columns for the answer to the same questions.
+    """Say whether two readings use different answer columns for the same questions.
 
-    One may hold a model's or the right answers. Those are easier to predict than people's are.
+    One column may hold a model's answers or the correct answers. Those are easier to predict than
+    people's, so the better score does not identify the workers' column.
     """
     columns = {one.answer_column, other.answer_column}
     return one.shown == other.shown and len(columns) == 2 and None not in columns
 
 
 def _evidence(reading: CandidateReading) -> float:
-    """Return the gain over guessing in all of the table's rows, of which some were held out."""
+    """Return the total gain over guessing, scaled from the held-out rows to all the rows."""
     return float(reading.gains().mean() * len(np.unique(reading.origin)))
 
 
 def _leads(best: CandidateReading, other: CandidateReading) -> bool:
-    """Compare two readings row by row where both held a row out, and otherwise by their means."""
+    """Return True if `best` predicts significantly better than `other`.
+
+    Rows that both readings held out are compared in pairs, and the other rows by their means.
+    """
     pair = best, other
     rows, firsts = zip(
         *(np.unique(reading.origin[reading.signal.rows], return_index=True) for reading in pair),

@@ -1,7 +1,7 @@
 """Studies in which each question keeps the pair that was just chosen, and replaces the third.
 
-A later question of such a chain gives away the answer before it. So a split must keep chains whole,
-or its scores are those of a leak.
+A later question of such a chain gives away the answer before it. A split must therefore keep each
+chain together, or held-out answers leak into training and inflate the scores.
 """
 
 import numpy as np
@@ -30,12 +30,16 @@ def chain_split(query: Query, table: pd.DataFrame, file: AnswerTable) -> list[st
 
 
 def chain_numbers(answers: Answers) -> Indices:
-    """Number the runs of answers, in the order read, in which each keeps the last one's pair."""
+    """Number the chains: runs of consecutive answers that each show the pair chosen just before."""
     return np.cumsum(np.concatenate([[False], ~_links(answers)[1]]))
 
 
 def _links(answers: Answers) -> tuple[Mask, Mask]:
-    """Mark the answers that share two objects with the next, and those whose chosen pair it is."""
+    """Return two masks that compare each answer with the next, if both are by the same worker.
+
+    The first marks the answers that share exactly two objects with the next. The second marks those
+    whose chosen pair is shown again in the next.
+    """
     before, after = answers.triplets[:-1], answers.triplets[1:]
     stays = (before[:, :, None] == after[:, None, :]).any(axis=2)
     overlaps = (stays.sum(axis=1) >= 2) & (answers.worker[:-1] == answers.worker[1:])

@@ -13,15 +13,14 @@ from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.data.text_columns import TextColumn, distinct
 from trainables.errors import InputError, counted, listing
 
-#: Checks are failed far too often if they are passed at under this share of the rate of guessing,
-_MOST_OF_CHANCE = 0.7
-#: and if guessing would do so badly less often than this.
-_LUCK = 0.01
+#: The checks suggest reversed answers if their pass rate is below _MOST_OF_CHANCE times the rate of
+#: guessing, and guessing would do that badly with a probability below _SIGNIFICANCE.
+_MOST_OF_CHANCE, _SIGNIFICANCE = 0.7, 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class CheckResults:
-    """The checks that have a right answer: their `rows`, and for each how it went."""
+    """The attention checks that have a correct answer: their `rows`, and the result of each."""
 
     rows: Indices
     passed: Mask
@@ -29,9 +28,9 @@ class CheckResults:
     chance: Floats  # of passing it by a guess
 
     def sign_of_reversal(self, excused: Mask) -> str | None:
-        """Say in words that the checks were failed far more often than by guessing, if they were.
+        """Return a phrase if the checks were failed far more often than by guessing, or else None.
 
-        A tie points in neither direction, and so does not count. Nor do the `excused` rows.
+        Ties are not counted, because they point in neither direction. Nor are the `excused` rows.
         """
         counts = ~self.tied & ~excused[self.rows]
         passed, asked = int(self.passed[counts].sum()), int(counts.sum())
@@ -39,7 +38,7 @@ class CheckResults:
             return None
         from scipy.special import bdtr  # It is slow to import.
 
-        if bdtr(passed, asked, chance := self.chance[counts].mean()) >= _LUCK:
+        if bdtr(passed, asked, chance := self.chance[counts].mean()) >= _SIGNIFICANCE:
             return None
         return (
             f"workers passed {passed:,} of {counted(asked, 'attention check')}, where guessing "
@@ -48,9 +47,10 @@ class CheckResults:
 
 
 def check_results(joined: JoinedRows, checks: Checks | None) -> CheckResults:
-    """Judge the checks by the right answer that the file gives, or else by their repeated object.
+    """Score the checks against the correct answer in the file, or else by their repeated object.
 
-    That object is the right option for an anchor, and the most central. It is not the odd one.
+    The repeated object is the correct choice in anchored and most-central questions. In an
+    odd-one-out question, the correct choice is the other object.
     """
     rows, layout = np.flatnonzero(joined.reason == CHECK), joined.layout
     shown, position = [column[rows] for column in joined.shown], joined.meant[rows]
@@ -87,9 +87,10 @@ def _as_expected(
     passed = np.where(right >= 0, right == joined.position[rows], _same(expected, answer))
     if marked.any() and not (passed | (right >= 0))[marked].any():
         raise InputError(
-            f'data.checks.answer is the column "{checks["answer"]}", and in no check does it name '
-            f"an option. It holds: {listing(distinct(expected[marked]), 5)}. Name the column "
-            "with the right answer, as an id or written as the answers are."
+            f'data.checks.answer is the column "{checks["answer"]}", but it does not name an '
+            f"option in any attention check. It holds: {listing(distinct(expected[marked]), 5)}. "
+            "Name the column that holds the correct answer, written as an id or in the same way as "
+            "the answers."
         )
     return np.asarray(passed)
 

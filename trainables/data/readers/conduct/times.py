@@ -1,4 +1,4 @@
-"""How long the answers took. Nothing is fitted to times, so a fault counts only in screening."""
+"""Response times. No model uses them, so a faulty time is an error only if screening needs it."""
 
 import re
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.data.text_columns import distinct, per_cell
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)", re.ASCII | re.I)
-#: 1,234 may be a thousand. Beside 1,23 and no point, it is not.
+#: In 1,234 the comma may separate thousands. It is read as a decimal mark only if the column also
+#: has a cell such as 1,23, and has no decimal points.
 _DECIMAL_COMMA = re.compile(r"\d+,(\d{1,2}|\d{4,})")
-#: A median outside these seconds is taken as a sign that a column's unit is not what it seems.
+#: A median outside this range, in seconds, suggests that the assumed unit is wrong.
 _PLAUSIBLE = (0.05, 300)
 _UNITS = {"s": "seconds", "ms": "milliseconds"}
 _ASK = "set data.time_unit to s or ms"
@@ -23,7 +24,10 @@ _ASK = "set data.time_unit to s or ms"
 
 @dataclass(frozen=True, eq=False)
 class ResponseTimes:
-    """A study's times, in seconds if their unit is `known`, with words on their source or fault."""
+    """A study's response times, in seconds if their unit is `known`.
+
+    `description` tells the user where the times came from, or why they cannot be used.
+    """
 
     description: str
     values: Floats | None = None
@@ -31,11 +35,11 @@ class ResponseTimes:
 
 
 def response_times(joined: JoinedRows, is_unit_given: bool) -> ResponseTimes:
-    """Return each row's time, or NaN if it is blank. A unit that the user gave is not doubted."""
+    """Return each row's time, or NaN if it is blank. A unit given by the user is trusted."""
     timed = [file.match for file in joined.files if all(file.match.times)]
     if not timed or not (field := timed[0].times[0]):
-        return ResponseTimes("no column of times (data.columns.time names one)")
-    answered = (joined.reason != INCOMPLETE) & joined.first  # A ranking took its time once.
+        return ResponseTimes("no column of response times (name one in data.columns.time)")
+    answered = (joined.reason != INCOMPLETE) & joined.first  # Count a ranking's time only once.
     by_file = zip(*map(_times_in, joined.files), strict=True)
     values, is_text = (np.concatenate(parts)[joined.kept] for parts in by_file)
     if (wrong := np.flatnonzero(answered & is_text)).size:
@@ -68,7 +72,7 @@ def response_times(joined: JoinedRows, is_unit_given: bool) -> ResponseTimes:
 
 
 def _times_in(file: AnswerTable) -> tuple[Floats, Mask]:
-    """Return each answer's time or NaN, and a mask of the cells that are text and no number."""
+    """Return each answer's time or NaN, and a mask of the cells that hold non-numeric text."""
     fields = file.match.times if all(file.match.times) else [None for _ in file.match.times]
     cells = distinct(column := file.read(fields))
     has_commas = any(map(_DECIMAL_COMMA.fullmatch, cells)) and not any(
@@ -84,7 +88,7 @@ def _times_in(file: AnswerTable) -> tuple[Floats, Mask]:
         column, lambda cell: cell and cell.casefold() not in MISSING
     )
     values[np.isinf(values) | (values < 0)] = np.nan  # Salmon writes -1 for no time.
-    if len(set(fields)) < len(fields):  # The answers of a row share its one time.
+    if len(set(fields)) < len(fields):  # Divide a row's single time equally among its answers.
         answers = np.bincount(file.table_rows, (file.columns[3] != "") & file.first_rows)
         values /= answers.clip(1)[file.table_rows]
     return values, is_text

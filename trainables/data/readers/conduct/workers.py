@@ -1,4 +1,4 @@
-"""How each worker went about the task, and who is left out for it."""
+"""Statistics of each worker's behaviour, and the screening rules that exclude workers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from trainables.errors import InputError, listing, suggest
 
 @dataclass(frozen=True)
 class Screening:
-    """The rules for leaving workers out. A worker without a figure passes its rule."""
+    """The rules for excluding workers. A worker passes any rule whose statistic they lack."""
 
     exclude: Sequence[str] = ()
     min_seconds: float | None = None
@@ -41,7 +41,7 @@ def excused_rows(worker: TextColumn | None, screening: Screening) -> Mask | bool
             "Name it in data.columns.worker."
         )
     known = worker.categories.tolist()
-    # A misspelt worker would stay in.
+    # An unknown id is an error, because a misspelt worker would silently stay in the data.
     if faults := [
         f'data.exclude_workers has "{name}", who is not in the answers. ' + suggest(name, known)
         for name in screening.exclude
@@ -78,7 +78,7 @@ def _listed(names: Sequence[str], exclude: Sequence[str]) -> Mask:
 def _conduct(
     joined: JoinedRows, worker: TextColumn, timing: ResponseTimes, results: CheckResults
 ) -> pd.DataFrame:
-    """Return a row of figures for each worker. Times cover all rows that are not blank."""
+    """Return a row of statistics for each worker. Times cover all rows that are not blank."""
     query, count = joined.layout.query, len(worker.categories)
 
     def tally(kind: Indices | choices.Positions, kinds: int, rows: Mask | slice) -> Indices:
@@ -123,14 +123,14 @@ def _left_out(
             faults.append(f"data.screen.{key} needs times in a known unit: {timing.description}.")
     if screening.max_side_bias is not None and table["side_bias"].isna().all():
         faults.append(
-            "data.screen.max_side_bias needs to know where the options stood, and the file does "
-            "not say. Remove it."
+            "data.screen.max_side_bias needs the side on which each option was shown, and the file "
+            "does not record it. Remove this key."
         )
     if screening.min_pass_rate is not None and table["pass_rate"].isna().all():
         faults.append(
             "data.screen.min_pass_rate needs attention checks (rows that show an object twice), "
-            "and there are none. Remove it, let data.where keep them, or mark them and their "
-            "right answer with data.checks."
+            "and there are none. Remove this key, change data.where so that it keeps the checks, "
+            "or mark the checks and their correct answer with data.checks."
         )
     if faults:
         raise InputError(*faults)

@@ -1,4 +1,4 @@
-"""Rows in which a worker picked the two most alike of three objects, as the odd one's place."""
+"""Convert rows in which a worker picked the two most alike of three objects to odd one out."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from trainables.data.text_columns import from_codes, per_cell
 from trainables.errors import listing, quoted
 
 #: The values of the derived answer column, and their positions among the objects.
-_PLACES = {"a": 0, "b": 1, "c": 2}
+_POSITIONS = {"a": 0, "b": 1, "c": 2}
 
 
 def from_pairs(file: AnswerTable, form: Form) -> AnswerTable:
@@ -40,8 +40,8 @@ def from_pairs(file: AnswerTable, form: Form) -> AnswerTable:
     odd = np.where(picked.sum(axis=1) == 2, picked.argmin(axis=1), 3)
     return replace(
         file,
-        layout=replace(file.layout, codes=_PLACES),
+        layout=replace(file.layout, codes=_POSITIONS),
         names=[*file.names[:3], f"[{listing(file.names[3:])}]"],
-        columns=[*objects, from_codes(odd, [*_PLACES, ""])],
+        columns=[*objects, from_codes(odd, [*_POSITIONS, ""])],
         faults=row_faults(np.asarray(unknown.any(axis=0) | picked.all(axis=1)), fault),
     )

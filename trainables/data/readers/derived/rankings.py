@@ -40,7 +40,7 @@ from trainables.data.text_columns import (
 )
 from trainables.errors import listing, quoted
 
-#: The rank of an option that was not picked, and of a place in which no option stood.
+#: _LAST is the rank of an option that was not picked, and _ABSENT that of an empty option cell.
 _LAST, _ABSENT = 2**30, -1
 _RANK = re.compile(r"(\d{1,6})(\.0)?", re.ASCII)
 _MOST_OPTIONS = 1000
@@ -66,7 +66,7 @@ def from_rankings(
         ranks, faults = _as_given(picks, present)
     else:
         ranks, faults = _in_order(
-            picks, _places(picks, objects, offered, names[1:shown], form), present
+            picks, _pick_positions(picks, objects, offered, names[1:shown], form), present
         )
     ranks[faults != ""] = _LAST
     ranks[~present] = _ABSENT
@@ -79,8 +79,11 @@ def from_rankings(
     extra = dict(file.extra)
     key = (form.checks["answer"] if form.checks else None) or ""
     if key in extra and squashed(key) not in map(squashed, names[:shown]):
-        # The right answers of checks may be written as the picks are, and become ids.
-        (place,) = _places([as_ids(extra[key], meant)], objects, offered, names[1:shown], form)
+        # The correct answers of attention checks may be written like the picks. Convert them to
+        # ids.
+        (place,) = _pick_positions(
+            [as_ids(extra[key], meant)], objects, offered, names[1:shown], form
+        )
         unchanged = len(objects) + extra[key].codes.astype(np.int32)
         codes = np.where(place >= 0, offered[np.arange(len(file)), place], unchanged)
         extra[key] = from_codes(codes, [*objects, *extra[key].categories])
@@ -110,7 +113,7 @@ def items_of(columns: Sequence[TextColumn], source: str) -> list[TextColumn]:
 
 
 def _without_padding(options: list[TextColumn], anchor: TextColumn) -> list[TextColumn]:
-    """Blank a word such as R's NA, if it only ever fills the end of a row and is no anchor."""
+    """Blank out padding such as R's NA: a word that only ends rows and is never an anchor."""
     words = {cell for cell in distinct(*options) if cell.casefold() in MISSING}
     words -= set(distinct(anchor))
     for before, after in pairwise(options):
@@ -118,17 +121,17 @@ def _without_padding(options: list[TextColumn], anchor: TextColumn) -> list[Text
     return [map_cells(column, lambda cell: "" if cell in words else cell) for column in options]
 
 
-def _places(
+def _pick_positions(
     picks: Sequence[TextColumn],
     objects: Sequence[str],
     offered: NDArray[np.int32],
     names: Sequence[str],
     form: Form,
 ) -> Indices:
-    """Return where among its row's options each pick stood, or -1, with shape (picks, rows).
+    """Return each pick's position among its row's options, or -1, with shape (picks, rows).
 
-    A pick is a position if `data.choice` says so. Otherwise it is an id, unless no pick is one and
-    they are the names of the options' columns.
+    A pick is a position if `data.choice` says so. Otherwise it is an id, unless no pick matches an
+    id. The picks are then read as the names of the options' columns.
     """
     code = {name: number for number, name in enumerate(objects) if name}
     held = {cell for cell in distinct(*picks) if not is_blank(cell)}
@@ -171,7 +174,7 @@ def _in_order(
             "option's rank, name their columns as ranks in data.columns."
         )
         is_number = pick.strip('"').isdecimal()
-        return f"the pick {pick} is none of the row's options.{remedy if is_number else ''}"
+        return f"the pick {pick} is not one of the row's options.{remedy if is_number else ''}"
 
     return ranks, row_faults(wrong.any(axis=0), fault)
 
@@ -190,7 +193,10 @@ def _as_given(columns: Sequence[TextColumn], present: Mask) -> tuple[Indices, Te
 
     def fault(row: int) -> str:
         if len(columns) != present.shape[1]:
-            return f"{present.shape[1]} options have {len(columns)} ranks. Name one for each."
+            return (
+                f"{present.shape[1]} options have {len(columns)} ranks. Name one rank column for "
+                "each option."
+            )
         cell = quoted(str(columns[int(wrong[row].argmax())][row]))
         return f"the rank {cell} must be a whole number from 1 to {len(columns)}, or blank."
 
@@ -199,10 +205,10 @@ def _as_given(columns: Sequence[TextColumn], present: Mask) -> tuple[Indices, Te
 
 
 def _pairs(ranks: Indices, is_anchor: Mask, source: str) -> Indices:
-    """Return the row, the two options' places and the answer of every pair whose ranks differ.
+    """Return the row, the two options' positions and the answer of every pair whose ranks differ.
 
-    A row that offers its anchor is an attention check, and gives just one pair: the anchor, and
-    the first pick or another option. A row without any pair gives a tie or a blank.
+    A row that offers its anchor is an attention check, and gives just one pair: the anchor, and the
+    first pick or another option. A row without any pair gives a tie or a blank.
     """
     rows, present = np.arange(len(ranks)), ranks != _ABSENT
     answered = (present & (ranks < _LAST)).any(axis=1)

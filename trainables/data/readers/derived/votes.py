@@ -1,4 +1,4 @@
-"""Rows that count the votes for each option, as that many answers."""
+"""Expand rows that count the votes for each option into one answer for each vote."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,8 @@ _BLANK, _NO_COUNT = -1, -2
 def from_votes(file: AnswerTable, roles: Sequence[str]) -> AnswerTable:
     """Return an answer for each vote. The last two columns are counts, with the given `roles`.
 
-    Beside the other option's count, a blank is 0, as pandas and spreadsheets leave it in pivoting.
+    A blank next to the other option's count means 0, because pivot tables in pandas and
+    spreadsheets leave such cells blank.
     """
     columns, names = file.columns, file.names
     counts = np.column_stack([per_cell(column, _count, np.int64) for column in columns[3:]])
@@ -44,7 +45,10 @@ def from_votes(file: AnswerTable, roles: Sequence[str]) -> AnswerTable:
     def fault(row: int) -> str:
         cells = [f"{names[role]} {quoted(file.cells(row)[role])}" for role in (3, 4)]
         if unread[row]:
-            return f"{cells[counts[row].argmin()]} is no count of votes, which is a whole number."
+            return (
+                f"{cells[counts[row].argmin()]} is not a count of votes, which must be a whole "
+                "number."
+            )
         return f"{cells[0]} is more than {cells[1]}, which counts all votes."
 
     # A row without votes gives one blank answer, so that it is counted as skipped.
@@ -68,13 +72,14 @@ def from_signed_counts(file: AnswerTable) -> AnswerTable:
 
 
 def _refuse_flags(counts: Indices, names: Sequence[str], role: str, source: str) -> None:
-    """Refuse an option that never has more than one of many votes: its column marks the winner."""
+    """Refuse a column of votes that is only ever 0 or 1 out of many, as it marks the winner."""
     if len(counts) >= 10 and set(counts[:, 0]) == {0, 1} and np.median(counts[:, 1]) >= 4:
         side, other = ("left", "right") if role == "left_votes" else ("right", "left")
         raise InputError(
             f'{source}: "{names[0]}" is only ever 0 or 1, while "{names[1]}" counts up to '
-            f"{counts[:, 1].max():,} votes. So it seems to mark the winner, and not to count. Name "
-            f"it as choice in data.columns, and set data.choice to {{1: {side}, 0: {other}}}."
+            f"{counts[:, 1].max():,} votes. So it seems to mark the winner, and not to count "
+            f"votes. Name it as choice in data.columns, and set data.choice to {{1: {side}, 0: "
+            f"{other}}}."
         )
 
 

@@ -14,7 +14,8 @@ from trainables.data.readers.tables.arrays import MATLAB, matlab_arrays
 from trainables.data.readers.tables.table import refusing_damage
 from trainables.errors import InputError, collecting, listing
 
-#: In a folder or an archive, only these are opened. A file that is named itself goes by content.
+#: In a folder or an archive, only files with these suffixes are opened. A file that the user names
+#: directly is recognised by its content, whatever its suffix.
 SUFFIXES = (
     *(".csv", ".tsv", ".tab", ".txt", ".dat", ".json", ".jsonl", ".ndjson"),
     *(".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".npy", ".npz", ".zip", ".gz"),
@@ -37,9 +38,10 @@ class File:
 
 @dataclass
 class Unpacker:
-    """The opener of one study's files, which counts them against the limits that they share.
+    """Opens the files of one study, and checks their total number and size against the limits.
 
-    It lists in `faults` those that cannot be opened, and in `passed_over` those that it ignores.
+    `faults` has a message for each file that cannot be opened, and `passed_over` lists the files
+    that were ignored.
     """
 
     noun: str  # What a row of the files stands for.
@@ -50,7 +52,7 @@ class Unpacker:
     _seen: set[tuple[int, int | Path]] = field(default_factory=set)
 
     def files(self, paths: Sequence[Path]) -> Iterator[File]:
-        """Yield the files at or below some paths, until one passes a limit."""
+        """Yield the files at or below some paths, until a limit is exceeded."""
         for path in paths:
             folder = os.path.isdir(path)
             for member in self._in_folder(path) if folder else [path]:
@@ -69,7 +71,7 @@ class Unpacker:
             folders[:] = [name for name in folders if not _hidden(name)]
             self.passed_over += filter(os.path.islink, (f"{parent}/{name}" for name in folders))
             is_run = "run.json" in files and ("state" in folders or "answers.parquet" in files)
-            if is_run:  # Its copy would double the answers.
+            if is_run:  # A run folder holds a copy of the answers, which would be read twice.
                 folders.clear()
                 self.passed_over.append(parent)
                 continue
@@ -95,7 +97,7 @@ class Unpacker:
         try:
             with path.open("rb") as file:
                 status = os.fstat(file.fileno())
-                # Some network drives give every file the number 0.
+                # Some network drives give every file the inode number 0.
                 identity = (status.st_dev, status.st_ino or path.resolve())
                 if identity in self._seen:
                     raise InputError(f"{path}: given twice, which would double its {self.noun}s.")
@@ -116,7 +118,7 @@ class Unpacker:
     def _count(self, source: str, size: int, files: int = 1) -> None:
         self._bytes += size
         self._files += files
-        limits.refuse_above(limits.BYTES, self._bytes, source, "bytes in all, unpacked")
+        limits.refuse_above(limits.BYTES, self._bytes, source, "bytes in all after unpacking")
         limits.refuse_above(limits.FILES, self._files, source, "files in all")
 
     def _unpacked(self, file: File, depth: int) -> Iterator[File]:
@@ -130,14 +132,14 @@ class Unpacker:
         if not (is_tar or file.content.startswith((_GZIP, *ZIP))):
             yield file
             return
-        limits.refuse_above(limits.PACKINGS, depth + 1, file.source, "archives within each other")
+        limits.refuse_above(limits.PACKINGS, depth + 1, file.source, "levels of nested archives")
         self._bytes -= len(file.content)
         if is_tar or not file.content.startswith(_GZIP):
             yield from (self._in_tar if is_tar else self._in_zip)(file, depth)
             return
         with refusing_damage(file.source, "gzip file"):
             stream = gzip.GzipFile(fileobj=io.BytesIO(file.content))
-            # Seeking measures the unpacked size and keeps nothing, so a bomb takes no memory.
+            # Seeking measures the unpacked size without storing it, so a zip bomb takes no memory.
             self._count(file.source, size := stream.seek(limits.BYTES + 1), files=0)
             stream.seek(0)
             content = stream.read(size)
@@ -168,10 +170,12 @@ class Unpacker:
         listed = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
         entries = {entry.filename: entry for entry in listed}
         if len(entries) < len(listed):
-            raise InputError(f"{file.source}: holds two files of one name. Pack it again.")
+            raise InputError(f"{file.source}: holds two files with the same name. Pack it again.")
         is_workbook = "xl/workbook.xml" in entries
         if not is_workbook and entries.keys() & {"mimetype", "[Content_Types].xml"}:
-            raise InputError(f"{file.source}: this document is not read. Save it as .xlsx or CSV.")
+            raise InputError(
+                f"{file.source}: this type of document is not supported. Save it as .xlsx or CSV."
+            )
         names = list(entries) if is_workbook else self._tables_among(file.source, list(entries))
         self._count(file.source, sum(entries[name].file_size for name in names), len(names))
         if is_workbook:
@@ -183,7 +187,7 @@ class Unpacker:
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> bytes:
-    # Python unpacks the other methods without a bound, whatever size an entry declares.
+    # Python decompresses other methods without a size limit, whatever size an entry declares.
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError(f"{source}: encrypted, or packed in an unusual way. Unpack it first.")
     with refusing_damage(source, "in its archive"), archive.open(entry) as member:
@@ -191,5 +195,5 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> by
 
 
 def _hidden(name: str) -> bool:
-    """Say whether a name is hidden, or is one that macOS or an open Excel workbook leaves."""
+    """Say whether a name is hidden, or is a helper file of macOS or Excel."""
     return name != "." and name.startswith((".", "~$", "__MACOSX"))

@@ -34,9 +34,9 @@ def parquet_table(source: str, content: bytes, is_header: HeaderTest) -> SourceT
     with refusing_damage(source, "Parquet file", _REMEDY):
         meta = pyarrow.parquet.read_metadata(pa.BufferReader(content))
         size = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
-        limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
+        limits.refuse_above(limits.BYTES, size, source, "bytes in all after unpacking")
         limits.refuse_above(limits.ROWS, meta.num_rows, source, "rows")
-        # Text stays coded as it is stored: a long cell in every row would not fit in memory.
+        # Text stays dictionary-encoded, as a long cell repeated in every row may not fit in memory.
         file = pyarrow.parquet.ParquetFile(
             pa.BufferReader(content),
             read_dictionary=[meta.schema.column(index).path for index in range(meta.num_columns)],
@@ -59,13 +59,14 @@ def matlab_arrays(source: str, content: bytes) -> Iterator[tuple[str, bytes]]:
     with refusing_damage(source, "MATLAB file", _REMEDY):
         listed = [variable for variable in whosmat(io.BytesIO(content)) if variable[2] != "char"]
         size = sum(8 * math.prod(shape) for _, shape, _ in listed)
-        limits.refuse_above(limits.BYTES, size, source, "bytes in all, unpacked")
+        limits.refuse_above(limits.BYTES, size, source, "bytes in all after unpacking")
         for name, shape, kind in listed:
             is_vector = min(shape) == 1 < max(shape)
             if is_vector or kind in ("cell", "struct", "object", "sparse", "function"):
                 raise InputError(
-                    f"{source}: its variable {name} is no matrix of numbers, and may hold answers "
-                    "that would be missed. Save one matrix with a row per answer, and nothing else."
+                    f"{source}: its variable {name} is not a matrix of numbers, and may hold "
+                    "answers that would be missed. Save one matrix with a row per answer, and "
+                    "nothing else."
                 )
             matrix = loadmat(io.BytesIO(content), variable_names=[name])[name]
             np.save(saved := io.BytesIO(), matrix)
@@ -84,8 +85,8 @@ def numpy_table(source: str, content: bytes, is_header: HeaderTest) -> SourceTab
                 f"{source}: holds pickled objects, which are never opened as they can run code. "
                 "Save the array as numbers or text, as with np.save(path, array.astype(str))."
             )
-        if math.prod(shape) == 1 and not dtype.names:  # As a note beside the answers in an archive.
-            raise NoHeaderError(source, [], why="holds a single value, and no table")
+        if math.prod(shape) == 1 and not dtype.names:  # Such as a note stored in the same archive.
+            raise NoHeaderError(source, [], why="holds a single value, not a table")
         if len(shape) != (1 if dtype.names else 2):
             raise InputError(
                 f"{source}: the array has the shape {shape}. Save one array with a row per answer, "

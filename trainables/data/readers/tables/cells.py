@@ -50,5 +50,5 @@ def as_floats(series: "pd.Series[Any]") -> NDArray[np.float64]:
     values = series.to_numpy(np.float64, na_value=np.nan)
     if series.dtype.kind != "f" or getattr(series.dtype, "itemsize", 8) > 4:
         return values
-    # By way of their shortest decimals, or 1.1 would be 1.100000023841858.
+    # Convert through the shortest decimal text, or a 32-bit 1.1 would become 1.100000023841858.
     return np.asarray(pa.array(values.astype(np.float32)).cast(pa.string()).cast(pa.float64()))

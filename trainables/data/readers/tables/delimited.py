@@ -34,7 +34,7 @@ SEPARATORS = ",;\t|"
 #: Mechanical Turk ends its header with two columns that its rows have no cells for.
 _FOR_THE_REQUESTER = ["approve", "reject"]
 _COMMENT = re.compile(rb"(?<![^\r\n])#(?: [^\r\n]*|(?=[\r\n]))")
-#: So many rows at a time become Arrow arrays, which hold text in far less memory than Python does.
+#: Rows are converted in batches to Arrow arrays, which hold text in far less memory than Python.
 _BATCH_ROWS = 1000
 
 
@@ -50,7 +50,7 @@ class _Start(NamedTuple):
 
 @contextmanager
 def _long_cells() -> Iterator[None]:
-    """Lift csv's limit on a cell for a while, as one of jsPsych's may hold a whole image."""
+    """Temporarily lift csv's limit on cell size, because a jsPsych cell may hold a whole image."""
     before = csv.field_size_limit(2**31 - 1)
     try:
         yield
@@ -71,7 +71,7 @@ def delimited_table(source: str, content: bytes, is_header: HeaderTest) -> Sourc
     named, width = width_of(header), len(header)
     reader = _reader(_lines(content, start.offset), start.separator)
     line, lines, faults, malformed = start.line, [], [], []
-    batch: list[str] = []  # The cells of the latest rows, end to end.
+    batch: list[str] = []  # The cells of the current batch of rows, as one flat list.
     batches = []
     try:
         for cells in reader:
@@ -141,14 +141,14 @@ def _find_start(source: str, content: bytes, is_header: HeaderTest) -> _Start:
                 if is_header and is_header(names):
                     broken = broken or number
                 continue
-            if is_header and cells[0] == "#" and separator == " ":  # NumPy's mark of a header.
+            if is_header and cells[0] == "#" and separator == " ":  # NumPy starts a header with #.
                 del cells[0]
             if is_header and is_header(cells):
                 start += len("".join(islice(_lines(content, start), reader.line_num)).encode())
-                # Below a single name, a space is a part of its cell.
+                # In a table with one column, spaces belong to the cells.
                 separator = "," if (separator, width_of(cells)) == (" ", 1) else separator
                 return _Start(cells, separator, start, number + reader.line_num, len(top))
-            # After most titles, the next line does not have the same separator.
+            # A title, unlike a row of data, is rarely followed by a line with its separator.
             following = next(filter(str.strip, _lines(content, end)), separator)
             if is_header is None and width_of(cells) >= 3 and separator in following:
                 return _Start(numbered(width_of(cells)), separator, start, number, len(top))
@@ -168,7 +168,7 @@ def _find_start(source: str, content: bytes, is_header: HeaderTest) -> _Start:
 
 
 def _fitted_header(content: bytes, start: _Start) -> list[str]:
-    """Fit a header to its first rows, where a known program writes more or fewer names."""
+    """Correct the header of a program known to write more or fewer names than a row has cells."""
     header, top = start.header, list[list[str]]()
     rows = (
         row for row in _reader(_lines(content, start.offset), start.separator) if not _is_empty(row)

@@ -1,4 +1,4 @@
-"""The formats that are read, each told by a file's content."""
+"""The supported file formats, which are recognised by a file's content."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from trainables.errors import InputError
 
 _NOT_READ = {
     rb"\x80[\x02-\x05]": "a pickle, which is never opened as it can run code",
-    rb"MATLAB \d": "a MATLAB file of version 7.3, where only those saved with -v7 are read",
+    rb"MATLAB \d": "a MATLAB file of version 7.3, and only files saved with -v7 can be read",
     rb"RD[XA][23]\n|X\n\0\0": "an R data file",
     rb"\$FL[23]": "an SPSS file",
     rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "an archive, but not zip, tar or gzip",
@@ -54,7 +54,10 @@ def as_utf8(source: str, content: bytes) -> tuple[bytes, list[str]]:
     encoding = json.detect_encoding(content)
     # Invalid bytes beside valid UTF-8 are damage, which Windows-1252 would garble.
     is_windows = encoding == "utf-8" and content.decode(errors="ignore").isascii()
-    not_text = f"{source}: this is not text, or holds a NUL. Save it as CSV in UTF-8."
+    not_text = (
+        f"{source}: this is not a text file, or it contains a NUL character. Save it as CSV in "
+        "UTF-8."
+    )
     if encoding == "utf-8" and b"\0" in content:
         raise InputError(not_text)
     try:
@@ -72,7 +75,10 @@ def as_utf8(source: str, content: bytes) -> tuple[bytes, list[str]]:
         return text.encode(), []
     first = next(index for index, character in enumerate(text) if not character.isascii())
     word = _NOT_ASCII.findall(text[max(first - 20, 0) : first + 20])[0]
-    return text.encode(), [f'{source}: Not UTF-8, and so read as Windows-1252, as in "{word}".']
+    return text.encode(), [
+        f'{source}: Not UTF-8, so it was read as Windows-1252. Check that "{word}" is spelt '
+        "correctly."
+    ]
 
 
 def with_any_header(

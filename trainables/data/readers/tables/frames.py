@@ -19,10 +19,10 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float")
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A data frame that stands where a file would.
+    """A data frame that is given instead of a file.
 
-    `source` is what messages call it. `names` maps ids to the names from a table of objects that
-    have already taken their place.
+    `source` is what messages call it. `names` maps ids to the names, from a table of objects, that
+    have already replaced them in the frame.
     """
 
     frame: pd.DataFrame
@@ -35,7 +35,7 @@ class Frame:
 
     @property
     def has_header(self) -> bool:
-        """Whether its columns have names, and not the numbers that pandas gives an array's."""
+        """Whether its columns have names, rather than pandas's default column numbers."""
         return not all(isinstance(name, int) for name in self.frame.columns.tolist())
 
 

@@ -1,4 +1,4 @@
-"""A table's header, in which a column is found however people and programs respell its name."""
+"""A table's header, whose columns are found by name regardless of case and punctuation."""
 
 import ast
 import json
@@ -19,12 +19,12 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 
 
 class NotNestedError(InputError):
-    """A name such as `choices.0` leads into cells that hold no lists and no JSON."""
+    """A name such as `choices.0` selects a part of a cell, but the cells are not lists or JSON."""
 
 
 @dataclass(frozen=True)
 class Field:
-    """A column of a table, and the keys that lead into its cells where these hold lists or JSON."""
+    """A column of a table, and the keys that select a part of each cell that is a list or JSON."""
 
     position: int
     name: str
@@ -37,8 +37,8 @@ class Field:
         if any(cells := distinct(column)) and all(nested(cell) is None for cell in cells):
             raise NotNestedError(
                 f'{table.source}: no column "{self.name}", and the cells of '
-                f'"{table.header[self.position]}" are no lists in brackets, nor JSON, but text '
-                f"such as {quoted(max(cells, key=len))}."
+                f'"{table.header[self.position]}" are neither lists in brackets nor JSON. They '
+                f"hold text such as {quoted(max(cells, key=len))}."
             )
         return map_cells(column, self._inside)
 
@@ -81,7 +81,7 @@ class Header:
         return _spellings(name)[-1] in self._positions
 
     def lacking(self, name: str, key: str) -> list[str]:
-        """Return a fault if there is no column of the name that a key of `data` gives."""
+        """Return a fault if the column `name`, which the `data` key `key` asks for, is missing."""
         if self.find(name):
             return []
         return [f'no column "{name}" for {key}. {suggest(name, self.names)}']
@@ -112,6 +112,6 @@ def nested(cell: str) -> Any:
 
 
 def _python_literal(cell: str) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # Of a backslash, as in a path.
+    with warnings.catch_warnings(action="ignore"):  # A backslash, as in a path, causes a warning.
         value = ast.literal_eval(cell)
     return list(value) if isinstance(value, tuple) else value

@@ -107,20 +107,20 @@ def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> S
     beside = _parallel(
         value, [name for name in rows_of if "columns" not in value and name in value]
     )
-    found = f"holds lists that run side by side, with an item for each question ({listing(beside)})"
+    found = f"holds parallel lists, with an item for each question ({listing(beside)})"
     if beside and len(tables) != 1:
         why = f"{found}, and no table. {see_recipe('Parallel lists')}"
         raise NoHeaderError(source, [], why=why.removesuffix("."))
     if len(tables) > 1:
         raise InputError(
-            f"{source}: several lists could be meant ({listing(tables, 5)}). Save the right ones "
-            "as one list."
+            f"{source}: several lists could hold the data ({listing(tables, 5)}). Save the right "
+            "ones as one list."
         )
     if tables:
         ((name, table),) = tables.items()
         notice = (
-            f"{source}: {found}, and only {as_text(name)} is read. If another holds the answers, "
-            f"they are missed. {see_recipe('Parallel lists')}"
+            f"{source}: {found}, and only {as_text(name)} is read. Any answers in the other lists "
+            f"are missed. {see_recipe('Parallel lists')}"
         )
         return replace(table, other_parts=others, notices=[notice] if beside else [])
     try:
@@ -130,7 +130,7 @@ def _from_object(source: str, value: dict[str, Any], is_header: HeaderTest) -> S
 
 
 def _parallel(value: Mapping[str, Any], names: Collection[str]) -> list[str]:
-    """Name the lists that are as long as one of some named lists of rows, if there are several."""
+    """Return the names of parallel lists: two or more as long as one of the lists in `names`."""
     lengths = {key: len(part) for key, part in value.items() if isinstance(part, list)}
     bare = {lengths[name] for name in names if isinstance(value[name][0], list)} - {1}
     for length in sorted(bare, reverse=True):
@@ -157,7 +157,7 @@ def _lists_of_rows(value: Mapping[str, Any], named: bool) -> dict[str, list[Any]
 
 
 def _inner_lists(value: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Return an object's lists of rows. Its other keys, such as the participant, join each row."""
+    """Return an object's lists of rows. Other keys, such as a worker id, are added to each."""
     shared = {name: part for name, part in value.items() if not isinstance(part, list)}
     return {
         name: [shared | item if isinstance(item, dict) else item for item in part]

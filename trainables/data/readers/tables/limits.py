@@ -1,4 +1,4 @@
-"""The most that is read for one study. THINGS, the largest known, has 4.7 million answers."""
+"""Size limits for one study. THINGS, the largest known study, has 4.7 million answers."""
 
 from trainables.errors import InputError
 
@@ -9,9 +9,9 @@ WORKBOOK_CELLS = 100_000_000
 ABSENT_CELLS = 100_000_000
 BYTES = 4_000_000_000
 FILES = 100_000
-#: How many archives may lie within each other.
+#: How deeply archives may be nested.
 PACKINGS = 4
-#: How many lists and objects may lie within each other in JSON.
+#: How deeply lists and objects may be nested in JSON.
 NESTING = 100
 
 

@@ -2,7 +2,7 @@
 
 A query lists its three objects with the labels center, left and right. Older servers give each an
 `index` and the answer as `index_winner`; newer ones a `target_id` and `target_winner`. The key `q`
-is left alone: it is (winner, loser, center), and so holds nothing more.
+is ignored, because it only repeats the answer as (winner, loser, center).
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _LABELS = ("center", "left", "right")
 def next_records(
     source: str, export: Mapping[str, Any]
 ) -> tuple[list[dict[str, Any]], list[str]] | None:
-    """Return a record for each query and its participant and number, or None for any other JSON."""
+    """Return a record for each query, and each record's location. Return None for other JSON."""
     responses = export.get("participant_responses")
     if not isinstance(responses, dict):
         return None

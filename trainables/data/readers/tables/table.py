@@ -76,10 +76,7 @@ class SourceTable:
 
 
 class NoHeaderError(InputError):
-    """A file is sound as far as is known, but lacks the header that is looked for.
-
-    `header` is the row most like a header, or empty. `is_data` says that this row looks like data.
-    """
+    """A file appears undamaged, but lacks the expected header."""
 
     def __init__(
         self, source: str, header: Sequence[str], is_data: bool = False, why: str = ""
@@ -91,7 +88,7 @@ class NoHeaderError(InputError):
 
 @contextmanager
 def refusing_damage(source: str, what: str, remedy: str = "Copy it again") -> Iterator[None]:
-    """Turn any error in the block into an InputError, as file libraries raise many kinds."""
+    """Turn any error in the block into an InputError, as file libraries raise many types."""
     try:
         yield
     except InputError:
@@ -132,7 +129,10 @@ def lacks_row_names(header: Sequence[str], top: Sequence[Sequence[str]]) -> bool
 
 
 def no_header(source: str, top: Sequence[Sequence[str]]) -> NoHeaderError:
-    """Return the error for a file's top rows, of which the first of usual width is the header."""
+    """Return the error for a file without the expected header, given its `top` rows.
+
+    The first row of the usual width is reported as the likely header.
+    """
     if not top:
         return NoHeaderError(source, [])
     usual, rows = mode(map(width_of, top)), list(top)

@@ -27,9 +27,12 @@ Grid = list[Sequence[Any]]
 def workbook_tables(
     source: str, content: bytes, is_header: HeaderTest, sheets: Sequence[str], key: str | None
 ) -> list[SourceTable]:
-    """Return the named sheets, or else the only one that fits. `key` is the key that names them."""
+    """Return the named sheets, or else the only one that fits.
+
+    `key` is the key of the search space that names sheets, for use in messages.
+    """
     damage = refusing_damage(source, "or encrypted workbook", "Save it again, without a password")
-    # The warnings are of styles and extensions, which change no value.
+    # The warnings concern styles and extensions, which affect no value.
     with damage, warnings.catch_warnings(action="ignore"):
         grids = dict(_xls(content) if content.startswith(XLS) else _xlsx(source, content))
     if absent := [name for name in sheets if name not in grids]:
@@ -46,7 +49,7 @@ def workbook_tables(
     if len(tables) > 1 and not sheets:  # One may well be a cleaned copy of another.
         names = ", ".join(tables)
         remedy = f"Name those to read, as in --set '{key}=[{names}]'" if key else "Keep one"
-        raise InputError(f"{source}: several sheets could be meant ({names}). {remedy}.")
+        raise InputError(f"{source}: several sheets could hold the data ({names}). {remedy}.")
     other_parts = [error for error in others if error.header]
     return [replace(table, other_parts=other_parts) for table in tables.values()]
 

@@ -9,10 +9,11 @@ from trainables.data.readers.layouts import BLANK, LAYOUTS, NEITHER, TIE
 from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.errors import MOST_SHOWN, counted, quoted, without_repeats
 
-#: More invalid rows than this share, and than a few, show a wrong reading. Skipping would hide it:
-#: positions that are counted from 0 in place of 1 leave two rows in three looking sound.
+#: If more than this share of the rows are invalid, and more than MOST_SHOWN, the file is being
+#: misinterpreted. Skipping them would hide that: reading positions from 0 instead of from 1 still
+#: leaves two rows in three looking valid.
 _MOST_INVALID = 0.2
-#: A run records this many invalid rows one by one.
+#: A run records at most this many invalid rows individually.
 _MOST_RECORDED = 1000
 _RECOGNISED = {layout.name for layout in LAYOUTS}
 
@@ -32,7 +33,7 @@ class InvalidRows:
 
     @property
     def are_few(self) -> bool:
-        """Whether they can be accidents, in a file that is otherwise read as it was meant."""
+        """Whether the invalid rows are few enough to be accidents in a correctly read file."""
         return self.count < self.total and self.count <= max(_MOST_INVALID * self.total, MOST_SHOWN)
 
     def faults(self, most: int = MOST_SHOWN) -> list[str]:
@@ -51,7 +52,8 @@ class InvalidRows:
         elif skips:
             last += (
                 f" data.bad_rows is skip, but {self.count:,} of {counted(self.total, 'row')} are "
-                "invalid. So many mean that the search space names the wrong columns or codes."
+                "invalid. That is too many to skip, and suggests that the search space names the "
+                "wrong columns or codes."
             )
         name = self._joined.layout.name
         if not self.are_few and len(self.rows) > MOST_SHOWN and name in _RECOGNISED:
@@ -59,7 +61,7 @@ class InvalidRows:
         return [*faults, last]
 
     def skip(self) -> list[str]:
-        """Mark the rows as skipped, and return for the record where they are and what is wrong."""
+        """Mark the rows as skipped, and return their locations and faults for the run's record."""
         self._joined.reason[self.rows] = INVALID
         return [*self._malformed, *self._described(_MOST_RECORDED)][:_MOST_RECORDED]
 

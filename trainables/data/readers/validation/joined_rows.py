@@ -22,13 +22,15 @@ Where = Mapping[str, Sequence[str]]
 
 
 class JoinedRows:
-    """The rows of some files that `data.where` keeps, end to end.
+    """The concatenated rows of a study's files, after filtering by `data.where`.
 
-    `kept` marks them among all rows. For each of them, `shown` has the three objects, in columns
-    that share their categories. `position` is the place among these of the one that the worker
-    picked, or BLANK, TIE or NEITHER, and `reason` is USABLE or says why the row is skipped.
-    `marked` are the rows that `data.checks` names. `unwanted` counts the rows that a platform's
-    marks left out. `empty_selections` has a fault for each of those two keys that selects no row.
+    `kept` marks these rows among all rows. `shown` holds each row's three objects, in columns that
+    share their categories. `position` is the position among them of the object that the worker
+    picked, or BLANK, TIE or NEITHER. `reason` is USABLE, or says why the row is skipped.
+
+    `marked` is a mask of the rows that `data.checks` selects. `unwanted` counts the rows dropped as
+    previews or rejected work. `empty_selections` has a fault for each filter in `data.where` or
+    `data.checks` that selects no row.
     """
 
     def __init__(
@@ -79,7 +81,7 @@ class JoinedRows:
 
     @cached_property
     def meant(self) -> Positions:
-        """`position`, but that of the other option where workers picked the less alike."""
+        """Like `position`, but with the options swapped where workers picked the less alike."""
         opposite = self.in_files([file.layout.asked == "less_alike" for file in self.files])
         return np.where(opposite & (self.position > 0), 3 - self.position, self.position)
 
@@ -89,7 +91,7 @@ class JoinedRows:
         return self._joined([None if column is None else as_ids(column) for column in columns])
 
     def in_files(self, marked: Sequence[bool]) -> Mask:
-        """Turn a mark for each file into a mark for each row."""
+        """Expand a flag for each file into a flag for each row."""
         return np.repeat(np.array(marked), np.diff(self._starts)).take(self._rows)
 
     def origin(self, row: int) -> tuple[AnswerTable, int]:
@@ -103,9 +105,10 @@ class JoinedRows:
         return f"{file.source}, {file.place(own_row)}"
 
     def example(self, rows: Mask) -> str:
-        """Tell the first of some answers as a sentence, which shows whether it was understood.
+        """Describe the first of some answers in a sentence, so that the user can check its meaning.
 
-        Of votes, it tells the first majority, as a minority would sound like the reverse.
+        For votes, it describes the first majority, because a minority's answer would sound
+        reversed.
         """
         row, share = int(rows.argmax()), ""
         if not self.first.all() or self.layout.votes:
@@ -125,7 +128,7 @@ class JoinedRows:
         return f"{place}: {who} found {found}{code}."
 
     def _with_its_share(self, rows: Mask) -> tuple[int, str]:
-        """Choose among derived answers, and say how many its row of the file gave."""
+        """Choose an example among derived answers. Return its row, and a phrase with counts."""
         numbers = np.flatnonzero(rows)
         question = self.question[numbers]
         total = np.bincount(question)[question]
@@ -161,7 +164,7 @@ class JoinedRows:
         objects = set(distinct(*(column[asked] for column in self.shown)))
         self.position = np.empty(len(self.answer), np.int8)
         self.codes: dict[AnswerTable, Codes] = {}
-        # Files of one layout are read together: a short one may not show what its codes are.
+        # Files of one layout are read together, as a short file may not reveal what its codes are.
         for columns in dict.fromkeys(file.layout.columns for file in self.files):
             alike = [file for file in self.files if file.layout.columns == columns]
             rows = self.in_files([file.layout.columns == columns for file in self.files])
@@ -182,10 +185,11 @@ def validate(
     checks: Checks | None = None,
     model_ids: tuple[Collection[str], Collection[str]] | None = None,
 ) -> JoinedRows:
-    """Join files with one kind of query, and mark each row with its answer or why it has none.
+    """Join files of one query type, and mark each row with its answer or why it has none.
 
-    Ids are spelt as all files together mean them. With the objects and workers of a fitted model,
-    which stay as they are, the rows are questions to predict and need no answer.
+    Ids are normalised consistently across the files. `model_ids` holds the objects and workers of a
+    fitted model, whose spelling is kept. If it is given, the rows are questions to predict and need
+    no answer.
     """
     objects, workers = model_ids or ((), ())
     meant = meant_as_written(column for file in files for column in file.columns[:3]).union(objects)
@@ -217,8 +221,9 @@ def mixed_kinds(files: Sequence[AnswerTable], has_workers: Sequence[bool]) -> li
         roles = "the most central" if is_central else listing(ROLES[file.layout.query])
         kinds[file.source] = f"{roles}, worker" if has_worker else roles
     return without_repeats(
-        f"{source}: holds {kind}, but {files[0].source} holds {kinds[files[0].source]}. Files of "
-        "one run need the same kind of query, and workers in all or none."
+        f"{source}: holds {kind}, but {files[0].source} holds {kinds[files[0].source]}. All files "
+        "of one run must hold the same kind of question, and either all or none of them must have "
+        "a worker column."
         for source, kind in kinds.items()
         if kind != kinds[files[0].source]
     )

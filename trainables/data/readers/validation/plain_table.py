@@ -8,15 +8,16 @@ from trainables.data.ordering import ranks
 from trainables.data.readers.validation.joined_rows import JoinedRows
 from trainables.data.text_columns import TextColumn, factorize, from_codes
 
-#: By the place of the most central object, the places of anchor, left and right in its two answers.
+#: For each position of the most central object, the positions of the anchor, left and right objects
+#: in the two anchored answers that it implies.
 _AROUND = np.array([[[1, 0, 2], [2, 0, 1]], [[0, 1, 2], [2, 0, 1]], [[0, 1, 2], [1, 0, 2]]])
 
 
 def plain_table(joined: JoinedRows, usable: Mask) -> tuple[pd.DataFrame, Indices]:
     """Return the table of answers, and for each answer the row that it came from.
 
-    The most central of three gives two anchored answers: either other object is more like the
-    central one than like the third.
+    The most central of three gives two anchored answers: each of the other two objects is more like
+    the central one than like the remaining one.
     """
     rows, query = np.flatnonzero(usable), joined.layout.plain_query
     position, values = joined.meant[rows], joined.shown[0].categories.tolist()
@@ -46,7 +47,7 @@ def _same_rankings(joined: JoinedRows, rows: Indices) -> Indices:
     anchor, *options = codes.reshape(3, -1)
     ranking, count = ranks([joined.question[rows]]), len(objects)
     offered = np.unique(ranking * count + np.array(options))
-    # A set is known by the sum of its members' random numbers, which may overflow.
+    # A set of options is hashed as the sum of its members' random numbers. Overflow is harmless.
     weights = np.random.RandomState(0).randint(2**62, size=count, dtype=np.int64)
     sums = np.zeros(ranking[-1] + 1, np.int64)
     np.add.at(sums, offered // count, weights[offered % count])
@@ -54,7 +55,7 @@ def _same_rankings(joined: JoinedRows, rows: Indices) -> Indices:
 
 
 def _given_questions(given: TextColumn, shown: list[np.ndarray]) -> dict[str, TextColumn]:
-    """Return the file's own column, in which a blank stands for the row's triplet."""
+    """Return the file's own `from_question` column. Blank cells are grouped by their triplet."""
     if not (filled := given != "").any():
         return {}
     triplets = _as_text(triplet_clusters(np.column_stack(shown)), "triplet ")

@@ -1,4 +1,4 @@
-"""Rows that a platform marks as no participant's real work: previews, and rejected assignments."""
+"""Rows that a crowdsourcing platform marks as survey previews or as rejected assignments."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -14,7 +14,7 @@ from trainables.errors import InputError
 
 
 class PlatformMark(NamedTuple):
-    """Rows with one of some squashed `cells` in a `column`, if the header has `beside` too."""
+    """Matches rows whose `column`, once `squashed`, is in `cells`, if the header has `beside`."""
 
     reason: str
     column: str
@@ -32,7 +32,7 @@ _MARKS = (
 
 
 def unwanted_rows(files: Sequence[AnswerTable], where: Collection[str]) -> dict[str, Mask]:
-    """Mark such rows of all files by reason, unless `data.where` names that reason's column."""
+    """Mark previews and rejected rows by reason, unless `data.where` names the reason's column."""
     decided = {mark.reason for mark in _MARKS if squashed(mark.column) in map(squashed, where)}
     found: dict[str, Mask] = {}
     for mark in (mark for mark in _MARKS if mark.reason not in decided):
@@ -42,7 +42,7 @@ def unwanted_rows(files: Sequence[AnswerTable], where: Collection[str]) -> dict[
 
 
 def _marked_rows(file: AnswerTable, mark: PlatformMark) -> Mask:
-    with suppress(InputError):  # Nobody asked for the column, so two of its name are no fault.
+    with suppress(InputError):  # The user did not name this column, so ignore a duplicate.
         if file.match.header.has(mark.beside) and (field := file.match.header.find(mark.column)):
             cells = field.read(file.table)[file.table_rows]
             return per_cell(cells, lambda cell: squashed(cell.removesuffix(".0")) in mark.cells)

@@ -1,4 +1,4 @@
-"""Which questions were chosen adaptively, by a file's column `kind` or its name for the sampler."""
+"""Find the adaptively chosen questions, from a file's column `kind` or its sampler column."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _ADAPTIVE_SAMPLER = re.compile(
 
 
 def adaptive_rows(files: Sequence[AnswerTable]) -> Mask:
-    """Mark such rows of all files, end to end."""
+    """Mark the rows of adaptive questions, in the concatenated rows of all files."""
     return np.concatenate([_adaptive_rows_of(file) for file in files])
 
 

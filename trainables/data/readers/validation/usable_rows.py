@@ -33,16 +33,18 @@ def require_usable(joined: JoinedRows, source: str) -> Mask:
         columns = dict(zip(joined.files[0].names[:4], joined.files[0].columns, strict=False))
         empty = listing(f'"{name}"' for name, column in columns.items() if (column == "").all())
         reason = f"every row was skipped ({describe_skipped(skipped)}). "
-        reason += f"Nothing stands in {empty}" if empty else "Check data.columns"
+        reason += f"Every cell is empty in {empty}" if empty else "Check data.columns"
     elif len(joined.kept):
-        reason = f"data.where keeps none of its {counted(joined.filtered, 'row')}. Loosen it"
+        reason = (
+            f"data.where keeps none of its {counted(joined.filtered, 'row')}. Loosen the filter"
+        )
     else:
         reason = "there is a header and nothing else"
     raise InputError(f"{source}: no usable rows: {reason}.")
 
 
-def require_three_places(joined: JoinedRows) -> None:
-    """Refuse odd-one-out codes that never name one of the places, as they may be anchored."""
+def require_three_positions(joined: JoinedRows) -> None:
+    """Refuse odd-one-out codes that never pick one of the positions, as they may be anchored."""
     file, positions = joined.files[0], joined.position[joined.answered]
     if file.layout.query == "odd_one_out" and joined.codes[file] and len(positions) >= 30:
         chosen = np.bincount(positions, minlength=3)
