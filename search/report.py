@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _report(path: Path) -> None:
     from search.analysis import AnalysedRun
     from search.pipeline import derived_files
-    from search.reporting.sentences import verdict
+    from search.reporting.sentences.models import verdict
     from search.store import files
     from search.store.formats import REPORT
     from search.store.locking import locked_if_free
@@ -34,7 +34,7 @@ def _report(path: Path) -> None:
             derived_files.record_checksums(run, ["tables"] if unwritten else ["tables", "report"])
         notices = [*unwritten, *(files.catch_up(path) if alone else ())]
     print(
-        *verdict(run),
+        verdict(run),
         *(f"Warning {warning}" for warning in run.manifest.warnings),
         *(f"Note    {notice}" for notice in notices),
         sep="\n",

@@ -12,15 +12,15 @@ Configuration = Mapping[str, Value]
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
+def as_text(value: Value) -> str:
+    """Return a hyperparameter's value as text, with three digits of a real number."""
+    if isinstance(value, float):
+        return f"{float(f'{value:.3g}'):g}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def as_assignments(configuration: Configuration) -> list[str]:
-    """Return each value as `name=value`, with three digits of a real number."""
-
-    def text(value: Value) -> str:
-        if isinstance(value, float):
-            return f"{float(f'{value:.3g}'):g}"
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
-    return [f"{name}={text(value)}" for name, value in configuration.items()]
+    return [f"{name}={as_text(value)}" for name, value in configuration.items()]
 
 
 @dataclass(frozen=True)

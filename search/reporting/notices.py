@@ -14,7 +14,7 @@ from trainables.errors import counted, listing
 from trainables.settings import Configuration
 from trainables.stats.intervals import ENOUGH_WORKERS
 
-#: Of a range of real numbers, this share at either end is its edge.
+#: This share at either end of a range of real numbers counts as its edge.
 _EDGE = 0.05
 
 
@@ -24,7 +24,7 @@ def edge_notices(
     block: Mapping[str, Domain],
     warned: bool = False,
 ) -> list[str]:
-    """Name the settings whose value lies where their range ends, short of their legal limit.
+    """Name the hyperparameters that lie at an edge of their range, where it could be wider.
 
     `block` has the domains of the variant's family. A fit that was `warned` of, as when its views
     collapsed, is no reason to try a larger variant.
@@ -58,14 +58,14 @@ def errors(records: Collection[Record]) -> list[str]:
 
 
 def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]:
-    """List how a finished search came by its winner, and what went wrong in its trials.
+    """Say how a finished search chose its winner, and what went wrong in its trials.
 
     `warning` is that of the saved model's fit.
     """
     records, leaders = run.board.records, run.board.ranked
     found = [] if run.doubt else _about_selection(run.board, run.space, warning)
     if failed := errors(records):
-        found.append(f"{counted(len(failed), 'trial')} failed; the first: {failed[0]}.")
+        found.append(f"{counted(len(failed), 'trial')} failed. The first error: {failed[0]}.")
     tried, ranked = ({each.proposal.variant for each in some} for some in (records, leaders))
     reasons: dict[str, list[str]] = {}
     for name in sorted(tried - ranked):
@@ -73,7 +73,7 @@ def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]
         reason = f" The first error: {own[0]}." if own and own[0] != failed[0] else ""
         reasons.setdefault(reason, []).append(name)
     for reason, names in reasons.items():
-        found.append(f"No trial completed, and so no row, for: {listing(names)}.{reason}")
+        found.append(f"No trial completed for {listing(names)}, so there is no row.{reason}")
     if run.has_timed_out:
         known = tried | run.manifest.left_out.keys()
         untried = [variant.name for variant in run.variants if variant.name not in known]
@@ -83,19 +83,18 @@ def notices_on_trials(run: AnalysedRun, warning: str | None = None) -> list[str]
             f"The time limit ended the search after {len(records):,}{budget} "
             f"trials{before}. The same command searches for another {run.search.timeout:,g} s."
         )
-    if unsettled := [each.proposal.variant for each in leaders if not each.outcome.converged]:
+    winner = run.board.winner.outcome  # The other rows' warnings are in the leaderboard.
+    if not winner.converged:
         found.append(
-            f"A validation fit reached its limit before it converged, for: {listing(unsettled)}."
+            "A validation fit of the winner reached its iteration limit without converging."
         )
-    warned: dict[str, list[str]] = {}
-    for each in leaders:
-        if each.outcome.warning:
-            warned.setdefault(each.outcome.warning, []).append(each.proposal.variant)
-    return found + [f"{listing(variants)}: {warning}" for warning, variants in warned.items()]
+    if winner.warning and winner.warning != warning:
+        found.append(f"In validation, the winner had this warning: {winner.warning}")
+    return found
 
 
 def _about_selection(board: Leaderboard, space: Space, warning: str | None) -> list[str]:
-    """Say whether the winner lies at an edge of the space, or was chosen for its simplicity."""
+    """Say whether the winner lies at an edge of a range, or was chosen for its simplicity."""
     winner, best, metric = board.winner, board.ordered[0], board.search.metric
     variant = board.variant(winner)
     warned = bool(warning or winner.outcome.warning)
@@ -125,12 +124,12 @@ def notices_on_test(run: AnalysedRun) -> list[str]:
     found, test = [], run.test_set
     if (scorings := run.manifest.test_scorings) > 1:
         found.append(
-            f"This run has scored its test split {scorings} times. Searching on until the test "
-            "score pleases would flatter it."
+            f"This run has scored its test split {scorings} times. Extending a search until "
+            "its test score looks good would make it optimistic."
         )
     if test and (clusters := test.clustering.clusters) < ENOUGH_WORKERS:
         found.append(
             f"The intervals rest on only {counted(clusters, 'cluster')} of test "
-            f"answers (by {' and by '.join(test.kinds)}), and so few make them too narrow."
+            f"answers (by {' and by '.join(test.kinds)}), so they are probably too narrow."
         )
     return found

@@ -14,7 +14,7 @@ Advance = Callable[[int, int, str], None]
 
 @contextmanager
 def progress_bar(wanted: bool | None, units: str, count: int) -> Iterator[Advance]:
-    """Show a bar if it is `wanted`. None wants one where a person is watching."""
+    """Show a bar if it is `wanted`. With None, it is shown in a terminal or a notebook."""
     console = Console(file=sys.stderr, force_jupyter=False)
     if wanted is not False and Console().is_jupyter:
         yield from _in_notebook(units, count)

@@ -17,18 +17,19 @@ from search.analysis import AnalysedRun
 from search.errors import one_line
 from search.ranking.comparisons import chance
 from search.ranking.records import Record
-from search.reporting import conclusions, sentences
+from search.reporting.sentences.models import WHAT_TO_CHECK
+from search.reporting.sentences.summary import summary
 from search.store.formats import REPORT
 from trainables.stats.metrics import Metric
 
 #: In a log file, where a bar cannot move, a line is printed this often.
 _LOG_SECONDS = 10
 _COST_SECONDS = 60
-#: Of the leaderboard, so many rows are shown, and the winner and the best baseline besides.
+#: This many rows of the leaderboard are shown, and always the winner and the best baseline.
 _ROWS = 4
 _LABELS = {
-    "space": "Space",
-    "dimensions": "Dims",
+    "model": "Verdict",
+    "dimensions": "Map",
     "people": "People",
     "pilot": "Gain",
     "more": "More",
@@ -46,7 +47,7 @@ def _wrapped(label: str, text: str) -> str:
 class Terminal:
     """A search's output. It keeps the real standard output, from which Ray's is diverted.
 
-    A job gives `status_line`, which spells facts for the program that follows its log. In a
+    A job gives `status_line`, which formats facts for the program that follows its log. In a
     log, a line on the progress is printed at most every `log_seconds`.
     """
 
@@ -118,7 +119,7 @@ class Terminal:
             self.cost()
 
     def meter(self, price: float | None) -> None:
-        """Show from now on what the search has cost, at so many dollars an hour at most."""
+        """Start to show the search's cost. `price` is the cluster's highest, in dollars an hour."""
         self._price = price
 
     def cost(self) -> None:
@@ -131,24 +132,22 @@ class Terminal:
             )
 
     def result(self, run: AnalysedRun) -> None:
-        """Show the best rows and what the study found, in about 24 lines of 80 letters."""
-        winner, (first, rivals) = run.board.winner, sentences.verdict(run)
-        if run.doubt:
-            self.say(_wrapped("Verdict", f"{first} {rivals}"))
-        self._table(run)
+        """Show the leaderboard's best rows, and the report's summary."""
+        winner, said = run.board.winner, summary(run)
+        paragraphs = [_wrapped(_LABELS[key], one_line(str(text))) for key, text in said.items()]
         name = f"{winner.proposal.variant} ({run.board.variant(winner).description.plain_name})"
         chosen = f"{name}, trial {winner.proposal.trial}"
         if values := run.board.hyperparameters(winner):
             chosen += f": {one_line(values)}"
         if run.doubt:
+            self.say(*paragraphs)
+            self._table(run)
             self.say(_wrapped("Saved", chosen))
             if not run.manifest.warnings:
-                self.say(_wrapped("Next", sentences.WHAT_TO_CHECK))
+                self.say(_wrapped("Next", WHAT_TO_CHECK))
         else:
-            self.say(_wrapped("Winner", chosen), _wrapped("Verdict", first))
-        if (findings := run.findings) and not run.doubt:
-            said = conclusions.headlines(run, findings)
-            self.say(*(_wrapped(_LABELS[key], one_line(each)) for key, each in said.items()))
+            self._table(run)
+            self.say(_wrapped("Winner", chosen), *paragraphs)
         if run.evaluation is not None and not run.evaluation.empty:
             self._evaluation(run.evaluation.iloc[0])
 
@@ -171,17 +170,18 @@ class Terminal:
 
     def _table(self, run: AnalysedRun) -> None:
         board, metric = run.leaderboard, run.search.metric
-        other: Metric = "accuracy" if metric == "log_loss" else "log_loss"
-        scores = [("val", metric), ("test", metric), ("test", other)]
+        other: Metric = "log_loss" if metric == "accuracy" else metric
+        scores: list[tuple[str, Metric]] = [("test", "accuracy"), ("test", other), ("val", metric)]
         is_shown = (
             (board["rank"] <= _ROWS) | board["selected"] | (board["variant"] == board["baseline"])
         )
         shown = board[is_shown.fillna(False)].to_dict("records")
-        width = max(14, *(len(row["variant"]) for row in shown))
+        width = max(len(text) for row in shown for text in ("variant", row["variant"]))
+        name_width = max(len(text) for row in shown for text in ("Chance", row["description"]))
 
         def line(start: str, code: str, name: str, cells: Iterable[str]) -> str:
             numbers = "".join(f"{each:>7}" for each in cells)
-            return f"{start:>4} {code:<{width}} {name:<32}{numbers}".rstrip()
+            return f"{start:>4} {code:<{width}} {name:<{name_width}}{numbers}".rstrip()
 
         def number(value: float) -> str:
             return "" if pd.isna(value) else f"{value:.4f}"
@@ -202,8 +202,8 @@ class Terminal:
         self.say(line("", "", "Chance", (number(chance(run.answers, name)) for _, name in scores)))
         ties = 0 if run.doubt else int((board["tie_winner"] & ~board["selected"]).sum())
         key = [
-            "* is selected",
-            *([f"= ties on the test answers ({ties:,} in all)"] if ties else []),
+            "* selected",
+            *([f"= tied with it on the test set ({ties:,} in all)"] if ties else []),
         ]
         key += [f"{len(board) - len(shown):,} more rows"] if len(shown) < len(board) else []
         self.say(f"     {'; '.join(key)}")

@@ -8,9 +8,10 @@ _FEWEST_SECONDS = 5
 
 
 class TimeLeft:
-    """An estimate from the pace of the later half of the work since `done` of it was done.
+    """Estimates the time left from the pace of the most recent half of the work.
 
-    The earlier half had fewer slots. Work is in any unit in which trials can be compared.
+    `done` is the work that was finished at the start. The earlier half is ignored, because it may
+    have had fewer slots. Work is in any unit that compares trials.
     """
 
     def __init__(self, done: float = 0) -> None:

@@ -33,7 +33,9 @@ def describe(settings: Settings) -> Description:
     difficulty = " + difficulty" if settings.difficulty else ""
     return Description(
         name + workers[settings.ability] + difficulty,
-        phrase=f"a standard triplet embedding ({name})" if is_baseline else _phrase(settings),
+        phrase=f"the standard stochastic triplet embedding ({name})"
+        if is_baseline
+        else _phrase(settings),
         in_words=_in_words(settings),
         kind="stochastic triplet embeddings",
         meanings=_MEANINGS,

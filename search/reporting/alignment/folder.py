@@ -1,4 +1,4 @@
-"""The folder that `search.align` writes: its tables, vectors, figures and page."""
+"""The folder that `tripletune align` writes: its tables, vectors, figures and page."""
 
 import re
 from pathlib import Path

@@ -1,19 +1,21 @@
-"""The methods of an alignment as a paragraph for a paper, and whom to cite."""
+"""The methods of an alignment as a section for a paper, and whom to cite."""
 
 from importlib import metadata
 
 from search.findings.alignment import transform
 from search.reporting.alignment.study import FOLDS, AlignedStudy
-from search.reporting.methods import CLUSTERING, Cite, Methods, on_data, with_references
+from search.reporting.methods import data
+from search.reporting.methods.references import CLUSTERING, Methods, References
+from search.reporting.sentences.phrases import number, number_of
 from trainables.citations import Citation
-from trainables.errors import counted, listing
+from trainables.errors import listing
 
 _RSA = Citation(
     ("N. Kriegeskorte", "M. Mur", "P. Bandettini"),
     "Representational Similarity Analysis: Connecting the Branches of Systems Neuroscience",
     "Frontiers in Systems Neuroscience",
     2008,
-    is_article=True,
+    kind="article",
     volume=2,
 )
 _GLOCAL = Citation(
@@ -28,75 +30,86 @@ _GLOCAL = Citation(
 
 
 def methods(study: AlignedStudy) -> Methods:
-    def write(cite: Cite) -> list[str]:
-        said = [*on_data(study.data, study.asked), *_candidates(study), *_scores(study, cite)]
-        return [*said, *_references(study), *_uncertainty(study, cite)]
+    references = References()
+    return references.finish(
+        {
+            "Data": data.paragraph(study.data, study.asked),
+            "Candidates": _candidates(study, references),
+            "Scores": _scores(study, references),
+            "Reference points": _reference_points(study),
+            "Uncertainty": _uncertainty(study, references),
+        }
+    )
 
-    return with_references(write)
 
-
-def _candidates(study: AlignedStudy) -> list[str]:
+def _candidates(study: AlignedStudy, references: References) -> list[str]:
     described = {row["candidate"]: row["description"] for row in study.rows}
     named = [f"{name} ({what})" for name, what in sorted(described.items())]
     said = [
-        f"Using tripletune {metadata.version('tripletune')} (seed {study.seed}), we scored "
-        f"{counted(len(named), 'candidate')}: {listing(named, len(named))}."
-    ]
-    return [*said, *study.on_candidates]
-
-
-def _scores(study: AlignedStudy, cite: Cite) -> list[str]:
-    said = [
-        "Accuracy was the share of answers in which the chosen pair was the candidate's most "
-        "similar one, and a tie among k pairs earned 1/k.",
-        "Log loss was that of a softmax over the similarities, with a temperature fitted by "
-        f"{FOLDS}-fold cross-validation, split by {study.unit}.",
-        f"For representational similarity analysis{cite(_RSA)}, people's similarity of a pair was "
-        "the share of its offers in which it was chosen, and we report Spearman's correlation over "
-        f"the {len(study.tables['pairs']):,} pairs that were offered.",
+        f"We compared the answers with {number_of(len(named), 'candidate representation')} of the "
+        f"objects: {listing(named, len(named))}.",
+        f"We used {references.software(metadata.version('tripletune'))} with the random seed "
+        f"{study.seed}.",
+        *study.on_candidates,
     ]
     if any(row["transform"] == "linear" for row in study.rows):
         said += [
-            "Vectors were compared by their cosine, and also by the dot product of their unit "
-            f"vectors after a linear transform of up to {transform.COMPONENTS} principal "
-            f"components, which was penalised towards a multiple of the identity{cite(_GLOCAL)}.",
-            f"We fitted {transform.FOLDS} transforms, each to the answers about half of the "
-            "objects and with its penalty chosen within that half, and scored every answer by a "
-            "transform that had seen none of its three objects.",
+            "The similarity of two vectors was their cosine. We also scored the dot products of "
+            "the unit vectors after a learnt linear transform. The transform acted on up to "
+            f"{transform.COMPONENTS} principal components, and was penalised for departing from a "
+            f"multiple of the identity{references.cite(_GLOCAL)}.",
+            f"We fitted {number(transform.FOLDS)} transforms, each to the answers about half of "
+            "the objects, and chose each one's penalty within that half. Every answer was scored "
+            "by a transform that had seen none of its three objects.",
         ]
+    return said
+
+
+def _scores(study: AlignedStudy, references: References) -> list[str]:
+    said = [
+        "Accuracy was the share of answers in which the chosen pair was the candidate's most "
+        "similar pair, and a tie among k pairs earned 1/k.",
+        "Log loss was the mean negative log probability of the observed answers, under a softmax "
+        f"of the similarities. Its temperature was fitted by {number(FOLDS)}-fold "
+        f"cross-validation, split by {study.unit}.",
+        f"For representational similarity analysis{references.cite(_RSA, after='RSA')}, we took "
+        "people's similarity of a pair to be how often they chose it when it was offered. We "
+        "computed Spearman's correlation of that with each candidate's similarity, over the "
+        f"{len(study.tables['pairs']):,} pairs that were offered.",
+    ]
     if len(study.rows) > 1:
         said.append(
-            "What a candidate adds to the best one was the cross-validated gain from a weighted "
-            "sum of their similarities."
+            "To measure what a candidate added to the best one, we cross-validated a weighted sum "
+            "of their similarities."
         )
     return said
 
 
-def _references(study: AlignedStudy) -> list[str]:
+def _reference_points(study: AlignedStudy) -> list[str]:
     said = []
     if study.embedding:
         said.append(
-            "As a reference, we fitted an embedding of the objects to the answers, and scored it "
-            "on the same folds. It was fitted by variational inference, chose its own number of "
-            "dimensions, and treated all workers alike."
+            "For comparison, we fitted an embedding of the objects to the answers themselves, and "
+            "scored it on the same folds. It was fitted by variational inference, chose its own "
+            "number of dimensions, and treated all participants alike."
         )
     if study.ceiling:
         said.append(
-            f"The noise ceiling was estimated from {study.ceiling.questions:,} repeated questions "
-            "by empirical Bayes, as the expected score of a model that knows each question's "
-            "choice probabilities."
+            "The noise ceiling was the expected score of a model that knew each question's choice "
+            f"probabilities. We estimated it from {study.ceiling.questions:,} repeated questions "
+            "by empirical Bayes."
         )
     return said
 
 
-def _uncertainty(study: AlignedStudy, cite: Cite) -> list[str]:
+def _uncertainty(study: AlignedStudy, references: References) -> list[str]:
     said = [
-        f"The 95% intervals treated {study.sampled} as samples, by a multiway cluster-robust "
-        f"jackknife{cite(CLUSTERING)}."
+        f"The 95% confidence intervals treated {study.sampled} as random samples, and came from a "
+        f"multiway cluster-robust jackknife{references.cite(CLUSTERING)}."
     ]
     if len(study.rows) > 2:
         said.append(
-            f"Those of differences and gains had Bonferroni's correction for {len(study.rows) - 1} "
-            "comparisons."
+            "The intervals of differences and gains had Bonferroni's correction for "
+            f"{len(study.rows) - 1} comparisons."
         )
     return said

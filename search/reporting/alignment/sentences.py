@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from search.errors import one_line
-from search.reporting.alignment.study import AlignedStudy, interval_in
-from search.reporting.sentences import estimate, joined
+from search.reporting.alignment.study import AlignedStudy
+from search.reporting.sentences.phrases import estimate, interval_in, joined
 
 #: A smaller gain in log loss than this is not worth a sentence, however certain it is.
 LEAST_GAIN = 0.0005
@@ -93,7 +93,7 @@ def _references(study: AlignedStudy) -> str:
     else:
         said.append(
             "There is no noise ceiling, as too few questions were repeated"
-            f"{' by different workers' if study.data.workers > 1 else ''}."
+            f"{' by different participants' if study.data.workers > 1 else ''}."
         )
     return " ".join(said)
 

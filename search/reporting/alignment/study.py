@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from search.config.spec import DataSpec
+from search.reporting.sentences.phrases import interval_in
 from search.store.formats import ALIGNMENT
 from search.store.manifest import DataSummary
 from trainables.data.dataset import Dataset
@@ -47,14 +48,10 @@ class AlignedStudy:
     @property
     def sampled(self) -> str:
         """What the intervals treat as samples."""
-        return "both workers and objects" if self.data.workers >= FEWEST_WORKERS else "objects"
+        return "both participants and objects" if self.data.workers >= FEWEST_WORKERS else "objects"
 
     @property
     def embedding(self) -> Interval | None:
         """The held-out accuracy of the embedding, if it could be fitted."""
         found = interval_in(self.rows[0], "embedding_accuracy")
         return None if pd.isna(found.mean) else found
-
-
-def interval_in(row: Mapping[str, Any], name: str) -> Interval:
-    return Interval(row[name], row[f"{name}_low"], row[f"{name}_high"])

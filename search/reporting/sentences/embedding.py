@@ -1,0 +1,166 @@
+"""What the embedding is like: its number of dimensions, their meaning, and its reliability."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from search.analysis import AnalysedRun
+from search.findings import attributes
+from search.findings.dimensions import MOST_DIMENSIONS
+from search.findings.tables import Findings
+from search.ranking.comparisons import chance
+from search.reporting.sentences.phrases import (
+    NO_SIGNAL,
+    Paragraph,
+    capitalised,
+    joined,
+    number,
+    number_of,
+    together,
+)
+
+#: How two halves' similarities are described, from each correlation on.
+_AGREEMENT = ((0.9, "nearly the same"), (0.7, "broadly the same"), (-math.inf, "quite different"))
+_REPRODUCED = 0.9
+#: Six objects have this many pairs. Fewer pairs often agree by luck: three do one time in six.
+_FEWEST_PAIRS = 15
+#: An axis is named after an attribute only if that explains this share of its variance.
+_NAMING_R2 = 0.25
+
+
+def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
+    headline, *_ = dimensions(run, findings)
+    halves = reliability(run) if run.manifest.diagnostics.get("stability") else ""
+    return Paragraph(headline, together(meaning(findings), halves))
+
+
+def axis_attributes(findings: Findings) -> dict[str, str]:
+    """Return the attribute that explains each axis best, for the axes that one explains well."""
+    found = attributes.clear(findings.attributes).query("about == 'objects'")
+    best = found[found["r2"] >= _NAMING_R2].drop_duplicates("finding").sort_index()
+    return dict(zip(best["finding"], best["attribute"], strict=True))
+
+
+def ends(findings: Findings, view: int, axis: int) -> str:
+    """Describe an axis by its extreme objects, as in `runs from "a" to "b"`."""
+    values = findings.space.coordinates[view, axis]
+    lowest, highest = (findings.answers.objects[at] for at in (values.argmin(), values.argmax()))
+    if (values < 0).any():
+        return f'runs from "{lowest}" to "{highest}"'
+    return f'is highest for "{highest}"'
+
+
+def meaning(findings: Findings) -> str:
+    """Say which attributes the dimensions reflect, or else which objects the main one separates."""
+    if findings.axes.empty:
+        return "The model tells no objects apart."
+    if not findings.space.has_common_axes:
+        return (
+            f"The objects fall into {number(len(findings.space.sizes))} sets that no question "
+            "connects (connected components), so each set has its own map."
+        )
+    if not (named := Counter(axis_attributes(findings).values())):
+        widest = findings.axes.iloc[int(findings.axes["share"].argmax())]
+        extremes = ends(findings, int(widest["view"]), int(widest["axis"]))
+        return f"In the model's map of the objects, the main dimension {extremes}."
+    parts = [
+        f"{number(count) if at else number_of(count, 'dimension')} "
+        f"{'reflects' if count == 1 else 'reflect'} {name}"
+        for at, (name, count) in enumerate(named.items())
+    ]
+    return f"In the model's map of the objects, {joined(parts)}."
+
+
+def direction(row: Mapping[str, Any]) -> str:
+    """Say which way an axis runs in the attribute that explains it, from a row of `attributes`."""
+    if pd.isna(row["highest"]):
+        return (
+            f"{'rises' if row['r'] > 0 else 'falls'} with {row['attribute']} (r = {row['r']:+.2f})"
+        )
+    return f"from {row['lowest']} (low) to {row['highest']} (high)"
+
+
+def reproducibility(findings: Findings) -> str:
+    if not (found := findings.evidence.reproducibility):
+        return ""
+    other = (
+        "a fit from another random start"
+        if findings.space.has_own_axes
+        else "fits to half of the answers"
+    )
+    return (
+        f"An axis's reproducibility is its correlation with the matching axis in {other}. It is "
+        f"above {_REPRODUCED} for {sum(value > _REPRODUCED for value in found):,} of the "
+        f"{len(found):,}."
+    )
+
+
+def reliability(run: AnalysedRun) -> str:
+    """Give the split-half reliability of the similarities."""
+    if run.doubt:
+        return f"The map may be nothing but noise, because {NO_SIGNAL}."
+    if not (found := run.manifest.diagnostics.get("stability")):
+        return "The map's reliability was not examined in this run."
+    units = "participants" if found["halves"] == "workers" else "answers"
+    if (correlation := found["correlation"]) is None or found["pairs"] < _FEWEST_PAIRS:
+        return (
+            f"The map's reliability cannot be estimated, because two halves of the {units} have "
+            "too few pairs of objects to compare."
+        )
+    word = next(word for least, word in _AGREEMENT if round(correlation, 2) >= least)
+    interval = ""
+    if found.get("low") is not None:
+        interval = f", 95% interval {found['low']:.2f} to {found['high']:.2f}"
+    warning = ", so the map is not yet reliable" if word == _AGREEMENT[-1][1] else ""
+    return (
+        f"Two random halves of the {units} give {word} similarities between the objects "
+        f"(Spearman's ρ = {correlation:.2f}{interval}){warning}."  # noqa: RUF001
+    )
+
+
+def dimensions(run: AnalysedRun, findings: Findings) -> list[str]:
+    """Give the number of dimensions to report, and then the evidence for it."""
+    table, count = run.dimensions, run.reported_dimension
+    if table is None:
+        return ["The number of dimensions was not examined in this run."]
+    if table["description"].hasnans:
+        return [
+            "The number of dimensions is not known for this run of an earlier release.",
+            "Repeat the search with one more trial to find it.",
+        ]
+    if count is None:
+        return [
+            "The number of dimensions is not known.",
+            "The answers are too few to fit an embedding without images or features.",
+        ]
+    dimension = number_of(count, "dimension")
+    said = [
+        f"The answers need at least {dimension}."
+        if count == MOST_DIMENSIONS
+        else f"{capitalised(dimension)} {'is' if count == 1 else 'are'} enough.",
+        *_evidence(table, count, chance(run.answers, "log_loss")),
+    ]
+    if (own := findings.model.dimensions) != count:
+        said.append(
+            f"The selected model's map has {number_of(own, 'dimension')}, because that "
+            f"model was chosen only for its predictions. The number to report is {number(count)}."
+        )
+    return said
+
+
+def _evidence(table: pd.DataFrame, count: int, by_chance: float) -> list[str]:
+    losses, said = table.set_index("dim")["val_log_loss"], []
+    gain = by_chance - losses.min()
+    if count > 1:
+        lost = (losses[count - 1] - losses[count]) / gain
+        said.append(f"With one fewer, a model loses {lost:.1%} of its improvement over guessing.")
+    if (more := len(losses) - count) and (rest := (losses[count] - losses.min()) / gain):
+        said.append(f"Adding up to {number(more)} more gains only {rest:.1%} in all.")
+    elif more:
+        said.append("Further dimensions predict no better.")
+    elif count < MOST_DIMENSIONS:
+        said.append(f"That is all that {count + 1:,} connected objects can span.")
+    return said

@@ -1,0 +1,245 @@
+"""How the participants differ: in what they attend to, and in how carefully they answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from search.analysis import AnalysedRun
+from search.findings import attributes
+from search.findings.people import OWN, SHUFFLED, in_groups
+from search.findings.tables import Findings
+from search.reporting.sentences import embedding
+from search.reporting.sentences.phrases import (
+    Paragraph,
+    difference,
+    interval_in,
+    joined,
+    number,
+    sign_of,
+    together,
+)
+from trainables.errors import counted
+from trainables.stats import pooling
+from trainables.stats.intervals import Interval
+from trainables.stats.viewpoints import is_one_task
+
+_DIFFER = "Participants differ in what they attend to."
+_NOT_SHOWN = "Participants are not shown to differ in what they attend to."
+_NOT_TESTED = "Whether participants differ in what they attend to was not tested."
+#: Below this probability of being careless, a worker counts as careful.
+_RULED_OUT = 0.1
+#: Clusters that keep less of the gain than this leave much of the differences inside them.
+_MOST_OF_GAIN = 0.75
+#: A cluster is near the average if none of its shares of attention is this far above the crowd's.
+_NEAR_AVERAGE = 0.05
+_MOST_RELATIONS = 6
+
+
+def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
+    headline, details = differences(run, findings)
+    return Paragraph(headline, together(details, careless(findings.care)))
+
+
+def differences(run: AnalysedRun, findings: Findings) -> Paragraph:
+    """Say whether participants weight the dimensions differently, and what any clusters rely on."""
+    people = findings.people
+    if not people.viewpoints:
+        return _without_weights(run, findings)
+    if not people.is_known:
+        return Paragraph(
+            _NOT_TESTED, "This run is from an earlier release. Export its model to test it."
+        )
+    if people.tests.empty:
+        return Paragraph(_NOT_TESTED, "Too few of them have both training and held-out answers.")
+    if not people.differ:
+        only_one = findings.model.dimensions < 2
+        return Paragraph(_NOT_SHOWN, "The map has only one dimension." if only_one else "")
+    if len(people.sizes) > 1:
+        return Paragraph(_DIFFER, _clusters(findings))
+    if is_one_task(findings.answers):
+        return Paragraph(_DIFFER, "They do not fall into clear clusters.")
+    return Paragraph(_DIFFER, "They were not clustered, because they saw different objects.")
+
+
+def _without_weights(run: AnalysedRun, findings: Findings) -> Paragraph:
+    if findings is not run.findings:
+        return Paragraph(_NOT_TESTED, "This model gives everybody the same dimension weights.")
+    if not any(variant.description.has_worker_weights for variant in run.variants):
+        return Paragraph(_NOT_TESTED, "No model in this search allows for that.")
+    if (between := _gain_on_test(run)) is None:
+        return Paragraph(_NOT_TESTED, "The selected model does not allow for that.")
+    if sign_of(between, run.search.metric) > 0:
+        return Paragraph(
+            "Participants may differ in what they attend to.",
+            "A model that allows for that does better on the test set than the selected one.",
+        )
+    return Paragraph(_NOT_SHOWN, "Models that allow for that predict no better.")
+
+
+def _gain_on_test(run: AnalysedRun) -> Interval | None:
+    """Return the test score of the best variant with dimension weights less the best without."""
+    best = {
+        run.board.variant(record).description.has_worker_weights: record.proposal.trial
+        for record in run.board.ranked[::-1]
+    }
+    if not run.test_set or len(best) < 2 or not run.test_scores.keys() >= {*best.values()}:
+        return None
+    return run.test_set.difference(run.test_scores[best[True]], run.test_scores[best[False]])
+
+
+def _kept(findings: Findings) -> float:
+    """Return the share of the gain from individual weights that the clusters' weights keep."""
+    gains = findings.people.tests.set_index("viewpoints")["diff_care"]
+    return float(min(gains[in_groups(len(findings.people.sizes))] / gains[OWN], 1))
+
+
+def _leanings(findings: Findings) -> pd.DataFrame:
+    """Return each cluster's `topic`, on which its `share` of attention most exceeds the `crowd`'s.
+
+    Axes that reflect one attribute are one topic, and so are the unexplained axes of one view.
+    """
+    space, named = findings.space, embedding.axis_attributes(findings)
+
+    def topic(view: int, axis: int) -> str:
+        if (name := space.axis_name(view, axis)) in named or not space.has_common_axes:
+            return named.get(name, name)
+        if space.views > 1:
+            return f"view {view}"
+        return f"the dimension that {embedding.ends(findings, view, axis)}"
+
+    table = findings.people.weights()
+    table["topic"] = [*map(topic, table["view"], table["axis"])]
+    table["crowd"] = table["share"] / table["weight"]
+    sums = table.groupby(["viewpoint", "workers", "topic"])[["share", "crowd"]].sum().reset_index()
+    sums["excess"] = sums["share"] - sums["crowd"]
+    return sums.sort_values("excess").groupby("viewpoint").last().reset_index()
+
+
+def _clusters(findings: Findings) -> str:
+    table, parts = _leanings(findings), []
+    is_ambiguous = table["topic"][table["excess"] >= _NEAR_AVERAGE].duplicated().any()
+    for row in table.to_dict("records"):
+        relies, is_near = ("relies", "is") if row["workers"] == 1 else ("rely", "are")
+        if row["excess"] < _NEAR_AVERAGE and row["share"] <= 0.5:
+            habit = f"{is_near} close to the average"
+        else:
+            how = "mostly" if row["share"] > 0.5 else "more than the others"
+            habit = f"{relies} {how} on {row['topic']}"
+            habit += f" ({row['share']:.0%} of their attention)" if is_ambiguous else ""
+        parts.append(f"{row['workers']:,} {habit}")
+    said = (
+        f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. These "
+        f"clusters account for {_kept(findings):.0%} of the individual differences"
+    )
+    rough = ", so they are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
+    return f"{said}{rough}."
+
+
+def attention(findings: Findings) -> list[str]:
+    """Give each cluster's share of attention to what it favours, beside the average share."""
+    if len(findings.people.sizes) < 2:
+        return []
+    return [
+        f"Cluster {row['viewpoint']} ({counted(row['workers'], 'participant')}) gives "
+        f"{row['share']:.0%} of its attention to {row['topic']}, against {row['crowd']:.0%} on "
+        "average."
+        for row in _leanings(findings).to_dict("records")
+    ]
+
+
+def evidence(run: AnalysedRun, findings: Findings) -> list[str]:
+    """Give the held-out scores on which `differences` rests."""
+    said = []
+    if len(tests := findings.people.tests):
+        rows = tests.set_index("viewpoints")
+        said.append(
+            "Giving each participant their own weights, in place of the average weights, changes "
+            f"the log loss on {tests['answers'].iloc[0]:,} held-out answers by "
+            f"{difference(interval_in(rows.loc[OWN], 'diff_care'))}. A negative change is an "
+            "improvement. Giving them another participant's weights, in place of their own, "
+            f"changes it by {difference(interval_in(rows.loc[SHUFFLED], 'diff_own'))}."
+        )
+    if len(findings.people.sizes) > 1:
+        said.append(f"Their cluster's weights give {_kept(findings):.0%} of the improvement.")
+    if findings is run.findings and (between := _gain_on_test(run)) is not None:
+        relation = {1: "better than", 0: "about as well as", -1: "worse than"}
+        said.append(
+            "On the test set, the best model with individual weights predicts "
+            f"{relation[sign_of(between, run.search.metric)]} the best model without them. Their "
+            f"scores differ by {difference(between)}."
+        )
+    return said
+
+
+def relations(findings: Findings) -> list[str]:
+    """Name the participants' attributes that are related to how they answer, and in which way."""
+    if (table := findings.attributes.query("about == 'workers'")).empty:
+        return []
+    rows = attributes.clear(table).to_dict("records")
+    said = [_relation(findings, row) for row in rows[:_MOST_RELATIONS]]
+    if len(rows) > _MOST_RELATIONS:
+        said.append(f"attributes.csv has {number(len(rows) - _MOST_RELATIONS)} more.")
+    return said or ["None of the participants' attributes is shown to relate to their answers."]
+
+
+def _relation(findings: Findings, row: Mapping[Any, Any]) -> str:
+    """Put a row of `attributes` in words. It names no class, as those are private."""
+    what = {attributes.VIEWPOINT: "cluster", "agreement": "agreement with the model"}
+    finding, attribute = what.get(row["finding"], row["finding"]), row["attribute"]
+    if named := embedding.axis_attributes(findings).get(finding.removeprefix(attributes.WEIGHT_ON)):
+        finding += f" ({named})"
+    p_value = "p < 0.001" if row["p_value"] < 0.001 else f"p = {row['p_value']:.3f}"
+    if pd.isna(row["r"]):
+        return f"Participants' {finding} varies with {attribute} (R² = {row['r2']:.2f}, {p_value})."
+    if pd.api.types.is_numeric_dtype(findings.worker_columns[attribute]):
+        how = f"{'rises' if row['r'] > 0 else 'falls'} with {attribute}"
+    else:
+        how = (
+            f"is {'higher' if row['r'] > 0 else 'lower'} for the value of {attribute} that comes "
+            "second in the alphabet"
+        )
+    return f"Participants' {finding} {how} (r = {row['r']:+.2f}, {p_value})."
+
+
+def undecided(workers: pd.DataFrame) -> "pd.Series[bool]":
+    """Mark the workers who are neither likely careless nor cleared by their own answers."""
+    cleared = workers["above_chance"] & (workers["p_careless"] < _RULED_OUT)
+    return ~(cleared | workers["careless"])
+
+
+def careless(workers: pd.DataFrame) -> str:
+    """Say how many participants answered at random, from a table with their `p_careless`."""
+    count, unsure = int(workers["careless"].sum()), int(undecided(workers).sum())
+    everybody = counted(len(workers), "participant")
+    if count:
+        look, seem = ("looks", "seems") if count == 1 else ("look", "seem")
+        said = (
+            f"Of the {everybody}, {number(count)} {look} careless and {seem} to have answered "
+            "mostly at random."
+        )
+        return said + (f" For {number(unsure)} more, this cannot be ruled out." if unsure else "")
+    if unsure:
+        return (
+            "Nobody is shown to have answered at random, but this cannot be ruled out for "
+            f"{number(unsure)} of the {everybody}."
+        )
+    return "Nobody appears to have answered at random."
+
+
+def caveats(findings: Findings) -> list[str]:
+    """Say what a reader should know before acting on the table of participants."""
+    said = []
+    if findings.care["careless"].any():
+        said.append(
+            "An honest participant with unusual criteria can look the same, so read a "
+            "participant's answers before you refuse to pay them."
+        )
+    if not findings.is_held_out:
+        said.append(
+            "This run is from an earlier release. It judges participants on the answers that its "
+            "model was fitted to, which flatters them. An export judges them on held-out answers."
+        )
+    if named := pooling.in_words(findings.pooled):
+        said.append(f"The model does not tell the participants apart by their {joined(named)}.")
+    return said
