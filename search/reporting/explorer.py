@@ -18,7 +18,7 @@ from trainables.data.answers import Floats
 
 
 def explorer_data(findings: Findings, looks: pd.DataFrame) -> dict[str, Any]:
-    """Return the drawn objects and their maps. An object goes by its place among the `names`."""
+    """Return the drawn objects and their maps. Objects are indices into `names`."""
     space = findings.space
     drawn = np.unique(np.concatenate([each.members for each in space.maps]))
     own = findings.difficulty[["answers", "difficulty"]].round(3)
@@ -49,7 +49,7 @@ def explorer_data(findings: Findings, looks: pd.DataFrame) -> dict[str, Any]:
 
 
 def as_address(png: bytes) -> str:
-    """Return a thumbnail as an address that holds it, at about a tenth of its size."""
+    """Return a thumbnail as a data URL in WebP, which takes about a tenth of the space."""
     Image.open(io.BytesIO(png)).save(file := io.BytesIO(), "WEBP", quality=80)
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 

@@ -18,13 +18,15 @@ from search.errors import one_line
 from search.findings import space
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES
-from search.reporting import conclusions, explorer, sections, sentences
+from search.reporting import explorer, sections
 from search.reporting.figures import formats, labels, search_charts
 from search.reporting.methods import methods
+from search.reporting.sentences import embedding, models, more_answers, participants
+from search.reporting.sentences.summary import summary
 from search.store import files, inventory
 from search.store.formats import METHODS, REFERENCES, REPORT, digest
+from trainables.errors import counted
 from trainables.fitted.model import FittedModel
-from trainables.registry import FAMILIES
 from trainables.settings import as_assignments
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -37,7 +39,8 @@ def write_report(run: AnalysedRun) -> None:
         pictures, facts = more | pictures, facts | about
     written = methods(run)
     facts |= {
-        "metric": NAMES[run.search.metric],
+        "summary": summary(run),
+        "names": NAMES,
         "rows": run.leaderboard.to_dict("records"),
         "notices": [*run.manifest.notices, *run.manifest.data_notices],
         "fewest": search_charts.FEWEST_FOR_IMPORTANCE,
@@ -62,16 +65,12 @@ def _of_model(
     run: AnalysedRun, findings: Findings, saved: FittedModel
 ) -> tuple[sections.Pictures, dict[str, Any]]:
     pictures, facts = sections.of_model(run, findings)
-    family = FAMILIES[saved.family]
+    variant = next(variant for variant in run.variants if variant.name == saved.variant)
     return pictures, facts | {
         "findings": findings,
         "saved": saved,
-        "plain_name": next(
-            each.description.plain_name for each in run.variants if each.name == saved.variant
-        ),
-        "in_words": family.describe(saved.configuration).in_words,
+        "description": variant.family.describe(saved.configuration),
         "explorer": explorer.explorer_data(findings, run.looks),
-        "scripts": _scripts(),
         "limits": {"drawn": space.MOST_DRAWN, "images": labels.MOST_IMAGES},
     }
 
@@ -91,9 +90,8 @@ def write_page(
         _environment()
         .get_template(f"{template}.html.jinja")
         .render(
-            {"findings": None, "scripts": {}, **facts},
-            said=sentences,
-            concluded=conclusions,
+            {"findings": None, "explorer": None, **facts},
+            scripts=_scripts("explorer" in facts),
             pictures=pictures,
             figure_files=figures,
             written={name: digest(io.BytesIO(content)) for name, content in contents.items()},
@@ -107,11 +105,13 @@ def write_page(
 
 
 @cache
-def _scripts() -> dict[str, Markup]:
+def _scripts(has_explorer: bool) -> dict[str, Markup]:
     """Return the scripts by their hashes. The page's policy lets a browser run no other."""
-    from plotly.offline import get_plotlyjs
+    texts = [(_TEMPLATES / "page.js").read_text("utf-8")]
+    if has_explorer:
+        from plotly.offline import get_plotlyjs
 
-    texts = (get_plotlyjs(), (_TEMPLATES / "explorer.js").read_text("utf-8"))
+        texts += [get_plotlyjs(), (_TEMPLATES / "explorer.js").read_text("utf-8")]
     return {_base64(hashlib.sha256(each.encode()).digest()): Markup(each) for each in texts}
 
 
@@ -132,7 +132,9 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"n": number, "base64": _base64, "id": one_line}
+    environment.filters |= {"n": number, "base64": _base64, "id": one_line, "counted": counted}
     environment.filters["assignments"] = as_assignments
     environment.filters["thumbnail"] = explorer.as_address
+    environment.globals |= {"models": models, "embedding": embedding}
+    environment.globals |= {"participants": participants, "more_answers": more_answers}
     return environment

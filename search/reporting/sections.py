@@ -9,13 +9,12 @@ from search.analysis import AnalysedRun
 from search.findings import attributes
 from search.findings.tables import Findings
 from search.ranking.comparisons import chance
-from search.reporting import conclusions
 from search.reporting.figures import charts, maps, people_charts, search_charts, space_charts
 from search.reporting.figures.drawing import Picture
+from search.reporting.sentences import embedding, participants
 from trainables.data.answers import PAIRS
 
-#: A ranking shows this many rows at either end, and folds away up to so many more.
-_ENDS, _MOST_ROWS = 8, 3000
+_MOST_ROWS = 3000
 _AT_AN_END, _MOST_EXPLAINING = 5, 3
 
 Pictures = dict[str, list[Picture]]
@@ -23,15 +22,14 @@ Pictures = dict[str, list[Picture]]
 
 @dataclass(frozen=True)
 class Ranking:
-    """A ranked table. `ends` are its best and worst rows, with None for the gap between them."""
+    """The first rows of a ranked table, and the `count` of all its rows."""
 
-    rows: list[dict[str, Any]]
-    ends: list[dict[str, Any] | None]
+    rows: list[dict[Any, Any]]
     count: int
 
 
 def figures(run: AnalysedRun, exported: Findings | None = None) -> dict[str, Picture]:
-    """Return the figures by name, with any `exported` model's for the winner's. None is drawn."""
+    """Return the figures by name, not yet drawn. An `exported` model's replace the winner's."""
     findings = exported or run.findings
     every = (of_model(run, findings)[0] if findings else {}) | of_search(run)[0]
     return {each.name: each for some in every.values() for each in some}
@@ -60,7 +58,7 @@ def of_search(run: AnalysedRun) -> tuple[Pictures, dict[str, Any]]:
 
 
 def of_model(run: AnalysedRun, findings: Findings) -> tuple[Pictures, dict[str, Any]]:
-    """Return the sections on the space, the people and the objects. Without signal, only a map."""
+    """Return the sections on the embedding, workers and objects, or only a map without signal."""
     looks, pictures = run.looks, {"maps": maps.maps(findings, run.looks)}
     facts: dict[str, Any] = dict.fromkeys(["axes", "workers", "objects"])
     if run.doubt:
@@ -70,24 +68,31 @@ def of_model(run: AnalysedRun, findings: Findings) -> tuple[Pictures, dict[str, 
     objects = findings.difficulty.join(looks.drop(columns="name"))
     pictures["objects"] = charts.objects(objects, len(PAIRS[run.answers.query]))
     facts |= {"axes": _axes(findings, looks), "objects": _ranking(objects)}
+    facts["guess"] = chance(run.answers, "log_loss")
     if run.answers.workers:
         workers, traits, people = findings.workers(), findings.worker_traits, findings.people
         if people.is_known and len(people.sizes) > 1:
             workers = workers.join(people.workers().drop(columns="worker"))
-        pictures["viewpoints"] = people_charts.viewpoint_tests(
-            findings
-        ) + people_charts.viewpoint_weights(findings)
+        pictures["viewpoint_tests"] = people_charts.viewpoint_tests(findings)
+        pictures["weights"] = people_charts.viewpoint_weights(findings)
         pictures["viewpoint_maps"] = people_charts.viewpoint_maps(findings, looks)
         pictures["workers"] = people_charts.workers(
             workers, traits, chance(run.answers, "accuracy")
         )
-        facts["workers"] = _ranking(workers)
-        facts["careless"] = _ranking(workers[workers["careless"]]).rows
-        facts["undecided"] = _ranking(workers[conclusions.undecided(workers)]).rows
-        facts["care"] = " ".join(
-            [conclusions.care(workers, findings.is_held_out), *conclusions.pooled(findings)]
-        )
+        facts["workers"] = _ranking(workers.assign(undecided=participants.undecided(workers)))
+        facts["weights"] = _weights(findings)
     return pictures, facts
+
+
+def _weights(findings: Findings) -> dict[str, Any] | None:
+    """Return each worker's share of attention by axis, if the model has dimension weights."""
+    space = findings.space
+    names = [space.axis_name(*key) for key in space.coordinates]
+    shares = pd.DataFrame(findings.people.worker_shares, findings.answers.workers, names).dropna()
+    if shares.empty or len(names) < 2:
+        return None
+    rows = [*shares[:_MOST_ROWS].iterrows()]
+    return {"axes": names, "attributes": embedding.axis_attributes(findings), "rows": rows}
 
 
 def _axes(findings: Findings, looks: pd.DataFrame) -> list[dict[str, Any]]:
@@ -120,13 +125,5 @@ def _calibration(run: AnalysedRun) -> tuple[str, pd.DataFrame] | None:
 
 
 def _ranking(table: pd.DataFrame) -> Ranking:
-    """Sort a table by rank. With several groups, its ends are from the one with most answers."""
     table = table.sort_values(["group", "rank"], kind="stable")
-    rows: list[Any] = table[:_MOST_ROWS].to_dict("records")
-    if len(table) <= 2 * _ENDS + 4:
-        return Ranking(rows, rows, len(table))
-    group = table["group"].fillna(0)
-    largest = table["answers"].groupby(group).sum().idxmax()
-    own: list[Any] = table[group == largest].to_dict("records")
-    ends = own if len(own) <= 2 * _ENDS else [*own[:_ENDS], None, *own[-_ENDS:]]
-    return Ranking(rows, ends, len(table))
+    return Ranking(table[:_MOST_ROWS].to_dict("records"), len(table))
