@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from search.engine import backends
-from search.findings import dimensions
+from search.findings import dimensions, split_halves
 from search.pipeline import derived_files
 
 _CURVES, _dimension_curve = {}, dimensions.dimension_curve
@@ -22,6 +22,7 @@ def hurry(patch):
     """Wait for no disk, and work out each study's curve of dimensions once, on one fold."""
     patch.setattr("os.fsync", lambda descriptor: None)
     patch.setattr(dimensions, "ENOUGH_SCORED", 1)
+    patch.setattr(split_halves, "MOST_SPLITS", split_halves.FEWEST_SPLITS)
     patch.setattr(dimensions, "dimension_curve", _remembered_curve)
 
 

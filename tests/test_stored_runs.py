@@ -11,6 +11,7 @@ import safetensors.numpy
 
 from search import export, predict, report, results, run
 from search.store.formats import FORMAT
+from search.store.reader import RunReader
 from tests.helpers import ROOT, snapshot
 from trainables.registry import FAMILIES
 
@@ -77,6 +78,14 @@ def test_it_gets_todays_tables_and_report_and_keeps_its_scores_and_model(stored)
     assert "What is the space?" in (folder / "report.html").read_text()
     assert export.main([str(folder), "--trial=0", "--out", str(stored / "export")]) == 0
     assert len(results.load(folder, stored / "export").similarities())
+
+
+def test_an_earlier_stability_opens_as_one_split_of_the_winner_without_an_interval():
+    folder = ROOT / "tests" / "stored" / "format-4" / "run"
+    then = json.loads((folder / "run.json").read_text())["diagnostics"]["stability"]
+    added = {"splits": 1, "low": None, "high": None, "model": "winner"}
+    added["winner_correlation"] = then["correlation"]
+    assert RunReader(folder).manifest.diagnostics["stability"] == then | added
 
 
 def network_state(shapes):

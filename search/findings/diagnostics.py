@@ -39,18 +39,27 @@ def curve_fold(split: Split) -> int:
 
 def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset]:
     """Draw the two halves, and each share of the training answers in whole clusters."""
-    random, found = np.random.RandomState(seed), dict[str | float, Subset]()
-    nothing, fold = np.zeros(len(answers), dtype=bool), curve_fold(split)
-    unit = np.arange(len(answers)) if answers.question is None else answers.question
-    unit = answers.worker if _by_worker(answers) else unit
-    first = _places(unit, ~nothing, random, answers.groups()[answers.triplets[:, 0]]) < 0.5
-    if first.any() and not first.all():
-        found |= zip(HALVES, (Subset(first, nothing), Subset(~first, nothing)), strict=True)
+    random, fold = np.random.RandomState(seed), curve_fold(split)
+    found = draw_halves(answers, random)
     places = _places(split.cluster, split.training(fold), random, np.zeros(len(answers), np.int64))
     for share in (*SHARES, *[1.0] * (fold != TEST)):  # The test has its whole already.
         if (training := split.training(fold) & (places < share)).any():
             found[share] = Subset(training, split.scored(fold))
     return found
+
+
+def draw_halves(answers: Answers, random: np.random.RandomState) -> dict[str | float, Subset]:
+    """Halve each connected component's workers, or the answers if there are few workers.
+
+    The result is empty if one half would be.
+    """
+    nothing = np.zeros(len(answers), dtype=bool)
+    unit = np.arange(len(answers)) if answers.question is None else answers.question
+    unit = answers.worker if _by_worker(answers) else unit
+    first = _places(unit, ~nothing, random, answers.groups()[answers.triplets[:, 0]]) < 0.5
+    if first.all() or not first.any():
+        return {}
+    return dict(zip(HALVES, (Subset(first, nothing), Subset(~first, nothing)), strict=True))
 
 
 def halves(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset]:

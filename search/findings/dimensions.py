@@ -57,6 +57,7 @@ def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[
 
     Each of the family's reference models gets a curve of its own, and the result is the curve that
     does best for its number of dimensions. No row is `reported` unless the model beats chance.
+    That row also has its `configuration`, which `split_halves` fits again.
     """
     if len(np.unique(cluster)) < FOLDS:
         return []
@@ -80,6 +81,7 @@ def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[
             | {"tie": each.loss <= curve[reported - 1].loss}
             | {"variant": validation.family.variant(each.configuration)}
             | {"description": models[chosen]}
+            | ({"configuration": dict(each.configuration)} if dim == reported else {})
         )
     return found
 

@@ -9,7 +9,7 @@ import numpy as np
 from search.analysis import AnalysedRun
 from search.config.plan import Plan
 from search.config.spec import DataSpec
-from search.findings import diagnostics
+from search.findings import diagnostics, split_halves
 from search.findings.diagnostics import HALVES
 from search.findings.people import divide
 from search.findings.space import reproducibility
@@ -117,7 +117,7 @@ def _write_scores(
     records = {record.proposal.trial: record for record in board.records}
     manifest.status, manifest.winner = "finished", board.winner.proposal.trial
     manifest.checksums = Checksums(trials=history.records_checksum(records), sources=sources)
-    manifest.diagnostics = _diagnostics(plan, board.winner.proposal, results)
+    manifest.diagnostics = _diagnostics(plan, board.winner.proposal, results, manifest.dimensions)
     return AnalysedRun(path, manifest, records)
 
 
@@ -166,13 +166,16 @@ def details(run: AnalysedRun, proposal: Proposal, results: FinalResults) -> dict
     return {"trial": proposal.trial, "refitted": run.search.refit, "converged": results.converged}
 
 
-def _diagnostics(plan: Plan, winner: Proposal, results: FinalResults) -> dict[str, Any]:
+def _diagnostics(
+    plan: Plan, winner: Proposal, results: FinalResults, dimensions: list[dict[str, Any]]
+) -> dict[str, Any]:
     answers, split, fits = plan.dataset.answers, plan.split, results.part_reports
     found: dict[str, Any] = {}
     if fits.keys() >= set(HALVES):
         load = FAMILIES[winner.family].load
         halves: Any = {name: load(fits[name].state or b"") for name in HALVES}
-        found["stability"] = diagnostics.stability(answers, results.parts, halves)
+        own = diagnostics.stability(answers, results.parts, halves)
+        found["stability"] = split_halves.reliability(answers, own, dimensions, plan.search.seed)
     scored = {
         np.count_nonzero(results.parts[share].training): fit.log_probabilities
         for share, fit in fits.items()

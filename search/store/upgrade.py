@@ -3,7 +3,8 @@
 Format 2 added images, labels and names. Format 3 added other metrics, the diagnostics and the
 answers' clusters, and had the catalogue in state/. Format 4 added the checksums, the winner's
 number, warnings and input/, and a model's groups and held-out evidence. Format 5 keeps the
-participants' values in one file, and marks the number of dimensions to report.
+participants' values in one file, marks the number of dimensions to report, and measures stability
+over many splits.
 
 A key that was only added has a default in `Manifest` or `FittedModel`, and needs nothing here.
 """
@@ -25,6 +26,7 @@ from safetensors import SafetensorError
 
 from search.config.space import parse_space, variants_of
 from search.errors import DamagedError
+from search.findings.split_halves import one_split
 from search.ranking.leaderboard import Leaderboard
 from search.ranking.records import Record
 from search.store import bundle, files, history
@@ -91,6 +93,9 @@ def manifest(folder: Path, content: dict[str, Any]) -> Manifest:
         }
     for row in content.get("dimensions", ()):
         row.setdefault("reported", False)
+    stability = content.get("diagnostics", {}).get("stability")
+    if stability and "splits" not in stability:
+        content["diagnostics"]["stability"] = one_split(stability)
     upgraded = Manifest.model_validate(content)
     if upgraded.finished and "checksums" not in content:
         _infer_checksums(folder, upgraded)
