@@ -71,7 +71,11 @@ def meaning(findings: Findings) -> str:
         f"{'reflects' if count == 1 else 'reflect'} {name}"
         for at, (name, count) in enumerate(named.items())
     ]
-    return f"In the model's map of the objects, {joined(parts)}."
+    rest = ""
+    if (unnamed := len(findings.axes) - named.total()) > 0:
+        other = "The other dimension matches" if unnamed == 1 else "The other dimensions match"
+        rest = f"{other} none of the objects' known attributes."
+    return together(f"In the model's map of the objects, {joined(parts)}.", rest)
 
 
 def direction(row: Mapping[str, Any]) -> str:
@@ -91,10 +95,11 @@ def reproducibility(findings: Findings) -> str:
         if findings.space.has_own_axes
         else "fits to half of the answers"
     )
+    count = sum(value > _REPRODUCED for value in found)
+    axes = "every axis" if count == len(found) else f"{count:,} of the {len(found):,} axes"
     return (
         f"An axis's reproducibility is its correlation with the matching axis in {other}. It is "
-        f"above {_REPRODUCED} for {sum(value > _REPRODUCED for value in found):,} of the "
-        f"{len(found):,}."
+        f"above {_REPRODUCED} for {axes}."
     )
 
 

@@ -32,8 +32,9 @@
     input.oninput = () => {
       const typed = input.value.trim().toLowerCase();
       const shown = rows.filter((row) => !row.classList.toggle("unmatched", !row.textContent.toLowerCase().includes(typed)));
-      count.textContent = typed ? ` ${shown.length} of ${rows.length} rows` : "";
+      count.textContent = typed ? ` ${shown.length} of ${rows.length} rows` : ` ${rows.length} rows`;
     };
+    input.oninput();
     const bar = make("p", { className: "table-search screen" }), frame = table.closest(".table"), both = make("div");
     bar.append(input, count);
     frame.replaceWith(both);
