@@ -1,4 +1,4 @@
-"""A run with the statistics that follow from its files. Each is worked out when first asked for."""
+"""A run with the statistics that follow from its files. Each is computed on first use."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -52,7 +52,7 @@ class AnalysedRun(RunReader):
 
     @cached_property
     def doubt(self) -> Literal["chance", "layout"] | None:
-        """The reason why the run may claim nothing, if there is one."""
+        """The reason why no finding of the run can be trusted, if there is one."""
         if comparisons.follows_the_layout(self.rows, self.answers, self.board.ordered):
             return "layout"
         scores = self.test_scores.get(self.board.winner.proposal.trial) if self.board.rows else None
@@ -97,7 +97,7 @@ class AnalysedRun(RunReader):
 
     @cached_property
     def pilot_gain(self) -> pd.DataFrame | None:
-        """The winner against the pilot's on that run's test answers, if this one continues it."""
+        """If the run continues a pilot, both winners' scores on the pilot's test answers."""
         if not (self.finished and self.pilot and self.test_set):
             return None
         if (scores := self.test_scores.get(self.board.winner.proposal.trial)) is None:
@@ -132,7 +132,7 @@ class AnalysedRun(RunReader):
 
     @cached_property
     def training(self) -> Mask:
-        """A mask of the saved model's answers. Without a refit, it is the model that was tested."""
+        """A mask of the saved model's training answers, which with a refit are all answers."""
         return np.asarray(self.split.training(TEST) | self.search.refit)
 
     @cached_property

@@ -1,4 +1,11 @@
-"""Run folders exactly as each released format wrote them. They must open in every later release."""
+"""Run folders exactly as each released format wrote them. They must open in every later release.
+
+Never regenerate them. From format 5 on they omit the report, which is large. input-4 is a run that
+Python began, with only what it needs to resume. participants-4 has invented attributes of workers,
+bayes-4 and multiview-4 are models on features, and custom-5 has a custom model. A network is too
+large to store, so network-2.json has its tensors' names and shapes, and its outputs for fixed
+weights.
+"""
 
 import json
 import shutil
@@ -72,6 +79,8 @@ def test_it_gets_todays_tables_and_report_and_keeps_its_scores_and_model(stored)
         bounds = then.filter(like="ceiling_").columns
         for score in {column.rpartition("_")[0] for column in bounds}:
             assert now[score].between(then[f"{score}_low"], then[f"{score}_high"]).all()
+        renamed = {"care": "ability", "viewpoints": "dimension weights"}
+        then = then.replace({"description": renamed}, regex=True)
         kept = then.columns.drop(bounds)
         pd.testing.assert_frame_equal(now[kept], then[kept])
     assert results.load(folder).leaderboard()["diff_winner_low"].notna().all()

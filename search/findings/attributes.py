@@ -1,4 +1,4 @@
-"""Which known attributes of the objects explain an axis, and which of the workers a viewpoint."""
+"""How the objects' attributes relate to the axes, and the workers' to the way that they answer."""
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,17 @@ VIEWPOINT, WEIGHT_ON = "viewpoint", "weight on "
 
 
 def of_axes(space: Space, attributes: pd.DataFrame) -> pd.DataFrame:
-    """Return a row for each axis and attribute. Axes that differ between groups have none."""
+    """Return a row for each axis and attribute. It is empty if components have separate axes."""
     axes = {space.axis_name(*key): each for key, each in space.coordinates.items()}
     return associations(axes if space.has_common_axes else {}, attributes)
 
 
 def of_workers(people: People, agreement: "pd.Series[float]", known: pd.DataFrame) -> pd.DataFrame:
-    """Relate each attribute to the workers' agreement, and to any clusters and weights."""
+    """Relate each attribute to the workers' agreement, and to any clusters and weights.
+
+    Weights enter as their ranks among the workers. They are skewed, and one extreme worker would
+    otherwise make an unrelated attribute significant far too often.
+    """
     findings = {"agreement": agreement.to_numpy()}
     if people.is_known and len(people.sizes) > 1:
         findings[VIEWPOINT] = np.eye(len(people.sizes))[people.membership.argmax(axis=1)]
@@ -28,17 +32,17 @@ def of_workers(people: People, agreement: "pd.Series[float]", known: pd.DataFram
     for key, shares in zip(space.coordinates, people.worker_shares.T, strict=True):
         # The shares of a model's only axis differ by rounding error alone.
         if space.has_common_axes and pd.Series(shares).std() > 1e-9:
-            findings[WEIGHT_ON + space.axis_name(*key)] = shares
+            findings[WEIGHT_ON + space.axis_name(*key)] = pd.Series(shares).rank().to_numpy()
     return associations(findings, known)
 
 
 def clear(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows that chance does not explain, the strongest first."""
+    """Return the significant rows, the strongest first."""
     return table[table["p_value"] < LEVEL].sort_values("r2", ascending=False, kind="stable")
 
 
 def beside(table: pd.DataFrame, known: pd.DataFrame, whose: str) -> pd.DataFrame:
-    """Join the user's columns to a table. One whose name is taken gets `whose` before it."""
+    """Join the user's columns to a table. A name that is taken gets `whose` as a prefix."""
     names = list(table)
     for name in known:
         while name in names:

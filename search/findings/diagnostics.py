@@ -1,4 +1,4 @@
-"""Further fits of the winner: to two halves of the crowd, and to parts of the training answers."""
+"""Further fits of the winner: to two halves of the workers, and to shares of the training set."""
 
 import math
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from trainables.stats.metrics import Metric
 
 HALVES = ("first half", "second half")
 SHARES = (0.125, 0.25, 0.5)
-#: Of more objects, the distances among an even sample are compared.
+#: With more objects than this, the similarities of an evenly spaced sample are compared.
 _MOST_OBJECTS = 1000
 _FEWEST_WORKERS = 10
 
@@ -42,7 +42,7 @@ def parts(answers: Answers, split: Split, seed: int) -> dict[str | float, Subset
     random, fold = np.random.RandomState(seed), curve_fold(split)
     found = draw_halves(answers, random)
     places = _places(split.cluster, split.training(fold), random, np.zeros(len(answers), np.int64))
-    for share in (*SHARES, *[1.0] * (fold != TEST)):  # The test has its whole already.
+    for share in (*SHARES, *[1.0] * (fold != TEST)):  # The test's full fit exists already.
         if (training := split.training(fold) & (places < share)).any():
             found[share] = Subset(training, split.scored(fold))
     return found
@@ -67,14 +67,14 @@ def halves(answers: Answers, split: Split, seed: int) -> dict[str | float, Subse
 
 
 def _by_worker(answers: Answers) -> bool:
-    """Say whether to halve the crowd. A handful would differ in viewpoint, however good the map."""
+    """Return True to split by worker. Halves of a few workers differ even if the map is good."""
     return len(answers.workers) >= _FEWEST_WORKERS
 
 
 def _places(
     unit: np.ndarray, rows: Mask, random: np.random.RandomState, groups: np.ndarray
 ) -> np.ndarray:
-    """Shuffle each group's units, and return where each answer's unit stands from 0 to 1."""
+    """Shuffle each component's units, and return the position of each answer's unit in [0, 1]."""
     units = pd.DataFrame({"size": np.bincount(unit, rows), "group": 0})
     units.loc[unit, "group"] = groups
     shuffled = units.take(random.permutation(len(units)))
@@ -86,7 +86,7 @@ def _places(
 def stability(
     answers: Answers, halves: Mapping[str | float, Subset], models: Mapping[str, MapModel]
 ) -> dict[str, Any]:
-    """Return Spearman's correlation of the two halves' similarities, ranked group by group.
+    """Return Spearman's correlation of the two halves' similarities, ranked within components.
 
     A pair counts if the triplets of each half connect it.
     """
@@ -130,9 +130,9 @@ def learning_curve(
 
 
 def curve_table(curve: Mapping[str, Any], metric: Metric) -> pd.DataFrame:
-    """Return a `learning_curve`, carried on to twice and four times its last number of answers.
+    """Return a `learning_curve`, extrapolated to twice and four times its last number of answers.
 
-    `change` is from the score at that last number, on the same held-out answers.
+    `change` is the difference from the last measured score, on the same held-out answers.
     """
     sizes, scores, gain = curve["answers"], np.array(curve["scores"]), curve["gain"]
     rows = [

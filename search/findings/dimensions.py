@@ -23,9 +23,9 @@ FOLDS = 10
 ENOUGH_SCORED = 30_000
 #: A dimension must lower the loss by this share of the model's whole gain over chance.
 MARGIN = 0.01
-#: This share is enough for one last dimension that gains more than all later ones together.
+#: This smaller share is enough for a last dimension that gains more than all later ones together.
 LAST_MARGIN = 0.001
-#: Either margin is at least this much held-out log-likelihood, as less arises by luck.
+#: Either margin is at least this much held-out log-likelihood, as smaller gains arise by chance.
 _LEAST_LOG_LIKELIHOOD = 3
 #: A penalty is dropped once it is so many standard errors behind another, on the folds so far.
 _CLEARLY = 2
@@ -57,7 +57,7 @@ def dimension_curve(answers: Answers, cluster: Indices, seed: int) -> list[dict[
 
     Each of the family's reference models gets a curve of its own, and the result is the curve that
     does best for its number of dimensions. No row is `reported` unless the model beats chance.
-    That row also has its `configuration`, which `split_halves` fits again.
+    The reported row also has its `configuration`, which `split_halves` fits again.
     """
     if len(np.unique(cluster)) < FOLDS:
         return []
@@ -93,8 +93,8 @@ def dimensions_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
 def needed_dimensions(losses: Floats, margin: float, last_margin: float) -> int:
     """Return the number of dimensions to report, from the losses in 1, 2, ... dimensions.
 
-    Every dimension has to earn the `margin`, which cuts off the long tail of tiny gains that real
-    answers have. A curve that instead ends sharply has a last dimension that is weak but distinct.
+    Every dimension must lower the loss by `margin`, which cuts off the long tail of tiny gains in
+    real answers. If the curve ends sharply, one weak last dimension needs only `last_margin`.
     """
     count = int(_penalised(losses, margin).argmin()) + 1
     if count == len(losses):
@@ -115,7 +115,7 @@ class _CrossValidation:
         fold = (np.random.RandomState(seed).permutation(numbers.max() + 1) % FOLDS)[numbers]
         used = int(np.searchsorted(np.bincount(fold).cumsum(), ENOUGH_SCORED)) + 1
         held_out = [fold == number for number in range(min(used, FOLDS))]
-        # A family keeps what it has prepared for as long as each of these lives.
+        # The family caches its prepared data for as long as each `Folds` object exists.
         self._folds = [Folds(answers, [mask]) for mask in held_out]
         self.scored = np.concatenate([np.flatnonzero(mask) for mask in held_out])
         self.chance, self._seed = chance(answers, "log_loss"), seed

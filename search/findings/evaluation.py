@@ -28,8 +28,9 @@ def evaluation_table(
 ) -> pd.DataFrame:
     """Return a row of measures for each of the `leaders`, which come in the order of their ranks.
 
-    `models` are those that scored the test split, by trial. If each `places_new` objects, they
-    are judged on objects that training never saw, where there are enough of those.
+    `models` are those that scored the test split, by trial. `places_new` says that all of them
+    can embed new objects. They are then judged on objects that training never saw, if there are
+    enough such objects.
     """
     answers, given = dataset.answers, np.array(dataset.labels, dtype=object)
     labelled, labels = given != "", pd.factorize(given, sort=True)[0]
@@ -49,7 +50,7 @@ def evaluation_table(
         row |= {"classes": len(np.unique(labels[scored]))}
         row |= measures(points[scored], labels[scored], seed, training)
         if isinstance(model, MapModel):
-            # What places new objects also relates what no triplet connects.
+            # A model that embeds new objects can also compare objects of different components.
             groups = np.zeros_like(labels) if unseen else answers.groups()
             row["category_accuracy"] = category_accuracy(
                 model, list(np.where(scored, given, "")), groups

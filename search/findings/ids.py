@@ -1,4 +1,4 @@
-"""Ids on their way between a program and a model, in which every id is text."""
+"""Conversion between the user's ids, which may be integers, and a model's, which are text."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -29,7 +29,7 @@ def with_integer_ids(table: pd.DataFrame, kinds: Collection[str]) -> pd.DataFram
 
 
 def indices_of(objects: Sequence[str], wanted: Iterable[Any] | None, owner: str) -> list[int]:
-    """Return where some ids, as text or as numbers, stand among a run's or a model's objects."""
+    """Return the indices of some ids, given as text or numbers, among a list of objects."""
     known = {name: at for at, name in enumerate(objects)}
     if isinstance(wanted, str) or not isinstance(wanted, Iterable | None):
         raise InputError(f"objects must be a list of ids, got {wanted!r}.")

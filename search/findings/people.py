@@ -1,4 +1,7 @@
-"""Whether the workers differ in viewpoint, which of them share one, and what each one sees."""
+"""The workers' dimension weights: whether they differ, and whether they form clusters.
+
+In the names of tables and columns, a "viewpoint" is a cluster of workers or its mean weights.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +19,7 @@ from trainables.stats.viewpoints import HeldOutFit, Scored, Viewpoints, examine,
 
 #: What `divide` returns and model.json keeps.
 Division = Mapping[str, Any]
-#: The ways to give out viewpoints, as the table of tests names them.
+#: The ways to assign weights to workers, as viewpoint_tests.csv names them.
 CARE, SHUFFLED, OWN = "care only", "shuffled", "own"
 
 
@@ -28,9 +31,9 @@ def divide(
     cluster: Indices,
     seed: int,
 ) -> Division:
-    """Test the workers' viewpoints on held-out answers, and group them if those support it.
+    """Test the workers' weights on held-out answers, and cluster the workers if that is supported.
 
-    Without `tests`, too few workers had both training and held-out answers.
+    `tests` is empty if too few workers had both training and held-out answers.
     """
     evidence, viewpoints = examine(fits, answers, cluster, seed), Viewpoints.of(model, fitted)
     if not (evidence and viewpoints):
@@ -43,7 +46,7 @@ def divide(
     found: dict[str, Any] = {"tests": tests, "differ": evidence.differ}
     if evidence.groups > 1:
         membership = memberships(viewpoints, evidence.groups, seed)
-        membership = membership[:, : membership.argmax(axis=1).max() + 1]  # Some may have emptied.
+        membership = membership[:, : membership.argmax(axis=1).max() + 1]  # Drop empty clusters.
         found["membership"] = (membership / membership.sum(axis=1, keepdims=True)).tolist()
     return found
 
@@ -61,7 +64,7 @@ def _test(name: str, scored: Scored, answers: int) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """The viewpoints of a model that was `fitted` to some answers."""
+    """The workers' weights and clusters under a model that was `fitted` to some answers."""
 
     model: MapModel
     space: Space
@@ -74,7 +77,7 @@ class People:
 
     @property
     def is_known(self) -> bool:
-        """Whether the crowd's viewpoints were examined, or the model has but one."""
+        """Whether the clusters are known: they were examined, or the model has no weights."""
         return bool(self.fitted.workers) and (self.division is not None or not self.viewpoints)
 
     @property
@@ -83,7 +86,7 @@ class People:
 
     @cached_property
     def membership(self) -> Floats:
-        """Each worker's probability of each viewpoint, as (workers, viewpoints)."""
+        """Each worker's probability of belonging to each cluster, as (workers, clusters)."""
         return np.array((self.division or {}).get("membership", [[1.0]] * len(self.fitted.workers)))
 
     @property
@@ -111,13 +114,13 @@ class People:
 
     @cached_property
     def points(self) -> list[Floats]:
-        """The map as each viewpoint sees it: (objects, axes of all views), with a variance of 1."""
+        """Each cluster's weighted (objects, axes of all views) coordinates, of total variance 1."""
         if not (viewpoints := self.viewpoints):
             return []
         return [viewpoints.seen_from(each) for each in viewpoints.centres(self.membership)]
 
     def weights(self) -> pd.DataFrame:
-        """Return each axis's share of a viewpoint's attention, and that over the whole crowd's."""
+        """Return each cluster's `share` of each axis, and its ratio to the crowd's as `weight`."""
         views, axes, columns = self._axes
         shares = np.array([each.var(axis=0) for each in self.points])[:, columns]
         crowd = self.sizes @ shares / self.sizes.sum()

@@ -1,4 +1,7 @@
-"""The space that a model found: its axes in use, its maps, and each object's neighbours."""
+"""A model's embedding: its axes in use, its maps, its tree, and each object's neighbours.
+
+A `group` is the number of a connected component of the objects.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,14 +24,15 @@ from trainables.stats.geometry import (
 )
 from trainables.stats.intervals import Z_95
 
-#: Of groups, the largest are drawn until there are this many maps; of a group, the best known.
+#: The largest components are drawn, up to this many maps. Each map shows at most this many objects,
+#: which are those with the most answers.
 MOST_MAPS, MOST_DRAWN = 32, 2000
 #: t-SNE has nothing to add to the axes of fewer objects.
 FEWEST_FOR_TSNE = 10
-#: It stops sooner once the layout has settled, which takes about half as many.
+#: t-SNE stops earlier once its layout has converged, usually after half of these iterations.
 _TSNE_ITERATIONS = 2000
 NEIGHBOURS = 8
-#: The order of leaves that keeps the most alike side by side takes too long for more objects.
+#: With more objects, the optimal ordering of the tree's leaves takes too long.
 _MOST_ORDERED = 500
 
 
@@ -46,7 +50,7 @@ class Map:
 
     @property
     def widest(self) -> list[int]:
-        """Its two widest axes, or its only one. A model's own are in order over all groups."""
+        """The two axes with the most variance in this component, or the only axis."""
         return sorted(np.argsort(-self.shares, kind="stable")[:2].tolist())
 
     @property
@@ -55,13 +59,13 @@ class Map:
 
     @cached_property
     def tsne(self) -> Floats:
-        """A layout on a plane that keeps near neighbours together, and nothing else."""
+        """A two-dimensional layout that preserves near neighbours, but not larger distances."""
         from sklearn.manifold import TSNE
 
         points = self.points - self.points.mean(axis=0)
         start = on_a_plane(points) / points[:, 0].std() * 1e-4
         perplexity = min(30, (len(points) - 1) / 3)
-        # scikit-learn's own rate is at least 50, at which a few dozen points jump about for long.
+        # scikit-learn's default rate is at least 50, at which a few dozen points converge slowly.
         rate = max(len(points) / 12, 1)
         method = TSNE(
             perplexity=perplexity,
@@ -75,7 +79,7 @@ class Map:
 
 
 def on_a_plane(points: Floats) -> Floats:
-    """Return the first two axes, or the only one with the order along it, so that no dot hides."""
+    """Return the first two axes. A single axis is plotted against rank, so no points overlap."""
     if points.shape[1] > 1:
         return points[:, :2]
     return np.column_stack(
@@ -84,7 +88,7 @@ def on_a_plane(points: Floats) -> Floats:
 
 
 class Space:
-    """A model's space. `log_similarities` gives the square matrix of some objects."""
+    """A model's embedding. `log_similarities` returns the square matrix for some objects."""
 
     def __init__(
         self,
@@ -101,9 +105,9 @@ class Space:
         self._maps: dict[tuple[int, int], Map] = {}
         self._trees: dict[int, Floats] = {}
         self.sizes, self.views = np.bincount(answers.groups()), model.points.shape[1]
-        #: Whether an axis is one and the same for all objects. Other groups have their own.
+        #: Whether all objects share their axes. Otherwise each component has axes of its own.
         self.has_common_axes = len(self.sizes) == 1 or bool(new_object_input(model))
-        #: Whether the axes mean something, so that not even a picture should rotate them.
+        #: Whether the model identifies its axes, so that figures must not rotate them.
         self.has_own_axes = not isinstance(model, Rotatable)
 
     @property
@@ -122,7 +126,7 @@ class Space:
             rows = np.searchsorted(np.flatnonzero(self._answers.groups() == group), members)
             spread = points.var(axis=0)
             count = self._counts[view] or 1
-            if not self.has_own_axes:  # A plane if there is one, and no more than they span.
+            if not self.has_own_axes:  # Two axes if possible, but no more than the objects span.
                 count = min(max(count, 1 + bool(spread[1:].any())), max(len(members) - 1, 1))
             shares = spread[:count] / (spread[:count].sum() or 1)
             ends = None if intervals is None else intervals[:, rows, :count]
@@ -131,12 +135,12 @@ class Space:
         return self._maps[group, view]
 
     def members(self, group: int) -> Indices:
-        """Return the objects of a group that its maps show, those with most answers first."""
+        """Return the objects that a component's maps show, those with the most answers first."""
         best_known = np.argsort(-self._answers.per_object(), kind="stable")
         return np.asarray(best_known[self._answers.groups()[best_known] == group][:MOST_DRAWN])
 
     def _along_axes(self, group: int, view: int) -> tuple[Floats, Floats | None]:
-        """Return a group's places and their intervals, on its principal axes if it may turn."""
+        """Return a component's coordinates and intervals, on its principal axes if rotatable."""
         own = self._answers.groups() == group
         points = self._model.points[own, view]
         if self.has_own_axes:
@@ -164,7 +168,7 @@ class Space:
 
     @cached_property
     def coordinates(self) -> dict[tuple[int, int], Floats]:
-        """Every object's place on each axis in use, by the numbers of view and axis from 1."""
+        """Every object's coordinate on each axis in use, by view and axis numbered from 1."""
         return {
             (view, axis): values
             for view, points in enumerate(used_axes(self._model), 1)
@@ -196,7 +200,7 @@ class Space:
         return pd.concat(tables, ignore_index=True)
 
     def matrix(self, group: int) -> Floats:
-        """Return the log similarities among a group's `members`."""
+        """Return the log similarities among a component's `members`."""
         if group not in self._matrices:
             self._matrices[group] = self._log_similarities(self.members(group))
         return self._matrices[group]
@@ -264,7 +268,7 @@ class Space:
 
 
 def used_axes(model: MapModel) -> list[Floats]:
-    """Return each view's (objects, axes) places along its axes in use."""
+    """Return each view's (objects, axes) coordinates along its axes in use."""
     if not isinstance(model, Rotatable):
         return [model.points[:, 0, : model.dimensions]]
     found = []

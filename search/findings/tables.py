@@ -20,7 +20,7 @@ from trainables.stats import metrics
 from trainables.stats.care import above_chance, careless_probability
 from trainables.stats.pooling import pooled_values, with_pooling_shown
 
-#: Beyond this many objects, their two million pairs are not written out.
+#: With more objects than this, and so over two million pairs, no table of all pairs is written.
 MOST_PAIRED = 2000
 #: The tables that any model with a map has, beside those of its family.
 TABLES = (
@@ -38,15 +38,15 @@ class HeldOutScores:
     """Log-probabilities of some answers under a fit that never saw them."""
 
     rows: Indices
-    own: Floats  # as their workers'
-    for_average_worker: Floats  # as the average worker's
+    own: Floats  # under each worker's own parameters
+    for_average_worker: Floats  # under the average worker's parameters
 
 
 class Findings:
     """The tables of a model that was fitted to the `training` answers, or by default to all.
 
     `objects` and `workers` have the user's own columns. Workers were judged on the `held_out`
-    answers. If the model has no such evidence, they are judged on its own answers.
+    answers. A model without held-out evidence judges them on its training answers.
     """
 
     def __init__(
@@ -143,7 +143,7 @@ class Findings:
         return (matrix + matrix.T)[np.ix_(objects, objects)] if is_paired else matrix + matrix.T
 
     def _square(self) -> pd.DataFrame:
-        """Return the similarities with ids on both sides. No id is blank, as the corner is."""
+        """Return the similarity matrix. Its column of ids is named "", which no id can be."""
         table = pd.DataFrame(
             np.exp(self._among(np.arange(len(self._objects)))), None, self._objects
         )
@@ -223,7 +223,7 @@ class Findings:
 
     @cached_property
     def pooled(self) -> dict[str, float]:
-        """The common value of each parameter in which the model tells no workers apart."""
+        """The common value of each worker parameter that is practically equal for all workers."""
         return pooled_values(self.own.get("workers", pd.DataFrame()))
 
     @property
@@ -233,7 +233,7 @@ class Findings:
 
     @property
     def ranking_trait(self) -> WorkerTrait | None:
-        """The trait by which workers are ranked. Without one, they go by their agreement."""
+        """The trait by which workers are ranked. Without one, they are ranked by agreement."""
         factors = (trait for trait in self.worker_traits if not trait.is_share)
         return next(factors, None) if self._beats_chance else None
 
@@ -242,7 +242,7 @@ class Findings:
 
 
 def held_out_care(model: MapModel, answers: Answers, held_out: Sequence[HeldOutScores]) -> Care:
-    """Judge workers on held-out answers, as a fit can bend even to its own random clicks."""
+    """Judge workers on held-out answers, as a model can overfit even random clicks."""
     if not held_out:
         return dict.fromkeys(["agreement", "p_careless"], [None] * len(answers.workers))
     scored = [
@@ -274,7 +274,7 @@ def _care(scored: Floats, answers: Answers) -> Care:
 
 
 def _ranks(table: pd.DataFrame, column: str) -> "pd.Series[int]":
-    """Rank each group's rows from 1, the highest. Workers of several groups rank together."""
-    rounded = table.assign(**{column: table[column].round(12)})  # Beyond that it is rounding error.
+    """Rank rows within each component, from 1 for the highest. Rows without one rank together."""
+    rounded = table.assign(**{column: table[column].round(12)})  # Rounding error breaks no tie.
     ranked = rounded.groupby("group", dropna=False)[column].rank(ascending=False, method="min")
     return ranked.astype("Int64")

@@ -1,4 +1,4 @@
-"""The files that follow from a run's sources: its tables, and its report with the figures."""
+"""The files that are derived from a run's sources: its tables, and its report with the figures."""
 
 import shlex
 from collections.abc import Collection, Mapping
@@ -19,7 +19,7 @@ from trainables.fitted.model import FittedModel
 
 
 def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
-    """Write the run's tables. All are made first, so that a damaged source costs no table."""
+    """Write the run's tables. All are computed first, so a damaged source overwrites none."""
     tables: dict[str, pd.DataFrame | None] = {"trials": run.trials, "leaderboard": run.leaderboard}
     evaluation, in_best = run.evaluation, None
     if run.finished:
@@ -32,7 +32,7 @@ def write_tables(run: AnalysedRun, of_model: bool = True) -> None:
         else:
             shown = rounded(table) if name == "leaderboard" else None
             files.write_table(run.path, name, table, shown)
-    # Without a stored checksum, evaluation.parquet is no more to be trusted than its CSV.
+    # Without a stored checksum, evaluation.parquet may be damaged, so an existing CSV is kept.
     csv = run.path / "evaluation.csv"
     if evaluation is not None and not (run.manifest.checksums.are_inferred and csv.exists()):
         files.write_csv(csv, evaluation, may_wait=True)
@@ -51,7 +51,7 @@ def model_tables(
 
 
 def write_report(run: AnalysedRun) -> list[str]:
-    """Write report.html and return notices. Labels and images in an old one are never lost."""
+    """Write report.html and return notices. An old report's labels and images are never lost."""
     from search.reporting import page  # Matplotlib is slow to import.
 
     if not run.has_lost_catalogue:
@@ -61,11 +61,11 @@ def write_report(run: AnalysedRun) -> list[str]:
     if (run.path / REPORT).exists():
         return [f"{lost}, so {REPORT} is left as it was. {REPEAT}"]
     page.write_report(run)
-    return [f"{lost}, so {REPORT} does without them. {REPEAT}"]
+    return [f"{lost}, so {REPORT} does not show them. {REPEAT}"]
 
 
 def try_report(run: AnalysedRun) -> list[str]:
-    """Write the report, or return a notice that says why not. A picture must not end a search."""
+    """Write the report, or return a notice of the error, which must not end a search."""
     try:
         write_report(run)
     except OSError:
@@ -88,7 +88,7 @@ def record_checksums(run: AnalysedRun, kinds: Collection[Kind]) -> None:
 def write_missing(run: AnalysedRun, is_stale: bool) -> list[str]:
     """Write a finished run's missing files, or all if they are stale, and return notices.
 
-    A changed file may hold the user's edits, so a notice names it, and none of its kind is written.
+    A changed file may hold the user's edits, so it is reported, and its kind is not rewritten.
     """
     kinds, faulty = [], []
     for kind in inventory.DERIVED:
@@ -104,7 +104,7 @@ def write_missing(run: AnalysedRun, is_stale: bool) -> list[str]:
     notices = try_report(run) if "report" in kinds else []
     record_checksums(run, kinds)
     if faulty:
-        command = shlex.join(["python", "-m", "search.report", str(run.path)])
+        command = shlex.join(["tripletune", "report", str(run.path)])
         notices.append(
             f"Changed or damaged since the search wrote them: {listing(faulty)}. "
             f"To write them again: {command}"

@@ -1,4 +1,4 @@
-"""Exporting any trial's model, by fitting it again in this process as the winner's was."""
+"""Exporting any trial's model, by repeating the winner's final fits for it in this process."""
 
 import tempfile
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from trainables.devices import torch_defaults
 from trainables.errors import InputError, counted, suggest
 from trainables.registry import CUSTOM, FAMILIES
 
-#: Fits that take longer than this in all may be too large to share the memory.
+#: Fits that take longer than this in total run one at a time, as they may need much memory.
 _MOST_SECONDS_ON_THREADS = 30
 
 
@@ -53,7 +53,7 @@ def export(path: Path, variant: str | None, trial: int | None, out: Path) -> Non
 
 
 def prepare_refit(run: AnalysedRun, record: Record) -> Callable[[], FinalResults]:
-    """Refuse a run that is damaged, or else return a function that refits one of its trials."""
+    """Check that a run is not damaged, and return a function that refits one of its trials."""
     split, with_inputs = _inputs(run, record.proposal)
     _ = run.doubt, run.names
     described = FAMILIES[record.proposal.family].describe(record.proposal.configuration)

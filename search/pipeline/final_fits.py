@@ -108,7 +108,7 @@ class FinalFits:
         return sum(outcome.seconds / outcome.fits for outcome in outcomes)
 
     def drop_checkpoints(self, keep_own: bool = False) -> None:
-        """Delete the stored final fits. Those that are kept serve a run that is extended."""
+        """Delete the stored final fits. `keep_own` keeps the current ones, for an extended run."""
         self._checkpoints.drop("final-*", but=self.queue.checkpoint_names if keep_own else [])
 
     def result(self) -> FinalResults:

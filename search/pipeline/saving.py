@@ -1,4 +1,4 @@
-"""From the final fits to the files of a finished run."""
+"""Writing the files of a finished run from the results of its final fits."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -67,7 +67,7 @@ def save_results(
 def save_redone(
     plan: Plan, folder: RunWriter, board: Leaderboard, results: FinalResults
 ) -> AnalysedRun:
-    """Write what the redone final fits of a damaged run gave, except where its files are intact."""
+    """Write the results of a damaged run's repeated final fits, but keep its intact files."""
     path, manifest, winner = folder.path, folder.manifest, board.winner.proposal
     before, fits = manifest.checksums, (PREDICTIONS, EVALUATION, BEST_TENSORS)
     intact = [name for name in fits if before.sources.get(name, "") == checksum(path / name)]
@@ -81,7 +81,7 @@ def save_redone(
     after.tables, after.report = before.tables, before.report
     if differing := [name for name in fits if before.sources.get(name) != after.sources.get(name)]:
         manifest.notices.append(
-            "Lost and made again by new fits, which may differ a little from the first: "
+            "Lost and made again by new fits, which may differ a little from the original fits: "
             f"{listing(differing)}."
         )
     folder.write_manifest()
@@ -112,7 +112,7 @@ def _write_scores(
         table = evaluation_table(dataset, split, board.ranked, tested, plan.all_embed_new, seed)
         files.write_parquet(path / EVALUATION, table)
     sources = inventory.checksums(path, "sources")
-    if not dataset.has_classes:  # One that another program holds open is still there.
+    if not dataset.has_classes:  # An old file remains if another program holds it open.
         sources.pop(EVALUATION, None)
     records = {record.proposal.trial: record for record in board.records}
     manifest.status, manifest.winner = "finished", board.winner.proposal.trial
@@ -122,7 +122,7 @@ def _write_scores(
 
 
 def _count_test_scoring(folder: RunWriter, tested: list[int]) -> None:
-    """Count a scoring of other trials on disk, before anyone can read their scores."""
+    """Record on disk that the test split scored new trials, before their scores are written."""
     manifest = folder.manifest
     if tested != manifest.tested_trials:
         manifest.test_scorings, manifest.tested_trials = manifest.test_scorings + 1, tested

@@ -1,10 +1,10 @@
-"""Runs and models of earlier formats, turned into today's in memory. No other module knows them.
+"""Converting runs and models of earlier formats in memory. No other module knows those formats.
 
 Format 2 added images, labels and names. Format 3 added other metrics, the diagnostics and the
 answers' clusters, and had the catalogue in state/. Format 4 added the checksums, the winner's
-number, warnings and input/, and a model's groups and held-out evidence. Format 5 keeps the
-participants' values in one file, marks the number of dimensions to report, and measures stability
-over many splits.
+number, warnings and input/, and a model's connected components and held-out evidence. Format 5
+keeps the workers' attributes in one file, marks the number of dimensions to report, and measures
+stability over many splits.
 
 A key that was only added has a default in `Manifest` or `FittedModel`, and needs nothing here.
 """
@@ -57,7 +57,7 @@ from trainables.registry import FAMILIES
 _DAMAGE = (OSError, LookupError, TypeError, ValueError, SafetensorError, DamagedError)
 #: The checksum of a file that is missing, or that disagrees with the rest of its run.
 _WRONG = "wrong"
-#: The notices that follow from a plan. Up to format 4 they are mixed with those on its files.
+#: The notices about a plan. Up to format 4 they are mixed with the notices about its input files.
 _FROM_THE_PLAN = re.compile(
     r"data\.where left out|Rows skipped:|Skipped as stray:|Left out [\d,]+ worker|Too few answers"
     r"|The worker column differs|.*so these variants are left out|No variant of this space reads"
@@ -65,7 +65,7 @@ _FROM_THE_PLAN = re.compile(
     r"|.*A split by triplet tears them|[\d,]+ of your test rows|space\.\S+ has no effect"
     r"|[\d,]+ trials? cannot cover|The space has only|The trials cover|The split by .* cannot score"
 )
-#: The notices in which format 4 quoted a cell of the participants' table, or its path.
+#: The notices in which format 4 quoted a cell of the workers' table, or its path.
 _QUOTING = re.compile(
     r"is no plain number, so|: no row for [\d,]+ worker|further columns, the first"
 )
@@ -139,7 +139,7 @@ def _infer_checksums(folder: Path, run: Manifest) -> None:
 
 
 def _whole_records(folder: Path, count: int | None) -> history.Records:
-    """Return the trials, if the table or the journal has all of them and the other no others."""
+    """Return the trials if the table or the journal is complete, unless both are and differ."""
     both = history.from_table(folder), history.readable_journal(folder)
     whole = {history.records_checksum(some): some for some in both if some and len(some) == count}
     return next(iter(whole.values())) if len(whole) == 1 else {}
@@ -187,7 +187,7 @@ def _model_agrees(data: DataSummary, folder: Path, rows: list[Record]) -> bool:
 
 
 def model_description(folder: Path, content: dict[str, Any]) -> dict[str, Any]:
-    """Return a model.json with a checksum and groups. Up to format 3, its table vouches for it."""
+    """Add `checksum` and `groups` to an old model.json, checking its model against its table."""
     if "checksum" in content:
         return content
     with suppress(*_DAMAGE):
@@ -203,7 +203,7 @@ def model_description(folder: Path, content: dict[str, Any]) -> dict[str, Any]:
                 if table.shape == points.shape
                 and np.allclose(table.astype(float), points, atol=0.01)
             ]
-            # A CSV may have been rounded in a spreadsheet, and so cannot speak against a model.
+            # A CSV may have been rounded in a spreadsheet, so a mismatch proves no damage.
             if len(model.points) != len(content["objects"]) or (".parquet" in tables and not own):
                 return content | {"checksum": _WRONG, "checked_against": "embedding.parquet"}
             groups = own[0].index[: len(model.points)].tolist() if own else None
@@ -221,7 +221,7 @@ def _embedding_tables(folder: Path) -> dict[str, pd.DataFrame]:
 
 
 def model_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """Drop the participants' columns, with which the table of workers ends in format 4."""
+    """Drop the columns of `data.workers`, which format 4 appended to the table of workers."""
     return table.loc[:, :"rank"] if name == "workers" and "rank" in table else table
 
 
@@ -233,7 +233,7 @@ def clusters(table: pd.DataFrame, answers: Answers, unit: str) -> tuple[Indices,
 
 
 def predictions_table(table: pd.DataFrame, query: Query) -> pd.DataFrame:
-    """Add the `p_predicted` that formats 1 and 2 lack. Of three options it cannot be known."""
+    """Add the `p_predicted` that formats 1 and 2 lack. It is unknown for three options."""
     if "p_predicted" in table:
         return table
     highest = 0.5 + (table["p_answer"] - 0.5).abs()
@@ -269,7 +269,7 @@ def spare_dataset(folder: Path, run: Manifest) -> tuple[Dataset, Mapping[str, by
 
 
 def remove_copies_of_participants(folder: Path) -> None:
-    """Remove from the disk what format 4 copied of the participants' table. Hold the lock."""
+    """Delete format 4's copies of the workers' attributes. The caller must hold the run's lock."""
     content = read_stored(folder / MANIFEST)
     data, notices = content["spec"]["data"], content.get("data_notices", [])
     if (kept := _shareable(notices, data)) != notices:
@@ -287,7 +287,7 @@ def remove_copies_of_participants(folder: Path) -> None:
 
 
 def _shareable(notices: Iterable[str], data: Mapping[str, Any]) -> list[str]:
-    """Drop the notices that quote the participants' table. `data` is that block of the spec."""
+    """Drop the notices that quote the workers' table. `data` is that block of the spec."""
     objects = Path(data.get("objects") or "").name
     return [
         text

@@ -2,7 +2,7 @@
 
 `metrics.score` scores held-out answers, `intervals.Clustering` gives intervals, and
 `ceiling.noise_ceiling` estimates the best score. `crossed.CrossedSampling` and `rsa.ChoiceRates`
-serve to compare outside models. `care.careless_probability` judges workers, and
+are used to compare outside models. `care.careless_probability` judges workers, and
 `evaluation.measures` and `categories.category_accuracy` judge a map by its objects' labels.
 `viewpoints.examine`, `associations.associations` and `extrapolation.projected_gains` give findings.
 """

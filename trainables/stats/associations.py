@@ -13,11 +13,11 @@ _FEWEST = 5
 
 
 def associations(findings: Mapping[Any, Any], attributes: pd.DataFrame) -> pd.DataFrame:
-    """Regress each finding on each attribute: on a line for numbers, and on means for classes.
+    """Regress each finding on each attribute: linearly for numbers, and by ANOVA for classes.
 
     A finding has a value, or a row of values, for each row of `attributes`. `r2` is adjusted for
-    the number of classes, and `p_value` is Holm's, over all rows of the result. Attributes with
-    one class, or with classes of fewer than two members on average, are left out.
+    the number of classes, and `p_value` has Holm's correction over all rows of the result.
+    Attributes with one class, or with fewer than two members per class on average, are left out.
 
     A finding with one value per row also gets a direction. `r` is its Pearson correlation with a
     numeric attribute, or with two classes, coded as 0 for the one that sorts first and 1 for the

@@ -8,7 +8,7 @@ from trainables.stats.intervals import independent_share, likelihood_weight
 
 #: The shares of a worker's answers that may be random clicks.
 _SHARES = np.linspace(0, 1, 11)
-#: A worker is careless who clicked at random more often than this.
+#: A worker counts as careless if more than this share of their answers are random clicks.
 CARELESS_SHARE = 0.75
 _ROUNDS = 200
 _LEVEL = 0.05
@@ -45,11 +45,11 @@ def careless_probability(log_probabilities: Floats, answers: Answers) -> Floats:
     )
     expected = (np.exp(log_probabilities) * np.maximum(log_probabilities, -700)).sum(axis=1)
     surprise = np.maximum(log_probabilities[:, 0], -700) - expected
-    worth = independent_share(surprise, answers)
-    likelihood = np.exp(worth * (evidence - evidence.max(axis=1, keepdims=True)))
+    weight = independent_share(surprise, answers)
+    likelihood = np.exp(weight * (evidence - evidence.max(axis=1, keepdims=True)))
     prior = np.ones(len(_SHARES))
     for _ in range(_ROUNDS):
         posterior = likelihood * prior
         posterior /= posterior.sum(axis=1, keepdims=True)
-        prior = posterior.sum(axis=0) + 1 / len(_SHARES)  # As if one more worker had any share.
+        prior = posterior.sum(axis=0) + 1 / len(_SHARES)  # A uniform pseudo-count of 1.
     return np.asarray(posterior[:, _SHARES > CARELESS_SHARE].sum(axis=1))

@@ -1,4 +1,4 @@
-"""The Crowd-STE paper's category-based accuracy: is an object nearer to its own kind?"""
+"""The Crowd-STE paper's category-based accuracy: whether objects are nearer to their category."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,12 @@ from trainables.contract import MapModel
 from trainables.data.answers import Indices
 from trainables.stats.metrics import TIE_TOLERANCE
 
-#: Of more labelled objects, an even sample serves as anchors.
+#: With more labelled objects than this, an evenly spaced sample serves as the anchors.
 MOST_ANCHORS = 1000
 
 
 def category_triplets(labels: Sequence[str]) -> Indices:
-    """Return every (i, j, k) with i < j of one category and k of another. A blank label is none."""
+    """Return every (i, j, k) with i < j of one category and k of another. Skip blank labels."""
     given = np.array(labels, dtype=object)
     labelled = np.flatnonzero(given != "")
     same = given[labelled, None] == given[labelled]
@@ -23,7 +23,7 @@ def category_triplets(labels: Sequence[str]) -> Indices:
 
 
 def category_accuracy(model: MapModel, labels: Sequence[str], groups: Indices) -> float:
-    """Return the accuracy on category triplets within a group, with i or j as the anchor."""
+    """Return the accuracy on category triplets within a component, with i or j as the anchor."""
     given = np.array(labels, dtype=object)
     labelled = np.flatnonzero(given != "")
     right = total = 0.0

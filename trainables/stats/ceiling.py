@@ -27,7 +27,7 @@ ENOUGH_REPEATS, FEWEST_REPEATS, ENOUGH_VOTES = 30, 10, 200
 _DISPERSIONS = np.array([0.01, 0.25, 0.5, 0.8, 1.2, 2])
 _LAPSES = (0, 0.1, 0.2, 0.3, 0.4)
 _SPREADS = np.geomspace(0.01, 200, 500)
-#: The logits lie on a grid of these distances from 0, in so many directions for three options.
+#: The logits lie on a grid of these distances from 0, in this many directions for three options.
 _RADII = np.geomspace(0.002, 400, 120)
 _DIRECTIONS = 24
 

@@ -30,7 +30,7 @@ class CrossedSampling:
     def interval(self, values: Floats, level: float = 0.05, workers_each: int = 1) -> Interval:
         """Return Student's interval for the mean of a value per answer.
 
-        A value that compares the answers of two workers has two `workers_each`.
+        `workers_each` is 2 for a value that compares the answers of two workers.
         """
         from scipy.special import stdtrit  # It is slow to import.
 

@@ -32,7 +32,7 @@ def measures(
     }
     found = {}
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # That points coincide, or classes are small.
+        warnings.simplefilter("ignore", UserWarning)  # Points may coincide, or classes be small.
         for name, method in methods.items():
             clusters = method.fit_predict(points)
             found[f"{name}_purity"] = purity(labels, clusters)

@@ -1,8 +1,8 @@
-"""A learning curve, carried on beyond the answers that there are.
+"""The extrapolation of a learning curve to more answers.
 
 Each doubling of the answers gains a share of what the one before it gained: a half for a model
-near its floor, and more for one that is still taking shape. That share and the last gain are
-drawn from broad priors, and weighed by how well they give the gains that were seen.
+near its lowest loss, and more for a model that is far from it. This share and the last gain are
+drawn from broad priors, and weighted by the likelihood of the observed gains.
 """
 
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def projected_gains(
     weights = np.exp(fit - fit.max())
     kept = random.choice(_DRAWS, _DRAWS, p=weights / weights.sum())
     gain, odds, total, found = last[kept], odds[kept], np.zeros(_DRAWS), []
-    luck = _TRAINING_NOISE * gain  # That of the last fit itself, which a larger one does not share.
+    luck = _TRAINING_NOISE * gain  # The last fit's own noise, which a larger fit does not share.
     for _ in range(doublings):
         odds = odds + random.normal(0, _DRIFT, _DRAWS)
         gain = gain * expit(odds)

@@ -7,7 +7,7 @@ from trainables.data.answers import Answers, Floats
 
 #: A principal axis is in use if it has this share of the variance of the widest.
 LEAST_OF_WIDEST = 0.02
-#: So many objects are named at each end of an axis.
+#: This many objects are named at each end of an axis.
 _AT_AN_END = 6
 
 
@@ -56,8 +56,8 @@ def matched_correlations(points: Floats, others: Floats) -> Floats:
 def axes_table(points: Floats, answers: Answers, relates_groups: bool) -> pd.DataFrame:
     """Return a row for each axis of (objects, dim): its share of the variance, and its ends.
 
-    Axes without negative values have most objects near 0, and so no low end worth naming. No
-    end is named if the objects fall into groups, unless the model `relates_groups`.
+    Axes without negative values have most objects near 0, and so no low end worth naming. No end
+    is named if there are several connected components, unless the model `relates_groups`.
     """
     order, count = np.argsort(-points, axis=0, kind="stable").T, min(_AT_AN_END, len(points) // 2)
     names, variances = np.array(answers.objects, dtype=object), points.var(axis=0)

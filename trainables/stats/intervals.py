@@ -11,7 +11,7 @@ from trainables.data.answers import Answers, Floats, Indices
 from trainables.data.ordering import ranks
 from trainables.data.pairs import pairs_of
 
-#: Fewer workers than this are taken as given, as their spread would be little more than a guess.
+#: Fewer workers than this are treated as fixed, as their variance cannot be estimated well.
 ENOUGH_WORKERS = 20
 #: A normal distribution's 95% interval reaches this many standard deviations to each side.
 Z_95 = 1.959964
@@ -49,7 +49,7 @@ class Clustering:
 
         It takes the largest variance of any one or two kinds (Cameron, Gelbach and Miller, 2011).
         """
-        from scipy.special import stdtrit  # It is slow to import, and loading a model does without.
+        from scipy.special import stdtrit  # It is slow to import, and not needed to load a model.
 
         mean = float(values.mean())
         if self.clusters < 2:
@@ -67,7 +67,7 @@ def jackknife_variance(residuals: Floats, cluster: Indices) -> float:
     """Return the mean's jackknife variance, which holds up with few and unequal clusters.
 
     Where each answer is in several clusters, `cluster` has the shape (several, answers). A cluster
-    that holds all answers is taken as given.
+    that holds all answers is treated as fixed.
     """
     sizes = np.bincount(cluster.ravel())
     totals = np.bincount(cluster.ravel(), np.broadcast_to(residuals, cluster.shape).ravel())
@@ -76,7 +76,7 @@ def jackknife_variance(residuals: Floats, cluster: Indices) -> float:
 
 
 def independent_share(residuals: Floats, answers: Answers) -> float:
-    """Return how much of an independent answer each is worth, where a question gave several.
+    """Return the effective number of answers per answer, where one question gave several.
 
     It is the inverse of the design effect of some `residuals`, over each worker's questions.
     """
@@ -88,12 +88,12 @@ def independent_share(residuals: Floats, answers: Answers) -> float:
 
 
 def likelihood_weight(answers: Answers) -> float:
-    """Return how much of an independent answer each is worth, where a question gave several.
+    """Return each answer's weight in the likelihood, which is below 1 if a question gave several.
 
     It is the inverse of the design effect of the pairs' wins within one response to a question.
     For rankings of k options that is 3 / (k + 1). Repeats of a question cannot be told apart
-    without a worker column, or from one worker. So each is taken to have ranked the pairs as all
-    repeats together do, which leaves the design effect of a full ranking as it is.
+    without a worker column, or from one worker. So each repeat is assumed to rank the pairs as all
+    repeats together do, which leaves the design effect of a full ranking unchanged.
     """
     if answers.question is None:
         return 1.0

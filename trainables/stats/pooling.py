@@ -1,4 +1,4 @@
-"""Parameters that a model has for each worker, but that its prior has drawn to one value."""
+"""Parameters that a model has for each worker, but that its prior has shrunk to one value."""
 
 from collections.abc import Mapping
 
@@ -34,7 +34,7 @@ def in_words(common: Mapping[str, float]) -> list[str]:
 def with_pooling_shown(workers: pd.DataFrame) -> pd.DataFrame:
     """Give all workers the common value of each pooled parameter, and name those in `pooled`.
 
-    What is left of their differences is noise, and their intervals would be those of the crowd.
+    The remaining differences are noise. The intervals are blanked, as they describe the crowd.
     """
     if not (common := pooled_values(workers)):
         return workers

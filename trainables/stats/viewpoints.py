@@ -1,8 +1,8 @@
-"""Whether workers differ in viewpoint, and which of them share one.
+"""Whether workers differ in their dimension weights, and whether they form clusters.
 
-A worker's weights, or matrix, have a size and a shape. The size is care. The shape is their
-viewpoint: how they share their attention among the map's directions. Each comparison here scores
-held-out answers with every worker's care as it was learnt, and only the viewpoints exchanged.
+A worker's weights, or matrix, have a scale and a shape. The scale is the worker's ability (`care`).
+The shape, here called a viewpoint, is how the worker divides attention among the dimensions. Each
+comparison scores held-out answers with every worker's fitted scale, and changes only the shapes.
 """
 
 import warnings
@@ -20,13 +20,13 @@ from trainables.data.answers import Answers, Floats, Indices, Mask
 from trainables.stats.intervals import Clustering, Interval, independent_share
 
 MOST_GROUPS = 5
-#: A further group must add this share of all that viewpoints gain, so that it is worth describing.
+#: A further cluster must add this share of the whole gain from individual weights.
 LEAST_OF_GAIN = 0.1
 _ROUNDS = 2
 
 
 class Viewpoints:
-    """The viewpoints of a model's workers, who count by how many of the `fitted` answers they gave.
+    """The workers' normalised weights. Means weight each worker by their `fitted` answers.
 
     A viewpoint is (axes,) weights or an (axes, axes) matrix, under which the map's variance is 1.
     """
@@ -51,7 +51,7 @@ class Viewpoints:
         return np.asarray(model.log_probabilities(answers.triplets, answers.worker)[:, 0])
 
     def centres(self, membership: Floats) -> Floats:
-        """Return the mean viewpoint of each column of a (workers, groups) membership."""
+        """Return the mean viewpoint of each column of a (workers, clusters) membership."""
         weights = membership * self.counts[:, None] + 1e-12
         return np.tensordot((weights / weights.sum(axis=0)).T, self.own, 1)
 
@@ -60,20 +60,23 @@ class Viewpoints:
         return np.asarray(self.centres(np.ones((len(self.own), 1)))[0])
 
     def clustered(self, groups: int, seed: int) -> Floats:
-        """Return a (workers, groups) membership of 0 and 1, by K-means on the stretched maps."""
+        """Return a (workers, clusters) membership of 0 and 1, by K-means on the weighted maps."""
         from sklearn.cluster import KMeans  # It is slow to import.
         from threadpoolctl import threadpool_limits
 
         root = _root(self._spread)
         seen = self._shares(self.own) if self.own.ndim == 2 else root @ self.own @ root
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # Of equal workers.
+        with (
+            threadpool_limits(1),
+            warnings.catch_warnings(action="ignore"),
+        ):  # Workers may be equal.
             labels = KMeans(groups, n_init=5, random_state=seed).fit_predict(
                 seen.reshape(len(seen), -1), sample_weight=self.counts + 1e-9
             )
         return np.asarray(np.eye(groups)[labels])
 
     def seen_from(self, viewpoint: Floats) -> Floats:
-        """Return the (objects, axes) places whose distances a worker of this viewpoint sees."""
+        """Return the (objects, axes) coordinates after weighting them by a viewpoint."""
         if viewpoint.ndim == 1:
             return np.asarray(self._points * np.sqrt(viewpoint))
         return np.asarray(self._points @ _root(viewpoint))
@@ -107,16 +110,16 @@ class HeldOutFit:
 
 @dataclass(frozen=True)
 class Scored:
-    """The held-out log loss under one way to give out viewpoints, and its difference from two."""
+    """The held-out log loss under one assignment of viewpoints, and two paired differences."""
 
     log_loss: float
     from_care: Interval  # from giving every worker the crowd's viewpoint
-    from_own: Interval
+    from_own: Interval  # from giving every worker their own
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What held-out answers say. `grouped` is for 2, 3, ... groups, and `groups` are supported."""
+    """Held-out scores. `grouped` is for 2, 3, ... clusters, of which `groups` are supported."""
 
     answers: int
     care: Scored
@@ -130,9 +133,9 @@ class Evidence:
 def examine(
     fits: Sequence[HeldOutFit], answers: Answers, cluster: Indices, seed: int
 ) -> Evidence | None:
-    """Compare ways to give out viewpoints, or return None if too few held-out workers are known.
+    """Compare assignments of viewpoints, or return None if too few held-out workers are known.
 
-    Groups are formed anew in each fit, so that no held-out answer has a part in its worker's group.
+    Workers are clustered again in each fit, so that no held-out answer affects the clusters.
     """
     scored, parts = [], []
     for fit in fits:
@@ -183,20 +186,20 @@ def _is_gain(difference: Interval) -> bool:
 
 
 def _main_group(answers: Answers) -> Indices:
-    """Return for each worker a group of connected objects that they answered about."""
+    """Return for each worker one connected component that they answered about."""
     found = np.zeros(len(answers.workers), np.int64)
     found[answers.worker] = answers.groups()[answers.triplets[:, 0]]
     return found
 
 
 def is_one_task(answers: Answers) -> bool:
-    """Say whether most workers saw one group of objects. Other groups have axes of their own."""
+    """Return True if most workers saw the same component. Components have separate axes."""
     seen = np.unique(np.stack([answers.groups()[answers.triplets[:, 0]], answers.worker]), axis=1)
     return bool(np.bincount(seen[0]).max() > len(answers.workers) / 2)
 
 
 def _others(strata: Indices, random: np.random.RandomState) -> Indices:
-    """Give each worker another of the same stratum, by passing them round a random circle."""
+    """Map each worker to another of the same stratum, by a random cyclic permutation."""
     found = np.arange(len(strata))
     for stratum in np.unique(strata):
         members = random.permutation(np.flatnonzero(strata == stratum))
@@ -205,9 +208,9 @@ def _others(strata: Indices, random: np.random.RandomState) -> Indices:
 
 
 def memberships(viewpoints: Viewpoints, groups: int, seed: int) -> Floats:
-    """Return each worker's probability of each viewpoint, the most common first.
+    """Return each worker's probability of belonging to each cluster, the largest cluster first.
 
-    K-means gives a start. Then each worker is judged by the likelihood of their own answers.
+    K-means gives the start, which is refined by the likelihood of each worker's own answers.
     """
     answers, membership = viewpoints.fitted, viewpoints.clustered(groups, seed)
     for _ in range(_ROUNDS):
@@ -216,8 +219,8 @@ def memberships(viewpoints: Viewpoints, groups: int, seed: int) -> Floats:
         ]
         contrast = scores[0] - scores[1]
         means = np.bincount(answers.worker, contrast, len(membership)) / viewpoints.counts.clip(1)
-        worth = independent_share(contrast - means[answers.worker], answers)
+        weight = independent_share(contrast - means[answers.worker], answers)
         totals = np.array([np.bincount(answers.worker, each, len(membership)) for each in scores]).T
-        membership = softmax(worth * totals + np.log(membership.sum(axis=0) + 1), axis=1)
+        membership = softmax(weight * totals + np.log(membership.sum(axis=0) + 1), axis=1)
     sizes = np.bincount(membership.argmax(axis=1), minlength=groups)
     return membership[:, np.argsort(-sizes, kind="stable")]

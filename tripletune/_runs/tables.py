@@ -19,7 +19,7 @@ from tripletune._notices import notify
 
 
 class RunTables:
-    """Each method returns a new data frame, or an InputError says why not."""
+    """Each method returns a new data frame, or raises InputError if the run has no such table."""
 
     def __init__(self, run: AnalysedRun, model: Path | None) -> None:
         self._run, self._model = run, model
@@ -64,7 +64,8 @@ class RunTables:
     def workers(self) -> pd.DataFrame:
         """Return what the model learnt of each worker, and who is likely careless.
 
-        It ends in the columns of any `data.workers`, which the file best/workers.csv leaves out.
+        The last columns are those of `data.workers`, which the file best/workers.csv leaves out. A
+        column whose name is taken gets the prefix `worker_`.
 
         >>> import tripletune as tt
         >>> len(tt.load("runs/example").workers())
@@ -85,7 +86,7 @@ class RunTables:
         return self._typed(self._with_workers.people.worker_weights())
 
     def viewpoints(self) -> pd.DataFrame:
-        """Return each worker's viewpoint, from 1. All have 1 where the crowd does not divide.
+        """Return each worker's cluster (`viewpoint`), from 1. Without clusters, all have 1.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").viewpoints()["viewpoint"].unique().tolist()
@@ -94,7 +95,9 @@ class RunTables:
         return self._typed(self._findings.with_participants(self._people.workers()))
 
     def viewpoint_tests(self) -> pd.DataFrame:
-        """Return the held-out loss under each way to give out viewpoints, if the model has any.
+        """Return the held-out log loss with shared, shuffled, clustered and individual weights.
+
+        The table is empty if the model has no dimension weights for the workers.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").viewpoint_tests().empty
@@ -103,7 +106,7 @@ class RunTables:
         return self._people.tests.copy()
 
     def viewpoint_weights(self) -> pd.DataFrame:
-        """Return how much each viewpoint attends to each axis, if the crowd divides.
+        """Return how much each cluster of workers attends to each axis, if there are clusters.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").viewpoint_weights().empty
@@ -112,7 +115,7 @@ class RunTables:
         return self._people.tables().get("viewpoint_weights", pd.DataFrame())
 
     def viewpoint_maps(self) -> pd.DataFrame:
-        """Return the objects' coordinates as each viewpoint sees them, if the crowd divides.
+        """Return the coordinates as each cluster of workers weights them, if there are clusters.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").viewpoint_maps().empty
@@ -133,7 +136,7 @@ class RunTables:
         return self._typed(table)
 
     def axes(self) -> pd.DataFrame:
-        """Return the axes in use, with their share, their reproducibility and their ends.
+        """Return the axes in use, with their variance shares, reproducibility and extreme objects.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").axes().columns[:3].tolist()
@@ -181,6 +184,7 @@ class RunTables:
         `r` is Pearson's correlation with a numeric attribute. For text with two classes, the one
         that sorts first counts as 0 and the other as 1. `highest` and `lowest` are the classes with
         the highest and lowest mean. The file best/attributes.csv leaves them blank for workers.
+        The workers' weights on an axis enter as ranks.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").attributes().columns.tolist()
@@ -251,8 +255,8 @@ class RunTables:
     def _people(self) -> People:
         if not (people := self._with_workers.people).is_known:
             raise InputError(
-                f"{self._run.path}: is from an earlier release, which did not examine viewpoints. "
-                "search.export does: give its folder as the model."
+                f"{self._run.path}: is from an earlier release, which did not cluster the workers. "
+                "Run tripletune export, and give the exported folder as the model."
             )
         return people
 

@@ -67,7 +67,7 @@ class Candidate:
 
 
 def unit_vectors(features: Features) -> Floats:
-    """Scale each vector to length 1. A vector of zeros stays, and so has a cosine of 0 with all."""
+    """Scale each vector to length 1. A zero vector is unchanged, so its cosines are all 0."""
     return np.asarray(normalize(np.asarray(features.vectors, float)))
 
 

@@ -15,7 +15,7 @@ from trainables.data.answers import PAIRS, Answers, Floats, Indices
 from trainables.quick_fit import reference_predictions
 from trainables.stats.rsa import ChoiceRates
 
-#: Takes a few words on a stage of the work and its tasks, and returns their results in order.
+#: Takes the name of a stage of the work and its tasks, and returns the tasks' results in order.
 Runner = Callable[[str, Sequence[Callable[[], Any]]], list[Any]]
 
 

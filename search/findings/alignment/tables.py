@@ -1,4 +1,4 @@
-"""The tables that compare the candidates with each other, and with what can be reached."""
+"""The tables that compare the candidates with each other, and with the noise ceiling."""
 
 import math
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ class Tables:
 
     @cached_property
     def are_repeats_typical(self) -> bool:
-        """Whether the ceiling can stand beside scores on all answers, and not only on repeats."""
+        """Whether the ceiling is comparable with scores on all answers, and not only on repeats."""
         if not self.ceiling:
             return False
         scores = self.rows[0].scores if self.embedding is None else self.embedding
@@ -78,7 +78,7 @@ class Tables:
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """The difference in accuracy of every two rows, the better one's less the other's."""
+        """The difference in accuracy of every two rows, as the better minus the worse."""
 
         def columns(row: Row, other: Row) -> list[Any]:
             between = self._difference(row, other)

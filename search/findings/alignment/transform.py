@@ -18,7 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 from trainables.data.answers import Answers, Floats, Indices, Mask
 from trainables.data.pairs import pairs_of
 
-#: The objects are dealt to this many groups, and so a transform needs at least as many.
+#: The objects are divided into this many blocks, so a transform needs at least as many objects.
 GROUPS = 8
 FOLDS = 14
 #: A acts on this many principal components of the training vectors. The others keep the weight b.
@@ -42,7 +42,7 @@ def dot_products(first: Floats, second: Floats, ends: Indices) -> Floats:
 def held_out_objects(objects: int, seed: int) -> list[Mask]:
     """Return `FOLDS` halves of the objects, such that any three objects are together in one.
 
-    The groups are the corners of a cube, and the halves are its planes in arithmetic modulo 2.
+    The blocks are the corners of a cube, and the halves are its planes in arithmetic modulo 2.
     """
     corners = np.array(list(product((0, 1), repeat=3)))
     side = corners[1:] @ corners[np.random.default_rng(seed).permutation(objects) % GROUPS].T % 2
@@ -67,14 +67,14 @@ def held_out_similarities(
         shape, strength = tuned
         weights = _Pairs.of(vectors, basis, training).fit(strength * shapes[shape], 0 * weights)
     found = _Pairs.of(vectors, basis, answers.take(scored)).similarities(_as_transform(weights))
-    found = found.T.round(12)  # Or rounding errors would be scaled up, where all are equal.
+    found = found.T.round(12)  # Standardising equal values would scale up their rounding errors.
     return scored, (found - found.mean()) / (found.std() or 1)
 
 
 def _tuned(vectors: Floats, answers: Answers, seed: int) -> tuple[int, float] | None:
     """Return the shape and the strength of the penalty, or None if the answers are too few.
 
-    They are those with which the other objects best predict the answers about a quarter of them.
+    They are chosen by the log loss on the answers that show a held-out quarter of the objects.
     """
     seen = np.random.default_rng(seed).permutation(np.flatnonzero(answers.per_object()))
     aside, kept = np.split(seen, [len(seen) // 4])

@@ -94,13 +94,23 @@ def test_weights_go_with_a_planted_attribute_in_its_direction_and_files_name_no_
     clear = findings.private_attributes.query("p_value < 0.05")
     axis = clear.query("attribute == 'side'")["finding"].item()
     rows = clear[clear["finding"] == f"weight on {axis}"].set_index("attribute")
-    assert rows["r"].to_dict() == pytest.approx({"school": 0.9, "age": -0.9}, abs=0.1)
+    separated = np.corrcoef(np.arange(20), np.sort(truth.of_worker))[0, 1]
+    assert rows["r"].to_dict() == pytest.approx({"school": separated, "age": -separated}, abs=0.03)
     assert rows.loc["school", ["highest", "lowest"]].tolist() == ["west", "east"]
     stored = findings.tables()["attributes"]
     assert (
         set(stored["highest"].dropna()) <= {"up", "down"} <= {*stored["highest"], *stored["lowest"]}
     )
     pd.testing.assert_series_equal(stored["r"], findings.private_attributes["r"])
+
+
+def test_one_extreme_worker_does_not_make_a_small_class_significant(planted):
+    _, answers = planted
+    known = pd.DataFrame({"hand": ["left"] * 2 + ["right"] * 18})
+    findings = findings_of(answers, "crowdste", WITH_WEIGHTS["crowdste"], workers=known)
+    shares = np.array([0.9, *np.linspace(0.05, 0.1, 19)])
+    vars(findings.people)["worker_shares"] = np.column_stack([shares, 1 - shares])
+    assert findings.attributes.set_index("finding")["p_value"]["weight on axis 1"] > 0.5
 
 
 def test_the_weight_on_a_models_only_axis_is_related_to_nothing(planted):
