@@ -4,11 +4,13 @@ import json
 import random as randomness
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
 from benchmarks import suggestions
-from tests.helpers import code_blocks, sweep
+from tests.helpers import sweep
+from tests.trainables.data.readers import examples
 from tests.trainables.data.readers.studies import (
     FORMS,
     grid,
@@ -336,7 +338,7 @@ def test_workers_are_found_or_their_likely_columns_named(write, header, worker, 
     assert (nobody.answers.workers, nobody.rows.notes) == ((), [])
 
 
-RECIPES = code_blocks("recipes.md")
+RECIPES = examples.documented("Packed cells")
 TURK = {"anchor": "Input.ref", "left": "Input.t1", "right": "Input.t2", "choice": "Answer.question"}
 
 
@@ -345,18 +347,9 @@ TURK = {"anchor": "Input.ref", "left": "Input.t1", "right": "Input.t2", "choice"
     [
         ("Packed cells", ["batch.csv"], ["car cow cat w1", "cat dog car w1"]),
         ("Parallel lists", ["study.json"], ["car cow cat"] * 2 + ["cat dog car"] * 3),
-        ("Several rows for a question", ["study/w1.csv"], ["cat dog car w1"]),
-        (
-            "A line for each worker",
-            ["lines.txt"],
-            ["car cow cat 1", "cat dog car 1", "dog cat car 2"],
-        ),
+        ("Several rows for a question", ["w1.csv"], ["cat dog car w1"]),
         ("Votes for the odd one", ["votes.csv"], ["car dog cat", *["cat dog car"] * 2]),
-        (
-            "Questions in a second table",
-            ["survey.csv", "questions.csv"],
-            ["car cow cat R_2", "cat dog car R_1"],
-        ),
+        ("Questions in a second table", ["survey.csv", "shown.csv"], ["cat dog car w1"]),
         ("Label Studio", ["tasks.json"], ["cat dog car 1"]),
         ("Anchors that are paths", ["trials.csv"], ["cat dog car"]),
     ],
@@ -366,8 +359,8 @@ def test_the_recipes_in_the_docs(write, tmp_path, monkeypatch, heading, names, e
     *files, recipe = (block for block in RECIPES if block.heading == heading)
     for name, file in zip(names, files, strict=True):
         write(file.text, name)
-    exec(recipe.text, {})
-    assert [*map(" ".join, named(study_of(tmp_path / "answers.csv").answers))] == expected
+    exec(recipe.text, {"pd": pd})
+    assert [*map(" ".join, named(study_of(tmp_path / "plain.csv").answers))] == expected
 
 
 SCREENS = "trial_type,trial_index,time_elapsed,stimulus,key,names\n" + "".join(

@@ -6,20 +6,21 @@ import re
 import pytest
 
 from search.config.plan import make_plan
-from tests.helpers import code_blocks
+from tests.trainables.data.readers import examples
 from tests.trainables.data.readers.studies import answers_of, faults_of, named, study_of, xlsx
 from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
 from trainables.errors import InputError
 
-EXAMPLES = code_blocks("layouts.md")
+DOCUMENTED = examples.documented("Mechanical Turk", "Rankings")
+EXAMPLES = [*examples.LAYOUTS, *((block.text, block.keys) for block in DOCUMENTED)]
 SALMON = "head,left,right,winner,loser,head_filename,left_filename,right_filename,winner_filename\n"
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_the_examples_in_the_docs(write, example):
-    (answer,) = named(study_of(write(example.text, "w1.csv"), **example.keys).answers)
-    assert answer == ("cat", "dog", "car", "w1")[: 3 if "layout" in example.keys else 4]
+@pytest.mark.parametrize(("text", "keys"), EXAMPLES, ids=range(len(EXAMPLES)))
+def test_an_example_of_each_layout(write, text, keys):
+    (answer,) = named(study_of(write(text, "w1.csv"), **keys).answers)
+    assert answer == ("cat", "dog", "car", "w1")[: 3 if "layout" in keys else 4]
 
 
 def test_a_plain_header_wins_and_takes_no_other_column_for_its_workers(write):

@@ -6,7 +6,8 @@ import random as randomness
 
 import pytest
 
-from tests.helpers import code_blocks, sweep
+from tests.helpers import sweep
+from tests.trainables.data.readers import examples
 from tests.trainables.data.readers.studies import (
     FORMS,
     fingerprint_of,
@@ -213,12 +214,15 @@ def test_each_question_of_a_row_may_have_its_own_worker_column(write):
     assert named(study.answers) == [("x", "z", "y", "bob"), ("y", "z", "x", "ann")]
 
 
+DOCUMENTED = zip(examples.documented("Rankings", "Packed cells"), [3, 4], strict=True)
+
+
 @pytest.mark.parametrize(
-    ("example", "count"),
-    list(zip(code_blocks("questions.md"), [1, 2, 2, 1, 3, 3, 3, 4, 4], strict=True)),
+    ("text", "keys", "count"),
+    [*examples.TASKS, *((block.text, block.keys, count) for block, count in DOCUMENTED)],
 )
-def test_the_examples_in_the_docs_agree_with_the_line(write, example, count):
-    answers = named(study_of(write(example.text), **example.keys).answers)
+def test_an_example_of_each_task_agrees_with_the_line(write, text, keys, count):
+    answers = named(study_of(write(text), **keys).answers)
     assert len(answers) == count
     for anchor, chosen, other, *_ in answers:
         assert abs(LINE[anchor] - LINE[chosen]) < abs(LINE[anchor] - LINE[other])
