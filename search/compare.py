@@ -1,4 +1,4 @@
-"""Test whether conditions or kinds of worker differ in their map, and show which objects moved."""
+"""Test whether conditions have different embeddings, and show which objects moved."""
 
 import argparse
 import textwrap
@@ -14,14 +14,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = options.command_parser("compare", __doc__)
     add = parser.add_argument
     add("run", metavar="RUN", type=Path, help="a run folder")
-    add("--by", metavar="COLUMN", required=True, help="a column of the answers or of data.workers")
-    add("--out", metavar="DIR", type=Path, required=True, help="a new folder")
+    add(
+        "--by",
+        metavar="COLUMN",
+        required=True,
+        help="the column of the answers, or of data.workers, that holds the conditions",
+    )
+    add("--out", metavar="DIR", type=Path, required=True, help="a new folder for the results")
     add(
         "--groups",
         nargs="+",
         default=[],
         metavar="VALUE",
-        help="its values to compare (default: all)",
+        help="the conditions to compare (default: all)",
     )
     add(
         "--data",
@@ -30,7 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="FILE",
         help="the run's answers, if they have moved",
     )
-    add("--permutations", type=int, default=999, metavar="N", help="their number (default: 999)")
+    add(
+        "--permutations",
+        type=int,
+        default=999,
+        metavar="N",
+        help="the number of permutations (default: 999)",
+    )
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _compare(arguments))
 

@@ -1,28 +1,23 @@
-"""The result of comparing conditions, as a program gets it."""
+"""The result of comparing conditions, and its summary in plain words."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from trainables.errors import counted, listing
+from trainables.errors import counted, listing, quoted
 
-#: Maps are said to differ, and an object to have moved, at this p-value or below.
+#: The conditions are said to differ, and an object to have moved, at this p-value or below.
 LEVEL = 0.05
-_PERMUTED = {
-    "between": "whole workers",
-    "within": "each worker's own answers",
-    "mixed": "whole workers, and the answers of those who saw several groups",
-    "no workers": "single questions",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """How the maps of some `groups` of answers differ. The groups are values of the column `by`.
+    """How the embeddings of some conditions differ. `groups` are their values in the column `by`.
 
-    `objects` and `maps` are the tables of `search.compare`, and `details` the rest of its JSON.
+    `objects` and `maps` are the tables of `search.compare`, and `details` is the rest of its JSON.
     """
 
     by: str
@@ -33,23 +28,40 @@ class Comparison:
     maps: pd.DataFrame
     details: Mapping[str, Any]
 
-    def __repr__(self) -> str:
-        details, differ = self.details, self.p_value <= LEVEL
-        *first, last = self.groups
-        usual, moved = details["correlation_if_equal"], self.objects[self.objects["moved"]]
-        said = [
-            f"By {self.by}, the maps of {listing(first)} and {last} "
-            f"{'differ' if differ else 'are not shown to differ'} (p = {self.p_value:.3g}, from "
-            f"{details['permutations']:,} permutations of {_PERMUTED[details['design']]})."
-        ]
+    def largest_shifts(self) -> pd.DataFrame:
+        """Return the `objects` that have a shift: those that moved first, and then by shift."""
+        return self.objects.dropna(subset="shift").sort_values(["moved", "shift"], ascending=False)
+
+    def summary(self) -> list[tuple[str, str]]:
+        """Return the verdict as paragraphs, each of which is a main sentence and the rest."""
+        differ, (*first, last) = self.p_value <= LEVEL, self.groups
+        conditions = f"conditions {listing(first)} and {last}"
+        verdict = (
+            f"The {conditions} differed in which objects were judged to be similar."
+            if differ
+            else f"There was no clear difference between the {conditions}."
+        )
+        said = [f"A permutation test of the column {quoted(self.by)} gave p = {self.p_value:.3g}."]
         if not pd.isna(self.correlation):
+            usual = self.details["correlation_if_equal"]
             said.append(
-                f"Their distances correlate at {self.correlation:.2f}, where equal groups would "
-                f"give {usual['low']:.2f} to {usual['high']:.2f}."
+                "The distances between objects correlated across the conditions at "
+                f"r = {self.correlation:.2f}. With the conditions shuffled, the correlation was "
+                f"{usual['low']:.2f} to {usual['high']:.2f}."
             )
-        if len(moved):
-            names = listing(moved.sort_values("shift", ascending=False)["object"], 8)
-            said.append(f"{counted(len(moved), 'object')} moved more than chance allows: {names}.")
-        elif differ:
-            said.append("No single object moved more than chance allows.")
-        return " ".join(said)
+        if not differ:
+            said.append("A small difference could have gone undetected.")
+        return [(verdict, " ".join(said)), self._about_objects(differ)]
+
+    def _about_objects(self, differ: bool) -> tuple[str, str]:
+        if len(moved := self.largest_shifts().query("moved")["object"]):
+            return (
+                f"{counted(len(moved), 'object')} of {len(self.objects):,} moved between the "
+                "conditions by more than chance allows.",
+                f"{'It was' if len(moved) == 1 else 'They were'} {listing(moved, 8)}.",
+            )
+        spread = "The difference may consist of small shifts of many objects." if differ else ""
+        return "No object moved by more than chance allows.", spread
+
+    def __repr__(self) -> str:
+        return " ".join(filter(None, chain(*self.summary())))

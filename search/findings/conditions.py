@@ -1,7 +1,8 @@
-"""Whether the answers of some conditions follow different maps, and which objects moved.
+"""Testing whether conditions have different embeddings, and which objects moved between them.
 
-The test permutes the conditions under the statistic of `score_test`. The fit of separate maps would
-not do, nor their correlation: both also depend on a condition's number of answers and reliability.
+It is a permutation test with the statistic of `score_test`. Neither the fit of separate embeddings
+nor their correlation can serve as the statistic, because both also depend on each condition's
+number of answers and on its reliability.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,18 +23,18 @@ from trainables.data.ordering import ranks
 from trainables.settings import Configuration
 from trainables.stats.geometry import principal_axes
 
-#: The maps are fitted again under so many permutations, to show what equal conditions look like.
+#: The embeddings are refitted under this many permutations, to show what equal conditions give.
 REFITS = 19
 _ALIGNING_ROUNDS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """The conditions' aligned maps, each of variance 1, and what sets them apart."""
+    """The conditions' aligned embeddings, each of variance 1, and measures of their difference."""
 
     points: Floats  # (conditions, objects, dim); NaN for an object that a condition lacks
-    correlation: float  # of the distances in two maps, as the mean over pairs of conditions
-    shifts: Floats  # (objects,): the largest distance between two of an object's places
+    correlation: float  # of the distances in two embeddings, averaged over pairs of conditions
+    shifts: Floats  # (objects,): an object's largest distance between any two conditions
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,11 @@ class Tested:
     observed: Contrast
     p_value: float
     if_equal: Sequence[Contrast]  # under `REFITS` permutations
-    object_p_values: Floats  # (objects,): corrected for their number
+    object_p_values: Floats  # (objects,): corrected for the number of objects
 
 
 class Conditions:
-    """Answers, each with the number of its condition, and the quick model that each is given."""
+    """Answers with the index of their condition, and the model that is fitted to each condition."""
 
     def __init__(
         self,
@@ -59,7 +60,8 @@ class Conditions:
         self._family, self._configuration = family, configuration
         self.count, self._worker = int(condition.max()) + 1, answers.worker.clip(0)
         seen = np.unique(np.stack([self._worker, condition]), axis=1)[0]
-        #: Of each worker, whether they answered in several conditions. No workers count as one.
+        #: Whether each worker answered in several conditions. Answers without workers are treated
+        #: as those of a single worker.
         self.saw_several = np.bincount(seen) > 1
         self._sole = np.flatnonzero(np.bincount(seen) == 1)
         own = np.arange(len(answers)) if answers.question is None else answers.question
@@ -92,7 +94,8 @@ class Conditions:
         observed, larger, beyond = scores.statistics(self._condition), 1, 1
         for _ in range(permutations):
             permuted = self.permuted(random)
-            # The observed division, under any names, has its own misfit and must tie with itself.
+            # A permutation that only renames the conditions must tie with the observed statistic.
+            # It already has the observed misfit, so none is drawn for it.
             pairs = np.count_nonzero(np.bincount(permuted * self.count + self._condition))
             each = scores.statistics(permuted, random if pairs > self.count else None) + 1e-9
             larger += each.sum() >= observed.sum()
@@ -106,7 +109,7 @@ class Conditions:
         return Scores(model.on_principal_axes(), self._answers, self._condition, unit)
 
     def _triplets_permuted(self, random: np.random.RandomState) -> Indices:
-        """Deal anew the triplets that only one condition was asked, and the rest as `permuted`."""
+        """Reassign the triplets that only one condition was asked, and the rest as `permuted`."""
         own, sole = self._of_triplet.copy(), self._of_triplet >= 0
         component = np.zeros_like(own)
         component[self._triplet] = self._answers.groups()[self._answers.triplets[:, 0]]
@@ -114,9 +117,9 @@ class Conditions:
         return np.where(sole[self._triplet], own[self._triplet], self.permuted(random))
 
     def permuted(self, random: np.random.RandomState) -> Indices:
-        """Deal the conditions anew: among whole workers, and within each who saw several.
+        """Permute the conditions between workers, and within each worker who saw several.
 
-        Whole workers change places only with those who saw the same group of objects.
+        Workers exchange conditions only with workers who saw the same connected component.
         """
         own = self._own.copy()
         own[self._sole] = _shuffled(own[self._sole], self._task[self._sole], random)
@@ -150,9 +153,10 @@ def _shuffled(values: Indices, strata: Indices, random: np.random.RandomState) -
 
 
 def _aligned(maps: Floats) -> Floats:
-    """Move, turn and scale (conditions, objects, dim) maps onto the first's principal axes.
+    """Align (conditions, objects, dim) embeddings to the principal axes of the first.
 
-    Objects that lie far apart count less, so that those which moved do not drag the others along.
+    This is a robust Procrustes analysis. Objects with a large shift get less weight, so that those
+    which moved do not drag the others along.
     """
     centre, turn = principal_axes(maps[0])
     first = (maps[0] - centre) @ turn
@@ -177,6 +181,6 @@ def _correlation(
         return np.nan
     samples = [members[:: -(-len(members) // MOST_DRAWN)] for members in sets]
     distances = [np.concatenate([pdist(each[members]) for members in samples]) for each in points]
-    with np.errstate(invalid="ignore"):  # A map may have all objects at one point.
+    with np.errstate(invalid="ignore"):  # An embedding may have all objects at one point.
         matrix = np.corrcoef(distances)
     return float(np.mean([matrix[pair] for pair in pairs]))

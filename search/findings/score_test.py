@@ -1,8 +1,8 @@
-"""The statistic by which conditions are compared: how far they pull each object apart.
+"""The score statistic that compares conditions, which measures how far they pull objects apart.
 
 Under one embedding for all conditions, each answer's log-likelihood has a gradient in the
-coordinates of its three objects, which is its score. If the conditions are equal, each holds about
-its share of an object's summed scores.
+coordinates of its three objects, which is called its score. If the conditions are equal, each
+condition contributes about its expected share of an object's total score.
 """
 
 from typing import cast
@@ -57,7 +57,7 @@ class Scores:
         self._by_triplet = self._shared_misfit(condition, unit)
 
     def statistics(self, condition: Indices, random: np.random.RandomState | None = None) -> Floats:
-        """Return a chi-squared for each object, to which a condition's reliability adds nothing.
+        """Return each object's chi-squared statistic, without any effect of unequal reliability.
 
         With `random`, it includes a draw of the model's errors on repeated triplets. All answers to
         a triplet share such an error. It cancels if every condition has that triplet. Otherwise it
@@ -74,20 +74,20 @@ class Scores:
         return np.asarray(np.square(flat).reshape(excess.shape).sum(axis=(0, 2)))
 
     def _summed(self, values: Floats) -> Floats:
-        """Add (3, answers, dim) values up to (objects, dim)."""
+        """Sum (3, answers, dim) values by object, to (objects, dim)."""
         shown, objects = self._answers.triplets.T.ravel(), len(self._answers.objects)
         columns = values.reshape(len(shown), -1).T
         return np.column_stack([np.bincount(shown, column, objects) for column in columns])
 
     def _by_unit(self, values: Floats, unit: Indices) -> csc_array:
-        """Add (3, answers, dim) values up to (objects * dim, units)."""
+        """Sum (3, answers, dim) values by object and unit, to (objects * dim, units)."""
         dim, shown = values.shape[2], self._answers.triplets.T[:, :, None]
         rows, columns = np.broadcast_arrays(shown * dim + np.arange(dim), unit[:, None])
         shape = len(self._answers.objects) * dim, unit.max() + 1
         return coo_array((values.ravel(), (rows.ravel(), columns.ravel())), shape).tocsc()
 
     def _members(self, condition: Indices) -> Floats:
-        """Return the (units, conditions) matrix of 0 and 1."""
+        """Return the (units, conditions) indicator matrix."""
         return np.eye(self._count).take(condition[self._firsts], axis=0)
 
     def _shares(self, condition: Indices) -> Floats:

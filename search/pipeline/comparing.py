@@ -1,4 +1,4 @@
-"""Comparing a run's conditions: from a column's name to the test, in this process."""
+"""Comparing a run's conditions: reading their column, running the test, and making the tables."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ def compare(
     permutations: int,
     on_done: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """Compare the answers under some values of a column, or under all if no `groups` are named.
+    """Compare the conditions in the column `by`: those named in `groups`, or else all of them.
 
     A column of the answers is read from the run's files, or from those that are `given`.
     """
@@ -47,11 +47,13 @@ def compare(
             f"permutations must be from {FEWEST_PERMUTATIONS} to {MOST_PERMUTATIONS:,}, "
             f"got {permutations}."
         )
-    dimensions = run.reported_dimension  # If it has one, the winner's model need not be loaded.
+    dimensions = run.reported_dimension  # This is known without loading the selected model.
     if not dimensions and run.findings:
         dimensions = max(run.findings.model.dimensions, 1)
     if not dimensions:
-        raise InputError(f"{run.path}: has no map yet. Repeat its search command to finish it.")
+        raise InputError(
+            f"{run.path}: has no embedding yet. Repeat its search command to finish it."
+        )
     answers, values = _column(run, by, given)
     names = _names(values, groups, by)
     condition = pd.Index(names).get_indexer(values)
@@ -65,8 +67,8 @@ def compare(
     design = _design(answers, conditions)
     if design == "between" and (ways := _ways(workers)) <= 1 / LEVEL:
         notices.append(
-            f"So few workers can be dealt to the groups in only {counted(ways, 'way')}, and so no "
-            "difference could be shown at the 5% level."
+            "There are too few workers for any difference to be significant at the 5% level, as "
+            f"they can be assigned to the conditions in only {counted(ways, 'way')}."
         )
     usual = pd.Series([each.correlation for each in tested.if_equal]).quantile([0, 0.5, 1])
     typed = run.data.integer_ids
@@ -95,7 +97,7 @@ def compare(
 def _column(
     run: AnalysedRun, by: str, given: Sequence[str] | Frame
 ) -> tuple[Answers, "pd.Index[str]"]:
-    """Return the run's answers in some order, and the column's text for each."""
+    """Return the run's answers, possibly reordered, and each answer's value in the column."""
     if found := Header(list(run.participants.columns)).find(by):
         cells = run.participants.iloc[:, found.position].astype(object)
         texts = pd.Index([*map(as_text, cells.where(cells.notna(), None))], dtype=object)
@@ -140,8 +142,8 @@ def _names(values: "pd.Index[str]", groups: Sequence[str], by: str) -> list[str]
     if not 2 <= len(names) <= MOST_CONDITIONS:
         remedy = "Name some with --groups" if len(held) > 1 else "Choose another column"
         raise InputError(
-            f"A comparison takes 2 to {MOST_CONDITIONS} groups, and the column {quoted(by)} gives "
-            f"{len(names):,}: {listing(names, 8) or 'it is blank'}. {remedy}."
+            f"A comparison takes 2 to {MOST_CONDITIONS} conditions, but the column {quoted(by)} "
+            f"gives {len(names):,}: {listing(names, 8) or 'it is blank'}. {remedy}."
         )
     return names
 
@@ -149,7 +151,7 @@ def _names(values: "pd.Index[str]", groups: Sequence[str], by: str) -> list[str]
 def _comparable(
     answers: Answers, condition: Any, names: Sequence[str], by: str
 ) -> tuple[Answers, Any, list[str]]:
-    """Keep the answers of the groups, about objects that every group saw. Return notices too."""
+    """Return the answers about objects that every condition saw, their conditions, and notices."""
     kept = condition >= 0
     others, before = int((~kept).sum()), -1
     while before != (before := kept.sum()):
@@ -157,12 +159,12 @@ def _comparable(
         kept &= np.all(seen, axis=0)[answers.triplets].all(axis=1)
     if not kept.any():
         raise InputError(
-            f"The groups of {quoted(by)} ({listing(names)}) were asked about different objects, so "
-            "their maps cannot be compared. Choose another column, or other --groups."
+            f"The conditions in {quoted(by)} ({listing(names)}) were asked about different "
+            "objects, so they cannot be compared. Choose another column, or other --groups."
         )
     reasons = {
-        f"whose {by} is blank or another": others,
-        "about objects that some group never saw": len(kept) - others - int(kept.sum()),
+        f"whose {by} is blank or is not among those compared": others,
+        "about objects that some condition never saw": len(kept) - others - int(kept.sum()),
     }
     said = [
         f"Left out: {counted(count, 'answer')} {why}." for why, count in reasons.items() if count
@@ -184,13 +186,17 @@ def _design(answers: Answers, conditions: Conditions) -> str:
 
 
 def _ways(sizes: Sequence[int]) -> int:
-    """Count the ways to deal workers to groups of these sizes, where equal ones are alike."""
+    """Count the ways to partition workers into conditions of these sizes, ignoring their names."""
     orders = math.prod(map(math.factorial, [*sizes, *pd.Series(sizes).value_counts()]))
     return math.factorial(sum(sizes)) // orders
 
 
 def _objects(tested: Tested, answers: Answers) -> pd.DataFrame:
-    """Judge each object. One that moved pulls on others too, so its shift must also be unusual."""
+    """Return each object's shift and p-value, and whether it moved.
+
+    An object that moved also raises the scores of others, so a small p-value is not enough. The
+    shift must also exceed those of all the permuted fits.
+    """
     shifts, usual = tested.observed.shifts, pd.DataFrame([each.shifts for each in tested.if_equal])
     is_clear = (tested.object_p_values <= LEVEL) & (tested.p_value <= LEVEL)
     return pd.DataFrame(

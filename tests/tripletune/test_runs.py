@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.offsetbox import OffsetImage
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 
@@ -78,6 +79,40 @@ def test_every_figure_of_the_report_is_drawn_on_axes(run, tmp_path):
     np.testing.assert_allclose(places, np.sort(run.model().embedding_.iloc[:, :2], axis=0))
 
 
+def colours_by_id(run, axes):
+    dots, coordinates = axes.collections[0], run.places().set_index("object")["x1"]
+    ids = [(coordinates - x).abs().idxmin() for x in dots.get_offsets()[:, 0]]
+    return pd.Series(map(matplotlib.colors.to_hex, dots.get_facecolors()), ids).sort_index()
+
+
+def test_a_map_is_coloured_by_classes_given_by_id_and_can_drop_its_labels(run):
+    parity = pd.Series({each: ["even", "odd"][each % 2] for each in range(20, 1, -1)}, name="kind")
+    axes = run.plot_map(color=parity, labels=False)
+    legend = axes.get_legend()
+    key = {
+        text.get_text(): handle.get_color()
+        for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True)
+    }
+    assert (legend.get_title().get_text(), list(key)) == ("kind", ["even", "odd", "missing"])
+    expected = [key[parity.get(each, "missing")] for each in range(1, 13)]
+    assert colours_by_id(run, axes).tolist() == expected
+    assert (len(axes.texts), len(run.plot_map().texts)) == (0, 12)
+
+
+def test_a_map_coloured_by_numbers_has_a_labelled_colour_bar(run):
+    axes, values = (
+        run.plot_map(color="difficulty"),
+        run.difficulty().set_index("object")["difficulty"],
+    )
+    (bar,) = axes.child_axes
+    assert (bar.get_ylabel(), axes.get_legend()) == ("difficulty", None)
+    assert bar.get_ylim() == pytest.approx((values.min(), values.max()))
+    assert colours_by_id(run, axes)[[values.idxmin(), values.idxmax()]].tolist() == [
+        "#440154",
+        "#fde725",
+    ]
+
+
 def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_plain_text(run):
     page = run._repr_html_()
     assert "crowd-ste-s is selected" in page
@@ -95,6 +130,11 @@ def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_plain_text(run):
         (lambda run: run.model("ste", trial=1), "not both"),
         (lambda run: run.plot("calibraton"), 'Did you mean "calibration"'),
         (lambda run: run.plot_map(view=2), "view must be from 1 to 1"),
+        (lambda run: run.plot_map(color="hue"), 'no column "hue". They have answers, difficulty'),
+        (lambda run: run.plot_map(color=["red"] * 12), "by object id, got a value of type list"),
+        (lambda run: run.plot_map(color={99: "a"}), "no value for any of the run's objects"),
+        (lambda run: run.plot_map(color={1: "a", "1": "b"}), "more than one value for 1"),
+        (lambda run: run.plot_map(labels="name"), "labels must be True or False"),
         (lambda run: run.plot_map("umap"), "principal-axes or t-sne"),
         (lambda run: run.similarity_matrix("cosine"), "quantity must be one of"),
         (lambda run: run.similarity_matrix(objects=[1, 99]), "'99'"),
@@ -133,7 +173,8 @@ def test_the_folder_is_the_commands_and_resumes_alone_wherever_it_is(tmp_path, c
         extended.trials()[:2][["variant", "seconds"]], trials[["variant", "seconds"]]
     )
     assert len(extended.trials()) == 4
-    assert len(extended.plot_map().artists) > 5  # The images.
+    assert len(extended.plot_map().findobj(OffsetImage)) > 5
+    assert not extended.plot_map(labels=False).findobj(OffsetImage)
 
     (tmp_path / "moved" / "answers.parquet").write_bytes(b"lost")
     with pytest.raises(tt.InputError, match=r"answers\.parquet: damaged"):

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from html import escape
 from importlib import import_module
 from itertools import permutations as ordered_pairs
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from search.analysis import AnalysedRun
+from search.findings.attributes import beside
 from search.ranking.comparisons import NAMES
 from search.reporting import sentences
 from trainables.data.readers.tables.cells import as_text
-from trainables.errors import InputError, counted, listing, suggest
+from trainables.errors import InputError, counted, listing, quoted, suggest
 from trainables.fitted.model import FittedModel
 from trainables.settings import as_assignments
 from tripletune import _tables
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from search.findings.comparison import Comparison
+    from search.findings.tables import Findings
     from search.reporting.figures.drawing import Picture
     from search.reporting.methods import Methods
 
@@ -53,7 +55,7 @@ def folder_of(run: Run | FileName, name: str) -> Path:
 
 
 class Run(RunTables):
-    """What a search found. `search` and `load` return one, and a notebook shows its verdict.
+    """The results of a search. `search` and `load` return one, and a notebook shows its summary.
 
     Each of its CSV files is a method, such as `leaderboard()`, `axes()`, `dimensions()` and
     `viewpoints()`, with the same columns.
@@ -75,9 +77,10 @@ class Run(RunTables):
         return self._run.path
 
     def model(self, variant: str | None = None, *, trial: int | None = None) -> TripletEmbedding:
-        """Return the winner as a fitted estimator, or a row of the leaderboard or of the trials.
+        """Return the selected model as a fitted estimator, or else a `variant` or a `trial`.
 
-        Only the winner is stored. Any other is fitted again, in this process, as it was.
+        Only the selected model is stored. Any other is fitted again in this process, with the same
+        hyperparameters and seed.
 
         >>> import tripletune as tt
         >>> run = tt.load("runs/example")
@@ -89,7 +92,7 @@ class Run(RunTables):
         if variant is None and trial is None:
             return self._as_estimator(self._fitted)
         if variant is not None and trial is not None:
-            raise InputError("Give a variant or a trial, and not both.")
+            raise InputError("Give a variant or a trial, but not both.")
         _import_optuna()
         from search.pipeline.exporting import find_record, prepare_refit
         from search.pipeline.saving import fitted_model
@@ -104,7 +107,7 @@ class Run(RunTables):
     def similarity_matrix(
         self, quantity: _tables.Quantity = "similarity", objects: Iterable[str | int] | None = None
     ) -> pd.DataFrame:
-        """Return the model's `TripletEmbedding.similarity_matrix`: square, with ids on both sides.
+        """Return the model's `TripletEmbedding.similarity_matrix`, with ids as rows and columns.
 
         >>> import tripletune as tt
         >>> dissimilarity = -tt.load("runs/example").similarity_matrix("log_similarity")
@@ -122,16 +125,18 @@ class Run(RunTables):
         permutations: int = 999,
         out: FileName | None = None,
     ) -> Comparison:
-        """Test whether conditions differ in their map, as `tripletune compare` does.
+        """Test whether conditions have different embeddings, as `tripletune compare` does.
 
         Parameters
         ----------
         by
             A column of the answers, or of `data.workers`.
         groups
-            The values of that column to compare, by default all.
+            The conditions to compare, as values of that column. By default, all are compared.
         answers
             The run's answers with that column, if they were a data frame or have moved.
+        permutations
+            The number of permutations in the test.
         out
             A folder for the tables, the figures and the page.
 
@@ -164,7 +169,7 @@ class Run(RunTables):
         return found
 
     def methods(self) -> str:
-        """Return the report's paragraph of methods, with its numbered references below it.
+        """Return the report's methods section, with its references below it.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").methods()[:17]
@@ -191,7 +196,10 @@ class Run(RunTables):
         return list(self._pictures)
 
     def plot(self, figure: str, ax: Axes | None = None) -> Axes:
-        """Draw one of the report's `figures` on `ax`, or on a new figure of pyplot's.
+        """Draw one of the report's `figures` on `ax`, or on a new pyplot figure.
+
+        On a small `ax`, text is wrapped and thinned out, and is never smaller than 6 points. A
+        figure with no layout engine and the default margins is given tight margins.
 
         >>> import tripletune as tt
         >>> tt.load("runs/example").plot("progress").get_title("left")
@@ -209,14 +217,36 @@ class Run(RunTables):
         group: int | None = None,
         view: int = 1,
         along: tuple[int, int] | None = None,
+        color: str | Mapping[Any, Any] | pd.Series[Any] | Literal[False] | None = None,
+        labels: bool = True,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw a map of the objects: one `view` of one `group`, by default the largest.
+        """Draw a map of the objects.
 
-        It lies `along` two of the axes in use, such as (1, 4), and by default along the widest.
+        Parameters
+        ----------
+        method
+            Whether to draw two axes of the embedding, or its t-SNE layout.
+        group
+            The connected component to draw, counted from 1. The default is the largest.
+        view
+            The view to draw, for a model that has several.
+        along
+            Two of the axes in use, such as (1, 4). The default is the two widest.
+        color
+            A column of `data.objects`, "difficulty" or "answers", or else a series or mapping from
+            object ids to values. Classes get a legend, and numbers a colour bar. False draws one
+            colour. The default is the column of classes that best explains the two axes, if any.
+        labels
+            Whether objects get their names or images. A small map labels as many as fit legibly.
+        ax
+            The Matplotlib axes to draw on, as in `plot`.
 
+        Examples
+        --------
         >>> import tripletune as tt
-        >>> len(tt.load("runs/example").plot_map().collections[0].get_offsets())
+        >>> ax = tt.load("runs/example").plot_map(color="difficulty", labels=False)
+        >>> len(ax.collections[0].get_offsets())
         12
         """
         from search.reporting.figures.maps import map_pictures
@@ -234,13 +264,16 @@ class Run(RunTables):
                 f"along must be two different axes from 1 to {len(own.shares)}, got {along!r}."
             )
         axes = [int(axis) - 1 for axis in along or ()]
-        maps = map_pictures(findings, self._run.looks, own, axes)
+        if labels not in (True, False):
+            raise InputError(f"labels must be True or False, got {labels!r}.")
+        colour = color if color is None or color is False else _colour_column(findings, color)
+        maps = map_pictures(findings, self._run.looks, own, axes, colour, labels)
         if method not in maps:
             raise InputError(f"method must be {' or '.join(maps)} for these objects, got {method}.")
         return maps[method].with_pyplot(ax)
 
     def __reduce__(self) -> tuple[Callable[..., Run], tuple[Path, Path | None]]:
-        """Pickle the paths alone, and so nothing that was read, such as participants' values."""
+        """Pickle only the paths, so that a pickle holds no data, such as workers' attributes."""
         return load, (self.path, self._model)
 
     def __repr__(self) -> str:
@@ -290,8 +323,38 @@ class Run(RunTables):
         return figures(self._run, self._findings if self._model else None)
 
 
+def _colour_column(findings: Findings, color: object) -> pd.Series[Any]:
+    """Return a value for every object, from the name of a column or from values by object id."""
+    if isinstance(color, str):
+        own = findings.difficulty[["answers", "difficulty"]]
+        columns = beside(findings.object_columns, own, "model")
+        columns = columns if findings.object_columns.size else own
+        if color not in columns:
+            raise InputError(
+                f"color: the objects have no column {quoted(color)}. They have {listing(columns)}. "
+                "Any other values can be given as a series or mapping by object id."
+            )
+        return columns[color]
+    if not isinstance(color, Mapping | pd.Series):
+        raise InputError(
+            "color must be the name of a column, or a series or mapping by object id, "
+            f"got a value of type {type(color).__name__}."
+        )
+    values = color if isinstance(color, pd.Series) else pd.Series(dict(color))
+    values, objects = values.set_axis([*map(as_text, values.index)]), findings.answers.objects
+    values = values[values.index.isin(objects)]
+    if len(repeated := values.index[values.index.duplicated()].unique()):
+        raise InputError(f"color has more than one value for {listing(repeated, 5)}.")
+    if values.isna().all():
+        raise InputError(
+            f"color has no value for any of the run's objects, which are {listing(objects, 3)}."
+        )
+    name = "" if values.name is None else values.name
+    return values.infer_objects().reindex(objects).rename(name)
+
+
 def _import_optuna() -> None:
-    """Import it without its warning, in a notebook, of widgets for a bar that is never shown."""
+    """Import Optuna without the warning that a notebook lacks widgets for its progress bar."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")
         import_module("optuna")

@@ -6,22 +6,23 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import ScaledTranslation
 
 from search.reporting.alignment.sentences import label
 from search.reporting.alignment.study import AlignedStudy, interval_in
-from search.reporting.figures.drawing import BLUE, GREEN, GREY, ORANGE, PALE, Picture, short
+from search.reporting.figures import panels
+from search.reporting.figures.drawing import BLUE, GREEN, GREY, ORANGE, PALE, Picture
+from search.reporting.figures.lettering import short
 
 _WIDTH = 5.2
-#: The columns that are drawn, by figure, with its title and the label of its axis.
+#: For each figure: the column that it draws, its title, and the label of its axis.
 _FIGURES = {
-    "alignment": ("accuracy", "Agreement with people's answers", "Accuracy"),
-    "log_loss": ("log_loss", "Probability of people's answers", "Log loss (lower is better)"),
-    "rsa": ("rsa", "Correlation with people's similarities", "Spearman's correlation"),
+    "alignment": ("accuracy", "Agreement with participants' answers", "Accuracy"),
+    "log_loss": ("log_loss", "Probability of participants' answers", "Log loss (lower is better)"),
+    "rsa": ("rsa", "Correlation with participants' similarities", "Spearman's correlation"),
     "gains": ("gain_log_loss", "Gain when combined with {best}", "Reduction in log loss"),
 }
 _MARKS: dict[str, dict[str, Any]] = {
-    "raw": {"label": "Raw", "color": BLUE, "marker": "o"},
+    "raw": {"label": "Untransformed", "color": BLUE, "marker": "o"},
     "linear": {"label": "Linear transform, on unseen objects", "color": ORANGE, "marker": "s"},
 }
 
@@ -47,24 +48,20 @@ def _draw(study: AlignedStudy, column: str, axis: str, axes: Axes) -> None:
         own = pd.DataFrame([row for row in rows if row["transform"] == transform])
         if len(own):
             shift = own["candidate"].isin(paired) * (0.16 if transform == "linear" else -0.16)
-            places = own["candidate"].map(names.index) + shift
+            at = own["candidate"].map(names.index) + shift
             errors = own[column] - own[f"{column}_low"], own[f"{column}_high"] - own[column]
-            drawn = axes.errorbar(own[column], places, xerr=errors, ls="", ms=4.5, lw=1.3, **style)
+            drawn = axes.errorbar(own[column], at, xerr=errors, ls="", ms=4.5, lw=1.3, **style)
             handles += [drawn] if paired else []
     handles += _references(study, column, axes)
-    axes.set_yticks(range(len(names)), [short(name) for name in names])
-    axes.set_ylim(len(names) - 0.45, -0.55)
-    axes.tick_params(axis="y", length=0)
+    panels.name_rows(axes, [short(name) for name in names], "models")
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.set_xlabel(f"{axis}, with {'joint ' if column.startswith('gain') else ''}95% intervals")
     if handles:
-        below = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
-        place = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": below}
-        axes.legend(handles=handles, ncols=2, columnspacing=1.2, **place)
+        panels.legend_below(axes, handles)
 
 
 def _references(study: AlignedStudy, column: str, axes: Axes) -> list[Any]:
-    """Draw the lines to compare with, and return those that the legend should name."""
+    """Draw the reference lines, and return those that the legend should name."""
     best, line = study.rows[0], partial(axes.axvline, color=GREY, linewidth=1, zorder=1)
     if f"chance_{column}" not in best:
         line(0, linestyle=":")
@@ -74,7 +71,10 @@ def _references(study: AlignedStudy, column: str, axes: Axes) -> list[Any]:
         text = "Fitted embedding, held out"
         drawn.append(line(best[f"embedding_{column}"], color=GREEN, linestyle="--", label=text))
     if study.ceiling and study.are_repeats_typical:
-        ceiling, text = interval_in(best, f"ceiling_{column}"), "Noise ceiling, on repeats"
+        ceiling, text = (
+            interval_in(best, f"ceiling_{column}"),
+            "Noise ceiling, on repeated questions",
+        )
         line(ceiling.mean)
         drawn.append(
             axes.axvspan(

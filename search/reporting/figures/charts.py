@@ -1,4 +1,4 @@
-"""The figures of the result: the leaderboard, difficulty, calibration and learning curve."""
+"""The figures of the scores: the leaderboard, difficulty, calibration and the learning curve."""
 
 from functools import partial
 
@@ -9,40 +9,50 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES, chance
-from search.reporting.figures.drawing import BLUE, GREY, ORANGE, Picture
+from search.reporting.figures import panels
+from search.reporting.figures.colouring import dot
+from search.reporting.figures.drawing import BLUE, GREY, ORANGE, Picture, sentence_case
 from trainables.stats.metrics import Metric
 
 _MOST_POINTS = 2000
 _BINS = 10
+_SELECTED, _TIED, _DIFFERENT = (
+    (ORANGE, "Selected", "D"),
+    (BLUE, "Tied", "o"),
+    (GREY, "Not tied", "o"),
+)
 
 
 def leaderboard(run: AnalysedRun) -> list[Picture]:
     table = run.leaderboard[run.leaderboard["tie_winner"].notna()]
     if len(table) < 2:
         return []
-    draw, height = partial(_differences, table, run.search.metric), 1.3 + 0.24 * len(table)
-    return [Picture("leaderboard", "Difference from the winner on test", draw, height)]
+    draw, height = partial(_differences, table, run.search.metric), 1.7 + 0.28 * len(table)
+    return [Picture("leaderboard", "Difference from the selected model", draw, height, 5.6)]
 
 
 def _differences(table: pd.DataFrame, metric: Metric, axes: Axes) -> None:
     axes.axvline(0, color=GREY, linewidth=0.8)
-    for place, row in enumerate(table.to_dict("records")):
-        colour = ORANGE if row["selected"] else BLUE if row["tie_winner"] else GREY
-        axes.plot([row["diff_winner_low"], row["diff_winner_high"]], [place] * 2, color=colour)
-        axes.plot(
-            row["diff_winner"], place, "D" if row["selected"] else "o", color=colour, markersize=5
-        )
-    axes.set_yticks(range(len(table)), table["variant"])
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.set(ylim=(len(table) - 0.5, -0.5))
-    axes.set_xlabel(
-        f"{NAMES[metric]}, {'left' if metric == 'log_loss' else 'right'} is better\n"
-        "with 95% intervals; blue is a tie"
+    rows, kinds = table.to_dict("records"), []
+    for at, row in enumerate(rows):
+        kinds.append(_SELECTED if row["selected"] else _TIED if row["tie_winner"] else _DIFFERENT)
+        colour, _, marker = kinds[-1]
+        axes.plot([row["diff_winner_low"], row["diff_winner_high"]], [at] * 2, color=colour)
+        axes.plot(row["diff_winner"], at, marker, color=colour, markersize=4.5)
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    better = "lower" if metric == "log_loss" else "higher"
+    axes.set_xlabel(f"Test {NAMES[metric]} ({better} is better), with 95% intervals")
+    names, briefer = (
+        [f"{row['rank']}. {row[column]}" for row in rows] for column in ("description", "variant")
+    )
+    panels.name_rows(axes, names, "models", briefer)
+    panels.legend_below(
+        axes, [dot(*each) for each in (_SELECTED, _TIED, _DIFFERENT) if each in kinds]
     )
 
 
 def objects(table: pd.DataFrame, options: int) -> list[Picture]:
-    return [Picture("objects", "Difficulty", partial(_difficulty, table, options))]
+    return [Picture("objects", "Difficulty of each object", partial(_difficulty, table, options))]
 
 
 def _difficulty(table: pd.DataFrame, options: int, axes: Axes) -> None:
@@ -50,21 +60,21 @@ def _difficulty(table: pd.DataFrame, options: int, axes: Axes) -> None:
     grouped = table["group"].nunique() > 1
     colours = np.where(table["group"] % 2, BLUE, ORANGE)
     axes.scatter(np.arange(1, len(table) + 1), table["difficulty"], 12, colours, linewidths=0)
-    axes.axhline(np.log(options), color=GREY, linestyle=":", label="a guess")
+    axes.axhline(np.log(options), color=GREY, linestyle=":", label="Guessing")
     axes.set(
-        xlabel=f"objects, ranked{' within each group' * grouped}",
-        ylabel="entropy of the answers, in nats",
+        xlabel=f"Objects, ranked{' within each component' * grouped}",
+        ylabel="Entropy of the answers (nats)",
         ylim=(0, 1.1 * np.log(options)),
     )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.legend(loc="lower left")
+    panels.legend_below(axes)
 
 
 def calibration_bins(scores: pd.DataFrame) -> pd.DataFrame:
-    """Bin the predicted options by probability, and return how often each bin's were chosen."""
+    """Bin the predicted options by probability, and return how often they were chosen."""
     ordered = scores.sort_values("p_predicted", kind="stable")
     count = int(np.clip(len(ordered) // 50, 1, _BINS))
-    # Equal probabilities stay in one bin, or the file's order would sort them by their answers.
+    # Equal probabilities share a bin. Splitting them by row could sort them by their answers.
     bins = (ordered["p_predicted"].rank(method="min") - 1) * count // len(ordered)
     return ordered.groupby(bins).agg(
         said=("p_predicted", "mean"), seen=("accuracy", "mean"), answers=("accuracy", "size")
@@ -77,7 +87,7 @@ def calibration(bins: pd.DataFrame, by_chance: float, part: str) -> list[Picture
 
 
 def _calibration(bins: pd.DataFrame, by_chance: float, axes: Axes) -> None:
-    axes.plot([by_chance, 1], [by_chance, 1], ":", color=GREY, label="perfect")
+    axes.plot([by_chance, 1], [by_chance, 1], ":", color=GREY, label="Perfect")
     margin = 2 * np.sqrt(bins["said"] * (1 - bins["said"]) / bins["answers"])
     axes.errorbar(
         bins["said"],
@@ -86,10 +96,10 @@ def _calibration(bins: pd.DataFrame, by_chance: float, axes: Axes) -> None:
         fmt="o",
         color=BLUE,
         markersize=4,
-        label="selected model, ± 2 s.e.",
+        label="Selected model, ± 2 standard errors",
     )
-    axes.set(xlabel="probability of the predicted option", ylabel="how often it was chosen")
-    axes.legend(loc="lower right")
+    axes.set(xlabel="Predicted probability", ylabel="Observed frequency")
+    panels.legend_below(axes)
 
 
 def learning_curve(run: AnalysedRun) -> list[Picture]:
@@ -105,16 +115,17 @@ def _learning_curve(run: AnalysedRun, table: pd.DataFrame, axes: Axes) -> None:
         axes.fill_between(
             ahead["training_answers"], low, high, color=ORANGE, alpha=0.2, linewidth=0
         )
-        name = "projected, with 95% interval"
+        name = "Projected, with 95% interval"
         axes.plot(
             ahead["training_answers"], ahead["score"], "o--", color=ORANGE, markersize=4, label=name
         )
     axes.plot(
-        seen["training_answers"], seen["score"], "o-", color=BLUE, markersize=4, label="measured"
+        seen["training_answers"], seen["score"], "o-", color=BLUE, markersize=4, label="Measured"
     )
-    axes.set(xscale="log", xlabel="training answers")
+    axes.set(xscale="log", xlabel="Training answers")
     part = run.manifest.diagnostics["learning_curve"]["scored_on"]
-    axes.set_ylabel(f"{part} {NAMES[metric]}\n(chance: {chance(run.answers, metric):.3f})")
-    axes.set_xticks(sizes, [f"{each:,}" for each in sizes], size=8)
+    by_chance = chance(run.answers, metric)
+    axes.set_ylabel(f"{sentence_case(part)} {NAMES[metric]} (chance:\u00a0{by_chance:.3f})")
+    axes.set_xticks(sizes, [f"{each:,}" for each in sizes])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.legend()
+    panels.legend_below(axes)

@@ -1,23 +1,19 @@
-"""What all figures share: their style, their colours and their labels."""
+"""What all figures share: their style, their colours, and how they are drawn on axes."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import matplotlib.style
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
-from matplotlib.transforms import ScaledTranslation
 
-from search.errors import one_line
+from search.reporting.figures import panels
 
-# Okabe and Ito's colours, which the colour-blind tell apart.
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, GREY, PALE = (
     "#0072b2",
     "#e69f00",
@@ -29,9 +25,12 @@ BLUE, ORANGE, GREEN, RED, GREY, PALE = (
 CLASSES = (BLUE, ORANGE, GREEN, RED, "#cc79a7", "#56b4e9", "#8c6d31", "#000000")
 #: In inches. A figure of this width stays legible on a phone.
 WIDTH = 4.4
+#: In inches. A panel that is narrower or lower than this, and than its picture, gets small fonts.
+_SMALL_PANEL = (4.2, 2.6)
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 _STYLE = {
-    "text.parse_math": False,  # `$` in an id is a dollar.
+    "text.parse_math": False,  # A `$` in an id is only a dollar sign.
     "svg.fonttype": "none",  # Text stays text, in any script that the reader has a font for.
     "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
     "svg.hashsalt": "tripletune",
@@ -40,16 +39,13 @@ _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 10,
     "axes.titlelocation": "left",
-    "legend.frameon": False,
-    "legend.fontsize": 8,
 }
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Draw in the report's style, whatever the user's own settings for Matplotlib are."""
+    """Draw in the report's style, whatever style the user has given Matplotlib."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -59,20 +55,29 @@ def styled() -> Iterator[None]:
 class Picture:
     """A figure that is drawn when it is asked for. `name` is its file's stem.
 
-    One that is not `for_print` has no PDF, whose fonts take longer than all the drawing.
+    `height` and `width` are in inches. A picture that is not `for_print` gets no PDF, because
+    embedding the fonts takes longer than all the drawing.
     """
 
     name: str
     title: str
     draw: Callable[[Axes], None]
-    height: float = 3.2
+    height: float = 3.4
     width: float = WIDTH
     for_print: bool = True
 
     def on(self, axes: Axes) -> Axes:
+        """Draw on some axes. The text is final only after `panels.lay_out`."""
+        across, up = panels.cell_of(axes) / 72 + 0.01
         with styled():
-            axes.set_title(self.title)
+            if across < min(self.width, _SMALL_PANEL[0]) or up < min(self.height, _SMALL_PANEL[1]):
+                panels.use_small_fonts(axes)
+            title = axes.set_title(self.title, size=panels.title_size(axes))
             self.draw(axes)
+            panels.thin_ticks(axes)
+            for text in (title, axes.xaxis.label, axes.yaxis.label):
+                text.set_parse_math(False)
+                panels.when_resized(axes, panels.Wrapping(axes, text))
         return axes
 
     def with_pyplot(self, axes: Axes | None) -> Axes:
@@ -80,11 +85,13 @@ class Picture:
         if axes is None:
             from matplotlib import pyplot
 
-            # Outside the style, whose end would undo what a notebook's backend sets when it starts.
+            # A notebook's backend sets some style when it starts, which `styled` would undo.
             figure = pyplot.figure(figsize=(self.width, self.height), layout="tight")
             with styled():
                 axes = figure.add_subplot()
-        return self.on(axes)
+        self.on(axes)
+        panels.arrange(axes)
+        return axes
 
     def figure(self) -> Figure:
         with styled():
@@ -93,32 +100,19 @@ class Picture:
         return figure
 
 
-def class_colours(column: "pd.Series[Any]") -> dict[Any, str]:
-    """Give each class a colour, and None for blanks, unless they are too many or a quantity."""
-    most = 2 if pd.api.types.is_numeric_dtype(column) else len(CLASSES)
-    if not 1 < len(classes := sorted(column.dropna().unique())) <= most:
-        return {}
-    return dict(zip(classes, CLASSES, strict=False)) | ({None: GREY} if column.hasnans else {})
-
-
-def legend_below(axes: Axes, title: str, colours: Mapping[Any, str]) -> None:
-    dots = [Line2D([], [], marker="o", linestyle="", color=each) for each in colours.values()]
-    below = axes.transAxes + ScaledTranslation(0, -0.25, axes.figure.dpi_scale_trans)
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-    legend = axes.legend(dots, [" "] * len(dots), title=short(title, 40), ncols=4, **place)
-    for text, name in zip(legend.get_texts(), colours, strict=True):  # It would drop a `_name`.
-        text.set_text("blank" if name is None else short(str(name), 16))
-
-
-def short(text: str, most: int = 22) -> str:
-    """Shorten an id to a label. Its end is kept, which often tells it from others."""
-    text = one_line(text)
-    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
-
-
-def plain_log_ticks(axis: Axis) -> None:
-    """Label a log axis with plain numbers, as Matplotlib's mathematical text is switched off."""
+def log_ticks(axis: Axis) -> None:
+    """Label a log axis in plain text, since Matplotlib's mathematical text is switched off."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=8))
-    axis.set_major_formatter("{x:g}")
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,), numticks=12))
+    axis.set_major_formatter("{x:g}" if low > 1e-4 and high < 1e5 else _power_of_ten)
     axis.set_minor_locator(NullLocator())
+
+
+def _power_of_ten(value: float, position: int | None) -> str:
+    factor, exponent = f"{value:.0e}".split("e")
+    power = "10" + str(int(exponent)).translate(_RAISED)
+    return power if factor == "1" else f"{factor}·{power}"
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]

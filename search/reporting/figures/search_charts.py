@@ -1,4 +1,4 @@
-"""The figures of the search: scores against settings, its progress, and what mattered."""
+"""The figures of the search: scores against hyperparameters, progress, and importances."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,8 @@ from search.config.domains import Range
 from search.config.space import family_of
 from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
-from search.reporting.figures.drawing import BLUE, GREY, ORANGE, PALE, Picture, plain_log_ticks
+from search.reporting.figures import panels
+from search.reporting.figures.drawing import BLUE, GREY, ORANGE, PALE, Picture, log_ticks
 from search.study.sampling import distribution
 from trainables.settings import Setting
 
@@ -24,7 +25,7 @@ _picture = partial(Picture, height=2.7, for_print=False)
 
 
 def settings(run: AnalysedRun) -> list[Picture]:
-    """Draw the validation scores against each numeric setting that was searched."""
+    """Draw the validation scores against each numeric hyperparameter that was searched."""
     found = []
     for name, domains in run.space.items():
         variants = {variant.name for variant in run.variants if variant.block == name}
@@ -54,10 +55,10 @@ def _setting(
     axes: Axes,
 ) -> None:
     _scatter(axes, run, records, values)
-    axes.set_xlabel(setting.name)
+    axes.set_xlabel(f"Hyperparameter {setting.name}")
     if log:
         axes.set_xscale("log")
-        plain_log_ticks(axes.xaxis)
+        log_ticks(axes.xaxis)
     elif setting.number is int:
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
 
@@ -65,7 +66,7 @@ def _setting(
 def progress(run: AnalysedRun) -> list[Picture]:
     if len(run.board.ordered) < 2:
         return []
-    return [_picture("progress", "Progress of the search", partial(_progress, run))]
+    return [_picture("progress", "Progress of the search", partial(_progress, run), height=3.1)]
 
 
 def _progress(run: AnalysedRun, axes: Axes) -> None:
@@ -77,13 +78,17 @@ def _progress(run: AnalysedRun, axes: Axes) -> None:
             steps.append(record)
     trials = [*(each.proposal.trial for each in steps[::-1]), max(run.records)]
     scores = [each.outcome.score(metric) for each in (*steps[::-1], steps[0])]
-    axes.step(trials, scores, where="post", color="black", linewidth=1)
+    axes.step(trials, scores, where="post", color="black", linewidth=1, label="Best so far")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.set_xlabel("trial; the line is the best so far")
+    axes.set_xlabel("Trial")
+    panels.legend_below(axes)
 
 
 def importances(run: AnalysedRun) -> dict[str, float]:
-    """Return PED-ANOVA's importances for the winning variant. Pruned trials count as they stood."""
+    """Return the PED-ANOVA importance of each hyperparameter of the selected variant.
+
+    A pruned trial counts with the score that it had when it was pruned.
+    """
     name = run.board.winner.proposal.variant
     sampled = next(each for each in run.variants if each.name == name).sampled
     scored = [
@@ -101,7 +106,7 @@ def importances(run: AnalysedRun) -> dict[str, float]:
     }
     if len(scored) < FEWEST_FOR_IMPORTANCE or len(space) < 2:
         return {}
-    before = optuna.logging.get_verbosity()  # It is the user's, where Python draws the figure.
+    before = optuna.logging.get_verbosity()  # In a user's own program, it must be restored.
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study()
     optuna.logging.set_verbosity(before)
@@ -114,7 +119,7 @@ def importances(run: AnalysedRun) -> dict[str, float]:
         for each in sorted(scored, key=lambda each: each.proposal.trial)
     )
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That the evaluator is experimental.
+        warnings.simplefilter("ignore")  # Optuna warns that the evaluator is experimental.
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.2)
         return optuna.importance.get_param_importances(study, evaluator=evaluator)
 
@@ -122,31 +127,44 @@ def importances(run: AnalysedRun) -> dict[str, float]:
 def importance(run: AnalysedRun) -> list[Picture]:
     if not (shares := importances(run)):
         return []
-    title = f"What matters for {run.board.winner.proposal.variant}"
+    title = "Hyperparameters of the selected model"
     return [_picture("importance", title, partial(_importance, shares))]
 
 
 def _importance(shares: Mapping[str, float], axes: Axes) -> None:
-    axes.barh(list(shares), list(shares.values()), color=BLUE, height=0.6)
-    axes.invert_yaxis()
-    axes.set(xlabel="share of the importance (PED-ANOVA)", xlim=(0, 1))
+    axes.barh(range(len(shares)), list(shares.values()), color=BLUE, height=0.6)
+    axes.set(xlabel="Importance (PED-ANOVA)", xlim=(0, 1))
+    panels.name_rows(axes, list(shares), "hyperparameters")
 
 
 def _scatter(axes: Axes, run: AnalysedRun, records: Sequence[Record], values: np.ndarray) -> None:
-    """Draw trials, given best first. The worst tenth and any below chance are beyond the frame."""
+    """Draw trials, given best first. The frame omits the worst tenth and any worse than chance."""
     metric, winner = run.search.metric, run.board.winner
     scores = np.array([each.outcome.score(metric) for each in records])
     rivals = np.array([each.proposal.variant != winner.proposal.variant for each in records])
     shown = np.arange(len(records)) % -(-len(records) // _MOST_POINTS) == 0
-    for rows, colour in ((rivals & shown, GREY if rivals.all() else PALE), (~rivals & shown, BLUE)):
-        axes.scatter(values[rows], scores[rows], 10, colour, linewidths=0)
+    for rows, colour, name in (
+        (rivals & shown, GREY if rivals.all() else PALE, "Other models"),
+        (~rivals & shown, BLUE, "Selected model"),
+    ):
+        if rows.any():
+            axes.scatter(values[rows], scores[rows], 10, colour, linewidths=0, label=name)
     if winner in records:
         at = records.index(winner)
-        axes.scatter(values[at], scores[at], 40, ORANGE, marker="D", linewidths=0, zorder=4)
+        axes.scatter(
+            values[at],
+            scores[at],
+            40,
+            ORANGE,
+            marker="D",
+            linewidths=0,
+            zorder=4,
+            label="Selected trial",
+        )
     by_chance, worst = chance(run.answers, metric), scores[int(0.9 * len(scores))]
     if min(scores[0], worst) < by_chance < max(scores[0], worst):
         worst = by_chance
-        axes.axhline(by_chance, color=GREY, linestyle=":")
+        axes.axhline(by_chance, color=GREY, linestyle=":", label="Chance")
     if margin := abs(worst - scores[0]) * 0.07:
         axes.set_ylim(min(scores[0], worst) - margin, max(scores[0], worst) + margin)
-    axes.set_ylabel(f"validation {NAMES[metric].replace('-based', '')}")
+    axes.set_ylabel(f"Validation {NAMES[metric].replace('-based', '')}")

@@ -13,7 +13,10 @@ from benchmarks.real_data import answers_file
 from search import compare, run
 from search.engine import backends
 from search.findings import conditions
+from search.findings.comparison import Comparison
 from search.pipeline import derived_files
+from search.reporting.figures import moves
+from search.reporting.figures.drawing import RED
 from tests.helpers import prose_of, snapshot
 from trainables.data.answers import ROLES, Answers
 from trainables.data.sources.simulate import ids
@@ -119,8 +122,11 @@ def test_the_command_names_the_objects_that_moved_and_python_agrees(folder, tmp_
     assert (result["design"], result["workers"]) == ("between", [10, 10])
     assert len(result["moved"]) >= 2
     assert set(result["moved"]) <= {"thing01", "thing02", "thing03"}
-    assert "<b>old and =new differ" in capsys.readouterr().out
-    assert "<b>old" not in prose_of(tmp_path / "report.html")
+    assert "<b>old and =new differed" in capsys.readouterr().out
+    page = prose_of(tmp_path / "report.html")
+    assert "<b>old" not in page
+    assert (page.count("<td>yes</td>"), "o object moved" in page) == (len(result["moved"]), False)
+    assert "Moved more than" in (tmp_path / "figures" / "maps.svg").read_text()
     assert set(pd.read_csv(tmp_path / "maps.csv")["condition"]) == {"<b>old", "'=new"}
     assert {path.name for path in tmp_path.glob("figures/maps.*")} == {"maps.svg", "maps.pdf"}
     assert snapshot(folder) == before
@@ -142,13 +148,37 @@ def test_three_groups_within_workers_and_two_of_them_from_a_data_frame(folder):
         "within",
         True,
     )
-    assert "not shown to differ" in repr(found)
+    assert "no clear difference between the conditions 0, 1 and 2" in repr(found)
     frame = pd.read_csv(folder / "answers.csv")[::-1]
-    with pytest.warns(tt.Notice, match="2,667 answers whose day is blank or another"):
+    with pytest.warns(tt.Notice, match="2,667 answers whose day is blank or is not among"):
         found = tt.load(folder / "run").compare("day", [2, 0], answers=frame, permutations=19)
     assert (found.groups, found.details["answers"]) == (["2", "0"], [2666, 2667])
     with pytest.raises(tt.InputError, match="not the answers that"):
         tt.load(folder / "run").compare("day", answers=frame[1:])
+
+
+def test_the_page_and_its_figures_say_when_no_object_moved(folder, tmp_path):
+    tt.load(folder / "run").compare("day", permutations=19, out=tmp_path)
+    page = prose_of(tmp_path / "report.html")
+    assert "<b>No object moved by more than chance allows.</b>" in page
+    assert page.count("<td>no</td>") == 15
+    for name in ("maps", "shifts"):
+        figure = (tmp_path / "figures" / f"{name}.svg").read_text()
+        assert "no object moved" in figure
+        assert ("Moved more" in figure, RED in figure) == (False, False)
+
+
+def test_the_maps_are_drawn_along_the_widest_axes_and_not_those_that_differ_most():
+    points = np.random.default_rng(0).normal(size=(20, 3)) * [1, 0.2, 3]
+    maps = pd.DataFrame(np.vstack([points, points * [1, -1, 1]]), columns=["x1", "x2", "x3"])
+    looks = pd.DataFrame({"name": ids("object", 20)})
+    objects = pd.DataFrame(
+        {"object": looks["name"], "shift": np.arange(20.0)[::-1], "moved": False}
+    )
+    found = Comparison("day", ["a", "b"], 0.9, 0.5, objects, maps.assign(group=1), {})
+    (axes,) = moves.pictures(found, looks)[0].figure().axes
+    np.testing.assert_allclose(axes.collections[1].get_offsets(), points[:, [0, 2]])
+    assert (axes.get_xlabel()[:6], axes.get_ylabel()[:6]) == ("Axis 1", "Axis 3")
 
 
 def test_too_few_workers_to_show_anything_are_noticed(folder):
@@ -162,7 +192,7 @@ def test_too_few_workers_to_show_anything_are_noticed(folder):
     [
         (["--by=conditon"], 'Did you mean "condition"'),
         (["--by=shool"], "data.workers has: school, age"),
-        (["--by=age"], "takes 2 to 8 groups"),
+        (["--by=age"], "takes 2 to 8 conditions"),
         (["--by=school", "--groups", "east", "wets"], 'Did you mean "west"'),
         (["--by=school", "--groups", "east"], "gives 1: east"),
         (["--by=day", "--permutations=5"], "from 19 to 100,000, got 5"),
