@@ -12,7 +12,7 @@ from trainables.custom.model import CustomModel
 from trainables.errors import InputError
 from trainables.settings import Configuration, Setting
 
-#: The arguments that a configuration can only hold as text.
+#: The arguments that a configuration can only hold as text. They count even in quotation marks.
 _WORDS: dict[object, object] = {"null": None, "inf": math.inf, ".inf": math.inf, "-inf": -math.inf}
 
 

@@ -6,7 +6,7 @@ from search.findings.space import FEWEST_FOR_TSNE
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES
 from search.reporting.methods.references import References
-from search.reporting.sentences.phrases import joined
+from search.reporting.sentences.phrases import joined, number
 from trainables.citations import Citation
 from trainables.stats.viewpoints import LEAST_OF_GAIN
 
@@ -28,8 +28,9 @@ def paragraphs(run: AnalysedRun, references: References) -> dict[str, list[str]]
     if run.doubt:
         return said
     return said | {
-        "Number of dimensions": dimensions(run),
-        "Reliability": [*split_half(run), *_learning_curve(run)],
+        "Number of dimensions": _dimensions(run),
+        "Reliability": _split_half(run),
+        "Amount of data": _learning_curve(run),
         "Individual differences": _participants(findings) if run.answers.workers else [],
     }
 
@@ -53,7 +54,7 @@ def _embedding(run: AnalysedRun, findings: Findings, references: References) -> 
     return said
 
 
-def dimensions(run: AnalysedRun) -> list[str]:
+def _dimensions(run: AnalysedRun) -> list[str]:
     if run.dimensions is None or run.reported_dimension is None:
         return []
     return [
@@ -67,15 +68,22 @@ def dimensions(run: AnalysedRun) -> list[str]:
     ]
 
 
-def split_half(run: AnalysedRun) -> list[str]:
+def _split_half(run: AnalysedRun) -> list[str]:
     if not (found := run.manifest.diagnostics.get("stability")):
         return []
     units = "participants" if found["halves"] == "workers" else "answers"
-    return [
-        f"We split the {units} at random into two halves, fitted the model to each half, and "
-        "computed Spearman's correlation between the two fits' similarities of all pairs of "
+    model = "the reference model" if found["model"] == "reference" else "the selected model"
+    said = [
+        f"We split the {units} at random into two halves, fitted {model} to each half, and "
+        "computed Spearman's correlation between the two fits' similarities of the pairs of "
         "objects."
     ]
+    if found["splits"] > 1:
+        said.append(
+            f"We averaged the correlation over {number(found['splits'])} such splits, and computed "
+            "the interval in which 95% of splits were expected to fall."
+        )
+    return said
 
 
 def _learning_curve(run: AnalysedRun) -> list[str]:

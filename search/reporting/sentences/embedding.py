@@ -117,7 +117,7 @@ def reliability(run: AnalysedRun) -> str:
         )
     word = next(word for least, word in _AGREEMENT if round(correlation, 2) >= least)
     interval = ""
-    if found.get("low") is not None:
+    if found["low"] is not None:
         interval = f", 95% interval {found['low']:.2f} to {found['high']:.2f}"
     warning = ", so the map is not yet reliable" if word == _AGREEMENT[-1][1] else ""
     return (

@@ -9,7 +9,7 @@ from PIL import Image
 
 import tripletune as tt
 from search.collection.stimuli import read_stimuli
-from search.reporting import sentences
+from search.reporting.sentences import models
 from tests.helpers import snapshot
 from tests.tripletune.conftest import searching_here
 from tripletune.__main__ import main
@@ -152,7 +152,7 @@ def test_the_shared_questions_give_the_report_a_noise_ceiling(tmp_path):
     with searching_here():
         keys = {"search.diagnostics": False}
         run = tt.search(answers, {"dim": 1}, out=tmp_path / "run", overrides=keys)._run
-    assert "On the 12 test and validation questions that were repeated" in sentences.ceiling(run)
+    assert "On the 12 test and validation questions that were repeated" in models.ceiling(run)
     assert run.winner_on_repeats[0].accuracy.mean == pytest.approx(0.8, abs=0.06)
 
 

@@ -66,15 +66,18 @@ def test_a_small_study_with_a_signal_is_told_so_also_with_the_chosen_option_firs
 
 
 @pytest.mark.usefixtures("with_report")
-@pytest.mark.parametrize(("seed", "reason"), [(0, "Validation chose"), (4, "presses the same key")])
+@pytest.mark.parametrize(
+    ("seed", "reason"), [(0, "did best in validation"), (4, "presses the same key")]
+)
 def test_the_report_says_first_that_no_model_beats_chance(search, tmp_path, capsys, seed, reason):
     folder, said = search(without_signal(seed)[0], "search.trials=12")
     page = prose_of(folder / "report.html")
-    assert re.search(f'id="verdict">No model is shown to beat chance.*{reason}', page)
-    assert said.index("No model is shown") < said.index("variant loss")
+    assert re.search(f'id="verdict"><b>No model is shown to beat chance.*{reason}', page)
+    assert said.index("No model is shown") < said.index("variant acc.")
     assert not CLAIMS.search(page + said)
     assert not re.search(
-        "Against the winner|Do people differ|How many dimensions|edge of its range", page + said
+        "against the winner|Do participants differ|How many dimensions|edge of its range",
+        page + said,
     )
     assert predict.main([str(folder), str(tmp_path / "run.csv"), "--out", str(tmp_path / "p")]) == 0
     assert "only guesses" in capsys.readouterr().out
@@ -120,7 +123,7 @@ def test_a_map_of_three_objects_is_not_called_stable(search):
     table = crowd(objects=3, workers=30, answers=900)
     _, said = search(table, ONE, "split.by=worker")
     assert "Winner " in said
-    assert "Stability is not estimable" in said
+    assert "reliability cannot be estimated" in said
 
 
 @pytest.mark.usefixtures("without_ray")
@@ -142,23 +145,23 @@ def test_no_prediction_between_groups_that_no_triplet_connects(search, write, tm
 @pytest.mark.usefixtures("without_ray")
 def test_the_methods_say_what_happened_and_nothing_else(search):
     def paragraph(*arguments, **out):
-        return methods(AnalysedRun(search(*arguments, **out)[0])).paragraph
+        return methods(AnalysedRun(search(*arguments, **out)[0])).text
 
     table = crowd(objects=10, workers=8, answers=1000).assign(
         block=["main"] * 700 + ["pilot"] * 300
     )
     few = int((table[:700]["worker"].value_counts() < 85).sum())
     one = paragraph(table, ONE, "data={where: {block: main}, screen: {min_answers: 85}}")
-    assert "block was main were used, which left out 300 rows" in one
-    assert f"gave fewer than 85 answers. We left out {few} further worker" in one
-    assert not re.search("TPE|Hyperband|Optuna|are paired|best validation", one)
+    assert "rows in which block was main, which left out 300 rows" in one
+    assert f"gave fewer than 85 answers. We excluded {few} further participant" in one
+    assert not re.search("TPE|Hyperband|Optuna|counted as tied|We selected", one)
 
     space = "space.crowdste={ability: {choices: [none, scalar]}, lambda0: {low: 0.1, high: 99}}"
     short = paragraph(table, space, "search={trials: 6, pruner: none}", out="long")
-    assert ("are paired" in short, bool(re.search("TPE|stopped early", short))) == (True, False)
+    assert ("counted as tied" in short, bool(re.search("TPE|We stopped", short))) == (True, False)
     longer = paragraph(table, space, "search={trials: 40, pruner: median}", out="long")
-    assert ("times in all" in short, "scored 2 times in all" in longer) == (False, True)
-    assert re.search(r"and later by the TPE sampler.* \d+ were stopped early by the median", longer)
+    assert ("we extended" in short, "was scored 2 times" in longer) == (False, True)
+    assert re.search(r"and later by the tree.*TPE.* stopped \d+ .* early, by the median", longer)
 
 
 def test_flipping_every_test_answer_changes_no_trial_and_not_the_winner(
@@ -174,7 +177,8 @@ def test_flipping_every_test_answer_changes_no_trial_and_not_the_winner(
     one, two = results.load(first), results.load(second)
     pd.testing.assert_frame_equal(*(each.trials().drop(columns="seconds") for each in (one, two)))
     before, after = one.leaderboard(), two.leaderboard()
-    pd.testing.assert_frame_equal(before.iloc[:, :9], after.iloc[:, :9])
+    chosen = ["rank", "selected", "variant", "trial", "trials", *before.filter(regex="^val_")]
+    pd.testing.assert_frame_equal(before[chosen], after[chosen])
     np.testing.assert_allclose(after["test_accuracy"], 1 - before["test_accuracy"])
     assert before["test_accuracy"].max() > 0.6
 

@@ -1,6 +1,8 @@
 """What a search says of a study with planted axes, attributes and viewpoints."""
 
+import html
 import json
+import re
 import shutil
 from contextlib import redirect_stdout
 from io import StringIO
@@ -61,8 +63,8 @@ def test_the_viewpoints_are_the_planted_ones_and_go_with_the_workers_school(plan
     assert clear.query("p_value < 0.05")["attribute"].tolist() == ["school"]
     assert planted.run.viewpoint_weights().groupby("viewpoint")["workers"].max().tolist() == [14, 6]
     page = prose_of(planted.path / "report.html")
-    assert "form 2 groups, of 14 and 6 workers" in page
-    assert "crowd-ste-m, beats the best without, crowd-ste-s" in page
+    assert "form two clusters: 14 rely mostly on side, and 6 rely mostly on size." in page
+    assert "with individual weights predicts better than the best model without" in page
     assert {"viewpoint-1-map", "viewpoint-2-map", "viewpoint-weights"} < set(planted.run.figures())
 
 
@@ -82,8 +84,8 @@ def test_the_axes_are_explained_by_their_attributes_and_not_by_noise(planted):
 
 def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(planted):
     assert planted.run.dimensions().query("reported")["dim"].tolist() == [2]
-    assert "The answers support 2 dimensions." in planted.said
-    assert "The answers support 2 dimensions." in prose_of(planted.path / "report.html")
+    assert "Two dimensions are enough." in planted.said
+    assert "Two dimensions are enough." in prose_of(planted.path / "report.html")
     assert "cross-validating one reference model" in planted.run.methods()
 
 
@@ -99,7 +101,7 @@ def test_every_finding_is_a_table_and_a_method(planted):
         )
         assert len(table) == len(pd.read_csv(planted.path / f"{name}.csv")) > 0
     assert planted.run.methods() == (planted.path / "methods.txt").read_text("utf-8")
-    assert "a matrix that stretches the space" in planted.run.methods()
+    assert "a matrix that stretched the embedding" in planted.run.methods()
     assert planted.run.bibtex() == (planted.path / "references.bib").read_text("utf-8")
 
     matrix = planted.run.similarity_matrix()
@@ -110,12 +112,15 @@ def test_every_finding_is_a_table_and_a_method(planted):
     assert nearest.tolist() == matrix["object05"].nlargest(9).index[1:].tolist()
 
 
-def test_the_terminals_summary_fits_a_screen_and_has_plain_names(planted):
-    lines = planted.said[planted.said.index("   val   test") :].partition("Files")[0].splitlines()
+def test_the_terminal_shows_the_reports_summary_on_one_screen(planted):
+    lines = planted.said[planted.said.index("   test   test") :].partition("Files")[0].splitlines()
     lines = [each for each in lines if not each.startswith("Note")]
-    assert (len(lines) <= 22, max(map(len, lines)) <= 80) == (True, True)
-    assert "crowd-ste-m    STE + viewpoints" in planted.said
-    assert planted.run.leaderboard()["description"].tolist() == ["STE + viewpoints", "STE + care"]
+    assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)
+    assert "crowd-ste-m STE + dimension weights" in planted.said
+    page = prose_of(planted.path / "report.html").partition("</section>")[0]
+    paragraphs = re.findall("<b>(.*?)</b> (.*?)</p>", html.unescape(page))
+    assert len(paragraphs) == 4
+    assert all(" ".join(parts) in " ".join(planted.said.split()) for parts in paragraphs)
 
 
 def test_a_map_is_drawn_along_any_two_axes(planted):
@@ -131,7 +136,7 @@ def test_a_map_is_drawn_along_any_two_axes(planted):
 def test_an_export_without_viewpoints_has_one_for_all_and_its_own_figures(planted, tmp_path):
     assert export.main([str(planted.path), "--variant=crowd-ste-s", f"--out={tmp_path}"]) == 0
     assert set(pd.read_csv(tmp_path / "viewpoints.csv")["viewpoint"]) == {1}
-    assert "STE + care" in prose_of(tmp_path / "report.html")
+    assert "STE + ability" in prose_of(tmp_path / "report.html")
     names = {path.stem for path in tmp_path.glob("figures/*.pdf")}
     assert (
         {"axes", "map-t-sne", "similarity-matrix"}

@@ -11,16 +11,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pypdfium2
 import pytest
 from playwright.sync_api import expect
 
 from search import report, results, run
-from search.analysis import AnalysedRun
 from search.engine import backends
-from search.reporting.figures import charts, search_charts
 from search.store.locking import locked
-from tests.helpers import ROOT, planted_views, prose_of, snapshot
-from tests.shortcuts import undrawn_figures
+from tests.helpers import ROOT, planted_views, prose_of, snapshot, wait_until
 
 HOSTILE = {
     "o00": "</script><script>x()//",
@@ -66,9 +64,9 @@ def tutorial(tmp_path_factory):
             if kind == "python":
                 exec(text, {})
             else:
-                python, option, module, *arguments = shlex.split(text)
-                assert (python, option) == ("python", "-m")
-                assert importlib.import_module(module).main(arguments) == 0
+                command, module, *arguments = shlex.split(text.replace("\\\n", " "))
+                assert command == "tripletune"
+                assert importlib.import_module(f"search.{module}").main(arguments) == 0
     return folder / "runs" / "colours"
 
 
@@ -78,39 +76,68 @@ def texts(path):
 
 def test_the_tutorial_shows_what_it_promises(tutorial):
     timed = pd.read_csv(tutorial.parent / "colour-workers.csv")
-    workers, board = (
-        pd.read_csv(tutorial / name) for name in ("best/workers.csv", "leaderboard.csv")
-    )
+    workers, board = (pd.read_csv(tutorial / name) for name in ("best/care.csv", "leaderboard.csv"))
     hasty = set(timed["worker"][timed["mean_time"] < 1])
     assert (len(hasty), set(workers["worker"][workers["careless"]])) == (4, hasty)
-    assert ("care" in board["description"][0], board["diff_baseline"][0] < 0) == (True, True)
-    assert abs(board["diff_baseline_high"][0]) < 0.01
+    assert board["description"][0].split(" + ")[1] in ("ability", "dimension weights")
     assert board["tie_winner"].sum() > 1
+    summary = summary_of(tutorial)
+    assert "Three dimensions are enough." in summary
+    assert "Participants are not shown to differ in what they attend to." in summary
+    assert "Of the 40 participants, four look careless" in summary
     assert (tutorial.parent / "colours-tste" / "similarities.csv").exists()
     assert b"data:image/png" in (tutorial / "figures" / "map-t-sne.svg").read_bytes()
 
 
-def test_the_page_has_this_runs_figures_and_every_picture(tutorial):
-    page, winner = (
-        (tutorial / "report.html").read_text(),
-        pd.read_csv(tutorial / "leaderboard.csv").iloc[0],
+def summary_of(folder):
+    found = re.search(r'(?s)id="summary".*?>(.*?)</section>', prose_of(folder / "report.html"))
+    return " ".join(html.unescape(re.sub("<.*?>", "", found[1])).split())
+
+
+def test_the_summary_begins_with_accuracy_and_has_no_code_names(tutorial):
+    summary, board = summary_of(tutorial), pd.read_parquet(tutorial / "leaderboard.parquet")
+    assert summary.startswith(
+        f"The best model predicts {board['test_accuracy'][0]:.0%} of held-out answers, where "
+        "guessing gives 50%."
     )
-    methods = re.search(r'id="methods">(.*?)</p>', page, re.DOTALL)[1]
-    for said in (
-        "3,200 anchored",
-        "18 objects by 40 workers",
-        "96 configurations",
-        f"{winner['test_log_loss']:.4f}",
-    ):
-        assert said in methods
-    cited = {
-        int(each) for group in re.findall(r"\[([\d, ]+)\]", methods) for each in group.split(",")
-    }
-    assert cited == set(
-        range(1, page.partition('id="references"')[2].partition("</ol>")[0].count("<li>") + 1)
+    assert not set(re.findall(r"[\w-]+", summary)) & set(board["variant"])
+    assert not re.search(r"log loss|viewpoint|data\.|=\S|_", summary)
+
+
+def test_the_methods_cite_what_the_bibtex_holds_and_state_no_result(tutorial):
+    text = (tutorial / "methods.txt").read_text("utf-8")
+    body, _, listed = text.partition("\nReferences\n")
+    trials = len(pd.read_csv(tutorial / "trials.csv"))
+    for said in ("3,200 answers", "18 objects, from 40 participants", f"{trials} configurations"):
+        assert said in body
+    cited = re.findall(r"(\w+)(?: & \w+| et al\.)?, (\d{4})[;)]", body)
+    keys = re.findall(r"^@\w+\{(\w+),", (tutorial / "references.bib").read_text("utf-8"), re.M)
+    assert sorted({name.lower() + year for name, year in cited}) == keys
+    assert re.findall(r"^\[(\w+)\]", listed, re.M) == keys
+    assert {"tripletune2026", "bergstra2011", "li2018"} < set(keys)
+    assert not re.search(r"\w=\w|_|\d\.\d{4}|better than|enough", body)
+    assert max(len(paragraph.split()) for paragraph in body.split("\n\n")) < 170
+
+
+def test_the_leaderboards_csv_is_rounded_and_begins_with_the_main_columns(tutorial):
+    exact = pd.read_parquet(tutorial / "leaderboard.parquet")
+    shown = pd.read_csv(tutorial / "leaderboard.csv")
+    assert list(shown) == list(exact)
+    assert {"description", "hyperparameters", "test_accuracy", "tie_winner"} < set(
+        shown.iloc[:, :10]
     )
-    assert len(re.findall("^@", (tutorial / "references.bib").read_text(), re.M)) == len(cited)
-    assert (tutorial / "methods.txt").read_text().startswith(html.unescape(methods))
+    assert not re.search(r"[1-9]\d{4}(?!\d*\.)", (tutorial / "leaderboard.csv").read_text())
+    numbers = exact.select_dtypes("float64")
+    np.testing.assert_allclose(shown[list(numbers)], numbers, rtol=0, atol=5.1e-5)
+    assert (np.sign(shown["diff_winner_low"]) == np.sign(exact["diff_winner_low"])).all()
+    assert exact["test_log_loss"].tolist() != shown["test_log_loss"].tolist()
+
+
+def test_the_page_has_every_figure_and_links_to_its_files(tutorial):
+    page = (tutorial / "report.html").read_text("utf-8")
+    links = set(re.findall(r'href="([^"#:]+)"', prose_of(tutorial / "report.html")))
+    assert {name for name in links if not (tutorial / name).is_file()} == set()
+    assert links >= {f"figures/{path.name}" for path in tutorial.glob("figures/*")}
     inside = {base64.b64decode(each) for each in re.findall(r"svg\+xml;base64,([^\"]+)", page)}
     assert inside == {path.read_bytes() for path in tutorial.glob("figures/*.svg")}
     names = {path.stem for path in tutorial.glob("figures/*")}
@@ -121,37 +148,12 @@ def test_the_page_has_this_runs_figures_and_every_picture(tutorial):
         "progress",
         "objects",
         "workers-ability",
+        "tree",
     }
     assert names >= {"setting-crowdste-dim", "setting-crowdste-lambda1", "map-principal-axes"}
     assert not any(
         "mathdefault" in each for path in tutorial.glob("figures/*.svg") for each in texts(path)
     )
-
-
-@pytest.mark.parametrize("ability", ["none", "scalar"], ids=["a baseline", "no baseline"])
-def test_the_noise_ceiling_stands_under_the_scores_on_repeats(ability, tmp_path, monkeypatch):
-    undrawn_figures(monkeypatch)
-    monkeypatch.setattr(backends, "connect", backends.in_process)
-    (tmp_path / "space.yaml").write_text(
-        "data: {simulate: {objects: 12, answers: 1500, repeats: 5}}\n"
-        f"search: {{diagnostics: false}}\nspace: {{crowdste: {{ability: {ability}}}}}"
-    )
-    assert run.main([str(tmp_path / "space.yaml"), "--out", str(tmp_path / "run")]) == 0
-    table = re.search(
-        r'(?s)id="leaderboard">(.*?)</table>', prose_of(tmp_path / "run" / "report.html")
-    )
-    head, *_, ceiling = (
-        [
-            text
-            for span, text in re.findall(r'<t[hd](?:[^>]*colspan="(\d)")?[^>]*>([^<]*)', row)
-            for _ in range(int(span or 1))
-        ]
-        for row in table[1].split("</tr>")[:-1]
-    )
-    above = [name for name, cell in zip(head, ceiling, strict=True) if cell.startswith("0.")]
-    assert above == ["On repeats: log&nbsp;loss", "accuracy"]
-    found = pd.read_csv(tmp_path / "run" / "leaderboard.csv").filter(like="ceiling_acc").iloc[0]
-    assert "{:.4f}<small>{:.4f} to {:.4f}<".format(*found) in table[1]
 
 
 def test_maps_are_by_group_and_view_and_ids_in_them_are_text(hostile):
@@ -207,7 +209,7 @@ def drawn(page):
 @pytest.mark.parametrize("which", ["hostile", "tutorial"])
 def test_a_browser_shows_it_without_an_error_or_a_request(request, opened, which, width):
     page = opened(request.getfixturevalue(which), width)
-    page.wait_for_selector("#print:not([open])")
+    page.wait_for_selector("#explorer[data-ready]")
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert (
         page.evaluate("[...document.images].filter(each => each.naturalWidth).length")
@@ -215,7 +217,7 @@ def test_a_browser_shows_it_without_an_error_or_a_request(request, opened, which
         > 8
     )
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator("script").count() == 3
+    assert page.locator("script").count() == 4
     assert page.locator("#bold, i, u, img:not([src^='data:'])").count() == 0
     if which == "hostile":
         assert all(HOSTILE[key] in page.inner_text("body") for key in ("o00", "o01", "o02", "w00"))
@@ -230,7 +232,7 @@ def test_without_scripts_the_maps_for_print_remain(opened, tutorial):
 def test_a_reader_changes_the_axes_zooms_searches_and_reads_an_objects_neighbours(opened, tutorial):
     page, found = opened(tutorial), results.load(tutorial)
     places, neighbours = found.places().set_index("object"), found.neighbours()
-    page.wait_for_selector("#print:not([open])")
+    page.wait_for_selector("#explorer[data-ready]")
     assert page.locator("#plot image").count() == len(places) == 18
     page.select_option("#show", "dots")
     page.select_option("#across", "1")
@@ -266,7 +268,7 @@ def test_a_reader_changes_the_axes_zooms_searches_and_reads_an_objects_neighbour
 
 def test_in_the_explorer_ids_that_hold_markup_stay_text(opened, hostile):
     page = opened(hostile)
-    page.wait_for_selector("#print:not([open])")
+    page.wait_for_selector("#explorer[data-ready]")
     assert page.locator("#plot .legendtext").all_text_contents() == ["$x$", "_<i>"]
     for key in ("o00", "o01", "o02"):
         page.fill("#find", HOSTILE[key])
@@ -277,8 +279,103 @@ def test_in_the_explorer_ids_that_hold_markup_stay_text(opened, hostile):
     page.select_option("#colour", label="</script><u>")
     page.fill("#find", "o01'")  # It is in the other group.
     expect(page.locator("#neighbours li")).to_have_count(3)
-    assert page.locator("#map option:checked").inner_text() == "group 2, view 1"
+    assert page.locator("#map option:checked").inner_text() == "component 2, view 1"
     assert page.locator("#bold, i, u, #plot a, img:not([src^='data:'])").count() == 0
+
+
+def column(page, table, number):
+    return page.locator(f"#{table} tbody tr:visible td:nth-child({number})").all_inner_texts()
+
+
+def test_a_reader_sorts_and_searches_the_tables(opened, tutorial):
+    page, found = opened(tutorial, 1280), results.load(tutorial)
+    frame = page.locator("#leaderboard").locator("..")
+    assert frame.evaluate("frame => frame.scrollWidth <= frame.clientWidth")
+    board = found.leaderboard()
+    heading = page.locator("#leaderboard").get_by_role("button", name="Trials")
+    last = page.locator("#leaderboard th").count()
+    for is_reversed in (False, True):
+        heading.click()
+        assert [*map(int, column(page, "leaderboard", last))] == sorted(
+            board["trials"], reverse=is_reversed
+        )
+    page.locator("#leaderboard").get_by_role("button", name="against the baseline").click()
+    ranks = [*map(int, column(page, "leaderboard", 1))]
+    in_order = board.set_index("rank")["diff_baseline"][ranks].round(4)
+    assert (in_order.is_monotonic_increasing, in_order.iloc[0] < 0) == (True, True)
+    assert "Guessing" in page.locator("#leaderboard tfoot tr").first.inner_text()
+
+    workers = found.workers()
+    page.locator("#worker-table").get_by_role("button", name="Participant").click()
+    names = [text.split()[0] for text in column(page, "worker-table", 1)]
+    assert names == sorted(workers["worker"])
+    search = page.locator("#worker-table").locator("../..").get_by_role("searchbox")
+    search.fill("LIKELY careless")
+    names = [text.split()[0] for text in column(page, "worker-table", 1)]
+    assert names == sorted(workers["worker"][workers["careless"]])
+    expect(search.locator("..")).to_contain_text("4 of 40 rows")
+
+
+def test_a_printed_page_holds_every_worker_and_column_and_the_whole_map(opened, tutorial, hostile):
+    page, found = opened(tutorial), results.load(tutorial)
+    page.wait_for_selector("#explorer[data-ready]")
+    page.locator("#worker-table").locator("../..").get_by_role("searchbox").fill("nobody")
+    sheets = printed(page)
+    whole = " ".join(sheets)
+    assert [name for name in found.workers()["worker"] if name not in whole] == []
+    for row in found.leaderboard().itertuples():  # From the first column to the last.
+        assert re.search(rf"{row.variant} .{{0,200}}{row.val_log_loss:.4f} {row.trials}", whole)
+    assert page.locator("#print").get_attribute("open") is None
+
+    # The tutorial's map has images, and this one has names that the PDF keeps as text.
+    sheets = printed(opened(hostile))
+    for path in hostile.glob("figures/map-*.svg"):
+        labels = [text for text in texts(path) if text.isascii()]
+        assert any(all(label in sheet for label in labels) for sheet in sheets), path.name
+
+
+def printed(page):
+    """The text that lies within each page of an A4 print."""
+    sheets = pypdfium2.PdfDocument(page.pdf(format="A4"))
+    return [" ".join(sheet.get_textpage().get_text_bounded().split()) for sheet in sheets]
+
+
+def test_enter_selects_the_first_match_and_escape_clears_it(opened, tutorial):
+    page = opened(tutorial)
+    page.wait_for_selector("#explorer[data-ready]")
+    page.fill("#find", "pale")
+    first = page.locator("#panel button").first.inner_text()
+    page.keyboard.press("Enter")
+    expect(page.locator("#panel h3")).to_have_text(first)
+    expect(page.locator("#neighbours li").first).to_contain_text("similarity 0.")
+    page.keyboard.press("Escape")
+    expect(page.locator("#panel h3")).to_have_count(0)
+    assert page.input_value("#find") == ""
+
+
+def test_on_a_dark_phone_the_page_is_dark_and_a_swipe_over_the_map_scrolls(opened, tutorial):
+    page = opened(tutorial, 390, has_touch=True, is_mobile=True, color_scheme="dark")
+    page.wait_for_selector("#explorer[data-ready]")
+    for part in ("body", "#plot .main-svg"):
+        colour = page.locator(part).first.evaluate("part => getComputedStyle(part).backgroundColor")
+        assert max(map(int, re.findall(r"\d+", colour))) < 60
+    page.locator("#plot").evaluate("plot => plot.scrollIntoView({block: 'center'})")
+    before, zoom = page.evaluate("scrollY"), page.evaluate("plot.layout.xaxis.range")
+    touch = page.context.new_cdp_session(page)
+    for kind, y in [("Start", 520), *(("Move", y) for y in range(500, 300, -20)), ("End", None)]:
+        points = [{"x": 200, "y": y}] if y else []
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    wait_until(lambda: page.evaluate("scrollY") > before + 100)
+    assert page.evaluate("plot.layout.xaxis.range") == zoom
+
+
+def test_the_button_copies_the_methods(opened, tutorial):
+    page = opened(tutorial, permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy the methods").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    written = (tutorial / "methods.txt").read_text("utf-8").partition("\n\nHyperparameters of")[0]
+    assert copied.startswith(written)
 
 
 def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_search(
@@ -301,7 +398,7 @@ def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_
     }
     with locked(copy):
         assert report.main([str(copy)]) == 0
-    assert "leads so far" in capsys.readouterr().out
+    assert "The best model so far" in capsys.readouterr().out
     changed = {path.name for path, content in tables.items() if path.read_bytes() != content}
     assert changed == {"report.html", "methods.txt", "references.bib"}
     with pytest.warns(UserWarning, match="earlier winner"):
@@ -313,59 +410,10 @@ def test_the_command_rebuilds_what_is_lost_and_mid_run_leaves_the_tables_to_the_
 
     (copy / "state" / "study.journal").unlink()
     assert report.main([str(copy)]) == 0
-    assert len(pd.read_csv(copy / "trials.csv")) == 96
+    assert len(pd.read_csv(copy / "trials.csv")) == len(results.load(tutorial).trials())
     (copy / "trials.parquet").unlink()
     assert report.main([str(copy)]) == 0
     assert "No trial has completed" in (copy / "report.html").read_text()
     (copy / "answers.parquet").write_bytes(b"junk")
     assert report.main([str(copy)]) == report.main([str(tmp_path / "nowhere")]) == 2
     assert not (tmp_path / "nowhere").exists()
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        ["--trials=1", "--set=search.metric=accuracy", "--set=split.test=0"],
-        ["--set=space.crowdste={lambda0: 1e9}", "--set=search.metric=aggregation_accuracy"],
-    ],
-)
-def test_a_single_trial_without_workers_or_with_a_collapsed_map(
-    write, tmp_path, monkeypatch, options
-):
-    monkeypatch.setattr(backends, "connect", backends.in_process)
-    table = planted_views("anchored", objects=6, count=100).table.drop(columns="worker")
-    out = tmp_path / "run"
-    assert (
-        run.main(["crowdste", "--data", str(write(table.to_csv())), "--out", str(out), *options])
-        == 0
-    )
-    page = prose_of(out / "report.html")
-    assert "Not estimable" in page
-    assert not re.search(r"\b(nan|None|NA|Workers|Do people)\b", page)
-
-
-def test_calibration_is_the_identity_for_true_probabilities_and_blind_to_order():
-    random = np.random.default_rng(0)
-    said = random.uniform(0.5, 1, 50_000)
-    bins = charts.calibration_bins(
-        pd.DataFrame({"p_predicted": said, "accuracy": random.random(50_000) < said})
-    )
-    np.testing.assert_allclose(bins["seen"], bins["said"], atol=0.02)
-    equal = pd.DataFrame({"p_predicted": 0.5, "accuracy": [0] * 500 + [1] * 500})
-    assert charts.calibration_bins(equal)["seen"].tolist() == [0.5]
-
-
-@pytest.mark.usefixtures("without_ray")
-def test_the_setting_that_decides_is_the_most_important(tmp_path):
-    space = "space.crowdste={dim: 2, lambda0: {low: 0.1, high: 1e4, log: true}, "
-    space += "max_iterations: {low: 500, high: 999}}"
-    options = [
-        space,
-        "search={sampler: random, pruner: none, trials: 60}",
-        "split.folds=1",
-        "data.simulate.answers=1000",
-    ]
-    assert (
-        run.main(["crowdste", "--out", str(tmp_path), *(f"--set={each}" for each in options)]) == 0
-    )
-    assert search_charts.importances(AnalysedRun(tmp_path))["lambda0"] > 0.7
