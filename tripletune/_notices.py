@@ -15,7 +15,7 @@ class Notice(UserWarning):
     >>> with warnings.catch_warnings(record=True, action="always", category=tt.Notice) as notices:
     ...     answers = tt.read_answers([[1, 2, 3], [1, 1, 3]])
     >>> print(notices[0].message)
-    Rows skipped: 1 attention check.
+    Skipped 1 attention check.
     """
 
 

@@ -69,7 +69,7 @@ def test_text_stays_text_and_the_frame_is_not_changed():
 def test_rows_with_a_missing_value_are_skipped_and_counted(numbered, missing):
     frame = numbered[:5].astype(object).set_axis(list("vwxyz"))
     frame.loc["w", "choice"] = missing
-    with pytest.warns(tt.Notice, match="Rows skipped: 1 blank"):
+    with pytest.warns(tt.Notice, match="Skipped 1 incomplete row"):
         read = tt.read_answers(frame)
     assert read["choice"].to_dict() == frame["choice"].drop("w").to_dict()
 
@@ -163,7 +163,7 @@ def test_answers_that_were_turned_are_not_turned_back_by_a_space():
 
 
 def test_the_doubt_of_failed_checks_goes_along_without_the_checks():
-    with pytest.warns(tt.Notice, match="passed 0 of 9 attention checks|skipped"):
+    with pytest.warns(tt.Notice, match="passed 0 of 9 attention checks|Skipped"):
         answers = tt.read_answers([[1, 2, 3], *[[1, 3, 1]] * 9])
     answers.attrs.clear()
     with pytest.raises(tt.InputError, match="look reversed"):

@@ -84,7 +84,7 @@ def test_no_other_file_has_a_value_and_python_joins_them_on_request(source, fold
 
     assert files_with(tmp_path, *VALUES) == {"run/participants.parquet"}
     assert files_with(tmp_path, FOLDER) <= {"run/run.json"}
-    assert "is no plain number" in (folder / "report.html").read_text("utf-8")
+    assert "is not a plain number" in (folder / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("command", [report, run], ids=["report", "resume"])
@@ -93,7 +93,7 @@ def test_deleting_the_file_leaves_a_whole_run_without_a_trace(folder, command):
     (folder / "participants.parquet").unlink()
     assert "income" not in tt.load(folder).workers()
     assert command.main([str(folder)]) == 0
-    assert files_with(folder, *VALUES, FOLDER, "diagnosis", "is no plain number") == set()
+    assert files_with(folder, *VALUES, FOLDER, "diagnosis", "is not a plain number") == set()
     pd.testing.assert_frame_equal(tt.load(folder).leaderboard(), scores)
 
 
@@ -101,7 +101,7 @@ def test_repeating_the_search_without_the_table_deletes_it(source, folder, monke
     monkeypatch.setattr(searching.Search, "_working", None)
     options = [f"--data={source / 'answers.csv'}", f"--out={folder}"]
     assert run.main([str(source / "space.yaml"), *options]) == 0
-    assert files_with(folder, *VALUES, FOLDER, "diagnosis", "is no plain number") == set()
+    assert files_with(folder, *VALUES, FOLDER, "diagnosis", "is not a plain number") == set()
 
 
 def test_the_copies_that_format_4_made_stay_out_of_models_and_go_with_a_new_report(tmp_path):

@@ -48,7 +48,7 @@ with own, warnings.catch_warnings(record=True) as notices:
     assert (ray.get(kept), state(), said.getvalue()) == ("mine", before, "")
 assert (run.path / "report.html").is_file() and len(run.trials()) == 2
 assert isinstance(refused, tt.InputError) and "holds another run" in str(refused), refused
-assert "Rows skipped: 1 blank." in [str(each.message) for each in notices], notices
+assert "Skipped 1 incomplete row." in [str(each.message) for each in notices], notices
 """
 
 

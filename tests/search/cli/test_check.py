@@ -36,7 +36,7 @@ def test_json_has_the_counts(write, capsys):
         "groups": 1,
     }
     assert {key: found[key] for key in expected} == expected
-    assert "Rows skipped: 1 attention check." in found["notices"]
+    assert "Skipped 1 attention check." in found["notices"]
     assert main(["crowdste", "--check"]) == 0
     assert "simulated" in capsys.readouterr().out
 

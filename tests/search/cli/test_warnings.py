@@ -147,7 +147,7 @@ def test_a_run_of_the_less_alike_records_its_strays_and_predicts_the_right_way(
     assert "line 1502" in data.stray_rows[0]
     paragraph = methods(stored).paragraph
     assert "we reversed their answers" in paragraph
-    assert "skipped (1 stray)" in paragraph
+    assert "skipped (1 invalid row)" in paragraph
     for file, picked in ((own, "less"), (write(TABLE.to_csv(index=False), "plain.csv"), "more")):
         assert predict.main([str(run), str(file), "--out", str(out)]) == 0
         assert pd.read_parquet(out)["choice"].tolist() == TABLE["choice"].tolist()

@@ -71,7 +71,8 @@ def test_auto_leaves_out_what_the_data_cannot_support_and_says_why(study, write)
     assert names(plan) == {f"{a}{b}-f" for a in ("bayes", "sparse") for b in ("", "-s", "-w")}
     (said,) = (each for each in notices(plan) if each.startswith("A split by object"))
     assert "left out: ste, crowd-ste-d" in said
-    assert "These features are the same for all objects, and unused: constant." in notices(plan)
+    unused = "These features are the same for all objects, so they are not used: constant."
+    assert unused in notices(plan)
     with pytest.raises(InputError, match="Without features or an image encoder"):
         make_plan("auto", [answers], ["split.by=object"])
     with pytest.raises(InputError, match="every variant of the space reads features"):
@@ -143,7 +144,7 @@ def test_predict_places_new_objects_and_gives_intervals(study, tmp_path, capsys)
 
     (placed, said), (blind, hint) = predicted(study.given[1]), predicted()
     assert "Placed by their features alone: 6 objects" in said
-    assert "Given their features, this model can place them." in hint
+    assert "Given their features, this model can embed them." in hint
     assert (placed["predicted"] == placed["odd"]).mean() > 0.75
     assert placed["p_predicted"].between(placed["p_low"], placed["p_high"]).mean() > 0.95
     assert blind["p_predicted"].max() < 0.5
@@ -185,10 +186,10 @@ def test_what_cannot_place_the_objects_is_refused(study, write, tmp_path, capsys
         (
             predict,
             [study.run, questions, f"--images={tmp_path}", out],
-            "by their features, and was given images",
+            "from their features, and was given images",
         ),
-        (predict, [other, questions, study.given[1], out], "cannot place new objects"),
-        (embed, [study.run, "--names", "cat", out], "by their features, and was given names"),
+        (predict, [other, questions, study.given[1], out], "cannot embed new objects"),
+        (embed, [study.run, "--names", "cat", out], "from their features, and was given names"),
         (embed, [study.run, f"--features={few}", f"--out={few}"], "is the input"),
     ):
         assert main.main([*map(str, arguments)]) == 2

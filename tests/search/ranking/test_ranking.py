@@ -293,5 +293,5 @@ def test_a_simulated_crowd_with_repeats_has_them():
         anchor=answers.triplets[:, 0], worker=answers.worker
     )
     assert table.groupby([0, 1, "anchor"])["worker"].nunique().tolist() == [4] * 100
-    with pytest.raises(InputError, match="multiple of it"):
+    with pytest.raises(InputError, match="multiple of 7"):
         make_plan("crowdste", (), ["data.simulate.repeats=7"])
