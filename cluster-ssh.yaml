@@ -11,10 +11,10 @@ provider:
 
 auth:
   ssh_user: YOUR_LOGIN
-  # Ray copies this key to the head, which starts the workers. Make one for this alone.
+  # Ray copies this key to the head, which starts the workers. Create a key only for this cluster.
   ssh_private_key: ~/.ssh/tripletune
 
-# Named one by one, as Ray reads all that is mounted, and this folder also holds .venv and runs.
+# Ray reads everything that is mounted, so the paths are listed to leave out .venv and runs.
 file_mounts:
   ~/tripletune/source/pyproject.toml: pyproject.toml
   ~/tripletune/source/README.md: README.md
@@ -33,7 +33,8 @@ worker_setup_commands:
   - bash ~/tripletune/source/cluster/install.sh worker python3
 
 head_start_ray_commands:
-  # On such machines Ray's newer autoscaler takes the head for dead, and starts only one worker.
+  # On local machines, Ray's newer autoscaler wrongly treats the head as dead and starts only one
+  # worker, so it is turned off.
   - >-
     . ~/tripletune/source/cluster/activate.sh; export RAY_enable_autoscaler_v2=0; ray stop;
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats

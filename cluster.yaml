@@ -2,7 +2,8 @@
 # docs/cluster.md has the cost, the quotas that it needs, and what has been tested.
 #
 # Fetch your runs before a second `ray up`. It deletes the head and its disk if the head's
-# node_config has changed, or if this laptop lacks the head's key. A colleague never needs it.
+# node_config has changed, or if this laptop lacks the head's key. A colleague who shares the
+# cluster never needs to run `ray up`.
 
 cluster_name: tripletune
 max_workers: 6
@@ -12,7 +13,7 @@ auth_mode: token
 provider:
   type: aws
   region: us-west-2
-  cache_stopped_nodes: false  # Or `ray down` only stops the head, and its disk is still paid for.
+  cache_stopped_nodes: false  # Otherwise `ray down` only stops the head, whose disk is billed.
   # Ray makes a security group that admits SSH, and all traffic between these machines.
 
 auth:
@@ -21,8 +22,9 @@ auth:
 head_node_type: head
 available_node_types:
   head:
-    resources: {CPU: 2}  # Of 4. The others are for Ray and the searches' drivers.
-    # On demand, with its disk and its address. A search shows from these what it costs at most.
+    resources: {CPU: 2}  # Of 4 cores. The other two are for Ray and the searches' drivers.
+    # The on-demand price, including the disk and the IP address. A search uses these labels to show
+    # its maximum cost.
     labels: {tripletune/dollars-an-hour: "0.214"}
     node_config: &machine
       InstanceType: m6i.xlarge
@@ -52,7 +54,7 @@ available_node_types:
       InstanceType: g6.12xlarge
       InstanceMarketOptions: {MarketType: spot}
 
-# Named one by one, as Ray reads all that is mounted, and this folder also holds .venv and runs.
+# Ray reads everything that is mounted, so the paths are listed to leave out .venv and runs.
 file_mounts:
   ~/tripletune/source/pyproject.toml: pyproject.toml
   ~/tripletune/source/README.md: README.md

@@ -17,6 +17,7 @@ constraints=versions.txt
 venv/bin/python -m pip install --quiet --constraint "$constraints" ./source
 [ "$role" = worker ] || venv/bin/python -m pip list --format=freeze --exclude tripletune >versions.txt
 
-# `ray down` and `ray exec` look for ray in a login shell. Last on the path, it hides nothing.
+# `ray down` and `ray exec` look for ray in a login shell. The folder goes last on the PATH, so that
+# it hides no other program.
 line='export PATH="$PATH:$HOME/tripletune/venv/bin"'
 grep -qsxF "$line" ~/.bashrc || printf '\n%s\n' "$line" >>~/.bashrc

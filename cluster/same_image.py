@@ -1,7 +1,7 @@
-"""Runs on an AWS head: gives its workers the image that it was itself started from.
+"""Run on an AWS head node, to give its workers the image that the head was started from.
 
 The cluster file names the newest image by a Systems Manager parameter. The user's credentials can
-look that up, and the role that Ray gives the head cannot.
+look that parameter up, but the role that Ray gives the head cannot.
 """
 
 import json

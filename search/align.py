@@ -18,7 +18,7 @@ from trainables.errors import InputError, quoted
 _LAYERED = re.compile(r"(.+):(-?\d+|first|last)")
 _EPILOG = (
     "A candidate is a file of vectors or a square matrix, a pretrained model with an optional "
-    ":LAYER, pixels, or a column of the table of objects. Where that is not clear, put vectors:, "
+    ":LAYER, pixels, or a column of the table of objects. If its kind is ambiguous, put vectors:, "
     "distances:, similarities:, model: or attribute: before it. For example: --candidate "
     "clip=clip.npy dino6=facebook/dinov2-small:6 rated=similarities:ratings.csv"
 )
@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         action="append",
         default=[],
         metavar="data.KEY=VALUE",
-        help="a key on reading the answers, as in data.objects=objects.csv",
+        help="set a key of the data block, as in data.objects=objects.csv",
     )
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _align(arguments))
@@ -60,7 +60,7 @@ def _align(arguments: argparse.Namespace) -> None:
 
         def on_progress(done: int, total: int, stage: str) -> None:
             advance(done, total, stage)
-            if not done and not sys.stderr.isatty():  # In a log file, a bar cannot move.
+            if not done and not sys.stderr.isatty():  # A log file cannot show a progress bar.
                 print(f"{stage[0].upper()}{stage[1:]} ...", flush=True)
 
         study = align(data, None, candidates, arguments.seed, on_progress)
@@ -92,7 +92,7 @@ def _data(arguments: argparse.Namespace) -> Any:
 
 
 def _candidates(words: Sequence[str]) -> dict[str, Any]:
-    """Return the candidates as `tripletune.align` takes them."""
+    """Parse the --candidate values into the form that `tripletune.align` takes."""
     from search.pipeline.candidates import KINDS
 
     found: dict[str, Any] = {}

@@ -8,20 +8,25 @@ from search.cli import options
 from search.cli.exits import as_program, exit_status
 from search.errors import one_line
 
-_EPILOG = "Without --out, it only says how long such a study takes and what it can recover."
+_EPILOG = (
+    "Without --out, the command only estimates how long the study takes and how well its answers "
+    "recover an embedding."
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = options.command_parser("design", __doc__, _EPILOG)
     add = parser.add_argument
     add("objects", type=Path, metavar="OBJECTS", help="a folder of images, or a table of objects")
-    add("--workers", type=int, required=True, metavar="N", help="the number of lists")
-    add("--questions", type=int, required=True, metavar="N", help="each list's total")
-    add("--checks", type=int, metavar="N", help="attention checks among them (default: 3%%)")
+    add("--workers", type=int, required=True, metavar="N", help="workers, each of whom gets a list")
+    add("--questions", type=int, required=True, metavar="N", help="questions in each list, in all")
+    add("--checks", type=int, metavar="N", help="attention checks in each list (default: 3%%)")
     add("--repeats", type=int, metavar="N", help="questions asked a second time (default: 5%%)")
-    add("--shared", type=int, metavar="N", help="questions in every list (default: 10%%)")
-    add("--query", choices=["anchored", "odd_one_out"], help="default: anchored, or that of RUN")
-    add("--from", type=Path, dest="earlier", metavar="RUN", help="ask what this run leaves open")
+    add("--shared", type=int, metavar="N", help="questions that every worker gets (default: 10%%)")
+    query = "the type of question (default: anchored, or the type in RUN)"
+    add("--query", choices=["anchored", "odd_one_out"], help=query)
+    earlier = "choose the questions that add most to the answers of this run"
+    add("--from", type=Path, dest="earlier", metavar="RUN", help=earlier)
     add("--seed", type=int, default=0, metavar="N", help="the same seed gives the same lists")
     add("--out", type=Path, metavar="DIR", help="a new folder for questions.csv and site/")
     arguments = parser.parse_args(argv)

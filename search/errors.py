@@ -1,11 +1,11 @@
-"""The errors of a search beside bad input, and ways to fit other text into a message."""
+"""Errors other than invalid input, and helpers that fit outside text into a message."""
 
 from pathlib import Path
 
 from trainables.errors import InputError
 
 RESTORE = "Restore it from a copy, or search again with another --out."
-REPEAT = "Repeat the search's command, which makes it again and keeps every trial."
+REPEAT = "Repeat the search's command, which recreates the file and keeps every trial."
 
 
 class RunError(Exception):
@@ -21,13 +21,13 @@ class RunError(Exception):
 
 
 def last_line(text: object) -> str:
-    """Return the last line of another program's output, fit to stand inside a sentence."""
+    """Return the last line of another program's output, ready to be quoted in a sentence."""
     return (str(text).strip() or "no message").splitlines()[-1].strip().rstrip(".")
 
 
 def one_line(fault: str) -> str:
-    """Spell out line breaks and other unseen characters, which may well be the fault."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in fault)
+    """Escape line breaks and other invisible characters, which may be the cause of an error."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in fault)
 
 
 class DamagedError(InputError):
@@ -35,7 +35,7 @@ class DamagedError(InputError):
 
 
 def damaged(path: Path, remedy: str = RESTORE, described_by: str | None = None) -> DamagedError:
-    """Return the error for a stored file. `described_by` is what it was checked against."""
+    """Return the error for a missing or damaged file, which was checked against `described_by`."""
     other = f"not the file that {described_by} describes" if described_by else "not tripletune's"
     return DamagedError(
         f"{path}: {f'damaged, or {other}' if path.exists() else 'missing'}. {remedy}"

@@ -1,4 +1,4 @@
-"""Fit another trial of a run again, and write its model and tables as best/ has the winner's."""
+"""Refit another model of a run, and write it with the same files as the winner in best/."""
 
 import argparse
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = options.command_parser("export", __doc__)
     parser.add_argument("run", metavar="RUN", type=Path, help="a run folder")
     which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("--variant", metavar="V", help="a row of the leaderboard")
-    which.add_argument("--trial", metavar="N", type=int, help="a row of trials.csv")
+    which.add_argument("--variant", metavar="V", help="a variant's name on the leaderboard")
+    which.add_argument("--trial", metavar="N", type=int, help="a trial's number in trials.csv")
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new folder")
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _export(arguments))

@@ -1,4 +1,4 @@
-"""Run searches on a cluster as Ray Jobs, which go on when this machine is closed."""
+"""Run searches on a cluster as Ray Jobs, which continue after this machine disconnects."""
 
 import argparse
 import sys
@@ -10,12 +10,12 @@ from search.cli.exits import exit_status
 from trainables.errors import InputError
 
 _ACTIONS = {
-    "submit": "send a search with its data to the cluster; a run folder as SPACE resumes",
+    "submit": "send a search and its data to the cluster, or resume the run folder SPACE",
     "list": "show the cluster's searches",
     "follow": "show a search's progress, and keep a copy of its run folder here",
     "fetch": "copy a search's run folder as it is now",
     "stop": "end a search, and copy its run folder",
-    "resume": "go on with a run folder, on the same cluster or another",
+    "resume": "resume a run folder, on the same cluster or another",
 }
 
 
@@ -23,18 +23,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = options.command_parser("job", __doc__)
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     for action, text in _ACTIONS.items():
-        each = actions.add_parser(action, help=text, description=text, allow_abbrev=False)
-        add = each.add_argument
+        command = actions.add_parser(action, help=text, description=text, allow_abbrev=False)
+        add = command.add_argument
         if action == "submit":
-            options.add_search_options(each)
+            options.add_search_options(command)
         elif action == "resume":
             add("space", metavar="RUN", help="a run folder")
-            options.add_changes(each)
+            options.add_changes(command)
         elif action != "list":
             add("run", metavar="RUN", help="a submitted run's folder, or a name from `list`")
             add("--out", type=Path, metavar="DIR", help="another folder for the copy")
         if action in ("submit", "resume"):
-            add("--follow", action="store_true", help="stay, and follow the search")
+            add("--follow", action="store_true", help="wait, and show the search's progress")
         add("--address", required=True, help="the cluster's YAML file, or its dashboard's URL")
     arguments = parser.parse_args(argv)
     return exit_status(lambda: _run(arguments))
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> None:
     options.require_jobs(arguments.address)
-    from search.remote import service  # Late, so that --help answers at once.
+    from search.remote import service  # Imported late to keep --help fast.
     from search.remote.jobs import connect
 
     action = arguments.action
@@ -77,8 +77,8 @@ def _name_and_folder(run: str, out: Path | None) -> tuple[str, Path | None]:
         return name, out or Path(run)
     if not NAME.fullmatch(run):
         raise InputError(
-            f"{run}: neither the folder of a submitted run, nor a name as "
-            "`python -m search.job list` shows them."
+            f"{run}: neither the folder of a submitted run, nor a name that `tripletune job list` "
+            "shows."
         )
     return run, out
 

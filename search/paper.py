@@ -1,4 +1,4 @@
-"""Repeat the experiments of the Crowd-STE or the multiview paper, beside the published figures."""
+"""Replicate the Crowd-STE or the multiview paper, and compare with the published figures."""
 
 import argparse
 import sys
@@ -19,7 +19,7 @@ papers:
              entropy ablation, with simulated workers. It uses a GPU if one
              works. --set space.multiview.epochs=2 shortens the fits.
 
-The same command again resumes."""
+Repeat a command to resume its experiment."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,11 +27,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
     papers = "crowdste (the default) or multiview"
-    repeats = "of each cell (default: {crowdste} for crowdste, and {multiview} for multiview)"
+    repeats = "repeats of each table cell (default: crowdste {crowdste}, multiview {multiview})"
     data = "your answers, for crowdste"
     add("paper", metavar="PAPER", nargs="?", default="crowdste", help=papers)
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help=data)
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in a search space")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a key, as in a search",
+    )
     add("--repeats", type=int, metavar="N", help=repeats.format(**_REPEATS))
     add("--out", type=Path, metavar="DIR", help="the folder (default: under runs/)")
     arguments = parser.parse_args(argv)

@@ -11,7 +11,7 @@ from trainables.errors import counted, listing
 def main(argv: Sequence[str] | None = None) -> int:
     parser = options.command_parser("predict", __doc__)
     add = parser.add_argument
-    add("run", metavar="RUN", type=Path, help="a run folder, or its best/")
+    add("run", metavar="RUN", type=Path, help="a run folder, or its best/ folder")
     add("file", metavar="FILE", type=Path, help="triplets, with or without answers and workers")
     add("--images", metavar="DIR", type=Path, help="images of objects that the run never saw")
     add("--features", metavar="FILE", type=Path, help="features of objects that the run never saw")
@@ -39,7 +39,7 @@ def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Pa
     read = read_questions(file, fitted.query, fitted.columns, objects, fitted.workers, fitted.form)
     rows = fitted.under_its_names(read)
     new = sorted(set(fitted.objects_in(rows.table)) - set(objects))
-    # Where data.objects gave the names, a file of raw ids says nothing of what its objects are.
+    # If data.objects named the objects, a file of raw ids does not give the names of new objects.
     has_names = (rows is read or not fitted.names) and not all(map(str.isdecimal, new))
     if not given.kinds and has_names and fitted.embeds_by == "names":
         given = NewObjects(names=new)
@@ -49,7 +49,8 @@ def _predict(run: Path, file: Path, out: Path, images: Path | None, features: Pa
     answer = ROLES[fitted.query][3]
     if given.kinds and new:
         count = counted(len(new), "object")
-        said.append(f"Placed by their {given.kinds[0]} alone: {count} ({listing(new, most=5)}).")
+        shown = listing(new, most=5)
+        said.append(f"Embedded from their {given.kinds[0]} alone: {count} ({shown}).")
     if answer not in predicted:
         said.append(f"The file has no answers (column {answer}), so there is no p_answer.")
     for notice in said:

@@ -1,4 +1,4 @@
-"""Write a run's tables and report.html again, also while it is searching. It needs no Ray."""
+"""Rewrite a run's tables and report.html. This needs no Ray, and works during a search."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,10 +23,10 @@ def _report(path: Path) -> None:
     from search.store.locking import locked_if_free
     from search.store.writer import remove_private_traces
 
-    AnalysedRun(path)  # This refuses what is no run, where the lock would make a folder.
+    AnalysedRun(path)  # Check that it is a run first, because locking would create a file.
     with locked_if_free(path) as alone:
         run = AnalysedRun(path)
-        if alone:  # A search that is under way keeps its tables itself.
+        if alone:  # A running search updates its own tables.
             remove_private_traces(path, run.manifest)
             derived_files.write_tables(run)
         unwritten = derived_files.write_report(run)

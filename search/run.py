@@ -1,4 +1,4 @@
-"""Search a space for the model that best predicts held-out triplet answers."""
+"""Search for the model and hyperparameters that best predict held-out triplet answers."""
 
 import argparse
 import json
@@ -13,19 +13,19 @@ from trainables.errors import InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = options.command_parser(
-        "run", __doc__, "The same command again resumes a run, and a higher --trials extends it."
+        "run", __doc__, "Repeat a command to resume its run. A higher --trials extends the run."
     )
     options.add_search_options(parser)
     add = parser.add_argument
     add("--address", help="a cluster to run on: its YAML file, its URL, HOST:PORT, or slurm")
-    add("--check", action="store_true", help="check the space and the answers, and stop")
+    add("--check", action="store_true", help="check the search space and the answers, and stop")
     add("--json", action="store_true", help="with --check: print the counts as JSON")
     add("--workers", type=Path, metavar="CSV", help="with --check: write a table of the workers")
     arguments = parser.parse_args(argv)
     if arguments.workers and not arguments.check:
-        parser.error("--workers goes with --check")
+        parser.error("--workers requires --check")
     if arguments.json and not arguments.check:
-        parser.error("--json goes with --check")
+        parser.error("--json requires --check")
     return exit_status(lambda: _run(arguments))
 
 
@@ -50,7 +50,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    """Show how the answers are read, also where the search would then be refused."""
+    """Show how the answers are read, even if the search would then be refused."""
     from search.cli import check
     from trainables.data.readers.rows import Rows
 

@@ -1,4 +1,5 @@
-# Crowd-(t)STE and the network on one split and one leaderboard. docs/spaces.md explains every key.
+# Crowd-(t)STE and the multiview network on one split and one leaderboard. docs/spaces.md explains
+# every key.
 
 # 300 images of 10-colour MNIST with two simulated workers. `--data FILE --images DIR` replaces it.
 data:
@@ -30,8 +31,8 @@ search: {sampler: tpe, pruner: hyperband, trials: 480, metric: log_loss, select:
 
 resources: {cpus: 1, gpus: auto}
 
-# These keys replace those above for your own study, if its objects have features or it has few
-# images. Images get their features from the first of the models that can be had.
+# These keys replace those above if your objects have features, or if you have few images. The
+# images' features then come from the first model in `feature_models` that is available.
 small_study:
   most_images: 500
   feature_models: [facebook/dinov2-small, pixels]

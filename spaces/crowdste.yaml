@@ -1,6 +1,6 @@
 # The ten Crowd-(t)STE variants and the STE and t-STE baselines. docs/spaces.md explains every key.
 
-# A simulated crowd with planted abilities and difficulties. `--data FILE` replaces it.
+# A simulated crowd with known abilities and difficulties. `--data FILE` replaces it.
 data:
   simulate: {objects: 30, workers: 40, answers: 8000, dim: 2}
 
@@ -12,9 +12,9 @@ space:
     ability: {choices: [none, scalar, matrix]}
     difficulty: {choices: [false, true]}
     dim: {low: 1, high: 16, log: true}
-    lambda0: {low: 1e-3, high: 100, log: true}   # on the embedding
-    lambda1: {low: 0.1, high: 100, log: true}    # on abilities
-    lambda2: {low: 0.3, high: 1000, log: true}   # on difficulties
+    lambda0: {low: 1e-3, high: 100, log: true}   # the penalty on the embedding
+    lambda1: {low: 0.1, high: 100, log: true}    # the penalty on abilities
+    lambda2: {low: 0.3, high: 1000, log: true}   # the penalty on difficulties
     alpha: {low: 0.3, high: 100, log: true}      # the Student-t kernel's degrees of freedom
     prior: neutral                               # or paper, or {choices: [neutral, paper]}
 

@@ -7,7 +7,8 @@ data:
 
 split: {by: auto}
 
-# A ResNet18 from scratch, for a study of many images. Each number of views tries the same settings.
+# A ResNet18 trained from scratch, for a study with many images. Each number of views is tried with
+# the same hyperparameters.
 space:
   multiview:
     encoder: resnet18    # or features, or table, which needs no images
@@ -22,14 +23,14 @@ space:
     embedding_penalty: {choices: [0.001, 0.5]}   # simulated workers need little, people more
     preference_penalty: 3
     augment: 0.7         # 0 if workers judge size, tilt or position
-    epochs: 25           # sized for two cores; more do better
+    epochs: 25           # chosen for two cores; more epochs do better
 
 search: {sampler: tpe, pruner: median, trials: 10, metric: log_loss, select: fewest_views, seed: 0}
 
 resources: {cpus: 1, gpus: auto}
 
-# These keys replace those above for your own study, if its objects have features or it has few
-# images. Images get their features from the first of the models that can be had.
+# These keys replace those above if your objects have features, or if you have few images. The
+# images' features then come from the first model in `feature_models` that is available.
 small_study:
   most_images: 500
   feature_models: [facebook/dinov2-small, pixels]

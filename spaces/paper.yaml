@@ -1,6 +1,7 @@
-# The Crowd-STE paper's grid and prior, for `tripletune paper crowdste`. docs/paper.md explains it.
+# The Crowd-STE paper's grid and prior, for `tripletune paper crowdste`. See docs/search.md.
 
-# A simulated crowd in the shape of Food. `--set data.dataset=food` or `--data FILE` replaces it.
+# A simulated crowd shaped like the paper's Food set. `--set data.dataset=food` or `--data FILE`
+# replaces it.
 data:
   simulate: {objects: 50, categories: 5, workers: 433, answers: 400000, repeats: 20, dim: 5}
 

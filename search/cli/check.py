@@ -1,4 +1,4 @@
-"""What `--check` tells about the answers, beyond what every search begins with."""
+"""The checks and output that `--check` adds to the overview of every search."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,13 +32,13 @@ from trainables.errors import InputError, counted
 from trainables.quick_fit import held_out_predictions
 
 _NOTABLE_BYTES = 10**8
-#: A quick fit must beat chance by this many standard errors, which is 5% significance.
+#: A quick fit must beat chance by this many standard errors: a one-sided test at the 5% level.
 _SIGNIFICANT = 1.645
 _FEWEST_ANSWERS, _ALWAYS = 500, 0.95
 
 
 def quick_score(plan: Plan) -> Signal:
-    """Cross-validate one small model on the answers outside the test split that may be scored."""
+    """Cross-validate one small model on the scorable answers outside the test split."""
     answers, split = plan.dataset.answers, plan.split
     rows = np.flatnonzero((split.fold != TEST) & split.scorable)
     cluster = answers.question_clusters() if plan.spec.split.by == "object" else split.cluster
@@ -52,8 +52,8 @@ def _warnings(plan: Plan, score: Signal) -> list[str]:
         if len(score.answers) >= _FEWEST_ANSWERS:
             cause = "The file may be misread, or the workers guessed"
         found.append(
-            f"A quick fit is not clearly better than chance: it predicts {score}. {cause}. Compare "
-            "the sentence below Layout with what that worker chose."
+            f"A quick fit is not clearly better than chance: it predicts {score}. {cause}. Check "
+            "that the example below Layout says what that worker really chose."
         )
     elif score.popularity_accuracy >= _ALWAYS and score.over_popularity < _SIGNIFICANT:
         found.append(
@@ -78,7 +78,7 @@ def as_json(plan: Plan, score: Signal, further: Sequence[str] = ()) -> dict[str,
 
 
 def refused_as_json(rows: Rows) -> dict[str, Any]:
-    """Return what was read of a study that is then refused."""
+    """Summarise the rows that were read before the study was refused."""
     answers = Answers.from_table(rows.query, rows.table)
     return reading_summary(answers, rows) | {"example": rows.example, "notices": notices_on(rows)}
 
@@ -98,16 +98,16 @@ def as_lines(plan: Plan, score: Signal) -> list[str]:
         lines.append(f"Workers each gave {_range(answers.per_worker())} answers")
     if rows.conduct is not None and len(rates := rows.conduct["pass_rate"].dropna()):
         lines.append(
-            f"Checks  {counted(len(rates), 'worker')} met attention checks, and passed "
+            f"Checks  {counted(len(rates), 'worker')} had attention checks, and passed "
             f"{rates.min():.0%} to {rates.max():.0%} of them (median {rates.median():.0%})"
         )
     if rows.timing:
         lines.append(f"Time    {rows.timing}")
     sizes = np.bincount(answers.groups())
     lines.append(
-        f"Groups  {len(sizes):,} that no triplet connects, of {_range(sizes)} objects"
+        f"Graph   the objects form {len(sizes):,} connected components, of {_range(sizes)} objects"
         if len(sizes) > 1
-        else "Groups  triplets connect all objects"
+        else "Graph   the triplets connect all objects"
     )
     lines.append(f"Signal  a quick fit predicts {score}")
     if (size := memory.largest_fit(plan)[0]) >= _NOTABLE_BYTES:
@@ -119,15 +119,15 @@ def as_lines(plan: Plan, score: Signal) -> list[str]:
 def last_lines(plan: Plan, score: Signal) -> list[str]:
     if not (warnings := _warnings(plan, score)):
         return ["No problems found."]
-    said = "A search would start, but its results may mean nothing. See to the warning first."
-    return [*(f"Warning {each}" for each in warnings), said]
+    said = "A search would start, but its results may mean nothing. Resolve the warning first."
+    return [*(f"Warning {warning}" for warning in warnings), said]
 
 
 def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local: bool) -> list[str]:
-    """Refuse a folder or a machine that the search would refuse, and return notices.
+    """Raise InputError if the search would refuse the folder or the machine, and return notices.
 
-    A folder that the user has not given is only a notice: they may mean to give another. So is the
-    login node of a batch system, as the search will probably run on another machine.
+    A problem with the default folder is only a notice, because the user may still pass --out. So is
+    a problem with a batch system's login node, because the search will probably run elsewhere.
     """
     try:
         found = _check_machine(plan) if is_local else []
@@ -135,18 +135,19 @@ def check_folder_and_machine(plan: Plan, folder: Path, is_given: bool, is_local:
         if not allowance.is_login_node():
             raise
         said = "A batch job may have what this login node lacks. Here, the search would stop:"
-        found = [f"{said} {each}" for each in error.faults]
+        found = [f"{said} {fault}" for fault in error.faults]
     try:
         return [*found, *check_folder(folder, plan)]
     except InputError as error:
         if is_given:
             raise
-        return [*found, *(f"Without --out, the search would stop: {each}" for each in error.faults)]
+        said = "Without --out, the search would stop:"
+        return [*found, *(f"{said} {fault}" for fault in error.faults)]
 
 
 def _check_machine(plan: Plan) -> list[str]:
     found = memory.require(plan)[1]
-    if plan.resources != Resources(slots=plan.resources.slots):  # Any machine has the default.
+    if plan.resources != Resources(slots=plan.resources.slots):  # The defaults fit any machine.
         machine = LocalRay().capacity()
         asked = requests(plan.families, plan.resources, machine)
         require(asked.values(), machine, plan.spec.source)
@@ -154,7 +155,7 @@ def _check_machine(plan: Plan) -> list[str]:
 
 
 def write_workers(plan: Plan, out: Path) -> int:
-    """Write the table of how each worker went about the task, and return their number."""
+    """Write the table of each worker's statistics, and return the number of workers."""
     if (conduct := plan.dataset.rows.conduct) is None:
         raise InputError(
             f"{out}: a table of workers needs a file of answers with a worker column. Pass one "

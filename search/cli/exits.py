@@ -20,7 +20,7 @@ def _to_stderr(errors: list[str]) -> None:
 
 
 def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = _to_stderr) -> int:
-    """Run a command and return its exit status. If it fails, `show` gets the sentences on why."""
+    """Run a command and return its exit status. If it fails, `show` gets the error messages."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # An id may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -28,7 +28,7 @@ def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = 
     except InputError as error:
         faults = [one_line(fault) for fault in error.faults[:MOST_FAULTS]]
         if len(error.faults) > MOST_FAULTS:
-            faults.append(f"... and {len(error.faults) - MOST_FAULTS:,} more faults.")
+            faults.append(f"... and {len(error.faults) - MOST_FAULTS:,} more errors.")
         show(faults)
         return BAD_INPUT
     except RunError as error:
@@ -44,16 +44,16 @@ def exit_status(action: Callable[[], None], show: Callable[[list[str]], None] = 
 
 
 def as_program(main: Callable[[], int]) -> NoReturn:
-    """Run a command that has the process to itself, and exit with its status."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # As at a batch job's time limit.
+    """Run a command as the process's main program, and exit with its status."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Sent at a job's time limit.
     collect_rarely()
     sys.exit(main())
 
 
 def collect_rarely() -> None:
-    """Keep Python from searching the libraries' many objects for garbage again and again.
+    """Make garbage collections rare, and skip the collection at exit.
 
-    With the search at its exit, that would cost a short command seconds.
+    Scanning the many objects of the imported libraries would add seconds to a short command.
     """
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from search.config.plan import Plan
     from search.config.sources import OnRows
 
-#: What stands before a command's name. The command `tripletune` puts itself there.
+#: The prefix of a command's name in usage messages. The `tripletune` entry point replaces it.
 PROGRAM = ContextVar("program", default="python -m search.")
 _OF_A_NODE = re.compile(r"auto|([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
 _URL = re.compile(r"https?://[\w.:\[\]-]+(/\S*)?")
@@ -23,13 +23,13 @@ _REMOTE = "the cluster's YAML file, or its dashboard's URL, as in http://127.0.0
 
 
 def command_parser(name: str, description: str | None, epilog: str = "") -> argparse.ArgumentParser:
-    """Return the parser of a command, under the name it was called by. Flags are spelt in full."""
+    """Return a command's parser, named as the command was invoked. Flags cannot be abbreviated."""
     program = PROGRAM.get() + name
     return argparse.ArgumentParser(program, None, description, epilog, allow_abbrev=False)
 
 
 def add_table_output(parser: argparse.ArgumentParser) -> None:
-    text = "a .csv, or a .parquet for exact ids"
+    text = "the file to write: a .csv, or a .parquet to keep ids exact"
     parser.add_argument("--out", metavar="CSV", type=Path, required=True, help=text)
 
 
@@ -39,11 +39,11 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add(
         "space",
         metavar="SPACE",
-        help=f"a YAML file, a run to resume, or a shipped space: {shipped}",
+        help=f"a YAML file, a run to resume, or a built-in search space: {shipped}",
     )
     add("--data", nargs="+", action="extend", default=[], metavar="FILE", help="your answers")
     add("--images", metavar="DIR", help="a folder with an image of each object, named by its id")
-    add("--features", metavar="FILE", help="a table of ids and numbers, or a .npy")
+    add("--features", metavar="FILE", help="the objects' features: a table with ids, or a .npy")
     add("--out", type=Path, metavar="DIR", help="the run folder (default: under runs/)")
     add("--from", type=Path, dest="pilot", metavar="PILOT", help="an earlier run to continue")
     add("--seed", metavar="N", help="the seed of the split, the sampler and the fits")
@@ -53,8 +53,9 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
 def add_changes(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--trials", metavar="N", help="how many configurations to try, or auto")
-    add("--timeout", metavar="SECONDS", help="start no trial after so long, and finish the run")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a key of the space")
+    add("--timeout", metavar="SECONDS", help="start no new trial after this time, then finish")
+    key = "override a key of the search space"
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help=key)
 
 
 def assignments(arguments: argparse.Namespace) -> list[str]:
@@ -69,8 +70,11 @@ def assignments(arguments: argparse.Namespace) -> list[str]:
 def plan_and_folder(
     arguments: argparse.Namespace, resumes: bool = False, on_rows: OnRows | None = None
 ) -> tuple[Plan, Path]:
-    """Return the search that the options describe, and its folder. A run as SPACE `resumes`."""
-    from search.config.plan import make_plan  # Late, so that --help answers at once.
+    """Return the plan that the options describe, and its run folder.
+
+    If SPACE is a run folder, or `resumes` is true, the plan resumes that run.
+    """
+    from search.config.plan import make_plan  # Imported late to keep --help fast.
     from search.pipeline import pilots
     from search.pipeline.folders import default_folder
     from search.pipeline.resuming import as_begun, stored_plan
@@ -80,8 +84,8 @@ def plan_and_folder(
         flags = {"data": "--data", "features": "--features", "out": "--out", "pilot": "--from"}
         if given := [flag for name, flag in flags.items() if vars(arguments).get(name)]:
             raise InputError(
-                f"{given[0]} goes with a space, and {folder} is a run folder. To continue that run "
-                f"with more answers: tripletune run SPACE --data FILES --from {folder}"
+                f"{given[0]} requires a search space, and {folder} is a run folder. To continue "
+                f"that run with more answers: tripletune run SPACE --data FILES --from {folder}"
             )
         faults: list[str] = []
         changes = parse_changes(assignments(arguments), faults)
@@ -107,7 +111,7 @@ def _is_remote(address: str) -> bool:
 
 
 def takes_jobs(address: str) -> bool:
-    """Return True if a search goes there as a job, and False if this process joins the cluster."""
+    """Return True if the address takes Ray Jobs, and False if this process joins the cluster."""
     if _is_remote(address):
         return True
     found = _OF_A_NODE.fullmatch(address)

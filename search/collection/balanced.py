@@ -17,7 +17,7 @@ from trainables.data.answers import Indices, Query
 def balanced_questions(
     query: Query, objects: int, count: int, random: np.random.Generator
 ) -> Indices:
-    """Return (count, 3) different questions, or all that there are if those are fewer."""
+    """Return `count` distinct questions as rows of three objects, or all if there are fewer."""
     rounds, circle = [np.empty((0, 3), np.int64)], np.arange(objects)[:, None]
     for offsets in _offsets(query, objects, random):
         if count <= 0:
@@ -66,7 +66,7 @@ def _cheapest(cost: np.ndarray, allowed: np.ndarray, random: np.random.Generator
 
 
 def _levelled(rows: Indices, objects: int) -> Indices:
-    """Order a round so that any first part of it shows all objects about equally often."""
+    """Order a round so that every prefix of it shows all objects about equally often."""
     times, ordered, waiting = [0] * objects, [], rows.tolist()
     for most in range(7):  # Before its last question, an object has been shown twice.
         later = []

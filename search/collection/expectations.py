@@ -1,4 +1,4 @@
-"""What to expect of a study: how long a list takes, and how well its answers fix an embedding."""
+"""What to expect of a study: how long a list takes, and how well it recovers an embedding."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from search.errors import one_line
 from trainables.data.answers import ADAPTIVE, KIND, Query
 from trainables.errors import counted, listing, quoted
 
-#: `python -m benchmarks.design.recovery` simulates it.
+#: Simulated results, made by `python -m benchmarks.design.recovery`.
 RECOVERY = Path(__file__).with_name("recovery.csv")
 MEASURES = ("correlation", "neighbours")
 #: The mean seconds for an anchored question of a quick, a typical and a slow worker: the 10th, 50th
@@ -23,20 +23,20 @@ _SLOWER = {"anchored": 1, "odd_one_out": 1.5}
 #: For the pause after each question, and for the consent and the instructions.
 _PAUSE_SECONDS, _READING_SECONDS = 0.4, 60
 _KINDS = (RANDOM, ADAPTIVE, SHARED, REPEAT, CHECK)
-#: So many answers for each object give a rough map, and a third of them hardly any.
+#: This many answers per object give a rough map. A third as many give hardly any structure.
 _FOR_A_ROUGH_MAP = 30
 
 
 def minutes(request: Request) -> list[int]:
     """Return how long a quick, a typical and a slow worker take for a list."""
-    each = _SECONDS * _SLOWER[request.query] + _PAUSE_SECONDS
-    return [round(seconds / 60) for seconds in _READING_SECONDS + request.questions * each]
+    pace = _SECONDS * _SLOWER[request.query] + _PAUSE_SECONDS
+    return [round(seconds / 60) for seconds in _READING_SECONDS + request.questions * pace]
 
 
 def recovery(query: Query, objects: int, answers: int) -> pd.DataFrame:
     """Return the MEASURES by the true number of dimensions, interpolated in the simulated table.
 
-    Beyond the table's sizes, the nearest of them counts.
+    Outside the table's range, the nearest size in the table is used.
     """
     from scipy.interpolate import interpn  # It is slow to import.
 
@@ -82,7 +82,7 @@ def summary(
         f"Lists   {request.workers:,} of "
         f"{counted(request.questions, request.query.replace('_', '-') + ' question')}: "
         f"{listing(counts)}",
-        f"Answers {answers:,} beside the checks{in_all}",
+        f"Answers {answers:,} without the attention checks{in_all}",
         f"Time    about {counted(typical, 'minute')} for each worker{span}",
         "Expect  what simulated studies of this size recovered, with random questions:",
         "        True dimensions   Correlation of distances   Nearest neighbours found",

@@ -32,7 +32,7 @@ def question_lists(
     for number in range(workers):
         own = [(SHARED, _turned(query, question, number)) for question in shared]
         has = {_key(query, question) for question in shared}
-        # Taken before the chosen ones, the random questions never have to give way.
+        # Random questions are taken first, so that none is dropped as a duplicate of a chosen one.
         own += [(RANDOM, next(drawn)) for _ in range(request.own - per_list)]
         has |= {_key(query, question) for _, question in own}
         own += [(ADAPTIVE, question) for question in _take_new(query, waiting, per_list, has)]
@@ -51,20 +51,20 @@ def question_lists(
 
 
 def _key(query: Query, question: Question) -> Question:
-    """Return what a question is, whichever sides its options stand on."""
+    """Return a key that identifies a question regardless of the order of its options."""
     fixed = int(query == "anchored")
     return (*question[:fixed], *sorted(question[fixed:]))
 
 
 def _turned(query: Query, question: Question, times: int) -> Question:
-    """Move the options one position on, so many times."""
+    """Rotate the options by `times` positions."""
     fixed = int(query == "anchored")
     cut = fixed + times % (3 - fixed)
     return (*question[:fixed], *question[cut:], *question[fixed:cut])
 
 
 def _in_passes(query: Query, questions: Sequence[Question]) -> Iterator[Question]:
-    """Yield the questions again and again, each time on other sides."""
+    """Yield the questions in endless passes, with the options rotated on each pass."""
     for turn in count() if questions else ():
         yield from (_turned(query, question, turn) for question in questions)
 
@@ -86,7 +86,7 @@ def _take_new(
 def _with_balanced_sides(
     query: Query, chosen: Indices, objects: int, random: np.random.Generator
 ) -> list[Question]:
-    """Shuffle the questions, and put the options of each where they have stood least often."""
+    """Shuffle the questions, and put each option in the position where it has appeared least."""
     times, placed = [[0] * 3 for _ in range(objects)], []
     for question in random.permutation(chosen).tolist():
         ways = (_turned(query, tuple(question), turn) for turn in range(3))
@@ -97,7 +97,7 @@ def _with_balanced_sides(
 
 
 def _checks(query: Query, objects: int, random: np.random.Generator) -> Iterator[Question]:
-    """Yield attention checks, which show one object twice. The right answer changes its side."""
+    """Yield attention checks, which show one object twice. The correct side rotates."""
     turns = count()
     for twice in cycle(random.permutation(objects).tolist()):
         other = (twice + 1 + int(random.integers(objects - 1))) % objects
@@ -112,7 +112,7 @@ def _in_order(
 ) -> list[tuple[str, Question]]:
     """Shuffle a list. Checks are spread evenly, and a repeat comes half a list after its question.
 
-    A repeat has its options on other sides, so that pressing the same key is no agreement.
+    A repeat has its options rotated, so that always pressing the same key does not look consistent.
     """
     moments = random.random(len(questions))
     # Repeats are of random questions, if there are enough of those.

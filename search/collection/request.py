@@ -16,7 +16,7 @@ _LIMITS = {"workers": (1, 10_000), "questions": (1, 10_000), "seed": (0, 2**32 -
 
 @dataclass(frozen=True)
 class Request:
-    """Each of the `workers` gets so many `questions`, the other three counts among them."""
+    """Each worker's list has `questions` questions, including `checks`, `repeats` and `shared`."""
 
     query: Query
     workers: int
@@ -46,7 +46,7 @@ class Request:
         defaults["shared"] *= numbers["workers"] > 1
         given = {name: int(value) for name, value in numbers.items() if value is not None}
         request = cls(query, **defaults | given)
-        request._require_room()
+        request._require_valid_counts()
         return request
 
     @property
@@ -65,7 +65,7 @@ class Request:
         if (needed := self.own + self.shared) > possible:
             raise InputError(
                 f"{objects:,} objects give only {counted(possible, 'different question')}, and a "
-                f"list needs {needed:,} beside its checks and repeats. Lower questions to "
+                f"list needs {needed:,} besides its checks and repeats. Lower questions to "
                 f"{possible:,}, or add objects."
             )
 
@@ -81,18 +81,18 @@ class Request:
             "use fewer objects."
         )
 
-    def _require_room(self) -> None:
+    def _require_valid_counts(self) -> None:
         if self.workers * self.questions > MOST_QUESTIONS:
             raise InputError(
                 f"{self.workers:,} workers with {self.questions:,} questions each make more than "
-                f"{MOST_QUESTIONS:,}, which is the most. Lower one of them, and collect in batches."
+                f"the limit of {MOST_QUESTIONS:,}. Lower one of them, and collect in batches."
             )
         counts = f"{counted(self.checks, 'check')}, {counted(self.repeats, 'repeat')}"
         counts += f" and {self.shared:,} shared"
         if self.own < 0 or not self.own + self.shared:
             raise InputError(
-                f"A list of {counted(self.questions, 'question')} has no room for {counts} "
-                "questions, which count among them. Raise questions, or lower those."
+                f"A list of {counted(self.questions, 'question')} is too short for {counts} "
+                "questions, which count towards its length. Raise questions, or lower those counts."
             )
         if self.repeats > self.own + self.shared:
             raise InputError(

@@ -53,7 +53,7 @@ def read_stimuli(source: Path | Frame) -> Stimuli:
 
 
 def _of_folder(folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    """Name each image by its stem. Where those are equal, add its folder and then its suffix."""
+    """Name each image by its stem. If stems collide, add the folder and then the suffix."""
     paths = image_files(folder)
     inside = [path.relative_to(folder) for path in paths]
     spellings = [(path.stem, path.with_suffix("").as_posix(), path.as_posix()) for path in inside]
@@ -114,7 +114,7 @@ def _table(source: Path | Frame) -> SourceTable:
             return SourceTable(file.source, frame, "line")
     with suppress(NoHeaderError):
         table = read_tables(file, is_header)[0]
-        # In a column of words, a later line such as "image" may be one of them.
+        # In a list of words, a later line such as "image" may be a word and not a header.
         if len(table.header) > 1 or not table.rows_above:
             said = f"{source}: its first line, {quoted(table.header[0])}, is read as a header."
             is_doubtful = is_text and len(table.header) == 1

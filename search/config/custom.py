@@ -1,6 +1,6 @@
-"""The block `custom` of a search space, whose entries name estimators and their arguments.
+"""The `custom` block of a search space, whose entries name estimators and their arguments.
 
-No class is imported to read it, so an argument's type follows from how its values are written.
+Parsing the block imports no class, so an argument's type is inferred from its values.
 """
 
 import math
@@ -14,7 +14,7 @@ from trainables.errors import InputError
 from trainables.registry import CUSTOM
 from trainables.settings import Setting, Value
 
-#: In a `Space`, an entry's key is its name after this.
+#: An entry's key in a `Space` is this prefix followed by the entry's name.
 PREFIX = f"{CUSTOM.name}."
 _ENTRY = re.compile(r"[^\W_][\w-]{0,39}")
 _WHOLE = re.compile(r"[+-]?(0|[1-9]\d*)", re.ASCII)
@@ -23,7 +23,7 @@ _EXAMPLE = "estimator: cblearn.embedding:SOE"
 
 
 def entries(block: Any, reserved: Collection[str], faults: list[str]) -> dict[str, dict[str, Any]]:
-    """Return the block's well-formed entries by their keys in a `Space`, and add to `faults`."""
+    """Return the valid entries by their keys in a `Space`, and add any errors to `faults`."""
     if not isinstance(block, dict) or not block or isinstance(block.get(CUSTOM.ESTIMATOR), str):
         faults.append(
             f"space.{CUSTOM.name} must give each of your models a name, as in "
@@ -65,7 +65,7 @@ def _checked(name: str, entry: Any, reserved: Collection[str]) -> dict[str, Any]
 
 
 def family_of_entry(key: str, entry: Mapping[str, Any]) -> Family:
-    """Return the family whose only variant is this entry, with a setting for each of its keys."""
+    """Return a family whose only variant is this entry, with a hyperparameter for each key."""
     return CUSTOM.entry(key.removeprefix(PREFIX), [_setting(name, entry) for name in entry])
 
 

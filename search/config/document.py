@@ -1,7 +1,7 @@
-"""A space's YAML as nested dicts, lists and text, with the command line's changes applied.
+"""A search space's YAML as nested dicts, lists and text, with any command-line changes.
 
-Scalars stay text until their key gives them a type. YAML's own guesses would turn the id `007`
-into 7, `no` into false and `1e-3` into a word.
+Scalars stay text until their key gives them a type. YAML's own type inference would turn the id
+`007` into 7, `no` into false and `1e-3` into a string.
 """
 
 import os
@@ -15,33 +15,43 @@ import yaml
 from trainables.errors import InputError, collecting, listing
 
 Document = dict[str, Any]
-#: The names that lead to a key, and the value that a user gave it.
+#: The path of names to a key, and the value that the user gave it.
 Change = tuple[list[str], Any]
 
+#: The source of a search space that Python passed as a dict. No such file exists.
+FROM_PYTHON = "space"
 _MOST_NODES = 100_000  # Aliases can make a short file expand without end.
 
 
 def shipped_spaces() -> dict[str, Path]:
-    """Return the spaces by name. They are inside an installed package, and beside a checkout's."""
+    """Return the built-in search spaces by name, from the installed package or the checkout."""
     package = Path(__file__).parents[1]
     folder = package / "spaces" if (package / "spaces").is_dir() else package.parent / "spaces"
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def locate(space: str) -> Path:
-    """Return the file that SPACE names: a path, or else the name of a shipped space."""
+    """Return the file that SPACE names: a path, or else the name of a built-in search space."""
     shipped = shipped_spaces()
     if os.path.isfile(space):
         return Path(space)
     if space in shipped:
         return shipped[space]
     raise InputError(
-        f"{space}: no such file. Give a YAML file, or a shipped space: {listing(shipped)}."
+        f"{space}: no such file. Give a YAML file, or a built-in search space: {listing(shipped)}."
     )
 
 
+def source_name(source: Path) -> str:
+    """Return how messages name a search space: by its file, or as "space" if it was a dict.
+
+    A dict's source is stored as an absolute path, because its folder is searched for other files.
+    """
+    return FROM_PYTHON if source.name == FROM_PYTHON and not source.is_file() else str(source)
+
+
 def load(path: Path, faults: list[str]) -> Document:
-    """Read a file. Faults that leave the rest readable are added to `faults`; others raise."""
+    """Read a YAML file. Errors that leave the rest readable go to `faults`, and others raise."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -49,14 +59,14 @@ def load(path: Path, faults: list[str]) -> Document:
     document = _parse(content, str(path), faults)
     if not isinstance(document, dict):
         raise InputError(
-            f"{path}: a space is a YAML mapping with the keys data, split, space, search and "
-            "resources. Answers go after --data."
+            f"{path}: a search space is a YAML mapping with the keys data, split, space, search "
+            "and resources. Answers go after --data."
         )
     return document
 
 
 def parse_changes(assignments: Sequence[str], faults: list[str]) -> list[Change]:
-    """Return the change that each `--set KEY=VALUE` asks for, or add to `faults` why not."""
+    """Parse each `--set KEY=VALUE` into a change, and add any errors to `faults`."""
     changes = []
     for assignment in assignments:
         key, _, text = assignment.partition("=")
@@ -70,7 +80,7 @@ def parse_changes(assignments: Sequence[str], faults: list[str]) -> list[Change]
 
 
 def put(document: Document, names: list[str], value: Any) -> None:
-    """Set a nested key, replacing whatever stands in its way."""
+    """Set a nested key. Any parent that is not a mapping is replaced by one."""
     for name in names[:-1]:
         if not isinstance(document.get(name), dict):
             document[name] = {}
@@ -113,4 +123,4 @@ def _parse(content: str | bytes, source: str, faults: list[str]) -> Any:
     except yaml.YAMLError:
         raise InputError(f"{source}: not YAML text. Save it in UTF-8.") from None
     except RecursionError:
-        raise InputError(f"{source}: too deeply nested or too large for a space.") from None
+        raise InputError(f"{source}: too deeply nested or too large for a search space.") from None

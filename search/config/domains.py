@@ -1,4 +1,4 @@
-"""The values that one setting may take in a search, parsed from a space's text."""
+"""The values that one hyperparameter may take, parsed from a search space."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _POINTS = Setting("points", 2, number=int, least=2, most=10_000)
 
 @dataclass(frozen=True)
 class Choices:
-    """A setting's distinct values, sorted. A constant is a single choice."""
+    """A hyperparameter's distinct values, sorted. A constant is a single choice."""
 
     values: tuple[Value, ...]
 
@@ -84,7 +84,7 @@ Domain = Choices | Range | SameAs
 
 
 def parse_domain(setting: Setting, key: str, given: Any) -> Domain:
-    """Return the domain given for a setting, or raise InputError with a sentence for each fault."""
+    """Parse a hyperparameter's domain, or raise InputError with a message for each error."""
     if isinstance(given, list):
         raise InputError(f"{key} is a bare list. Write {{choices: {shown(given)}}}.")
     if not isinstance(given, dict):
@@ -147,6 +147,6 @@ def _values(items: list[tuple[Setting, str, Any]]) -> list[Any]:
 
 
 def _choices(setting: Setting, values: list[Value]) -> Choices:
-    """Sort the values, words first, so that listing them in another order is the same run."""
+    """Sort the values, non-numeric ones first, so that their order does not change the run."""
     words = [word for word in setting.words if word in values]
     return Choices((*words, *sorted(set(values) - set(words))))

@@ -1,4 +1,4 @@
-"""The first step towards a plan: a search space's keys, checked, with no file read."""
+"""The first step towards a plan: validating a search space's keys, without reading any data."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
-from search.config.document import Change, Document, put
+from search.config.document import Change, Document, put, source_name
 from search.config.space import Space, parse_space, variants_of
 from search.config.spec import (
     NO_SOURCE,
@@ -29,7 +29,7 @@ _REPLACEABLE = ("split", "space", "search", "resources")
 
 
 class SmallStudy(Section):
-    """The block `small_study`: keys that replace the others where the objects have features."""
+    """The `small_study` block: keys that replace the others if the objects have features."""
 
     most_images: int = Field(default=500, ge=0)
     feature_models: Texts
@@ -43,8 +43,9 @@ class SmallStudy(Section):
 class Spec:
     """The blocks of the search space in the file `source`.
 
-    A block with `faults` stands at its defaults, so that the answers can still be read and their
-    faults be reported too. `small_study` is that block, with the spec that it leads to.
+    A block with errors keeps its defaults, and the errors are listed in `faults`. The answers can
+    then still be read, so that their errors are reported too. `small_study` holds the block of that
+    name, and the spec that results from applying it.
     """
 
     source: Path
@@ -63,10 +64,10 @@ class Spec:
 def parse(
     source: Path, document: Document, changes: Sequence[Change] = (), has_answers: bool = False
 ) -> Spec:
-    """Check a document, to which the user's `changes` have been made already.
+    """Validate a document to which the user's `changes` have already been applied.
 
-    Unless the caller `has_answers`, the block `data` must name them. If that block is unusable,
-    InputError is raised with all faults.
+    Unless the caller `has_answers`, the `data` block must name them. If that block is unusable,
+    InputError is raised with all errors.
     """
     # A block with nothing under it is an empty block.
     document = {key: {} if block is None else block for key, block in document.items()}
@@ -84,7 +85,7 @@ def parse(
     is_grid = isinstance(keys, dict) and keys.get("sampler") == "grid"
     space = parse_space(document.get("space"), faults, is_grid)
 
-    where = f"{source} with the options given" if changes else source
+    where = source_name(source) + (" with the options given" if changes else "")
     faults = [f"{where}: {fault}" for fault in faults]
     if not data:
         raise InputError(*faults)
@@ -98,7 +99,7 @@ def parse(
 
 
 def _merged(document: Document, block: SmallStudy, changes: Sequence[Change]) -> Document:
-    """Return the document with the block's keys in it, and the user's changes above those."""
+    """Return the document with the block's keys applied, and then the user's changes."""
     merged = deepcopy({key: document[key] for key in _REPLACEABLE if key in document})
     for section in _REPLACEABLE:
         for name, value in getattr(block, section).items():
@@ -110,9 +111,10 @@ def _merged(document: Document, block: SmallStudy, changes: Sequence[Change]) ->
 
 
 def _is_overruled(own: Space, of_block: Space, changes: Sequence[Change]) -> bool:
-    """Return True if the user's changes rule out the block `small_study`.
+    """Return True if the user's changes rule out the `small_study` block.
 
-    They do if they leave it no model on features, or set a hyperparameter that its models lack.
+    They do so if no model of the block reads features any more, or if they set a hyperparameter
+    that the block's models lack.
     """
     without, within = (
         {(variant.family.name, name) for variant in variants_of(space) for name in variant.domains}

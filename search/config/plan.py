@@ -1,4 +1,4 @@
-"""From a search space to a checked plan. All bad input is found here, before Ray starts.
+"""Turning a search space into a validated plan. All bad input is found before Ray starts.
 
 There are three steps: `parsing.parse` gives a spec, `sources.load_dataset` gives a dataset, and
 `resolve` gives the plan.
@@ -37,22 +37,22 @@ _PATHS = {"path", "objects", "images", "features", "workers"}
 
 
 class PilotSummary(BaseModel):
-    """What a run keeps of the pilot that it continues, so that it needs that folder no more."""
+    """What a run stores about the pilot that it continues, so that the pilot can be deleted."""
 
     path: str
-    #: It covers the pilot's answers, split and winner.
+    #: A hash of the pilot's answers, split and winner.
     fingerprint: str
     answers: int
     winner: str
     #: The points that each variant tries first, in the order of the pilot's leaderboard.
     starts: dict[str, list[Mapping[str, Any]]]
-    #: In a split by object, each object's place in the order in which they are held out.
+    #: In a split by object, each object's position in the order in which objects are held out.
     object_places: list[int] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """`scores` has a row for each of the plan's answers. It is NaN unless the pilot tested it."""
+    """A pilot and its test `scores`, with a row for each answer: NaN unless the pilot tested it."""
 
     summary: PilotSummary
     scores: pd.DataFrame
@@ -64,9 +64,9 @@ class Pilot:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Everything that a run needs, checked. The `spec` has no key left at `auto`.
+    """Everything that a run needs, validated. Every `auto` in the `spec`'s split is resolved.
 
-    `left_out` has the search space's other variants, each with the reason. `files` holds the
+    `left_out` has the variants that do not suit the study, each with the reason. `files` holds the
     content of the files that hyperparameters name, and `modules` the code of custom estimators.
     `tuners` has the "sampler" and the "pruner" if Python passed them as objects. `pilot` is the
     earlier run that this one continues.
@@ -118,7 +118,7 @@ class Plan:
 
     @property
     def budget(self) -> int:
-        """The number of trials to run, or in a race the most. No configuration is tried twice."""
+        """The number of trials, or the limit for `trials: auto`. No configuration is repeated."""
         default = self.configurations if self.search.sampler == "grid" else DEFAULT_TRIALS
         return int(min(self.search.most_trials or default, self.configurations))
 
@@ -145,7 +145,7 @@ class Plan:
         require_estimators(self.variants, self.modules, self.spec.source)
 
     def require_tuners(self) -> None:
-        """Refuse a sampler that lacks its package, or an object that only an earlier call had."""
+        """Refuse a sampler that is not installed, or a tuner object that was not passed again."""
         faults = tuners.missing_packages(self.search.sampler)
         for key, known in tuners.CLASSES.items():
             if (name := getattr(self.search, key)) not in known and key not in self.tuners:
@@ -154,7 +154,8 @@ class Plan:
                     f"tripletune.search again, or set search.{key} to one of {listing(known)}."
                 )
         if faults:
-            raise InputError(*(f"{self.spec.source}: {fault}" for fault in faults))
+            where = document.source_name(self.spec.source)
+            raise InputError(*(f"{where}: {fault}" for fault in faults))
 
     def with_trials(self, trials: int) -> Self:
         search = self.search.model_copy(update={"trials": trials})
@@ -170,7 +171,7 @@ def make_plan(
     on_rows: OnRows | None = None,
     inherited: Sequence[document.Change] = (),
 ) -> Plan:
-    """Return the plan that a command line asks for. An InputError has all faults together.
+    """Return the plan that a command line describes, or raise InputError with all errors.
 
     The `inherited` keys replace those of the search space, and the `assignments` replace both.
     """
@@ -183,7 +184,7 @@ def make_plan(
     _name_inputs(given, changes, files, {"images": images, "features": features})
     try:
         spec = parse(source, given, changes)
-    except InputError as error:  # The answers cannot be read, but their absence can be told.
+    except InputError as error:  # The answers cannot be read, but missing files are reported.
         missing = [f"{file}: no such file." for file in files if not os.path.exists(file)]
         raise InputError(*faults, *error.faults, *missing) from None
     return plan_for(spec.with_faults(faults), on_rows=on_rows)
@@ -195,7 +196,10 @@ def plan_for(
     on_rows: OnRows | None = None,
     objects: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """Read what a spec names, and return its plan. It may get a `frame` and `Plan.tuners`."""
+    """Load the data that a spec names, and return the plan.
+
+    A `frame` replaces the answers in the spec, and `objects` becomes `Plan.tuners`.
+    """
     try:
         dataset = load_dataset(spec, frame, on_rows)
         dataset.require_direction()
@@ -219,9 +223,9 @@ def resolve(
     files: Mapping[str, bytes] | None = None,
     pilot: Pilot | None = None,
 ) -> Plan:
-    """Choose the variants and the split that suit a dataset, or raise the spec's faults.
+    """Choose the variants and the split that suit a dataset, or raise the spec's errors.
 
-    A run that goes on passes the `split`, the `files` and the `pilot` that it has stored.
+    A resumed run passes the `split`, the `files` and the `pilot` that it has stored.
     """
     if spec.faults:
         raise InputError(*spec.faults)
@@ -231,7 +235,7 @@ def resolve(
     every = variants_of(spec.space)
     left_out = unsuited(every, dataset, spec.split, spec.search)
     variants = [variant for variant in every if variant not in left_out]
-    with about(spec.source):
+    with about(document.source_name(spec.source)):
         spec, notices = _with_split_resolved(spec, dataset, variants)
         if not split:
             split = split_of(dataset, spec.split, spec.search.seed)
@@ -247,7 +251,7 @@ def resolve(
 
 
 def places_of(answers: Answers, seed: int, pilot: PilotSummary | None) -> Indices:
-    """Return the objects' places in a run's split by object."""
+    """Return each object's position in the order in which a split by object holds them out."""
     return np.array(pilot.object_places) if pilot else object_places(answers, seed)
 
 
@@ -269,7 +273,7 @@ def _require_a_search(plan: Plan) -> None:
         raise InputError(none_left(plan.left_out))
     if plan.search.sampler == "grid" and plan.configurations > LARGEST_GRID:
         raise InputError(
-            f"the grid has {plan.configurations:,} points, and {LARGEST_GRID:,} is the most. Use "
+            f"the grid has {plan.configurations:,} points, and the limit is {LARGEST_GRID:,}. Use "
             "fewer values, or search.sampler: tpe."
         )
 
@@ -280,7 +284,7 @@ def _name_inputs(
     files: Sequence[str],
     paths: Mapping[str, str | None],
 ) -> None:
-    """Put the files that options name into the block `data`, in place of any other answers."""
+    """Put the files given as options into the `data` block, replacing any other answers."""
     named = any(names == ["data", "dataset"] for names, _ in changes)
     if named and isinstance(data := given.get("data"), dict) and data.get("dataset"):
         data.update(path=None, simulate=None)
@@ -294,7 +298,7 @@ def _name_inputs(
 
 
 def read_space(source: Path, faults: list[str]) -> document.Document:
-    """Read a search space's file, in which a path is relative to that file."""
+    """Read a search space's file, and resolve its data paths relative to that file."""
     given = document.load(source, faults)
     data = given.get("data")
     for key in _PATHS & data.keys() if isinstance(data, dict) else ():

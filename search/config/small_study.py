@@ -1,4 +1,4 @@
-"""A study of few images is too small to train an image encoder on, so it is given features."""
+"""Using pretrained features for a study that has too few images to train an image encoder."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,9 +12,9 @@ from trainables.errors import InputError
 
 
 def adapted(spec: Spec, dataset: Dataset) -> tuple[Spec, Dataset]:
-    """Return the spec of the block `small_study` and the dataset with features, if it applies.
+    """If the `small_study` block applies, return its spec and the dataset with features.
 
-    Simulated answers are the examples of a search space's own keys, and stay with those.
+    Simulated images never trigger the block, because they demonstrate the search space's main keys.
     """
     if not spec.small_study:
         return spec, dataset
@@ -22,18 +22,18 @@ def adapted(spec: Spec, dataset: Dataset) -> tuple[Spec, Dataset]:
     is_small = dataset.images and len(dataset.answers.objects) <= block.most_images
     if not (dataset.features or (is_small and not spec.data.simulate)):
         return spec, dataset
-    reason = "have features" if dataset.features else "are few"
+    reason = "The objects have features" if dataset.features else "There are few images"
     if not dataset.features:
         model, dataset = _with_first_model(block.feature_models, dataset)
         other = replace(other, data=other.data.model_copy(update={"features": model}))
     return other, dataset.noting(
-        f"The objects {reason}, so the space's {SMALL_STUDY} block applies, and models read "
-        f"features. --set {SMALL_STUDY}=null turns it off."
+        f"{reason}, so the search space's {SMALL_STUDY} block applies, and the models use "
+        f"features. --set {SMALL_STUDY}=null turns this off."
     )
 
 
 def _with_first_model(names: Sequence[str], dataset: Dataset) -> tuple[FeatureModel, Dataset]:
-    """Return the first of the pretrained models that can be had, and the dataset with features."""
+    """Return the first pretrained model that is available, and the dataset with its features."""
     models = [FeatureModel(model=name) for name in names]
     for model, instead in pairwise(models):
         try:
@@ -41,6 +41,6 @@ def _with_first_model(names: Sequence[str], dataset: Dataset) -> tuple[FeatureMo
         except InputError as error:
             reason = error.faults[0].removeprefix("data.features.model: ")  # Nobody set that key.
             dataset = dataset.noting(
-                f"The search goes on with {instead.model} as features, since {reason}"
+                f"The search uses {instead.model} as features instead, since {reason}"
             )
     return models[-1], with_features(dataset, models[-1])

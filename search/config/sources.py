@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from search.config.document import source_name
 from search.config.parsing import Spec
 from search.config.space import Variant
 from search.config.spec import DataSpec, FeatureModel, OwnRows
@@ -31,7 +32,8 @@ from trainables.errors import InputError, about, listing
 from trainables.pretrained import pretrained_features
 from trainables.quick_fit import held_out_predictions
 
-#: Receives the answers as soon as they are read, also if the study is then refused.
+#: A callback that receives the answers as soon as they are read, even if the study is refused
+#: later.
 OnRows = Callable[[Rows], None]
 _HUB_NAME = re.compile(r"[\w-]+/[\w-]+")
 
@@ -41,7 +43,7 @@ def home(path: str) -> Path:
 
 
 def own_test_rows(data: DataSpec) -> OwnRows | None:
-    """Return the test split that the source of the answers brings, if it has one."""
+    """Return the test split that comes with the source of the answers, if there is one."""
     if isinstance(data.simulate, ColourMnist) and data.simulate.test_images:
         return OwnRows(column=PART, values=["test"])
     return None
@@ -57,8 +59,8 @@ def load_dataset(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None 
     unknown = [name for name in keep if not (digits and name == PART)]
     if data.simulate and unknown and not frame:
         raise InputError(
-            f"{spec.source}: split names columns ({listing(unknown)}), and simulated answers have "
-            f"{f'only {PART}' if digits else 'none'}. Pass a file with --data."
+            f"{source_name(spec.source)}: split names columns ({listing(unknown)}), and simulated "
+            f"answers have {f'only {PART}' if digits else 'none'}. Pass a file with --data."
         )
     if split.by == "auto":
         return load_with_chains(data, keep, frame, on_rows)
@@ -68,7 +70,7 @@ def load_dataset(spec: Spec, frame: Frame | None = None, on_rows: OnRows | None 
 def load_with_chains(
     data: DataSpec, keep: Mapping[str, str], frame: Frame | None, on_rows: OnRows | None = None
 ) -> Dataset:
-    """Read a study. If its questions come in chains, keep the columns that tell those apart."""
+    """Read a study. If its questions come in chains, keep the columns that identify a chain."""
     dataset = load_study(data, keep, frame, on_rows=on_rows)[1]
     if chains := dataset.rows.chain_split:
         columns = chains if isinstance(chains, list) else [CHAIN]
@@ -83,9 +85,9 @@ def load_study(
     brief: bool = False,
     on_rows: OnRows | None = None,
 ) -> tuple[Rows, Dataset]:
-    """Return the rows in the order of their file, and the dataset with all that `data` names.
+    """Return the rows in file order, and the dataset with everything that `data` names.
 
-    A `frame` takes the place of the answers that `data` names. `keep` and `brief` are the reader's.
+    A `frame` replaces the answers that `data` names. `keep` and `brief` go to `inspect_answers`.
     """
     if data.simulate and not frame and (keys := data.reading_keys):
         raise InputError(f"data has {listing(keys)}, which needs a file. Pass one with --data.")
@@ -108,9 +110,9 @@ def load_study(
 def described(
     rows: Rows, data: DataSpec, names: Mapping[str, str], simulated: Crowd | Digits | None = None
 ) -> Dataset:
-    """Return the study with its objects' names, labels, attributes and images.
+    """Return the dataset with its objects' names, labels, attributes and images.
 
-    `names` maps ids to the names that have already taken their place in the rows.
+    `names` maps ids to the names that have already replaced them in the rows.
     """
     simulated = simulated or _simulated(data)
     if isinstance(simulated, Digits):
@@ -136,7 +138,7 @@ def with_participants(dataset: Dataset, source: str | Frame) -> Dataset:
 def with_features(
     dataset: Dataset, source: str | FeatureModel | Frame, revision: str | None = None
 ) -> Dataset:
-    """Return the study with features from a table, or from a pretrained model at any `revision`."""
+    """Add features from a table, or from a pretrained model at an optional `revision`."""
     objects, spellings = dataset.answers.objects, dataset.spellings
     if isinstance(source, FeatureModel):
         with about("data.features.model"):
@@ -173,13 +175,13 @@ def located(source: str | Frame) -> Path | Frame:
 
 
 def model_name(source: FeatureModel) -> str:
-    """Return a model's name on the hub, or the whole path of its folder."""
+    """Return a model's name on the hub, or the absolute path of its folder."""
     folder = home(source.model)
     return str(folder.absolute()) if os.path.isdir(folder) else source.model
 
 
 def whole_paths(data: DataSpec) -> dict[str, str | dict[str, str]]:
-    """Return the keys that name files beside the answers, so that they hold in any folder."""
+    """Return the keys that name files other than the answers, with absolute paths."""
     given = {key: getattr(data, key) for key in ("objects", "images", "features", "workers")}
     paths = {key: str(home(path).absolute()) for key, path in given.items() if _is_path(path)}
     if isinstance(data.features, FeatureModel):
@@ -197,9 +199,9 @@ def input_paths(data: DataSpec) -> list[Path]:
 
 
 def folders_for(source: Path) -> list[Path]:
-    """Return where to look for what a search space names: beside it, and in the working folder.
+    """Return the folders to search for a search space's files: its own, and the working folder.
 
-    A run's best/config.yaml also looks beside the search space of that run.
+    For a run's best/config.yaml, the folder of the run's original search space is added.
     """
     folders = [source.parent, Path()]
     if (whole := source.absolute()).match("best/config.yaml"):
@@ -210,7 +212,7 @@ def folders_for(source: Path) -> list[Path]:
 
 
 def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
-    """Read the files that hyperparameters name, beside the space or in the working folder."""
+    """Read the files that hyperparameters name, from the folders that `folders_for` returns."""
     wanted = {
         str(value): (f"space.{variant.family.name}.{setting.name}", setting.fetch)
         for variant in variants
@@ -224,7 +226,7 @@ def fetch_files(variants: Sequence[Variant], source: Path) -> dict[str, bytes]:
             if (content := fetch(value, folders_for(source))) is not None:
                 files[value] = content
         except InputError as error:
-            faults += [f"{source}: {key} {fault}" for fault in error.faults]
+            faults += [f"{source_name(source)}: {key} {fault}" for fault in error.faults]
     if faults:
         raise InputError(*faults)
     return files

@@ -1,4 +1,4 @@
-"""The `space` block: a domain for every setting of every family, and the variants they span."""
+"""The `space` block: a domain for each hyperparameter, and the variants that these define."""
 
 import itertools
 import math
@@ -16,17 +16,18 @@ from trainables.errors import InputError, listing, suggest, unknown_keys
 from trainables.registry import CUSTOM, FAMILIES
 from trainables.settings import Configuration, Setting, Value
 
-#: Block to setting to domain. A block is a family's, or a custom entry's such as `custom.soe`.
-#: Settings that the file leaves out are there, at their defaults.
+#: The domains by block and hyperparameter. A block belongs to a family, or to a custom entry such
+#: as `custom.soe`. Hyperparameters that the file omits are included, at their defaults.
 Space = dict[str, dict[str, Domain]]
 Key = frozenset[tuple[str, Value]]
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """One row of the leaderboard, and the part of the space that belongs to it.
+    """One row of the leaderboard, and its part of the search space.
 
-    Its settings are those in `domains`, and the `ties` that copy one of them. It has no others.
+    A variant fixes the `switches`, which are the hyperparameters that define a model's structure.
+    Its hyperparameters are the keys of `domains`, and the keys of `ties`, which each copy another.
     """
 
     name: str
@@ -65,7 +66,7 @@ class Variant:
         return bool(self.ranges)
 
     def point_of(self, configuration: Configuration) -> Configuration:
-        """Return those values of a configuration that it samples and that lie in its space."""
+        """Return a configuration's values that this variant samples and that lie in its domains."""
         return {
             name: configuration[name]
             for name, domain in self.sampled.items()
@@ -73,13 +74,13 @@ class Variant:
         }
 
     def is_similar_to(self, other: "Variant") -> bool:
-        """Say whether the two differ in exactly one switch."""
+        """Return True if the two variants are of one family and differ in exactly one switch."""
         differences = other.switches.items() - self.switches.items()
         return other.family is self.family and len(differences) == 1
 
     @cached_property
     def size(self) -> float:
-        """The number of its configurations. A word may leave other settings without effect."""
+        """The number of distinct configurations, ignoring hyperparameters that have no effect."""
         sampled = self.sampled
         words = [
             setting.name
@@ -128,7 +129,7 @@ class Variant:
         ]
 
     def values(self, name: str) -> tuple[Value, ...]:
-        """Return a setting's choices or bounds, or nothing if the variant lacks it."""
+        """Return a hyperparameter's choices or bounds, or () if the variant lacks it."""
         domain = self.domains.get(self.ties.get(name, name))
         return domain.extremes if domain else ()
 
@@ -140,7 +141,7 @@ class Variant:
         return frozenset(item for item in point.items() if item[0] in counting)
 
     def configuration(self, point: Configuration) -> Configuration:
-        """Return the whole configuration at a point, which gives each sampled setting."""
+        """Return the full configuration for a point, which sets each sampled hyperparameter."""
         values = self._filled(point)
         settings = (setting for setting in self.family.settings if setting.name in values)
         return self.family.resolve(
@@ -148,7 +149,7 @@ class Variant:
         )
 
     def largest(self) -> list[Configuration]:
-        """Return a configuration for each choice of words, with every number at its highest."""
+        """Return a configuration for each combination of categories, with all numbers maximal."""
         words = {setting.name for setting in self.family.settings if not setting.number}
         values = {
             name: domain.extremes if name in words else domain.extremes[-1:]
@@ -157,12 +158,12 @@ class Variant:
         return self.configurations(values)
 
     def configurations(self, values: Mapping[str, Iterable[Value]]) -> list[Configuration]:
-        """Return a configuration for each combination of values of the sampled settings."""
+        """Return a configuration for each combination of the sampled hyperparameters' values."""
         points = itertools.product(*values.values())
         return [self.configuration(dict(zip(values, point, strict=True))) for point in points]
 
     def most_steps(self) -> int:
-        """Return the most reports that one of its fits makes."""
+        """Return the largest number of steps that any of its fits reports."""
         return max(self.family.describe(largest).steps for largest in self.largest())
 
     def _filled(self, point: Configuration) -> Configuration:
@@ -171,7 +172,7 @@ class Variant:
 
 
 def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
-    """Parse the `space` block. The result is complete only if `faults` got no sentence."""
+    """Parse the `space` block. The result is complete only if nothing is added to `faults`."""
     if not isinstance(given, dict) or not given:
         faults.append(
             f"space must have a block for a model family ({listing(FAMILIES)}), got {shown(given)}."
@@ -187,21 +188,21 @@ def parse_space(given: Any, faults: list[str], grid: bool = False) -> Space:
                     custom.family_of_entry(key, entry), key, entry, faults, grid
                 )
         elif not isinstance(block, dict | None):
-            faults.append(f"space.{name} must map settings to values, got {shown(block)}.")
+            faults.append(f"space.{name} must map hyperparameters to values, got {shown(block)}.")
         else:
             space[name] = _parse_block(FAMILIES[name], name, block or {}, faults, grid)
     return {key: space[key] for name in FAMILIES for key in space if key.partition(".")[0] == name}
 
 
 def family_of(key: str, domains: Mapping[str, Domain]) -> Family:
-    """Return the family that declares the settings of one block of a `Space`."""
+    """Return the family that declares the hyperparameters of one block of a `Space`."""
     if not key.startswith(custom.PREFIX):
         return FAMILIES[key]
     return custom.family_of_entry(key, {name: domains[name].document() for name in domains})
 
 
 def space_document(space: Space) -> dict[str, Any]:
-    """Return the space in the form that `parse_space` reads back."""
+    """Return the `space` block in the form that `parse_space` reads back."""
     document: dict[str, Any] = {}
     for key, domains in space.items():
         put(document, key.split("."), {name: domains[name].document() for name in domains})
@@ -209,7 +210,7 @@ def space_document(space: Space) -> dict[str, Any]:
 
 
 def variants_of(space: Space) -> list[Variant]:
-    """List every variant of a space, in the order of its family's settings."""
+    """List every variant of a search space, in the order of its family's hyperparameters."""
     variants = []
     for name, domains in space.items():
         family = family_of(name, domains)
@@ -246,7 +247,7 @@ def _variant(family: Family, given: Mapping[str, Domain], switches: Configuratio
     present = [setting.name for setting in family.settings if setting.applies(known)]
     domains: dict[str, Choices | Range] = {}
     ties: dict[str, str] = {}
-    # A setting that copies one that this variant lacks is sampled in that one's place.
+    # If a hyperparameter copies another that this variant lacks, the copy itself is sampled.
     stand_ins: dict[str, str] = {}
     for name in present:
         source, domain = _follow(given, name)
@@ -259,7 +260,7 @@ def _variant(family: Family, given: Mapping[str, Domain], switches: Configuratio
 
 
 def _follow(domains: Mapping[str, Domain], name: str) -> tuple[str, Domain]:
-    """Follow a chain of `same_as` to its end, which is still a SameAs if it circles or breaks."""
+    """Follow a chain of `same_as` to its end. A circular or broken chain ends in a SameAs."""
     domain = domains[name]
     for _ in domains:
         if isinstance(domain, SameAs) and domain.other in domains:
@@ -296,14 +297,16 @@ def _tie_fault(
     settings: Mapping[str, Setting], domains: Mapping[str, Domain], name: str, tie: SameAs
 ) -> str | None:
     if tie.other not in settings:
-        return f'names "{tie.other}", which is not a setting. {suggest(tie.other, settings)}'
+        remedy = suggest(tie.other, settings)
+        return f'names "{tie.other}", which is not a hyperparameter. {remedy}'
     source, domain = _follow(domains, name)
     if isinstance(domain, SameAs):  # A broken chain has been reported where it breaks.
         circle = domain.other in domains
-        return "leads in a circle. Give one of the settings its own values." if circle else None
+        fault = "leads in a circle. Give one of the hyperparameters its own values."
+        return fault if circle else None
     setting, other = settings[name], settings[source]
     if setting.switch or other.switch or (setting.number is int and other.number is float):
-        return f"names {source}, whose values {name} cannot take. Give {name} its own."
+        return f"names {source}, whose values {name} cannot take. Give {name} its own values."
     try:
         for value in domain.extremes:
             setting.parse(value)

@@ -1,4 +1,4 @@
-"""The keys of a space file other than `space` itself: their types, limits and defaults."""
+"""The keys of a search space outside its `space` block: their types, limits and defaults."""
 
 from contextlib import suppress
 from dataclasses import fields
@@ -68,7 +68,7 @@ class ScreenSpec(Section):
 
 
 def _as_cells(column: str | None, values: list[str]) -> list[str]:
-    """Return the values that a column is searched for. A file may be named with its suffix."""
+    """Return the values to look for in a column. A file's name is matched without its suffix."""
     return [*map(without_suffixes, values)] if column == FILE else values
 
 
@@ -121,7 +121,7 @@ class DataSpec(Section):
 
     @property
     def has_source(self) -> bool:
-        """Whether it says where the answers are. It does not if a data frame holds them."""
+        """Whether the block names a source of answers. With a data frame, it need not."""
         return bool(self.path or self.dataset or self.simulate)
 
     @property
@@ -130,12 +130,12 @@ class DataSpec(Section):
 
     @property
     def reading_keys(self) -> list[str]:
-        """The keys that are set, of those that concern a file or a data frame of answers."""
+        """The keys that are set and that control how a file or data frame of answers is read."""
         return [key for key in _READING if getattr(self, key) not in _AS_UNSET]
 
     @property
     def in_memory(self) -> set[str]:
-        """The keys that hold a data frame from Python, and no path."""
+        """The keys that hold a data frame from Python instead of a path."""
         return {key for key, value in self if isinstance(value, Frame)}
 
     @property
@@ -227,8 +227,9 @@ class DataSpec(Section):
             )
         if "choice" in roles and roles & {"a", "b", "c"} and self.question != "most_central":
             raise ValueError(
-                "has the columns a, b, c and choice, which do not say what was chosen. Write odd "
-                "in the place of choice for the odd one, or add question: most_central"
+                "has the columns a, b, c and choice, which do not say what was chosen. If workers "
+                "chose the odd one, write odd instead of choice. Otherwise add question: "
+                "most_central"
             )
         if self.header is False and not (self.layout or roles):
             raise ValueError(
@@ -247,8 +248,8 @@ class DataSpec(Section):
         own = self.objects or self.images or self.image_size
         if own and isinstance(self.simulate, ColourMnist):
             raise ValueError(
-                "has objects, images or image_size, and colour_mnist brings its own. "
-                "Pass your answers with --data"
+                "has objects, images or image_size, and colour_mnist provides its own. Pass your "
+                "answers with --data"
             )
         return self
 
@@ -322,7 +323,7 @@ class SearchSpec(Section):
 
     @property
     def is_race(self) -> bool:
-        """Whether the search ends once no variant improves, and not after a number of trials."""
+        """Whether the search runs until no variant improves, instead of for a fixed budget."""
         return self.trials == "auto"
 
     @property
@@ -358,7 +359,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -> Model | None:
-    """Return the parsed section, or add a sentence for each fault to `faults` and return None."""
+    """Return the parsed section, or add a message for each error to `faults` and return None."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -367,7 +368,7 @@ def parse_section(model: type[Model], key: str, given: Any, faults: list[str]) -
 
 
 def shown(value: Any) -> str:
-    """Spell a value from a document about as the user wrote it."""
+    """Format a value from a document roughly as the user wrote it."""
     if isinstance(value, dict):
         return "{" + listing(f"{key}: {shown(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

@@ -17,14 +17,14 @@ from trainables.errors import InputError, counted, listing
 #: A split cannot score a study if more than this share of the scored answers show an unseen object.
 MOST_UNSEEN = 0.5
 CHAINS = (
-    "The questions come in chains: each keeps the pair that was just chosen, and so gives that "
-    "answer away."
+    "The questions come in chains: each question repeats the pair that was just chosen, which "
+    "reveals the previous answer."
 )
 _DISJOINT = "Most objects are in so few triplets that a split by triplet could not score them."
 
 
 def split_of(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
-    """Return the split that some keys describe."""
+    """Return the split that a resolved `split` block describes."""
     if spec.by == "auto":
         raise ValueError("split.by has not been resolved")
     return make_split(dataset, spec.by, test_of(dataset, spec), spec.folds, seed)
@@ -36,17 +36,17 @@ def test_of(dataset: Dataset, spec: SplitSpec) -> float | Mask:
 
 
 def on_adaptive(dataset: Dataset, split: Split) -> list[str]:
-    """Say what a split does with the answers to adaptive questions, if there are any."""
+    """Return a notice on how the split treats answers to adaptive questions, if there are any."""
     if not (adaptive := int(dataset.adaptive.sum())):
         return []
     harder = "to adaptive questions, which are harder than average"
     if split.unscored is None:
         return [
-            f"{counted(adaptive, 'answer')} of {len(split.fold):,} are {harder}. They are scored "
-            "like the others, as those are too few, so the scores understate the models."
+            f"{counted(adaptive, 'answer')} of {len(split.fold):,} are {harder}. There are too few "
+            "other answers, so these are scored too, and the scores understate the models."
         ]
     withheld = int((split.unscored & (split.fold == TEST)).sum())
-    but = f" Only the saved model uses the {withheld:,} that could give a test answer away."
+    but = f" Only the saved model uses the {withheld:,} that could reveal a test answer."
     return [
         f"{counted(int(split.unscored.sum()), 'answer')} are {harder}. They train the models, and "
         f"are kept out of the test split and the validation scores.{but if withheld else ''}"
@@ -56,10 +56,10 @@ def on_adaptive(dataset: Dataset, split: Split) -> list[str]:
 def resolved(
     dataset: Dataset, spec: SplitSpec, seed: int, embeds_unseen: bool
 ) -> tuple[SplitSpec, list[str]]:
-    """Return the keys with `by: auto` worked out, and a notice unless that gives `triplet`.
+    """Resolve `by: auto`, and return the new keys with a notice unless the result is `triplet`.
 
-    The result is the first split that can score the study, or else the first that can be made. With
-    `embeds_unseen`, all models can score objects that training lacks.
+    The result is the first split that can score the study, or else the first that can be made.
+    `embeds_unseen` means that all models can score objects that are absent from training.
     """
     if spec.by != "auto":
         return spec, []

@@ -1,4 +1,4 @@
-"""Which variants of a space suit a study, and why the others do not."""
+"""Which variants of a search space suit a study, and why the others do not."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,20 +9,21 @@ from trainables.contract import Size
 from trainables.data.dataset import Dataset
 from trainables.errors import listing
 
-_NO_WORKERS = "The answers have no worker column (data.columns.worker names one)"
-_NO_FEATURES = "The objects have no features (data.features names some)"
-_BY_OBJECT = "A split by object scores only models that can place new objects"
-#: What to say if a reason is the only one, and leaves no variant.
+# The methods section quotes each reason up to " (", so keys and remedies go in the parenthesis.
+_NO_WORKERS = "The answers have no worker column (name one in data.columns.worker)"
+_NO_FEATURES = "No features of the objects were given (add them with --features or data.features)"
+_BY_OBJECT = "A split by object scores only models that can embed new objects"
+#: The error message if one of these reasons alone rules out every variant.
 _NONE_LEFT = {
-    _NO_WORKERS: "every variant of the space models workers, and the answers have no worker "
-    "column. Name it in data.columns.worker, or add variants that do without.",
-    _NO_FEATURES: "every variant of the space reads features, and there are none. Pass a file with "
-    "--features or data.features, or add variants that do without.",
+    _NO_WORKERS: "every variant of the search space models workers, and the answers have no worker "
+    "column. Name it in data.columns.worker, or add variants that do not model workers.",
+    _NO_FEATURES: "every variant of the search space needs features, and there are none. Pass a "
+    "file with --features or data.features, or add variants that need no features.",
 }
 
 
 def without_workers(space: Space) -> tuple[Space, list[str]]:
-    """Put each hyperparameter that `needs_workers` at its default, and return notices too."""
+    """Reset each hyperparameter that `needs_workers` to its default, with a notice for each."""
     notes = []
     narrowed = {name: dict(domains) for name, domains in space.items()}
     for name, domains in narrowed.items():
@@ -39,7 +40,7 @@ def unsuited(
     split: SplitSpec,
     search: SearchSpec,
 ) -> dict[Variant, str]:
-    """Return the variants to leave out, each with the first half of a sentence that says why."""
+    """Return the variants to leave out, each with a clause that gives the reason."""
     answers, found = dataset.answers, {}
     for variant in variants:
         family, switches = variant.family, variant.switches
@@ -49,7 +50,8 @@ def unsuited(
         elif variant.reads_features and not dataset.features:
             found[variant] = _NO_FEATURES
         elif slow and search.skip_slow:
-            found[variant] = f"Fitting {slow} takes too long (search.skip_slow: false allows it)"
+            remedy = "set search.skip_slow: false to allow it"
+            found[variant] = f"Fitting {slow} would take too long ({remedy})"
     rest = [variant for variant in variants if variant not in found]
     if split.by == "object" and any(variant.all_embed_new for variant in rest):
         found |= {variant: _BY_OBJECT for variant in rest if not variant.any_embeds_new}
@@ -65,15 +67,16 @@ def notices_on_left_out(left_out: Mapping[Variant, str]) -> list[str]:
 
 
 def none_left(left_out: Mapping[Variant, str]) -> str:
-    """Say why a space has no variant for a study."""
+    """Return the error message for a search space in which no variant suits the study."""
     first, *others = dict.fromkeys(left_out.values())
     if not others and first in _NONE_LEFT:
         return _NONE_LEFT[first]
-    return " ".join(["no variant of the space suits this study.", *notices_on_left_out(left_out)])
+    said = "no variant of the search space suits this study."
+    return " ".join([said, *notices_on_left_out(left_out)])
 
 
 def input_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec) -> list[str]:
-    """Name the variants that lack their images, or that the split cannot score."""
+    """Return error messages for variants that lack images, or that the split cannot score."""
     faults = []
     readers = [variant.name for variant in variants if variant.reads_images]
     if readers and not dataset.images:
@@ -85,7 +88,7 @@ def input_faults(variants: Sequence[Variant], dataset: Dataset, split: SplitSpec
     if others and split.by == "object":
         faults.append(
             'split.by is "object", which scores objects that training never saw. Without features '
-            f"or an image encoder these variants cannot place them: {listing(others)}. Split by "
-            "triplet, or give the space auto some features with --features or data.features."
+            f"or an image encoder these variants cannot embed them: {listing(others)}. Split by "
+            "triplet, or use the search space auto with --features or data.features."
         )
     return faults

@@ -1,4 +1,4 @@
-"""What a plan amounts to: counts for programs, and sentences for people."""
+"""Summaries of a plan: counts for programs, and sentences for people."""
 
 import hashlib
 import json
@@ -64,7 +64,7 @@ def data_summary(plan: Plan) -> dict[str, Any]:
 
 
 def resolved_spec(plan: Plan) -> dict[str, Any]:
-    """Return the search space with every default and absolute paths, to make the plan again."""
+    """Return the search space with all defaults and absolute paths, to rebuild the plan from."""
     spec = plan.spec
     data = spec.data.model_dump(exclude=spec.data.in_memory, exclude_none=True)
     if spec.data.path:
@@ -96,11 +96,11 @@ def unseen(plan: Plan) -> dict[str, dict[str, int]]:
 
 
 def dimension_limits(plan: Plan) -> tuple[int, int]:
-    """Return a bound on the coordinates per object that the answers can fix, and the space's most.
+    """Return an upper bound on the dimensions that the answers determine, and the most searched.
 
-    n connected objects need on the order of n ln n answers for each coordinate, and noisy answers
-    need far more. That says nothing of an image encoder or a map of features, whose objects share
-    its weights.
+    A connected component of n objects needs on the order of n ln n answers for each dimension, and
+    noisy answers need far more. The bound does not apply to an image encoder or a mapping of
+    features, because their weights are shared by all objects.
     """
     sizes = np.bincount(plan.dataset.answers.groups())
     bound = int(plan.split.training(0).sum() / (sizes * np.log(sizes)).sum())
@@ -117,17 +117,18 @@ def dimension_limits(plan: Plan) -> tuple[int, int]:
 
 
 def shortfall(plan: Plan) -> str | None:
-    """Say why the space's largest models are too large for the answers, if that is certain."""
+    """Explain why the largest models are too large for the answers, if that is certain."""
     bound, asked = dimension_limits(plan)
     if bound >= asked:
         return None
     objects = int(np.bincount(plan.dataset.answers.groups()).max())
     if bound >= objects:
         return (
-            f"{objects:,} connected objects span at most {objects - 1:,} dimensions, and the space "
-            f"goes up to {asked:,}"
+            f"{objects:,} connected objects span at most {objects - 1:,} dimensions, and the "
+            f"search space goes up to {asked:,}"
         )
-    return f"the space goes up to {counted(asked, 'dimension')}, which these answers cannot fix"
+    most = counted(asked, "dimension")
+    return f"the search space goes up to {most}, which these answers cannot determine"
 
 
 def source_of(plan: Plan) -> str:
@@ -196,12 +197,18 @@ def _about_data(plan: Plan) -> list[str]:
         found.append(f"Too few answers for the largest models: {lack}. Expect small models to win.")
     found += notices_on_left_out(plan.left_out)
     if plan.dataset.features and not plan.reads_features:
-        found.append("No variant of this space reads features. Those of the space auto do.")
+        found.append(
+            "No variant of this search space uses the features. Try the search space auto."
+        )
     if plan.dataset.labels and not plan.dataset.has_classes:
-        found.append("The labels are all the same or all different, so there is no evaluation.")
+        found.append(
+            "The labels are all the same or all different, so the models are not scored on them."
+        )
     spellings = Counter(label.casefold() for label in plan.dataset.classes)
     if alike := sorted(label for label in plan.dataset.classes if spellings[label.casefold()] > 1):
-        found.append(f"These labels differ in letter case only, and count apart: {listing(alike)}.")
+        found.append(
+            f"These labels differ in letter case only, but count as different: {listing(alike)}."
+        )
     return found + (about_groups(answers) if not plan.all_embed_new else [])
 
 
@@ -219,8 +226,8 @@ def about_groups(answers: Answers) -> list[str]:
     if (groups := int(answers.groups().max()) + 1) == 1:
         return []
     return [
-        f"The objects fall into {groups:,} groups that no triplet connects. "
-        "Distances between groups mean nothing."
+        f"The objects form {groups:,} connected components: no triplet links one to another. "
+        "Distances between components mean nothing."
     ]
 
 
@@ -230,16 +237,17 @@ def _about_split(plan: Plan) -> list[str]:
         if plan.all_embed_new:
             del counts["objects"]
         if missing := [counted(count, name[:-1]) for name, count in counts.items() if count]:
-            but = " Image encoders do place the objects." if plan.reads_images else ""
-            but += " Variants with features do place the objects." if plan.reads_features else ""
+            but = " Image encoders can still embed the objects." if plan.reads_images else ""
+            if plan.reads_features:
+                but += " Variants with features can still embed the objects."
             found.append(
-                f"In {part} answers but not in training, and so scored as the average: "
-                f"{' and '.join(missing)}.{but if counts.get('objects') else ''}"
+                f"The {part} answers include {' and '.join(missing)} with no training answers, "
+                f"which the models treat as average.{but if counts.get('objects') else ''}"
             )
     if plan.dataset.rows.chain_split and plan.spec.split.by == "triplet":
         found.append(
-            f"{CHAINS} A split by triplet tears them apart, and its scores are too good. "
-            "split.by: auto keeps them together."
+            f"{CHAINS} A split by triplet breaks up the chains, so its scores are too optimistic. "
+            "split.by: auto keeps each chain together."
         )
     if isinstance(plan.spec.split.test, OwnRows):
         test, unit = split.fold == TEST, plan.unit
@@ -255,10 +263,13 @@ def _about_split(plan: Plan) -> list[str]:
 
 
 def _about_space(plan: Plan) -> list[str]:
-    """Name constants that have no effect. Ranges pass, as shipped spaces have some to spare."""
+    """Return notices on constants that have no effect.
+
+    Unused ranges get no notice, because the built-in search spaces have some.
+    """
     variants = [*plan.variants, *plan.left_out]
     return [
-        f"space.{name}.{setting.name} has no effect beside the other settings of this space."
+        f"space.{name}.{setting.name} has no effect with the other hyperparameters as they are."
         for name, domains in plan.spec.space.items()
         for setting in family_of(name, domains).settings
         if isinstance(domain := domains[setting.name], Choices)
@@ -278,7 +289,8 @@ def _about_budget(plan: Plan) -> list[str]:
     if plan.search.is_race:
         return []
     if plan.budget < (plan.search.most_trials or 0):
-        return [f"The space has only {counted(plan.budget, 'configuration')}; each is tried once."]
+        size = counted(plan.budget, "configuration")
+        return [f"The search space has only {size}; each is tried once."]
     if plan.search.sampler == "grid" and plan.budget < plan.configurations:
         return [f"The trials cover {plan.budget:,} of the grid's {plan.configurations:,} points."]
     return []

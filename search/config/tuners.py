@@ -27,9 +27,9 @@ CLASSES = {
         "wilcoxon": "WilcoxonPruner",
     },
 }
-#: A sampler or a pruner that Python passed is recorded as the name of its class with this ending.
+#: A sampler or pruner that was passed as an object is recorded as its class name plus this suffix.
 OBJECT = " object"
-#: These classes mean nothing without arguments.
+#: These classes cannot be used without arguments.
 _WITH_ARGUMENTS = {"sampler": "PartialFixedSampler", "pruner": "ThresholdPruner"}
 _EXTRA_PACKAGES = {"CmaEsSampler": "cmaes"}
 
@@ -60,7 +60,7 @@ def class_name(key: str, name: str) -> str:
 
 
 def missing_packages(sampler: str) -> list[str]:
-    """Return a fault if a sampler needs a package that is not installed."""
+    """Return an error message if the sampler needs a package that is not installed."""
     package = _EXTRA_PACKAGES.get(class_name("sampler", sampler))
     if not package or find_spec(package):
         return []

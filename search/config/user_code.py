@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from search.config.document import source_name
 from search.config.domains import Range
 from search.config.sources import folders_for
 from search.config.space import Variant
@@ -16,7 +17,7 @@ def find_modules(variants: Sequence[Variant], source: Path) -> Modules:
     return CUSTOM.find_modules(_estimators(variants).values(), folders_for(source))
 
 
-def require_estimators(variants: Sequence[Variant], modules: Modules, source: object) -> None:
+def require_estimators(variants: Sequence[Variant], modules: Modules, source: Path) -> None:
     """Import the custom estimators, and refuse any that cannot be fitted with its arguments."""
     faults = []
     for variant, estimator in _estimators(variants).items():
@@ -27,7 +28,8 @@ def require_estimators(variants: Sequence[Variant], modules: Modules, source: ob
             if isinstance(domain, Range) and isinstance(domain.low, int)
         ]
         found = CUSTOM.faults(estimator, arguments, whole_ranges, modules)
-        faults += [f"{source}: space.{variant.block}.{key} {found[key]}" for key in found]
+        prefix = f"{source_name(source)}: space.{variant.block}"
+        faults += [f"{prefix}.{key} {found[key]}" for key in found]
     if faults:
         raise InputError(*faults)
 

@@ -1,4 +1,4 @@
-"""What may make all results of a plan wrong, though its search can run."""
+"""Warnings on problems that let a search run but may invalidate all its results."""
 
 from contextlib import suppress
 

@@ -1,7 +1,7 @@
-"""The cores and the memory that this process may use: its machine's, or its container's or job's.
+"""The cores and memory that this process may use on its machine, container or batch job.
 
 Ray sees only a container's own limits. A batch system sets its limits further down the tree of
-control groups, or enforces none and only names them in the environment.
+control groups, or enforces none and only names them in environment variables.
 """
 
 import math
@@ -13,7 +13,8 @@ from pathlib import Path
 
 import psutil
 
-#: The cores of a job on this node, under SLURM, PBS Pro, Torque, Grid Engine and LSF.
+#: The variables that give a job's cores on this node, under SLURM, PBS Pro, Torque, Grid Engine and
+#: LSF.
 _CORES = ("SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN", "NSLOTS", "LSB_DJOB_NUMPROC")
 _SUBMIT_COMMANDS = ("sbatch", "qsub", "bsub")
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -33,7 +34,7 @@ def cores() -> int:
 
 
 def memory() -> int:
-    """Return the bytes of memory."""
+    """Return the memory that this process may use, in bytes."""
     by_core = _variable("SLURM_MEM_PER_CPU") * _variable("SLURM_CPUS_ON_NODE")
     by_gpu = _variable("SLURM_MEM_PER_GPU") * _variable("SLURM_GPUS_ON_NODE")
     by_slurm = by_gpu or _variable("SLURM_MEM_PER_NODE") or by_core
@@ -44,7 +45,7 @@ def memory() -> int:
 
 
 def named_gpus() -> int | None:
-    """Count the GPUs that the environment grants, or return None if it leaves that open."""
+    """Count the GPUs that the environment grants, or return None if it sets no limit."""
     if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return 0 if _variable("SLURM_CPUS_ON_NODE") else None  # SLURM names all that it grants.
     return sum(name not in ("", "-1", "NoDevFiles") for name in names.split(","))
@@ -61,7 +62,7 @@ def _variable(name: str) -> int:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """Yield the folders of this process's control group and of all above it, in both versions."""
+    """Yield the folders of this process's control group and its ancestors (cgroup v1 and v2)."""
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
@@ -70,7 +71,7 @@ def _groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """Return the numbers in a group's files, or nothing if those are missing or set no limit."""
+    """Return the numbers in a control group's files, or [] if they are missing or set no limit."""
     with suppress(OSError, ValueError):
         return [int(word) for name in names for word in (group / name).read_text().split()]
     return []

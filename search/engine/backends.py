@@ -1,4 +1,4 @@
-"""The places where fits can run: on Ray, or in this process."""
+"""The backends that run fits: on Ray, or in this process."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from search.engine.slots import Slots
 from search.engine.trials import SearchTrials
 from trainables.contract import Family, Folds
 
-#: Does all the work on some folds. A Ctrl-C stops it between two results.
+#: Runs all the work on the given folds. A Ctrl-C stops it between two results.
 Runner = Callable[[Work, Folds], None]
 
 
@@ -33,11 +33,11 @@ class Listener(Protocol):
 
 
 class Backend:
-    """A place to run fits. This base class runs one pack after another in this process.
+    """Runs fits. This base class runs one pack after another in this process.
 
-    A `shared` backend is a cluster that was running already, whose nodes may differ from this
-    machine. Any other has `nodes` machines like this one. `price` is the most that the machines
-    cost in dollars an hour, where that is known.
+    A `shared` backend is a cluster that was already running, whose nodes may differ from this
+    machine. Any other backend has `nodes` machines like this one. `price` is the machines' maximum
+    cost in dollars an hour, if it is known.
     """
 
     shared, is_cluster, nodes = False, False, 1
@@ -57,7 +57,7 @@ class Backend:
 
 @contextmanager
 def connect(address: str | None, threads: int) -> Iterator[Backend]:
-    """Yield the backend at an `--address`, or a local Ray. Each fit may use so many `threads`."""
+    """Yield the backend at an `--address`, or a local Ray. `threads` is the limit for each fit."""
     if address == "slurm":
         yield OnRay(SlurmRay(threads))
     elif address:
@@ -69,7 +69,7 @@ def connect(address: str | None, threads: int) -> Iterator[Backend]:
 
 @contextmanager
 def in_process(address: str | None = None, threads: int = 1) -> Iterator[Backend]:
-    """Yield a backend without Ray, in place of what `connect` would."""
+    """Yield a backend without Ray. This is a drop-in replacement for `connect`."""
     yield Backend()
 
 
@@ -98,7 +98,7 @@ class OnRay(Backend):
         with (
             interrupts.deferred(),
             running as cluster,
-            interrupts.deferred(),  # Again, as Ray has taken SIGTERM for itself.
+            interrupts.deferred(),  # Again, because Ray has replaced the SIGTERM handler.
         ):
             from search.engine.ray.tuner import Tuner
 

@@ -9,12 +9,12 @@ from search.store.checkpoints import Checkpoints, Progress
 from trainables.contract import Fit, Folds, Report
 from trainables.registry import FAMILIES
 
-#: More threads would only wait for Python's lock.
+#: More threads would only wait for the global interpreter lock.
 MOST_THREADS = 4
 
 
 class FitQueue:
-    """A `packs.Work` that hands out one fit to a pack, and resumes each from its checkpoint.
+    """A `packs.Work` with one fit in each pack. Each fit resumes from its checkpoint.
 
     `reports` has the last report of each fit that has ended, by trial and fold.
     """

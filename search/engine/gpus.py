@@ -1,4 +1,4 @@
-"""The GPUs that a search has found not to work. Ray counts them all the same."""
+"""The GPUs that have failed during a search. Ray still counts them as available."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +15,7 @@ class Location:
 
 
 class BrokenGpus:
-    """The locations whose GPU has failed. `on_notice` gets a sentence for each."""
+    """The locations whose GPU has failed. `on_notice` gets a message for each."""
 
     def __init__(self, on_notice: Callable[[str], None]) -> None:
         self._on_notice, self._locations, self._said_none_left = on_notice, set[Location](), False
@@ -35,7 +35,7 @@ class BrokenGpus:
         return Counter(location.node for location in self._locations)
 
     def note_none_left(self) -> None:
-        """Say once that the search uses no GPU, if that is because they have failed."""
+        """Give a notice, only once, if the search uses no GPU because all have failed."""
         if self._locations and not self._said_none_left:
             self._said_none_left = True
             self._on_notice(

@@ -9,7 +9,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupts:
-    """The first Ctrl-C or SIGTERM is only noted; a second raises KeyboardInterrupt at once."""
+    """Records the first Ctrl-C or SIGTERM. A second one raises KeyboardInterrupt at once."""
 
     def __init__(self) -> None:
         self._seen = False

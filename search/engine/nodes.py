@@ -1,11 +1,13 @@
-"""The machines that a search has or can get, and what its trials ask of them."""
+"""The machines that a search has or can launch, and the resources that its trials request."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from search.config.document import source_name
 from search.config.spec import Resources
 from trainables.contract import Family
 from trainables.errors import InputError, counted, listing
@@ -35,7 +37,7 @@ class Node:
 
     @classmethod
     def of(cls, resources: Mapping[str, float], labels: Mapping[str, str]) -> "Node":
-        """Read a node from the names that Ray and its cluster files use."""
+        """Build a node from the resources and labels that Ray and its cluster files use."""
         only = labels.get(GPU_TRIALS_ONLY) == "true"
         return cls(resources.get("CPU", 0), resources.get("GPU", 0), only)
 
@@ -52,12 +54,12 @@ class Node:
 
 @dataclass(frozen=True)
 class Capacity:
-    """Ray's nodes by their ids: all that each has (`present`), and what is not held (`free`).
+    """Ray's nodes by id, with their total resources (`present`) and unused resources (`free`).
 
-    `launchable` has the most nodes of each kind that the autoscaler runs, present ones included.
-    `absent` counts machines of the cluster file that have not joined, and whose size is unknown.
-    Only a `shared` cluster gains nodes or serves other searches. `broken` counts the GPUs that were
-    found not to work, by their nodes' ids.
+    `launchable` has the maximum number of nodes of each kind that the autoscaler runs, including
+    those present. `absent` counts machines of the cluster file that have not joined, and whose size
+    is unknown. Only a `shared` cluster gains nodes or serves other searches. `broken` counts the
+    failed GPUs by node id.
     """
 
     present: Mapping[str, Node]
@@ -74,12 +76,12 @@ class Capacity:
         node, lost = self.present[name], self.broken.get(name, 0)
         if not (lost and request.gpus):
             return node.slots(request)
-        # Idle slots hold a broken GPU, or Ray would hand it out again, and each holds its cores.
+        # Idle slots occupy a broken GPU so that Ray cannot hand it out again, and they hold cores.
         cpus = node.cpus - lost * _times(request.gpus, 1) * request.cpus
         return replace(node, cpus=max(cpus, 0), gpus=node.gpus - lost).slots(request)
 
     def most_slots(self, request: Request) -> int:
-        # A kind of node is not rented again once as many GPUs as it has have failed on one node.
+        # Once a node has n failed GPUs, no more nodes with n GPUs or fewer are launched.
         worst = max(self.broken.values(), default=0)
         kinds = (node for node in self.launchable if not 0 < node.gpus <= worst)
         launched = sum(node.slots(request) * self.launchable[node] for node in kinds)
@@ -95,9 +97,9 @@ class Capacity:
 
 
 def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
-    """Count the most worker nodes of each kind that an autoscaler's configuration allows.
+    """Return the maximum number of worker nodes of each kind in an autoscaler's configuration.
 
-    A lab's machines are all of the kind `Node(0)`: the file does not say what they have.
+    Local machines are all of the kind `Node(0)`, because the file does not give their resources.
     """
     nodes: Counter[Node] = Counter()
     for kind, count in _most_workers(config):
@@ -106,7 +108,7 @@ def worker_nodes(config: Mapping[str, Any]) -> Counter[Node]:
 
 
 def highest_price(config: Mapping[str, Any]) -> float | None:
-    """Return the dollars an hour of a cluster at its largest, if its file prices every node."""
+    """Return a cluster's maximum cost in dollars an hour, if its file prices every node."""
     head = config.get("available_node_types", {}).get(config.get("head_node_type"), {})
     kinds = [(head, 1), *_most_workers(config)]
     try:
@@ -125,10 +127,10 @@ def _most_workers(config: Mapping[str, Any]) -> Iterator[tuple[Mapping[str, Any]
 def requests(
     families: Collection[Family], resources: Resources, capacity: Capacity
 ) -> dict[str, Request]:
-    """Return what each family's trials ask for.
+    """Return the resources that each family's trials request.
 
-    A family that gains nothing from a GPU gets a share only where no other wants it. Where no GPU
-    works, none gets one.
+    A family that gains nothing from a GPU gets a share of one only if `resources.gpus` sets the
+    share and no other family wants a GPU. If no GPU works, no family gets one.
     """
     takers = [family for family in families if family.scheduling.wants_gpu]
     if resources.gpus == "auto":
@@ -144,9 +146,9 @@ def requests(
 
 
 def lent_gpus(families: Collection[Family], resources: Resources, answers: int) -> list[str]:
-    """Name the families that may use an idle GPU, beside their CPUs.
+    """Return the families that may borrow an idle GPU in addition to their CPUs.
 
-    A search with a limit on slots is meant to be modest or repeatable, so it borrows no GPU.
+    A search with a limit on slots is meant to be small or repeatable, so it borrows no GPU.
     """
     is_wanted = any(family.scheduling.wants_gpu for family in families)
     if resources.gpus != "auto" or resources.slots or is_wanted:
@@ -154,8 +156,8 @@ def lent_gpus(families: Collection[Family], resources: Resources, answers: int) 
     return [family.name for family in families if answers >= family.scheduling.gpu_from_answers]
 
 
-def require(asked: Iterable[Request], capacity: Capacity, source: object) -> None:
-    """Refuse requests that no node can meet, for which Ray would wait without end."""
+def require(asked: Iterable[Request], capacity: Capacity, source: Path) -> None:
+    """Refuse requests that no node can meet, because Ray would wait for them forever."""
     nodes = [*capacity.present.values(), *capacity.launchable]
     faults = []
     for request in dict.fromkeys(asked):
@@ -165,8 +167,8 @@ def require(asked: Iterable[Request], capacity: Capacity, source: object) -> Non
         key, amount = ("gpus", request.gpus) if lacks_gpu else ("cpus", request.cpus)
         owner = "The cluster" if capacity.shared or len(nodes) > 1 else "This machine"
         faults.append(
-            f"{source}: resources.{key} asks for {amount:g} per trial, and no node can give a "
-            f"trial {request}. {owner} has {capacity}. "
+            f"{source_name(source)}: resources.{key} asks for {amount:g} per trial, and no node "
+            f"can give a trial {request}. {owner} has {capacity}. "
             f"{'Set it to auto' if lacks_gpu else 'Lower it'}"
             f"{', or wait for them to join' if capacity.absent else ''}."
         )

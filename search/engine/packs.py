@@ -1,4 +1,4 @@
-"""Packs, the unit of work that goes to a worker process: how one runs, and where they come from."""
+"""Packs, the batches of fits that go to a worker process, and the protocol for their sources."""
 
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,20 +13,21 @@ from trainables.registry import FAMILIES
 
 #: The time that a pack of quick trials should take.
 PACK_SECONDS = 2.0
-#: A trial whose worker process has died this often in a row is taken to be the cause. Spot
-#: machines vanish whatever runs on them, so losses of a whole node count only towards the second.
+#: A trial is given up after its worker process has died `MOST_CRASHES` times in a row. Spot
+#: machines vanish whatever runs on them, so the loss of a whole node counts only towards
+#: `MOST_NODE_LOSSES`.
 MOST_CRASHES, MOST_NODE_LOSSES = 3, 10
-UNREPORTED = "its family ended the pack without a result for it"
+UNREPORTED = "the model's fit ended without reporting a result"
 
-#: Says whether, as far as is known by now, a process was lost with its whole node.
+#: Returns True if a process is known, by now, to have been lost with its whole node.
 NodeLost = Callable[[], bool]
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """The results that a worker process sends to the driver at once.
+    """The results that a worker process sends to the driver in one message.
 
-    A `gpu_fault` says how the process's GPU failed. It ends the pack, and is no fit's result.
+    A `gpu_fault` says how the process's GPU failed. It ends the pack, but no fit counts as failed.
     """
 
     # Tune formats every delivery for a log that nobody reads.
@@ -37,9 +38,9 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Pack:
-    """Fits of one family that run on one worker process. Its results are their `Report`s.
+    """Fits of one family that run on one worker process. The results are their `Report`s.
 
-    It delivers at every checkpoint, and otherwise at most once in `delivery_seconds`.
+    Results are delivered at every checkpoint, and otherwise at most once in `delivery_seconds`.
     """
 
     family: str
@@ -70,7 +71,7 @@ class Pack:
         yield Delivery(unsent, ends_pack=True)
 
     def _results(self, reports: list[Report], folds: Any) -> Sequence[Any]:
-        """Return what the driver needs to know of some reports."""
+        """Return the results that the driver needs from these reports."""
         return [report for report in reports if report.done or report.error or report.checkpoint]
 
 
@@ -78,14 +79,14 @@ class Work(Protocol):
     """A source of packs, and the consumer of their results."""
 
     def waiting(self, families: Collection[str]) -> int:
-        """Estimate how many packs of these families could go out now. 0 means none can."""
+        """Estimate how many packs of these families could start now. 0 means that none can."""
 
     def next_pack(
         self, slots: int, families: Collection[str], batched: bool = False
     ) -> Pack | None:
-        """Return a pack of one of these families, for one of `slots` processes that take them.
+        """Return a pack of one of these families, which `slots` processes are working on.
 
-        A `batched` pack is fitted all at once on a GPU, and takes little longer for being large.
+        A `batched` pack is fitted all at once on a GPU, so its size hardly affects its time.
         """
 
     def receive(self, results: Sequence[Any], node: str) -> Collection[int]:
@@ -125,7 +126,7 @@ def checked(report: Report) -> Report:
 
 
 def run_pack(pack: Pack, work: Work, folds: Folds) -> None:
-    """Run one of the work's packs in this process."""
+    """Run one pack in this process, and pass its results to `work`."""
     stopped: set[int] = set()
     for delivery in pack.run(FAMILIES[pack.family], folds, "cpu", stopped):
         stopped.update(work.receive(delivery.results, "here"))

@@ -1,8 +1,8 @@
-"""Which worker processes a search asks Ray for, and which pack each takes next.
+"""Which worker processes a search requests from Ray, and which pack each runs next.
 
-A slot is a Tune trial that holds a `Request` and runs pack after pack. A slot that waits for a node
-holds no trial, so the autoscaler sees the demand, the sampler does not run ahead of its results,
-and a node that never comes delays nothing.
+A slot is a Tune trial that holds the resources of a `Request` and runs one pack after another. A
+slot that waits for a node has no search trial assigned to it. The autoscaler therefore sees the
+demand, the sampler does not run ahead of its results, and a node that never starts delays nothing.
 """
 
 import time
@@ -21,18 +21,19 @@ from trainables.errors import counted
 
 #: Tune's own limit; each waiting slot costs its event loop a little.
 MOST_WAITING = 200
-#: A shared cluster is asked for this many slots more than it is known to have, for nodes that join.
+#: A search requests this many extra slots on a shared cluster, to use any nodes that join.
 SPARE = 8
-#: After this long a slot goes back to Ray between two packs, if another search is waiting.
+#: If another search is waiting, a slot that has run this long is released after its current pack.
 TURN_SECONDS = 60.0
-#: For this long a search then asks for no such slot, so that the other gets it.
+#: The search then requests no such slot for this long, so that the other search gets the resources.
 _HOLD_BACK_SECONDS = 2.0
 #: How often the cluster's nodes are looked up, and the wanted slots worked out again.
 _REVIEW_SECONDS = 1.0
 #: Each delivery costs the driver some milliseconds, so all slots together make about this many a
 #: second. Between two deliveries, trials run ahead of the pruner.
 _DELIVERIES_A_SECOND = 50
-#: Failed starts this far apart count separately: a lost node fails all of its own at once.
+#: Failed starts count separately only if they are this far apart, because a lost node fails all its
+#: slots at once.
 _START_SECONDS, _MOST_FAILED_STARTS = 2.0, 5
 
 
@@ -66,10 +67,10 @@ class _Slot:
 
 
 class Slots:
-    """A search's slots, by Tune's trial ids. `on_review` gets a line on them every second.
+    """A search's slots, by Tune's trial ids. `on_review` gets a status line every second.
 
-    The `lent` families also get slots on GPUs that are idle, and no node is rented for those.
-    A slot whose GPU is `broken` is retired: it does no work, and only keeps others off that GPU.
+    The `lent` families also get slots on idle GPUs, but no node is launched for those slots. A slot
+    whose GPU is `broken` is retired: it does no work, and only keeps other slots off that GPU.
     """
 
     def __init__(
@@ -101,7 +102,7 @@ class Slots:
         return not busy and not self._work.waiting([family.name for family in self._families])
 
     def open(self, name: str) -> Request | None:
-        """Open one more slot if one is wanted, and return what it should ask Ray for."""
+        """Open one more slot if one is needed, and return the resources to request from Ray."""
         if not self._slots or self._clock() >= self._due:
             self._review()
         if not self._resources.slots or len(self._slots) < self._resources.slots:
@@ -113,7 +114,7 @@ class Slots:
         return None
 
     def close_surplus(self) -> list[str]:
-        """Close and name the waiting slots that are not wanted, so that no node is rented."""
+        """Close and return the waiting slots that are not needed, so that no node is launched."""
         if self._clock() >= self._due:
             self._review()
         extra = Counter(slot.request for slot in self._slots.values())
@@ -127,7 +128,7 @@ class Slots:
         return closed
 
     def next_pack(self, name: str, location: Location, gpu_fault: str | None = None) -> Pack | None:
-        """Return the next pack of a slot that has started or ended one. None closes it."""
+        """Return the next pack for a slot that has started or finished a pack. None closes it."""
         if name in self._slots and (gpu_fault or location in self._broken):
             self._retire(name, location, gpu_fault)
         if name in self._retired:
@@ -152,7 +153,7 @@ class Slots:
         if not (slot := self._slots.pop(name, None)):
             return
         if slot.pack:
-            # Ray may take a minute to know that a node is gone, so this is asked at later losses.
+            # Ray may take a minute to notice a lost node, so later losses call this again.
             self._work.lost(slot.pack, reason, lambda: slot.node not in self._capacity.present)
         elif not slot.node:
             self._count_failed_start(reason)
@@ -182,7 +183,7 @@ class Slots:
         if len(failed) >= _MOST_FAILED_STARTS and not self._running():
             raise RunError(
                 f"No worker process could start: {reason}. Every node needs the same versions of "
-                "tripletune, Ray and Python. The same command resumes."
+                "tripletune, Ray and Python. Repeat the command to resume."
             )
 
     def _running(self) -> list[_Slot]:
@@ -197,7 +198,7 @@ class Slots:
         return owed
 
     def _is_owed(self, slot: _Slot) -> bool:
-        """Return True if a slot's turn is over, and another search waits for what it holds."""
+        """Return True if a slot's turn is over, and another search waits for its resources."""
         if not self._capacity.shared or self._clock() - slot.since < TURN_SECONDS:
             return False
         if self._others is None:
@@ -210,9 +211,10 @@ class Slots:
         return any(not request.gpus for request in self._others) or (gpu_is_wanted and has_idle_gpu)
 
     def _holds_back(self, request: Request) -> bool:
-        """Return True while resources that were given up should stay free for another search.
+        """Return True while released resources should stay free for another search.
 
-        That search may need those of several slots at once, so this lasts until all have closed.
+        That search may need the resources of several slots at once, so this lasts until all those
+        slots have closed.
         """
         until = self._held_back.pop(request, None)
         peers = (slot for slot in self._running() if slot.request == request)
@@ -223,7 +225,7 @@ class Slots:
         return request in self._held_back
 
     def _review(self) -> None:
-        """Look up the cluster's nodes, and pool the families by what their slots ask for."""
+        """Look up the nodes, and group the families by the resources that they request."""
         self._capacity = replace(self._site.capacity(), broken=self._broken.by_node())
         self._others, self._due = None, self._clock() + _REVIEW_SECONDS
         self._pools: dict[Request, list[str]] = {}
@@ -261,7 +263,7 @@ class Slots:
             self._wanted |= {request: 0 for request in wanted if not request.gpus}
 
     def _lendable(self, request: Request) -> int:
-        """Count the GPUs that are idle or this search's. A slot holds one while it starts."""
+        """Count the GPUs that are idle or held by this search, including by starting slots."""
         held = sum(
             slot.request == request and bool(slot.node or self._clock() - slot.since < TURN_SECONDS)
             for slot in self._slots.values()
@@ -270,7 +272,7 @@ class Slots:
         return min(held + idle, self._capacity.slots(request))
 
     def _lacking_cores(self, request: Request) -> list[str]:
-        """Name the nodes whose GPU lies idle because this search's CPU slots hold the cores."""
+        """Return the nodes whose GPU is idle because this search's CPU slots hold the cores."""
         held = Counter((slot.node, bool(slot.request.gpus)) for slot in self._running())
         return [
             name
@@ -295,7 +297,7 @@ class Slots:
 def _share_limit(
     limit: int | None, wanted: Mapping[Request, int], capacity: Capacity
 ) -> dict[Request, int]:
-    """Deal out at most `limit` slots in turn: those that fit now, then those of new nodes."""
+    """Share at most `limit` slots among the requests in turn, present nodes before new ones."""
     turns = sorted(
         (number >= capacity.slots(request), number >= capacity.most_slots(request), number, pool)
         for pool, (request, count) in enumerate(wanted.items())

@@ -13,10 +13,11 @@ from trainables.contract import Report
 
 @dataclass(frozen=True)
 class Step:
-    """The result of the step with this `number` of a trial.
+    """The result of step `number` of a trial.
 
-    `outcome` is the trial's if it ends here. So before the last step its state is "pruned", and
-    the driver decides whether it applies. `batched` says that a GPU ran the fits side by side.
+    `outcome` is what the trial's outcome would be if it ended here. Before the last step its state
+    is therefore "pruned", and the driver decides whether it applies. `batched` means that a GPU ran
+    the fits together.
     """
 
     trial: int

@@ -1,4 +1,4 @@
-"""The driver's side of a search: trials go out in packs, and their steps come back to the study."""
+"""The driver's side of a search: it sends trials out in packs, and reports steps to the study."""
 
 import math
 import time
@@ -18,19 +18,19 @@ from trainables.data.answers import Answers
 from trainables.data.splits import Split
 from trainables.registry import FAMILIES
 
-#: No new trial goes out once this many have failed, one of each variant among them, while none has
-#: ever returned a score. Those under way go on, and a score from one of them lifts the stop.
+#: No new trial starts if this many have failed, including one of each variant, and no trial has
+#: ever returned a score. Running trials continue, and a score from any of them restarts the search.
 MOST_FAILURES = 10
 LARGEST_PACK, SMALLEST_BATCH = 32, 8
-#: About what sampling, sending and recording add to the time of a trial.
+#: The approximate time that sampling, sending and recording add to a trial.
 _OVERHEAD_SECONDS = 0.02
 
 
 class SearchTrials:
-    """A `packs.Work` that finishes trials 0 to `budget` - 1, and calls `on_records` after some do.
+    """A `packs.Work` that runs trials 0 to `budget` - 1, and calls `on_records` as they finish.
 
-    No trial goes out later than `search.timeout` seconds after the first. Those under way go on.
-    `search.select: one_se` needs the `answers`, to compare the sizes of models.
+    No trial starts later than `search.timeout` seconds after the first, but running trials finish.
+    `search.select: one_se` needs the `answers` to compare the sizes of models.
     """
 
     def __init__(
@@ -49,13 +49,14 @@ class SearchTrials:
         self._retries = [study.unfinished[n] for n in sorted(study.unfinished) if n < budget]
         self._running: set[int] = set()
         self._crashes = Crashes()
-        # Only these trials may have a checkpoint, so the others cost no look at the disk.
+        # Only these trials can have a checkpoint, so the others need no disk access.
         self._checkpointed = set(study.unfinished)
         kept.checkpoints.drop("[0-9]*", but=map(str, study.unfinished))
         self._pace = _Pace(study.records.values())
         self._upcoming: tuple[object, Counter[str]] = (None, Counter())
         self._has_score = bool(study.leaders)
-        # By variant, and only since this start: the cause of earlier failures may have been fixed.
+        # Counted by variant, and only in this process, because an earlier cause may have been
+        # fixed.
         self._failures = Counter({record.proposal.variant: 0 for record in study.records.values()})
 
     @property
@@ -64,23 +65,23 @@ class SearchTrials:
         return len(self._retries) + max(self._study.planned(self._budget) - self._study.asked, 0)
 
     def work_left(self) -> float:
-        """Estimate the seconds of the unfinished trials: NaN until each variant has a pace."""
+        """Estimate the seconds that unfinished trials need: NaN until each variant is timed."""
         study = self._study
         names = Counter(study.upcoming(self._budget, FAMILIES))
-        # Of a long search, only the nearer trials are known.
+        # In a long search, only the next trials' variants are known, so their time is scaled up.
         scale = (self.remaining - len(self._retries)) / max(names.total(), 1)
         upcoming = sum(self._pace.work(name) * count for name, count in names.items())
-        begun = sum(self._pace.work(each.variant) for each in study.unfinished.values())
+        begun = sum(self._pace.work(trial.variant) for trial in study.unfinished.values())
         return scale * upcoming + begun
 
     @property
     def work_done(self) -> float:
-        """The seconds of the trials that have finished since this start."""
+        """The seconds of the trials that have finished since the search started or resumed."""
         return self._pace.total
 
     @property
     def seconds_left(self) -> float:
-        """The time for which trials are still handed out."""
+        """The seconds until the time limit, after which no new trial starts."""
         return (self._study.search.timeout or math.inf) - max(time.monotonic() - self._began, 0)
 
     def waiting(self, families: Collection[str]) -> int:
@@ -116,7 +117,7 @@ class SearchTrials:
         return TrialPack(proposals[0].family, tuple(fits), progress)
 
     def receive(self, steps: Sequence[Step], node: str) -> Collection[int]:
-        """Put each step to the pruner in turn, and record the trials that end.
+        """Report each step to the pruner in turn, and record the trials that end.
 
         A quick trial may have run ahead of the pruner. Its steps after the one at which it is
         pruned are ignored, so the outcome does not depend on when the results were delivered.
@@ -164,7 +165,7 @@ class SearchTrials:
             return self._study.ask(
                 self._fill_pack(self._upcoming_variants(families), most, at_once)
             )
-        # A trial that may have killed its process runs alone, so that it takes no other with it.
+        # A trial that may have killed its process runs alone, so that no other trial dies with it.
         never_crashed = takewhile(lambda retry: retry.trial not in self._crashes, retries)
         count = len(self._fill_pack((retry.variant for retry in never_crashed), most, at_once)) or 1
         for retry in retries[:count]:
@@ -172,7 +173,7 @@ class SearchTrials:
         return retries[:count]
 
     def _fill_pack(self, names: Iterable[str], most: int, at_once: bool) -> list[str]:
-        """Return as many of the first variants as make a pack, all of one family."""
+        """Return the leading variants that fill one pack. They all belong to one family."""
         taken: list[str] = []
         seconds, variants = 0.0, self._study.variants
         longest = min(PACK_SECONDS, self.seconds_left)
@@ -208,7 +209,7 @@ class SearchTrials:
         return self._study.should_prune(step.trial, step.number, loss)
 
     def _finish(self, last_steps: Collection[Step], node: str) -> None:
-        """Record some trials, with one wait for the journal's disk."""
+        """Record some trials, with a single flush of the journal."""
         records = []
         for step in last_steps:
             record = self._study.tell(step.trial, replace(step.outcome, node=node))
@@ -224,7 +225,7 @@ class SearchTrials:
         }
         for trial, predictions in kept.items():  # On disk before the journal names the trial.
             self._kept.save(trial, predictions)
-        self._study.settle()  # Before deleting any file that the run would otherwise resume from.
+        self._study.settle()  # Flush before deleting files that a resumed run would need.
         for trial in self._checkpointed.intersection(step.trial for step in last_steps):
             self._kept.checkpoints.drop(str(trial))
         if kept:
@@ -240,9 +241,9 @@ class SearchTrials:
 
 
 class _Pace:
-    """How long the recent trials of each variant took, and the `total` work since this start.
+    """The times of each variant's recent trials, and the `total` since the search (re)started.
 
-    `gpu_batches` is false while the fits of GPU slots fall back to a core, one after another.
+    `gpu_batches` is false while GPU slots fall back to running their fits one by one on a CPU core.
     """
 
     def __init__(self, records: Iterable[Record]) -> None:
@@ -255,7 +256,7 @@ class _Pace:
             self._work[record.proposal.variant].append(record.outcome.seconds + _OVERHEAD_SECONDS)
 
     def seconds(self, variant: str) -> float:
-        """Return about how much of a pack's time on a core one trial of the variant takes."""
+        """Estimate how many seconds one trial of the variant adds to a pack on a CPU core."""
         recent = self._seconds[variant]
         return min(sum(recent) / len(recent), PACK_SECONDS) if recent else PACK_SECONDS
 
@@ -277,10 +278,10 @@ class _Pace:
 
 
 def _pack_size(finished: int, remaining: int, slots: int) -> int:
-    """Return the most trials for the next pack, however quick they are.
+    """Return the maximum number of trials in the next pack, however quick they are.
 
-    The sampler learns nothing from trials in flight, so packs start small. They end small so that
-    all slots finish together. A single slot takes one at a time, which makes its run repeatable.
+    The sampler learns nothing from running trials, so packs start small. They end small so that all
+    slots finish together. A single slot takes one trial at a time, which makes its run repeatable.
     """
     if slots == 1:
         return 1
@@ -288,5 +289,5 @@ def _pack_size(finished: int, remaining: int, slots: int) -> int:
 
 
 def _batch_size(finished: int, remaining: int, slots: int) -> int:
-    """Return the most trials for a pack that a GPU fits at once, which is never very few."""
+    """Return the maximum number of trials in a GPU's batch, which is at least `SMALLEST_BATCH`."""
     return max(min(LARGEST_PACK, finished // slots, remaining // (2 * slots)), SMALLEST_BATCH)

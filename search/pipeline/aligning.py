@@ -1,4 +1,4 @@
-"""Ranking outside models by how well they explain some answers, in this process."""
+"""Ranking external models by how well they explain the answers. It runs without Ray."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,7 +48,7 @@ def align(
     if not (isinstance(seed, int) and 0 <= seed < 2**32):
         raise InputError(f"seed must be a whole number from 0 to {2**32 - 1:,}, got {seed!r}.")
     if data.features:
-        raise InputError("data.features has no part in an alignment. Give them as a candidate.")
+        raise InputError("An alignment does not use data.features. Give them as a candidate.")
     dataset = load_with_chains(data, {}, frame)
     dataset.require_direction()
     answers, (fold, unit, on_split) = dataset.answers, _folds(dataset, seed)
@@ -94,7 +94,7 @@ def _vector_table(vectors: Vectors, dataset: Dataset) -> pd.DataFrame:
 
 
 def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str, list[str]]:
-    """Return each answer's fold as a search would choose it, what stays together, and notices."""
+    """Return each answer's fold as a search would assign it, the split's unit, and notices."""
     answers = dataset.answers
     objects, questions = len(answers.objects), int(answers.question_clusters().max()) + 1
     if objects < FEWEST_OBJECTS or questions < FEWEST_QUESTIONS:
@@ -108,7 +108,7 @@ def _folds(dataset: Dataset, seed: int) -> tuple[Indices, str, list[str]]:
 
 @contextmanager
 def _threads(advance: Advance) -> Iterator[Runner]:
-    """Run tasks side by side, each on one core, so that no result depends on their number."""
+    """Yield a runner of parallel tasks. Each uses one core, so results do not depend on cores."""
     pool = ThreadPoolExecutor(min(allowance.cores(), _MOST_THREADS))
 
     def run(stage: str, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -127,7 +127,7 @@ def _threads(advance: Advance) -> Iterator[Runner]:
 
 def _on_results(found: Tables, has_vectors: bool) -> Iterator[str]:
     if has_vectors and len(found.answers.objects) < transform.GROUPS:
-        yield f"A linear transform needs at least {transform.GROUPS} objects, so there is none."
+        yield f"A linear transform needs at least {transform.GROUPS} objects, so none is fitted."
     if (workers := found.sampling.workers) < FEWEST_WORKERS:
         yield (
             f"The answers name fewer than {FEWEST_WORKERS} workers, so the intervals allow for the "
@@ -147,5 +147,5 @@ def _on_results(found: Tables, has_vectors: bool) -> Iterator[str]:
     for name in below["candidate"]:
         yield (
             f'Candidate "{name}" does clearly worse than guessing. Check that its distances are '
-            "not similarities or the reverse, and that the answers name the more alike option."
+            "not similarities or the reverse, and that the answers name the more similar option."
         )

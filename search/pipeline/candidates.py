@@ -1,4 +1,4 @@
-"""From what a user names as candidates to their similarities: files, models and attributes."""
+"""Loading an alignment's candidates from files, pretrained models and attributes."""
 
 import os
 import re
@@ -36,7 +36,7 @@ _DATA_FILE = re.compile(
 
 @dataclass(frozen=True)
 class _Request:
-    """One of the `KINDS`, or None for a table that is either vectors or a matrix."""
+    """A parsed candidate. `kind` is one of `KINDS`, or None if a table's kind must be inferred."""
 
     kind: str | None
     value: Any
@@ -46,10 +46,10 @@ class _Request:
 def load_candidates(
     given: Mapping[str, Any], dataset: Dataset, advance: Advance
 ) -> tuple[dict[str, Candidate], list[str]]:
-    """Return the candidates by name, and notices. An InputError has the faults of all of them.
+    """Return the candidates by name and any notices, or raise InputError with all their errors.
 
-    A value is a text, a `Frame`, or a dict with one of the `KINDS`. No model is run before all
-    others have been read.
+    A value is a string, a `Frame`, or a dict with one of the `KINDS`. Pretrained models are slow,
+    so they run only after all other candidates have been read without error.
     """
     if not 1 <= len(given) <= MOST_CANDIDATES:
         raise InputError(f"Give from 1 to {MOST_CANDIDATES} candidates, got {len(given):,}.")
@@ -84,7 +84,7 @@ def _request(value: Any, dataset: Dataset) -> _Request:
     kind, layer = kinds[0], value.get("layer")
     if layer is not None and (kind != "model" or not re.fullmatch(r"-?\d{1,6}", str(layer))):
         raise InputError(
-            f"layer goes with a model, and is a whole number such as -1 for the last. Got "
+            "layer applies only to a model, and is a whole number such as -1 for the last. Got "
             f"{shown(layer)}."
         )
     types, what = {
@@ -97,7 +97,7 @@ def _request(value: Any, dataset: Dataset) -> _Request:
 
 
 def _kind_of(text: str, dataset: Dataset) -> str | None:
-    """Tell what a bare text names. A mistyped path is not sent to the hub as a model's name."""
+    """Infer a candidate's kind from a string. A mistyped path is never sent to the model hub."""
     if os.path.isfile(path := home(text)):
         return None
     if text in (attributes := _attributes(dataset)):
@@ -160,7 +160,7 @@ def _readable(path: Path) -> Path:
 def _matrix_file(kind: str | None, source: Source, spellings: Spellings) -> MatrixFile | None:
     if kind:
         return None if kind == "vectors" else MatrixFile.read(source, spellings)
-    with suppress(InputError):  # Then it is read as vectors, whose reader names its faults.
+    with suppress(InputError):  # It is then read as vectors, and that reader reports errors.
         if (file := MatrixFile.read(source, spellings)).is_matrix(spellings):
             return file
     return None
@@ -172,9 +172,10 @@ def _of_vectors(
     objects = np.array(dataset.answers.objects, object)
     if features.vectors.shape[1] == 1:
         raise InputError(
-            f"{source}: has a single column, and so no cosines. If it is a quantity, put it in the "
-            "table of objects and name that column as an attribute. If it lists the distances of "
-            "all pairs, make it square with scipy.spatial.distance.squareform."
+            f"{source}: has a single column, so cosine similarities are meaningless. If it is a "
+            "quantity, put it in the table of objects and name that column as an attribute. If it "
+            "lists the distances of all pairs, make it square with "
+            "scipy.spatial.distance.squareform."
         )
     notices = examine(features, list(objects), source, uses_constants=True)
     if len(zeros := objects[~features.vectors.any(axis=1)]):
@@ -200,7 +201,7 @@ def _in_words(features: Features, layer: int | None) -> str:
 
 
 def _by_diagonal(matrix: Any, source: object) -> str:
-    """Tell distances from similarities, as nothing is more like an object than itself."""
+    """Tell distances from similarities, given that every object is most similar to itself."""
     lead, rounding = matrix.diagonal()[:, None] - matrix, ROUNDING * np.abs(matrix).max()
     if (lead <= rounding).all() == (lead >= -rounding).all():
         raise InputError(

@@ -40,7 +40,7 @@ class Design:
 def design(
     objects: Path | Frame, earlier: Path | None, out: Path | None, query: Any, **numbers: Any
 ) -> Design:
-    """Make the lists that `Request.parse` describes, and write them to any folder `out`."""
+    """Make the lists that `Request.parse` describes, and write them to `out` if it is given."""
     run = RunReader(earlier) if earlier else None
     request = Request.parse(query or (run.data.query if run else "anchored"), **numbers)
     if out:
@@ -55,7 +55,7 @@ def design(
         known, notices = 0, []
     notices = [*stimuli.notices, *notices, *expectations.if_too_small(request, count, known)]
     if out:
-        _require_room(out, questions)
+        _require_unused(out, questions)
         files.write_table(out, QUESTIONS, questions)
         write_site(out / SITE, questions, request.query, stimuli)
     return Design(questions, expectations.summary(request, questions, stimuli, known), notices)
@@ -64,9 +64,10 @@ def design(
 def _next_batch(
     request: Request, stimuli: Stimuli, run: RunReader
 ) -> tuple[pd.DataFrame, int, list[str]]:
-    """Return lists with questions that a run's answers leave open, their count, and notices.
+    """Return the next batch's lists, the number of the run's usable answers, and notices.
 
-    The run's test answers have no part in the choice, and their triplets are not chosen.
+    The questions are chosen to add most to the run's answers. Test answers do not affect the
+    choice, and their triplets are not chosen.
     """
     if request.query != run.data.query:
         raise InputError(
@@ -74,7 +75,7 @@ def _next_batch(
             "has one kind of question, so leave query out."
         )
     answers, is_test, notices = _known_answers(stimuli, run)
-    # A batch that keeps the first one's seed must not ask its random questions again.
+    # A batch with the same seed as the first must not repeat the first batch's random questions.
     random = np.random.default_rng([request.seed, int(run.data.fingerprint, 16)])
     per_list = min(math.floor((1 - RANDOM_SHARE) * request.own), request.own - request.repeats)
     chosen = None
@@ -110,7 +111,7 @@ def _are_for_tests(answers: Answers, is_test: Mask, share: float, triplets: Indi
 
 
 def _known_answers(stimuli: Stimuli, run: RunReader) -> tuple[Answers, Mask, list[str]]:
-    """Return the run's answers about these objects, which of them are tests, and notices."""
+    """Return the run's answers about these objects, a mask of the test answers, and notices."""
     ids = stimuli.ids
     index, triplets = reindexed(run, list(ids), stimuli.words)
     rows = (triplets != UNKNOWN).all(axis=1)
@@ -153,8 +154,8 @@ def _require_apart(out: Path, inputs: list[Path | Frame | None]) -> None:
     require_writable(out)
 
 
-def _require_room(out: Path, questions: pd.DataFrame) -> None:
-    """Refuse a folder that holds anything but this design. Workers may have begun another."""
+def _require_unused(out: Path, questions: pd.DataFrame) -> None:
+    """Refuse a folder that holds anything but this design, as workers may be using other lists."""
     if not (stored := out / f"{QUESTIONS}.parquet").is_file():
         if not files.is_unused(out):
             raise InputError(f"{out}: is not a new or empty folder. Choose another --out.")

@@ -35,10 +35,10 @@ _PACKAGES = ("tripletune", "ray", "optuna", "numpy", "scipy", "numba", "pandas",
 
 @contextmanager
 def claim(path: Path, plan: Plan) -> Iterator[RunWriter]:
-    """Lock a new folder, or one that holds this run, and write its data. Refuse any other."""
+    """Lock a folder that is new or holds this run, and write the data. Refuse any other folder."""
     manifest, dataset = describe(plan), plan.dataset
     _require_apart(path, plan)
-    same_run(path, manifest)  # Before the lock makes a file there.
+    same_run(path, manifest)  # Check first, because locking creates a file there.
     with locked(path):
         folder = RunWriter(path, manifest)
         folder.write_data(dataset, plan.split_table)
@@ -48,7 +48,7 @@ def claim(path: Path, plan: Plan) -> Iterator[RunWriter]:
 
 
 def check_folder(path: Path, plan: Plan) -> list[str]:
-    """Refuse what `claim` would, without changing anything, and return notices."""
+    """Raise the errors that `claim` would raise, without changing anything, and return notices."""
     _require_apart(path, plan)
     require_writable(path)
     with locked(path) if (path / LOCK).exists() else nullcontext():
@@ -77,15 +77,15 @@ def finished_run(folder: RunWriter) -> AnalysedRun | None:
 
 
 def lost_fits(run: AnalysedRun, plan: Plan) -> list[str]:
-    """Name the files of a finished run that only its final fits can make again."""
+    """Return the missing or damaged files of a finished run that only a refit can recreate."""
     never_made = plan.dataset.has_classes and EVALUATION not in run.manifest.checksums.sources
     return [*run.lost_fits(), EVALUATION] if never_made else run.lost_fits()
 
 
 def default_folder(plan: Plan, own_data: bool) -> Path:
-    """Return runs/<space>, with any file's name and the fingerprints added for one's own data.
+    """Return runs/<space>. For the user's own data, the file's name and fingerprints are added.
 
-    A folder that holds this run under other images, or none, is taken in place of a new one.
+    If a folder already holds this run with other images or without images, that folder is reused.
     """
     name, dataset = plan.spec.source.stem, plan.dataset
     if plan.pilot:

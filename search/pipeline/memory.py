@@ -1,10 +1,11 @@
-"""Whether a search's fits and results have room in this machine's memory."""
+"""Checking that a search's fits and results fit in this machine's memory."""
 
 import math
 from bisect import bisect_right
 from functools import partial
 from pathlib import Path
 
+from search.config.document import source_name
 from search.config.plan import Plan
 from search.config.spec import Resources
 from search.engine import allowance
@@ -18,12 +19,13 @@ from trainables.settings import Configuration
 
 #: The rest is for the system, Ray, the answers and the search itself.
 USABLE_SHARE = 0.8
-#: About what a worker process takes before its first fit.
+#: The approximate bytes of a worker process before its first fit.
 PROCESS = 250_000_000
 #: The estimates below are rounded up from `benchmarks.memory`. A process holds five folds of the
 #: answers, and of the distinct pairs that they show.
 _PER_ANSWER, _PER_PAIR = 650, 430
-#: A fit to features holds several copies of them, and kernels between up to so many objects.
+#: A fit to features holds several copies of them, and kernel matrices of at most `_MOST_IN_KERNEL`
+#: objects.
 _PER_FEATURE, _PER_KERNEL_CELL, _MOST_IN_KERNEL = 30, 100, 2000
 #: The search's own process holds each answer, its score under each variant, the pairs that the
 #: answers show, and all pairs of the objects that the report draws.
@@ -32,7 +34,7 @@ _PER_SCORED_PAIR, _PER_DRAWN_PAIR = 700, 150
 
 
 def largest_fit(plan: Plan) -> tuple[int, Proposal]:
-    """Return the bytes that fitting the space's largest model takes, and that model."""
+    """Return the bytes needed to fit the largest model of the search space, and that model."""
     proposals = (
         Proposal(0, variant.name, variant.family.name, configuration, 0)
         for variant in plan.variants
@@ -62,14 +64,14 @@ def _beside_the_model(plan: Plan) -> int:
 
 
 def require(plan: Plan, nodes: int = 1) -> tuple[Resources, list[str]]:
-    """Refuse a space whose largest fit has no room. Return resources that fit, and notices.
+    """Refuse a search that needs too much memory. Return resources that fit, and notices.
 
-    The search has so many `nodes` like this machine.
+    `nodes` is the number of machines like this one that the search has.
     """
     size, proposal = largest_fit(plan)
     if (needed := _beside_the_model(plan)) > (usable := USABLE_SHARE * allowance.memory()):
         raise InputError(
-            f"{plan.spec.source}: the tables and the report of "
+            f"{source_name(plan.spec.source)}: the tables and the report of "
             f"{counted(len(plan.variants), 'variant')} on {len(plan.dataset.answers):,} answers "
             f"would take about {amount(needed)} of memory, and this machine can spare "
             f"{amount(usable)}. Search fewer variants, or use a larger machine."
@@ -92,9 +94,9 @@ def require(plan: Plan, nodes: int = 1) -> tuple[Resources, list[str]]:
 def require_one(
     proposal: Proposal, answers: Answers, source: Path, features: int = 0, results: int = 0
 ) -> None:
-    """Refuse a fit that has no room, naming each setting and value that would make room.
+    """Refuse a fit that needs too much memory, and name the hyperparameter values that would fit.
 
-    Its model must also have room beside the bytes that its `results` take.
+    The fitted model must also fit in memory together with `results` further bytes.
     """
     family, configuration = FAMILIES[proposal.family], proposal.configuration
 
@@ -118,7 +120,8 @@ def require_one(
         together = "the number of answers or of features"
     sizes = " and ".join(f"{name} {configuration[name]:,}" for name in sizing)
     raise InputError(
-        f"{source}: a fit of {proposal.variant}{f' with {sizes},' if sizes else ''} for "
+        f"{source_name(source)}: a fit of {proposal.variant}"
+        f"{f' with {sizes},' if sizes else ''} for "
         f"{counted(len(answers.objects), 'object')} and {counted(len(answers.workers), 'worker')}, "
         f"would take about {amount(size)} of memory, and this machine can spare {amount(usable)}. "
         f"Lower {' or '.join(remedies) or together}, or leave that variant out."
@@ -130,7 +133,7 @@ def amount(size: float) -> str:
 
 
 def _pairs(answers: Answers) -> int:
-    """Return the most distinct pairs that the answers can show."""
+    """Return an upper bound on the number of distinct pairs in the answers."""
     return min(len(PAIRS[answers.query]) * len(answers), len(answers.objects) ** 2 // 2)
 
 

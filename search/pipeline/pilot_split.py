@@ -1,4 +1,11 @@
-"""A split that extends a pilot's: what the pilot held stays in its part, and the rest is dealt."""
+"""Extending a pilot's split: its clusters keep their folds, and new clusters are assigned.
+
+A *part* is a validation fold or the test split. In a split by object, an object's *place* is its
+position in the order in which objects are held out.
+
+Only the run that is continued counts. A triplet that it lacks is assigned anew, even if an earlier
+run had it.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -20,9 +27,10 @@ from trainables.data.splits import TEST, TRAIN, UNDEALT, Split
 
 @dataclass(frozen=True, eq=False)
 class PilotMatch:
-    """The pilot's `objects`, `triplets` and `workers` under a later dataset's indices.
+    """The pilot's `objects`, `triplets` and `workers` as indices into a later dataset.
 
-    What the dataset lacks is UNKNOWN. `rows` gives each of its answers' row in the pilot.
+    Those that the dataset lacks are UNKNOWN. `rows` gives the pilot's row for each answer of the
+    dataset.
     """
 
     objects: Indices
@@ -52,9 +60,9 @@ class PilotMatch:
 
 
 def reindexed(pilot: RunReader, ids: list[str], names: tuple[str, ...]) -> tuple[Indices, Indices]:
-    """Return a pilot's objects and its triplets as indices into other objects, or UNKNOWN.
+    """Return a pilot's objects and triplets as indices into another list of objects, or UNKNOWN.
 
-    Objects are found by their ids, or by their names if more of those fit.
+    Objects are matched by id, or by name if that gives more matches.
     """
     own, id_of = pilot.answers.objects, {name: raw for raw, name in pilot.names.items()}
     by_id = pd.Index(ids).get_indexer(pd.Index([id_of.get(name, name) for name in own]))
@@ -67,7 +75,7 @@ def reindexed(pilot: RunReader, ids: list[str], names: tuple[str, ...]) -> tuple
 
 
 def _numbered(keys: Indices) -> pd.MultiIndex:
-    """Tell equal answers apart by counting them, so that each is matched once."""
+    """Number the repeats of each answer, so that each repeat is matched only once."""
     return pd.MultiIndex.from_arrays([keys, pd.Series(keys).groupby(keys).cumcount()])
 
 
@@ -99,10 +107,10 @@ def continued_split(
 
 
 def triplet_lots(ids: Sequence[str], triplets: Indices) -> Floats:
-    """Return a random number from 0 to 1 that depends only on the ids of a triplet's objects.
+    """Return a pseudo-random number from 0 to 1 that depends only on a triplet's object ids.
 
-    New triplets with the lowest lots become tests. So a batch can leave those triplets to chance,
-    and if it chooses hard ones among the others, the test split gets no easier.
+    The new triplets with the lowest numbers join the test split. A design can therefore avoid them
+    when it chooses hard questions, and the test split stays as hard as a random sample.
     """
     hashes = [int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) for name in ids]
     return np.asarray(np.array(hashes, np.uint64)[triplets].sum(axis=1) / 2.0**64)
@@ -112,7 +120,7 @@ def _inherited_parts(plan: Plan, pilot: RunReader, match: PilotMatch) -> Indices
     """Return each cluster's part in the pilot, or UNDEALT for a new one."""
     answers, cluster = plan.dataset.answers, plan.split.cluster
     known: Mask
-    if plan.unit in ("triplet", "worker"):  # These are known also without the pilot's own answers.
+    if plan.unit in ("triplet", "worker"):  # These match even if the pilot's answers are absent.
         keys = np.concatenate([match.workers, answers.worker]) + 1
         if plan.unit == "triplet":
             keys = triplet_clusters(np.concatenate([match.triplets, answers.triplets]))
@@ -125,7 +133,7 @@ def _inherited_parts(plan: Plan, pilot: RunReader, match: PilotMatch) -> Indices
         known = match.rows != UNKNOWN
         votes = {"cluster": cluster[known], "fold": pilot.split.fold[match.rows[known]]}
     counts = pd.DataFrame(votes).value_counts(sort=False).reset_index()
-    if not isinstance(plan.spec.split.test, float):  # Own test rows may be a part of a cluster.
+    if not isinstance(plan.spec.split.test, float):  # The user's test rows may split a cluster.
         counts["count"] = counts["count"].where(counts["fold"] != TEST, 0)
     best = counts.sort_values(["count", "fold"]).drop_duplicates("cluster", keep="last")
     part_of = np.full(cluster.max() + 1, UNDEALT)
@@ -142,7 +150,11 @@ def _continued_places(count: int, pilot: RunReader, match: PilotMatch) -> Indice
 
 
 def _parts_of_places(places: Indices, pilot: RunReader, match: PilotMatch, folds: int) -> Indices:
-    """Return the part of each place. One that led no answer of the pilot follows the next."""
+    """Return the part of each place in the order of the objects.
+
+    Each answer's part is decided by one of its objects. A place whose object decided no answer of
+    the pilot gets the part of the next place whose object did.
+    """
     before = places_of(pilot.answers, pilot.search.seed, pilot.manifest.pilot)
     leader = match.objects[np.argsort(before)[splits.object_clusters(pilot.answers, before)]]
     fold, has_own_test = pilot.split.fold, not isinstance(pilot.manifest.spec.split.test, float)

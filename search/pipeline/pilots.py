@@ -1,4 +1,4 @@
-"""The plan of a run that continues a pilot: with its split, its best trials and its test scores."""
+"""Planning a run that continues a pilot, and reuses its split, best trials and test scores."""
 
 import json
 import shlex
@@ -29,13 +29,13 @@ def open_pilot(path: Path) -> AnalysedRun:
 
 
 def split_keys(pilot: AnalysedRun | None) -> list[Change]:
-    """Return a pilot's block `split`, which takes the place of the search space's."""
+    """Return a pilot's `split` block, which replaces the block in the search space."""
     keys = pilot.manifest.spec.split.model_dump() if pilot else {}
     return [(["split", key], value) for key, value in keys.items()]
 
 
 def continued(plan: Plan, pilot: AnalysedRun) -> Plan:
-    """Return the plan that continues a pilot. `plan` has been made with the `split_keys`."""
+    """Return the plan that continues a pilot. `plan` must have been made with `split_keys`."""
     with about(pilot.path):
         _require_same_design(plan, pilot)
         match = PilotMatch.of(plan.dataset, pilot)
@@ -67,7 +67,7 @@ def _require_same_design(plan: Plan, pilot: AnalysedRun) -> None:
         )
     given, kept = plan.spec.split.model_dump(), pilot.manifest.spec.split.model_dump()
     if faults := [
-        f"has split.{key} {shown(kept[key])}, which a run that continues it keeps. Remove "
+        f"has split.{key} {shown(kept[key])}, which a continued run must keep. Remove "
         f"split.{key}={shown(given[key])}, or search without --from."
         for key in kept
         if given[key] != kept[key]
@@ -90,7 +90,7 @@ def _notices(match: PilotMatch, answers: int) -> list[str]:
     if missing := match.total - match.found:
         found.append(
             f"{missing:,} of the pilot's {counted(match.total, 'answer')} are not among these "
-            "answers, and have no part in this run."
+            "answers, and are not used in this run."
         )
     if answers == match.found:
         found.append("All of these answers are the pilot's. Check that --data names the new ones.")

@@ -1,4 +1,4 @@
-"""The plan by which a run goes on, from the search space, answers and split in its folder."""
+"""Rebuilding a run's plan from the search space, answers and split in its folder."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -31,7 +31,10 @@ _DESCRIBING = ("objects", "images", "workers")
 
 
 def stored_plan(path: Path, changes: Sequence[document.Change] = ()) -> Plan:
-    """Return the plan of a run, with some keys changed. No file of answers is read again."""
+    """Return a run's plan with some keys changed.
+
+    The original files of answers are read again only if the run's own copy is damaged.
+    """
     if faults := [
         f"{'.'.join(names)}: {path} keeps its answers, split and search space. Only search, "
         "resources, data.objects, data.images and data.workers can change."
@@ -60,7 +63,10 @@ def stored_plan(path: Path, changes: Sequence[document.Change] = ()) -> Plan:
 
 
 def as_begun(plan: Plan, path: Path) -> Plan:
-    """Return the plan for a folder. A run there that scores adaptive questions keeps its split."""
+    """Return the plan, adapted to any run in `path` that does not record the kinds of question.
+
+    Such a run scores the answers to adaptive questions too, and must keep that split to resume.
+    """
     dataset = plan.dataset
     with suppress(InputError):
         if dataset.adaptive.any() and not plan.pilot and KIND not in RunReader(path).rows:
@@ -112,7 +118,7 @@ def _answers(run: RunReader, keeps_workers: bool) -> Dataset:
 def _with_objects(
     dataset: Dataset, run: RunReader, data: DataSpec, changed: Collection[str]
 ) -> Dataset:
-    """Add the names, labels, attributes and images. What the folder lacks is read where it was."""
+    """Add the names, labels, attributes and images, from the original files if they are missing."""
     catalogue, images = run.catalogue, _images(run)
     lacks_images = "images" in changed or bool(run.data.images and not images)
     dataset = replace(dataset, images=images)
@@ -138,7 +144,7 @@ def _with_objects(
 
 
 def _images(run: RunReader) -> Images | None:
-    """Return the stored images. Where no model learns from them, those are only thumbnails."""
+    """Return the stored images. If no model learns from images, only thumbnails are stored."""
     if not run.data.images or run.catalogue is None or "thumbnail" not in run.catalogue:
         return None
     size, fingerprint = run.data.images["size"], run.data.images["fingerprint"]
@@ -156,7 +162,7 @@ def _with_features(dataset: Dataset, run: RunReader, data: DataSpec) -> Dataset:
         return replace(dataset, features=Features.restored(vectors, origin))
     if not data.features:
         raise damaged(run.path / INPUT / inputs.FEATURES, REPEAT, MANIFEST)
-    if origin.get("reads") == "images" or origin.get("images"):  # Thumbnails will not do.
+    if origin.get("reads") == "images" or origin.get("images"):  # This needs the full images.
         dataset = replace(dataset, images=described(dataset.rows, data, dataset.names).images)
     return with_features(dataset, data.features, origin.get("revision"))
 

@@ -1,7 +1,8 @@
-"""A search in a process of its own, which a Python program starts and follows.
+"""A search in a child process, which a Python program starts and follows.
 
-The program's Ray, threads, signals and environment then do not matter, and stay as they are. The
-process stops as at a Ctrl-C when its input ends, and so also when the program is killed.
+The search is then independent of the program's Ray, threads, signals and environment, and leaves
+them unchanged. When its standard input ends, the child stops as it would on Ctrl-C, so it also
+stops if the program is killed.
 """
 
 import os
@@ -25,11 +26,12 @@ from search.remote.head import Log, status_line
 from search.store.bundle import read_bundle, write_bundle
 from trainables.errors import InputError
 
-#: The lines of `Terminal.note`, `.warn` and `.advance`, which a job's log repeats.
+#: These match the lines of `Terminal.note`, `.warn` and `.advance`, which a job's log also has.
 _NOTE = re.compile(r"(?:Note   |Warning) (.*)")
 _TRIALS = re.compile(r"Trials  (\d+)/(\d+) *(.*)")
 _PROGRESS_SECONDS = 0.2
-#: With any of these, the process would write to its pipe as to a terminal. A kernel sets the first.
+#: With any of these variables, the child would treat its pipe as a terminal. A Jupyter kernel sets
+#: the first.
 _AS_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 
 
@@ -82,7 +84,7 @@ def _start(*arguments: str) -> subprocess.Popen[str]:
         encoding="utf-8",
         errors="replace",
         env=environment,
-        start_new_session=True,  # Or a Ctrl-C would reach it twice, and stop it in mid-write.
+        start_new_session=True,  # Otherwise Ctrl-C reaches it twice, and interrupts a write.
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # The same on Windows.
     )
 
@@ -102,7 +104,7 @@ def _search(bundle: str, folder: str, address: str) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     _stop_with_input()
     plan = read_bundle(Path(bundle))
-    shutil.rmtree(bundle)  # Or a program that is killed would leave this copy of its answers.
+    shutil.rmtree(bundle)  # Otherwise killing the parent would leave a copy of the answers.
     if address and takes_jobs(address):
         from search.remote.jobs import connect
         from search.remote.service import submit
@@ -117,10 +119,11 @@ def _search(bundle: str, folder: str, address: str) -> None:
 
 
 def _stop_with_input() -> None:
-    """Interrupt this process when its input ends, which only a private descriptor then reads.
+    """Interrupt this process when its standard input ends.
 
-    On Windows, a waiting read blocks every other use of that pipe. Were it still the standard
-    input, processes that inherit it would hang as they start, and so would some imports.
+    The pipe is moved to a private descriptor. On Windows, a waiting read blocks every other use of
+    the pipe. If it were still the standard input, processes that inherit it would hang as they
+    start, and so would some imports.
     """
     pipe = os.dup(sys.stdin.fileno())
     with open(os.devnull, "rb") as nothing:

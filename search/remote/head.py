@@ -1,6 +1,6 @@
-"""What Ray Jobs run on the head: `receive` a run, `search` it, and `send` a snapshot of it.
+"""The jobs that run on a cluster's head: `receive` a run, `search` it, and `send` a snapshot.
 
-A job tells the laptop about itself in lines of JSON, among the lines for people in its log.
+A job reports its status to the laptop in lines of JSON, mixed with the ordinary lines of its log.
 """
 
 import json
@@ -30,10 +30,10 @@ _MARK, _FACTS = "tripletune-status ", {"accepted", "trials", "errors"}
 
 @dataclass(frozen=True)
 class Log:
-    """A job's `lines` for people, and the latest of each fact that it has sent.
+    """A job's ordinary output `lines`, and the latest value of each status field.
 
-    `accepted` says that the cluster can run the plan. `trials` has the number that have finished
-    and the budget. `errors` are the sentences with which the job failed.
+    `accepted` means that the cluster can run the plan. `trials` has the number of finished trials
+    and the budget. `errors` has the messages with which the job failed.
     """
 
     lines: list[str]
@@ -66,13 +66,13 @@ def runs() -> Path:
 
 
 def receive(name: str, number: str, parts: str) -> None:
-    """Add the part in the working folder to an archive, and unpack that after the last."""
+    """Append the uploaded part to an archive, and unpack the archive after the last part."""
     archive, plan = runs() / f"{name}.zip", runs() / f"{name}.plan"
     runs().mkdir(mode=0o700, exist_ok=True)
     with open(PART, "rb") as part, archive.open("ab" if int(number) else "wb") as whole:
         shutil.copyfileobj(part, whole)
     if int(number) == int(parts) - 1:
-        # Beside its place, so that no half of a run is ever taken for one and copied back.
+        # Unpack in a temporary folder, so that a half-unpacked run is never copied back.
         with tempfile.TemporaryDirectory(dir=runs()) as new, zipfile.ZipFile(archive) as packed:
             packed.extractall(new)
             shutil.rmtree(plan, ignore_errors=True)
@@ -94,7 +94,7 @@ def send(name: str, archive: str, known: str, checkpoints: str) -> None:
     if not (runs() / name / "run.json").exists():
         sys.exit(ABSENT)
     # This code came with the job, and Ray unpacked it below the folder that also has its logs.
-    unpacked = next(each for each in Path(__file__).parents if each.name == "runtime_resources")
+    unpacked = next(path for path in Path(__file__).parents if path.name == "runtime_resources")
     outbox = unpacked.parent / "logs" / OUTBOX
     outbox.mkdir(mode=0o700, exist_ok=True)
     for old in outbox.iterdir():

@@ -32,8 +32,8 @@ from trainables.errors import InputError
 #: The dashboard takes requests of up to 100 MiB.
 PART_BYTES = 64 * 2**20
 _ANSWER_SECONDS, _TRANSFER_SECONDS = 60, 1800
-_STOP_SECONDS = 60  # Ray's own 3 would kill a search while it writes its tables.
-#: A short job stays on Ray's list this long. Deleted at once, it would come back as a failure.
+_STOP_SECONDS = 60  # Ray's default of 3 s would kill a search while it writes its tables.
+#: A short job stays on Ray's list this long. If deleted at once, it would reappear as a failure.
 LISTED_SECONDS = 60
 _KEY, _SHORT = "tripletune", {"tripletune-transfer": "true"}
 
@@ -44,7 +44,7 @@ class ContactError(RunError):
 
 @dataclass(frozen=True)
 class Job:
-    """One start of the run `name`. `folder` is where its submitter keeps the copy."""
+    """One job for the run `name`. `folder` is where the submitter keeps a copy of the run."""
 
     id: str
     name: str
@@ -116,10 +116,10 @@ class Jobs:
         return Log.parse([line for line in lines if not any(text in line for text in boilerplate)])
 
     def upload(self, name: str, archive: Path) -> None:
-        """Unpack a zip file in the head's folder of runs.
+        """Upload a zip file, and unpack it in the head's folder of runs.
 
-        Each part travels as the working folder of a short job. The search's own working folder
-        would be copied to every node, test answers and all.
+        Each part is sent as the working folder of a short job. Using the search job's own working
+        folder would copy the data to every node, including the test answers.
         """
         parts = math.ceil(archive.stat().st_size / PART_BYTES)
         with archive.open("rb") as whole, tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""The laptop's copy of a submitted run. At every moment it is a folder that resumes."""
+"""The laptop's copy of a submitted run. The copy can be resumed at any moment."""
 
 import json
 import re
@@ -30,7 +30,7 @@ from trainables.errors import InputError
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]*-[0-9a-f]{6}", re.ASCII)
 _NAME_FILE = "state/job"
-#: A run removes these as it goes, or with its table of participants.
+#: Files that a run deletes as it proceeds, or when its table of participants is removed.
 _PASSING = (
     *("state/trial-[0-9]*.safetensors", "state/checkpoint-*.safetensors"),
     *(PARTICIPANTS, f"{INPUT}/{PARTICIPANTS}"),
@@ -56,7 +56,7 @@ def give_name(folder: Path) -> str:
 
 
 def for_resuming(folder: Path) -> list[str]:
-    """List the files that the head needs to go on with a run."""
+    """List the files that the head needs to resume a run."""
     return [name for name in listed(folder) if name == "run.json" or name.startswith("state/")]
 
 
@@ -76,9 +76,9 @@ def require_room(folder: Path, name: str) -> None:
 
 
 def update(folder: Path, name: str, archive: Path) -> list[str]:
-    """Bring the copy up to a snapshot, unless that would lose a finished trial.
+    """Update the copy from a snapshot, unless that would lose a finished trial.
 
-    Return the names of files that are damaged there, and so were not copied.
+    Return the names of the files that are damaged on the cluster, and so were not copied.
     """
     with zipfile.ZipFile(archive) as packed, locked(folder, wait=10):
         present = json.loads(packed.read(INDEX))
@@ -96,7 +96,7 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
         # The answers never change, and a search repairs its own copy of them.
         spared = broken | ({ANSWERS} if (folder / ANSWERS).exists() else set())
         sent = [each for each in sent if each not in spared]
-        # Those that an earlier winner had. Other files may be the user's own.
+        # The files of an earlier winner. Other files may be the user's own.
         of_a_winner = {*inventory.own_figures(folder), *inventory.optional_tables(folder)}
         if ended != theirs:
             with suppress(DamagedError):
@@ -106,7 +106,7 @@ def update(folder: Path, name: str, archive: Path) -> list[str]:
             with files.replacing(folder / BEST) as new:
                 for each in of_best:
                     files.write_bytes(new / each.removeprefix(f"{BEST}/"), packed.read(each))
-        for each in sorted({*sent} - {*of_best}, key=_place):
+        for each in sorted({*sent} - {*of_best}, key=_write_order):
             files.write_bytes(folder / each, packed.read(each), may_wait=each.endswith(".csv"))
         for each in listed(folder).keys() - set(present):
             passing = any(fnmatch(each, pattern) for pattern in _PASSING)
@@ -122,7 +122,7 @@ def _stays_inside(name: str) -> bool:
     return all(part.rstrip(". ") and not PureWindowsPath(part).drive for part in parts)
 
 
-def _place(name: str) -> int:
+def _write_order(name: str) -> int:
     """Order the files: kept trials, the journal that names them, the tables, then run.json."""
     order = {_NAME_FILE: -1, JOURNAL: 1, MANIFEST: 3}
     return order.get(name, 0 if name.startswith("state/") else 2)

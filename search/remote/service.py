@@ -21,16 +21,16 @@ from search.store.bundle import write_bundle
 from search.store.writer import write_manifest
 from trainables.errors import InputError, listing
 
-#: A lost head costs the trials that finished in the last this many seconds.
+#: The interval between copies. If the head is lost, the trials since the last copy are lost too.
 COPY_SECONDS = 15
-#: And networks this much of their training. Their checkpoints are too large for every copy, and on
-#: a slow line they wait longer still, so that they take at most this share of the time.
+#: The interval between copies of networks' checkpoints, which are too large for every copy. On a
+#: slow connection it grows, so that checkpoints take at most `_CHECKPOINT_SHARE` of the time.
 CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 180, 0.25
 _POLL_SECONDS = 1
 
 
 def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
-    """Start or resume the run as a job, unless it has one or has finished. `wait` follows it."""
+    """Start or resume the run as a job, unless it is running or finished. `wait` follows it."""
     with folders.claim(folder, plan):  # Another run in this folder is refused before all else.
         name = mirror.name_of(folder)
     job = jobs.searches().get(name or "")
@@ -38,7 +38,7 @@ def submit(jobs: Jobs, plan: Plan, folder: Path, wait: bool) -> None:
     if job and joins:
         print(f"Job     {job.name} is running already. Stop it first to change its options.")
     elif not (job := _start(jobs, plan, folder, name)):
-        with backends.connect(None, 1) as here:  # It has no trial to run, and shows the result.
+        with backends.connect(None, 1) as here:  # No trial is left, so this shows the result.
             run_on(here, plan, folder, Terminal())
         return
     if wait:
@@ -58,7 +58,7 @@ def _start(jobs: Jobs, plan: Plan, folder: Path, name: str | None) -> Job | None
     try:
         on_head = name is not None and _copy(jobs, name, folder, checkpoints=True)
     except mirror.AheadError:
-        print(f"Note    {folder} has gone on since {name}, which the head keeps as it was.")
+        print(f"Note    {folder} has newer trials than {name}, which stays unchanged on the head.")
         on_head = False
     with folders.claim(folder, plan) as claimed, tempfile.TemporaryDirectory() as scratch:
         finished = folders.finished_run(claimed)
@@ -73,7 +73,7 @@ def _start(jobs: Jobs, plan: Plan, folder: Path, name: str | None) -> Job | None
                 packed.write(folder / each, f"{name}/{each}")
         jobs.upload(name, Path(scratch, "zip"))
         job = jobs.start(name, folder)
-        # `resume` goes by this file, also if nobody follows the job.
+        # `resume` reads this file, even if nobody follows the job.
         started = {"status": "running", "spec": claimed.manifest.spec}
         write_manifest(folder, (claimed.previous or claimed.manifest).model_copy(update=started))
         return job
@@ -112,7 +112,8 @@ def follow(jobs: Jobs, name: str, folder: Path) -> None:
     _conclude(job, log.errors, folder, jobs)
     if not whole:
         raise RunError(
-            f"The search has finished. Once that is fixed: {_command('fetch', folder, jobs)}"
+            "The search has finished, but was not copied. Fix the error above, and then run: "
+            f"{_command('fetch', folder, jobs)}"
         )
     _note(files.catch_up(folder))
     print(f"Copied  {name} to {folder}")
@@ -129,7 +130,7 @@ def fetch(jobs: Jobs, name: str, folder: Path) -> None:
 
 def stop(jobs: Jobs, name: str) -> None:
     job = _job(jobs, name)
-    while job.active:  # A job that is still pending does not hear the first time.
+    while job.active:  # A job that is still pending ignores the first request.
         jobs.stop(job)
         time.sleep(_POLL_SECONDS)
         job = jobs.refresh(job)
@@ -164,7 +165,7 @@ def _copy(jobs: Jobs, name: str, folder: Path, checkpoints: bool) -> bool:
 
 
 def _try_copy(jobs: Jobs, job: Job, folder: Path, checkpoints: bool) -> bool:
-    """Copy the run, or say why not: a full disk must not hide what the search says of it."""
+    """Copy the run, or print why that failed. A full disk must not hide the search's own error."""
     try:
         return _copy(jobs, job.name, folder, checkpoints)
     except ContactError:
@@ -182,8 +183,8 @@ def _job(jobs: Jobs, name: str) -> Job:
 
 def _unknown(name: str, jobs: Jobs) -> str:
     return (
-        f"{jobs.address} has no job for {name}. `python -m search.job list` shows its jobs, and "
-        "`python -m search.job resume` starts one from a run folder."
+        f"{jobs.address} has no job for {name}. `tripletune job list` shows its jobs, and "
+        "`tripletune job resume` starts one from a run folder."
     )
 
 
@@ -199,9 +200,9 @@ def _show(lines: list[str], name: str, folder: Path) -> None:
 
 
 def _conclude(job: Job, errors: list[str], folder: Path, jobs: Jobs) -> None:
-    """Raise what the search itself would have raised, had it run here."""
-    errors = [each.replace(job.name, str(folder)) for each in errors]
-    resume = f"To go on: {_command('resume', folder, jobs)}"
+    """Raise the error that the search would have raised if it had run on this machine."""
+    errors = [error.replace(job.name, str(folder)) for error in errors]
+    resume = f"To resume: {_command('resume', folder, jobs)}"
     if job.status == "stopped":
         print(f"The job was stopped. {resume}")
         raise KeyboardInterrupt
@@ -213,6 +214,4 @@ def _conclude(job: Job, errors: list[str], folder: Path, jobs: Jobs) -> None:
 
 
 def _command(action: str, folder: Path, jobs: Jobs) -> str:
-    return shlex.join(
-        ["python", "-m", "search.job", action, str(folder), "--address", jobs.address]
-    )
+    return shlex.join(["tripletune", "job", action, str(folder), "--address", jobs.address])

@@ -1,4 +1,4 @@
-"""A run folder as it stood at one moment, packed on the head. It imports nothing that is slow."""
+"""A consistent snapshot of a run folder, packed on the head. This module imports quickly."""
 
 import json
 import shutil
@@ -46,9 +46,9 @@ def write_snapshot(
 def _hold(
     folder: Path, checkpoints: bool, stack: ExitStack
 ) -> tuple[list[str], dict[str, BufferedReader], bytes]:
-    """Open every file and read the journal, again and again until no file changed meanwhile.
+    """Open every file and read the journal, retrying until no file has changed in the meantime.
 
-    That is a state which a crash could have left, and so one from which the run resumes.
+    The result is a state that a crash could have left, so the run can resume from it.
     """
 
     def wanted(names: Mapping[str, int]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""The way to a cluster's dashboard, which listens on its head's loopback only."""
+"""An SSH tunnel to a cluster's dashboard, which listens only on the head's loopback address."""
 
 import io
 import os
@@ -47,7 +47,7 @@ def tunnel(cluster_file: str) -> Iterator[str]:
     command += ["-L", f"{_LOOPBACK}:{port}:{_LOOPBACK}:{_DASHBOARD_PORT}", "-l", auth["ssh_user"]]
     with (
         tempfile.TemporaryFile("w+", errors="replace") as said,
-        # `cat` ends with its input, and so the tunnel with this process, however that ends.
+        # `cat` ends when its input closes, so the tunnel ends however this process ends.
         subprocess.Popen(
             [*command, "--", host, "cat"], stdin=subprocess.PIPE, stdout=said, stderr=said
         ) as ssh,
@@ -65,12 +65,15 @@ def tunnel(cluster_file: str) -> Iterator[str]:
 
 
 def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
-    """Return the head's address, and the file's `auth` block with the key that the head admits.
+    """Return the head's address, and the file's `auth` block with the key that the head accepts.
 
-    This only reads. Ray's own way to the key would make a new key pair on a laptop that lacks it.
+    This changes nothing. Ray's own lookup would create a new key pair on a laptop that lacks the
+    key.
     """
     if not os.path.isfile(cluster_file):
-        raise InputError(f"--address {cluster_file}: no such file. Give the one that `ray up` got.")
+        raise InputError(
+            f"--address {cluster_file}: no such file. Give the file that you passed to `ray up`."
+        )
     try:
         config = yaml.safe_load(Path(cluster_file).read_bytes())
         provider, auth = config["provider"], config["auth"]
@@ -80,7 +83,7 @@ def find_head(cluster_file: str) -> tuple[str, dict[str, Any]]:
     except (yaml.YAMLError, KeyError, TypeError):
         raise InputError(
             f"--address {cluster_file}: not a cluster file with a provider and an auth.ssh_user. "
-            "Give the one that `ray up` got."
+            "Give the file that you passed to `ray up`."
         ) from None
     try:
         heads = _aws_heads(config) if provider["type"] == "aws" else None

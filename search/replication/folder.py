@@ -37,7 +37,7 @@ def claimed(out: Path, identity: Mapping[str, Any], about: Mapping[str, Any]) ->
 def complete(out: Path, work: Work, tasks: Tasks, processes: int, progress: str) -> pd.DataFrame:
     """Run the tasks that are not stored yet, and write and return the table of all tasks' fits.
 
-    `progress` is the word before the count of finished tasks.
+    `progress` is the label that is printed before the count of finished tasks.
     """
     stored = {name: _stored(out, name, task) for name, task in tasks.items()}
     waiting = {name: task for name, task in tasks.items() if not stored[name]}

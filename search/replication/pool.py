@@ -18,7 +18,7 @@ def results(work: Work, tasks: Tasks, processes: int) -> Iterator[tuple[str, lis
     if processes <= 1:
         yield from map(run, tasks.items())
         return
-    ignoring = (signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is this process's, which ends the others.
+    ignoring = (signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C, and ends the pool.
     with multiprocessing.get_context("spawn").Pool(processes, signal.signal, ignoring) as pool:
         yield from pool.imap_unordered(run, tasks.items())
 

@@ -1,7 +1,8 @@
-"""An input bundle: a spec and its dataset as a folder, with images shrunk and features made.
+"""An input bundle: a spec and its dataset as a folder, with resized images and any features.
 
-It travels to a cluster's head or to another process, which then needs no file of the user's and no
-model hub. Unlike a run folder, it may hold the user's code, and only its own search reads it.
+A bundle is sent to a cluster's head or to another process, which then needs neither the user's
+files nor a model hub. Unlike a run folder, it may hold the user's code, so only the search that it
+was written for reads it.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The files in state/ beside the journal: checkpoints, and the best trials' predictions."""
+"""The other files in state/ than the journal: checkpoints, and the best trials' predictions."""
 
 import json
 import math
@@ -60,7 +60,7 @@ class Checkpoints:
         write_bytes(self._path(name), safetensors.numpy.save(arrays))
 
     def load(self, name: str) -> Progress:
-        """Return the saved progress, or none if its file is missing or damaged."""
+        """Return the saved progress, or an empty Progress if its file is missing or damaged."""
         try:
             arrays = safetensors.numpy.load(self._path(name).read_bytes())
             described = json.loads(arrays["progress"].tobytes())
@@ -78,7 +78,7 @@ class Checkpoints:
         return Progress(latest, described["steps"], described["seconds"])
 
     def drop(self, pattern: str, but: Iterable[str] = ()) -> None:
-        """Delete the checkpoints whose names match a glob pattern, except some."""
+        """Delete the checkpoints whose names match a glob pattern, except those in `but`."""
         for path in {*self._folder.glob(self._path(pattern).name)} - {*map(self._path, but)}:
             path.unlink()
 
@@ -95,7 +95,7 @@ _NAME = re.compile(r"trial-(\d+)\.safetensors")
 
 @dataclass(frozen=True, eq=False)
 class KeptTrial:
-    """A trial's validation log-probabilities, fold after fold, and a single hold-out's model."""
+    """A trial's validation log-probabilities in fold order, and its model if there is one fold."""
 
     log_probabilities: Floats
     state: bytes | None

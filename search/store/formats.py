@@ -9,27 +9,27 @@ from typing import Any
 from search.errors import RESTORE, damaged
 from trainables.errors import InputError
 
-#: Raise it only together with `upgrade`, and a stored run of the old format among the tests.
+#: To raise this number, also extend `upgrade` and add a run of the old format to tests/stored.
 FORMAT = 5
 
 MANIFEST = "run.json"
 ANSWERS = "answers.parquet"
 #: The objects' ids, labels, attributes and thumbnails.
 CATALOGUE = "catalogue.parquet"
-#: In the catalogue, this stands before the name of each of the objects' further columns.
+#: In the catalogue, this prefix marks the objects' attribute columns.
 ATTRIBUTE = "attribute:"
 #: What `data.workers` says of each worker.
 PARTICIPANTS = "participants.parquet"
-#: What fits read beside the answers.
+#: The folder of the images, features and other files that fits read.
 INPUT = "input"
 JOURNAL = "state/study.journal"
 TRIALS = "trials.parquet"
 PREDICTIONS = "predictions.parquet"
 EVALUATION = "evaluation.parquet"
 REPORT, METHODS, REFERENCES = "report.html", "methods.txt", "references.bib"
-#: In the folder that `search.compare` writes.
+#: A file in the folder that `tripletune compare` writes.
 COMPARISON = "comparison.json"
-#: The main table in the folder that `search.align` writes.
+#: The main table in the folder that `tripletune align` writes.
 ALIGNMENT = "alignment"
 BEST, DESCRIPTION, TENSORS = "best", "model.json", "model.safetensors"
 BEST_DESCRIPTION, BEST_TENSORS = f"{BEST}/{DESCRIPTION}", f"{BEST}/{TENSORS}"
@@ -64,5 +64,5 @@ def checksum(path: Path) -> str | None:
 
 
 def digest(file: Any) -> str:
-    """Return the start of the SHA-256 of what is left to read in an open file."""
+    """Return the first 16 hex digits of the SHA-256 of the rest of an open file."""
     return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,7 +1,7 @@
-"""A run's finished trials, from whichever of its two records can be trusted.
+"""A run's finished trials, read from the journal or from trials.parquet, whichever is intact.
 
-The journal is the record of a search that is under way, and trials.parquet follows it. Once a run
-has finished, either will do, and run.json has the checksum that tells whether it is whole.
+During a search, the journal is written first and trials.parquet follows it. Once a run has
+finished, either is enough, and a checksum in run.json shows whether it is complete.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from search.store.manifest import Manifest
 from trainables.errors import counted
 from trainables.registry import FAMILIES
 
-#: By the trial's number.
+#: The finished trials by number.
 Records = dict[int, Record]
 
 
@@ -32,7 +32,7 @@ def missing_from(records: Records, others: Records) -> list[Proposal]:
 
 
 def records_checksum(records: Records) -> str:
-    """Hash what both records say of each trial, with its time, which differs between runs."""
+    """Hash fields that the journal and the table share, including times, which identify a run."""
     rows = []
     for trial, record in sorted(records.items()):
         proposal, outcome = record.proposal, record.outcome
@@ -42,7 +42,7 @@ def records_checksum(records: Records) -> str:
 
 
 def read_trials(folder: Path, manifest: Manifest) -> Records:
-    """Return the trials behind the folder's results, or raise DamagedError if they are in doubt."""
+    """Return the trials behind the folder's results, or raise DamagedError if files conflict."""
     table = from_table(folder)  # First, as a search that is under way writes the journal first.
     if manifest.finished:
         return _of_finished(folder, manifest, table)
@@ -55,7 +55,7 @@ def read_trials(folder: Path, manifest: Manifest) -> Records:
 
 
 def whole_journal(folder: Path, records: Records) -> bool:
-    """Say whether a finished run's journal has just these records, so that it can be extended."""
+    """Return True if the journal has exactly these records, so that the run can be extended."""
     return records_checksum(readable_journal(folder)) == records_checksum(records)
 
 
@@ -72,7 +72,7 @@ def journal_behind(folder: Path, journal: Records, table: Records) -> DamagedErr
 
 
 def from_journal(folder: Path) -> tuple[dict[int, Proposal], Records]:
-    """Return the trials that were asked for, and those that finished. No journal has none."""
+    """Return the proposed trials and the finished trials. Both are empty without a journal."""
     if not (folder / JOURNAL).exists():
         return {}, {}
     from search.study.study import read_journal  # Optuna is slow to import.
@@ -119,7 +119,7 @@ def _of_finished(folder: Path, manifest: Manifest, table: Records | None) -> Rec
     if table and len(table) == len(journal) and missing_from(journal, table):
         raise DamagedError(
             f"{folder / TRIALS}: has other trials than {JOURNAL}, so one of the two is from "
-            "another run. Move that one away: the other is enough."
+            "another run. Move that file away: the other is enough."
         )
     if table and journal and records_checksum(table) == records_checksum(journal):
         raise DamagedError(

@@ -26,9 +26,9 @@ def same_run(path: Path, wanted: Manifest) -> Manifest | None:
     if stored.finished:
         history.read_trials(path, stored)  # It raises if only run.json is from another run.
     raise InputError(
-        f"{path}: holds another run than this, by its {MANIFEST} ({'; '.join(found)}). "
-        "It is left as it is. For this search, choose another --out. To go on with that run: "
-        f"tripletune run {shlex.quote(str(path))}"
+        f"{path}: holds another run than this, by its {MANIFEST} ({'; '.join(found)}). It is left "
+        "as it is. For this search, choose another --out. To resume that run: tripletune run "
+        f"{shlex.quote(str(path))}"
     )
 
 
@@ -49,7 +49,7 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
         if old.get(key) != new.get(key)
     ]
     if not found and stored.files != wanted.files:
-        found.append("a file that the space names has changed")
+        found.append("a file that the search space names has changed")
     found += [
         f"{file} has changed"
         for file, now in wanted.modules.items()
@@ -74,7 +74,7 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
 
 
 def _keys(manifest: Manifest) -> dict[str, Any]:
-    """Return the keys that identify a run. One that the run does not name is at its default."""
+    """Return the keys that identify a run, with defaults for those that the run does not set."""
     spec = manifest.spec
     sections = {
         "split": spec.split.model_dump(),

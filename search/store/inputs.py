@@ -1,4 +1,4 @@
-"""A run's input/: what its fits read beside the answers, so that it resumes without other files."""
+"""A run's input/ folder: the images, features and files that it needs in order to resume."""
 
 import io
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ PIXELS, FEATURES = "pixels.npy", "features.npy"
 def write_inputs(
     folder: Path, images: Images | None, features: Features | None, named: Mapping[str, bytes]
 ) -> dict[str, str]:
-    """Write those of the inputs that the run lacks, and return the checksums of all."""
+    """Write the inputs that the run does not have yet, and return the checksums of all inputs."""
     contents = {file_name(number): content for number, content in enumerate(named.values())}
     if images:
         contents[PIXELS] = as_npy(images.pixels)
@@ -45,7 +45,7 @@ def read_array(folder: Path, checksums: Mapping[str, str], name: str) -> np.ndar
 
 
 def file_name(number: int) -> str:
-    """Return the name under which the file that a hyperparameter names is kept."""
+    """Return the stored name of a file that a hyperparameter refers to."""
     return f"file-{number}"
 
 

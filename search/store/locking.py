@@ -1,7 +1,7 @@
-"""A folder has one writer at a time.
+"""Locking a folder, so that it has one writer at a time.
 
-The system releases an `flock` when its process ends in any way. Some network file systems have no
-`flock`. There the writer holds a lease: a file that it renews, and that expires if it is killed.
+The system releases an `flock` however its process ends. Some network file systems have no `flock`.
+There the writer holds a lease: a file that it renews, and that expires if the writer is killed.
 """
 
 import errno
@@ -23,7 +23,7 @@ _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 @contextmanager
 def locked(path: Path, wait: float = 0) -> Iterator[None]:
-    """Be a folder's only writer. If it has a lease, wait long enough to see that expire."""
+    """Lock a folder for writing. If the lock is a lease, wait long enough for it to expire."""
     with unfit_folder_refused(path):
         path.mkdir(parents=True, exist_ok=True)
         lock = _acquire(path, wait, wait + 1.2 * _LEASE_SECONDS)
@@ -35,7 +35,7 @@ def locked(path: Path, wait: float = 0) -> Iterator[None]:
 
 @contextmanager
 def locked_if_free(path: Path) -> Iterator[bool]:
-    """Lock a folder unless another process may have, and yield whether this one did."""
+    """Lock a folder unless another process may hold the lock, and yield True on success."""
     with ExitStack() as stack:
         is_locked = False
         with suppress(Timeout):
@@ -61,8 +61,9 @@ def _acquire(path: Path, wait: float, wait_for_lease: float) -> BaseFileLock:
 def _exit_at_once(loss: LeaseCompromise) -> None:
     """End the process without saving, as the folder may have another writer by now."""
     print(
-        f"{Path(loss.lock_file).parent}: this process has lost its lock, as when it is suspended "
-        "and another search takes over. Finished trials are saved, and the same command resumes.",
+        f"{Path(loss.lock_file).parent}: this process has lost its lock, perhaps because it was "
+        "suspended and another search took over. Finished trials are saved, and the same command "
+        "resumes.",
         file=sys.__stderr__,
         flush=True,
     )
@@ -70,9 +71,9 @@ def _exit_at_once(loss: LeaseCompromise) -> None:
 
 
 def require_writable(path: Path) -> None:
-    """Refuse a folder that could not be made or written to, without trying."""
+    """Refuse a folder that could not be created or written to, without writing anything."""
     with unfit_folder_refused(path):
-        nearest = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+        nearest = next(part for part in (path, *path.absolute().parents) if os.path.lexists(part))
         if not nearest.is_dir():
             raise OSError(None, f"{nearest} is not a folder")
         if not os.access(nearest, os.W_OK | os.X_OK):

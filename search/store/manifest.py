@@ -51,7 +51,7 @@ class SplitSummary(BaseModel):
 
 
 class InputNotices(BaseModel):
-    """What only the user's own files could tell. A run that goes on without them repeats it."""
+    """Notices from reading the user's files, stored so that a resumed run can repeat them."""
 
     notices: list[str] = []
     warnings: list[str] = []
@@ -59,7 +59,7 @@ class InputNotices(BaseModel):
 
 
 class Phase(BaseModel):
-    """How the trials up to some number were searched."""
+    """The sampler, pruner and package versions used for the trials before `before_trial`."""
 
     before_trial: int
     sampler: str
@@ -70,15 +70,15 @@ class Phase(BaseModel):
 class Checksums(BaseModel):
     """The checksums of a finished run's trials, and of its files by name.
 
-    Making one of the `sources` again takes the user's data or a new fit. The `tables` and the
-    `report` derive from the sources.
+    Recreating one of the `sources` needs the user's data or a new fit. The `tables` and the
+    `report` are derived from the sources.
     """
 
     trials: str = ""
     sources: dict[str, str] = {}
     tables: dict[str, str] = {}
     report: dict[str, str] = {}
-    #: Whether they were worked out on opening the run. Then they are never written.
+    #: Whether the checksums were computed when the run was opened. If so, they are never written.
     are_inferred: bool = Field(default=False, exclude=True)
 
 
@@ -102,7 +102,7 @@ class Manifest(BaseModel):
     earlier: list[Phase]
     #: The variants that do not suit the study, each with the reason.
     left_out: dict[str, str] = {}
-    #: What may make all results wrong, and what else the user should know about the plan.
+    #: Warnings may invalidate all results. Notices are other facts about the plan that matter.
     warnings: list[str]
     data_notices: list[str] = []
     from_inputs: InputNotices
@@ -123,7 +123,7 @@ class Manifest(BaseModel):
 
     @property
     def recorded(self) -> Checksums:
-        """The checksums that hold now. While a run searches, none do."""
+        """The checksums that are currently valid. While a run is searching, there are none."""
         return self.checksums if self.finished else Checksums()
 
     def to_json(self) -> dict[str, Any]:

@@ -26,19 +26,19 @@ from trainables.errors import InputError
 from trainables.fitted.model import FittedModel
 from trainables.registry import FAMILIES
 
-OUTDATED = "The run is being extended and has not finished; this is its earlier winner."
+OUTDATED = "The run is being extended and has not finished; this model is its earlier winner."
 _REQUIRED = ("family", "variant", "configuration", "seed", "query", "objects", "workers")
 
 
 def load_model(folder: Path) -> tuple[FittedModel, list[str]]:
-    """Return the model of a run, or of a folder that is laid out as best/ is, and notices."""
+    """Return the model in a run folder, or in a folder laid out like best/, and any notices."""
     files.finish_replacing(folder)
     if any((folder / name).is_file() for name in (DESCRIPTION, TENSORS)):
         remedy = REPEAT if folder.resolve().name == BEST else "Export it again."
         return read_model(folder, remedy), []
     if not (folder / MANIFEST).is_file():
         if not (folder / BEST).is_dir():
-            raise InputError(f"{folder}: not a run folder. Give the folder that search.run wrote.")
+            raise InputError(f"{folder}: not a run folder. Give the folder that a search wrote.")
         return read_model(folder / BEST, REPEAT), []
     remedy = f"Restore it from a copy, or give {folder / BEST}, which needs no {MANIFEST}."
     manifest = read_stored(folder / MANIFEST, ["status"], remedy)
@@ -74,7 +74,7 @@ def read_model(folder: Path, remedy: str) -> FittedModel:
 
 
 def read_tables(folder: Path, ids: Mapping[str, Mapping[str, type]]) -> dict[str, pd.DataFrame]:
-    """Return those of the named tables that a model has. `ids` has the types of their ids."""
+    """Return the tables in `ids` that the model has. `ids` gives each table's id column types."""
     folder, tables = folder if (folder / DESCRIPTION).is_file() else folder / BEST, {}
     for name, types in ids.items():
         if (path := files.newest(folder / f"{name}.parquet")).is_file():
@@ -95,7 +95,7 @@ def write_model(folder: Path, fitted: FittedModel, **details: Any) -> None:
 def write_tables(
     folder: Path, tables: Mapping[str, pd.DataFrame], spared: Collection[str] = ()
 ) -> None:
-    """Write a model's tables, and remove those of an earlier one unless they are `spared`."""
+    """Write a model's tables, and remove an earlier model's tables unless they are `spared`."""
     for name in set(inventory.MODEL_TABLES) - tables.keys() - set(spared):
         files.remove_table(folder, name)
     for name, table in tables.items():
@@ -103,9 +103,10 @@ def write_tables(
 
 
 def export_model(folder: Path, fitted: FittedModel, tables: Mapping[str, pd.DataFrame]) -> None:
-    """Write a model and some tables to a folder of their own, in place of any other model.
+    """Write a model and some tables to a folder of their own, replacing any other model.
 
-    A folder that has this very model is left as it is, as it may have more tables and a report.
+    A folder that already has this exact model is left alone, as it may have more tables and a
+    report.
     """
     require_room(folder)
     with suppress(InputError):

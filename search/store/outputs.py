@@ -1,4 +1,4 @@
-"""A table that the user asked for under a name of their choice."""
+"""Checking and writing output files and folders whose names the user has chosen."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from search.store.formats import ALIGNMENT, COMPARISON, MANIFEST, read_stored
 from search.store.inventory import is_run, owner_of
 from trainables.errors import InputError
 
-#: Endings that promise something other than a CSV's plain text. Any other name gets CSV.
+#: Suffixes that imply a format other than CSV or Parquet. A file with any other name gets CSV.
 _OTHER_FORMATS = (
     ".xlsx .xlsm .xlsb .xls .ods .numbers .tsv .tab .json .jsonl .ndjson .yaml .yml .xml .html "
     ".htm .md .tex .pdf .docx .npy .npz .mat .rds .rda .rdata .sav .dta .pq .feather .arrow .h5 "
@@ -23,7 +23,7 @@ _OTHER_FORMATS = (
 
 
 def check_output(out: Path, inputs: Iterable[Path], flag: str = "--out") -> None:
-    """Refuse an output file that would replace what it must not, or belie its name."""
+    """Refuse an output file that would overwrite an input or a result, or has a wrong suffix."""
     inputs = list(inputs)
     if out.exists() and any(path.exists() and _same(out, path) for path in inputs):
         raise InputError(f"{out}: is the input, which would be lost. Choose another {flag}.")
@@ -50,7 +50,7 @@ def check_not_reserved(out: Path, flag: str = "--out") -> None:
 
 
 def require_room(out: Path, kind: Literal["a comparison", "an alignment"]) -> None:
-    """Refuse a folder that holds anything but an earlier result of this kind, which may go."""
+    """Refuse a folder that holds anything but an earlier result of this kind, which is replaced."""
     check_not_reserved(out)
     files.finish_replacing(out)
     mark = COMPARISON if kind == "a comparison" else f"{ALIGNMENT}.parquet"
@@ -72,12 +72,12 @@ def write_output(out: Path, table: pd.DataFrame, flag: str = "--out") -> None:
 
 
 def _same(one: Path, other: Path) -> bool:
-    """Say whether two paths are one file. Some network drives give every file the number 0."""
+    """Return True if two paths are the same file. Some network drives give every file inode 0."""
     return one.samefile(other) if one.stat().st_ino else one.resolve() == other.resolve()
 
 
 def sources_of(run: Path) -> list[Path]:
-    """List the files that a run, or the run around a best/ folder, was made from."""
+    """List the input files of a run, given its folder or its best/ folder."""
     for folder in (run, run.resolve().parent):
         with suppress(InputError, OSError, LookupError, TypeError, ValueError):
             manifest = read_stored(folder / MANIFEST)

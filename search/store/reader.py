@@ -1,6 +1,6 @@
-"""A run as its folder has it, finished or not. Reading it changes nothing.
+"""Reading a finished or unfinished run from its folder. Reading changes nothing.
 
-Each file is checked against run.json before it is used, and raises DamagedError if it fails.
+Each file is checked against run.json before it is used, and DamagedError is raised if it fails.
 """
 
 from collections.abc import Iterator
@@ -72,7 +72,7 @@ class RunReader:
 
     @cached_property
     def clusters(self) -> tuple[Indices, str]:
-        """Each answer's cluster, and their kind."""
+        """The cluster of each answer, and the unit by which the answers are clustered."""
         return upgrade.clusters(self.rows, self.answers, self.unit)
 
     @cached_property
@@ -103,7 +103,7 @@ class RunReader:
         return records
 
     def predictions(self, only: tuple[str, str, object]) -> pd.DataFrame:
-        """Return the rows of predictions.parquet that pass a filter of pandas."""
+        """Return the rows of predictions.parquet that pass a pandas filter."""
         return upgrade.predictions_table(self._source(PREDICTIONS, [only]), self.data.query)
 
     @cached_property
@@ -120,7 +120,7 @@ class RunReader:
 
     @cached_property
     def catalogue(self) -> pd.DataFrame | None:
-        """Each object's `id`, any `label`, `thumbnail` and attributes. None if it is lost."""
+        """Each object's `id`, and any `label`, `thumbnail` and attributes. None if unreadable."""
         with suppress(OSError, ValueError):
             table = files.read_parquet(upgrade.catalogue_path(self.path))
             if "id" in table and len(table) == self.data.objects and self.is_intact(CATALOGUE):
@@ -146,7 +146,7 @@ class RunReader:
 
     @property
     def names(self) -> dict[str, str]:
-        """What `data.objects` called each id, from the catalogue or else the run's model."""
+        """The name that `data.objects` gave each id, from the catalogue or else the run's model."""
         if self.catalogue is None:
             return dict(self.model.names) if (self.path / BEST).is_dir() else {}
         pairs = zip(self.catalogue["id"], self.answers.objects, strict=True)
@@ -171,11 +171,11 @@ class RunReader:
         """Return the model in a folder, which must have been fitted to this run's answers."""
         fitted, _ = models.load_model(folder)
         if not self._has_its_ids(fitted):
-            raise InputError(f"{folder}: its model is not one of {self.path}'s answers.")
+            raise InputError(f"{folder}: its model was not fitted to the answers of {self.path}.")
         return fitted
 
     def lost_fits(self) -> list[str]:
-        """Name the missing or damaged files of a finished run that only a fit can make again."""
+        """Return the missing or damaged files of a finished run that only a refit can recreate."""
         tables = [name for name in (PREDICTIONS, EVALUATION) if not self.is_intact(name)]
         try:
             _ = self.model
@@ -184,7 +184,7 @@ class RunReader:
         return tables
 
     def is_intact(self, name: str) -> bool:
-        """Say whether one of the sources has its recorded checksum. One without any passes."""
+        """Return True if a source file has its recorded checksum, or if none is recorded."""
         wanted = self.manifest.recorded.sources.get(name)
         return wanted is None or checksum(self.path / name) == wanted
 

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 
-#: The share of the budget that is spread evenly, so that no variant is written off early.
+#: The share of the budget that is spread evenly, so that no variant is abandoned early.
 FAIR_SHARE = Fraction(3, 5)
 #: How many trials ahead of its turn a variant may run.
 _HORIZON = 1000
@@ -13,7 +13,7 @@ _HORIZON = 1000
 
 @cache
 def fair_minimum(budget: int, variants: int, has_pilot: bool = False) -> int:
-    """Return each variant's least number of trials. It is halved if a pilot has tuned them all."""
+    """Return each variant's minimum number of trials, which is halved after a pilot."""
     return math.ceil(FAIR_SHARE * budget / variants / (2 if has_pilot else 1))
 
 
@@ -25,10 +25,11 @@ def upcoming(
     among: Container[str],
     minimum: int,
 ) -> Iterator[str]:
-    """Yield the variants of the next trials, if they are `among` these and the leaders stay.
+    """Yield the next trials' variants that are in `among`, assuming that the leaders do not change.
 
     This lets variants on quicker machines run ahead of their turn. They stop at their fair minimum
-    while others are below theirs, or they would take shares from leaders that have no score yet.
+    while other variants are below theirs. Otherwise they would use up the trials of variants that
+    may turn out to be leaders but have no score yet.
     """
     asked = dict(asked)
     count = min(budget - sum(asked.values()), _HORIZON)

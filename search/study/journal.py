@@ -1,4 +1,4 @@
-"""Optuna's storage of a run: a file with one JSON object a line."""
+"""Optuna's storage for a run: a file with one JSON object on each line."""
 
 import copy
 import heapq
@@ -14,9 +14,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from search.errors import DamagedError
 
-#: Samplers and pruners see at least a study's `LATEST_SEEN` trials, and the best of the others.
+#: Samplers and pruners see at least a study's `LATEST_SEEN` latest trials, and the `BEST_SEEN` best
+#: of its older ones.
 LATEST_SEEN, BEST_SEEN = 200, 25
-#: Trials drop out of the latest in blocks, so that the best of the others is seldom worked out.
+#: Trials leave the window of latest trials in blocks, so the best older ones are seldom recomputed.
 _BLOCK = 50
 
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
@@ -25,8 +26,8 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 class Journal(BaseJournalBackend):
     """A journal file that is written a batch at a time, for one storage in one process.
 
-    It has no lock, as Optuna's would outlive a kill and the run's folder has its own. `was_torn`
-    says that the file ended in half a line, which the first `write` cuts off.
+    It has no lock, because Optuna's would outlive a killed process and the run folder has its own.
+    `was_torn` means that the file ended in a partial line, which the first `write` removes.
     """
 
     def __init__(self, path: Path) -> None:
@@ -47,7 +48,7 @@ class Journal(BaseJournalBackend):
         return logs
 
     def write(self, durably: bool) -> None:
-        """Append the new records. They outlast a kill, and `durably` also a power cut."""
+        """Append the new records. They survive a kill, and if `durably` also a power cut."""
         lines, self._unwritten = "".join(self._unwritten), []
         try:
             with self._path.open("ab") as file:
@@ -99,5 +100,5 @@ class RecentTrialsStorage(JournalStorage):
 
 
 def every_trial(storage: JournalStorage, study_id: int) -> list[FrozenTrial]:
-    """Return all trials of a study, also those that a `RecentTrialsStorage` does not list."""
+    """Return all trials of a study, including those that a `RecentTrialsStorage` does not list."""
     return JournalStorage.get_all_trials(storage, study_id, deepcopy=False)

@@ -12,12 +12,12 @@ from optuna.trial import FrozenTrial, TrialState
 
 from search.config import tuners
 
-#: A trial lags far behind another if its loss after as many steps is higher by this share.
+#: A trial is far behind another if its loss at the same step is higher by this fraction.
 FAR_BEHIND = 0.1
 
 
 def make_pruner(name: str, steps: int) -> BasePruner:
-    """Return the pruner that `search.pruner` names, for trials of at most so many steps."""
+    """Return the pruner that `search.pruner` names, for trials of at most `steps` steps."""
     warm_up = max(steps // 9, 1)  # A network's first epochs say little.
     halving = {"min_resource": warm_up, "reduction_factor": 3}
     by_rank = {"n_startup_trials": 3, "n_warmup_steps": warm_up}
@@ -34,10 +34,10 @@ def make_pruner(name: str, steps: int) -> BasePruner:
 
 
 class CrossVariantPruner(BasePruner):
-    """Prunes what another pruner does, and also trials that lag far behind another variant.
+    """Extends another pruner to also prune trials that are far behind another variant.
 
-    From a fifth of its `steps` on, a trial stops if it is behind the best trial of its own study
-    and `FAR_BEHIND` the best trial of all the `rivals`, which include its own study.
+    After a fifth of its `steps`, a trial stops if it is behind the best trial of its own study and
+    `FAR_BEHIND` the best trial of all the `rivals`, which include its own study.
     """
 
     def __init__(self, pruner: BasePruner, rivals: Collection[optuna.Study], steps: int) -> None:
@@ -54,9 +54,10 @@ class CrossVariantPruner(BasePruner):
 
 
 class MarginPruner(BasePruner):
-    """Prunes what another pruner does, and also trials that are behind their study's best.
+    """Extends another pruner to also prune trials that are behind their study's best trial.
 
-    Both are scored on the same folds. `margin` gives how far behind a trial may be after a step.
+    The two trials are compared on the same folds. `margin` gives how far behind a trial may be
+    after a step.
     """
 
     def __init__(self, pruner: BasePruner, margin: Callable[[int], float]) -> None:

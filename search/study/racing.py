@@ -1,7 +1,7 @@
-"""The race of `search.trials: auto`, in which each variant is tuned until it stops improving.
+"""The race behind `search.trials: auto`, in which each variant is tuned until it stalls.
 
-Losses are compared in standard errors of the best trial's score, which suits every metric and
-every size of study. The race depends on the finished trials alone, so a resumed run continues it.
+Losses are compared in standard errors of the best trial's score, which suits every metric and every
+size of study. The race depends on the finished trials alone, so a resumed run continues it.
 """
 
 import math
@@ -14,31 +14,32 @@ from search.config.spec import SearchSpec
 from search.ranking.records import Record
 from search.ranking.selection import ranking
 
-#: A trial is an improvement if it beats the variant's last one by so many standard errors, or
-#: for a variant that is behind and no baseline, by the second number.
+#: A trial is an improvement if it beats the variant's previous improvement by `IMPROVEMENT`
+#: standard errors. A variant that is behind the best, and is not a baseline, needs
+#: `IMPROVEMENT_BEHIND`.
 IMPROVEMENT, IMPROVEMENT_BEHIND = 0.1, 0.25
-#: A variant stops after so many trials without one, for each hyperparameter with a range and for
-#: each other value in a list of choices.
+#: A variant's patience is the number of trials without an improvement after which it stops. It is
+#: the sum of these amounts for each range, and for each value after the first in a list of choices.
 PATIENCE_PER_RANGE, PATIENCE_PER_CHOICE = 3, 1
-#: The patience is so many times that for a contender, which is within one standard error of the
-#: best, and for a baseline, with which every row is compared.
+#: The patience is multiplied by these factors for a contender, which is within one standard error
+#: of the best, and for a baseline, with which every other variant is compared.
 CONTENDER_PATIENCE, BASELINE_PATIENCE = 2, 4
 
 
 class Race:
-    """A race after some `records`. `due` has the number of trials that each variant gets in all."""
+    """The state of a race after some `records`. `due` has each variant's total number of trials."""
 
     def __init__(
         self, records: Iterable[Record], variants: Sequence[Variant], search: SearchSpec
     ) -> None:
         metric = search.metric
-        self._slack = float(search.select == "one_se")  # That rule selects among trials so close.
+        self._slack = float(search.select == "one_se")  # one_se selects within one standard error.
         by_variant: dict[str, list[Record]] = {variant.name: [] for variant in variants}
         for record in sorted(records, key=lambda record: record.proposal.trial):
             by_variant[record.proposal.variant].append(record)
         every = (record for own in by_variant.values() for record in own)
         leaders, self._metric = ranking(every, list(by_variant), metric), metric
-        # NaN before the first score, or if that has no standard error. Then nobody is behind.
+        # NaN before the first score, or if that has no standard error. Then no variant is behind.
         self._standard_error = leaders[0].outcome.standard_error(metric) if leaders else math.nan
         self._behind = {
             leader.proposal.variant
@@ -46,7 +47,8 @@ class Race:
             if leader.outcome.loss(metric) - leaders[0].outcome.loss(metric) > self._standard_error
         }
         improved = {
-            each.name: self._last_improvement(each, by_variant[each.name]) for each in variants
+            variant.name: self._last_improvement(variant, by_variant[variant.name])
+            for variant in variants
         }
         # For each variant with a score, best first: the trial with which it last improved.
         news = {
@@ -67,7 +69,7 @@ class Race:
             self.due[variant.name] = int(min(due, variant.size))
 
     def upcoming(self, asked: Mapping[str, int], most: int, among: Container[str]) -> Iterator[str]:
-        """Yield the variants of the next trials, in turns. Only those `among` these are yielded."""
+        """Yield the next trials' variants in round-robin order, skipping those not in `among`."""
         turns = sorted(
             (turn, order, name)
             for order, (name, due) in enumerate(self.due.items())
@@ -79,8 +81,8 @@ class Race:
         """Return how far behind its variant's best a trial may be after this share of its folds.
 
         Across a range, models differ so much that one fold can mislead. The margin is then two
-        standard errors after a fifth, and shrinks as the other folds can change less. Among a few
-        choices most are about equal, so a trial goes on only while it is an improvement.
+        standard errors after a fifth of the folds, and shrinks as fewer folds remain. In a short
+        list of choices most are about equal, so a trial continues only while it is an improvement.
         """
         errors = math.sqrt(max(1 / share - 1, 0)) if variant.has_ranges else -IMPROVEMENT
         return (errors + self._slack) * self._standard_error
@@ -99,7 +101,7 @@ class Race:
         return max(patience, 1)
 
     def _last_improvement(self, variant: Variant, records: Sequence[Record]) -> int:
-        """Count a variant's trials up to its last improvement. Small gains add up to one."""
+        """Count a variant's trials up to its last improvement. Small gains accumulate."""
         is_behind = variant.name in self._behind and not variant.is_baseline
         least = (IMPROVEMENT_BEHIND if is_behind else IMPROVEMENT) * self._standard_error
         least = 0 if math.isnan(least) else least

@@ -97,7 +97,7 @@ class UniqueSampler(BaseSampler):
         state: TrialState,
         values: Sequence[float] | None,
     ) -> None:
-        # All that these two do here is call `Study.stop`, which only `Study.optimize` allows.
+        # These two samplers only call `Study.stop` here, which is allowed only in `Study.optimize`.
         if not isinstance(self._sampler, GridSampler | BruteForceSampler):
             self._sampler.after_trial(study, trial, state, values)
 
@@ -125,7 +125,7 @@ def distribution(domain: Choices | Range) -> BaseDistribution:
 
 
 def grid_points(variant: Variant, seed: int) -> Iterator[Configuration]:
-    """Yield a grid's points in a seeded order, so that a part of it is a fair sample."""
+    """Yield a grid's points in a seeded random order, so that a partial grid is a fair sample."""
     names = sorted(variant.sampled)
     grid: Any = list(itertools.product(*(variant.sampled[name].extremes for name in names)))
     np.random.RandomState(seed).shuffle(grid)
@@ -134,7 +134,7 @@ def grid_points(variant: Variant, seed: int) -> Iterator[Configuration]:
 
 
 def default_point(variant: Variant) -> Configuration:
-    """Return those of the family's defaults that lie in the search space."""
+    """Return the family's default values that lie in the search space."""
     return variant.point_of({setting.name: setting.default for setting in variant.family.settings})
 
 
@@ -152,7 +152,7 @@ def borrowed_points(
 
 
 def nearby_points(variant: Variant, point: Configuration, seed: int) -> Iterator[Configuration]:
-    """Yield a point moved at random within all ranges, or if it has none, with one other choice."""
+    """Yield a random nearby point or, without ranges, each point with one choice changed."""
     if not variant.has_ranges:
         for name, domain in variant.sampled.items():
             yield from ({**point, name: value} for value in domain.extremes)

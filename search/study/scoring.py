@@ -1,4 +1,4 @@
-"""The folds that trials are sent, and a trial's scores over those that it has reached."""
+"""The validation folds that are sent to trials, and a trial's scores on the folds so far."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from trainables.stats.metrics import Metric
 
 #: A trial's latest report for each fold that it has reached.
 Reports = Mapping[int, Report]
-#: The questions of so many sets of folds are cached. Each takes as much memory as its answers.
+#: The number of sets of folds whose questions are cached. Each takes as much memory as its answers.
 _CACHED_QUESTIONS = 5
 
 
@@ -72,7 +72,7 @@ class ValidationFolds(Folds):
 def validation_folds(
     answers: Answers, split: Split, metric: Metric = "log_loss"
 ) -> ValidationFolds:
-    """Return the folds that search trials are sent. The test answers are not among them."""
+    """Return the folds that are sent to the search's trials. They exclude the test answers."""
     rest = split.fold != TEST
     unscored = None if split.unscored is None else split.unscored[rest]
     left_out = split.left_out and Masks(split.folds, partial(_mask_within, rest, split.left_out))

@@ -1,8 +1,8 @@
 """A run's trials, as one Optuna study for each variant, all in one journal.
 
-A single study would stop sampling the variants that began badly, and would prune a simple model
-for not being a richer one. Each Optuna trial has two user attributes: the `Proposal` that numbers
-it within the run, and at its end its `Outcome`.
+A single study would stop sampling the variants that began badly, and would prune a simple model for
+scoring below a richer one. Each Optuna trial has two user attributes: the `Proposal` that numbers
+it within the run, and its `Outcome` once it has ended.
 """
 
 import copy
@@ -32,20 +32,21 @@ from trainables.settings import Configuration
 
 #: Under TPE, one trial in this many may start from a similar variant's best hyperparameters.
 BORROW_EVERY = 4
-#: These samplers do as well with a study's latest and best trials. Others may count on every one.
+#: These samplers need only a study's latest and best trials. Other samplers may need all trials.
 _NEED_NO_HISTORY = ("tpe", "random", "grid", "gp")
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
 class Study:
-    """All trials of a run, by their numbers in it.
+    """All trials of a run, by their numbers in the run.
 
-    `records` has the finished trials, and `leaders` each variant's best, best first. `unfinished`
-    have been asked for, perhaps by an earlier process. What `should_prune` and `tell` are told
-    reaches the disk with the next `settle`. `tuners` may hold a "sampler" and a "pruner" that were
-    given as objects, of which each variant gets a copy. `starts` has the points that a pilot
-    gives each variant, with its best variant first.
+    `records` has the finished trials, and `leaders` has each variant's best trial, best first.
+    `unfinished` has the trials that were proposed, perhaps by an earlier process, and have not
+    ended. The results passed to `should_prune` and `tell` reach the disk with the next `settle`.
+
+    `tuners` may hold a "sampler" and a "pruner" that were given as objects, of which each variant
+    gets a copy. `starts` has each variant's starting points from a pilot, best variant first.
     """
 
     def __init__(
@@ -88,7 +89,7 @@ class Study:
         return len(self.records) + len(self.unfinished)
 
     def planned(self, budget: int) -> int:
-        """Return the number of trials in all, as far as is known. A race may need fewer."""
+        """Return the total number of trials planned so far. In a race, it can be below `budget`."""
         if not self.search.is_race:
             return budget
         due = self._race().due
@@ -135,7 +136,7 @@ class Study:
         return record
 
     def settle(self) -> None:
-        """Make all that was asked and told outlast a power cut."""
+        """Flush the journal to disk, so that all proposals and results survive a power cut."""
         self._journal.write(durably=True)
 
     def _race(self) -> Race:
@@ -162,7 +163,7 @@ class Study:
         return proposal
 
     def _hints(self, variant: Variant) -> Iterable[Configuration]:
-        """Return points to try before the sampler's, of which the first new one is taken."""
+        """Return points to try before sampling. The caller takes the first untried point."""
         index = len(self._tried[variant.name])
         if self.search.sampler == "grid":
             return self._grids[variant.name]
@@ -240,7 +241,7 @@ class Study:
         study_id = storage.get_study_id_from_name(variant.name)
         for stored in every_trial(storage, study_id):
             trial_id = storage.get_trial_id_from_study_id_trial_number(study_id, stored.number)
-            if "proposal" not in stored.user_attrs:  # A kill came while it was being asked for.
+            if "proposal" not in stored.user_attrs:  # The process was killed while proposing it.
                 if not stored.state.is_finished():
                     storage.set_trial_state_values(trial_id, TrialState.FAIL)
                 continue
@@ -274,7 +275,7 @@ def _best_first(variants: Sequence[Variant], ranked: Sequence[str]) -> list[Vari
 
 def _open_study(storage: JournalStorage, name: str) -> optuna.Study:
     verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)  # Or it announces every study.
+    optuna.logging.set_verbosity(optuna.logging.ERROR)  # Otherwise Optuna logs every study.
     try:
         if name in optuna.get_all_study_names(storage):
             return optuna.load_study(study_name=name, storage=storage)
@@ -284,7 +285,7 @@ def _open_study(storage: JournalStorage, name: str) -> optuna.Study:
 
 
 def read_journal(journal: Path) -> tuple[dict[int, Proposal], dict[int, Record]]:
-    """Return the trials that were asked for and that have finished, also while a search writes."""
+    """Return the proposed trials and the finished trials. This is safe while a search writes."""
     asked, records, backend = {}, {}, Journal(journal)
     try:
         storage = JournalStorage(backend)
@@ -296,6 +297,6 @@ def read_journal(journal: Path) -> tuple[dict[int, Proposal], dict[int, Record]]
                     asked[proposal.trial] = proposal
                     if trial.state.is_finished() and "outcome" in attributes:
                         records[proposal.trial] = Record(proposal, Outcome(**attributes["outcome"]))
-    except (AssertionError, LookupError, TypeError, ValueError):  # Lines of JSON, but not Optuna's.
+    except (AssertionError, LookupError, TypeError, ValueError):  # JSON, but not Optuna's records.
         raise damaged(journal) from None
     return asked, records

@@ -9,9 +9,9 @@ from search.config.space import Key, Variant
 from search.ranking.records import Record
 from trainables.settings import Configuration
 
-#: A variant's second start averages so many of the best trials of its family.
+#: A variant's second starting point is the average of this many of its family's best trials.
 _AVERAGED = 10
-#: Under TPE, a variant that a pilot gave a start searches near its best trial until it has so many.
+#: Under TPE, a variant with a start from a pilot searches near its best trial for this many trials.
 LOCAL_TRIALS = 24
 #: The standard deviation of a move to a nearby point, as a share of each range.
 NEARBY = 0.15
@@ -22,11 +22,11 @@ Move = dict[str, float]
 def starting_points(
     variants: Sequence[Variant], ordered: Sequence[Record], growth: float
 ) -> dict[str, list[Configuration]]:
-    """Return the first points of each variant that a pilot tried, in the order of its ranks.
+    """Return the starting points of each variant that a pilot tried, best variant first.
 
     `ordered` are the pilot's complete trials, best first, and the answers have grown by the factor
-    `growth`. A variant starts at its best trial. As that is partly luck, it then tries the average
-    of the family's best trials, with the more dimensions that more answers support.
+    `growth`. A variant starts at its best trial. That trial's rank is partly luck, so the variant
+    then tries the average of the family's best trials, with more dimensions for the extra answers.
     """
     by_name, starts = {variant.name: variant for variant in variants}, {}
     for proposal in (record.proposal for record in ordered):
@@ -59,7 +59,8 @@ def moved(variant: Variant, point: Configuration, move: Move) -> Configuration:
 class PatternSearch:
     """A local search that moves a variant's best point at random, in half of its ranges.
 
-    A move that succeeds is followed by one twice as long. One that fails is tried once in reverse.
+    A move that succeeds is followed by one twice as long. A move that fails is tried once in
+    reverse.
     """
 
     def __init__(self, variant: Variant) -> None:

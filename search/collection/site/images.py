@@ -26,7 +26,7 @@ def publish_images(paths: Sequence[Path], folder: Path) -> list[str]:
     folder.mkdir()
     names = []
     with warnings.catch_warnings(), ThreadPoolExecutor(_THREADS) as pool:
-        warnings.simplefilter("ignore")  # Of odd metadata, which changes no pixel.
+        warnings.simplefilter("ignore")  # Pillow warns of odd metadata, which changes no pixel.
         for content, suffix in pool.map(_copy, paths):
             names.append(hashlib.sha256(content).hexdigest()[:16] + suffix)
             (folder / names[-1]).write_bytes(content)

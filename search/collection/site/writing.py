@@ -47,7 +47,7 @@ def write_site(folder: Path, questions: pd.DataFrame, query: Query, stimuli: Sti
             study["images"] = publish_images(stimuli.images, new / "stimuli")
         else:
             study["words"] = stimuli.words
-        # Scripts and not JSON, which a page that is opened from disk may not fetch.
+        # These are scripts, because a page that is opened from disk is not allowed to fetch JSON.
         (new / "study.js").write_text(f"window.STUDY = {json.dumps(study)};\n")
         (new / "lists").mkdir()
         for number, rows in lists.items():

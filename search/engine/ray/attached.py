@@ -43,7 +43,7 @@ class AttachedRay:
 
 @contextmanager
 def attach(address: str, threads: int) -> Iterator[AttachedRay]:
-    """Join the cluster at `auto` or HOST:PORT. With these, Ray never starts one of its own."""
+    """Join the cluster at `auto` or HOST:PORT. With such an address, Ray never starts a cluster."""
     if address != "auto":
         _require_listener(address)
     import ray

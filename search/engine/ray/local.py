@@ -1,4 +1,4 @@
-"""The guarded start-up of a search's own Ray: with a token, and with no outside connection."""
+"""Starting a private Ray safely: with an authentication token and no outside connections."""
 
 import logging
 import math
@@ -28,7 +28,8 @@ from trainables.garbage import collection_paused
 
 #: Where Python looks for the home folder: the second is for Windows.
 HOME_VARIABLES = ("HOME", "USERPROFILE")
-# Keeps other users of this machine out. One for the process, as Ray remembers the first it sees.
+# Keeps other users of this machine out. There is one token for the whole process, because Ray
+# remembers the first that it sees.
 _TOKEN = secrets.token_hex(32)
 # Ray puts sockets some 70 characters below its folder, and their paths may have about 100.
 _LONGEST_TEMPORARY_FOLDER = 16
@@ -36,10 +37,11 @@ _LONGEST_TEMPORARY_FOLDER = 16
 
 @dataclass(frozen=True)
 class RunningRay:
-    """A Ray that has started, as a `slots.Site`. `scratch` is a temporary folder.
+    """A running Ray, as a `slots.Site`. `scratch` is a temporary folder.
 
-    `home` is the user's home folder, if Ray's processes were started with another. A shared
-    cluster has `workers` (perhaps none): the most nodes of each kind that its autoscaler runs.
+    `home` is the user's home folder, if Ray's processes were started with another. Only a shared
+    cluster has `workers`, which may be empty: the autoscaler's maximum number of nodes of each
+    kind.
     """
 
     scratch: Path
@@ -75,7 +77,7 @@ def live_capacity(workers: Counter[Node] | None) -> Capacity:
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """Set environment variables for a while."""
+    """Set environment variables for the duration of the context."""
     before = {name: os.environ.get(name) for name in variables}
     os.environ.update(variables)
     try:
@@ -89,10 +91,10 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def beside_our_packages() -> AbstractContextManager[None]:
-    """Change for a while to the folder that holds our packages. Call `ray.init` in there.
+    """Temporarily change to the folder that holds our packages. Call `ray.init` in this context.
 
     Ray puts that call's working folder first on its workers' path, where a user's own search.py or
-    trainables.py would be imported in place of ours.
+    trainables.py would be imported instead of ours.
     """
     return chdir(Path(__file__).absolute().parents[3])
 
@@ -102,9 +104,9 @@ def ray_variables() -> dict[str, str]:
     return {
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "off",  # Ray would still report that statistics are off.
-        # The usual share for Ray's objects, but of the job's memory and not of the machine's.
+        # Ray's usual share for its object store, but of the job's memory instead of the machine's.
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(int(0.3 * allowance.memory())),
-        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",  # Or `ray start` outlives SIGTERM by 30 s.
+        "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",  # Avoids a 30 s wait after SIGTERM.
         # Tune's actors have variables of their own, and cannot use a process started in advance.
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
@@ -112,9 +114,10 @@ def ray_variables() -> dict[str, str]:
 
 
 def shut_down() -> None:
-    """Disconnect from Ray, and end it if it is our own. Other threads may go on fitting meanwhile.
+    """Disconnect from Ray, and end it if we started it. Other threads may still be fitting.
 
-    Ray kills the process if one of them finalises an actor's handle during its shutdown.
+    Garbage collection is paused, because Ray kills the process if another thread finalises an
+    actor's handle during the shutdown.
     """
     import ray
 
@@ -134,7 +137,7 @@ def import_guarded() -> None:
 
 
 class LocalRay:
-    """A Ray of the search's own. `threads` is for each worker's libraries."""
+    """A Ray that the search starts itself. `threads` limits each worker's numerical libraries."""
 
     nodes = 1
 
@@ -176,7 +179,7 @@ class LocalRay:
         return Node(allowance.cores(), present if named is None else min(present, named))
 
     def _most_cores(self, resources: Resources) -> int:
-        """Return each node's share of `resources.slots` in cores, as memory may have set it."""
+        """Return each node's share of `resources.slots` in cores, so that memory limits hold."""
         if self.nodes == 1 or not resources.slots:
             return sys.maxsize
         return math.ceil(math.ceil(resources.slots / self.nodes) * resources.cpus)
@@ -190,7 +193,7 @@ def guarded(on_loopback: bool = True) -> Iterator[tuple[Path, dict[str, str]]]:
     variables = ray_variables() | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
     if on_loopback:
         variables |= private.LOOPBACK_ONLY
-    # Ray opens its own folder in there to all users, but this one stays closed.
+    # Ray makes its own subfolder accessible to all users, but this parent folder stays private.
     with scratch_folder() as scratch, environment(variables | {"RAY_TMPDIR": scratch}):
         private.prevent_metadata_queries(Path(scratch))
         user_packages = {"PYTHONUSERBASE": site.getuserbase()}  # From `pip install --user`.
@@ -213,7 +216,7 @@ def ray_log(path: Path) -> Iterator[None]:
 
 @contextmanager
 def messages_to(file: TextIO) -> Iterator[None]:
-    """Divert all that Ray logs or prints in this process."""
+    """Redirect everything that Ray logs or prints in this process."""
     logger = logging.getLogger("ray")
     handlers = logger.handlers
     with redirect_stdout(file), redirect_stderr(file):

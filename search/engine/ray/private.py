@@ -1,7 +1,8 @@
-"""Every use of Ray's private parts, each with the reason why its public API does not do.
+"""Every use of Ray's private API, each with the reason why the public API is not enough.
 
-They tie tripletune to one minor release of Ray. tests/search/engine/ray/test_private.py tests each.
-Ray is imported inside the functions, as `LOOPBACK_ONLY` must be set before its first import.
+These uses tie tripletune to one minor release of Ray, and tests/search/engine/ray/test_private.py
+tests each. Ray is imported inside the functions, because `LOOPBACK_ONLY` must be set before its
+first import.
 """
 
 from collections.abc import Iterator, Mapping
@@ -49,9 +50,10 @@ def free_resources() -> dict[str, dict[str, float]]:
 
 
 def autoscaler_config(gcs_address: str) -> dict[str, Any]:
-    """Return the cluster file of the autoscaler on this machine, or nothing if there is none.
+    """Return the cluster file of the autoscaler on this machine, or {} if there is none.
 
-    Ray does not publish which nodes it can launch. Only a command line names the file.
+    Ray does not publish which nodes it can launch, and the file is named only on the autoscaler's
+    command line.
     """
     port = gcs_address.rpartition(":")[2]
     for process in psutil.process_iter(["cmdline"]):
@@ -65,9 +67,10 @@ def autoscaler_config(gcs_address: str) -> dict[str, Any]:
 
 @contextmanager
 def tune_survives_lost_tasks() -> Iterator[None]:
-    """Make Tune treat any lost task as the death of its actor, for the time of the context.
+    """Within the context, make Tune treat any lost task as the death of its actor.
 
-    Tune ends the whole run if Ray kills an actor for its memory, or a node dies with a result.
+    Otherwise Tune ends the whole run if Ray kills an actor for using too much memory, or if a node
+    dies while it holds a result.
     """
     from ray.air.execution._internal.actor_manager import RayActorManager
     from ray.exceptions import RayActorError, RayTaskError

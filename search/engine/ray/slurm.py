@@ -1,4 +1,4 @@
-"""A Ray of the search's own across the nodes of a SLURM job.
+"""A private Ray cluster across the nodes of a SLURM job.
 
 Its head is in the search's process, on the job's first node. On each other node, `srun` runs this
 module, which runs `ray start`. Ray chooses free ports, and only this job has the token, so jobs may
@@ -28,7 +28,7 @@ from trainables.errors import InputError, counted
 #: How long the other nodes have to join. Imports from a busy network disk can take minutes.
 _JOIN_SECONDS = 300
 _END_SECONDS = 15
-#: All that the job has on each node. A node that fails or ends takes no other with it.
+#: The step gets all the job's resources on each node, and survives a node that fails or ends.
 _STEP = ("--ntasks-per-node=1", "--whole", "--no-kill", "--kill-on-bad-exit=0", "--wait=0")
 #: The variables that `srun` reads as the step's size, layout or streams. With one of them it may
 #: ignore `--whole`, or be rejected. `sbatch` sets them, and passes on those of an enclosing job.
@@ -36,20 +36,20 @@ _STEP_VARIABLES = re.compile(
     r"(SLURM|SRUN)_(CPU_BIND|CPUS_PER_|DIST|EXACT|EXCLUSIVE|GPU|GRES|MEM_|NPROCS|NTASKS|STD"
     r"|STEP_GRES|TRES_)"
 )
-#: The ports that `ray start` would fix. With 0 it takes free ones.
+#: The ports for which `ray start` has fixed defaults. With 0, it chooses free ones.
 _PORTS = ("min-worker-port", "max-worker-port", "dashboard-agent-listen-port")
 _QUOTED_LINES = 3
 
 
 class SlurmRay(LocalRay):
-    """The job's nodes, which are taken to be like the first until they have joined."""
+    """A Ray on the job's nodes, which are assumed to be like the first until they have joined."""
 
     def __init__(self, threads: int) -> None:
         super().__init__(threads)
         if not os.environ.keys() >= {"SLURMD_NODENAME", "SLURM_JOB_NUM_NODES"}:
             raise InputError(
                 "--address slurm: this is not a node of a SLURM job. Submit the search with "
-                "`sbatch cluster/slurm.sbatch`, followed by its space and options."
+                "`sbatch cluster/slurm.sbatch`, followed by the search space and options."
             )
         self.nodes = int(os.environ["SLURM_JOB_NUM_NODES"])
 
@@ -60,7 +60,7 @@ class SlurmRay(LocalRay):
     def running_on_all(
         self, log: Path, resources: Resources, warn: Callable[[list[str]], None]
     ) -> Iterator[RunningRay]:
-        """Start Ray on every node. `warn` is told of nodes that the search must do without."""
+        """Start Ray on every node. `warn` is called if nodes fail to join or are lost."""
         with self.running(log, resources) as head:
             if self.nodes == 1:
                 yield head
@@ -76,14 +76,14 @@ class SlurmRay(LocalRay):
     def _step(
         self, arguments: list[str], log: Path, warn: Callable[[list[str]], None]
     ) -> Iterator["_Step"]:
-        """Run `serve` on every node for the time of the context.
+        """Run `serve` on every node for the duration of the context.
 
-        The step includes the first node, where it does nothing. SLURM gives a step the job's total
-        of `--gpus`, and rejects it if its nodes have fewer.
+        The step includes the first node, where it does nothing, because SLURM gives a step the
+        job's total of `--gpus` and rejects the step if its nodes have fewer.
         """
         options = [*_STEP, f"--nodes={self.nodes}", f"--ntasks={self.nodes}", "--export=ALL"]
-        # Of that total, an overlapping step gets only one GPU on each node but the last. A search
-        # that is itself in a step must overlap all the same.
+        # With `--gpus`, an overlapping step gets only one GPU on each node but the last. A search
+        # that itself runs in a step must overlap anyway.
         if "SLURM_GPUS" not in os.environ or "SLURM_STEP_ID" in os.environ:
             options.append("--overlap")
         module = [sys.executable, "-P", "-m", __name__, os.environ["SLURMD_NODENAME"]]
@@ -97,7 +97,7 @@ class SlurmRay(LocalRay):
                 stdin=subprocess.PIPE,
                 stderr=file,
                 env=variables | {"OMP_NUM_THREADS": str(self._threads)},
-                start_new_session=True,  # Or a Ctrl-C would end the nodes under the search.
+                start_new_session=True,  # So that Ctrl-C does not end nodes that are in use.
             )
         try:
             yield (step := _Step(srun, self.nodes - 1, log, warn))
@@ -109,10 +109,10 @@ class SlurmRay(LocalRay):
 
 
 class _Step:
-    """Watches the `srun` that runs Ray on so many `others` nodes.
+    """Watches the `srun` that runs Ray on the job's other nodes. `others` is their number.
 
     If none of them joins, the job is set up wrongly, and the search stops so that SLURM frees them.
-    If only some are missing, or they are lost later, the search goes on with a warning.
+    If only some are missing, or they are lost later, the search continues with a warning.
     """
 
     def __init__(
@@ -173,7 +173,7 @@ class _Step:
 
 @dataclass(frozen=True)
 class _WatchedRay(RunningRay):
-    """The search looks up the capacity every second, which is when the `step` is reviewed."""
+    """A Ray that reviews its `step` whenever the search looks up the capacity, once a second."""
 
     step: _Step = field(kw_only=True)
 
@@ -184,7 +184,7 @@ class _WatchedRay(RunningRay):
 
 
 def serve(first_node: str, address: str, most_cores: str) -> None:
-    """Be a node of the Ray at `address` until the input ends, and then leave nothing behind."""
+    """Run a node of the Ray at `address` until standard input ends, and then clean up."""
     if os.environ["SLURMD_NODENAME"] == first_node:
         return
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -49,12 +49,12 @@ class PackTrainable(tune.Trainable):
         if config["gpus"]:
             faults = (family.scheduling.gpu_fault() for family in families.values())
             fault = next(filter(None, faults), None)
-        if fault and config["gpus"] < 1 and lacks_memory(fault):  # Filled by the search's own fits.
+        if fault and config["gpus"] < 1 and lacks_memory(fault):  # Our other fits share this GPU.
             fault = None
         self._deliveries: Iterator[Delivery] = iter([Delivery(ends_pack=True, gpu_fault=fault)])
 
     def load(self, pack: Pack | None) -> None:
-        """Begin a pack with the next step. None ends the Tune trial."""
+        """Set the pack that the next step begins. None ends the Tune trial."""
         self._stopped: set[int] = set()
         self._deliveries = iter(())
         if pack:

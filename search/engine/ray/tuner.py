@@ -24,12 +24,12 @@ from search.errors import RunError, last_line
 from trainables.contract import Family, Folds
 
 _TUNE_VARIABLES = {
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # The study is the record.
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # And a run resumes from the study.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # The Optuna study records the results.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # A run resumes from the study, not from Tune.
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output has no silent level.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_RESULT_BUFFER_LENGTH": "1",  # The driver answers each delivery before the next step.
-    "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",  # Or Tune restarts the slot without telling.
+    "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",  # Otherwise Tune silently restarts a slot.
     "TUNE_MAX_PENDING_TRIALS_PG": str(MOST_WAITING),
 }
 _LESS_MEMORY = "Raise resources.cpus, so that fewer trials share a node, or fit smaller models"
@@ -58,7 +58,7 @@ class Tuner:
             home=self._cluster.home,
         )
         driver = _Driver(slots, self._interrupted)
-        # It would warn, slot by slot, that the loggers which are turned off wrote nothing.
+        # Tune would warn for every slot that the disabled loggers wrote nothing.
         logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)
         try:
             with environment(_TUNE_VARIABLES), private.tune_survives_lost_tasks():
@@ -67,7 +67,7 @@ class Tuner:
             logging.getLogger("ray").exception("Tune failed")
             raise driver.failure or RunError(
                 f"Ray Tune failed: {last_line(error)}. Finished trials are saved, and the same "
-                "command resumes. state/ray.log in the run folder has more."
+                "command resumes. See state/ray.log in the run folder for details."
             ) from None
         if driver.failure:
             raise driver.failure
@@ -124,7 +124,7 @@ class _Driver(tune.Callback):
     ) -> None:
         if result["done"]:
             return
-        # These are taken out of the result, or Tune would hold on to them for good.
+        # These are removed from the result, or Tune would keep them in memory indefinitely.
         if "actor" in result:
             self._workers[trial.trial_id] = result.pop("actor"), result.pop("location")
         delivery, (actor, location) = result.pop("delivery"), self._workers[trial.trial_id]
@@ -181,7 +181,7 @@ class _OpenSlots(Searcher):
 
 
 class _CloseSurplusSlots(FIFOScheduler):
-    """A scheduler is the one hook that Tune calls at every turn with the means to stop a trial."""
+    """Stops surplus slots. Only a scheduler is called on every turn and can also stop a trial."""
 
     def __init__(self, driver: _Driver) -> None:
         super().__init__()  # type: ignore[no-untyped-call]

@@ -45,7 +45,8 @@ def run_experiment(plan: Plan, repeats: int, out: Path | None) -> None:
     ]
     if (most := int(questions.votes().sum(axis=1).max())) < (u := max(CELLS)[0]):
         heading.append(
-            f"No triplet has more than {counted(most, 'answer')}, so u up to {u} keeps all."
+            f"No triplet has more than {counted(most, 'answer')}, so keeping up to u = {u} answers "
+            "per triplet keeps them all."
         )
     tasks = {
         f"u{u}-r{r}-{repeat}": {"u": u, "r": r, "repeat": repeat}

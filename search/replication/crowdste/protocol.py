@@ -1,4 +1,11 @@
-"""Section 3.3 of the Crowd-STE paper: one repeat of one cell of its Tables 2 and 3."""
+"""Section 3.3 of the Crowd-STE paper: one repeat of one cell of its Tables 2 and 3.
+
+Training and validation share no triplet, and every repeat draws its own subsets. Aggregation
+accuracy on validation selects each method's fit. The reported aggregation accuracy uses all
+answers, including the training answers, as in the paper. A tied vote earns half a credit, whereas
+the paper gives it to the second option. Models answer as the average worker, with object
+difficulty, and are fitted by this project's L-BFGS.
+"""
 
 import zlib
 from collections.abc import Sequence
@@ -25,7 +32,7 @@ CELLS = tuple(dict.fromkeys(TABLE_2 + TABLE_3))
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """What all repeats share. `truth` are the category triplets, if the objects have labels."""
+    """What all repeats share. `truth` has the category triplets, if the objects have labels."""
 
     answers: Answers
     truth: Indices | None
@@ -51,7 +58,10 @@ def truth_of(objects: Sequence[str], labels: Sequence[str]) -> Indices:
 
 
 def subsets(answers: Answers, u: int, r: float, seed: int) -> tuple[Answers, Answers]:
-    """Draw training and validation answers: a share r of the triplets each, u answers at most."""
+    """Draw training and validation answers.
+
+    Each set gets a share `r` of the triplets, and at most `u` answers to each triplet.
+    """
     random, questions = np.random.RandomState(seed), Questions.of(answers)
     order = sorting([questions.question, random.permutation(len(answers))])
     question = questions.question[order]

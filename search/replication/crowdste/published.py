@@ -5,7 +5,9 @@ import pandas as pd
 DATASETS = ("food", "scene")
 
 #: Data set, u, r, method, selected variant, category-based and aggregation-based accuracy. None
-#: marks a figure that our copy of the paper does not give reliably: see docs/paper.md.
+#: marks a figure that our copy of the paper does not give reliably. Its extracted text lacks the
+#: aggregation accuracy of tste and crowd-tste, contradicts the paper's prose for Food's category
+#: accuracy at r = 0.2, and gives two values for the aggregation accuracy of ste on Food at u = 10.
 _FIGURES = (
     ("food", 5, 0.05, "ste", "", 0.8700, 0.7915),
     ("food", 5, 0.05, "crowd-ste", "-s-d", 0.8927, 0.8168),

@@ -18,7 +18,8 @@ from trainables.data.sources.colour_mnist import CREDIT
 from trainables.devices import gpu_fault
 from trainables.errors import InputError, counted, listing
 
-#: Under `gpus: auto`. One fit to these small images leaves most of a GPU idle.
+#: The number of parallel fits under `gpus: auto`. One fit to these small images leaves most of a
+#: GPU idle.
 _FITS_ON_A_GPU = 4
 _PACKAGES = ("tripletune", "numpy", "scikit-learn", "torch", "torchvision", "mlxtend")
 _DIFFERENCES = (

@@ -1,4 +1,9 @@
-"""Sections 4.2 and 4.4 of the multiview paper: one fit to simulated workers, and its scores."""
+"""Sections 4.2 and 4.4 of the multiview paper: one fit to simulated workers, and its scores.
+
+The authors' linear evaluation keeps its best epoch on the test set. Ours is one logistic regression
+that never sees the test set. The paper does not say whether 2-anchors scores the anchors
+themselves, and we do not score them.
+"""
 
 import time
 from collections.abc import Iterator

@@ -13,8 +13,9 @@ from trainables.settings import Configuration, Value
 
 FAMILY = FAMILIES["multiview"]
 
-#: By simulation setting, beside the family's defaults. Simulated workers never err, so embeddings
-#: need no penalty. A weak one on preferences lets setting 3's mixed workers drift to the pure ones.
+#: The changes to the family's defaults, by simulation setting. Simulated workers never err, so
+#: embeddings need no penalty. A weak penalty on preferences would let the mixed workers of setting
+#: 3 drift towards the pure ones.
 _SHARED: Configuration = {
     "start": "smooth",
     "dim": 64,
@@ -23,6 +24,8 @@ _SHARED: Configuration = {
     "embedding_penalty": 0.0,
     "preference_penalty": 3.0,
 }
+#: The penalty of 20 was chosen to widen the gaps in Table 6, which only the training answers
+#: determine. It costs some accuracy.
 _TUNED = {1: _SHARED, 2: _SHARED, 3: {**_SHARED, "preference_penalty": 20.0}}
 
 _MODEL, _DATA = "space.multiview.", "data.simulate."
@@ -59,7 +62,7 @@ class Recipe:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """All that decides the result of a fit, beside its setting, model and seed."""
+        """Everything that determines a fit's result, apart from its simulation, model and seed."""
         return {
             "paper": FAMILY.name,
             "simulate": self.simulation.model_dump(include=set(_SIZES)),
@@ -82,7 +85,7 @@ class Recipe:
 
 
 def make_recipe(assignments: Sequence[str]) -> Recipe:
-    """Return the recipe under each `--set KEY=VALUE`. An InputError has all faults together."""
+    """Return the recipe with each `--set KEY=VALUE` applied. An InputError lists all errors."""
     faults: list[str] = []
     given: dict[str, Any] = {}
     for names, value in document.parse_changes(assignments, faults):

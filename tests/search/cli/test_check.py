@@ -55,7 +55,7 @@ def test_a_row_is_read_back_and_groups_are_counted(write, capsys, text, sentence
     said = capsys.readouterr().out
     assert f"line 2: a worker found {sentence}" in said
     assert "Objects each in 1 to 3 (median 1) answers" in said
-    assert "Groups  7 that no triplet connects, of 3 objects" in said
+    assert "Graph   the objects form 7 connected components, of 3 objects" in said
     assert "Too few answers for the largest models" in said
 
 
@@ -64,7 +64,8 @@ def test_no_number_of_answers_is_called_enough_and_too_many_dimensions_are_notic
     assert main(check) == main([*check, "--json"]) == 0
     assert not re.search("enough|dimension", capsys.readouterr().out)
     assert main([*check, "--set=data.simulate.objects=10", "--set=space.crowdste.dim=200"]) == 0
-    assert "span at most 9 dimensions, and the space goes up to 200" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "span at most 9 dimensions, and the search space goes up to 200" in said
 
 
 def test_the_amount_is_weighed_against_the_largest_model_without_images():

@@ -146,7 +146,7 @@ def test_chosen_questions_that_recur_go_to_different_lists():
         (2, 5, 20, {}, "has 2 objects, and a study takes from 3"),
         (4, 5, 40, {}, "4 objects give only 12 different questions.*Lower questions to 12"),
         (100, 2, 20, {}, "takes at least 100. Raise workers to at least 7, raise questions"),
-        (9, 5, 20, {"checks": 8, "shared": 13}, "no room for 8 checks, 1 repeat and 13 shared"),
+        (9, 5, 20, {"checks": 8, "shared": 13}, "too short for 8 checks, 1 repeat and 13 shared"),
         (9, 5, 20, {"repeats": 12}, "only 7 that could be repeated. Lower repeats"),
         (9, 0, 20, {}, "workers must be a whole number from 1 to 10,000, got 0"),
         (9, 5, 2.5, {}, "questions must be a whole number"),

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from search.config.plan import make_plan
+from search.config.parsing import parse
+from search.config.plan import make_plan, plan_for
 from search.config.summary import notices
 from search.pipeline.folders import default_folder
 from search.run import main
@@ -88,7 +89,7 @@ def test_points_make_a_grid_with_inclusive_bounds(plan_of):
         ("space.crowdste.kernel=cauchy", 'must be gaussian or student_t, got "cauchy"'),
         ("space.crowdste.kernel={low: 1, high: 2}", "has no range"),
         ("space.crowdste.dims=3", 'Did you mean "dim"?'),
-        ("space.crowdste=3", "must map settings to values"),
+        ("space.crowdste=3", "must map hyperparameters to values"),
         ("space.crowd_ste.dim=3", "not a model family"),
         ("space=null", "must have a block for a model family"),
         ("serach.trials=3", 'serach is not a known key. Did you mean "search"?'),
@@ -133,7 +134,7 @@ def test_a_bad_key_is_named_with_its_rule(assignment, message):
         ("search:\n  trials: 1\n  trials: 2\n", 'line 3: the key "trials" is given twice'),
         ("search:\n\ttrials: 1\n", "line 2: not valid YAML"),
         ("anchor,left,right\n", "Answers go after --data"),
-        ("", "a space is a YAML mapping"),
+        ("", "a search space is a YAML mapping"),
         ("a: &a [*a]\n", "too deeply nested"),
         (b"\xff\x00\x01", "not YAML text"),
     ],
@@ -143,6 +144,17 @@ def test_a_bad_file_is_named(write, content, message):
     with pytest.raises(InputError, match=str(path)) as caught:
         make_plan(str(path))
     assert message in str(caught.value)
+
+
+def test_a_search_space_without_a_file_is_not_named_as_one(tmp_path):
+    source = tmp_path / "space"  # An input bundle and run.json store a dict's source like this.
+    keys = {"data": {"simulate": {}}, "space": {"bayes": {"features": "true"}}}
+    with pytest.raises(InputError, match=r"^space: every variant"):
+        plan_for(parse(source, keys))
+    source.touch()
+    with pytest.raises(InputError) as caught:
+        plan_for(parse(source, keys))
+    assert str(caught.value).startswith(f"{source}: every variant")
 
 
 def test_all_faults_come_together_with_status_2_and_no_ray(write, tmp_path):

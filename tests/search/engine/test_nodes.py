@@ -1,5 +1,7 @@
 """What trials ask for, and what is refused."""
 
+from pathlib import Path
+
 import pytest
 
 from search.config.spec import Resources
@@ -67,8 +69,10 @@ def test_who_gets_a_gpu(gpus, cluster, families, shares):
 )
 def test_a_refusal_says_what_was_asked_and_what_exists(asked, cluster, said):
     with pytest.raises(InputError, match=said):
-        require([asked], cluster, "space.yaml")
-    require([asked], capacity(*cluster.present.values(), launchable={Node(8, 1): 1}), "space.yaml")
+        require([asked], cluster, Path("space.yaml"))
+    require(
+        [asked], capacity(*cluster.present.values(), launchable={Node(8, 1): 1}), Path("space.yaml")
+    )
 
 
 def test_only_workers_that_may_start_count():

@@ -87,7 +87,7 @@ def test_a_command_that_now_means_another_run_is_refused_with_the_one_that_resum
     assert run.main([*command, "--trials=1"]) == run.main([*command, "--trials=2"]) == 0
     write(table.rename(columns={"unknown": "p_id"}).to_csv(index=False))
     assert run.main([*command, "--trials=3"]) == 2
-    assert capsys.readouterr().err.endswith("To go on with that run: tripletune run 'my run'\n")
+    assert capsys.readouterr().err.endswith("To resume that run: tripletune run 'my run'\n")
     assert run.main(["my run", "--trials=3"]) == 0
     stored = AnalysedRun(tmp_path / "my run")
     assert (len(stored.records), stored.data.workers) == (3, 0)
