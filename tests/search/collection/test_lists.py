@@ -152,7 +152,7 @@ def test_chosen_questions_that_recur_go_to_different_lists():
         (9, 5, 2.5, {}, "questions must be a whole number"),
         (9, 5, 20, {"checks": -1}, "checks must be a whole number from 0"),
         (9, 5, 20, {"query": "pairs"}, "query must be one of anchored, odd_one_out"),
-        (900, 10_000, 500, {}, "more than 1,000,000"),
+        (900, 10_000, 500, {}, "more than the limit of 1,000,000"),
     ],
 )
 def test_an_impossible_request_says_what_to_change(objects, workers, questions, more, message):

@@ -233,5 +233,5 @@ def test_workers_that_training_lacks_are_counted():
     plan = make_plan("crowdste", (), ["split.by=worker"])
     tested = len(set(plan.dataset.answers.worker[plan.split.fold == TEST]))
     validation, test = notices(plan)
-    assert validation.endswith(f": {40 - tested} workers.")
-    assert test.endswith(f": {tested} workers.")
+    assert validation.startswith(f"The validation answers include {40 - tested} workers with no")
+    assert test.startswith(f"The test answers include {tested} workers with no")
