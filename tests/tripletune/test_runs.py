@@ -43,9 +43,10 @@ def without_windows():
 
 def test_a_run_has_the_tables_of_its_files_under_integer_ids(run):
     assert isinstance(results.load(run.path), tt.Run)
-    for name in ("leaderboard", "trials", "best/embedding", "best/axes", "best/aggregated"):
+    for name in ("trials", "best/embedding", "best/axes", "best/aggregated"):
         table, stored = getattr(run, name.split("/")[-1])(), pd.read_csv(run.path / f"{name}.csv")
         assert_frame_equal(pd.read_csv(StringIO(table.to_csv(index=False))), stored)
+    assert_frame_equal(run.leaderboard(), pd.read_parquet(run.path / "leaderboard.parquet"))
     assert set(run.embedding()["object"]) == set(run.aggregated()["choice"]) == set(range(1, 13))
     assert set(run.workers()["worker"]) == set(range(1, 7))
     (pair,) = run.similarities([10, np.int64(2)]).itertuples()
@@ -102,7 +103,7 @@ def test_a_map_is_coloured_by_classes_given_by_id_and_can_drop_its_labels(run):
 def test_a_map_coloured_by_numbers_has_a_labelled_colour_bar(run):
     axes, values = (
         run.plot_map(color="difficulty"),
-        run.difficulty().set_index("object")["difficulty"],
+        run.objects().set_index("object")["difficulty"],
     )
     (bar,) = axes.child_axes
     assert (bar.get_ylabel(), axes.get_legend()) == ("difficulty", None)
@@ -115,10 +116,10 @@ def test_a_map_coloured_by_numbers_has_a_labelled_colour_bar(run):
 
 def test_a_notebook_shows_the_verdict_and_the_leaderboard_as_plain_text(run):
     page = run._repr_html_()
-    assert "crowd-ste-s is selected" in page
+    assert "<p>The best model predicts 70% of held-out answers" in page
     assert f"{run.leaderboard()['test_log_loss'][0]:.4f}" in page
     assert "&lt;b&gt;run" in page
-    assert "crowd-ste-s is selected" in repr(pickle.loads(pickle.dumps(run)))
+    assert "by validation log loss, is crowd-ste-s" in repr(pickle.loads(pickle.dumps(run)))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ import pandas as pd
 from search.analysis import AnalysedRun
 from search.findings.attributes import beside
 from search.ranking.comparisons import NAMES
-from search.reporting import sentences
+from search.reporting.sentences.models import verdict
 from trainables.data.readers.tables.cells import as_text
 from trainables.errors import InputError, counted, listing, quoted, suggest
 from trainables.fitted.model import FittedModel
@@ -172,8 +172,8 @@ class Run(RunTables):
         """Return the report's methods section, with its references below it.
 
         >>> import tripletune as tt
-        >>> tt.load("runs/example").methods()[:17]
-        'We analysed 1,500'
+        >>> tt.load("runs/example").methods()[:23]
+        'Data. We analysed 1,500'
         """
         return self._methods.text
 
@@ -181,8 +181,8 @@ class Run(RunTables):
         """Return the references of `methods` as BibTeX.
 
         >>> import tripletune as tt
-        >>> tt.load("runs/example").bibtex().splitlines()[0]
-        '@inproceedings{li2021,'
+        >>> "@inproceedings{li2021," in tt.load("runs/example").bibtex()
+        True
         """
         return self._methods.bibtex
 
@@ -284,10 +284,10 @@ class Run(RunTables):
         if not self._run.board.rows:
             return said
         board, metric = self.leaderboard(), self._run.search.metric
-        scores = dict.fromkeys([metric, "log_loss", "accuracy"])
-        shown = ["rank", "variant", "selected", "tie_winner", "trials"]
-        shown += [f"{part}_{score}" for part in ("val", "test") for score in scores]
-        table = board.filter(shown).dropna(axis=1, how="all")
+        scores = dict.fromkeys(["accuracy", "log_loss", metric])
+        shown = ["rank", "description", "variant", "selected", "tie_winner"]
+        shown += [f"{part}_{score}" for part in ("test", "val") for score in scores]
+        table = board.filter([*shown, "trials"]).dropna(axis=1, how="all")
         return said + table.to_html(index=False, na_rep="", float_format="{:.4f}".format)
 
     def _summary(self) -> list[str]:
@@ -297,11 +297,11 @@ class Run(RunTables):
             return [f"{head} so far. Repeat the search to finish it."]
         winner, simulated = run.board.winner.proposal, " simulated" if run.data.simulated else ""
         return [
-            f"{head} on {run.data.answers:,}{simulated} answers. Selected on validation "
-            f"{NAMES[run.search.metric]}: {winner.variant}, with "
-            f"{listing(as_assignments(winner.configuration))}.",
-            " ".join(sentences.verdict(run)),
-            *([f"Its model and tables are those of {self._model}."] if self._model else []),
+            f"{head} on {run.data.answers:,}{simulated} answers.",
+            str(verdict(run)),
+            f"The selected variant, by validation {NAMES[run.search.metric]}, is {winner.variant}. "
+            f"Its hyperparameters are {listing(as_assignments(winner.configuration))}.",
+            *([f"The model and tables in use are those of {self._model}."] if self._model else []),
         ]
 
     def _as_estimator(self, fitted: FittedModel) -> TripletEmbedding:
