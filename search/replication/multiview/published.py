@@ -31,5 +31,8 @@ TABLE_7 = {
 
 
 def colour_shares(setting: int) -> list[float]:
-    """Return Table 6 as each worker's preference for the colour view."""
+    """Return Table 6 as each worker's preference for the colour view.
+
+    The paper gives settings 2 and 3 for the digit view, so one minus each figure is returned.
+    """
     return [each if setting in _COLOUR_FIRST else round(1 - each, 4) for each in TABLE_6[setting]]
