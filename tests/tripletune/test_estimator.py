@@ -121,7 +121,7 @@ def test_every_row_gets_a_result_and_what_is_unknown_a_notice(model):
 
 
 def test_unconnected_groups_have_no_similarity_and_no_prediction():
-    with pytest.warns(tt.Notice, match="2 groups"):
+    with pytest.warns(tt.Notice, match="2 connected components"):
         model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [4, 5, 6]] * 5)
     assert model.similarity_matrix().loc[1].isna().tolist() == [False] * 3 + [True] * 3
     with pytest.warns(tt.Notice, match="left blank"):

@@ -120,7 +120,7 @@ def changed(table, value):
         (lambda s: {"distances": s.distances.to_numpy()}, "An array's ids are its row numbers"),
         (lambda s: {"distance": s.distances}, 'Did you mean "distances"'),
         (lambda s: {"distances": s.distances, "model": "pixels"}, "exactly one of the keys"),
-        (lambda s: {"vectors": s.vectors, "layer": 2}, "layer goes with a model"),
+        (lambda s: {"vectors": s.vectors, "layer": 2}, "layer applies only to a model"),
         (lambda s: {"model": "pixels", "layer": "last"}, "-1 for the last. Got last"),
         (lambda s: {"model": "pixels"}, "pixels reads images, and there are none"),
         (lambda s: {"attribute": "sise"}, 'Did you mean "size"'),

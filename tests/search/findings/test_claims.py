@@ -200,7 +200,7 @@ def test_chains_of_questions_are_noticed_and_a_list_of_all_triplets_is_not(write
 
     rows = list(chained(np.random.default_rng(0)))
     assert "So the split is by worker" in about(rows)[0]
-    assert "its scores are too good" in about(rows, "split.by=triplet")[0]
+    assert "its scores are too optimistic" in about(rows, "split.by=triplet")[0]
     assert not about(rows, "split.by=worker")
     for place in range(3):
         listed = [(*each, each[place], "w") for each in itertools.combinations(range(14), 3)]

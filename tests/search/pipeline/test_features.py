@@ -75,9 +75,9 @@ def test_auto_leaves_out_what_the_data_cannot_support_and_says_why(study, write)
     assert unused in notices(plan)
     with pytest.raises(InputError, match="Without features or an image encoder"):
         make_plan("auto", [answers], ["split.by=object"])
-    with pytest.raises(InputError, match="every variant of the space reads features"):
+    with pytest.raises(InputError, match="every variant of the search space needs features"):
         make_plan(str(write("space: {bayes: {features: true}}", "s.yaml")), [answers])
-    assert "No variant of this space reads" in " ".join(
+    assert "No variant of this search space uses" in " ".join(
         notices(make_plan("crowdste", [answers], features=features))
     )
 
@@ -86,7 +86,7 @@ def test_auto_leaves_out_matrices_for_a_large_crowd_unless_it_is_told_not_to():
     large = ["data.simulate={workers: 1500, answers: 9000}"]
     plan = make_plan("auto", (), large)
     assert not any("-m" in name for name in names(plan))
-    assert "(search.skip_slow: false allows it)" in " ".join(notices(plan))
+    assert "(set search.skip_slow: false to allow it)" in " ".join(notices(plan))
     for other in (
         make_plan("crowdste", (), large),
         make_plan("auto", (), [*large, "search.skip_slow=false"]),
@@ -143,7 +143,7 @@ def test_predict_places_new_objects_and_gives_intervals(study, tmp_path, capsys)
         return pd.read_csv(out), capsys.readouterr().out
 
     (placed, said), (blind, hint) = predicted(study.given[1]), predicted()
-    assert "Placed by their features alone: 6 objects" in said
+    assert "Embedded from their features alone: 6 objects" in said
     assert "Given their features, this model can embed them." in hint
     assert (placed["predicted"] == placed["odd"]).mean() > 0.75
     assert placed["p_predicted"].between(placed["p_low"], placed["p_high"]).mean() > 0.95
@@ -209,7 +209,7 @@ def test_a_model_of_names_places_new_ones_by_itself(study, tmp_path, monkeypatch
     model.save(tmp_path / "model")
     questions, out = study.folder / "questions.csv", tmp_path / "out.csv"
     assert predict.main([str(tmp_path / "model"), str(questions), f"--out={out}"]) == 0
-    assert "Placed by their names alone" in capsys.readouterr().out
+    assert "Embedded from their names alone" in capsys.readouterr().out
     accuracy = pd.read_csv(out).eval("predicted == odd").mean()
     assert model.place(names=study.features.index).score(questions) == accuracy > 0.75
 

@@ -203,7 +203,7 @@ def test_a_file_of_weights_reaches_the_fit_and_is_part_of_the_run(tmp_path, caps
     assert "the images or their size differ" in capsys.readouterr().err
     safetensors.torch.save_file(resnet18().state_dict(), tmp_path / "mine.safetensors")
     assert run.main(arguments) == 2
-    assert "a file that the space names has changed" in capsys.readouterr().err
+    assert "a file that the search space names has changed" in capsys.readouterr().err
 
 
 @pytest.mark.usefixtures("without_ray")
@@ -283,13 +283,13 @@ def test_labels_that_group_nothing_are_not_evaluated_against(tmp_path, label):
     space = lay_out(tmp_path, QUICK)
     OBJECTS.assign(label=label).to_csv(tmp_path / "objects.csv", index=False)
     assert not make_plan(space).dataset.has_classes
-    assert any("no evaluation" in notice for notice in notices(make_plan(space)))
+    assert any("not scored on them" in notice for notice in notices(make_plan(space)))
 
 
 def test_labels_that_differ_in_case_only_are_pointed_out(tmp_path):
     space = lay_out(tmp_path, QUICK)
     OBJECTS.assign(label=["red", "Red", "dark"] * 8).to_csv(tmp_path / "objects.csv", index=False)
-    assert any(notice.endswith("apart: Red, red.") for notice in notices(make_plan(space)))
+    assert any(notice.endswith("different: Red, red.") for notice in notices(make_plan(space)))
 
 
 def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
@@ -308,14 +308,14 @@ def test_variants_that_are_left_out_ask_for_nothing(tmp_path):
         (["data.image_size=4"], "data.image_size must be at least 8, got 4"),
         (
             ["split.by=object", "space.multiview.encoder={choices: [table, resnet18]}"],
-            "cannot place them: ste, multiview-1, multiview-2, bayes. Split by triplet",
+            "cannot embed them: ste, multiview-1, multiview-2, bayes. Split by triplet",
         ),
         (["space.multiview.weights=absent"], "space.multiview.weights must be none, imagenet or"),
         (["space.multiview.weights=" + "x" * 300], "there is no"),
         (["data={simulate: {kind: digits}}"], "kind crowd or colour_mnist, got digits"),
         (["data={simulate: {kind: colour_mnist, seting: 1}}"], 'seting .* mean "setting"'),
         (["data={simulate: {kind: colour_mnist, objects: 150}}"], "multiple of 100, got 150"),
-        (["data={simulate: {kind: colour_mnist}, images: x}"], "colour_mnist brings its own"),
+        (["data={simulate: {kind: colour_mnist}, images: x}"], "colour_mnist provides its own"),
     ],
 )
 def test_faults_are_found_before_any_training(tmp_path, assignments, message):

@@ -207,7 +207,7 @@ def test_the_same_command_resumes_and_lost_answers_come_back_with_their_split(st
     ("more", "options", "message"),
     [
         ([], {"data": ["later.csv"]}, "none of its .* Give all batches together"),
-        (["--set", "split.folds=5"], {}, "has split.folds 3, which a run that continues it keeps"),
+        (["--set", "split.folds=5"], {}, "has split.folds 3, which a continued run must keep"),
         ([], {"out": "pilot/second"}, "lies within the pilot's folder"),
         ([], {"out": "pilot"}, "holds another run"),
         ([], {"pilot": "nowhere"}, "not a run folder"),

@@ -55,7 +55,7 @@ def test_few_images_get_a_pretrained_models_features_or_else_their_pixels(space,
     plan = plan_of(space)
     assert (encoders(plan), plan.split.folds) == ({"features"}, 5)
     assert plan.dataset.features.model == "pixels"
-    assert "with pixels as features, since facebook/dinov2-small " in plan.dataset.notices[0]
+    assert "pixels as features instead, since facebook/dinov2-small " in plan.dataset.notices[0]
     assert "pip install" in plan.dataset.notices[0]
     go_online(monkeypatch)
     plan = plan_of(space)
