@@ -1,5 +1,6 @@
-"""What a search fits: answers, model families and their scores. It imports neither Ray nor Optuna.
+"""The data, the model families and their metrics. Nothing here depends on the search.
 
-`registry.FAMILIES` holds the families, `contract.Family` says what each provides, and
-`contract.Family.fit_model` fits one model. `data` reads answers, and `stats` scores models.
+`registry.FAMILIES` holds the model families, `contract.Family` is their interface, and
+`contract.Family.fit_model` fits one model. `data` reads answers, and `stats` scores models. Only
+the module tune.py imports Ray, and no module imports Optuna.
 """

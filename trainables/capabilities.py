@@ -1,4 +1,4 @@
-"""What only some models can do, as protocols to test for with `isinstance`.
+"""Optional capabilities of models, as protocols to test for with `isinstance`.
 
 A class has a capability if it has the members: it need not inherit from the protocol.
 """
@@ -14,7 +14,10 @@ from trainables.settings import Configuration
 
 @runtime_checkable
 class Rotatable(Protocol):
-    """A model that fixes distances and not directions. The axes of any other mean something."""
+    """A model whose predictions depend only on distances, so that its axes may be rotated.
+
+    The axes of a model without this capability have a meaning of their own.
+    """
 
     def on_principal_axes(self) -> Self:
         """Return the model with each view centred and rotated, and the same predictions."""
@@ -22,7 +25,7 @@ class Rotatable(Protocol):
 
 @runtime_checkable
 class HasIntervals(Protocol):
-    """A model with 95% intervals. Each method returns the low ends stacked on the high ends."""
+    """A model with 95% intervals. Each method returns the lower and upper bounds, stacked."""
 
     def probability_intervals(self, triplets: Indices, worker: Indices) -> Floats: ...
 
@@ -34,7 +37,7 @@ class HasIntervals(Protocol):
 
 @runtime_checkable
 class HasGradients(Protocol):
-    """A model of one view that differentiates its predictions by the objects' coordinates."""
+    """A single-view model that can differentiate its predictions by the objects' coordinates."""
 
     def coordinate_gradients(self, answers: Answers) -> Iterator[Floats]:
         """Yield the (answers, pairs, dim) gradients of `log_probabilities`.
@@ -64,16 +67,17 @@ class HasStudentEmbedding(Protocol):
 
     @property
     def student_embedding(self) -> StudentEmbedding | None:
-        """It includes faint axes, and is None for a variant with another kernel or prior."""
+        """The embedding with all its axes, or None if the variant has another kernel or prior."""
 
 
 @dataclass(frozen=True)
 class WorkerTrait:
     """A number that a model learns about each worker, as a `column` of its table of workers.
 
-    `low` and `high` name the columns of its 95% interval. `heading` stands over it in a table, and
-    `title` over its figure. Traits that are shares add up to 1 for each worker. Any other is a
-    positive factor by which workers are ranked, on one scale only within a connected component.
+    `low` and `high` name the columns of its 95% interval. The report shows `heading` above the
+    trait's column and `title` above its figure. Traits with `is_share` add up to 1 for each worker.
+    Any other trait is a positive factor by which workers are ranked, and its values are comparable
+    only within a connected component.
     """
 
     column: str
@@ -105,7 +109,8 @@ class HasWorkerWeights(Protocol):
     def worker_weights(self) -> Floats | None:
         """The (workers, axes) weights on squared differences, or (workers, axes, axes) matrices.
 
-        The axes are those of all views. It is None for a variant in which workers do not differ.
+        The axes of all views are concatenated. The value is None for a variant in which all workers
+        have the same weights.
         """
 
     def with_worker_weights(self, weights: Floats) -> Self: ...
@@ -113,18 +118,18 @@ class HasWorkerWeights(Protocol):
 
 @runtime_checkable
 class EmbedsNewObjects(Protocol):
-    """A model that can embed an object which no answer shows.
+    """A model that can embed new objects, which appear in no answer.
 
-    One that reads features also has `has_features(objects, features)`, which marks those of its
-    objects for which it was fitted to these very features.
+    A model that reads features also has the method `has_features(objects, features)`. It returns
+    True for each of the given objects that had the same features during the fit.
     """
 
     @property
     def reads(self) -> Literal["images", "features"] | None:
-        """What it needs of a new object. It is None for a variant that cannot embed one."""
+        """The input needed to embed a new object, or None if the variant cannot embed one."""
 
     def with_objects(self, inputs: Any) -> Self:
-        """Return the model with new objects after its own, given their pixels or features."""
+        """Return a copy with new objects appended, given their pixels or features."""
 
 
 @runtime_checkable

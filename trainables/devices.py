@@ -1,4 +1,4 @@
-"""Whether a GPU works, the state of torch that fits need, and the wording of a fit's failure."""
+"""GPU checks, the torch configuration that fits need, and the messages for failed fits."""
 
 import re
 import sys
@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import torch
 
-NO_GPU = "It was given a GPU that this build of torch cannot use, and ran on a CPU."
-#: How torch words a failure of cuDNN. Any of these can also come from lack of memory.
+NO_GPU = "The fit ran on a CPU, because this build of torch cannot use the GPU that it was given."
+#: Torch's messages for a cuDNN failure. Lack of memory can also cause any of them.
 _CUDNN_FAULT = re.compile(
     "cuDNN (Frontend )?error|CUDNN_STATUS|[Uu]nable to find (an engine|a valid cuDNN algorithm)"
 )
-#: How torch and NVIDIA's libraries word a failure of the GPU or its driver.
+#: The messages of torch and NVIDIA's libraries for a failure of the GPU or its driver.
 _GPU_FAULT = re.compile(
     f"CUDA (driver )?error|CU(BLAS|SOLVER)_STATUS|AcceleratorError|{_CUDNN_FAULT.pattern}"
 )
-#: And how they word a call that no GPU could have run.
+#: Their messages for an invalid call, which would fail on any GPU.
 _BAD_CALL = re.compile("_STATUS_(NOT_SUPPORTED|BAD_PARAM|INVALID_VALUE)|invalid configuration")
 _NO_MEMORY = re.compile("out of memory|allocate memory|_STATUS_ALLOC_FAILED")
 #: With fewer bytes free on the GPU, a failure of cuDNN is put down to lack of memory.
@@ -27,8 +27,8 @@ _CUDNN_BYTES = 2**30
 
 @contextmanager
 def torch_defaults() -> Iterator[None]:
-    """Fit with gradients and in 32 bits, whatever the user's program has told torch."""
-    if not (torch := sys.modules.get("torch")):  # Then nobody has told it anything.
+    """Enable gradients and use float32, regardless of how the user's program configured torch."""
+    if not (torch := sys.modules.get("torch")):  # Torch is not imported, so it has its defaults.
         yield
         return
     dtype = torch.get_default_dtype()
@@ -47,10 +47,10 @@ def torch_defaults() -> Iterator[None]:
 
 @contextmanager
 def without_tf32() -> Iterator[None]:
-    """Make a GPU compute in float32 where it could round to TF32, as cuDNN does by default.
+    """Disable TF32, a lower precision that cuDNN uses by default, so that a GPU uses float32.
 
-    A flag that is unset reads as its parent's value. Parents are therefore set first, so that only
-    flags with a value of their own are changed, and the rest still inherit afterwards.
+    In torch, an unset flag inherits its parent's value. Parents are therefore set first, so that
+    only flags with a value of their own are changed, and the others still inherit afterwards.
     """
     import torch
 
@@ -78,10 +78,11 @@ def gpu_half_dtype() -> "torch.dtype":
 
 
 def gpu_fault(device: str = "cuda", convolutions: bool = False) -> str | None:
-    """Compute something on the GPU, and say what went wrong if anything did.
+    """Run a small computation on the GPU, and return the error message, or None if it works.
 
-    `torch.cuda.is_available()` is also true of a GPU for which this torch has no code. With
-    `convolutions`, also try cuDNN, which can be broken on a GPU that otherwise works.
+    `torch.cuda.is_available()` is not enough, because it is also true of a GPU that this build of
+    torch does not support. With `convolutions`, also test cuDNN, which can be broken on a GPU that
+    otherwise works.
     """
     import torch
 
@@ -91,13 +92,13 @@ def gpu_fault(device: str = "cuda", convolutions: bool = False) -> str | None:
                 _convolve(device)
             ones = torch.ones(8, 8, device=device)
             total = (ones @ ones).sum().item()
-    except Exception as error:  # Each of torch, the driver and NVIDIA's libraries has its own.
+    except Exception as error:  # Torch, the driver and NVIDIA's libraries raise different types.
         return _reason(error).splitlines()[0]
     return None if total == 8**3 else f"it gave {total:g} for a sum that is {8**3}"
 
 
 def _convolve(device: str) -> None:
-    """Run a convolution and its gradients, in the types in which networks score and train."""
+    """Run a convolution forwards and backwards, in the dtypes used for scoring and training."""
     import torch
 
     ones = torch.ones(8, 8, 3, 3, device=device).contiguous(memory_format=torch.channels_last)
@@ -107,7 +108,7 @@ def _convolve(device: str) -> None:
 
 
 def is_gpu_fault(reason: str) -> bool:
-    """Say whether the reason that `failure` gave lies with the GPU, and not with the fit."""
+    """Return True if a message from `failure` points to a faulty GPU, rather than to the fit."""
     return bool(_GPU_FAULT.search(reason)) and not _BAD_CALL.search(reason)
 
 
@@ -116,13 +117,13 @@ def lacks_memory(reason: str) -> bool:
 
 
 def usable_device(device: str, convolutions: bool = False) -> tuple[str, str | None]:
-    """Return the device to fit on, and a warning if that is not the one given."""
+    """Return the device to fit on, and a warning if the CPU must replace a broken GPU."""
     is_broken = device == "cuda" and gpu_fault(convolutions=convolutions)
     return ("cpu", NO_GPU) if is_broken else (device, None)
 
 
 def failure(error: Exception, device: str, smaller: str) -> str:
-    """Say why a fit failed. `smaller` names the settings that lower its need for memory."""
+    """Return the message for a failed fit. `smaller` names the keys to lower to save memory."""
     reason = _reason(error)
     if isinstance(error, MemoryError) or lacks_memory(reason):
         share = "cpus" if device == "cpu" else "gpus"
@@ -131,15 +132,16 @@ def failure(error: Exception, device: str, smaller: str) -> str:
 
 
 def _reason(error: Exception) -> str:
-    """Return an error as text, and say so if cuDNN failed on a GPU whose memory is nearly full.
+    """Return an error as text. A cuDNN failure on a nearly full GPU is marked as out of memory.
 
-    Torch hides the lack of memory for each of cuDNN's engines, and then says that it found none.
+    Torch suppresses the out-of-memory error of each cuDNN engine that it tries, and then reports
+    only that it found no engine.
     """
     reason = f"{type(error).__name__}: {error}"
     if _CUDNN_FAULT.search(reason):
         import torch
 
-        with suppress(Exception):  # A broken GPU cannot tell.
+        with suppress(Exception):  # A broken GPU cannot report its free memory.
             if torch.cuda.mem_get_info()[0] < _CUDNN_BYTES:
                 return f"out of memory ({reason})"
     return reason

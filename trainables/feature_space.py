@@ -1,7 +1,8 @@
-"""Features as models see them: on one scale, and as the principal components of a kernel.
+"""Preprocessing of the objects' features: scaling, followed by kernel principal components.
 
-The kernel of two objects is exp(closeness). A linear map of its components, with a normal prior, is
-a Gaussian process: objects with close features get close places, along straight or curved lines.
+The kernel of two objects is exp(closeness), which is the RBF kernel of their scaled features. A
+linear map of the components, with a normal prior, is a Gaussian process. Objects with similar
+features therefore get similar coordinates, even if the relation is not linear.
 """
 
 import math
@@ -11,27 +12,28 @@ from typing import Self
 import torch
 from torch import Tensor
 
-#: With so many columns, features are taken for an embedding, whose columns share one scale. With
-#: fewer they are taken for attributes, each in its own unit.
+#: Features with at least this many columns are treated as an embedding, whose columns share one
+#: scale. Fewer columns are treated as attributes, each in its own unit.
 FEWEST_OF_EMBEDDING = 32
-#: No column of an embedding counts for more variance than this multiple of their upper quartile. A
-#: larger one is in another unit, and would be all that the kernel sees.
+#: The variance of an embedding's column is capped at this multiple of the upper quartile of all
+#: columns' variances. A larger column is probably in another unit, and would dominate the kernel.
 MOST_OF_QUARTILE = 4
-#: The components are those of an even sample of at most so many objects, and at most so many.
+#: The maximum number of landmarks (the evenly sampled objects from which the components are
+#: computed), and the maximum number of components.
 MOST_LANDMARKS, MOST_COMPONENTS = 2000, 512
-#: Scaled features, whose length is about 1, are the same if they differ by less than this.
+#: Two scaled feature vectors, whose length is about 1, count as equal within this distance.
 _ROUNDING = 0.02
 _CHUNK, _CHUNK_NUMBERS = 2**12, 2**19
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureSpace:
-    """How features are scaled, and their kernel's components. Both go by the training objects."""
+    """The scaling of features and their kernel components, both fitted to the training objects."""
 
     centre: Tensor  # (features,)
-    factor: Tensor  # (features,): 0 for one that is constant
+    factor: Tensor  # (features,): 0 for a constant feature
     landmarks: Tensor  # (landmarks, features), scaled
-    usual: Tensor  # (landmarks,): each one's mean kernel with all of them
+    usual: Tensor  # (landmarks,): each landmark's mean kernel with all landmarks
     projection: Tensor  # (landmarks, components)
 
     @classmethod
@@ -53,19 +55,20 @@ class FeatureSpace:
         return replace(space, landmarks=landmarks, usual=usual, projection=projection)
 
     def scaled(self, vectors: Tensor) -> Tensor:
-        """Centre and scale vectors, and draw their lengths towards 1.
+        """Centre and scale vectors, and shrink their lengths towards 1.
 
-        That keeps one far-out object from ruling the kernel, and unlike a cosine it loses nothing.
+        Shrinking keeps an outlier from dominating the kernel. Unlike normalising to unit length, it
+        loses no information.
         """
         scaled = (vectors.double() - self.centre) * self.factor
         return (scaled * ((scaled.square().sum(1, keepdim=True) + 1) / 2).rsqrt()).float()
 
     def are_same(self, scaled: Tensor, vectors: Tensor) -> Tensor:
-        """Say of each vector whether it scales to the one beside it, but for rounding."""
+        """Return whether each row of `vectors`, once scaled, equals the same row of `scaled`."""
         return (scaled - self.scaled(vectors)).square().sum(1) < _ROUNDING**2
 
     def components(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
-        """Return objects' (objects, components), and the variance of each that these leave out."""
+        """Return the (objects, components) scores, and each object's variance that they miss."""
         found, rest = [], []
         for kernel in (_kernel(each, self.landmarks) for each in scaled.split(_CHUNK)):
             found.append((kernel - self.usual) @ self.projection)
@@ -74,7 +77,7 @@ class FeatureSpace:
 
 
 def closeness(scaled: Tensor, ends: Tensor) -> Tensor:
-    """Return minus half the squared distance of pairs: for unit vectors, their cosine less 1."""
+    """Return minus half the squared distance of each pair (for unit vectors, the cosine - 1)."""
     # The result is allocated once. Small results between the large chunks would fragment the heap.
     found, size = scaled.new_empty(len(ends)), max(_CHUNK_NUMBERS // max(scaled.shape[1], 1), 1)
     for some, part in zip(ends.split(size), found.split(size), strict=True):

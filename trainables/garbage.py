@@ -1,4 +1,4 @@
-"""A pause in Python's collection of reference cycles."""
+"""A context manager that pauses Python's garbage collector."""
 
 import gc
 from collections.abc import Iterator

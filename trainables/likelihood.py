@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-#: An array of NumPy or a tensor of torch.
+#: A NumPy array or a torch tensor.
 Array = Any
 
 
@@ -47,7 +47,9 @@ class CrowdLikelihood:
         difference = take(self.embedding, i, 0) - take(self.embedding, j, 0)
         if ability is not None and ability.ndim == 3:
             weighted = (difference.swapaxes(0, 1) @ take(ability, worker, 0)).swapaxes(0, 1)
-            distance = self.xp.maximum(self.dot(weighted, difference), 0)  # Against rounding.
+            distance = self.xp.maximum(
+                self.dot(weighted, difference), 0
+            )  # Rounding can go below 0.
         else:
             distance = self.dot(difference, difference)
         if ability is not None and ability.ndim == 1:

@@ -1,4 +1,4 @@
-"""Where a pretrained model's files are on this machine, and which version of the model they are."""
+"""Finding or downloading the files of a pretrained model, and identifying their version."""
 
 import hashlib
 from contextlib import suppress
@@ -11,13 +11,13 @@ from packaging.version import Version
 
 from trainables.errors import InputError
 
-OWN_VECTORS = "save your own vectors to a file and name that instead"
-#: The files that make a model. Its pickles, its code and its copies in other formats are left.
+OWN_VECTORS = "save your own vectors to a file and give its path instead"
+#: The files of a model that are used. Pickles, code and copies in other formats are ignored.
 _PATTERNS = (
     *("config.json", "*_config.json", "model*.safetensors*", "tokenizer*", "vocab.*"),
     *("special_tokens_map.json", "added_tokens.json", "merges.txt", "*.model"),
 )
-#: A model is whole if it has its weights, and what prepares its input.
+#: A model is complete if it has weights, and a processor or tokenizer.
 _NEEDED = (("*.safetensors",), ("*processor_config.json", "tokenizer.json", "vocab.*", "*.model"))
 
 
@@ -35,7 +35,7 @@ def refused(name: str, reason: str) -> InputError:
 
 
 def require_transformers(name: str) -> None:
-    """Refuse a model without transformers 5.5, before which a config could make it fetch code."""
+    """Require transformers 5.5 or later. In older versions a model's config could fetch code."""
     if not find_spec("transformers") or Version(version("transformers")) < Version("5.5"):
         raise refused(
             name,
@@ -53,14 +53,14 @@ def model_files(name: str, revision: str | None = None) -> ModelFiles:
     if revision not in (None, found):
         raise refused(
             name,
-            "has changed since the features were made, and its vectors cannot be mixed with those. "
-            "Restore its files, or fit again",
+            "has changed since the features were made, so new vectors would not be comparable with "
+            "the old ones. Restore its files, or fit again",
         )
     return ModelFiles(name, Path(name), found)
 
 
 def _from_the_hub(name: str, revision: str | None) -> Path:
-    """Return a snapshot's folder. The hub is asked only if its cache lacks a part."""
+    """Return the folder of a model's snapshot. The hub is contacted only if files are missing."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
@@ -76,16 +76,17 @@ def _from_the_hub(name: str, revision: str | None) -> Path:
         folder = snapshot(is_cached=True)
         if all(any(any(folder.glob(each)) for each in part) for part in _NEEDED):
             return folder
-    require_transformers(name)  # Or the download would be in vain.
+    require_transformers(name)  # Check first, so that no download is wasted.
     disable_progress_bars()
     try:
         return snapshot(is_cached=False)
-    except Exception as error:  # The hub's client passes on those of its HTTP library.
+    except Exception as error:  # The hub's client also raises its HTTP library's errors.
         version = f" at revision {revision}" if revision else ""
         raise refused(
             name,
             f"could not be loaded{version} from the Hugging Face hub or a folder "
-            f"({type(error).__name__}). Check its name and connect once, or {OWN_VECTORS}",
+            f"({type(error).__name__}). Check its name, and connect to the internet for the first "
+            f"download, or {OWN_VECTORS}",
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""Features from a pretrained model: of the objects' images, or of their names.
+"""Features that a pretrained model computes from the objects' images or names.
 
 They are computed once for each version of a model, and kept in the user's cache. A model is always
 loaded from a folder on this machine, so that only its download needs a network.
@@ -27,7 +27,7 @@ from trainables.model_files import (
     require_transformers,
 )
 
-#: The name of the model that needs no weights: each image's pixels at `_PIXELS_SIDE`.
+#: A pseudo-model without weights. Its features are the pixels of each image at `_PIXELS_SIDE`.
 PIXELS = "pixels"
 _SIDE, _PIXELS_SIDE, _BATCH = 224, 16, 16
 
@@ -40,11 +40,11 @@ def pretrained_features(
     layer: int | None = None,
     on_done: Callable[[int], None] = lambda objects: None,
 ) -> Features:
-    """Return what a model makes of the images, or of the names if it is a model of text.
+    """Return a model's features of the images, or of the names if it is a text model.
 
-    With a `revision`, no other version of the model will do. A `layer` is the index of one of its
-    hidden states. The fingerprint covers the model's name and its input, as results differ between
-    processors.
+    A `revision` requires that exact version of the model. `layer` is the index of one of its hidden
+    states. The fingerprint is a hash of the model's name and input rather than of the features,
+    because those differ slightly between CPUs.
     """
     files = None if model == PIXELS or revision else model_files(model)
     revision = files.revision if files else revision
@@ -70,7 +70,7 @@ def pretrained_features(
         files = files or model_files(model, revision)
         reads, found = _computed(files, names, images, layer, on_done)
     by_layer = {layer: found[layer or 0]} | ({} if layer is None else dict(enumerate(found)))
-    with suppress(OSError):  # Then they are computed again next time.
+    with suppress(OSError):  # Without a cache, the features are computed again next time.
         path(reads, None).parent.mkdir(parents=True, exist_ok=True)
         for index, vectors in by_layer.items():
             np.save(content := io.BytesIO(), vectors)
@@ -89,7 +89,10 @@ def _computed(
     layer: int | None,
     on_done: Callable[[int], None],
 ) -> tuple[str, list[Vectors]]:
-    """Return what a model reads, and its output. For any `layer`, return those of all layers."""
+    """Return the kind of input ("images" or "names") and the model's output.
+
+    If a `layer` is given, the outputs of all layers are returned.
+    """
     import torch
 
     with torch.random.fork_rng(devices=[]):
@@ -114,17 +117,18 @@ def _computed(
         except Exception as error:  # Each architecture fails in its own way.
             raise refused(
                 files.name,
-                f"gives no vector for each of the {reads} ({type(error).__name__}). Name a model "
-                f"of images, a text encoder or a CLIP model, or {OWN_VECTORS}",
+                f"could not compute vectors from the {reads} ({type(error).__name__}). Use an "
+                f"image model, a text encoder or a CLIP model, or {OWN_VECTORS}",
             ) from None
     found = [np.vstack(parts) for parts in zip(*batches, strict=True)] or first
     if not all(np.isfinite(vectors).all() for vectors in found):
-        lack = f"lacks weights that it needs ({listing(missing, 3)})" if missing else "overflows"
-        raise refused(files.name, f"{lack}. Name another model, or {OWN_VECTORS}")
+        lack = f"lacks weights that it needs ({listing(missing, 3)})"
+        reason = lack if missing else "gives vectors that are not finite"
+        raise refused(files.name, f"{reason}. Use another model, or {OWN_VECTORS}")
     if not is_sound:
         raise refused(
             files.name,
-            "gives other vectors each time, as a model does that masks its input at random. Name "
+            "gives different vectors each time, perhaps because it masks its input at random. Use "
             f"another model, or {OWN_VECTORS}",
         )
     return reads, found
@@ -139,7 +143,7 @@ def _required(images: Images | None, name: str) -> Images:
 
 
 def _words(files: ModelFiles, prepare: Any, names: Sequence[str]) -> list[str]:
-    """Return the names as a model of text reads them. An underscore is a space."""
+    """Return the names as input for a text model, with underscores replaced by spaces."""
     if all(each.isdecimal() for each in names):
         raise refused(
             files.name,
@@ -153,10 +157,11 @@ def _words(files: ModelFiles, prepare: Any, names: Sequence[str]) -> list[str]:
 
 
 def _loaded(files: ModelFiles) -> tuple[Any, Any, list[str]]:
-    """Return a model, what prepares its input, and the weights that its files lack.
+    """Return the model, its processor or tokenizer, and the names of any missing weights.
 
-    Those are NaN in place of random numbers, and so show in the vectors if they matter. No pickle
-    is opened, and no code is fetched: a config may name a kernel on the hub, which None overrules.
+    Missing weights are set to NaN instead of random numbers, so that they show up in the output if
+    they are used. No pickle is opened and no code is fetched. A config may name a compute kernel on
+    the hub, and passing None for the implementations overrides it.
     """
     require_transformers(files.name)
     import torch
@@ -180,7 +185,8 @@ def _loaded(files: ModelFiles) -> tuple[Any, Any, list[str]]:
         raise refused(
             files.name,
             f"could not be loaded from its files ({type(error).__name__}). It needs a config, "
-            f"a processor or tokenizer, and weights in safetensors. Or {OWN_VECTORS}",
+            "a processor or tokenizer, and weights in the safetensors format. If it lacks them, "
+            f"{OWN_VECTORS}",
         ) from None
     missing = sorted(info["missing_keys"])
     for name, weights in model.named_parameters():
@@ -190,14 +196,14 @@ def _loaded(files: ModelFiles) -> tuple[Any, Any, list[str]]:
 
 
 def _has_both(model: Any) -> bool:
-    """Say whether a model puts both images and text in one space, as CLIP does."""
+    """Return True if a model embeds both images and text, as CLIP does."""
     return hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
 
 
 def _vectors(
     model: Any, prepare: Any, inputs: Images | list[str], hidden: bool, some: slice
 ) -> list[Vectors]:
-    """Return some objects' vectors: the model's output, or each of its `hidden` states."""
+    """Return the vectors of some objects: the model's output, or with `hidden` every layer's."""
     import torch
 
     with torch.inference_mode():
@@ -215,7 +221,7 @@ def _vectors(
 def _of_images(
     model: Any, prepare: Any, images: Images, some: slice, hidden: bool
 ) -> tuple[Any, Callable[[Any], Any]]:
-    """Return a model's output, and how to pool a state. Nothing is cropped."""
+    """Return a model's output, and a function that pools a hidden state. No image is cropped."""
     import torch
 
     def pool(state: Any) -> Any:
@@ -234,7 +240,7 @@ def _of_images(
 def _of_words(
     model: Any, prepare: Any, words: list[str], hidden: bool
 ) -> tuple[Any, Callable[[Any], Any]]:
-    """Return a model's output, and how to take the mean of each name's tokens in a state."""
+    """Return a model's output, and a function that averages a hidden state over the tokens."""
     tokenizer, padding = getattr(prepare, "tokenizer", prepare), dict[str, Any](padding=True)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token  # GPT-2 has none.
     if _has_both(model):  # SigLIP reads the last token, and so needs the length it was trained on.

@@ -1,4 +1,4 @@
-"""Models that need no search: one to tell whether answers hold any signal, and a reference."""
+"""Two models with fixed hyperparameters: a quick test for any signal, and a reference model."""
 
 from collections.abc import Sequence
 
@@ -16,14 +16,15 @@ _MODEL: Configuration = {
     "lambda0": 0.3,
     "max_iterations": 60,
 }
-#: A Bayesian model, which finds its own dimension and takes all workers to answer alike.
+#: A Bayesian model that learns its own dimension and does not model individual workers.
 _REFERENCE: Configuration = {"steps": 250}
 
 
 def held_out_predictions(answers: Answers, held_out: Sequence[Mask]) -> Floats:
-    """Return the (answers, pairs) log-probabilities of each mask's answers, fitted to the others.
+    """Return cross-validated log-probabilities, with the shape (answers, pairs).
 
-    They are equal in the rows that no mask holds out, and where a fit fails.
+    The answers of each mask are predicted by a fit to all other answers. A row is all zeros if no
+    mask holds it out, or if its fit fails.
     """
     found, folds = np.zeros((len(answers), len(PAIRS[answers.query]))), Folds(answers, held_out)
     pack = [Fit(fold, fold, _MODEL, seed=0) for fold in range(len(held_out))]
@@ -35,6 +36,6 @@ def held_out_predictions(answers: Answers, held_out: Sequence[Mask]) -> Floats:
 
 
 def reference_predictions(answers: Answers, held_out: Mask, seed: int) -> Floats | None:
-    """Return the reference's log-probabilities of held-out answers, unless its fit fails."""
+    """Return the reference model's held-out log-probabilities, or None if its fit fails."""
     pack, folds = [Fit(0, 0, _REFERENCE, seed)], Folds(answers, [held_out])
     return next(FAMILIES["bayes"].fit(pack, folds, (), "cpu"))[0].log_probabilities

@@ -1,4 +1,4 @@
-"""The model families, by their key in a space. No other module names one."""
+"""The model families, by their key in a search space. Other modules look them up here."""
 
 from trainables.bayes.family import Bayes
 from trainables.contract import Family
@@ -6,7 +6,7 @@ from trainables.crowdste.family import CrowdSTE
 from trainables.custom.family import Custom
 from trainables.multiview.family import Multiview
 
-#: The family whose quick models the findings fit many times, whatever model has won.
+#: The family of the fast models that the findings refit many times, whichever model won.
 REFERENCE = CrowdSTE()
 #: The family of users' own estimators, whose variants a search space defines.
 CUSTOM = Custom()

@@ -1,4 +1,4 @@
-"""How a family declares its settings: legal values, defaults, and which variants have them."""
+"""How a family declares its hyperparameters: valid values, defaults and applicable variants."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +13,7 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 
 def as_text(value: Value) -> str:
-    """Return a hyperparameter's value as text, with three digits of a real number."""
+    """Return a hyperparameter's value as text, rounding a float to three significant digits."""
     if isinstance(value, float):
         return f"{float(f'{value:.3g}'):g}"
     return str(value).lower() if isinstance(value, bool) else str(value)
@@ -25,16 +25,20 @@ def as_assignments(configuration: Configuration) -> list[str]:
 
 @dataclass(frozen=True)
 class Setting:
-    """A setting is one of `words`, a `number` from `least` to `most`, or any text if it fetches.
+    """The declaration of one hyperparameter.
 
-    The `switch` settings together decide the variant. `applies` receives their values, and those
-    of the settings that the space holds constant, and says whether the variant has this setting.
+    A valid value is one of `words`, or a `number` from `least` to `most`. With `fetch`, any text
+    is valid. The other fields are:
 
-    With a value among `reads_images` or `reads_features`, the model places objects by their images
-    or their features, which it then needs. `fetch` gets the content of the file that a value names,
-    if it names one, looking in the given folders. It runs once before any fit, and its InputError
-    completes "<key> ...". The `coordinates` settings multiply to the number of coordinates that an
-    object has. One that `needs_workers` stays at its default where answers have none.
+    - `switch`: the values of a family's switches together select the variant.
+    - `applies`: returns whether a variant has this hyperparameter. It receives the values of the
+      switches, and of the hyperparameters that the search space holds constant.
+    - `reads_images`, `reads_features`: the values with which the model computes the objects'
+      coordinates from their images or features, and therefore requires them.
+    - `fetch`: returns the content of the file that a value names, if any, looking in the given
+      folders. It runs once before any fit. The text of its InputError follows the key's name.
+    - `coordinates`: the product of these hyperparameters is the number of coordinates per object.
+    - `needs_workers`: the hyperparameter stays at its default if the answers have no workers.
     """
 
     name: str
@@ -52,7 +56,7 @@ class Setting:
     needs_workers: bool = False
 
     def parse(self, given: Value) -> Value:
-        """Return the legal value that `given` spells. A ValueError's text completes "<key> ..."."""
+        """Return `given` as a valid value. The text of a ValueError follows the key's name."""
         text = str(given)
         for word in self.words:
             if word == (_TRUTH.get(text.lower()) if isinstance(word, bool) else text):
@@ -91,7 +95,7 @@ ALPHA = Setting(
 
 
 class KernelSettings:
-    """A base for a dataclass that has a family's settings as fields, a kernel's among them."""
+    """A base for a dataclass of a family's hyperparameters that includes `kernel` and `alpha`."""
 
     declared: ClassVar[Sequence[Setting]]
     kernel: str
@@ -99,7 +103,7 @@ class KernelSettings:
 
     @classmethod
     def of(cls, configuration: Configuration) -> Self:
-        """Return a configuration's settings, with the default for each that it lacks."""
+        """Return a configuration's hyperparameters, with defaults for any that are missing."""
         values: dict[str, Any] = {each.name: each.default for each in cls.declared}
         values.update(configuration)
         if values["alpha"] == "auto":  # The paper's dim - 1 would be 0 in one dimension.

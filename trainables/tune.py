@@ -46,7 +46,7 @@ class TripletTrainable(tune.Trainable):
         self._started(Path(checkpoint, _CHECKPOINT).read_bytes())
 
     def _started(self, checkpoint: bytes | None = None) -> Validation:
-        """Return the trial's validation. It begins late, so that a bad config fails only a step."""
+        """Return the trial's validation, created lazily so that a bad config fails only a step."""
         if checkpoint or not self._validation:
             task = self._task_of(self._keywords, self._folds)
             self._validation = Validation(task, "cuda" if ray.get_gpu_ids() else "cpu", checkpoint)

@@ -26,7 +26,7 @@ class Task:
 
 
 class Validation:
-    """Fits a task to one fold after another, from the start or from one of its `checkpoint`s."""
+    """Fits a task to one fold after another, from the start or from a checkpoint."""
 
     def __init__(self, task: Task, device: str, checkpoint: bytes | None = None) -> None:
         self._task, self._device = task, device
@@ -46,8 +46,8 @@ class Validation:
     def step(self) -> dict[str, Any]:
         """Run the next fold or epoch, and return the scores so far. Raise if the fit fails.
 
-        In `val_log_loss` and `val_accuracy`, the answers of folds that are still to come count as
-        guessed. Otherwise a trial that was stopped after an easy fold could beat all finished ones.
+        In `val_log_loss` and `val_accuracy`, the folds that have not run yet are scored at chance.
+        Otherwise a trial that was stopped after an easy fold could beat every finished trial.
         """
         totals, scores = self._totals, dict[str, Any]()
         if not self.done:  # It may have been restored from its last step.
@@ -75,7 +75,7 @@ class Validation:
         }
 
     def checkpoint(self) -> bytes:
-        """Return all that is needed to go on after the latest step, as a safetensors file."""
+        """Return the state needed to resume after the latest step, as a safetensors file."""
         state = self._resumed
         if self._latest:
             state = self._latest.take_checkpoint() if self._latest.take_checkpoint else b""
@@ -85,10 +85,11 @@ class Validation:
         return safetensors.numpy.save(arrays | {"totals": self._totals, "epoch": epoch})
 
     def _restore(self, stored: dict[str, Any]) -> None:
-        """Go on from a checkpoint, or start again if it does not suit this configuration.
+        """Resume from a checkpoint, or start from scratch if it does not suit this configuration.
 
-        Population-based training passes on the checkpoints of other configurations. Their weights
-        suit if only real numbers differ, such as rates, and their scores never do.
+        Population-based training passes on checkpoints of other configurations. Their weights can
+        be reused if only float hyperparameters differ, such as learning rates. Their scores are
+        never reused, so such a checkpoint is accepted only during the first fold.
         """
         theirs = json.loads(stored["identity"].tobytes())
         differences = theirs.items() ^ self._identity.items()

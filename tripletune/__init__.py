@@ -1,6 +1,6 @@
-"""Embeddings from triplet comparisons: a data frame in, a model out.
+"""Learn embeddings from triplet comparisons, and search for the best model.
 
-The names in `__all__` are public, and docs/python.md shows them at work. The command is in
+The names in `__all__` are public, and docs/python.md shows how to use them. The command line is in
 `__main__`.
 
 >>> import tripletune as tt
@@ -63,7 +63,7 @@ _MODULES = {
     "trainable": "tripletune._tuning",
 }
 
-if not TYPE_CHECKING:  # A type checker would take it to mean that every name exists.
+if not TYPE_CHECKING:  # With __getattr__, a type checker would accept any name.
 
     def __getattr__(name: str) -> object:
         if name == "__version__":

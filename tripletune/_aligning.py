@@ -1,4 +1,4 @@
-"""Ranking outside models by how well they explain the answers."""
+"""Ranking external models by how well they explain the answers."""
 
 from __future__ import annotations
 
@@ -45,31 +45,33 @@ def align(
     progress: bool | None = None,
     **data: Any,
 ) -> Alignment:
-    """Rank outside models by how well they explain the answers, as `tripletune align` does.
+    """Rank external models by how well they explain the answers, as `tripletune align` does.
 
     Parameters
     ----------
     answers
         A file, a data frame or an array, as for `read_answers`.
     candidates
-        The models by name. Each is one of these:
+        A dict from a name to a model. Each model is one of the following:
 
         - vectors, as an array, a data frame or a path;
         - `{"model": NAME}` for a pretrained model of images or text, with an optional `"layer"`;
-        - `{"distances": MATRIX}` or `{"similarities": MATRIX}`, in the same forms;
-        - `{"attribute": COLUMN}` for one or a list of the columns of `objects`.
+        - `{"distances": MATRIX}` or `{"similarities": MATRIX}`, where the matrix is an array, a
+          data frame or a path;
+        - `{"attribute": COLUMN}` for a column of the `objects` table, or a list of columns.
     out
-        A folder for the tables, the vectors of pretrained models, the figures and the report.
+        A folder in which to write the tables, the vectors of pretrained models, the figures and the
+        report. By default nothing is written.
     seed
         The seed of the folds and the fits.
     progress
-        Whether to show a bar. By default a notebook and a terminal get one.
+        Whether to show a progress bar. By default it is shown in a notebook or a terminal.
     **data
         Keys of the `data` block, as for `read_answers`, such as `images` and `objects`.
 
     Returns
     -------
-    An object with the methods `table`, `plot` and `methods`, which prints as a summary.
+    An `Alignment`, with the methods `table`, `plot` and `methods`. Printing it gives a summary.
 
     Examples
     --------
@@ -83,14 +85,14 @@ def align(
     """
     if not isinstance(candidates, Mapping):
         raise InputError(
-            'candidates must be a dict with a name for each, as in {"clip": vectors}, got '
+            'candidates must be a dict from names to models, as in {"clip": vectors}, got '
             f"{type(candidates).__name__}."
         )
     given = {str(name): _as_candidate(str(name), value) for name, value in candidates.items()}
     if len(given) < len(candidates) or not all(name.strip() for name in given):
-        raise InputError("Give each candidate a name of its own.")
+        raise InputError("Give each candidate a different name that is not blank.")
     keys, frame = with_answers(as_document(data), answers)
-    if "features" not in data:  # Those that came with the answers are for fits.
+    if "features" not in data:  # Features attached to the answers are only meant for fits.
         keys.pop("features", None)
     if folder := None if out is None else as_path(out, "out"):
         require_room(folder, "an alignment")
@@ -131,9 +133,10 @@ class Alignment:
         self._study = study
 
     def table(self, name: str = ALIGNMENT) -> pd.DataFrame:
-        """Return the rows of alignment.csv, or of another of the folder's tables.
+        """Return the table in alignment.csv, or the table called `name`.
 
-        Those are `differences`, `by_object`, `pairs`, and `vectors/NAME` for a pretrained model.
+        The other tables are `differences`, `by_object`, `pairs`, and `vectors/NAME` for each
+        pretrained model.
         """
         vectors = {f"vectors/{name}": table for name, table in self._study.vectors.items()}
         if name not in (tables := {**self._study.tables, **vectors}):
@@ -141,7 +144,10 @@ class Alignment:
         return tables[name].copy()
 
     def plot(self, figure: str = ALIGNMENT, ax: Axes | None = None) -> Axes:
-        """Draw the accuracies, or the figure `log_loss`, `rsa` or `gains`, on `ax` or a new one."""
+        """Draw a figure on `ax`, or on new axes if `ax` is None.
+
+        The default figure shows the accuracies. The others are `log_loss`, `rsa` and `gains`.
+        """
         from search.reporting.alignment.charts import pictures
 
         if figure not in (known := pictures(self._study)):

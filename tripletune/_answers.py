@@ -1,4 +1,4 @@
-"""The one reader of answers."""
+"""`read_answers`, which reads answers into a data frame."""
 
 from typing import Any
 
@@ -29,23 +29,28 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
     Parameters
     ----------
     answers
-        A file, a folder, a list of these, or a data frame, in any recognised layout. Or an array
-        with the columns anchor, chosen, other, unless `layout` or `columns` says otherwise.
+        A file, a folder, a list of these, or a data frame, in any recognised layout. An array is
+        read as the columns anchor, chosen and other, unless `layout` or `columns` says otherwise.
     **data
-        Any key of a space's `data` block, such as `columns`, `where`, `screen`, `objects`,
-        `images` or `features`. `features`, `objects` and `workers` may be data frames, and
-        `features` an array. `dataset` and `simulate` take the place of `answers`.
+        Any key of a search space's `data` block, such as `columns`, `where`, `screen`, `objects`,
+        `images` or `features`. `features`, `objects` and `workers` may be data frames. `features`
+        may also be an array, whose row numbers are the objects' ids. `dataset` or `simulate` can be
+        given instead of `answers`.
 
     Returns
     -------
     pandas.DataFrame
-        The columns `anchor`, `left`, `right` and `choice`, or `a`, `b`, `c` and `odd`, and
-        `worker` if there is one. `choice` is the more alike option, whatever workers were asked.
-        Rankings and the most central of three add `from_question`, which keeps a question's
-        answers together. `direction` is there if a `question` has been applied, or the answers look
-        reversed. Ids are text, unless a data frame or an array had integers. Rows keep a data
-        frame's index. Its `attrs` tell a fit or a search of the objects' labels, images and
-        features.
+        The columns `anchor`, `left`, `right` and `choice`, or `a`, `b`, `c` and `odd`, and `worker`
+        if the data has workers. `choice` is always the more similar option, even if workers were
+        asked for the less similar one.
+
+        Rankings, and choices of the most central of three objects, add the column `from_question`,
+        which identifies the answers derived from one question. The column `direction` is added if
+        `question` was applied or if the answers look reversed.
+
+        Ids are text, unless a data frame or an array had integers. Rows keep the index of a data
+        frame, unless one row gives several answers. The objects' labels, images and features are
+        recorded in `attrs`, so that a later fit or search can use them.
 
     Examples
     --------
@@ -58,7 +63,7 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
     0    fig  date  lime   lime
     """
     if answers is not None and (others := sorted(data.keys() & SOURCES)):
-        raise InputError(f"{others[0]} takes the place of the answers. Give one or the other.")
+        raise InputError(f"Both the answers and {others[0]} were given. Give only one of them.")
     keys, frame = with_answers(as_document(data), answers)
     spec = data_spec(keys, frame)
     rows, dataset = load_study(spec, frame=frame, brief=True)
@@ -69,9 +74,9 @@ def read_answers(answers: Source | None = None, /, **data: Any) -> pd.DataFrame:
         table = renamed(table, rows.query, dataset.names)
     table = with_integer_ids(table.join(rows.extra).astype(str), dataset.integer_ids)
     if (labels := labels_of(rows, frame)) is not None and rows.used is not None:
-        # A level that has become a column would make that name ambiguous.
+        # Unname any index level that is also a column, or its name would be ambiguous.
         table.index = labels[rows.used].set_names(
-            [None if each in table else each for each in labels.names]
+            [None if level in table else level for level in labels.names]
         )
     if origin := origin_of(spec, dataset):
         table.attrs[ORIGIN] = origin

@@ -1,4 +1,4 @@
-"""Simulated crowds, with the truth that was planted in them."""
+"""Simulated answers, together with the true parameters that generated them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +13,10 @@ from tripletune._inputs import ORIGIN, as_document, data_spec, origin_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Crowd:
-    """What `simulate` returns: `answers` in the plain layout, and the truth by id.
+    """The result of `simulate`: `answers` in the plain layout, and the true parameters by id.
 
-    `embedding` has the objects' places, `objects` their `difficulty` and any `label`, and
-    `workers` their `ability`.
+    `embedding` holds the objects' coordinates, `objects` their `difficulty` and any `label`, and
+    `workers` each worker's `ability`.
 
     >>> import tripletune as tt
     >>> tt.simulate(workers=2, ability_spread=0).workers["ability"].to_dict()
@@ -30,16 +30,16 @@ class Crowd:
 
 
 def simulate(**keys: Any) -> Crowd:
-    """Simulate a crowd that answers random triplets, as Crowd-STE-s-d would.
+    """Simulate workers who answer random triplets according to the model `crowd-ste-s-d`.
 
-    Worker l picks the pair (i, j) in proportion to
+    Worker l picks the pair (i, j) as the most similar with a probability proportional to
     exp(-ability_l |x_i - x_j|^2 / (difficulty_i difficulty_j)).
 
     Parameters
     ----------
     **keys
-        Those of a space's `data.simulate`: `query`, `objects`, `workers`, `answers`, `dim`,
-        `ability_spread`, `difficulty_spread`, `repeats`, `categories` and `seed`.
+        The keys of `data.simulate` in a search space: `query`, `objects`, `workers`, `answers`,
+        `dim`, `ability_spread`, `difficulty_spread`, `repeats`, `categories` and `seed`.
 
     Examples
     --------
@@ -51,7 +51,7 @@ def simulate(**keys: Any) -> Crowd:
     data = data_spec({"simulate": as_document(keys)}, None)
     if not isinstance(data.simulate, simulation.Simulation):
         raise InputError(
-            "colour_mnist has images and no planted places. Ask for it with "
+            "colour_mnist has images and no true coordinates. Load it with "
             'read_answers(simulate={"kind": "colour_mnist"}).'
         )
     crowd = simulation.simulate(data.simulate)

@@ -1,4 +1,4 @@
-"""The questions of a study, before it has any answers or between its batches."""
+"""`design`, which chooses the questions for a new study or for its next batch."""
 
 import os
 from collections.abc import Iterable
@@ -35,15 +35,15 @@ def design(
     objects
         A folder of images, a table of objects as a path or a data frame, or a list of words.
     workers, questions
-        The number of lists, and the length of each.
+        The number of lists (one per worker), and the number of questions in each list.
     checks, repeats, shared
-        How many of a list's questions are attention checks, are asked a second time, and are in
-        every list. By default they are 3%, 5% and 10%.
+        The number of questions per list that are attention checks, that are asked a second time,
+        and that are shared by all lists. The defaults are 3%, 5% and 10% of a list.
     query
-        "anchored" or "odd_one_out". The default is anchored, or that of `start_from`.
+        "anchored" or "odd_one_out". The default is that of `start_from`, or else "anchored".
     start_from
-        A run on the answers so far, or its folder. Most questions are then chosen for the
-        information that they are expected to add.
+        A run on the answers collected so far, or its folder. Most questions are then chosen by
+        their expected information gain.
     seed
         The same seed gives the same lists.
     out

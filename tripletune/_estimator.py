@@ -48,42 +48,53 @@ from tripletune._settings import (
     variant_for,
 )
 
-#: The model's own tables that an estimator keeps, with the column of their ids.
+#: The model's tables that an estimator keeps, and the id column of each.
 _TABLES = {"embedding": "object", "objects": "object", "workers": "worker", "axes": "axis"}
-_UNCONVERGED = "The fit did not converge. Allow it more iterations, or raise its penalties."
+_UNCONVERGED = "The fit did not converge. Raise max_iterations, or use stronger penalties."
 
 
 class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
-    """An embedding of objects, fitted to answers about triplets of them.
+    """An embedding of objects, fitted to triplet comparisons.
 
-    A worker picks a pair (i, j) of a triplet as the most alike in proportion to a kernel of its
-    distance d: exp(-d^2) for STE, and (1 + d^2 / alpha)^(-(alpha + 1) / 2) for t-STE [1]. The
-    crowd variants scale d^2 by the worker's ability and the objects' difficulty [2]. The multiview
-    variants give each object several places, which each worker weighs in their own way [3].
-    The Bayesian variants learn their own penalties and dimension, and give intervals.
+    A worker picks a pair (i, j) of a triplet as the most similar with a probability proportional to
+    a kernel of the pair's distance d. The kernel is exp(-d^2) for STE, and
+    (1 + d^2 / alpha)^(-(alpha + 1) / 2) for t-STE [1].
+
+    The crowd variants scale d^2 by the worker's ability and the objects' difficulty [2]. The
+    multiview variants learn several embeddings, called views, which each worker weights
+    differently [3]. The Bayesian variants learn their own penalties and number of dimensions, and
+    give intervals.
+
+    Without images, a multiview variant learns free coordinates for each object. With
+    `encoder="features"`, it computes them from the features that were given to `read_answers`.
 
     Parameters
     ----------
     variant
-        A leaderboard's name for a model, such as `crowd-tste-s`, `bayes-w` or `multiview-2`.
+        The model, as named in the leaderboard's `variant` column, such as `crowd-tste-s`, `bayes-w`
+        or `multiview-2`.
     dim
-        The number of dimensions, or a Bayesian variant's most. None is the family's default.
+        The number of dimensions, or its maximum for a Bayesian variant. None selects the default of
+        the model family.
     random_state
-        The seed of the fit, or None for another at each fit.
+        The seed of the fit. With None, each fit uses a new seed.
     device
         `cpu`, or `cuda` for a GPU.
     **settings
-        Any other setting of the variant's family as in a space, such as `lambda0` or `epochs`.
-        For a custom model these are `estimator` and its arguments, and `variant` is any new name.
+        Any other hyperparameter of the model family, named as in a search space, such as `lambda0`
+        or `epochs`. For a custom model, pass `estimator` and the estimator's arguments, and give
+        `variant` any new name.
 
     Attributes
     ----------
     embedding_ : pandas.DataFrame
-        A row for each object, under its id.
+        The objects' coordinates, indexed by id.
     workers_, objects_ : pandas.DataFrame or None
-        What the variant learns of each worker, and of each object beside its place.
+        The parameters learnt for each worker, such as ability, and for each object, such as
+        difficulty. Each is None if the variant has no such parameters.
     axes_ : pandas.DataFrame or None
-        For a Bayesian variant, each axis in use with its share and the objects at its ends.
+        For a Bayesian variant, a row for each axis in use, with its share of the variance and the
+        objects at its two ends.
 
     Examples
     --------
@@ -106,7 +117,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     workers_: pd.DataFrame | None
     objects_: pd.DataFrame | None
     axes_: pd.DataFrame | None
-    #: The value of `y` for each option, and whether `predict` answers in the terms of the last `y`.
+    #: The value of `y` that stands for each option, and whether `predict` uses the same coding as
+    #: the `y` of the last fit.
     _labels: NDArray[Any] | None = None
     _knows_y = False
 
@@ -125,7 +137,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             setattr(self, name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters, with the settings that were given.
+        """Return the estimator's parameters, including any further hyperparameters given to it.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding(lambda0=0.5).get_params()["lambda0"]
@@ -135,7 +147,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return {**super().get_params(deep), **{name: getattr(self, name) for name in names}}
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters, or settings of any family.
+        """Set the estimator's parameters, or hyperparameters of any model family.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding().set_params(variant="ste", lambda0=0.5)
@@ -156,11 +168,13 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         ----------
         X
             A data frame or a file in a recognised layout, or an array with the columns anchor,
-            chosen, other.
+            chosen and other.
         y
-            For an array, as in cblearn: True or 1 where the second column was chosen, and False
-            or -1 where the third was. Or the ids that were chosen. The same goes for the columns
-            `anchor`, `left` and `right`. 0 and 1, or 1 and 2, are ambiguous and refused.
+            The responses, if `X` is an array or has the columns `anchor`, `left` and `right`. As in
+            cblearn, True or 1 means that the first option (the second column) was chosen, and False
+            or -1 that the second option was. `y` may also hold the chosen ids, "left" and "right",
+            or signed counts of votes with 0 for a tie. The codes 0 and 1, or 1 and 2, are ambiguous
+            and raise an error. If `X` has its own answers, `y` must equal them or be omitted.
 
         Examples
         --------
@@ -174,7 +188,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         settings = self.get_params()
         family, switches = family_and_switches(self.variant, settings)
         keys, frame = with_answers({}, X, y)
-        if not family.reads_features({**settings, **switches}):  # Then they need not be made.
+        if not family.reads_features({**settings, **switches}):  # Skip computing unused features.
             keys.pop("features", None)
             if not any(setting.reads_images for setting in family.settings):
                 keys = {key: keys[key] for key in keys.keys() - {"images", "simulate"}}
@@ -231,11 +245,14 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return self.fit(X, y).embedding_
 
     def predict(self, X: Source) -> "pd.Series[Any]":
-        """Return the id of the likeliest answer to each row: the chosen, or the odd, object.
+        """Return the most probable answer to each row: the id of the chosen or the odd object.
 
-        `X` needs no answers. A worker or object that the model does not know is taken as the
-        average one. A row that is no question, or that spans unconnected groups, is left blank.
-        After a fit to a `y` that names the options by their place, the answers are given as in `y`.
+        `X` need not contain answers. An unknown worker or object is treated as the average one. The
+        result is missing for a row that is not a valid question, or whose objects lie in different
+        connected components of the training data. If the model was fitted with a `y` that codes the
+        options by position, such as True and False, the predictions use the same codes.
+
+        A ranking or a row of votes gives one result for each answer that is derived from it.
 
         >>> import tripletune as tt
         >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
@@ -250,8 +267,9 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Source) -> pd.DataFrame:
         """Return each row's probabilities, with a column for each option.
 
-        The columns are `left` and `right`, or `a`, `b` and `c` for being the odd one. After a fit
-        to a `y` that names the options by their place, they are in the order of `classes_`.
+        The columns are `left` and `right`. For odd-one-out questions they are `a`, `b` and `c`,
+        each with the probability of being the odd one. If the model was fitted with a `y` that
+        codes the options by position, the columns are in the order of `classes_`.
 
         >>> import tripletune as tt
         >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
@@ -263,7 +281,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The sorted values of `y`, after a fit to one that names the options by their place.
+        """The sorted values of `y`, if the fit had a `y` that codes the options by position.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 3, 1]], [1, -1]).classes_.tolist()
@@ -279,13 +297,13 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self, "_fitted") and not self._knows_y:
-            # A named scorer would compare ids with a y that may mean anything. The only way to stop
-            # it is `classes_`, which it asks of a classifier.
+            # A named scorer would compare predicted ids with a `y` of unknown meaning. Scorers read
+            # `classes_` from a classifier, so raising there is the only way to stop them.
             tags.estimator_type = "classifier"
         return tags
 
     def predict_interval(self, X: Source) -> pd.DataFrame:
-        """Return the 95% interval of each of `predict_proba`'s columns, from a Bayesian variant.
+        """Return a 95% interval for each column of `predict_proba` (Bayesian variants only).
 
         >>> import tripletune as tt
         >>> model = tt.TripletEmbedding("bayes").fit([[1, 2, 3], [2, 1, 3]] * 50)
@@ -301,10 +319,10 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         images: FileName | None = None,
         names: Iterable[str] = (),
     ) -> Self:
-        """Return a copy that also knows new objects, placed without any answer about them.
+        """Return a copy of the model that also embeds new objects, which need no answers.
 
-        Give what the model was fitted to: a table of `features`, a folder of `images`, or the
-        `names` that a pretrained model of text reads. Objects that it knows keep their places.
+        Pass the kind of input that the model was fitted to: a table of `features`, a folder of
+        `images`, or `names` for a pretrained text model. Known objects keep their coordinates.
 
         >>> import tripletune as tt
         >>> sizes = [[0.0], [1.0], [5.0], [4.5]]
@@ -325,7 +343,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
             fitted = replace(
                 fitted, integer_ids=[kind for kind in fitted.integer_ids if kind != "object"]
             )
-        # The stored table would lack the new objects, and `embedding_` follows from the model.
+        # The stored embedding lacks the new objects, so `embedding_` is rebuilt from the model.
         tables = {name: table for name, table in self._own_tables.items() if name != "embedding"}
         if "objects" in tables:
             new = coordinates_table(fitted, fitted.objects[len(self._fitted.objects) :])
@@ -349,7 +367,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return float(np.mean(best[given] / best.sum(axis=1)))
 
     def log_loss(self, X: Source, y: ArrayLike | None = None) -> float:
-        """Return the mean negative log-probability of the answers, by which a search selects.
+        """Return the mean negative log-probability of the answers, a search's default metric.
 
         >>> import math
         >>> import tripletune as tt
@@ -363,12 +381,13 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     def similarity_matrix(
         self, quantity: _tables.Quantity = "similarity", objects: Iterable[str | int] | None = None
     ) -> pd.DataFrame:
-        """Return how alike all or some objects are to the average worker, as a square table.
+        """Return the objects' similarities for the average worker, as a square table.
 
-        `similarity` is the model's kernel, from 0 to 1. For representational similarity analysis,
-        take minus `log_similarity` as the dissimilarity, and compare by rank. `distance` is that
-        on the map, which leaves out the objects' difficulty. Pairs from groups that no triplet
-        connects are blank.
+        `objects` selects some of the objects, and `quantity` selects the measure. `similarity` is
+        the model's kernel, from 0 to 1, and `log_similarity` is its logarithm. For representational
+        similarity analysis, use minus `log_similarity` as the dissimilarity, and compare by rank.
+        `distance` is the Euclidean distance in the embedding, which ignores the objects'
+        difficulty. A pair is NaN if no chain of triplets connects its objects.
 
         >>> import tripletune as tt
         >>> model = tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]] * 10)
@@ -379,10 +398,10 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return _tables.similarity_matrix(self._fitted, quantity, objects)
 
     def save(self, folder: FileName) -> None:
-        """Write the model as a run's best/ has it, so that `tripletune predict` reads it too.
+        """Save the model in the format of a run's best/ folder, which `tripletune predict` reads.
 
-        The folder must be new or empty, or hold a saved model. That is replaced as a whole, with
-        its tables and any report, or not at all.
+        The folder must be new or empty, or hold a saved model. A saved model is replaced together
+        with its tables and any report, and is left unchanged if saving fails.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding(dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")
@@ -392,7 +411,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, folder: FileName) -> Self:
-        """Read a model that `save` or `tripletune export` wrote, or a run's selected one.
+        """Load a model written by `save` or `tripletune export`, or the selected model of a run.
 
         >>> import tripletune as tt
         >>> tt.TripletEmbedding("ste", dim=1).fit([[1, 2, 3], [2, 1, 3]]).save("my-model")

@@ -1,4 +1,4 @@
-"""The commands' notes, as Python's warnings."""
+"""Notices, which the commands print and the Python interface issues as warnings."""
 
 import inspect
 import warnings
@@ -20,7 +20,7 @@ class Notice(UserWarning):
 
 
 def notify(notices: Iterable[str | None]) -> None:
-    """Warn of each notice, from the line of the user's that called the library."""
+    """Issue each notice as a warning, attributed to the user's line that called the library."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__package__") in _OWN_PACKAGES:
         frame, level = frame.f_back, level + 1

@@ -1,4 +1,4 @@
-"""A model's predictions, with a row for each row that a program passed."""
+"""A model's predictions, with one result for each row of the user's input."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -21,13 +21,13 @@ Table = TypeVar("Table", pd.DataFrame, "pd.Series[Any]")
 
 
 class Predictions:
-    """A model's predictions for some questions. Reading those warns of any notices."""
+    """A model's predictions for some questions. The constructor issues any notices about them."""
 
     def __init__(self, fitted: FittedModel, X: Source, y: ArrayLike | None) -> None:
         ids = [*fitted.objects, *fitted.names], fitted.workers
         self._given, frame = questions(X, y, fitted.query, fitted.columns, fitted.form, *ids)
         rows = fitted.under_its_names(self._given)
-        # Without a term for workers, new or missing ones are worth no notice.
+        # If the model ignores workers, unknown or missing workers need no notice.
         if not FAMILIES[fitted.family].describe(fitted.configuration).models_workers:
             rows = replace(rows, table=rows.table.assign(worker=""))
         notify(notices_on_predicting(fitted, rows, str(frame or "the file").capitalize()))
@@ -38,7 +38,7 @@ class Predictions:
         self._options = others if fitted.query == "anchored" else [first, *others]
 
     def choices(self) -> "pd.Series[Any]":
-        """Return each likeliest option as it was given, which may be an id and not its name."""
+        """Return each row's most probable option, spelt as in the input (a raw id or a name)."""
         predicted = self._fitted.predict(self._table, False)["predicted"]
         chosen = pd.Series(index=predicted.index, dtype=object, name=self._answer)
         for role in self._options:
@@ -47,12 +47,12 @@ class Predictions:
         if "object" in self._given.integer_ids and are_integers(chosen.dropna().unique()):
             return chosen.astype("string").astype("Int64" if chosen.hasnans else "int64")
         if "object" in self._given.integer_ids and self._frame:
-            with suppress(ValueError):  # Then only the anchors are numbers.
+            with suppress(ValueError):  # Raised if only the anchors are numbers.
                 return self._as_floats(chosen, self._frame.frame)
         return chosen.infer_objects()
 
     def labels(self, labels: NDArray[Any]) -> "pd.Series[Any]":
-        """Return each likeliest option as the label that stands for its place."""
+        """Return each row's most probable option, as the label for the option's position."""
         predicted = self._fitted.predict(self._table, False)["predicted"]
         is_chosen = self._table[self._options].to_numpy() == predicted.to_numpy()[:, None]
         found = pd.Series(labels[is_chosen.argmax(axis=1)], name=self._answer)
@@ -60,7 +60,7 @@ class Predictions:
 
     @staticmethod
     def _as_floats(chosen: "pd.Series[Any]", frame: pd.DataFrame) -> "pd.Series[Any]":
-        """Return ids that were fractions as those, in 32 bits if the data frame has them so."""
+        """Convert ids back to floats, in float32 if the data frame stored them that way."""
         found = chosen.astype(float)
         narrow = frame.select_dtypes("float32").to_numpy()
         is_narrow = np.isin(found.dropna().astype("float32"), narrow).all()
@@ -97,13 +97,13 @@ class Predictions:
         return self._in_columns(table, self._fitted.scores(table)[1])
 
     def _in_columns(self, table: pd.DataFrame, by_id: Floats) -> Floats:
-        """Bring values of the options from the order of their ids into that of their columns."""
-        places = table[self._options].to_numpy(object).argsort(axis=1).argsort(axis=1)
-        return np.take_along_axis(by_id, places, axis=1)
+        """Reorder the options' values from the order of their ids to the order of their columns."""
+        ranks = table[self._options].to_numpy(object).argsort(axis=1).argsort(axis=1)
+        return np.take_along_axis(by_id, ranks, axis=1)
 
     def _for_every_row(self, table: Table) -> Table:
-        """Return the results of the usable rows with blanks for the others, under all labels."""
-        if (used := self._given.used) is None:  # Then a row gave several answers.
+        """Expand the results to all input rows, with missing values for the unusable rows."""
+        if (used := self._given.used) is None:  # An input row gave several answers.
             return table
         whole = table.set_axis(np.flatnonzero(used)).reindex(range(len(used)))
         return whole if self._labels is None else whole.set_axis(self._labels)

@@ -1,4 +1,4 @@
-"""A search that Python starts."""
+"""`search`, which runs a hyperparameter search from Python."""
 
 import json
 import zlib
@@ -48,38 +48,46 @@ def search(
     progress: bool | None = None,
     **data: Any,
 ) -> Run:
-    """Search a space for the model that best predicts held-out answers, as `tripletune run` does.
+    """Search for the model that best predicts held-out answers, as `tripletune run` does.
 
-    It runs in a process of its own, and leaves this one's Ray alone. An interrupt loses no finished
-    trial: the same call resumes, and one with more `trials` extends the run.
+    The search runs in a separate process, so it does not affect any use of Ray in this one. An
+    interruption loses no finished trial. Repeating the call resumes the run, and a call with more
+    `trials` extends it.
 
     Parameters
     ----------
     answers
-        Whatever `read_answers` takes or returns. They replace those that the space names.
+        Anything that `read_answers` takes or returns. These answers replace any that the search
+        space names.
     space
-        A shipped space, a YAML file, or a dict with such a file's blocks or only its `space`
-        block. The keywords of one `TripletEmbedding` also do. The default is `crowdste`. Without
-        answers and space, the run in `out` goes on.
+        The search space: the name of a built-in one such as `auto`, a YAML file, or a dict. The
+        dict may hold the blocks of such a file, only the content of its `space` block, or the
+        keyword arguments of one `TripletEmbedding`. The default is `crowdste`. If neither `answers`
+        nor `space` is given, the run in `out` is resumed.
     trials, seed
-        In place of the space's `search.trials` and `search.seed`. With "auto" trials, each variant
-        is tuned until it stops improving.
+        These override `search.trials` and `search.seed` in the search space. With `trials="auto"`,
+        each variant is tuned until it stops improving.
     timeout
-        No trial starts later than so many seconds after the first. The run then finishes.
+        A time limit in seconds, counted from the start of the first trial. After it no new trial
+        starts, and the run finishes normally.
     sampler, pruner
-        Any of Optuna's, by name or as an object. Each variant is tuned by a copy of the object.
+        An Optuna sampler or pruner, as a name or an object. Each variant is tuned by its own copy
+        of the object.
     out
-        The run's folder. The default is under runs/, and named after the space and the answers.
+        The run folder. The default is under runs/, and is named after the search space and the
+        answers.
     start_from
-        A pilot to continue, as a run or its folder. The answers are those of all batches. The new
-        run keeps the pilot's split, starts from its best trials, and reports the gain over it.
+        A pilot run to continue, as a `Run` or its folder. `answers` must then hold all batches,
+        including the pilot's. The new run keeps the pilot's split, starts from its best trials, and
+        reports the improvement over it.
     address
-        A cluster: its YAML file, its dashboard's URL, or on one of its nodes `auto` or HOST:PORT.
-        In a SLURM job, `slurm` uses all of the job's nodes.
+        The cluster to run on: its YAML file or its dashboard's URL. On a node of the cluster,
+        `auto` or HOST:PORT also works. In a SLURM job, `slurm` uses all of the job's nodes.
     overrides
-        Other keys to change, as `--set` does: `{"split.by": "worker"}`.
+        Other keys of the search space to change, as with `--set`. An example is
+        `{"split.by": "worker"}`.
     progress
-        Whether to show a bar. By default a notebook and a terminal get one.
+        Whether to show a progress bar. By default it is shown in a notebook or a terminal.
     **data
         Keys of the `data` block, as for `read_answers`.
 
@@ -94,7 +102,7 @@ def search(
     """
     cluster = None if address is None else str(address)
     if cluster is not None:
-        takes_jobs(cluster)  # Which refuses what is no address.
+        takes_jobs(cluster)  # Raises InputError for an invalid address.
     if not isinstance(overrides, Mapping | None):
         raise InputError(f'overrides must be a dict such as {{"split.folds": 3}}, got {overrides}.')
     given: dict[str, Any] = {"trials": trials, "timeout": timeout, "seed": seed}
@@ -116,10 +124,13 @@ def search(
     elif folder and is_run(folder) and start_from is None:
         plan = replace(stored_plan(folder, changes), tuners=objects)
     else:
-        raise InputError("Give the answers, a space that names some, or as out a run to resume.")
+        raise InputError(
+            "There is nothing to search. Give the answers or a search space that names a data set, "
+            "or set out to the folder of a run to resume."
+        )
     if folder is None:
         folder = default_folder(plan, own_data=answers is not None or bool(data))
-        if isinstance(space, Mapping):  # It has no name to tell it from another.
+        if isinstance(space, Mapping):  # A dict has no name, so add a hash of its content.
             text = json.dumps([resolved_spec(plan)[key] for key in ("space", "split")])
             folder = folder.with_name(f"{folder.name}-{zlib.crc32(text.encode()):08x}")
     plan = as_begun(plan, folder)

@@ -1,4 +1,4 @@
-"""An estimator's parameters as one configuration of one variant."""
+"""Conversion of an estimator's parameters into one configuration of one variant."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,7 +26,7 @@ def hyperparameter_names() -> list[str]:
 
 
 def family_and_switches(name: str, keywords: Mapping[str, Any]) -> tuple[Family, Configuration]:
-    """Look up a variant. With the keyword `estimator` it is a custom one, under any name."""
+    """Return a variant's family and switches. With `estimator`, any name is a custom variant."""
     if keywords.get(CUSTOM.ESTIMATOR) is not None:
         return CUSTOM, {}
     known = switches_by_name()
@@ -36,14 +36,14 @@ def family_and_switches(name: str, keywords: Mapping[str, Any]) -> tuple[Family,
 
 
 def space_of(name: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the block `space` whose only configuration has an estimator's keywords."""
+    """Return a `space` block whose only configuration is given by an estimator's keywords."""
     family, switches = family_and_switches(name, keywords)
     if not isinstance(keywords.get("features"), bool | None) and family is not CUSTOM:
         raise InputError(
-            "Features go with the answers: pass read_answers(..., features=...) to fit."
+            "Attach features to the answers: pass read_answers(..., features=...) to fit."
         )
     own = {key: value for key, value in keywords.items() if key not in NOT_HYPERPARAMETERS}
-    if family is CUSTOM:  # None is an argument like any other, but the estimator's `dim` is unset.
+    if family is CUSTOM:  # None is passed on to the user's class, but `dim=None` means unset.
         own = {key: CUSTOM.NONE if own[key] is None and key != "dim" else own[key] for key in own}
         name = CUSTOM.name if name == DEFAULT_VARIANT else name
     given = as_document({key: value for key, value in own.items() if value is not None})
@@ -52,7 +52,8 @@ def space_of(name: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
         for key in given.keys() & switches.keys()
     ]
     faults += [
-        f"{key} must be a single value, got {own[key]}. GridSearchCV and search try several."
+        f"{key} must be a single value, got {own[key]}. To try several, use GridSearchCV or "
+        "tripletune.search."
         for key, value in given.items()
         if not isinstance(value, str)
     ]
@@ -62,7 +63,7 @@ def space_of(name: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def variant_for(name: str, keywords: Mapping[str, Any], inputs: Folds) -> Variant:
-    """Return the variant whose only configuration has these keywords, if the inputs suit it."""
+    """Return a variant with these keywords as its only configuration, and check its inputs."""
     family, _ = family_and_switches(name, keywords)
     given = (document := space_of(name, keywords))[family.name]
     for setting in family.settings:
@@ -84,12 +85,12 @@ def variant_for(name: str, keywords: Mapping[str, Any], inputs: Folds) -> Varian
     if family.describe(chosen).models_workers and not inputs.answers.workers:
         faults.append(
             f"{name} models workers, and the answers have no worker column. Name it in "
-            'read_answers(..., columns={"worker": ...}), or choose a variant that does without.'
+            'read_answers(..., columns={"worker": ...}), or choose a variant that ignores workers.'
         )
     if family.reads_features(chosen) and inputs.features is None:
         faults.append(
             f"{name} reads features, and there are none. Pass them to "
-            "read_answers(..., features=...), or choose a variant that does without."
+            "read_answers(..., features=...), or choose a variant that needs none."
         )
     if faults:
         raise InputError(*faults)

@@ -1,4 +1,4 @@
-"""A user's own search.py or trainables.py, which Python would import in place of our packages."""
+"""Detecting a user's search.py or trainables.py that Python would import instead of our package."""
 
 import sys
 from importlib.util import find_spec
@@ -9,19 +9,19 @@ _FOLDER = Path(__file__).parents[1]
 
 
 def require_own_packages() -> None:
-    """Raise ImportError that names any such file, without running it."""
+    """Raise an ImportError that names any such file, without running the file."""
     if shadowing := _shadowing():
         name = shadowing.parent.name if shadowing.stem == "__init__" else shadowing.stem
         raise ImportError(
-            f"{shadowing} hides tripletune's own package {name}, as Python looks there first. "
-            "Rename it, or work in another folder. The command tripletune works beside it.",
+            f"{shadowing} hides tripletune's own package {name}, because Python finds it first. "
+            "Rename it, or work in another folder. The tripletune command is not affected.",
             name=name,
             path=str(shadowing),
         )
 
 
 def prefer_own_packages() -> None:
-    """Put our folder first on the path, if need be. Only a program that owns its process may."""
+    """Put our folder first on `sys.path` if needed. Only for commands, which own their process."""
     if _shadowing():
         sys.path.insert(0, str(_FOLDER))
 

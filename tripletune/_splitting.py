@@ -1,4 +1,4 @@
-"""Cross-validation that does not leak a triplet's repeats."""
+"""Cross-validation that keeps the repeats of a triplet in one fold."""
 
 from collections.abc import Iterator
 from numbers import Integral
@@ -15,25 +15,26 @@ from tripletune._notices import notify
 from tripletune._settings import seed_of
 
 _CHAINS = (
-    "The questions come in chains: each keeps the pair that was just chosen, and so gives that "
-    "answer away. Folds by triplet tear them apart, and their scores are too good. Use GroupKFold "
-    "with each answer's chain or worker."
+    "The questions come in chains: each question keeps the pair that was just chosen, and so "
+    "reveals the previous answer. Folds by triplet split the chains, which makes the scores too "
+    "optimistic. Use GroupKFold with each answer's chain or worker."
 )
 
 
 class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
-    """Random folds that keep all answers to the same three objects together, as a search's do.
+    """K-fold splitter that keeps all answers to the same three objects together, as a search does.
 
-    `KFold` puts repeats of a triplet on both sides, and so rewards a model for remembering them.
-    Rows that hold no usable answer, such as attention checks, are dealt out evenly. Where
-    `read_answers` gives the column `from_question`, as for rankings, a question stays together.
+    `KFold` puts repeats of a triplet in both the training and the test set, which rewards a model
+    for memorising them. Rows without a usable answer, such as attention checks, are spread evenly
+    over the folds. If `read_answers` added the column `from_question`, as it does for rankings, all
+    answers derived from one question stay together.
 
     Parameters
     ----------
     n_splits
         The number of folds.
     random_state
-        The seed of the folds, or None for other folds at each call.
+        The seed of the folds. With None, each call gives different folds.
 
     Examples
     --------
@@ -70,24 +71,24 @@ class TripletKFold(BaseCrossValidator):  # type: ignore[misc]
         [[0, 2], [1]]
         """
         if not isinstance(self.n_splits, Integral) or self.n_splits < 2:
-            raise InputError(f"n_splits must be a whole number from 2, got {self.n_splits!r}.")
+            raise InputError(f"n_splits must be a whole number, at least 2, got {self.n_splits!r}.")
         keys, frame = with_answers({}, X, y if hasattr(X, "columns") else None)
         keys = {key: keys[key] for key in keys.keys() & {"path", "layout"}}  # No image is needed.
         rows, _ = load_study(data_spec(keys, frame), frame=frame)
         if frame is None or rows.used is None or len(rows.used) != len(X):
             raise InputError(
-                "Folds need a data frame or an array with one row for each answer. Split what "
-                "tripletune.read_answers returns."
+                "Folds need a data frame or an array with one row for each answer. Pass the "
+                "result of tripletune.read_answers."
             )
         notify([_CHAINS] if rows.chain_split else [])
         cluster = Answers.from_table(rows.query, rows.table).question_clusters()
         if (count := int(cluster.max()) + 1) < self.n_splits:
             raise InputError(
                 f"The answers hold {counted(count, 'triplet')}, too few for {self.n_splits} folds. "
-                "Lower n_splits, or bring more answers."
+                "Lower n_splits, or collect more answers."
             )
         random = np.random.RandomState(seed_of(self.random_state))
         fold = np.arange(len(rows.used)) % self.n_splits
         fold[rows.used] = random.permutation(count)[cluster] % self.n_splits
-        for each in range(self.n_splits):
-            yield np.flatnonzero(fold != each), np.flatnonzero(fold == each)
+        for number in range(self.n_splits):
+            yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)

@@ -1,4 +1,4 @@
-"""A model's results as data frames under the user's ids."""
+"""A model's results as data frames, indexed by the user's ids."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, get_args
@@ -12,7 +12,7 @@ from trainables.errors import InputError, listing
 from trainables.fitted.model import FittedModel, pair_measures
 
 Quantity = Literal["similarity", "log_similarity", "distance"]
-#: Their matrix takes 800 MB.
+#: The most objects in a similarity matrix, which then takes 800 MB.
 MOST_IN_MATRIX = 10_000
 
 
@@ -39,8 +39,8 @@ def similarity_matrix(
     model, chosen = _map(fitted), np.array(indices_of(fitted.objects, objects, "model"), np.int64)
     if len(chosen) > MOST_IN_MATRIX:
         raise InputError(
-            f"A matrix has at most {MOST_IN_MATRIX:,} objects, and these are {len(chosen):,}. "
-            "Name some of them in objects."
+            f"A similarity matrix can have at most {MOST_IN_MATRIX:,} objects, got "
+            f"{len(chosen):,}. Select fewer with the argument objects."
         )
     every = _ids(fitted.objects, "object", fitted.integer_ids)
     chosen = every.argsort() if objects is None else chosen
@@ -58,5 +58,5 @@ def _ids(ids: Sequence[str], kind: str, integer_ids: Sequence[str]) -> "pd.Index
 
 def _map(fitted: FittedModel) -> MapModel:
     if not isinstance(fitted.model, MapModel):
-        raise InputError(f"{fitted.variant} has no map of the objects.")
+        raise InputError(f"{fitted.variant} has no embedding of the objects.")
     return fitted.model

@@ -1,4 +1,4 @@
-"""A trainable for the user's own Ray Tune."""
+"""`trainable`, for users who run Ray Tune themselves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -30,18 +30,21 @@ def trainable(
 ) -> type:
     """Return a Ray Tune trainable that cross-validates one configuration in each trial.
 
-    A trial's config has the keywords of `TripletEmbedding`, and its fits use a GPU if Tune assigns
-    one. It reports `val_log_loss` and `val_accuracy` after each fold, and a network after each
-    epoch. The answers of folds that are still to come count as guessed, so that a trial which was
-    stopped after an easy fold cannot win. Calling this does not start Ray.
+    A trial's config holds the keyword arguments of `TripletEmbedding`, and its fits use a GPU if
+    Tune assigns one. A trial reports `val_log_loss` and `val_accuracy` after each fold, or after
+    each epoch for a neural network. Folds that have not run yet are scored at chance, so that a
+    trial that was stopped after an easy fold cannot win. This function does not start Ray.
+
+    Trials save checkpoints. Pass `CheckpointConfig(num_to_keep=1)` to Tune to save disk space.
 
     Parameters
     ----------
     answers
-        Whatever `read_answers` takes or returns, with any images and features.
+        Anything that `read_answers` takes or returns, including any images and features.
     folds, test, by
-        The keys of `split`: by default five folds by triplet, after a fifth of the answers is set
-        aside for testing. No trial is sent those. `search` makes the same split.
+        The keys of a search space's `split` block. By default, a fifth of the answers is set aside
+        as a test set, and the rest is split into five folds by triplet. Trials never receive the
+        test set. `search` makes the same split.
     seed
         The seed of the split.
     **data
@@ -81,10 +84,10 @@ def trainable(
 
 
 def _task(source: Path, config: Mapping[str, Any], folds: Folds) -> Task:
-    """Read a trial's config. The files that it names may be beside `source`."""
+    """Turn a trial's config into a task. Files that it names are also sought beside `source`."""
     variant = variant_for(config.get("variant", DEFAULT_VARIANT), config, folds)
     files, modules = fetch_files([variant], source), find_modules([variant], source)
-    if files or modules:  # Otherwise the folds stay the same, and so do the caches of their fits.
+    if files or modules:  # Otherwise keep the same `folds` object, which keys the fits' caches.
         folds = replace(folds, files=files, modules=modules)
     seed = seed_of(config.get("random_state", 0))
     return Task(variant.family, variant.configuration({}), seed, folds)

@@ -2,7 +2,7 @@
 
 Its tensors report `cuda:0` and keep their values on the CPU. Like a GPU, it refuses operations on
 mixed devices, `.numpy()`, and a generator of another device. It shows nothing about real kernels,
-memory or speed.
+memory or speed. It uses private parts of torch, and has been tried with versions 2.11 and 2.14.
 
     with emulated_gpu() as gpu:
         ...

@@ -53,7 +53,7 @@ def pack_of(*configurations, **options):
 
 
 def steps(family, pack, folds, device):
-    """Yield the reports. No fit may fail or warn, except of the views of so short a fit."""
+    """Yield the reports. No fit may fail or warn, except that a short fit's views collapsed."""
     for reports in FAMILIES[family].fit(pack, folds, (), device):
         for report in reports:
             assert report.error is None, report.error

@@ -158,7 +158,7 @@ def test_clips_layers_and_a_convolutional_networks_channels(tmp_path):
 def test_a_model_that_masks_at_random_is_refused(tmp_path):
     tiny(tmp_path, "ViTMAE")
     before = torch.get_rng_state()
-    with pytest.raises(InputError, match="gives other vectors each time"):
+    with pytest.raises(InputError, match="gives different vectors each time"):
         pretrained_features(str(tmp_path), "abc", IMAGES)
     assert torch.equal(torch.get_rng_state(), before)
 

@@ -39,7 +39,7 @@ def crowd():
 
 @pytest.fixture(scope="module")
 def numbered(crowd):
-    """The crowd's answers with the integers 1 to 12 as ids, whose order as text is another."""
+    """The crowd's answers with the ids 1 to 12, which sort differently as numbers and as text."""
     table = crowd.answers.apply(lambda ids: ids.str.extract(r"(\d+)")[0].astype(int))
     table.attrs = {}
     return table

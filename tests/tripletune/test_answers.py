@@ -1,4 +1,4 @@
-"""The one reader: a data frame gives what its file gives."""
+"""`read_answers`, which must give the same result for a data frame as for its file."""
 
 import warnings
 
@@ -124,10 +124,14 @@ def test_a_fault_has_the_commands_message(write, capsys):
         (np.ones((2, 3, 4)), {}, r"got ndarray\(2, 3, 4\)"),
         (np.array([[1, 2, 3, 1]]), {}, "the array: has 4 columns without names"),
         (np.array([1, 2, 3]), {}, "has 1 column without names"),
-        (np.random.default_rng(0).random((9, 3)), {}, "measurements and no ids"),
+        (np.random.default_rng(0).random((9, 3)), {}, "measurements rather than ids"),
         (sparse.eye(3), {}, "sparse"),
         (pd.DataFrame({"x": [1], "y": [2], "z": [3]}), {}, "fits no known layout"),
-        ([[1, 2, 3]], {"dataset": "food"}, "Give one or the other"),
+        (
+            [[1, 2, 3]],
+            {"dataset": "food"},
+            "Both the answers and dataset were given. Give only one of them",
+        ),
         ([[1, 2, 3]], {"colums": {}}, 'Did you mean "columns"'),
         ([[1, 2, 3]], {"screen": {"min_answers": -1}}, "must be at least 0, got -1"),
     ],
@@ -143,7 +147,7 @@ def test_names_are_given_once_even_if_they_are_other_objects_ids(write):
     assert named.iloc[0].tolist() == [2, 3, 1, 3]
     assert_frame_equal(tt.read_answers(named), named)
     objects.unlink()
-    with pytest.raises(tt.InputError, match=r"is gone.*attrs\.clear"):
+    with pytest.raises(tt.InputError, match=r"no longer exists.*attrs\.clear"):
         tt.read_answers(named)
 
 

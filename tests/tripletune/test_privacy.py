@@ -1,4 +1,4 @@
-"""What `data.workers` says of people is in participants.parquet, and in no other file."""
+"""The attributes in `data.workers` are in participants.parquet, and in no other file."""
 
 import json
 import pickle
@@ -40,7 +40,7 @@ def files_with(folder, *markers):
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory, unsaved_figures):
-    """Two runs of a study, by the command and from Python. A diagnosis explains the viewpoints."""
+    """Two runs of a study, by the command and from Python. A diagnosis explains the clusters."""
     folder = tmp_path_factory.mktemp("source")
     truth = study(0, 6, objects=8, workers=12, answers=2400)
     truth.table.assign(day=truth.table.index % 2).to_csv(folder / "answers.csv", index=False)

@@ -11,7 +11,7 @@ import tripletune as tt
 
 pytestmark = pytest.mark.filterwarnings("ignore::tripletune.Notice")
 
-#: The checks that do not apply, with the reason. docs/python.md lists them too.
+#: The checks that do not apply, with the reason. docs/python.md links here.
 INAPPLICABLE = {
     "check_n_features_in": "Layouts differ in their columns, so there is no n_features_in_.",
     "check_n_features_in_after_fitting": "The same. To predict, the answers may also be left out.",

@@ -8,9 +8,10 @@ import numpy as np
 
 from trainables.data.answers import Indices, Mask, Query
 
-#: A function that marks some of the (triplets, 3) rows of ascending object indices.
+#: A function that marks the triplets that must not be asked. It receives (triplets, 3) object
+#: indices, sorted within each row.
 Barring = Callable[[Indices], Mask]
-#: At least so many triplets are drawn, so that repeats and barred ones never leave too few.
+#: The minimum number of triplets to draw, so that enough remain without duplicates and barred ones.
 _LEAST_DRAWN = 1000
 
 
@@ -19,8 +20,8 @@ def candidate_questions(
 ) -> Indices:
     """Return roughly `count` distinct random questions, or all if there are not many more.
 
-    None is of a triplet that `is_barred` marks. An anchored triplet is offered with each of its
-    objects as the anchor.
+    Triplets that `is_barred` marks are left out. An anchored triplet gives three questions, one
+    with each of its objects as the anchor.
     """
     anchors = 3 if query == "anchored" else 1
     drawn = max(count // anchors, _LEAST_DRAWN)

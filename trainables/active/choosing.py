@@ -20,25 +20,26 @@ from trainables.stats.intervals import likelihood_weight
 
 #: The share of a batch that should be random questions.
 RANDOM_SHARE = 0.25
-#: With fewer answers for each object, a fit knows so little that random questions do better.
+#: With fewer answers per object, a fit is so uncertain that random questions do better.
 FEWEST_PER_OBJECT = 3
-#: A round compares so many candidates for each question that it takes.
+#: The number of candidates that a round compares for each question that it takes.
 _COMPARED = 20
-#: A round takes a question for every so many objects, or more if the batch needs too many rounds.
+#: A round takes one question per `_OBJECTS_PER_QUESTION` objects, or more if the batch would
+#: otherwise need more than `_MOST_ROUNDS` rounds.
 _OBJECTS_PER_QUESTION, _MOST_ROUNDS = 10, 2000
-#: With fewer candidates than this for each question of the batch, candidates may recur.
+#: With fewer candidates than this per question of the batch, a candidate may be chosen repeatedly.
 _LEAST_CHOICE = 3
-#: A Bayesian embedding that finds its own dimension, and takes all workers to answer alike.
+#: A Bayesian embedding that learns its own dimension and does not model individual workers.
 _REFERENCE: Configuration = {"steps": 250, "pair_terms": False}
 
 
 def informative_questions(
     answers: Answers, count: int, seed: int, is_barred: Barring | None = None
 ) -> Indices:
-    """Return (count, 3) questions in the order of choice. An anchored one starts with its anchor.
+    """Return (count, 3) questions in the order in which they were chosen.
 
-    None is of a triplet that `is_barred` marks. The questions are distinct unless they number
-    more than a third of those that are possible.
+    An anchored question starts with its anchor. Triplets that `is_barred` marks are left out. The
+    questions are distinct unless `count` exceeds a third of all possible questions.
     """
     objects, random = len(answers.objects), np.random.default_rng(seed)
     candidates = candidate_questions(answers.query, objects, _COMPARED * count, is_barred, random)
@@ -56,7 +57,8 @@ def choose_among(answers: Answers, candidates: Indices, count: int, seed: int) -
     The order of a candidate's options makes no difference. A row recurs only if `count` is more
     than a third of the candidates.
     """
-    uncertainty, random = _after(answers, candidates, seed), np.random.default_rng([seed, 1])
+    uncertainty = _uncertainty_after(answers, candidates, seed)
+    random = np.random.default_rng([seed, 1])
     left = np.tile(np.arange(len(candidates)), math.ceil(_LEAST_CHOICE * count / len(candidates)))
     size = math.ceil(max(len(answers.objects) / _OBJECTS_PER_QUESTION, count / _MOST_ROUNDS))
     chosen = np.empty(count, np.int64)
@@ -70,8 +72,8 @@ def choose_among(answers: Answers, candidates: Indices, count: int, seed: int) -
     return chosen
 
 
-def _after(answers: Answers, candidates: Indices, seed: int) -> Uncertainty:
-    """Return the uncertainty that the answers leave. Its first questions are the candidates."""
+def _uncertainty_after(answers: Answers, candidates: Indices, seed: int) -> Uncertainty:
+    """Return the posterior uncertainty given the answers. Its first rows are the candidates."""
     model, report = FAMILIES["bayes"].fit_model(_REFERENCE, answers, seed)
     if not isinstance(model, HasStudentEmbedding) or not model.student_embedding:
         raise InputError(f"The model that chooses questions could not be fitted: {report.error}")

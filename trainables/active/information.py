@@ -24,14 +24,16 @@ from trainables.data.pairs import pairs_of
 #: The prior variance of b_ij. It is far above what a fit to a pilot learns, as such a fit also
 #: lacks the dimensions that later answers will reveal.
 PAIR_VARIANCE = 1.0
-#: The information of so many questions is added at a time.
+#: The number of questions whose information is added at a time.
 _CHUNK = 2**12
 
 
 class Uncertainty:
-    """The posterior precisions, which start at the prior's. Questions go by their row numbers.
+    """The posterior precisions of the objects' coordinates and of the pair terms b_ij.
 
-    `questions` is (questions, 3), and `probabilities` has a column for each of the query's `PAIRS`.
+    The precisions start at those of the prior. `questions` has the shape (questions, 3), and the
+    methods identify questions by row number. `probabilities` has a column for each of the query's
+    `PAIRS`.
     """
 
     def __init__(

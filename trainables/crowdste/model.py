@@ -25,19 +25,19 @@ from trainables.stats.intervals import Z_95, independent_share, worker_informati
 from trainables.stats.metrics import mean_entropy
 
 _ENDS = np.transpose(PAIRS["odd_one_out"])  # An anchored answer has the first two pairs.
-_CHUNK_CELLS = 2**22  # Bounds the memory that a matrix per answer takes.
+_CHUNK_CELLS = 2**22  # Bounds memory use, as scoring may need a matrix per answer.
 #: Below this precision an interval spans eight orders of magnitude, and is left blank.
 _LEAST_PRECISION = 0.045
 #: With more dimensions, a covariance matrix for each object would take too long.
 _MOST_WITH_COVARIANCES = 32
-#: Of more answers, an even sample stands for all in those matrices.
+#: With more answers, the covariances are estimated from an evenly spaced sample of this size.
 _MOST_FOR_COVARIANCES = 200_000
 _STEP = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class CrowdSTEModel(MapModel):
-    """A fitted X, W and H. Each has a last row for the average object or worker, at UNKNOWN."""
+    """A fitted X, W and H. The last row of each, at UNKNOWN, is the average object or worker."""
 
     options: int  # pairs to choose among: 2 or 3
     alpha: float | None  # None for the Gaussian kernel
@@ -59,7 +59,7 @@ class CrowdSTEModel(MapModel):
         return self.embedding[:-1, None]
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
-        """Return the average worker's log kernel of pairs, with the objects' difficulty in it."""
+        """Return the average worker's log kernel of pairs, including the objects' difficulty."""
         kernels = self._likelihood.log_kernels(first[:, None], second[:, None], [UNKNOWN])
         return np.ravel(kernels)
 
@@ -86,7 +86,8 @@ class CrowdSTEModel(MapModel):
         return {"ability_low": self._abilities / factor, "ability_high": self._abilities * factor}
 
     def coordinate_gradients(self, answers: Answers) -> Iterator[Floats]:
-        # A copy of each object takes its place in one role of the triplets, and is moved alone.
+        # Finite differences. A shifted copy of each object replaces it in one role of the triplets
+        # at a time.
         count, dim = self.embedding.shape
         clarity = None if self.clarity is None else np.tile(self.clarity, (2, 1))
         scored = self.log_probabilities(answers.triplets, answers.worker)
@@ -102,7 +103,7 @@ class CrowdSTEModel(MapModel):
     def coordinate_covariances(
         self, answers: Answers, configuration: Configuration
     ) -> Floats | None:
-        """Return Laplace's approximation for each object's place, with all else as given."""
+        """Return each object's covariance by Laplace's approximation, with all else held fixed."""
         count, dim = self.embedding.shape
         if dim > _MOST_WITH_COVARIANCES:
             return None
@@ -139,12 +140,16 @@ class CrowdSTEModel(MapModel):
 
     @property
     def beside_distance(self) -> str | None:
-        scales = "This model also scales each pair by how hard its objects are."
+        scales = "In this model, similarity also depends on how difficult each object is to judge."
         return None if self.clarity is None else scales
 
     @property
     def worker_traits(self) -> list[WorkerTrait]:
-        """The ability, which is no viewpoint: an ability near 0 would explain any answers."""
+        """The ability, if the model has one.
+
+        It measures reliability and is not a dimension weight: an ability near 0 would explain any
+        answers.
+        """
         trait = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Ability")
         return [] if self.ability is None else [trait]
 

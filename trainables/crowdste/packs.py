@@ -1,4 +1,4 @@
-"""The fitting of a pack: one fit at a time on a CPU, or side by side on a GPU."""
+"""Fitting a pack of trials: one fit at a time on a CPU, or in batches on a GPU."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ from trainables.devices import failure, is_gpu_fault, usable_device
 
 #: A fold's training answers with their indexes, and its held-out answers.
 Prepared = tuple[Problem, Answers]
-#: A worker process fits pack after pack on the same folds, and keeps this many prepared.
+#: A process fits many packs on the same folds, so it caches up to this many prepared folds.
 MOST_PREPARED = 5
 _PREPARED: WeakKeyDictionary[Folds, dict[int, Prepared]] = WeakKeyDictionary()
 _PREPARING = threading.Lock()
@@ -63,7 +63,7 @@ def fit_on_cpu(fit: Fit, folds: Folds) -> Report:
     try:
         prepared, settings = _prepared(folds, fit.fold), Settings.of(fit.configuration)
         report = _report(fit, prepared, prepared[0].minimum(settings, fit.seed))
-    except Exception as error:  # Whatever it is, it must cost only this trial.
+    except Exception as error:  # Any error must fail only this trial.
         report = _failed(fit, error, "cpu")
     return replace(report, seconds=time.perf_counter() - began)
 
@@ -71,18 +71,19 @@ def fit_on_cpu(fit: Fit, folds: Folds) -> Report:
 def fit_in_batches(
     fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: str
 ) -> list[Report]:
-    """Run fits side by side, and the `later` ones too if those need no batch of their own.
+    """Run `fits` in batches, together with the `later` fits if these need no extra batch.
 
-    All share the time evenly. After a failure the fits are halved, and a single one goes to a CPU.
-    A fault of the card itself fails them all, so that a search runs them elsewhere.
+    The elapsed time is divided evenly among the fits. After a failure, each half of the fits is
+    retried, and a single fit that still fails runs on a CPU. If the GPU itself is faulty, all fits
+    are reported as failed, so that the search can run them elsewhere.
     """
     began = time.perf_counter()
     try:
         reports = _batched(fits, later, folds, device)
-    except Exception as error:  # Handled below, once its traceback has let go of the tensors.
+    except Exception as error:  # Retried below, once the traceback has released the tensors.
         if is_gpu_fault(reason := failure(error, device, "dim")):
             return [_failed(fit, error, device) for fit in fits]
-        warning = f"It ran on a CPU, as its GPU failed: {reason}"
+        warning = f"The fit ran on a CPU, because its GPU failed: {reason}"
     else:
         seconds = (time.perf_counter() - began) / len(reports)
         return [replace(report, seconds=seconds, batched=True) for report in reports]
@@ -116,7 +117,7 @@ def _batched(fits: Sequence[Fit], later: Sequence[Fit], folds: Folds, device: st
 
 
 def _prepared(folds: Folds, fold: int) -> Prepared:
-    """Return a fold from the cache, which keeps the first ones as every trial begins with them."""
+    """Return a cached fold. The first folds stay cached, as every trial begins with them."""
     with _PREPARING:
         known = _PREPARED.setdefault(folds, {})
         if fold not in known:

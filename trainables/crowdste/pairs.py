@@ -1,4 +1,4 @@
-"""The pairs of points under matrix ability, and the padding of each worker's answers."""
+"""Each worker's points and pairs under matrix ability, and the padding of workers' answers."""
 
 from typing import Any, NamedTuple
 
@@ -9,10 +9,11 @@ from trainables.data.pairs import Pairs, distinct, pairs_of
 
 
 def worker_points(answers: Answers, of_answer: np.ndarray) -> tuple[Indices, Indices, Pairs, Any]:
-    """Return the points under matrix ability, where each worker sees each object at their own.
+    """Return one point for each worker and each object that the worker saw.
 
-    The results are each point's object, each point's worker (ascending), the pairs of points, and
-    for each such pair the number that `of_answer` gives to the same pair of objects.
+    With matrix ability, each worker sees the objects at different coordinates. The results are each
+    point's object, each point's worker (in ascending order), the pairs of points, and for each of
+    those pairs the index that `of_answer` gives to the corresponding pair of objects.
     """
     objects = len(answers.objects)
     keys = answers.worker[:, None] * objects + answers.triplets
@@ -24,9 +25,9 @@ def worker_points(answers: Answers, of_answer: np.ndarray) -> tuple[Indices, Ind
 
 
 class Segments(NamedTuple):
-    source: Indices  # for each place after padding, the place before it
-    real: Mask  # which places are not padding
-    segment: Indices  # the segment of each place
+    source: Indices  # for each padded position, its position in the unpadded array
+    real: Mask  # which positions are not padding
+    segment: Indices  # the segment of each position
     bounds: Indices  # (segments + 1,): where each segment begins
 
 

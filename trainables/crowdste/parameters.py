@@ -1,7 +1,7 @@
 """The free parameters of a fit, as one vector, and the map from them to W and H.
 
-The optimiser can move (a, B, G) anywhere, and W stays positive semi-definite and H positive. Where
-they are 0, the model is plain (t)STE.
+The parameters (a, B, G) are unconstrained: for any values, W is positive semi-definite and H is
+positive. If they are all 0, the model is plain (t)STE.
 """
 
 import math
@@ -102,7 +102,7 @@ def _centred(values: Array, settings: Settings) -> Array:
 
 @lru_cache(maxsize=64)
 def triangle(dim: int) -> tuple[Indices, Indices, Indices]:
-    """Return the row and column of each entry of B's upper triangle, and how often B has it."""
+    """Return each upper-triangle entry's row, column and number of occurrences in B (1 or 2)."""
     row, column = np.triu_indices(dim)
     return row, column, np.where(row == column, 1, 2)
 

@@ -1,8 +1,9 @@
 """The priors of Crowd-(t)STE, as the penalties that equation 15 adds to the loss.
 
-The paper's prior draws W and H towards 0. The neutral prior draws a, B and G towards 0, which is
-the average worker and object. Near it W_l is exp(a_l) (I + 2 B_l), and the factors of dim keep a
-lambda's meaning as dim changes: the eigenvalues of a W_l vary about as much as a does.
+The paper's prior shrinks W and H towards 0. The neutral prior shrinks a, B and G towards 0, which
+corresponds to the average worker and object. Near that point, W_l is about exp(a_l) (I + 2 B_l).
+The factors of dim give each lambda the same meaning at every dim: the eigenvalues of a W_l vary
+about as much as a does.
 """
 
 from trainables.crowdste.parameters import Parameters, symmetric

@@ -1,4 +1,4 @@
-"""The problem that a fit solves: its answers, its start, and the model at its end."""
+"""A fit's optimisation problem: its answers, its starting point and the resulting model."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -66,7 +66,7 @@ class Problem:
         start = shapes.split(vector)
         start.embedding[:] = self._spectral.embedding(dim)
         start.embedding[:] += random.normal(0, _JITTER / np.sqrt(dim), start.embedding.shape)
-        # At exactly the neutral point the entries of an h share one gradient, and would never part.
+        # Without jitter, the entries of each h would share one gradient and always stay equal.
         if not shapes.settings.scalar_difficulty:
             start.log_clarity[:] = random.normal(0, _JITTER, start.log_clarity.shape)
         return vector
@@ -88,11 +88,11 @@ class Problem:
         return vector
 
     def model(self, vector: Floats, settings: Settings) -> CrowdSTEModel:
-        """Return the model at a vector. Ids that training never saw get the fitted average."""
+        """Return the model for a parameter vector. Ids unseen in training get the average."""
         free, (objects, workers) = self.shapes(settings).split(vector), self._ids
         ability, clarity = abilities(free, settings), clarities(free, settings)
         if ability is not None:
-            # The neutral prior averages abilities by their logarithms, which it has pinned at 0.
+            # The neutral prior fixes the mean log ability at 0, so the average worker has 1.
             mean = mean_eigenvalues(free, settings).mean() if settings.prior == "neutral" else 1.0
             ability = _with_average(ability, self.workers, workers, 1 / mean)
         if clarity is not None:

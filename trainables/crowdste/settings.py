@@ -1,4 +1,4 @@
-"""The settings of Crowd-(t)STE: twelve variants are one model with three switches."""
+"""The hyperparameters of Crowd-(t)STE. Three switches select its twelve variants."""
 
 from dataclasses import dataclass
 
@@ -42,7 +42,7 @@ def variant_name(switches: Configuration) -> str:
 
 @dataclass(frozen=True)
 class Settings(KernelSettings):
-    """One configuration, with a value for every setting whether its variant uses it or not."""
+    """One configuration, with a value for every hyperparameter, even those its variant ignores."""
 
     declared = SETTINGS
     kernel: str
@@ -56,5 +56,5 @@ class Settings(KernelSettings):
     prior: str
     max_iterations: int
     #: Keeps the entries of each h equal, so that difficulty does not grow more flexible with `dim`.
-    #: It is for the reference model, and is no hyperparameter of a search.
+    #: Only the reference model uses this option, and it cannot be searched.
     scalar_difficulty: bool = False

@@ -1,4 +1,5 @@
-"""Users' own estimators, in cblearn's convention: a fit to triplets sets the embedding.
+"""Users' own estimators, in cblearn's convention: fitting to triplets sets the embedding.
 
-It offers `family.Custom`. Only a fit, or the check before one, imports the user's code.
+The family is `family.Custom`. The user's code is imported only for a fit, or for the check that
+precedes the fits.
 """

@@ -1,4 +1,4 @@
-"""The class that `estimator: MODULE:CLASS` names, and whether it takes some arguments."""
+"""Importing the class that `estimator: MODULE:CLASS` names, and checking its arguments."""
 
 import importlib
 import inspect
@@ -9,18 +9,19 @@ from typing import Any, cast
 
 from trainables.errors import InputError, suggest
 
-#: The whole text of a legal name.
+#: The form of a valid name, MODULE:CLASS.
 NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*(?<!\.py):[^\W\d]\w*")
 _INSTALL = (
-    "Install it with pip, on a cluster on every node. A file of your own goes beside the search "
-    "space or in the working folder"
+    "Install it with pip (on every node, if you use a cluster). If it is your own file, put it "
+    "beside the search space or in the working folder"
 )
-#: A plain installation would replace NumPy 2, with which its estimators work, by NumPy 1.
+#: Installing cblearn with its dependencies would downgrade NumPy to version 1, although its
+#: estimators work with NumPy 2.
 _CBLEARN = "Use cblearn.embedding, after `pip install --no-deps cblearn sparse` on every machine"
 
 
 def estimator_class(name: str) -> type:
-    """Import a class that has a `fit` method. An InputError's text completes "<name> ..."."""
+    """Import a class that has a `fit` method. The text of an InputError follows the name."""
     module_name, _, class_name = name.partition(":")
     if "__main__" in module_name.split("."):
         raise InputError(
@@ -34,7 +35,7 @@ def estimator_class(name: str) -> type:
         raise InputError(
             f"cannot be imported, as there is no module {error.name}. {remedy}"
         ) from None
-    except (Exception, SystemExit) as error:  # It is the user's code.
+    except (Exception, SystemExit) as error:  # The user's code may raise anything.
         raise InputError(f"cannot be imported ({described(error)})") from None
     kind: Any = getattr(module, class_name, None)
     if not _is_estimator(kind):
@@ -45,12 +46,12 @@ def estimator_class(name: str) -> type:
         raise InputError(f"{fault}. {suggest(class_name, known)}".rstrip(".") if known else fault)
     needed = _required(kind.fit)[2:]  # After self and X.
     if extra := [name for name in needed if name != "n_objects"]:
-        raise InputError(f"has a fit that needs {extra[0]}. It is called as fit(X)")
+        raise InputError(f"has a fit that needs {extra[0]}. The method is called as fit(X)")
     return cast(type, kind)
 
 
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter] | None:
-    """Return the parameters of a function or a class, or None for compiled code that hides them."""
+    """Return the parameters of a function or class, or None if it has no readable signature."""
     try:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):
@@ -58,7 +59,7 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter] | Non
 
 
 def argument_faults(kind: type, given: Collection[str]) -> dict[str, str]:
-    """Say which arguments the class lacks or needs. Each text completes "<argument> ..."."""
+    """Return a message for each missing or unknown argument, to follow the argument's name."""
     if (parameters := parameters_of(kind)) is None:
         return {}
     faults = {

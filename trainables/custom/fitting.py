@@ -1,4 +1,4 @@
-"""One fit of a user's estimator, and the temperature that goes with its embedding."""
+"""Fitting a user's estimator, and calibrating a temperature for its embedding."""
 
 import random
 import sys
@@ -15,7 +15,7 @@ from trainables.custom.estimators import parameters_of
 from trainables.custom.model import CustomModel
 from trainables.data.answers import PAIRS, Answers, Floats, Indices
 
-#: One in so many of the training questions is set aside to learn the temperature.
+#: One in this many training questions is set aside to learn the temperature.
 _SET_ASIDE = 5
 #: Some estimators fit distances, and some their squares.
 _POWERS = (1.0, 2.0)
@@ -28,10 +28,11 @@ class EmbeddingError(ValueError):
 def fit_estimator(
     kind: type, arguments: Mapping[str, Any], answers: Answers, seed: int, device: str = "cpu"
 ) -> CustomModel:
-    """Fit the estimator to all the answers, with a temperature from a first fit to most of them.
+    """Fit the estimator to all answers, and calibrate its temperature on held-out answers.
 
-    An embedding explains its own answers better than new ones, so a temperature that was learnt on
-    those would make it overconfident.
+    The temperature comes from a second fit, which leaves out a fifth of the questions. An embedding
+    explains its training answers better than new ones, so a temperature learnt on them would make
+    it overconfident.
     """
     arguments = _accepted(kind, random_state=seed, device=device) | dict(arguments)
 
@@ -52,7 +53,10 @@ def fit_estimator(
 
 
 def as_triplets(answers: Answers) -> Indices:
-    """Return rows of anchor, chosen, other. Each object of an odd-one-out's pair is an anchor."""
+    """Return rows of (anchor, chosen, other).
+
+    An odd-one-out answer gives two rows, one with each object of the similar pair as the anchor.
+    """
     if answers.query == "anchored":
         return answers.triplets.copy()
     return np.hstack([answers.triplets, answers.triplets[:, [1, 0, 2]]]).reshape(-1, 3)
@@ -64,7 +68,7 @@ def _accepted(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
 
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Seed the global generators for a while, as many estimators draw from them."""
+    """Seed the global random generators within the block, because many estimators use them."""
     with ExitStack() as restored:
         restored.callback(random.setstate, random.getstate())
         restored.callback(np.random.set_state, np.random.get_state())
@@ -114,7 +118,7 @@ def _typical_distance(model: CustomModel, answers: Answers) -> float:
 
 
 def _best_temperature(distances: Floats, power: float) -> tuple[float, float, float]:
-    """Return the lowest log loss for a power of the distances, that power, and its temperature.
+    """Return the lowest log loss for a power of the distances, the power and the temperature.
 
     As in Platt scaling, one imaginary answer for each option keeps the temperature above 0 where
     the embedding explains every answer.

@@ -17,7 +17,7 @@ from trainables.stats.geometry import dimensions_in_use, embedding_table, princi
 
 @dataclass(frozen=True, eq=False)
 class CustomModel(MapModel):
-    """A fitted custom model. Its embedding has a last row for the average object, at UNKNOWN."""
+    """A fitted custom model. The embedding's last row, at index UNKNOWN, is the average object."""
 
     options: int  # pairs to choose among: 2 or 3
     embedding: Floats  # (objects + 1, dim)

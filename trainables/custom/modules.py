@@ -1,6 +1,7 @@
 """The Python files of a user's estimator: finding them, and importing them on any machine.
 
-An installed package must be on every node. A module of the user's own travels with the search.
+Installed packages must be present on every node. The user's own modules are sent to the nodes with
+the search.
 """
 
 import ast
@@ -21,9 +22,10 @@ _OUR_PACKAGES = ("search", "trainables", "tripletune")
 
 
 def find_modules(names: Iterable[str], folders: Sequence[Path]) -> Modules:
-    """Read those of the modules that are the user's own, and what they import. Nothing is run.
+    """Read the source of the user's own modules among `names`, and of those that they import.
 
-    They may be in the given folders, or on Python's path outside its installed packages.
+    A module is the user's own if it is in one of `folders`, or on Python's path outside the
+    installed packages. No code is run.
     """
     found: dict[str, dict[str, bytes]] = {}
     waiting, seen = list(names), set()
@@ -47,12 +49,12 @@ def find_modules(names: Iterable[str], folders: Sequence[Path]) -> Modules:
 
 
 def _is_installation(folder: Path) -> bool:
-    """Say whether a folder on Python's path has Python's own modules, or packages from pip."""
+    """Return True if a folder on Python's path holds the standard library or pip's packages."""
     return folder.is_relative_to(sysconfig.get_path("stdlib")) or any(folder.glob("*.dist-info"))
 
 
 def _imports(source: bytes, package: str) -> list[str]:
-    """Name all that a file imports. Some of the names are not modules."""
+    """Return every name that a file imports. Some of the names are not modules."""
     names = []
     with suppress(SyntaxError, ValueError, ImportError):  # Importing it will say what is wrong.
         for node in ast.walk(ast.parse(source)):
@@ -66,7 +68,7 @@ def _imports(source: bytes, package: str) -> list[str]:
 
 @contextmanager
 def importable(modules: Modules) -> Iterator[None]:
-    """Put the modules on Python's path: in their own folder if that has them, or else as copies."""
+    """Put the modules on Python's path, using a temporary copy if their folder lacks them."""
     before = sys.path[:]
     for folder, files in modules.items():
         paths = {Path(folder, file): source for file, source in files.items()}
@@ -84,7 +86,7 @@ def importable(modules: Modules) -> Iterator[None]:
 
 @contextmanager
 def forgotten_afterwards(modules: Modules) -> Iterator[None]:
-    """Unload those of the modules that the block imports, so that a later edit of them counts."""
+    """Unload any of these modules that the block imports, so that later edits take effect."""
     files = (file for some in modules.values() for file in some)
     names = {file.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for file in files}
     new = names - sys.modules.keys()

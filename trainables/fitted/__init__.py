@@ -1,5 +1,5 @@
-"""A fitted model under the user's ids, which the estimator, the commands and the findings share.
+"""A fitted model with the user's ids, shared by the estimator, the commands and the findings.
 
-`model.FittedModel` predicts, `notices` says where its predictions are in doubt, and `new_objects`
-embeds objects that it never saw.
+`model.FittedModel` predicts, `notices` warns about doubtful predictions, and `new_objects` embeds
+objects that were not in the training data.
 """

@@ -21,18 +21,20 @@ from trainables.registry import FAMILIES
 from trainables.settings import Configuration
 from trainables.stats.metrics import most_probable
 
-#: The group of an object that was embedded without answers, and so relates to all others.
+#: The connected component of an object that was embedded without answers. Such an object can be
+#: compared with objects of every component.
 ANY_GROUP = -1
 _CHUNK = 2**16
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a search learnt about a model from its other fits. None means that it did not look."""
+    """What a search found out about a model from further fits. None means not measured."""
 
     #: Whether any model of the search was shown to beat chance.
     beats_chance: bool | None = None
-    #: Each worker's held-out `agreement` and `p_careless`, or None for one without such answers.
+    #: Each worker's held-out `agreement` and `p_careless`. They are None for a worker without
+    #: held-out answers.
     care: Mapping[str, list[float | None]] | None = None
     #: For each axis in use, its correlation with the matching axis of another fit.
     reproducibility: Sequence[float] = ()
@@ -42,7 +44,7 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """One model of a variant. `state` is its safetensors file, and the rest its model.json."""
+    """One fitted model. `state` is its safetensors file, and the other fields its model.json."""
 
     family: str
     variant: str
@@ -54,13 +56,13 @@ class FittedModel:
     workers: Sequence[str]
     #: Each object's connected component in the answers that the model was fitted to, if known.
     groups: Sequence[int] | None = None
-    #: The names that `data.objects` gave to ids. `objects` has those names.
+    #: A map from raw ids to the names given by `data.objects`. `objects` holds the names.
     names: Mapping[str, str] = field(default_factory=dict)
-    #: The kinds of id, "object" or "worker", that came as integers and go back as integers.
+    #: The kinds of id, "object" or "worker", that were given as integers and are returned as such.
     integer_ids: Sequence[str] = ()
     #: The `origin` of the features that it was fitted to.
     features: Mapping[str, Any] = field(default_factory=dict)
-    #: These two say how to read further files like the one that it was fitted to.
+    #: `columns` and `form` say how to read further files in the format of the training data.
     columns: Columns = field(default_factory=dict)
     form: Form = field(default_factory=Form)
     evidence: Evidence = field(default_factory=Evidence)
@@ -100,17 +102,17 @@ class FittedModel:
 
     @cached_property
     def model(self) -> Model:
-        """The family's own model, in which objects and workers go by their positions."""
+        """The family's own model, which identifies objects and workers by index."""
         return FAMILIES[self.family].load(self.state)
 
     @property
     def embeds_by(self) -> str | None:
-        """What it needs to embed a new object: "images", "features" or "names"."""
+        """The input needed to embed a new object: "images", "features", "names" or None."""
         reads = new_object_input(self.model)
         return self.features.get("reads", reads) if reads == "features" else reads
 
     def under_its_names(self, rows: Rows) -> Rows:
-        """Return the rows under the model's names, whether they have those or the raw ids."""
+        """Return the rows with the model's object names, translating raw ids if they use those."""
         cells = set(self.objects_in(rows.table))
         ids = set(self.objects) - set(self.names.values()) | self.names.keys()
         if len(cells & set(self.objects)) > len(cells & ids):  # A name may be another object's id.
@@ -121,24 +123,25 @@ class FittedModel:
         return sorted(set(table[list(ROLES[self.query][:3])].to_numpy().ravel()))
 
     def scores(self, table: pd.DataFrame) -> tuple[NDArray[np.object_], Floats]:
-        """Return each row's options in the order of their ids, and their log-probabilities.
+        """Return each row's options sorted by id, and their log-probabilities.
 
-        In that order, neither the options' sides nor the answer can sway a prediction.
+        Sorting ensures that a prediction cannot depend on the side on which an option was shown, or
+        on the answer that was given.
         """
         options, triplets, worker = self._indexed(table)
         return options, self._by_option(self.model.log_probabilities(triplets, worker))
 
     def intervals(self, table: pd.DataFrame) -> Floats | None:
-        """Return the low and high ends of the options' probabilities, if the model has any."""
+        """Return the intervals of the options' probabilities, or None if the model has none."""
         if not isinstance(self.model, HasIntervals):
             return None
         return self._by_option(self.model.probability_intervals(*self._indexed(table)[1:]))
 
     def predict(self, table: pd.DataFrame, with_intervals: bool = True) -> pd.DataFrame:
-        """Return the rows with `predicted`, `p_predicted`, and `p_answer` if any has an answer.
+        """Add the columns `predicted` and `p_predicted`, and `p_answer` if any row has an answer.
 
-        A model with intervals adds `p_low` and `p_high`. These columns are blank for `unrelated`
-        rows. Of tied options, the id that sorts first is predicted.
+        A model with intervals also adds `p_low` and `p_high`. All of these columns are blank in
+        `unrelated` rows. If options tie, the id that sorts first is predicted.
         """
         answer, (options, logs) = ROLES[self.query][3], self.scores(table)
         rows, best = np.arange(len(table)), most_probable(logs).argmax(axis=1)
@@ -160,11 +163,11 @@ class FittedModel:
         return result.assign(p_low=low, p_high=high)
 
     def unrelated(self, table: pd.DataFrame) -> Mask:
-        """Mark the rows whose objects the model cannot relate, and which get no prediction."""
+        """Mark the rows that get no prediction, because the model cannot compare their objects."""
         return self.across_groups(table) & (not self.embeds_by)
 
     def across_groups(self, table: pd.DataFrame) -> Mask:
-        """Mark the rows whose objects no chain of the model's answers connects."""
+        """Mark the rows whose objects are in different connected components of the model's data."""
         group = pd.Series(self.groups or 0, pd.Index(list(self.objects), dtype=object))
         groups = table[list(ROLES[self.query][:3])].apply(lambda ids: ids.map(group)).astype(float)
         groups = groups.mask(groups == ANY_GROUP)
@@ -190,7 +193,7 @@ class FittedModel:
 def pair_measures(
     model: MapModel, groups: Indices, first: Indices, second: Indices
 ) -> dict[str, Floats]:
-    """Return how alike some pairs of objects are. That is NaN for a pair from two groups."""
+    """Return the similarity and distance of pairs, with NaN across connected components."""
     points = model.points.reshape(len(groups), -1)
     one, other = groups[first], groups[second]
     known = np.flatnonzero((one == other) | (one == ANY_GROUP) | (other == ANY_GROUP))

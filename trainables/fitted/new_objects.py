@@ -1,4 +1,4 @@
-"""Embedding objects that a model never saw, by their images, features or names."""
+"""Embedding new objects from their images, features or names."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from trainables.stats.geometry import interval_columns, view_columns
 
 @dataclass(frozen=True)
 class NewObjects:
-    """Some objects as a user describes them: by a folder or file of images, features or names."""
+    """The objects that a user wants to embed, given as images, features or names."""
 
     images: Path | None = None
     features: Source | None = None
@@ -33,7 +33,7 @@ class NewObjects:
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        """All images, by their stems if those all differ, and otherwise by their paths."""
+        """The image files, keyed by their stems if these are unique, or else by their paths."""
         if not self.images:
             return {}
         paths = [self.images] if self.images.is_file() else image_files(self.images)
@@ -42,23 +42,27 @@ class NewObjects:
         return {path.relative_to(self.images).as_posix(): path for path in paths}
 
     def require_readable_by(self, fitted: FittedModel, source: object) -> None:
-        """Refuse a model that cannot read these. Features may stand for images or names."""
+        """Raise InputError unless the model can embed objects from this kind of input.
+
+        A model that reads a pretrained model's features of images or names also accepts the
+        features directly.
+        """
         if not (wanted := fitted.embeds_by):
             raise InputError(
                 f"{source}: its selected model, {fitted.variant}, has no image encoder and reads "
-                "no features, so it cannot place new objects. Search with split.by: object, which "
+                "no features, so it cannot embed new objects. Search with split.by: object, which "
                 "keeps only the variants that can."
             )
         allowed = {wanted} if isinstance(fitted.model, ReadsImages) else {wanted, "features"}
         if len(self.kinds) != 1 or self.kinds[0] not in allowed:
             raise InputError(
-                f"{source}: its selected model, {fitted.variant}, places objects by their "
-                f"{wanted}, and was given {' and '.join(self.kinds) or 'none'}. Give their "
-                f"{wanted} alone."
+                f"{source}: its selected model, {fitted.variant}, embeds new objects from their "
+                f"{wanted}, and was given {' and '.join(self.kinds) or 'nothing'}. Give only their "
+                f"{wanted}."
             )
 
     def embed_some(self, fitted: FittedModel, new: Sequence[str]) -> FittedModel:
-        """Return the model with some new objects after its own. All must be described."""
+        """Return the model with the objects `new` appended. Each must be among the inputs."""
         paths, faults = [], list[str]()
         if file := self._feature_file(fitted, new):
             known = _spellings(fitted)
@@ -74,15 +78,15 @@ class NewObjects:
         return _extended(fitted, new, _inputs(fitted, new, paths, file)) if new else fitted
 
     def embed_all(self, fitted: FittedModel) -> tuple[FittedModel, list[str]]:
-        """Return the model with every new object that is described, and all described names."""
+        """Return the model with all new objects appended, and the names of all given objects."""
         known, file = _spellings(fitted), self._feature_file(fitted, ())
         given = file.objects if file else [*(self.files or dict.fromkeys(self.names))]
         if not given:
-            raise InputError(f"{self.features}: describes no object. Give it a row for each.")
+            raise InputError(f"{self.features}: has no objects. Add a row for each new object.")
         short = stems(given)
         ids = short
         if any(name != stem for name, stem in stems(fitted.objects).items()):
-            # The model's own objects go by their files' whole names, and so do the new ones.
+            # The model's objects are named by whole file names, so name the new ones likewise.
             files = {key: path.name for key, path in self.files.items() if key == path.stem}
             ids = {key: files.get(key, key) for key in given}
         names = {
@@ -106,7 +110,10 @@ class NewObjects:
 
 
 def _require_as_fitted(fitted: FittedModel, file: FeatureFile, known: Mapping[str, str]) -> None:
-    """Refuse a file that gives known ids to other objects, as an array of new ones does."""
+    """Raise InputError if a file gives a known object other features than it had in the fit.
+
+    This happens with an array of only the new objects, whose row numbers repeat the known ids.
+    """
     if not known:
         return
     model: Any = fitted.model
@@ -114,9 +121,9 @@ def _require_as_fitted(fitted: FittedModel, file: FeatureFile, known: Mapping[st
     same = model.has_features(rows, _inputs(fitted, list(known), [], file))
     if others := [name for name, is_same in zip(known, same, strict=True) if not is_same]:
         remedy = "Give new objects new ids"
-        remedy += "" if file.has_ids else ", by putting their rows below those of the old"
+        remedy += "" if file.has_ids else ", by putting their rows below the known objects' rows"
         raise InputError(
-            f"{file.source}: gives other features than the model was fitted to for "
+            f"{file.source}: its features differ from those that the model was fitted to for "
             f"{counted(len(others), 'object')}: {listing(others, 5)}. {remedy}."
         )
 
@@ -124,7 +131,7 @@ def _require_as_fitted(fitted: FittedModel, file: FeatureFile, known: Mapping[st
 def _inputs(
     fitted: FittedModel, objects: Sequence[str], paths: Sequence[Path], file: FeatureFile | None
 ) -> Any:
-    """Return the pixels or the features that the model reads of some objects."""
+    """Return the model's input for some objects: their pixels or their features."""
     if file:
         return file.features([[name] for name in objects]).vectors
     if isinstance(fitted.model, ReadsImages):
@@ -142,7 +149,7 @@ def _extended(fitted: FittedModel, new: Sequence[str], inputs: Any) -> FittedMod
 
 
 def _spellings(fitted: FittedModel) -> dict[str, str]:
-    """Map every way to write a known object to its name: also its id, and its image's stem."""
+    """Map each known object's name, raw id and image stem to its name."""
     ids = {**fitted.names, **{name: name for name in fitted.objects}}
     short = {stem: ids[key] for key, stem in stems(ids).items()}
     every = {**fitted.features.get("images", {}), **short, **ids}
@@ -150,7 +157,7 @@ def _spellings(fitted: FittedModel) -> dict[str, str]:
 
 
 def coordinates_table(fitted: FittedModel, objects: Sequence[str]) -> pd.DataFrame:
-    """Return the coordinates of some of a model's objects: with intervals, or in every view."""
+    """Return some objects' coordinates, with intervals if the model has them, else by view."""
     model: Any = fitted.model
     points = model.points
     if isinstance(model, HasIntervals):

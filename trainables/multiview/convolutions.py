@@ -1,7 +1,8 @@
-"""The same convolutions with less work, where a 3 x 3 kernel meets a map of a few pixels.
+"""Faster equivalents of 3 x 3 convolutions on feature maps of only a few pixels.
 
-Small images leave ResNet18's later layers maps of 4 x 4, 2 x 2 and 1 x 1. There most products are
-with padding, and general convolution code runs far below the speed of a matrix product.
+With small images, the later layers of ResNet18 have maps of 4 x 4, 2 x 2 and 1 x 1 pixels. Most
+multiplications there involve padding, and general convolution code is far slower than a matrix
+product. A "tap" is one of the positions of the convolution kernel.
 """
 
 import itertools
@@ -11,15 +12,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-#: A short algorithm transforms all weights at every step, which pays only in a batch of this many
-#: images for each channel.
+#: The algorithms below transform all weights at every step. That pays off only if the batch has at
+#: least this many images per channel.
 _IMAGES_PER_CHANNEL = 0.1
 
-# Along one axis, outputs = C [(A inputs) * (B taps)]. These are (A, B, C) by the map's side.
+# Along one axis, outputs = C [(A inputs) * (B taps)]. This maps the side of a map to (A, B, C).
 _SHORT_ALGORITHMS = {
     # Three products for a 2 x 2 Toeplitz matrix.
     2: ([[1, 1], [0, 1], [1, 0]], [[0, 1, 0], [0, -1, 1], [1, -1, 0]], [[1, 1, 0], [1, 0, 1]]),
-    # Winograd's F(4, 3) at 0, 1, -1, 2, -2 and infinity, without the columns that meet padding.
+    # Winograd's F(4, 3) at 0, 1, -1, 2, -2 and infinity, without the columns for the padding.
     4: (
         [
             [0, -5, 0, 1],
@@ -54,7 +55,7 @@ def shortened(convolution: nn.Conv2d, side: int) -> nn.Module:
 
 
 class _WholeMap(nn.Module):
-    """A convolution with one output, as a linear map without the weights that meet only padding."""
+    """A convolution with one output pixel, as a linear map without the weights on padding."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
@@ -81,7 +82,7 @@ class _SmallMap(nn.Module):
         self._stride, self._matrices = stride, [torch.kron(each, each) for each in along_axis]
 
     def forward(self, maps: Tensor) -> Tensor:
-        # A GPU has its own algorithms, and the cancellations of ours need full precision.
+        # A GPU has its own fast algorithms. Ours need full precision, because terms cancel.
         if maps.is_cuda or torch.is_autocast_enabled("cpu"):
             return nn.functional.conv2d(maps, self.weight, stride=self._stride, padding=1)
         pixels, taps = maps.permute(2, 3, 0, 1).contiguous(), self.weight.permute(2, 3, 1, 0)
@@ -92,7 +93,7 @@ class _SmallMap(nn.Module):
         return outputs.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
 
     def _by_few_products(self, pixels: Tensor, taps: Tensor) -> Tensor:
-        """Take 9 products in the place of 36 on a 2 x 2 map, or 36 for 144 on a 4 x 4 map."""
+        """Use 9 matrix products instead of 36 on a 2 x 2 map, or 36 instead of 144 on 4 x 4."""
         side, _, count, channels = pixels.shape
         of_inputs, of_taps, to_outputs = (each.to(pixels) for each in self._matrices)
         inputs, taps = of_inputs @ pixels.view(side * side, -1), of_taps @ taps.reshape(9, -1)
@@ -101,7 +102,7 @@ class _SmallMap(nn.Module):
 
 
 class _TapByTap(torch.autograd.Function):
-    """A product for each tap, with the pixels that it meets. No weight is copied or reordered.
+    """A convolution as one matrix product per tap, which copies and reorders no weights.
 
     Pixels are (side, side, images, channels), and taps are (3, 3, inputs, outputs).
     """

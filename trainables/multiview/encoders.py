@@ -1,4 +1,4 @@
-"""The encoders that give objects their (objects, views, dim) points."""
+"""The encoders, which compute the objects' coordinates with the shape (objects, views, dim)."""
 
 import math
 from collections import OrderedDict
@@ -16,16 +16,17 @@ if TYPE_CHECKING:
 _SHARED = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3")
 # Pretrained weights expect the colours to be standardised as ImageNet's were.
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# The smooth start: how many of the 64 first filters read brightness alone, the standard deviation
-# of their weights, which is too large for the first steps to wipe out, and each block's first gain.
+# Constants of `start_smooth`: how many of the 64 first-layer filters see only brightness, the
+# standard deviation of their weights (large enough to survive the first steps), and the initial
+# gain of each residual block.
 _GREY_FILTERS, _FILTER_SPREAD, _BLOCK_GAIN = 48, 0.2, 0.3
 
 
 class Network(nn.Module):
     """A shared ResNet18 through layer3, and for each view a layer4 and a linear map (equation 4).
 
-    It reads squares of `size` pixels and no others. Its tensors have torchvision's names, below
-    `trunk` and `heads.<view>`.
+    It accepts only square images of `size` pixels. Its tensors have torchvision's names, prefixed
+    by `trunk` and `heads.<view>`.
     """
 
     def __init__(
@@ -55,9 +56,10 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def start_smooth(self) -> None:
-        """Start from smooth first filters, most of them grey, and blocks that already take part.
+        """Initialise smooth, mostly grey first-layer filters, and residual blocks that are active.
 
-        Random filters see a shape differently in each colour, and must learn it anew in each.
+        Random filters respond to a shape differently in each colour, so the network would have to
+        learn the shape separately for every colour.
         """
         coarse, bell = torch.randn(64, 1, 4, 4), torch.exp(-torch.arange(-3, 4).square() / 8)
         shapes = nn.functional.interpolate(coarse, 7, mode="bicubic", align_corners=True)
@@ -103,8 +105,8 @@ class Table(nn.Module):
 class Heads(Table):
     """A linear map for each view, from the components of a `FeatureSpace`, which are its rows.
 
-    `closeness` weighs how close two objects' features are. It takes no penalty, so that heads which
-    have learnt little leave the features' own similarity.
+    `closeness` is the weight given to the similarity of two objects' raw features. It is not
+    penalised, so that the model falls back on that similarity when the heads have learnt little.
     """
 
     def __init__(self, views: int, dim: int, rows: int) -> None:
@@ -126,7 +128,7 @@ def pretrained_shapes() -> dict[str, torch.Size]:
 
 
 def _resnet18(dim: int) -> "ResNet":
-    from torchvision.models import resnet18  # It takes seconds, and a table does without.
+    from torchvision.models import resnet18  # Slow to import, and only networks need it.
 
     # Each block starts as the identity, which shortens the slow start of a fit from scratch.
     return resnet18(num_classes=dim, zero_init_residual=True)
@@ -141,7 +143,7 @@ def _pretrainable(stock: "ResNet") -> dict[str, Tensor]:
 
 
 def _shorten(layer: nn.Module, size: int, number: int) -> None:
-    """Shorten the convolutions of layer n, which gives maps of size / 2^(n + 1), rounded up."""
+    """Speed up the convolutions of layer n, whose maps have a side of ceil(size / 2^(n + 1))."""
     for name, module in list(layer.named_modules()):
         if isinstance(module, nn.Conv2d):
             side = math.ceil(size * module.stride[0] / 2 ** (number + 1))

@@ -1,4 +1,4 @@
-"""What an encoder reads: object numbers, features, augmented images, or a frozen trunk's maps."""
+"""The encoders' inputs: object indices, features, augmented images or a frozen trunk's output."""
 
 import math
 from collections.abc import Callable
@@ -18,17 +18,20 @@ from trainables.multiview.encoders import Heads, Network, Table
 from trainables.multiview.settings import Settings
 
 _CHUNK_PIXELS = 2**17  # Bounds the memory of a pass that needs no gradient.
-# The largest changes at a strength of 1. The scale is a logarithm, the shift a share of the side.
+# The largest augmentations at a strength of 1. The scale is a logarithm, and the shift is a
+# fraction of the image's side.
 _ROTATION, _SCALE, _SHEAR, _SHIFT = math.radians(12), 0.12, 0.12, 0.07
 
-# A process runs fit after fit on the same folds, so it keeps a trunk's maps by weights and device.
+# A process runs many fits on the same folds, so it caches a frozen trunk's feature maps, keyed by
+# the pretrained weights and the device.
 _MAPS: WeakKeyDictionary[Folds, dict[tuple[str, str], Tensor]] = WeakKeyDictionary()
 
 
 class Encoding:
-    """An encoder with its inputs, which embeds objects by number. `trained` is what learns.
+    """An encoder with its inputs, which embeds objects given their indices.
 
-    `known` are the objects that have training answers.
+    `trained` is the module whose parameters are learnt. `known` lists the objects that have
+    training answers.
     """
 
     def __init__(self, settings: Settings, folds: Folds, known: Tensor, device: str) -> None:
@@ -44,7 +47,7 @@ class Encoding:
             self.trained = self._forward = Table(settings.views, settings.dim, count).to(device)
             self._inputs = torch.arange(count, device=device)
         elif folds.features is None:
-            raise ValueError("the encoder features needs features")
+            raise ValueError("encoder: features needs the objects' features, and there are none")
         else:
             self.space = FeatureSpace.of((vectors := torch.tensor(folds.features))[known])
             self.scaled = self.space.scaled(vectors)
@@ -92,15 +95,15 @@ class Encoding:
         return torch.cat([self._forward(self._inputs[each]) for each in objects.split(self._chunk)])
 
     def penalised(self, points: Tensor) -> Tensor:
-        """Return what `embedding_penalty` weighs: the points, or else the heads that gave them."""
+        """Return what `embedding_penalty` applies to: the points, or a feature encoder's heads."""
         return self.trained.whole if isinstance(self.trained, Heads) else points
 
 
 def mixed_precision(device: str) -> torch.autocast:
-    """Return a context of bfloat16 where the processor has it, and of float16 on other GPUs.
+    """Return an autocast context: bfloat16 where supported, and float16 on other GPUs.
 
-    Its cache is off. Inside another autocast, even a disabled one, the cache would keep the first
-    step's weights for all later steps.
+    The autocast cache is disabled. Inside another autocast context, even a disabled one, the cache
+    would reuse the first step's weights in all later steps.
     """
     if device != "cuda":
         return torch.autocast("cpu", torch.bfloat16, cpu_has_bfloat16(), cache_enabled=False)
@@ -108,12 +111,13 @@ def mixed_precision(device: str) -> torch.autocast:
 
 
 def cpu_has_bfloat16() -> bool:
-    """Say whether it has instructions for bfloat16, without which that is slower than float32."""
+    """Return True if the CPU has bfloat16 instructions. Without them float32 is faster."""
+    # This call is private, but older releases of torch lack `torch.cpu.get_capabilities`.
     return torch.cpu._is_avx512_bf16_supported()
 
 
 def as_tensor(images: Pixels) -> Tensor:
-    """Return (images, 3, side, side) bytes, copied as arrays from Ray's store are read-only."""
+    """Return (images, 3, side, side) bytes. They are copied, as Ray's arrays are read-only."""
     return torch.tensor(images).permute(0, 3, 1, 2)
 
 

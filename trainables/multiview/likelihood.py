@@ -1,6 +1,6 @@
 """The multiview likelihood: from embeddings and preferences to the probability of each answer.
 
-Equation numbers are the paper's. All is in log space, since similarities underflow.
+Equation numbers are the paper's. The computation is in log space, because similarities underflow.
 """
 
 import math
@@ -22,12 +22,12 @@ class Likelihood:
     squared: bool
     alpha: float | None  # None for the Gaussian kernel
     entropy: bool
-    product: bool = False  # of the views' similarities, in the place of the paper's sum
+    product: bool = False  # multiply the views' similarities, where the paper adds them
 
     def log_similarities(self, embedding: Tensor, triplets: Tensor) -> Tensor:
         """Return (pairs, views, answers) from (objects, views, dim) points, by equations 5 to 7."""
         pairs, count = PAIRS["odd_one_out"][: self.options], len(embedding)
-        if count**2 <= len(triplets):  # Then it is less work to take each pair of objects once.
+        if count**2 <= len(triplets):  # Computing all pairs of objects is then cheaper.
             of_pairs = (embedding[:, None] - embedding).square().sum(dim=3).flatten(0, 1)
             shown = torch.cat([triplets[:, i] * count + triplets[:, j] for i, j in pairs])
             taken = [each.index_select(0, shown) for each in self.log_kernel(of_pairs).T]
@@ -69,10 +69,10 @@ class Likelihood:
         log_ability: Tensor | None = None,
         pair_terms: Tensor | None = None,
     ) -> Tensor:
-        """Return (answers, pairs) by equation 18. Equation 19 is minus column 0's mean.
+        """Return (answers, pairs) log-probabilities by equation 18.
 
-        The (pairs, answers) `pair_terms` are added to the workers' log similarities, and each
-        answer's ability multiplies them.
+        The loss (equation 19) is minus the mean of column 0. The (pairs, answers) `pair_terms` are
+        added to the workers' log similarities, and the sum is multiplied by each worker's ability.
         """
         similarities = self.log_similarities(embedding, triplets)
         if embedding.shape[1] == 1:
@@ -87,7 +87,7 @@ class Likelihood:
 
 
 def closeness_of_pairs(vectors: Tensor, triplets: Tensor, options: int) -> Tensor:
-    """Return the closeness of scaled features as (pairs, answers), each pair of objects once."""
+    """Return the (pairs, answers) closeness of scaled features, computing each pair only once."""
     first, second = triplets.T[torch.tensor(PAIRS["odd_one_out"][:options]).T]
     pairs, shown = (first * len(vectors) + second).unique(return_inverse=True)
     return closeness(vectors, torch.stack([pairs // len(vectors), pairs % len(vectors)], 1))[shown]

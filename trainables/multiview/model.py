@@ -30,7 +30,7 @@ _ABILITY = WorkerTrait("ability", "ability_low", "ability_high", "Ability", "Abi
 
 @dataclass(frozen=True, eq=False)
 class MultiviewModel(MapModel):
-    """A fitted Y and w. Each tensor has a last row for the average object or worker, at UNKNOWN."""
+    """A fitted Y and w. The last row of each, at UNKNOWN, is the average object or worker."""
 
     likelihood: Likelihood
     embedding: Tensor  # (objects + 1, views, dim)
@@ -54,7 +54,7 @@ class MultiviewModel(MapModel):
         return torch.cat(scored).contiguous().numpy()
 
     def _pair_terms(self, triplets: Tensor) -> Tensor | None:
-        """Return what it adds to the log similarities of (pairs, answers), if anything."""
+        """Return any extra (pairs, answers) terms to add to the log similarities."""
         return None
 
     @property
@@ -122,7 +122,7 @@ class MultiviewModel(MapModel):
 
     @property
     def worker_weights(self) -> Floats | None:
-        """Each worker's preference for a view, on all axes of that view."""
+        """Each worker's preference for each view, repeated for every axis of that view."""
         _, views, dim = self.embedding.shape
         shares = self.preferences[:-1].double().softmax(dim=1).clamp(min=1e-30).numpy()
         return shares.repeat(dim, axis=1) if views > 1 else None

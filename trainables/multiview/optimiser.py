@@ -1,4 +1,4 @@
-"""Adam with its schedule of rates, and with loss scaling where a GPU trains in float16."""
+"""Adam with a learning-rate schedule, and with loss scaling if a GPU trains in float16."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -20,9 +20,10 @@ class Group(NamedTuple):
 
 
 class Optimiser:
-    """Torch's fused Adam, which is given each parameter with its axes in the order of its memory.
+    """Torch's fused Adam, which is given each parameter with its axes permuted into memory order.
 
-    It would otherwise copy every gradient into that form, which takes a quarter of a step.
+    Adam would otherwise copy every gradient into that layout, which takes a quarter of a step's
+    time.
     """
 
     def __init__(self, groups: Sequence[Group], device: str) -> None:
@@ -34,7 +35,8 @@ class Optimiser:
             given.append({"params": aliases, "weight_decay": group.weight_decay})
         self._adam = torch.optim.Adam(given, fused=True)
         self._aliases = [each for group in self._adam.param_groups for each in group["params"]]
-        for alias in self._aliases:  # Adam would make these at its first step, too late to restore.
+        # Adam creates its state at the first step, which is too late for restoring a checkpoint.
+        for alias in self._aliases:
             means = {name: torch.zeros_like(alias) for name in ("exp_avg", "exp_avg_sq")}
             self._adam.state[alias] = {"step": torch.zeros((), device=device)} | means
         half = device == "cuda" and gpu_half_dtype() == torch.float16

@@ -1,4 +1,4 @@
-"""Fitted models that keep their encoder, and so place objects that have no answers."""
+"""Fitted models that keep their encoder, and can therefore embed new objects."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _AXES = ("centre", "turn")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _EncoderModel(MultiviewModel):
-    """A model with an encoder. `axes` take the encoder's output to those of Y."""
+    """A model with an encoder. `axes` holds the centres and rotations from its output to Y."""
 
     axes: tuple[Tensor, Tensor] | None = None
 
@@ -95,7 +95,7 @@ class FeatureModel(_EncoderModel):
 
     @property
     def beside_distance(self) -> str:
-        return "This model also gives each pair the closeness of its features."
+        return "In this model, similarity also depends on how close two objects' features are."
 
     @property
     def reads(self) -> Literal["features"]:

@@ -1,4 +1,4 @@
-"""The settings of the multiview network. Its variants differ in their number of views."""
+"""The hyperparameters of the multiview network. Its variants differ in their number of views."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,7 +15,7 @@ def _network(known: Configuration) -> bool:
     return known.get("encoder") not in ("table", "features")
 
 
-def _places_new(known: Configuration) -> bool:
+def _embeds_new(known: Configuration) -> bool:
     return known.get("encoder") != "table"
 
 
@@ -68,13 +68,13 @@ SETTINGS = (
     Setting("mixing", "sum", ("sum", "product"), applies=has_preferences),
     Setting("ability", "none", ("none", "scalar"), needs_workers=True),
     Setting("ability_penalty", 2.0, number=float, applies=_has_ability),
-    Setting("deviation", 0.0, number=float, most=100, applies=_places_new),
+    Setting("deviation", 0.0, number=float, most=100, applies=_embeds_new),
 )
 
 
 @dataclass(frozen=True)
 class Settings(KernelSettings):
-    """One configuration, with a value for every setting whether it has any effect or not."""
+    """One configuration, with a value for every hyperparameter, even those that have no effect."""
 
     declared = SETTINGS
     views: int
@@ -106,5 +106,5 @@ class Settings(KernelSettings):
         return replace(
             settings,
             freeze=settings.freeze and settings.weights != "none",
-            deviation=settings.deviation * _places_new(configuration),
+            deviation=settings.deviation * _embeds_new(configuration),
         )

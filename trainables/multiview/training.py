@@ -1,7 +1,8 @@
 """One fit of the multiview model, an epoch at a time.
 
-Batches are of objects, not of triplets. A step encodes its batch, takes every other object's
-embedding from the last time that was encoded, and learns from all answers that touch the batch.
+A batch consists of objects rather than triplets. A step encodes the objects in its batch, reuses
+the most recent coordinates of all other objects, and learns from every answer that involves an
+object in the batch.
 """
 
 import math
@@ -25,18 +26,18 @@ from trainables.multiview.placing import FeatureModel, NetworkModel
 from trainables.multiview.settings import Settings
 from trainables.multiview.workers import Workers
 
-#: An epoch passes over the objects as often as it takes to make this many steps.
+#: An epoch repeats its pass over the objects until it has made at least this many steps.
 FEWEST_STEPS = 10
-#: A step that touches more answers than this takes a sample of them.
+#: If more answers than this involve a batch, the step uses a random sample of them.
 MOST_ANSWERS = 100_000
-#: After its last epoch, a network's deviations take this many steps on their own.
+#: After a network's last epoch, the deviations alone are trained for this many steps.
 SETTLING_STEPS = 200
-_DEVIATION_RATE = 0.002  # A twentieth of their prior deviation, at the scale of a `Table`.
+_DEVIATION_RATE = 0.002  # At the scale of a `Table`, 1/20 of their prior standard deviation.
 
 
 @contextmanager
 def _without_denormals() -> Iterator[None]:
-    """Flush tiny floats to 0, as weight decay takes unused weights to where a CPU is very slow."""
+    """Flush denormal floats to 0. Weight decay produces them, and they make a CPU very slow."""
     torch.set_flush_denormal(True)
     try:
         yield
@@ -45,7 +46,10 @@ def _without_denormals() -> Iterator[None]:
 
 
 class Training:
-    """A fit in progress. On a CPU its settings, fold and seed fix the result, even if resumed."""
+    """A fit in progress.
+
+    On a CPU, the result depends only on the hyperparameters, fold and seed, even after resuming.
+    """
 
     def __init__(self, settings: Settings, folds: Folds, fold: int, seed: int, device: str) -> None:
         self.epoch = 0
@@ -103,9 +107,10 @@ class Training:
             self._settle(generator)
 
     def _settle(self, generator: torch.Generator) -> None:
-        """Fit the deviations to the network's own points, which augmentation had kept moving.
+        """Fit the deviations to the network's final coordinates, computed without augmentation.
 
-        Workers stay as they are, or they would grow too sure of points that the network memorised.
+        The workers' parameters are frozen. Otherwise they would become overconfident about
+        coordinates that the network has memorised.
         """
         for each in self._workers.tensors.values():
             each.requires_grad_(False)
@@ -117,10 +122,10 @@ class Training:
     def loss(
         self, batch: Tensor, generator: torch.Generator, points: Tensor | None = None
     ) -> Tensor:
-        """Return equation 19 over the answers that touch the batch, and the penalties' share.
+        """Return equation 19 for the answers that involve the batch, plus its share of penalties.
 
-        All penalties stand against the log likelihood summed over all answers. `points` take the
-        place of the encoder's.
+        The penalties are scaled relative to the log-likelihood summed over all answers. If `points`
+        are given, they replace the encoder's output.
         """
         settings, objects = self._settings, to_device(batch, self._device)
         fresh = self._encoding.for_training(objects, generator) if points is None else points
@@ -141,9 +146,9 @@ class Training:
         return -scored[:, 0].mean() + penalty / touched + of_workers
 
     def _touching(self, batch: Tensor, generator: torch.Generator) -> tuple[int, Tensor | slice]:
-        """Return how many answers touch the batch, and which of all to take.
+        """Return the number of answers that involve the batch, and the rows to train on.
 
-        The host picks them, as it would have to wait for a device to learn their number.
+        The rows are selected on the CPU, because counting them on a GPU would force a wait for it.
         """
         rows, touched = None, len(self._shown)
         if len(batch) < len(self._objects):
@@ -157,7 +162,7 @@ class Training:
         return touched, slice(None) if rows is None else to_device(rows, self._device)
 
     def log_probabilities(self, answers: Answers) -> Floats:
-        """Score answers by the model as it stands. A network encodes only the objects shown."""
+        """Score answers with the current model. A network encodes only the objects in them."""
         if not len(answers):
             return np.empty((0, self._likelihood.options))
         shown = torch.tensor(answers.triplets).unique()
@@ -192,8 +197,8 @@ class Training:
 
     @_without_denormals()
     def _fitted(self, objects: Tensor) -> dict[str, Any]:
-        """Return the fields of a `MultiviewModel`, with the average for all but `objects`."""
-        if self._settings.encoder == "table":  # It knows what it trained on, and no more.
+        """Return the fields of a `MultiviewModel`. Objects not in `objects` get the average."""
+        if self._settings.encoder == "table":  # A table has learnt only the training objects.
             objects = self._objects
         shown = objects.to(self._device)
         deviations = self._settings.deviation * self._deviations(shown).detach()

@@ -29,11 +29,11 @@ def _download() -> Path:
         return Path(cached)
     try:
         return Path(hf_hub_download(REPOSITORY, FILE))
-    except Exception as error:  # The hub's client passes on those of its HTTP library.
+    except Exception as error:  # The hub's client also raises its HTTP library's errors.
         raise InputError(
             f"is imagenet, and {FILE} of {REPOSITORY} could not be fetched from the Hugging Face "
-            f"hub ({type(error).__name__}). Connect once, or copy that file here and give its "
-            "path, or use none."
+            f"hub ({type(error).__name__}). Connect to the internet for the first download, copy "
+            "that file to this machine and give its path, or use none."
         ) from None
 
 
@@ -53,7 +53,7 @@ def _check(path: Path, content: bytes) -> None:
         tensors = safetensors.torch.load(content)
     except safetensors.SafetensorError:
         raise InputError(
-            f"names {path}, which is not a whole safetensors file. Pickled files such as .pth are "
+            f"names {path}, which is not a valid safetensors file. Pickled files such as .pth are "
             "not read: save the state dict with safetensors.torch.save_file."
         ) from None
     if wrong := [

@@ -1,4 +1,4 @@
-"""What a fit learns about workers: which views each prefers, and how carefully each answers."""
+"""The workers' parameters during a fit: their preferences for the views, and their abilities."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,8 @@ _ANCHOR = 10
 class Workers:
     """The preferences w, and with `ability: scalar` the log abilities, of a fit in progress.
 
-    Each has a last row for answers without a worker, at UNKNOWN. `worker` is each answer's.
+    Each tensor has a last row, at index UNKNOWN, for answers without a worker. `worker` holds the
+    worker of each answer.
     """
 
     def __init__(self, settings: Settings, count: int, worker: Indices, device: str) -> None:
@@ -35,7 +36,7 @@ class Workers:
         return {name: each.index_select(0, worker % len(each)) for name, each in self._centred()}
 
     def penalty(self) -> Tensor:
-        """Draw each w towards the average, that towards no view, and each ability towards 1."""
+        """Shrink each w to the average, the average to equal weights, and each ability to 1."""
         known = self.tensors["preferences"].index_select(0, self._known)
         average = known.mean(dim=0)
         spread = (known - average).square().sum()
@@ -46,7 +47,7 @@ class Workers:
         return penalty
 
     def fitted(self) -> dict[str, Tensor]:
-        """Return the tensors as a model holds them, with the average for all who are not known."""
+        """Return the tensors for a fitted model. Workers without answers get the average."""
         found, known = {}, self._known.cpu()
         for name, each in self._centred():
             own = each.detach().cpu()
@@ -54,9 +55,11 @@ class Workers:
         return found
 
     def _centred(self) -> Iterator[tuple[str, Tensor]]:
-        """Hold the mean log ability at 0, or it would rise to free the points of their penalty.
+        """Yield the tensors, with the log abilities centred on 0.
 
-        The mean is over answers. One over workers could be met by lowering those who gave few.
+        Without centring, the abilities would grow while the coordinates shrank to avoid their
+        penalty. The mean is taken over answers, because a mean over workers could be kept at 0 by
+        lowering the abilities of workers who gave few answers.
         """
         for name, each in self.tensors.items():
             if name == "log_ability":

@@ -1,4 +1,4 @@
-"""What a program passes as answers and as keys, in the forms that the commands read."""
+"""Conversion of Python arguments into the answers and keys that the commands read."""
 
 import json
 import os
@@ -28,14 +28,17 @@ Source: TypeAlias = pd.DataFrame | ArrayLike | FileName | Sequence[FileName]
 #: A table of features, objects or workers.
 SideTable: TypeAlias = pd.DataFrame | ArrayLike | FileName
 
-#: In the `attrs` of a frame from `read_answers`: the keys of `data` that concern its objects.
+#: The key in `attrs` under which `read_answers` records the `data` keys that describe the objects.
 ORIGIN = "tripletune"
 SOURCES = ("path", "dataset", "simulate")
 _SIDE_TABLES = ("features", "objects", "workers")
 
 
 class _TableReference(str):
-    """A side table among the `attrs`, which pandas copies, compares and saves as a short text."""
+    """A reference to a side table that can be stored in a data frame's `attrs`.
+
+    It is a short string, because pandas copies, compares and saves `attrs`.
+    """
 
     PREFIX = "in memory: "
     table: Frame
@@ -51,7 +54,7 @@ class _TableReference(str):
 
 
 def as_document(value: Any) -> Any:
-    """Return a value as YAML would give it: dicts, lists and text, beside any side tables."""
+    """Convert a value to dicts, lists and strings, as if read from YAML. Side tables are kept."""
     if isinstance(value, Mapping):
         return {
             as_document(key): as_side_table(item, name)
@@ -71,7 +74,7 @@ def as_document(value: Any) -> Any:
 def with_answers(
     keys: Mapping[str, Any], answers: Source | None, y: ArrayLike | None = None
 ) -> tuple[dict[str, Any], Frame | None]:
-    """Return a `data` block whose source is the given answers, and their frame if they are one."""
+    """Return a `data` block that reads the given answers, and their frame if they are in memory."""
     if answers is None:
         return dict(keys), None
     keys = {key: value for key, value in keys.items() if key not in SOURCES and value is not None}
@@ -90,11 +93,11 @@ def with_answers(
         if isinstance(source := origin[key], _TableReference):
             origin[key] = source.table
         elif isinstance(source, str) and source.startswith(_TableReference.PREFIX):
-            del origin[key]  # The answers have been through a Parquet file.
+            del origin[key]  # Saving the answers as Parquet lost the table itself.
         elif isinstance(source, str) and not os.path.exists(source):
             raise InputError(
-                f"{source}: is gone, and read_answers noted it in the data frame's attrs as "
-                f"its {key}. Restore it, or go on without it after answers.attrs.clear()."
+                f"{source}: no longer exists, but read_answers recorded it in the data frame's "
+                f"attrs as its {key}. Restore it, or call answers.attrs.clear() to do without it."
             )
     return origin | keys, replace(frame, names={} if "objects" in keys else names)
 
@@ -109,7 +112,10 @@ def data_spec(keys: Mapping[str, Any], frame: Frame | None) -> DataSpec:
 
 
 def origin_of(data: DataSpec, dataset: Dataset | None = None) -> dict[str, Any]:
-    """Return the keys that a later fit or search needs again: for what objects have, and credit."""
+    """Return the `data` keys that a later fit or search needs.
+
+    They describe the objects, and name the data's source so that it can be credited.
+    """
     keys = data.model_dump(include={"simulate", "dataset", "image_size"}, exclude_none=True)
     keys |= whole_paths(data) | {
         key: _TableReference.of(getattr(data, key)) for key in data.in_memory
@@ -117,7 +123,8 @@ def origin_of(data: DataSpec, dataset: Dataset | None = None) -> dict[str, Any]:
     if dataset and dataset.names:
         keys["names"] = json.dumps(dict(dataset.names))
     if dataset and (features := dataset.features) and not features.model:
-        # With its ids, the table also suits a part of the answers that lacks the first object.
+        # Index the table by id, so that it also works for a subset of the answers that lacks the
+        # first object.
         ids = pd.Index(dataset.ids, name="id")
         table = pd.DataFrame(features.vectors, ids, list(features.columns) or None)
         if "features" in data.in_memory or not features.columns:
@@ -146,7 +153,7 @@ def questions(
 
 
 def labels_of(rows: Rows, frame: Frame | None) -> "pd.Index[Any] | None":
-    """Return the labels of all rows that were read, if each was one row of a data frame."""
+    """Return the data frame's index, or None unless each row read was one row of the frame."""
     one_each = frame and rows.used is not None and len(rows.used) == len(frame.frame)
     return frame.frame.index if frame and one_each else None
 
@@ -190,7 +197,7 @@ def _paths(given: Any, y: ArrayLike | None) -> list[str]:
     several = given if isinstance(given, list | tuple) else [given]
     are_paths = all(isinstance(item, str | os.PathLike) for item in several)
     if several and are_paths and y is not None:
-        raise InputError("y goes with an array or a data frame. A file holds its own answers.")
+        raise InputError("y cannot be used with a file, which holds its own answers. Leave y out.")
     return [os.fspath(item) for item in several] if are_paths else []
 
 
@@ -202,7 +209,7 @@ def _frame(given: Any) -> Frame:
             "The answers are a sparse array. Give a row for each answer, as cblearn's "
             'check_query_response(X, None, result_format="list-order") returns them.'
         )
-    if hasattr(given, "to_pandas"):  # Of Polars or Arrow. As an array it would lose its header.
+    if hasattr(given, "to_pandas"):  # Polars or Arrow. An array would lose the column names.
         given = given.to_pandas()
     try:
         table = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given)

@@ -22,7 +22,7 @@ _BOOLEANS = "Pass booleans, with True where the first option was chosen, or pass
 
 
 def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame, str | None]:
-    """Return triplets with `y` as their answers, and any array's layout."""
+    """Return the triplets with `y` added as their answers, and the layout if they are an array."""
     table = frame.frame
     if not frame.has_header and table.shape[1] != 3:
         raise InputError(
@@ -32,14 +32,14 @@ def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame,
         )
     if not frame.has_header and (table.select_dtypes("float") % 1 > 0).to_numpy().any():
         raise InputError(
-            f"{frame}: holds fractions, which are measurements and no ids. Give the triplets, as "
-            "whole numbers or as text."
+            f"{frame}: holds fractions, which look like measurements rather than ids. Give the "
+            "triplets as whole numbers or as text."
         )
     if y is None:
         return frame, None if frame.has_header else ARRAY_LAYOUTS[query]
     if (responses := np.asarray(y)).shape != (len(table),):
         raise InputError(
-            f"y must have an answer for each of the {counted(len(table), 'row')} of {frame}, and "
+            f"y must have an answer for each of the {counted(len(table), 'row')} of {frame}, but "
             f"has the shape {responses.shape}."
         )
     index = y.index if isinstance(y, pd.Series) and frame.has_header else table.index
@@ -58,14 +58,14 @@ def with_layout(frame: Frame, y: ArrayLike | None, query: Query) -> tuple[Frame,
             return replace(frame, frame=table.iloc[np.arange(len(table)).repeat(times)]), None
     if not _repeats_the_answers(table, given):
         raise InputError(
-            f"y would be ignored, as {frame} has its own answers or other columns than anchor, "
+            f"y would be ignored, as {frame} has its own answers or lacks the columns anchor, "
             "left and right. Leave y out, or pass just those three columns as X."
         )
     return frame, None
 
 
 def labels_in(y: ArrayLike, rows: Rows) -> NDArray[Any] | None:
-    """Return the value of `y` that stands for each option, if it names options by their place."""
+    """Return the value of `y` that stands for each option, if `y` codes options by position."""
     given, (*shown, answer) = pd.Series(np.asarray(y)), ROLES[rows.query]
     values, options = set(distinct(text_column(given))) - {""}, shown[rows.query == "anchored" :]
     if rows.used is None or len(rows.used) != len(given) or are_chosen_ids(y, rows):
@@ -74,7 +74,7 @@ def labels_in(y: ArrayLike, rows: Rows) -> NDArray[Any] | None:
         return np.array([True, False])
     if rows.query == "anchored" and values <= _SIGNS:
         return np.array([1, -1])
-    if rows.skipped.get("tie"):  # A scorer would count those as errors.
+    if rows.skipped.get("tie"):  # A scorer would count ties as errors.
         return None
     chosen = rows.table[answer].to_numpy(object)
     labels = [given[rows.used][chosen == rows.table[role].to_numpy(object)] for role in options]
@@ -97,7 +97,7 @@ def _texts(series: "pd.Series[Any]") -> NDArray[np.object_]:
 
 
 def _repeats_the_answers(table: pd.DataFrame, y: "pd.Series[Any]") -> bool:
-    """Say whether `y` is the table's column of answers, or in another layout any of its columns."""
+    """Return True if `y` equals the table's answer column, or any column in another layout."""
     if set(ROLES["anchored"]) <= set(table.columns):
         chosen, times = _chosen(table, y)
         return bool(np.all(times == 1) and (_texts(chosen) == _texts(table["choice"])).all())
@@ -122,7 +122,7 @@ def _chosen(table: pd.DataFrame, y: "pd.Series[Any]") -> "tuple[pd.Series[Any], 
     count = per_cell(cells, lambda cell: codes[cell] if cell in codes else int(cell), np.int64)
     if not values <= _TRUTHS | _SIGNS and _may_be_positions(count[text != ""]):
         raise InputError(
-            f"y holds {listing(sorted(values, key=int), 6)}, which may be places, counts or "
+            f"y holds {listing(sorted(values, key=int), 6)}, which may be positions, counts or "
             f"codes for true and false. {_BOOLEANS}"
         )
     chosen = np.select([count > 0, count < 0, text != ""], [left, right, "tie"], "")
@@ -137,9 +137,10 @@ def _chosen(table: pd.DataFrame, y: "pd.Series[Any]") -> "tuple[pd.Series[Any], 
 
 
 def _may_be_positions(numbers: Indices) -> bool:
-    """Say whether some numbers lack the negative ones of signed counts, or have only a rare one.
+    """Return True if the numbers may be positions of options, rather than signed counts.
 
-    That may mark a missing answer beside 0 and 1, or beside 1 and 2.
+    They may be positions if none is negative. They may also be if they are 0 and 1, or 1 and 2,
+    with one rare negative value that could mark a missing answer.
     """
     counts = pd.Series(numbers).value_counts()
     negative, others = counts[counts.index < 0], counts[counts.index >= 0]

@@ -66,14 +66,14 @@ def test_each_loss_and_gradient_of_a_mixed_batch_is_the_definition(query):
         shapes = common_shapes(data, items)
         points = np.zeros((len(items), shapes.size))
         for point, item in zip(points, items, strict=True):
-            point[item.places(shapes)] = random.normal(0, 0.5, len(item.places(shapes)))
+            point[item.positions(shapes)] = random.normal(0, 0.5, len(item.positions(shapes)))
         losses, gradients = BatchObjective(data, items, shapes)(data.tensor(points))
         for row, item in enumerate(items):
-            places, problem = item.places(shapes), item.problem
+            positions, problem = item.positions(shapes), item.problem
             definition = TorchObjective(problem.answers, problem.shapes(item.settings))
-            loss, gradient = definition(points[row, places])
+            loss, gradient = definition(points[row, positions])
             assert losses[row].item() == pytest.approx(loss, rel=1e-5)
-            found = gradients[row].cpu().numpy()[places]
+            found = gradients[row].cpu().numpy()[positions]
             np.testing.assert_allclose(found, gradient, atol=1e-5 * np.abs(gradient).max())
 
 
@@ -131,7 +131,9 @@ def test_a_fit_that_the_device_cannot_make_goes_to_the_cpu_alone(monkeypatch):
     found = {each.trial: each for each in packs.fit_in_batches(fits, [], folds_of(), "cpu:0")}
     assert {trial: each.error for trial, each in found.items()} == dict.fromkeys(range(5))
     assert [trial for trial, each in found.items() if each.warning or not each.batched] == [2]
-    assert found[2].warning.startswith("It ran on a CPU, as its GPU failed: out of memory")
+    assert found[2].warning.startswith(
+        "The fit ran on a CPU, because its GPU failed: out of memory"
+    )
 
 
 def test_a_pass_never_waits_for_the_device():

@@ -30,7 +30,7 @@ def compiled(objective, start, most):
 def batched(objective, start, most):
     start = torch.tensor(start, dtype=torch.float32)[None]
     lbfgs = BatchLBFGS(start, torch.ones_like(start), torch.tensor([most]))
-    for _ in range(150):  # It goes on after the end, as beside slower fits.
+    for _ in range(150):  # Steps continue after it ends, as they do in a batch with slower fits.
         loss, gradient = objective(lbfgs.trial[0].double().numpy())
         lbfgs.advance(torch.tensor([float(loss)]).double(), torch.tensor(gradient).float()[None])
     return lbfgs.status.item(), lbfgs.iterations.item(), lbfgs.point[0].numpy()

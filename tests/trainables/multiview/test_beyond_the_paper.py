@@ -55,10 +55,10 @@ def test_on_faces_a_view_for_guessing_is_warned_of_and_ability_does_without_it(r
     rows = read_answers([real_data / "faces" / "cfd36_triplets_individual.csv"])
     folds = hold_out(Dataset.from_rows(rows).answers)
     warning = reports(folds, {"encoder": "table", "views": 4})[-1].warning
-    assert "may stand for guessing" in warning
-    assert "answer alike" in warning  # Two views are both expression.
-    with_care = {"encoder": "table", "ability": "scalar", "embedding_penalty": 1, "epochs": 20}
-    assert reports(folds, with_care)[-1].warning is None
+    assert "may only reflect guessing" in warning
+    assert "predict similar answers" in warning  # Two views are both expression.
+    with_ability = {"encoder": "table", "ability": "scalar", "embedding_penalty": 1, "epochs": 20}
+    assert reports(folds, with_ability)[-1].warning is None
 
 
 def test_a_worker_with_next_to_no_answers_has_about_the_average_ability():
@@ -92,7 +92,7 @@ def test_heads_place_new_objects_by_the_features_that_workers_use():
     nearest = np.linalg.norm(seen[:, :, 0] - seen[:, :, 1], axis=2).argmin(axis=1)
     assert metrics.accuracy(report.log_probabilities) > np.mean(nearest == 0) + 0.1
 
-    # Placed afterwards, and on the axes of a saved model, they are where the fit had put them.
+    # Embedding them with the saved model gives the coordinates that the fit gave them.
     saved = FAMILY.load(FAMILY.load(report.state).on_principal_axes().to_bytes())
     placed, answers = saved.with_objects(features[45:]), folds.validation(0)
     again = np.where(answers.triplets >= 45, answers.triplets + 15, answers.triplets)

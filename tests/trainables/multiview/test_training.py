@@ -1,4 +1,4 @@
-"""Fits against planted views, and what a fit promises about checkpoints, images and devices."""
+"""Fits to simulated views, and a fit's guarantees about checkpoints, images and devices."""
 
 import math
 from dataclasses import replace
@@ -87,13 +87,17 @@ def test_each_way_to_collapse_is_named():
         return collapse_warning(model, planted.answers)
 
     assert warning([first, second], [0.0, 0]) is None
-    assert "all workers weigh them alike" in warning([first, second], [0.0, 1], own=0.1)
-    assert "views 1 and 3 answer alike" in warning([first, second, -1.2 * first], [0.0, 0, 0])
+    assert "all participants weight the views in the same way" in warning(
+        [first, second], [0.0, 1], own=0.1
+    )
+    assert "views 1 and 3 predict similar answers" in warning(
+        [first, second, -1.2 * first], [0.0, 0, 0]
+    )
     assert "view 1 explains 0.0% of the answers" in warning([first, second], [0.0, 30])
-    assert "view 2 is so faint that it may stand for guessing" in warning(
+    assert "view 2 is so weak that it may only reflect guessing" in warning(
         [4 * first, second / 2], [0.0, 0]
     )
-    assert "view 2 tells no objects apart" in warning([first, 0.01 * second], [0.0, 0])
+    assert "view 2 does not distinguish the objects" in warning([first, 0.01 * second], [0.0, 0])
 
 
 def test_the_loss_is_equation_19_and_the_penalties():

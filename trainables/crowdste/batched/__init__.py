@@ -1,5 +1,6 @@
-"""Many fits of Crowd-(t)STE as one torch computation, which is meant for a GPU.
+"""The GPU backend of Crowd-(t)STE, which runs many fits as one torch computation.
 
-It restates the loss only for speed, and tests hold it equal to the definition. `batch.batches`
-groups fits, and `batch.minimise` runs a group on the answers from `folds.on_device`.
+It reimplements the loss for speed, and tests check that it equals the reference definition.
+`batch.batches` divides fits into batches, and `batch.minimise` runs one batch on the answers from
+`folds.on_device`.
 """

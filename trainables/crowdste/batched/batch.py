@@ -15,12 +15,15 @@ from trainables.devices import without_tf32
 
 #: About how many floats a batch may hold at once: 2 GB.
 MOST_FLOATS = 2**29
-#: The host checks which fits have ended after this many passes, as a check waits for the device.
+#: The number of passes between checks for finished fits. Each check has to wait for the GPU.
 _PASSES_PER_CHECK = 8
 
 
 def batches(data: DeviceFolds, items: Sequence[BatchItem]) -> Iterator[list[int]]:
-    """Yield the item numbers of each batch. Matrix ability goes apart, and like dims together."""
+    """Yield the item indices of each batch.
+
+    Fits with matrix ability get separate batches, and fits of similar `dim` are batched together.
+    """
     order = sorted(range(len(items)), key=lambda number: -items[number].settings.dim)
     for matrix in (False, True):
         rest = [n for n in order if (items[n].settings.ability == "matrix") == matrix]
@@ -42,16 +45,19 @@ def _floats(data: DeviceFolds, shapes: Shapes) -> int:
 
 
 @np.errstate(over="ignore")
-@without_tf32()  # Its rounding would exceed the gains that the line search compares.
+@without_tf32()  # TF32's rounding would exceed the gains that the line search compares.
 def minimise(data: DeviceFolds, items: Sequence[BatchItem]) -> list[Minimum | None]:
-    """Return each fit's minimum, or None if it diverged. Ended fits leave once they are half."""
+    """Return each fit's minimum, or None if it diverged.
+
+    Finished fits are dropped from the batch whenever at least half of its fits have finished.
+    """
     shapes = common_shapes(data, items)
-    places = [item.places(shapes) for item in items]
+    positions = [item.positions(shapes) for item in items]
     start, inverse = np.zeros((2, len(items), shapes.size), np.float32)
     for row, item in enumerate(items):
         problem, own = item.problem, item.problem.shapes(item.settings)
-        start[row, places[row]] = problem.start(own, item.seed)
-        inverse[row, places[row]] = 1 / problem.curvature(own)
+        start[row, positions[row]] = problem.start(own, item.seed)
+        inverse[row, positions[row]] = 1 / problem.curvature(own)
     most = np.array([min(each.settings.max_iterations, 2**62) for each in items])
     lbfgs = BatchLBFGS(*map(data.tensor, (start, inverse, most)))
     left = np.arange(len(items))
@@ -70,7 +76,7 @@ def minimise(data: DeviceFolds, items: Sequence[BatchItem]) -> list[Minimum | No
         for row in np.flatnonzero(~running).tolist():
             (passes, status), number = counts[row], left[row]
             point = (collapsed if descent.collapses(*losses[row]) else lbfgs.point)[row]
-            vector = point.cpu().numpy()[places[number]].astype(float)
+            vector = point.cpu().numpy()[positions[number]].astype(float)
             if status != descent.DIVERGED:
                 converged = status == descent.CONVERGED
                 found[number] = Minimum(vector, min(losses[row]), passes, converged)

@@ -14,7 +14,8 @@ from trainables.contract import Folds
 from trainables.crowdste.pairs import padded_segments, worker_points
 from trainables.data.pairs import pairs_of
 
-#: Under matrix ability, a worker's points are multiplied by their matrix in rows of this many.
+#: With matrix ability, a worker's points are multiplied by that worker's matrix in rows of this
+#: many points.
 ROW = 8
 
 
@@ -27,7 +28,7 @@ class WorkerPoints(NamedTuple):
     seen: Tensor  # (rows, ROW): each point's object
     worker: Tensor  # (rows,)
     pairs: PairTensors
-    object_pair: Tensor  # (pairs,): the same pair among the pairs of objects
+    object_pair: Tensor  # (pairs,): the index of the corresponding pair of objects
 
 
 class DeviceFolds:
@@ -38,13 +39,13 @@ class DeviceFolds:
         self._pairs = pairs_of(self.answers.triplets, self.answers.query, len(self.answers.objects))
         self.pairs = PairTensors(*map(self.tensor, (self._pairs.ends.T, self._pairs.of_answer)))
         self.worker = self.tensor(self.answers.worker)
-        self._folds = replace(folds)  # A copy, as this is cached for as long as the original lives.
+        self._folds = replace(folds)  # A copy, or the cache would keep the original alive.
 
     def trains(self, folds: Sequence[int]) -> Tensor:
         """Return which answers each of these folds trains on, as (answers, folds)."""
-        distinct, place = np.unique(folds, return_inverse=True)
+        distinct, column = np.unique(folds, return_inverse=True)
         masks = self.tensor(np.column_stack([self._folds.trains(int(each)) for each in distinct]))
-        return masks[:, self.tensor(place)]
+        return masks[:, self.tensor(column)]
 
     def tensor(self, values: np.ndarray) -> Tensor:
         dtype = torch.float32 if values.dtype.kind == "f" else None

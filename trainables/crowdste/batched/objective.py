@@ -1,7 +1,8 @@
-"""The loss of many fits at once, each with its own settings and fold, restated for speed.
+"""The loss of many fits at once, each with its own hyperparameters and fold.
 
-All share the vector of the most general of them, and what a fit lacks of it stays at 0. Fits lie
-along the second axis, so that whatever an answer looks up is contiguous in memory.
+All fits use the parameter layout of the most general one, and the parameters that a fit lacks stay
+at 0. Fits lie along the second axis, so that the values that one answer needs are contiguous in
+memory.
 """
 
 from collections.abc import Sequence
@@ -26,8 +27,8 @@ class BatchItem:
     settings: Settings
     seed: int
 
-    def places(self, common: Shapes) -> Indices:
-        """Return where the fit's own vector lies in the batch's common one."""
+    def positions(self, common: Shapes) -> Indices:
+        """Return the positions of the fit's own parameters in the batch's common vector."""
         dim, own = self.settings.dim, self.problem.shapes(self.settings).blocks
         objects, workers = self.problem.objects, self.problem.workers
         every = common.split(np.arange(common.size))
@@ -53,7 +54,7 @@ def common_shapes(data: DeviceFolds, items: Sequence[BatchItem]) -> Shapes:
 
 
 class BatchObjective:
-    """A function from (fits, size) points to losses and gradients, with no wait for the device."""
+    """Maps (fits, size) parameter vectors to losses and gradients, without waiting for the GPU."""
 
     def __init__(self, data: DeviceFolds, items: Sequence[BatchItem], shapes: Shapes) -> None:
         self._data, self._shapes, tensor = data, shapes, data.tensor
@@ -89,16 +90,18 @@ class BatchObjective:
 
     def _losses(self, points: Tensor) -> Tensor:
         data, settings, free = self._data, self._shapes.settings, self._split(points)
-        places, pairs, scale = free.embedding, data.pairs, None
-        penalty = self._lambdas[0] * places.square().sum(dim=(0, 2))
+        coordinates, pairs, scale = free.embedding, data.pairs, None
+        penalty = self._lambdas[0] * coordinates.square().sum(dim=(0, 2))
         if settings.ability != "none":
             scale, roots, size = self._abilities(free)
             penalty = penalty + self._lambdas[1] * size
         if settings.ability == "matrix":
             seen, worker, pairs, _ = data.worker_points
-            rows = places.index_select(0, seen.flatten()).unflatten(0, seen.shape).transpose(1, 2)
-            places = (rows @ roots.index_select(0, worker)).transpose(1, 2).flatten(0, 1)
-        first, second = (places.index_select(0, ends) for ends in pairs.ends)
+            rows = (
+                coordinates.index_select(0, seen.flatten()).unflatten(0, seen.shape).transpose(1, 2)
+            )
+            coordinates = (rows @ roots.index_select(0, worker)).transpose(1, 2).flatten(0, 1)
+        first, second = (coordinates.index_select(0, ends) for ends in pairs.ends)
         distance = (first - second).square().sum(dim=2)
         if settings.difficulty:
             clarity, size = self._clarities(free)

@@ -1,4 +1,4 @@
-"""L-BFGS by the rules of `descent`, for many fits at once, without a branch on any value."""
+"""L-BFGS as specified in `descent`, for many fits at once and without data-dependent branches."""
 
 import math
 
@@ -13,8 +13,8 @@ from trainables.crowdste.descent import MEMORY, TOLERANCE, WINDOW
 class BatchLBFGS:
     """The state of L-BFGS, in which every tensor has a row for each fit.
 
-    `start` and the preconditioner `inverse` have the shape (fits, size). The memory holds the
-    latest step first, and has a `weight` of 0 where it is empty.
+    `start` and the preconditioner `inverse` have the shape (fits, size). The history holds the
+    latest step first, and its empty slots have a `weight` of 0.
     """
 
     def __init__(self, start: Tensor, inverse: Tensor, max_iterations: Tensor) -> None:
@@ -23,7 +23,7 @@ class BatchLBFGS:
         self.inverse, self.most = inverse, max_iterations
         self.gradient, self.direction = zeros(fits, size), zeros(fits, size)
         self.steps, self.changes = zeros(fits, MEMORY, size), zeros(fits, MEMORY, size)
-        self.weight = zeros(fits, MEMORY)  # One over a step's product with its change.
+        self.weight = zeros(fits, MEMORY)  # 1 / (step . change of gradient)
         self.scale = self.length = start.new_ones(fits)
         self.slope = zeros(fits)
         self.recent = start.new_full((fits, WINDOW + 1), math.inf, dtype=torch.float64)  # Losses.
@@ -35,7 +35,7 @@ class BatchLBFGS:
         vars(self).update({name: tensor[rows] for name, tensor in vars(self).items()})
 
     def advance(self, loss: Tensor, gradient: Tensor) -> None:
-        """Take in the losses and gradients at the `trial` points, and set the next or a status."""
+        """Given the losses and gradients at the `trial` points, set the next points or a status."""
         running, first = self.status == descent.RUNNING, self.passes == 0
         self.passes = self.passes + running
         enough = loss < self.recent[:, 0] + descent.ENOUGH * self.length * self.slope
@@ -64,7 +64,7 @@ class BatchLBFGS:
         self.trial = torch.addcmul(self.point, self.length[:, None], self.direction)
 
     def _remember(self, moved: Tensor, step: Tensor, change: Tensor) -> Tensor:
-        """Store the steps of the fits that moved and found curvature, and return which did."""
+        """Store the accepted steps that found positive curvature, and return a mask of them."""
         product, spread = vecdot(step, change), vecdot(change * self.inverse, change)
         curved: Tensor = moved & (product > 0) & (spread > 0)
         self.steps = _pushed(curved, step, self.steps)
