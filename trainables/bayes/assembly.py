@@ -1,4 +1,4 @@
-"""From a finished training to a model of all objects and workers, on the axes that are left."""
+"""Building the fitted model, with all objects and workers, from a finished `Training`."""
 
 from dataclasses import replace
 
@@ -15,10 +15,10 @@ from trainables.data.features import Vectors
 
 
 def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> BayesModel:
-    """Return the model. Objects without answers are at their prior, and workers are average."""
+    """Return the model. Objects without answers get the prior, and such workers the average."""
     normals, features, count = training.posterior.normals(), training.features, len(answers.objects)
     given = vectors if features.space and vectors is not None else np.zeros((count, 0), np.float32)
-    normals, in_use = _on_axes_left(normals, features.components)
+    normals, in_use = _on_kept_axes(normals, features.components)
     priors = {
         name: prior_sd(normals[name], name in terms.BY_AXIS)
         for name in normals.keys() & {*terms.BY_AXIS, *terms.OF_OBJECTS}
@@ -46,16 +46,17 @@ def assemble(training: Training, answers: Answers, vectors: Vectors | None) -> B
     return replace(model, terms={**model.terms, **in_order}, features=features)
 
 
-def _on_axes_left(normals: dict[str, Normal], features: Singles) -> tuple[dict[str, Normal], int]:
-    """Keep the axes that are not switched off, or else one. Those in use come first, by width.
+def _on_kept_axes(normals: dict[str, Normal], features: Singles) -> tuple[dict[str, Normal], int]:
+    """Return the terms without the axes that are switched off, and the number of axes in use.
 
-    Their number is returned too. Along a signed axis, the object farthest out is on the positive
-    side. No axis is rotated: the posterior is independent along these axes only, and weights and
-    sparsity give them a meaning.
+    At least one axis is kept. The axes in use come first, in descending order of variance. Unless
+    the model is sparse, each axis is oriented so that its most extreme object is on the positive
+    side. The axes are not rotated, because the posterior is independent along these axes only, and
+    because workers' weights and sparsity give them a meaning.
     """
-    places, signal, left, used = axes_of(normals, features)
+    points, signal, left, used = axes_of(normals, features)
     kept = np.lexsort([-signal, ~left, ~used])[: max(int(left.sum()), 1)]
-    centred = (places - places.mean(axis=0))[:, kept]
+    centred = (points - points.mean(axis=0))[:, kept]
     is_flipped = (centred.max(axis=0) < -centred.min(axis=0)) & ("offset" not in normals)
     sign = np.where(is_flipped, -1, 1).astype(np.float32)
     for name in normals.keys() & terms.WITH_AXES:

@@ -1,4 +1,4 @@
-"""Which axes of a posterior its priors have switched off, and which are in use."""
+"""Deciding which axes the learnt priors have switched off, and which axes are in use."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,17 +11,19 @@ from trainables.bayes.terms import Singles
 from trainables.data.answers import Mask
 from trainables.stats.geometry import LEAST_OF_WIDEST
 
-#: An axis's signal is the variance of the objects' coordinates on it, and its noise their posterior
-#: variance. It is switched off below this share of its noise, or of all axes' signal.
+#: An axis's signal is the variance of the objects' coordinates on it, and its noise is their
+#: posterior variance. An axis is switched off if its signal is below `LEAST_OF_NOISE` times its
+#: noise, or below `LEAST_OF_ALL` times the total signal of all axes.
 LEAST_OF_NOISE, LEAST_OF_ALL = 0.05, 1e-4
-#: Of the others, one is in use if it is wide enough, or if its signal is so many times its noise.
+#: A remaining axis is in use if its signal exceeds `LEAST_OF_WIDEST` times the largest signal, or
+#: this multiple of its own noise.
 CLEAR = 4
 
 
 class Axes(NamedTuple):
-    """The mean coordinates, and of each axis its signal and whether it is left and in use."""
+    """The mean coordinates, each axis's signal, and which axes remain and which are in use."""
 
-    places: Singles
+    points: Singles
     signal: Singles
     is_left: Mask
     is_used: Mask
@@ -30,11 +32,11 @@ class Axes(NamedTuple):
 def axes_of(normals: Mapping[str, Normal], features: Singles) -> Axes:
     means, own = {name: each.mean for name, each in normals.items()}, normals["deviation"]
     variance = own.sd**2 + (features**2 @ normals["map"].sd ** 2 if "map" in normals else 0)
-    places, below, above = (
-        terms.places(means | {"deviation": own.mean + side * np.sqrt(variance)}, features)
+    points, below, above = (
+        terms.points(means | {"deviation": own.mean + side * np.sqrt(variance)}, features)
         for side in (0, -1, 1)
     )
-    signal, noise = places.var(axis=0, ddof=1), np.square((above - below) / 2).mean(axis=0)
+    signal, noise = points.var(axis=0, ddof=1), np.square((above - below) / 2).mean(axis=0)
     left = (signal > LEAST_OF_NOISE * noise) & (signal > LEAST_OF_ALL * signal.sum())
     used = left & ((signal > LEAST_OF_WIDEST * signal.max()) | (signal > CLEAR * noise))
-    return Axes(places, signal, left, used)
+    return Axes(points, signal, left, used)

@@ -1,9 +1,11 @@
-"""Bending the embedding in a way that the objects' difficulties make up for exactly.
+"""Bends: transformations of the embedding that the objects' difficulties can cancel exactly.
 
-A Möbius transformation multiplies each squared distance by s_i s_j, a factor for each object.
-Multiplying the difficulties by the same factors then leaves every probability as it was. So only
-the priors tell a flat embedding from the same one wrapped around a sphere in one more dimension.
-Gradient steps are too slow to unwrap it, and independent normals miss the uncertainty.
+A bend is a Möbius transformation. It multiplies each squared distance by s_i s_j, with one factor
+for each object. Multiplying the difficulties by the same factors leaves every probability
+unchanged. Only the priors can therefore distinguish a flat embedding from the same embedding
+wrapped around a sphere in one more dimension. Gradient steps are too slow to unwrap it, and a
+posterior of independent normals misses the uncertainty about the bend. This module does both
+explicitly.
 """
 
 import numpy as np
@@ -15,9 +17,9 @@ from trainables.stats.geometry import principal_axes
 
 
 def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal, float]:
-    """Return both terms under the bend that takes the posterior nearest to its learnt priors.
+    """Apply the bend that minimises the KL divergence of the posterior from its learnt priors.
 
-    The last result is about how much that lowers the divergence from those priors.
+    Return the two bent terms, and approximately how much the bend lowers that divergence.
     """
     mean, sd, log_difficulty, log_sd = (each.astype(float) for each in (*deviation, *difficulty))
     active = mean.var(axis=0) > np.square(sd).mean(axis=0) / 2
@@ -30,7 +32,7 @@ def straightened(deviation: Normal, difficulty: Normal) -> tuple[Normal, Normal,
         value, gradient = bent_divergence(bend / radius, points, noise, log_difficulty, log_sd)
         return value, gradient / radius
 
-    # An evenly covered sphere is a local minimum, which only a large bend leaves.
+    # An evenly covered sphere is a local minimum, so also start from a large bend.
     probes = np.concatenate([size * np.eye(active.sum()) for size in (-1, -0.5, 0.5, 1)])
     starts = np.zeros(active.sum()), min(probes, key=lambda probe: divergence(probe)[0])
     minima = (minimize(divergence, start, jac=True, tol=1e-2) for start in starts)
@@ -67,7 +69,7 @@ def bent_divergence(
 
 
 def bending_shifts(points: Floats, difficulty_sd: float, noise: Floats) -> Floats:
-    """Return (draws, objects, dim) moves of the points under the bends that the prior allows.
+    """Return the (draws, objects, dim) displacements of the points under bends from the prior.
 
     A small bend b adds -2 b·x to an object's log difficulty, whose prior has `difficulty_sd`.
     `noise` is (draws, dim) standard normal numbers.

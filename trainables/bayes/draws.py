@@ -1,6 +1,7 @@
-"""Draws from a fitted posterior, over which every result is a mean or a quantile.
+"""Samples (draws) from a fitted posterior. Every result is a mean or a quantile over them.
 
-They are the same at every call and in every release of NumPy, and come in pairs of opposite noise.
+The draws are the same at every call and in every release of NumPy. They are antithetic: every
+second draw has the opposite noise of the one before.
 """
 
 import zlib
@@ -18,9 +19,10 @@ from trainables.data.answers import Floats, Indices, Query
 from trainables.data.pairs import pairs_of
 
 DRAWS = 200
-#: A pair's noise is one of so many, and so does not depend on which other pairs are asked about.
+#: A pair's noise is looked up in a table of this size, so that it does not depend on which other
+#: pairs are requested.
 _PAIR_NOISES = 4099
-#: Similarities are worked out in chunks of so many numbers, which stay in the processor's cache.
+#: Similarities are computed in chunks of this many numbers, which fit in the CPU's cache.
 _CHUNK_CELLS = 2**18
 _KEY = np.array([2**31, 1])
 
@@ -28,7 +30,8 @@ _KEY = np.array([2**31, 1])
 class Draws:
     """The draws of all terms, which are laid out as in a `BayesModel`.
 
-    Objects beyond those of the `features` have a `deviation` and any `difficulty` alone.
+    Objects after the last row of `features` have only a `deviation` and, if the model learns one, a
+    `difficulty`.
     """
 
     def __init__(self, normals: Mapping[str, Normal], pairs: Indices, features: Features) -> None:
@@ -38,30 +41,30 @@ class Draws:
         self._pair_keys = np.append(pairs @ _KEY, -1)
 
     @property
-    def places(self) -> Singles:
-        """All places, as (draws, objects, dim)."""
+    def points(self) -> Singles:
+        """The objects' coordinates, with the shape (draws, objects, dim)."""
         return self.of_objects[0]
 
     @cached_property
     def of_objects(self) -> tuple[Singles, Singles]:
-        """The `places`, and the (draws, objects) log difficulties, which are 0 if none are learnt.
+        """The `points`, and the (draws, objects) log difficulties, which are 0 if none are learnt.
 
-        An object's noise is seeded by what is known of it, and not by its number, so that it does
-        not depend on which other objects were added.
+        An object's noise is seeded by its posterior mean and its features, rather than by its
+        index, so that it does not depend on which other objects were added.
         """
         (mean, sd), vectors = self._normals["deviation"], self._features.vectors
-        places = np.empty((DRAWS, *mean.shape), np.float32)
+        points = np.empty((DRAWS, *mean.shape), np.float32)
         difficulties = np.empty((DRAWS, len(mean)), np.float32)
         random, seen = np.random.RandomState(), Counter[int]()
         for row, own in enumerate(mean):
             key = zlib.crc32(own.tobytes() + vectors[row : row + 1].tobytes())
             seen[key] += 1
             random.seed([key, seen[key]])
-            places[:, row], difficulties[:, row] = _noise(random, len(own)), _noise(random, 1)[:, 0]
-        for noise, values in zip(places, self._of_terms({"map", "offset"}), strict=True):
-            noise[:] = terms.places(values | {"deviation": mean + sd * noise}, self._components)
+            points[:, row], difficulties[:, row] = _noise(random, len(own)), _noise(random, 1)[:, 0]
+        for noise, values in zip(points, self._of_terms({"map", "offset"}), strict=True):
+            noise[:] = terms.points(values | {"deviation": mean + sd * noise}, self._components)
         learnt = self._normals.get("difficulty")
-        return places, learnt.mean + learnt.sd * difficulties if learnt else 0 * difficulties
+        return points, learnt.mean + learnt.sd * difficulties if learnt else 0 * difficulties
 
     def probabilities(self, triplets: Indices, worker: Indices, query: Query) -> Iterator[Singles]:
         """Yield the (answers, pairs) probabilities under each draw. No index is checked."""
@@ -72,21 +75,21 @@ class Draws:
         for number, values in enumerate(self._of_terms(names)):
             if own:
                 values["pair"] = own[0].mean + own[0].sd * _pair_noise()[number].take(own[1])
-            places, values["difficulty"] = (each[number] for each in self.of_objects)
-            yield fused.probabilities(terms.world(values, places, close), index)
+            points, values["difficulty"] = (each[number] for each in self.of_objects)
+            yield fused.probabilities(terms.world(values, points, close), index)
 
     def log_kernels(self, ends: Indices) -> Floats:
         """Return the mean and standard deviation of the average worker's log kernel of pairs.
 
         `ends` is (pairs, 2) with the lower index first, and the result is (2, pairs).
         """
-        places, values, found = self._by_object, dict(self._of_kernel), np.empty((2, len(ends)))
+        points, values, found = self._by_object, dict(self._of_kernel), np.empty((2, len(ends)))
         alpha = np.exp(values.get("alpha", ()))
         close, own = self._features.closeness(ends)[:, None], self._of_pairs(ends)
         clarity, noise = np.exp(-self.of_objects[1].T, order="C"), _pair_noise().T.copy()
-        for start in range(0, len(ends), size := max(_CHUNK_CELLS // places[0].size, 1)):
+        for start in range(0, len(ends), size := max(_CHUNK_CELLS // points[0].size, 1)):
             i, j = ends[rows := slice(start, start + size)].T
-            one, other = (places.take(each, axis=0).swapaxes(1, 2) for each in (i, j))
+            one, other = (points.take(each, axis=0).swapaxes(1, 2) for each in (i, j))
             if own:
                 mean, sd = (each[rows, None] for each in own[0])
                 values["pair"] = mean + sd * noise.take(own[1][rows], axis=0)
@@ -96,7 +99,7 @@ class Draws:
         return found
 
     def _of_terms(self, names: Iterable[str]) -> Iterator[dict[str, Singles]]:
-        """Yield each draw of those of the named terms that the model has."""
+        """Yield each draw of the named terms, skipping any that the model lacks."""
         own = {name: self._normals[name] for name in self._normals.keys() & names}
         streams = {name: np.random.RandomState(zlib.crc32(name.encode())) for name in own}
         for _ in range(DRAWS // 2):
@@ -108,7 +111,7 @@ class Draws:
             yield {name: own[name].mean - step for name, step in steps.items()}
 
     def _of_pairs(self, ends: Indices) -> tuple[Normal, Indices] | None:
-        """Return the terms of pairs, and their columns of `_pair_noise`."""
+        """Return the posterior of these pairs' terms, and their columns in `_pair_noise`."""
         if "pair" not in self._normals:
             return None
         keys, known = ends @ _KEY, self._pair_keys
@@ -119,8 +122,8 @@ class Draws:
 
     @cached_property
     def _by_object(self) -> Singles:
-        """The places as (objects, dim, draws), in which those of a pair are quickest to take."""
-        return np.ascontiguousarray(self.places.transpose(1, 2, 0))
+        """The coordinates as (objects, dim, draws), the fastest layout for looking up pairs."""
+        return np.ascontiguousarray(self.points.transpose(1, 2, 0))
 
     @cached_property
     def _of_kernel(self) -> dict[str, Singles]:

@@ -1,4 +1,4 @@
-"""Objects' features in NumPy. torch is slow to import, and only a model with features needs it."""
+"""The objects' features as NumPy arrays. Torch is slow to import, so it is imported lazily."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The objects' scaled `vectors`. Without a `space`, they have no columns."""
+    """The objects' scaled feature `vectors`. Without a `space`, the vectors have no columns."""
 
     vectors: Singles
     space: "FeatureSpace | None" = None
@@ -42,13 +42,13 @@ class Features:
 
     @cached_property
     def components(self) -> Singles:
-        """The (objects, components) that the model's map reads."""
+        """The (objects, components) kernel components, which the `map` term maps to coordinates."""
         if not self.space:
             return self.vectors
         return self.space.components(_tensor(self.vectors))[0].numpy()
 
     def with_objects(self, inputs: Vectors) -> tuple[Self, Singles]:
-        """Return these features with more objects, and the variance that each has outside them."""
+        """Return a copy with more objects, and each new one's variance outside the components."""
         new, outside = np.zeros((len(inputs), 0), np.float32), np.zeros(len(inputs), np.float32)
         if self.space:
             scaled = self.space.scaled(_tensor(inputs))
@@ -61,7 +61,7 @@ class Features:
         return self.space.are_same(_tensor(self.vectors[objects]), _tensor(inputs)).numpy()
 
     def closeness(self, ends: Indices) -> Singles:
-        """Return the closeness of pairs. An object beyond these has the usual one, which is -1."""
+        """Return the closeness of pairs. One with an unknown object gets the typical value, -1."""
         found, known = np.full(len(ends), -1, np.float32), ends[:, 1] < len(self.vectors)
         if self.space:
             from trainables.feature_space import closeness

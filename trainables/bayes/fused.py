@@ -1,8 +1,10 @@
-"""The compiled pass over the answers, for CPUs: what `likelihood` computes, and its gradient.
+"""The compiled CPU implementation of `likelihood` and its gradient.
 
-A log kernel is computed once for each *cell*: a distinct pair, or where workers have weights, a
-distinct pair and worker. An answer then only looks up its two or three cells. Nothing here checks a
-bound. tests/trainables/bayes compares the results with the definition's.
+A log kernel is computed once for each *cell*. A cell is a distinct pair of objects, or a distinct
+pair and worker if workers have weights. An answer then only looks up its two or three cells. A
+cell's *measure* is its weighted squared distance, or its weighted dot product in a sparse model. A
+name `by_x` is the gradient with respect to x. Nothing here checks array bounds.
+tests/trainables/bayes compares the results with the reference implementation.
 """
 
 from pathlib import Path
@@ -35,10 +37,11 @@ from trainables.data.answers import Indices
 from trainables.data.ordering import shuffled_within
 from trainables.data.pairs import Pairs, distinct
 
-#: Neighbours in sorted order would add to the same gradient, and each would wait for the last. So
-#: cells and answers are shuffled within stretches of this length, which stay in the cache.
+#: In sorted order, consecutive items would add to the same gradient entry, and each addition would
+#: wait for the previous one. Cells and answers are therefore shuffled within stretches of this
+#: length, which fit in the CPU's cache.
 STRETCH = 4096
-#: Answers are taken in blocks, with a row of scratch memory for each of these numbers.
+#: Answers are processed in blocks, with a row of scratch memory for each quantity named below.
 _BLOCK = 256
 _FIRST, _SECOND, _THIRD, _ABILITY, _LAPSE, _SCRATCH = range(0, 6 * _BLOCK, _BLOCK)
 _NOTHING = np.zeros(0, np.float32)
@@ -69,23 +72,26 @@ def probabilities(world: World, index: Index) -> Singles:
 
 
 def gradient(world: World, index: Index) -> World:
-    """Return the log-likelihood's gradient. For `ability`, `alpha` and `clarity` it is by logs."""
-    dim, world = world.places.shape[1], _padded(world)
+    """Return the log-likelihood's gradient.
+
+    For `ability`, `alpha` and `clarity` it is the gradient with respect to their logarithms.
+    """
+    dim, world = world.points.shape[1], _padded(world)
     by = World(*[np.zeros(each.shape, np.float32) for each in world])
     _run(world, by, index, _work(index), _NOTHING)
-    return World(by.places[:, :dim], by.weights[:, :dim], *by[2:])
+    return World(by.points[:, :dim], by.weights[:, :dim], *by[2:])
 
 
 def _padded(world: World) -> World:
-    """Pad the rows of the places and the weights with zeros, to whole strips."""
-    count, dim = world.places.shape
+    """Pad the rows of the coordinates and the weights with zeros, to a multiple of STRIP."""
+    count, dim = world.points.shape
     rows = np.zeros((count + len(world.weights), rounded_up(dim, STRIP)), np.float32)
-    rows[:count, :dim], rows[count:, :dim] = world.places, world.weights
+    rows[:count, :dim], rows[count:, :dim] = world.points, world.weights
     return World(rows[:count], rows[count:], *world[2:])
 
 
 def _work(index: Index) -> Singles:
-    """Return memory for three numbers of each cell, and for a block of answers."""
+    """Return scratch memory for three numbers per cell, and for one block of answers."""
     return np.zeros(3 * len(index.cells) + _SCRATCH, np.float32)
 
 
@@ -126,12 +132,12 @@ def _run(world: World, by: World, index: Index, work: Singles, found: Singles) -
 @compiled
 def _measure(world: World, cells: Pointer, count: int, measures: Pointer) -> None:
     """Write each cell's weighted squared distance, or its weighted product."""
-    width, sparse = world.places.shape[1], not len(world.alpha)
+    width, sparse = world.points.shape[1], not len(world.alpha)
     for first in range(0, count, STRIP):
         own = at(cells, 4 * first)
         a = b = c = d = e = f = g = h = strip_of(0)
         for column in range(width // STRIP):
-            x, w = at(world.places, column * STRIP), at(world.weights, column * STRIP)
+            x, w = at(world.points, column * STRIP), at(world.weights, column * STRIP)
             a += _term(x, w, width, at(own, 0), sparse)
             b += _term(x, w, width, at(own, 4), sparse)
             c += _term(x, w, width, at(own, 8), sparse)
@@ -170,7 +176,7 @@ def _log_kernels(
 
 @compiled
 def _choose(rows: Pointer, length: int, options: int, back: bool) -> None:
-    """Turn a block's log kernels into probabilities, or with `back` all rows into gradients."""
+    """Turn a block's log kernels into probabilities, or with `back` its rows into gradients."""
     guess = 1 / options
     for n in range(0, length, WIDE):
         ability, lapse, first = wide(rows, _ABILITY + n), wide(rows, _LAPSE + n), wide(rows, n)
@@ -192,7 +198,7 @@ def _choose(rows: Pointer, length: int, options: int, back: bool) -> None:
             store(rows, _THIRD + n, scale * three + lapse * guess)
             continue
         inverse, share = 1 / (chosen + FLOOR), 1 / (one + two + three)
-        # `scale * one * inverse` is the probability that the answer was no guess.
+        # `scale * one * inverse` is the probability that the answer was not a guess.
         pull = scale * one * inverse * share
         store(rows, _FIRST + n, pull * ability * (two + three))
         store(rows, _SECOND + n, 0 - pull * ability * two)
@@ -205,7 +211,7 @@ def _choose(rows: Pointer, length: int, options: int, back: bool) -> None:
 def _through_kernels(
     world: World, by: World, cells: Pointer, count: int, measures: Pointer, slopes: Pointer
 ) -> None:
-    """Pass the gradient by each log kernel on to its terms, and leave that by its measure."""
+    """Backpropagate through the log kernels. `slopes` becomes the gradient by each measure."""
     by_terms, clarity, by_clarity = at(by.pair_terms, 0), at(world.clarity, 0), at(by.clarity, 0)
     for n in range(count):
         by_terms[cells[4 * n + 3]] += slopes[n]
@@ -228,12 +234,12 @@ def _through_kernels(
 
 @compiled
 def _through_measures(world: World, by: World, cells: Pointer, count: int, slopes: Pointer) -> None:
-    """Pass the gradient by each measure on to the places and the weights."""
-    width, sparse = world.places.shape[1], not len(world.alpha)
+    """Backpropagate from the measures to the coordinates and the weights."""
+    width, sparse = world.points.shape[1], not len(world.alpha)
     for start in range(0, count, STRETCH):
         for column in range(0, width, STRIP):
-            x, w = at(world.places, column), at(world.weights, column)
-            by_x, by_w = at(by.places, column), at(by.weights, column)
+            x, w = at(world.points, column), at(world.weights, column)
+            by_x, by_w = at(by.points, column), at(by.weights, column)
             for n in range(start, min(start + STRETCH, count)):
                 i, j, row = cells[4 * n] * width, cells[4 * n + 1] * width, cells[4 * n + 2] * width
                 one, other, pull = strip(x, i), strip(x, j), slopes[n] * strip(w, row)

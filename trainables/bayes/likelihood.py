@@ -1,12 +1,13 @@
-"""The probability of each answer, given one value for everything that the model learns.
+"""The probability of each answer, given one value for every parameter of the model.
 
-Worker l finds the pair (i, j) as alike as its log kernel says:
+For worker l, the similarity of the pair (i, j) is given by the log kernel:
 
     distance:  -(alpha + 1) / 2 * log(1 + c_i c_j sum_d w_ld (x_id - x_jd)^2 / alpha) + b_ij
     sparse:    sum_d w_ld x_id x_jd + b_ij
 
-An object's clarity c_i is the inverse of its difficulty. With the probability `lapse_l` the worker
-guesses. Otherwise they choose a pair in proportion to exp(ability_l * log kernel).
+An object's clarity c_i is the inverse of its difficulty. With probability `lapse_l` the worker
+guesses. Otherwise they choose a pair with a probability proportional to
+exp(ability_l * log kernel).
 """
 
 from typing import NamedTuple, Self
@@ -41,7 +42,7 @@ def probabilities(world: World, shown: Shown) -> Tensor:
     weights = _rows(world.weights, worker) if len(world.weights) > 1 else world.weights
     if len(world.clarity):
         weights = weights * (_rows(world.clarity, i) * _rows(world.clarity, j))[..., None]
-    first, second = _rows(world.places, i), _rows(world.places, j)
+    first, second = _rows(world.points, i), _rows(world.points, j)
     kernels = log_kernels(first, second, world.alpha, weights, torch)
     kernels = kernels + _rows(world.pair_terms, shown.pairs)
     chosen = torch.softmax(_rows(world.ability, worker) * kernels, 1)
@@ -50,7 +51,10 @@ def probabilities(world: World, shown: Shown) -> Tensor:
 
 
 def _rows(values: Tensor, index: Tensor) -> Tensor:
-    """Return `values[index]`. On a GPU, the gradient of that is slow where indices repeat."""
+    """Return `values[index]`, avoiding plain indexing, whose gradient is slow on a GPU.
+
+    The slowness arises where indices repeat.
+    """
     return values.index_select(0, index.flatten()).view(*index.shape, *values.shape[1:])
 
 

@@ -1,4 +1,7 @@
-"""A fitted Bayesian model: its predictions with their intervals, and its file."""
+"""A fitted Bayesian model: its predictions with their intervals, and its file.
+
+It uses NumPy, because importing torch would take longer than a small fit.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -22,19 +25,19 @@ from trainables.data.features import Vectors
 from trainables.settings import Configuration
 from trainables.stats.intervals import Z_95
 
-#: The intervals of so many answers are worked out at a time.
+#: The number of answers whose intervals are computed at a time.
 _CHUNK = 2**16
 _QUERIES: dict[int, Query] = {2: "anchored", 3: "odd_one_out"}
 
 
 @dataclass(frozen=True, eq=False)
 class BayesModel(MapModel):
-    """The posterior of all `terms`. Its map is the first `in_use` axes, and any others are faint.
+    """The posterior of all `terms`. The embedding consists of the first `in_use` axes.
 
-    The terms of workers have a last row for the average worker, at UNKNOWN. `pair` has a row for
-    each of the sorted `pairs` that training showed, and a last one for any other. `priors` holds
-    the learnt scales of `deviation`, `difficulty` and `map`. A model that uses no axis has a map
-    of one.
+    Any further axes are weak, and are used only in predictions. If no axis is in use, the embedding
+    still has one. The workers' terms have a last row for the average worker, at index UNKNOWN. The
+    term `pair` has a row for each of the sorted `pairs` seen in training, and a last row for all
+    other pairs. `priors` holds the learnt prior scales of `deviation`, `difficulty` and `map`.
     """
 
     options: int  # pairs to choose among: 2 or 3
@@ -62,7 +65,7 @@ class BayesModel(MapModel):
 
     def _probabilities(self, triplets: Indices, worker: Indices) -> Iterator[Singles]:
         count, ability = len(self.features.vectors), self.terms.get("ability")
-        # Indexing turns UNKNOWN into the last row, and checks what the compiled pass does not.
+        # Indexing turns UNKNOWN into the last row, and checks bounds, which compiled code skips.
         worker = np.arange(len(ability.mean))[worker] if ability else np.zeros_like(worker)
         triplets = np.where(triplets == UNKNOWN, count + np.arange(3), np.arange(count)[triplets])
         return self._draws.probabilities(triplets, worker, _QUERIES[self.options])
@@ -70,8 +73,8 @@ class BayesModel(MapModel):
     @cached_property
     def points(self) -> Floats:
         means = {name: each.mean for name, each in self.terms.items()}
-        places: Floats = terms.places(means, self.features.components).astype(float)
-        return places[:, None, : max(self.in_use, 1)]
+        points: Floats = terms.points(means, self.features.components).astype(float)
+        return points[:, None, : max(self.in_use, 1)]
 
     @property
     def student_embedding(self) -> StudentEmbedding | None:
@@ -82,15 +85,15 @@ class BayesModel(MapModel):
         return StudentEmbedding(points.astype(float), prior_sd.astype(float), alpha)
 
     def point_intervals(self) -> Floats:
-        places: Any = self._draws.places[:, :-3, : max(self.in_use, 1)]
-        if "difficulty" in self.terms and not self.reads:  # Features hold an embedding straight.
-            noise = np.random.RandomState(0).standard_normal(places[:, 0].shape)
+        points: Any = self._draws.points[:, :-3, : max(self.in_use, 1)]
+        if "difficulty" in self.terms and not self.reads:  # Features rule out any bend.
+            noise = np.random.RandomState(0).standard_normal(points[:, 0].shape)
             shifts = bending_shifts(self.points[:, 0], float(self.priors["difficulty"]), noise)
-            places = places + shifts
-        return _ends(places[:, :, None])
+            points = points + shifts
+        return _ends(points[:, :, None])
 
     def log_similarities(self, first: Indices, second: Indices) -> Floats:
-        """Return the mean log kernel of pairs, less a constant that keeps every one below 0."""
+        """Return the mean log kernel of pairs, minus a constant so that none exceeds 0."""
         return self._log_similarities(first, second)[0]
 
     def similarity_intervals(self, first: Indices, second: Indices) -> Floats:
@@ -106,20 +109,20 @@ class BayesModel(MapModel):
     @cached_property
     def _ceiling(self) -> float:
         """A bound on the mean log kernel of any pair of objects that had answers."""
-        places = self._draws.places[:, :-3][:, self.terms["deviation"].mean.any(1)]
-        products = np.square(places).sum(axis=2).mean(axis=0).max() if self.sparse else 0
+        points = self._draws.points[:, :-3][:, self.terms["deviation"].mean.any(1)]
+        products = np.square(points).sum(axis=2).mean(axis=0).max() if self.sparse else 0
         return float(products + (self.terms["pair"].mean.max() if "pair" in self.terms else 0))
 
     @cached_property
     def _draws(self) -> Draws:
-        """The draws, with three more objects for those of a triplet that are unknown."""
+        """The draws, with three extra objects that stand in for unknown objects in a triplet."""
         return Draws(self._with_more_objects(np.ones(3, np.float32)), self.pairs, self.features)
 
     def _with_more_objects(self, outside: Singles) -> dict[str, Normal]:
-        """Return the terms with rows for further objects, which are at their prior.
+        """Return the terms with rows for further objects, whose posterior is the prior.
 
-        `outside` is the variance of each one's features outside the components that the map
-        reads. There the map is at its prior too, which adds to the variance.
+        `outside` is the variance of each object's features that the kernel components miss. The
+        `map` term has learnt nothing about that part, so its prior adds to the object's variance.
         """
         by_map = outside[:, None] * self.priors.get("map", 0) ** 2
         sds = {"deviation": np.sqrt(self.priors["deviation"] ** 2 + by_map)}
@@ -149,14 +152,14 @@ class BayesModel(MapModel):
     @property
     def beside_distance(self) -> str | None:
         if self.sparse:
-            return "This model finds two objects alike where both are high on the same axes."
-        parts = {"pair": "a term of its own", "closeness": "the closeness of its features"}
-        added = " and ".join(text for name, text in parts.items() if name in self.terms)
-        said = (
-            ["scales each pair by how hard its objects are"] if "difficulty" in self.terms else []
-        )
-        said += [f"gives each pair {added}"] if added else []
-        return f"This model also {', and '.join(said)}." if said else None
+            return "In this model, two objects are similar if both score high on the same axes."
+        parts = {
+            "difficulty": "how difficult each object is to judge",
+            "closeness": "how close two objects' features are",
+            "pair": "an adjustment that is learnt for each pair",
+        }
+        said = ", and on ".join(text for name, text in parts.items() if name in self.terms)
+        return f"In this model, similarity also depends on {said}." if said else None
 
     @property
     def worker_weights(self) -> Floats | None:
@@ -170,7 +173,7 @@ class BayesModel(MapModel):
         mean = mean.copy()
         mean[:-1, : weights.shape[1]] = np.log(weights)
         model = replace(self, terms={**self.terms, "weights": Normal(mean, sd)})
-        model._draws.of_objects = self._draws.of_objects  # Slower to draw than to score with.
+        model._draws.of_objects = self._draws.of_objects  # Reused, as drawing is the slow part.
         return model
 
     @property
@@ -214,5 +217,5 @@ class BayesModel(MapModel):
 
 
 def _ends(draws: Singles) -> Floats:
-    """Return the ends of the interval that holds a further draw 95% of the time."""
+    """Return the bounds of the interval that contains a further draw with probability 95%."""
     return np.quantile(draws.astype(float), [0.025, 0.975], axis=0, method="weibull")

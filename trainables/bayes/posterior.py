@@ -1,11 +1,13 @@
-"""The variational posterior: an independent normal for each number that the model learns.
+"""The variational posterior: an independent normal for each parameter of the model.
 
-A fit maximises the expected log-likelihood less the divergence from the prior (the ELBO). Each
-learnt prior variance is at its optimum, the mean of m^2 + s^2 over its group of numbers, so no
-penalty needs tuning, and an axis that the answers do not need shrinks to nothing.
+A fit maximises the ELBO, which is the expected log-likelihood minus the KL divergence from the
+prior. Parameters that share a prior variance form a group. Each learnt prior variance is set to its
+optimum, the mean of m^2 + s^2 over its group. No penalty therefore needs tuning, and an axis that
+the answers do not need shrinks to zero.
 
-That optimum moves slowly, as each number waits for the others. So a group also has a gain, which
-scales all of it at once and leaves its divergence as it is (parameter expansion).
+The optimal variance changes slowly, because each parameter is held back by the others in its group.
+Each group therefore also has a gain, which scales all of its parameters at once and leaves its
+divergence unchanged (parameter expansion).
 """
 
 import itertools
@@ -32,12 +34,12 @@ class Normal(NamedTuple):
 
 
 class Posterior:
-    """The normals of all terms, end to end in one vector, as a step costs by its operations.
+    """The normals of all terms, concatenated so that a step needs few array operations.
 
     The first row of `state` holds the means, then the logarithms of the standard deviations, then
-    the groups' log gains. The other two are the optimiser's means of the gradient and its square.
-    `group` has each number's group. Of each group, `members` has the size, and `learnt` says
-    whether its prior is learnt.
+    the groups' log gains. The other two rows are Adam's running means of the gradient and of its
+    square. `group` holds each parameter's group. For each group, `members` holds its size, and
+    `learnt` whether its prior variance is learnt.
     """
 
     def __init__(self, start: Mapping[str, Normal]) -> None:
@@ -47,7 +49,7 @@ class Posterior:
         self._mean[:], self._log_sd[:] = means, np.log(sds)
 
     def terms(self, numbers: Array) -> dict[str, Array]:
-        """Cut a vector of all numbers into views of the terms."""
+        """Split a vector of all parameters into one view for each term."""
         parts = zip(self._shapes.items(), itertools.pairwise(self._bounds), strict=True)
         return {name: numbers[start:stop].reshape(shape) for (name, shape), (start, stop) in parts}
 
@@ -57,7 +59,7 @@ class Posterior:
         return {name: Normal(means[name], sds[name]) for name in means}
 
     def assign(self, name: str, normal: Normal) -> None:
-        """Give one term another posterior."""
+        """Replace the posterior of one term."""
         gain = self.terms(self._gain())[name]
         self.terms(self._mean)[name][:] = normal.mean / gain
         self.terms(self._log_sd)[name][:] = np.log(normal.sd / gain)

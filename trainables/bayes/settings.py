@@ -1,4 +1,4 @@
-"""The settings of the Bayesian family: twelve variants are one model with three switches."""
+"""The hyperparameters of the Bayesian family. Three switches select its twelve variants."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +19,7 @@ SETTINGS = (
 
 @dataclass(frozen=True)
 class Settings:
-    """One configuration, with a value for every setting."""
+    """One configuration, with a value for every hyperparameter."""
 
     geometry: str
     ability: str
@@ -32,7 +32,7 @@ class Settings:
 
     @classmethod
     def of(cls, configuration: Configuration) -> Self:
-        """Return a configuration's settings, with the default for each that it lacks."""
+        """Return a configuration's hyperparameters, with defaults for any that are missing."""
         values: dict[str, Any] = {each.name: each.default for each in SETTINGS}
         values.update(configuration)
         return cls(**values)

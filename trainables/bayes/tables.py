@@ -1,4 +1,4 @@
-"""What a Bayesian model says of its objects, axes and workers, with 95% intervals."""
+"""A Bayesian model's tables of objects, axes and workers, with 95% intervals."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -33,9 +33,9 @@ def tables(
 
 
 def worker_columns(terms: Mapping[str, Normal], axes: int) -> dict[str, Floats]:
-    """Return each worker's ability, rate of lapses and weights on some axes, if it has them.
+    """Return each worker's ability, lapse rate and weights on the first `axes` axes, if learnt.
 
-    All are blank for a worker who gave none of the model's answers.
+    All values are NaN for a worker without training answers.
     """
 
     def columns(

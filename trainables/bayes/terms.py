@@ -1,22 +1,22 @@
-"""The terms that the model learns, and the `World` that their values make.
+"""The model's parameter arrays (terms), and the `World` that one value of each defines.
 
-Every term is an array of real numbers with a normal prior about 0:
+Every term is an array of real numbers with a zero-mean normal prior:
 
-| Term       | Shape          | Its part                                      | The prior's scale |
+| Term       | Shape          | Meaning                                       | The prior's scale |
 |------------|----------------|-----------------------------------------------|-------------------|
-| deviation  | (objects, dim) | An object's place, beside its features        | Learnt, by axis   |
+| deviation  | (objects, dim) | Coordinates, added to any from the features   | Learnt, by axis   |
 | difficulty | (objects,)     | The logarithm of an object's difficulty       | Learnt            |
-| map        | (inputs, dim)  | From the features' components to places       | Learnt, by axis   |
+| map        | (inputs, dim)  | From the features' components to coordinates  | Learnt, by axis   |
 | offset     | (1, dim)       | How far below 0 a sparse axis mostly lies     | Broad             |
 | ability    | (workers,)     | The logarithm of a worker's ability           | Learnt            |
 | weights    | (workers, dim) | The logarithms of a worker's weights          | Learnt            |
-| lapse      | (workers,)     | A worker's logit of guessing, beside `lapses` | Learnt            |
+| lapse      | (workers,)     | A worker's guessing logit, added to `lapses`  | Learnt            |
 | lapses     | (1,)           | The average worker's logit of guessing        | Broad             |
-| pair       | (pairs,)       | What a pair has beyond its places             | Learnt            |
+| pair       | (pairs,)       | Similarity that the coordinates miss          | Learnt            |
 | closeness  | (1,)           | The log weight of features' own closeness     | Broad             |
 | alpha      | (1,)           | The log degrees of freedom of the kernel      | Broad             |
 
-The functions here take arrays of NumPy, or with `xp=torch` tensors.
+The functions here take NumPy arrays, or torch tensors if `xp=torch`.
 """
 
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ from numpy.typing import NDArray
 from trainables.likelihood import Array, log_kernel
 
 Singles = NDArray[np.float32]
-#: By the name of the term. A variant lacks the terms that it does not learn.
+#: Values by the term's name. The terms that a variant does not learn are absent.
 Values = Mapping[str, Array]
 
 BY_AXIS = ("deviation", "map")
@@ -37,16 +37,17 @@ BROAD = ("offset", "lapses", "closeness", "alpha")
 WITH_AXES = (*BY_AXIS, "offset", "weights")
 OF_OBJECTS = ("deviation", "difficulty")
 OF_WORKERS = ("ability", "weights", "lapse")
-#: A sparse coordinate is a softplus this sharp, and so within 0.01 of 0 from -0.8 down.
+#: The sharpness of the softplus that gives a sparse coordinate. Its output is about 0.01 at -0.8.
 SHARPNESS = 4
-#: Added to a probability before its logarithm, as 32 bits would round a far smaller one to 0.
+#: Added to a probability before taking its logarithm, as float32 would round a far smaller one to
+#: 0.
 FLOOR = 1e-30
 
 
 class World(NamedTuple):
-    """One value for everything. What a variant does not learn has its neutral value."""
+    """One value for every quantity in the likelihood. Those not learnt have neutral values."""
 
-    places: Array  # x: (objects, dim)
+    points: Array  # x: (objects, dim)
     weights: Array  # w: (workers, dim), or a single row for all
     ability: Array  # (workers,)
     lapse: Array  # (workers,)
@@ -55,8 +56,8 @@ class World(NamedTuple):
     clarity: Array  # c: (objects,). A sparse model's is empty.
 
 
-def places(values: Values, components: Array, xp: Any = np) -> Array:
-    """Return the objects' places: a map of their features, plus their own deviations."""
+def points(values: Values, components: Array, xp: Any = np) -> Array:
+    """Return the objects' coordinates: a linear map of their features, plus their deviations."""
     found = values["deviation"]
     if "map" in values:
         found = found + components @ values["map"]
@@ -72,9 +73,9 @@ def pair_terms(values: Values, closeness: Array, xp: Any = np) -> Array:
     return found + xp.exp(values["closeness"]) * closeness if "closeness" in values else found
 
 
-def world(values: Values, places: Array, closeness: Array, xp: Any = np) -> World:
-    """Return the world of some values. A variant without workers has one, who answers all."""
-    ones = xp.ones_like(places[:1])
+def world(values: Values, points: Array, closeness: Array, xp: Any = np) -> World:
+    """Return the `World` for some values. A variant that ignores workers has a single worker."""
+    ones = xp.ones_like(points[:1])
     ability = xp.exp(values["ability"]) if "ability" in values else ones[0, :1]
     weights, lapse = ones, 0 * ability
     if "weights" in values:
@@ -83,11 +84,11 @@ def world(values: Values, places: Array, closeness: Array, xp: Any = np) -> Worl
     alpha = clarity = ones[0, :0]
     if "alpha" in values:
         alpha, clarity = xp.exp(values["alpha"]), xp.exp(-values["difficulty"])
-    return World(places, weights, ability, lapse, pair_terms(values, closeness, xp), alpha, clarity)
+    return World(points, weights, ability, lapse, pair_terms(values, closeness, xp), alpha, clarity)
 
 
 def log_kernels(first: Array, second: Array, alpha: Array, weights: Array, xp: Any = np) -> Array:
-    """Return the log kernels of places with the shape (..., dim). An empty `alpha` means sparse."""
+    """Return the log kernels between (..., dim) coordinates. An empty `alpha` means sparse."""
     if not len(alpha):
         return (weights * first * second).sum(-1)
     return log_kernel((weights * (first - second) ** 2).sum(-1), alpha, xp)

@@ -1,4 +1,4 @@
-"""One fit: where it starts, and its steps."""
+"""One fit of the Bayesian model: its initialisation and its optimisation loop."""
 
 import itertools
 import math
@@ -24,27 +24,29 @@ from trainables.data.pairs import Pairs, pairs_of
 from trainables.stats.intervals import likelihood_weight
 from trainables.stats.scaling import SpectralStart
 
-#: A step takes at most so many answers, and more are taken in turns.
+#: The most answers in one step. Larger data sets are split into batches, which take turns.
 LARGEST_BATCH = 2**18
-#: The root mean square length of the first places.
+#: The root mean square length of the initial coordinates.
 _SPREAD = 1.5
-#: After these shares of the steps, an embedding that has wrapped around a sphere is straightened.
+#: After these fractions of the steps, an embedding that has wrapped around a sphere is straightened
+#: (see `bending`).
 _STRAIGHTENED_AT = (0.3, 0.5)
-#: After every so many steps, the axes that have been switched off are removed.
+#: The number of steps between removals of the axes that have been switched off.
 TRIMMED_EVERY = 50
 
 
 class Training:
-    """A fit to the `objects` and `workers` that the answers show, numbered anew from 0.
+    """A fit to the `objects` and `workers` that occur in the answers, renumbered from 0.
 
-    The device "cpu" takes compiled steps. Any other, "cpu:0" among them, runs the definition.
+    The device "cpu" uses the compiled backend. Any other device, including "cpu:0", uses the
+    reference implementation in torch.
     """
 
     def __init__(
         self, settings: Settings, answers: Answers, vectors: Vectors | None, seed: int, device: str
     ) -> None:
         self.settings, random = settings, np.random.RandomState(seed)
-        self._worth = settings.worth * likelihood_weight(answers)
+        self._weight = settings.worth * likelihood_weight(answers)  # Of the log-likelihood.
         self.objects, self.workers, answers = _shown_only(answers, settings.ability != "none")
         self.pairs = pairs_of(answers.triplets, answers.query, len(self.objects))
         self.features = Features(np.zeros((len(self.objects), 0), np.float32))
@@ -56,7 +58,7 @@ class Training:
         batches, self._random = _batches(answers, self.pairs, random), np.random.default_rng(seed)
         noise = self._random.standard_normal(len(self.posterior.group) + NOISE_STARTS, np.float32)
         closeness, self._batches = self.features.closeness(self.pairs.ends), len(batches)
-        inputs = Inputs(batches, self._worth, self.features.components, closeness, noise)
+        inputs = Inputs(batches, self._weight, self.features.components, closeness, noise)
         self._backend: Steps
         if device == "cpu":
             self._backend = CompiledSteps(inputs, has_weights=settings.ability == "weights")
@@ -85,13 +87,17 @@ class Training:
         self._backend.take(self.posterior, steps)
 
     def _trim(self) -> None:
-        """Spend no more steps on axes that are switched off, unless all are."""
+        """Remove the axes that are switched off, unless all of them are."""
         is_left = axes_of(self.posterior.normals(), self.features.components).is_left
         if is_left.any() and not is_left.all():
             self.posterior.keep_axes(is_left)
 
     def _straighten(self) -> None:
-        """Take the best bend if it raises the ELBO. Workers' weights may need the present axes."""
+        """Apply the best bend if it raises the ELBO.
+
+        The likelihood is checked too, because a bend rotates the axes that workers' weights refer
+        to.
+        """
         normals = self.posterior.normals()
         *bent, gain = straightened(*(normals[name] for name in terms.OF_OBJECTS))
         changed = dict(zip(terms.OF_OBJECTS, bent, strict=True))
@@ -99,7 +105,7 @@ class Training:
             self._backend.log_likelihood({name: normal.mean for name, normal in each.items()})
             for each in (normals, normals | changed)
         )
-        if gain + self._worth * (after - before) > 0:
+        if gain + self._weight * (after - before) > 0:
             for name, normal in changed.items():
                 self.posterior.assign(name, normal)
 
@@ -110,21 +116,21 @@ class Training:
             return Normal(np.full(shape, mean, np.float32), np.full(shape, sd, np.float32))
 
         settings, workers = self.settings, len(self.workers)
-        places = _first_places(answers, self.pairs, settings, random)
+        points = _initial_points(answers, self.pairs, settings, random)
         start: dict[str, Normal] = {}
-        if settings.features:  # Ridge regression, whose columns are orthogonal.
-            fitted = features.T @ places / (np.square(features).sum(axis=0)[:, None] + 1)
-            places -= features @ fitted
+        if settings.features:  # Ridge regression, simplified as the columns are orthogonal.
+            fitted = features.T @ points / (np.square(features).sum(axis=0)[:, None] + 1)
+            points -= features @ fitted
             start |= {
                 "map": normal(fitted.shape, fitted, 0.1),
                 "closeness": normal((1,), -1, 0.02),
             }
-        start["deviation"] = normal(places.shape, places, 0.1)
+        start["deviation"] = normal(points.shape, points, 0.1)
         if settings.sparse:
             start["offset"] = normal((1, settings.dim), -0.7, 0.02)
         else:
             start["alpha"] = normal((1,), 1, 0.02)
-            start["difficulty"] = normal((len(places),), 0, 0.2)
+            start["difficulty"] = normal((len(points),), 0, 0.2)
         if settings.ability != "none":
             start["ability"] = normal((workers,), 0, 0.3)
         if settings.ability == "weights":
@@ -143,7 +149,7 @@ def load_kernel() -> None:
 
 
 def _shown_only(answers: Answers, with_workers: bool) -> tuple[Indices, Indices, Answers]:
-    """Return the objects and workers that occur, and the answers with only those numbered."""
+    """Return the objects and workers that occur, and the answers renumbered to index them."""
     objects, workers = np.flatnonzero(answers.per_object()), np.flatnonzero(answers.per_worker())
     names = tuple(answers.objects[each] for each in objects)
     worker = np.searchsorted(workers, answers.worker) * with_workers
@@ -151,15 +157,15 @@ def _shown_only(answers: Answers, with_workers: bool) -> tuple[Indices, Indices,
     return objects, workers, replace(answers, objects=names, triplets=triplets, worker=worker)
 
 
-def _first_places(
+def _initial_points(
     answers: Answers, pairs: Pairs, settings: Settings, random: np.random.RandomState
 ) -> Floats:
-    """Scale a resample of the answers classically, so that each seed starts somewhere else."""
+    """Return a spectral embedding of a bootstrap sample, so that each seed starts differently."""
     resample = pairs.of_answer[:, random.randint(len(answers), size=len(answers))]
-    places = _SPREAD * SpectralStart(answers, Pairs(pairs.ends, resample)).embedding(settings.dim)
+    points = _SPREAD * SpectralStart(answers, Pairs(pairs.ends, resample)).embedding(settings.dim)
     if settings.sparse:  # Each end of a signed axis becomes an axis of its own.
-        places = np.stack([places, -places], axis=2).reshape(len(places), -1)[:, : settings.dim]
-    return places + random.normal(0, 0.03, places.shape)
+        points = np.stack([points, -points], axis=2).reshape(len(points), -1)[:, : settings.dim]
+    return points + random.normal(0, 0.03, points.shape)
 
 
 def _batches(answers: Answers, pairs: Pairs, random: np.random.RandomState) -> list[Batch]:

@@ -1,4 +1,4 @@
-"""How a kernel is compiled: in parts that allocate nothing, under one entry that is kept."""
+"""Decorators that compile a kernel: inner functions that allocate nothing, and a cached entry."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -17,8 +17,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: The sources that any compiled function may use.
 _SHARED = sorted(Path(__file__).parent.glob("*.py"))
 
-# Without its runtime numba counts no references. NaN and infinity must stay what they are, so of
-# the fast-math licences there is only that to fuse a product with a sum.
+# Disabling numba's runtime avoids reference counting. NaN and infinity must be preserved, so the
+# only fast-math flag is the one that allows fused multiply-add.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract"},
@@ -31,7 +31,7 @@ _WAIT_SECONDS = 120
 
 
 class _Unaliased(Compiler):
-    """Tells LLVM that no two arrays overlap, which it would check before every short loop."""
+    """Tells LLVM that arrays never overlap, which it would otherwise check before every loop."""
 
     def define_pipelines(self) -> Any:
         self.state.flags.noalias = True
@@ -52,11 +52,11 @@ def inlined(function: Function) -> Function:
 
 
 def entry(sources: Sequence[Path], reorders: bool = False) -> Callable[[Function], Function]:
-    """Compile a function that Python calls, always with the same types, once for each machine.
+    """Compile a function that Python calls, and cache it on disk. Its argument types are fixed.
 
-    It is compiled anew when one of its `sources` changes. One that `reorders` may add and multiply
-    in any order, which lets plain loops use vector instructions. An array that it writes to must
-    not overlap another of its arguments.
+    The function is recompiled when one of its `sources` changes. With `reorders`, the compiler may
+    reorder floating-point operations, which lets plain loops use vector instructions. An array that
+    such a function writes to must not overlap any of its other arguments.
     """
     options = _OPTIONS | (_REORDERING if reorders else {})
 
@@ -67,7 +67,7 @@ def entry(sources: Sequence[Path], reorders: bool = False) -> Callable[[Function
             if not loaded:
                 filed = _filed_by_content(function, sources)
                 loaded.append(_loaded(filed, tuple(map(typeof, arguments)), options))
-            return loaded[0](*arguments)  # Looking the types up again would outlast a small pass.
+            return loaded[0](*arguments)  # Numba's type dispatch takes longer than a small pass.
 
         return cast(Function, call)
 
@@ -75,15 +75,16 @@ def entry(sources: Sequence[Path], reorders: bool = False) -> Callable[[Function
 
 
 def _loaded(function: Function, signature: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    """Load or compile a function. A damaged cache costs one compilation, and fails no fit."""
+    """Load or compile a function. A damaged cache causes a recompilation, not a failed fit."""
     folder = None
     try:
         dispatcher = njit(**options, cache=True)(function)
         folder = Path(dispatcher.stats.cache_path)
         with ExitStack() as stack:
-            # Of processes that start together, one compiles and the others wait. Without `flock`,
-            # as on some network disks, all compile: a marker file would outlive a killed process.
-            with suppress(OSError):  # Which includes the timeout.
+            # When processes start together, one compiles and the others wait. Without `flock`, as
+            # on some network disks, all of them compile, because a plain lock file would outlive a
+            # killed process.
+            with suppress(OSError):  # A timeout is an OSError too.
                 lock = FileLock(folder / "compiling.lock", _WAIT_SECONDS, fallback_to_soft=False)
                 stack.enter_context(lock)
             return dispatcher.compile(signature)
@@ -97,14 +98,15 @@ def _loaded(function: Function, signature: tuple[Any, ...], options: dict[str, A
 def _filed_by_content(function: Function, sources: Sequence[Path]) -> Function:
     """Make numba's cache of a function depend on the content of all of the kernel's sources.
 
-    numba keeps code beside a function's file, under its name, until that one file changes. It would
-    miss a change in another file, and compile anew for every copy of the package, such as a
-    cluster's job brings. So the name gets a checksum, and the file is one in the user's cache.
+    Numba caches a function by its name and file, and recompiles only when that one file changes. It
+    would miss changes in other files, and would recompile for every copy of the package, such as
+    the copy that each cluster job uploads. So a checksum of all sources is added to the function's
+    name, and its file is replaced by a fixed file in the user's cache folder.
     """
     contents = [path.read_bytes() for path in (*sources, *_SHARED)]
     checksum = zlib.crc32(b"".join([numba.__version__.encode(), *contents]))
     function.__qualname__ = f"{function.__name__}_{checksum:08x}"
-    with suppress(OSError):  # Then it is kept beside the package.
+    with suppress(OSError):  # On failure, numba caches beside the package instead.
         anchor = cache_folder() / "kernel" / "anchor.py"
         anchor.parent.mkdir(parents=True, exist_ok=True)
         anchor.open("a").close()

@@ -1,7 +1,8 @@
-"""Vectors of float32 as values in compiled code, and pointers to load them from.
+"""SIMD vectors of float32 for compiled code, and pointers to load them from.
 
-LLVM fits them to whatever registers a processor has. They add, subtract, multiply and divide with
-each other and with numbers. Nothing here checks bounds: arrays are padded to whole vectors.
+A lane is one element of a vector. LLVM maps the vectors to the registers that the CPU has. They
+support +, -, * and / with each other and with scalars. Nothing here checks bounds, so arrays must
+be padded to whole vectors.
 """
 
 import operator
@@ -15,7 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-#: How many lanes a vector of answers or parameters has, and a strip of one point's coordinates.
+#: The two vector widths. A wide vector holds answers or parameters, and a strip holds some of one
+#: point's coordinates.
 WIDE, STRIP = 16, 8
 
 Singles = NDArray[np.float32]
@@ -32,7 +34,7 @@ def rounded_up(count: Any, multiple: int) -> Any:
 
 
 def aligned(count: int) -> Singles:
-    """Return at least `count` zeros, in whole vectors of which none straddles a cache line."""
+    """Return at least `count` zeros, as whole vectors that are aligned to cache lines."""
     count = rounded_up(count, WIDE)
     block = np.zeros(count + WIDE, np.float32)
     start = -block.ctypes.data // 4 % WIDE
@@ -55,7 +57,7 @@ def _integers(values: Any) -> ir.Constant:
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
-    """Return a value as lanes. A number goes into every lane."""
+    """Return a value as a vector. A scalar is broadcast to every lane."""
     if isinstance(kind, _Lanes):
         return value
     single = context.cast(builder, value, kind, types.float32)
@@ -90,7 +92,7 @@ _arithmetic("fdiv", operator.truediv)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Emit the address that the first two values give: an array or pointer, and a place in it."""
+    """Emit the address given by the first two values: an array or pointer, and an offset."""
     base, kind = values[0], signature.args[0]
     if isinstance(kind, types.Array):
         base = context.make_array(kind)(context, builder, base).data
@@ -98,9 +100,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @_operation
-def at(typing: Any, memory: Any, place: Any) -> Any:
-    """Return a pointer to a place, which is indexed without the test for a negative index."""
-    return types.CPointer(memory.dtype)(memory, place), _address
+def at(typing: Any, memory: Any, offset: Any) -> Any:
+    """Return a pointer to an element. Indexing a pointer skips the test for a negative index."""
+    return types.CPointer(memory.dtype)(memory, offset), _address
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -110,14 +112,14 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @_operation
-def like(typing: Any, memory: Any, place: Any, model: Any) -> Any:
+def like(typing: Any, memory: Any, offset: Any, model: Any) -> Any:
     """Load a vector as wide as `model`."""
-    return model(memory, place, model), _load
+    return model(memory, offset, model), _load
 
 
 def _makers(width: int) -> tuple[Any, Any]:
-    def load(typing: Any, memory: Any, place: Any) -> Any:
-        return _Lanes(width)(memory, place), _load
+    def load(typing: Any, memory: Any, offset: Any) -> Any:
+        return _Lanes(width)(memory, offset), _load
 
     def fill(typing: Any, number: Any) -> Any:
         return _Lanes(width)(number), _lanewise(lambda builder, lanes: lanes)
@@ -125,18 +127,18 @@ def _makers(width: int) -> tuple[Any, Any]:
     return _operation(load), _operation(fill)
 
 
-#: wide(memory, place) loads a vector, and wide_of(number) fills one.
+#: wide(memory, offset) loads a vector, and wide_of(number) fills one.
 wide, wide_of = _makers(WIDE)
 strip, strip_of = _makers(STRIP)
 
 
 @_operation
-def store(typing: Any, memory: Any, place: Any, lanes: Any) -> Any:
+def store(typing: Any, memory: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=4)
 
-    return types.void(memory, place, lanes), emit
+    return types.void(memory, offset, lanes), emit
 
 
 @_operation
@@ -208,7 +210,7 @@ def totals(typing: Any, strips: Any) -> Any:
 
 @_operation
 def transpose(typing: Any, square: Any) -> Any:
-    """Transpose a square of WIDE rows of WIDE floats, in place."""
+    """Transpose a square of WIDE rows of WIDE floats, in offset."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         first, half = (
@@ -218,7 +220,7 @@ def transpose(typing: Any, square: Any) -> Any:
         addresses = [builder.gep(first, [_INT(row)]) for row in range(WIDE)]
         rows = [builder.load(address, align=4) for address in addresses]
         zipped = [lane + WIDE * side for lane in range(WIDE) for side in (0, 1)]
-        for _ in range(half.bit_length()):  # Perfect shuffles, as of a pack of cards.
+        for _ in range(half.bit_length()):  # Each round is a perfect shuffle of the rows.
             rows = [
                 builder.shuffle_vector(rows[row], rows[row + half], _integers(mask))
                 for row in range(half)

@@ -1,6 +1,7 @@
-"""Loops over arrays whose `size` is a whole number of strips, and exp and log on lanes.
+"""Loops over arrays whose `size` is a multiple of STRIP, and vectorised exp and log.
 
-The C library's exp and log take one value at a time. These are exact to float32's precision.
+The C library's exp and log take one value at a time. The versions here take a SIMD vector, and are
+accurate to float32's precision.
 """
 
 import math
@@ -21,11 +22,12 @@ from trainables.compiling.lanes import (
     two_to,
 )
 
-_STRETCH = 512  # Sums of more than this are carried on in float64.
-#: Beyond this exp is flat. Products of its smallest values must not be denormal, which is slow.
+_STRETCH = 512  # Partial sums of this many values are accumulated in float64.
+#: The argument of exp is clipped at this magnitude, so that products of its smallest results are
+#: not denormal, which would be slow.
 LARGEST_EXPONENT = 35.0
 _LN2 = math.log(2)
-_ROUNDER = 1.5 * 2**23  # A float32 of this size has no fraction.
+_ROUNDER = 1.5 * 2**23  # A float32 of this size has no fractional part.
 
 
 @inlined

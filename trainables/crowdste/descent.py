@@ -1,7 +1,7 @@
-"""The rules of L-BFGS, which the compiled and the batched optimiser both follow.
+"""The constants and rules of L-BFGS, which the compiled and the GPU backend both follow.
 
-It has a diagonal preconditioner. A step that lowers the loss enough is taken, and any other is
-tried again shorter. Where no step helps, the optimiser starts once more without its memory.
+The optimiser uses a diagonal preconditioner and a backtracking line search. If no step lowers the
+loss, it discards its history and tries once more.
 """
 
 from dataclasses import dataclass
@@ -11,27 +11,30 @@ from trainables.data.answers import Floats
 #: A fit has converged once its loss falls by less than this share over WINDOW iterations.
 TOLERANCE, WINDOW = 1e-5, 10
 MEMORY = 8  # steps
-#: A step is taken if it gives this share of the fall that the slope promises (Armijo's rule).
+#: A step is accepted if it achieves this fraction of the decrease that the slope predicts (Armijo's
+#: rule).
 ENOUGH = 1e-4
-#: A step that fails is cut by this factor, and one that finds no curvature is followed by a longer.
+#: A rejected step is shortened by this factor. After a step that finds no positive curvature, the
+#: next step is longer by this factor.
 STRIDE = 3.0
-#: A step that promises less than this share of the loss is lost in float32's rounding.
+#: A predicted decrease below this fraction of the loss is lost in float32's rounding.
 RESOLUTION = 1e-8
 
 RUNNING, CONVERGED, UNCONVERGED, DIVERGED = range(4)
 
 
 def collapses(loss: float, collapsed: float) -> bool:
-    """Say whether the loss with all objects on one point is, rounding apart, at most `loss`.
+    """Return True if the `collapsed` loss, with all objects at the origin, is at most `loss`.
 
-    A strong penalty draws them to that point, which descent only approaches.
+    A strong penalty makes that the optimum, which the optimiser approaches but never reaches. The
+    comparison allows for rounding.
     """
     return collapsed <= loss * (1 + 1e-6)
 
 
 class DivergedError(ArithmeticError):
     def __init__(self) -> None:
-        super().__init__("the loss or its gradient is not finite. Use less extreme settings")
+        super().__init__("the loss or its gradient is not finite. Use less extreme hyperparameters")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The chain from the model's equations, written out plainly, to torch and to the compiled pass."""
+"""The model's equations, written out plainly, against the torch and the compiled backends."""
 
 import math
 
@@ -53,8 +53,8 @@ class Case:
 
     def defined_world(self):
         self.tensors = {name: torch.tensor(x).requires_grad_() for name, x in self.values.items()}
-        places = terms.places(self.tensors, torch.tensor(self.components), torch)
-        return terms.world(self.tensors, places, torch.tensor(self.closeness), torch)
+        coordinates = terms.points(self.tensors, torch.tensor(self.components), torch)
+        return terms.world(self.tensors, coordinates, torch.tensor(self.closeness), torch)
 
     def defined_gradient(self):
         total = likelihood.log_likelihood(self.defined_world(), self.shown)
@@ -62,8 +62,10 @@ class Case:
         return dict(zip(self.tensors, found, strict=True))
 
     def compiled_probabilities(self):
-        places = terms.places(self.values, self.components)
-        return fused.probabilities(terms.world(self.values, places, self.closeness), self.index)
+        coordinates = terms.points(self.values, self.components)
+        return fused.probabilities(
+            terms.world(self.values, coordinates, self.closeness), self.index
+        )
 
     def compiled_gradient(self):
         inputs = schedule.Inputs([], 1, self.components, self.closeness, noise=None)
@@ -175,8 +177,8 @@ def test_straightening_unwraps_a_line_from_a_circle_and_changes_no_scaled_distan
     wrapped = [Normal(each, np.full(each.shape, 0.01)) for each in terms]
     *flat, gain = straightened(*wrapped)
 
-    def scaled(places, difficulty):
-        squares = np.square(places.mean[:, None] - places.mean).sum(axis=2)
+    def scaled(coordinates, difficulty):
+        squares = np.square(coordinates.mean[:, None] - coordinates.mean).sum(axis=2)
         return squares / np.exp(difficulty.mean + difficulty.mean[:, None])
 
     np.testing.assert_allclose(scaled(*flat), scaled(*wrapped), rtol=1e-3, atol=1e-6)

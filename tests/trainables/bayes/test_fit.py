@@ -55,18 +55,20 @@ def loss(model, answers):
 
 @pytest.mark.parametrize("number", [0, 2, 7, 9])
 def test_the_planted_dimension_is_found_and_the_intervals_hold_the_truth(number):
-    error, probabilities, _, places = study(number, "scalar", 0)
+    error, probabilities, _, coordinates = study(number, "scalar", 0)
     assert error == 0
     assert 0.87 < probabilities < 0.995
-    assert places > 0.8
+    assert coordinates > 0.8
 
 
 def test_so_it_is_where_objects_differ_in_difficulty():
     """One bend moves all coordinates of a study together, so their coverage is averaged."""
-    errors, probabilities, _, places = np.transpose([study(n, "scalar", 0.5) for n in (0, 2, 7)])
+    errors, probabilities, _, coordinates = np.transpose(
+        [study(n, "scalar", 0.5) for n in (0, 2, 7)]
+    )
     assert errors.tolist() == [0] * 3
     assert 0.87 < probabilities.min() <= probabilities.max() < 0.995
-    assert places.mean() > 0.8
+    assert coordinates.mean() > 0.8
 
 
 def test_answers_without_signal_use_no_axis_and_predict_chance():
@@ -143,7 +145,7 @@ def test_intervals_narrow_with_more_answers():
 
 
 def test_answers_from_rankings_count_for_less_than_independent_ones():
-    """Rankings of five options give ten answers each, which are worth 3 / (5 + 1) of one."""
+    """A ranking of five options gives ten answers, with a likelihood weight of 3 / (5 + 1)."""
     random = np.random.default_rng(0)
     shown = np.argsort(random.random((200, 12)))[:, :6]
     triplets = shown[:, [(0, *each) for each in combinations(range(1, 6), 2)]].reshape(-1, 3)
@@ -160,7 +162,7 @@ def test_answers_from_rankings_count_for_less_than_independent_ones():
 @pytest.mark.parametrize("agreeing", [True, False])
 @pytest.mark.parametrize("repeats", [1, 30])
 def test_repeats_of_a_ranking_without_workers_each_count_as_a_ranking(repeats, agreeing):
-    """Rankings of six options are worth 3 / (6 + 1), however many people gave them."""
+    """Rankings of six options have a weight of 3 / (6 + 1), however many people gave them."""
     random = np.random.default_rng(0)
     shown = np.argsort(random.random((10, 12)))[:, :7].repeat(repeats, axis=0)
     if not agreeing:
@@ -176,7 +178,7 @@ def test_repeats_of_a_ranking_without_workers_each_count_as_a_ranking(repeats, a
 
 @pytest.fixture(scope="module", params=[3, 40])
 def described(request):
-    """Sixty objects on a plane that their features give away. The last fifteen have no answer."""
+    """Sixty objects whose features determine their coordinates. The last 15 have no answers."""
     random = np.random.default_rng(0)
     points = random.normal(size=(60, 2))
     vectors = points @ random.normal(size=(2, request.param)) + 0.2 * random.normal(

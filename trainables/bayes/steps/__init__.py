@@ -1,4 +1,5 @@
-"""A fit's steps up the ELBO, in two backends that follow one `schedule`.
+"""The gradient steps that maximise the ELBO, in two backends that follow one `schedule`.
 
-`autograd.TorchSteps` defines them, and serves GPUs. `compiled.CompiledSteps` serves CPUs.
+`autograd.TorchSteps` is the reference implementation, and runs on GPUs. `compiled.CompiledSteps`
+runs on CPUs.
 """

@@ -1,4 +1,4 @@
-"""Steps up the ELBO in torch. They define the fit, and are its backend for GPUs."""
+"""Gradient steps on the ELBO in torch: the reference implementation, and the GPU backend."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -51,26 +51,26 @@ class TorchSteps:
         return float(self._log_likelihood(tensors, self._batches))
 
     def _log_likelihood(self, values: terms.Values, batches: Sequence[Shown]) -> Tensor:
-        places = terms.places(values, self._components, torch)
-        world = terms.world(values, places, self._closeness, torch)
+        points = terms.points(values, self._components, torch)
+        world = terms.world(values, points, self._closeness, torch)
         return torch.stack([likelihood.log_likelihood(world, batch) for batch in batches]).sum()
 
 
 class Groups(NamedTuple):
-    """The groups of a `Posterior`, on a device."""
+    """The parameter groups of a `Posterior`, as tensors on a device."""
 
     of_number: Tensor
     members: Tensor
     learnt: Tensor
 
     def totals(self, numbers: Tensor) -> Tensor:
-        """Add up each group, in double precision as one may have millions of members."""
+        """Sum over each parameter group, in float64 as a group may have millions of members."""
         totals = numbers.new_zeros(len(self.members), dtype=torch.float64)
         return totals.scatter_add_(0, self.of_number, numbers.double()).float()
 
 
 class Draw(NamedTuple):
-    """A value for every number, and what it was made of: gain * (mean + sd * noise)."""
+    """One sample of all parameters, gain * (mean + sd * noise), together with those parts."""
 
     numbers: Tensor
     gain: Tensor
@@ -87,11 +87,11 @@ class Draw(NamedTuple):
 
 
 def elbo_gradient(draw: Draw, groups: Groups, slope: Tensor, weight: float) -> Tensor:
-    """Return the gradient of a log-likelihood less `weight` times the divergence.
+    """Return the gradient of the log-likelihood minus `weight` times the KL divergence.
 
-    `slope` is the log-likelihood's gradient at a draw. For one number with the prior variance v,
-    the divergence is ((m^2 + s^2) / v - 1 + log v) / 2 - log s. As a learnt v is at its optimum,
-    nothing flows through it.
+    `slope` is the log-likelihood's gradient at the draw. For one parameter with the prior variance
+    v, the divergence is ((m^2 + s^2) / v - 1 + log v) / 2 - log s. A learnt v is at its optimum, so
+    it contributes no gradient.
     """
     mean, sd, inner = draw.mean, draw.sd, slope * draw.gain
     optimum = groups.totals(torch.addcmul(sd * sd, mean, mean)) / groups.members + TINY

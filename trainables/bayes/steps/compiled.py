@@ -1,6 +1,7 @@
-"""Steps up the ELBO on a CPU, as `autograd` defines them.
+"""The compiled backend for gradient steps on the ELBO, which mirrors `autograd` on a CPU.
 
-On a small study the definition's time is nearly all the overhead of its hundred operations.
+On a small study, nearly all of the torch implementation's time is the overhead of its hundred or so
+operations.
 """
 
 from collections.abc import Iterable, Mapping
@@ -19,7 +20,7 @@ from trainables.data.answers import Floats, Indices
 
 
 class CompiledSteps:
-    """A `schedule.Steps` whose gradients are written out."""
+    """A `schedule.Steps` with analytic gradients."""
 
     def __init__(self, inputs: Inputs, has_weights: bool) -> None:
         self._batches = [fused.Index.of(b.pairs, b.worker, has_weights) for b in inputs.batches]
@@ -45,12 +46,15 @@ class CompiledSteps:
         return sum(float(np.log(each + FLOOR).sum(dtype=float)) for each in chosen)
 
     def gradient(self, values: terms.Values, batch: fused.Index) -> terms.Values:
-        """Return a batch's log-likelihood's gradient by each term, and by some that it lacks."""
+        """Return the gradient of a batch's log-likelihood with respect to each term.
+
+        The result may also have entries for terms that the variant lacks.
+        """
         by = fused.gradient(world := self._world(values), batch)
-        found = {"deviation": by.places, "difficulty": -by.clarity, "alpha": by.alpha}
+        found = {"deviation": by.points, "difficulty": -by.clarity, "alpha": by.alpha}
         found |= {"ability": by.ability, "pair": by.pair_terms}
         if "offset" in values:
-            found["deviation"] = by.places * -np.expm1(-terms.SHARPNESS * world.places)
+            found["deviation"] = by.points * -np.expm1(-terms.SHARPNESS * world.points)
             found["offset"] = -np.exp(values["offset"]) * found["deviation"].sum(axis=0)
         if "map" in values:
             found["map"] = self._components.T @ found["deviation"]
@@ -62,7 +66,7 @@ class CompiledSteps:
         return found
 
     def _world(self, values: terms.Values) -> World:
-        return terms.world(values, terms.places(values, self._components), self._closeness)
+        return terms.world(values, terms.points(values, self._components), self._closeness)
 
 
 _HERE = Path(__file__)
@@ -103,7 +107,7 @@ def _ascend(
     square: Singles,
     rate: float,
 ) -> None:
-    """Do `elbo_gradient` and Adam's step. `slope`, `gain` and `totals` are overwritten."""
+    """Compute `elbo_gradient` and take an Adam step. Overwrites `slope`, `gain` and `totals`."""
     count, single = len(noise), np.float32
     squares, by_gain = totals[0], totals[1]
     for n in range(len(members)):
@@ -130,7 +134,7 @@ def _ascend(
 def _adam(
     parameters: Singles, mean: Singles, square: Singles, n: int, gradient: Any, rate: Any
 ) -> None:
-    at = np.uint64(n)  # A signed index would be tested for wrapping around.
+    at = np.uint64(n)  # Unsigned, so that numba does not test for a negative index.
     mean[at] += np.float32(1 - MOMENTUM) * (gradient - mean[at])
     square[at] += np.float32(1 - MEMORY) * (gradient * gradient - square[at])
     parameters[at] += rate * mean[at] / (np.sqrt(square[at]) + np.float32(EPSILON))

@@ -1,6 +1,6 @@
-"""What both backends are told about a fit's steps. From the same inputs they take the same steps.
+"""The inputs and step schedule that both backends share, so that they take the same steps.
 
-A step is one of Adam's, along the ELBO's gradient as one draw and one batch estimate it.
+Each step is an Adam update along the ELBO's gradient, estimated from one draw and one batch.
 """
 
 import math
@@ -16,10 +16,10 @@ from trainables.data.answers import Indices
 from trainables.data.pairs import Pairs
 
 RATE = 0.05
-#: Adam's two rates of decay, and what it adds to its divisor.
+#: Adam's beta1, beta2 and epsilon.
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-8
-#: Drawing new noise would outlast a small step. So a fit draws one long sequence, and a step reads
-#: it from one of so many starting points.
+#: Drawing new noise would take longer than a small step. A fit therefore draws one long sequence,
+#: and each step reads it from one of this many starting points.
 NOISE_STARTS = 2**16
 
 
@@ -43,8 +43,8 @@ class Inputs(NamedTuple):
 
 class Step(NamedTuple):
     batch: int
-    noise: int  # where it starts
-    weight: float  # of the divergence from the prior
+    noise: int  # the position at which its noise starts
+    weight: float  # of the KL divergence from the prior
     rate: float  # with Adam's corrections for bias
 
 
@@ -58,7 +58,7 @@ class Steps(Protocol):
 
 
 def step_at(number: int, settings: Settings, batches: int, random: np.random.Generator) -> Step:
-    """Return a step. The weight rises to 1 in the warm-up, and the rate falls to 0 on a cosine."""
+    """Return a step. The KL weight rises to 1 in the warm-up, and the rate has cosine decay."""
     rate = RATE * (1 + math.cos(math.pi * number / settings.steps)) / 2
     rate *= math.sqrt(1 - MEMORY ** (number + 1)) / (1 - MOMENTUM ** (number + 1))
     weight = min((number + 1) / (settings.warm_up * settings.steps + 1), 1.0)

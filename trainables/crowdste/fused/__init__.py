@@ -1,5 +1,8 @@
-"""A whole fit of Crowd-(t)STE as compiled float32 code for CPUs, run by `kernel.Kernel`.
+"""The compiled backend of Crowd-(t)STE: a whole fit in float32 on a CPU, run by `kernel.Kernel`.
 
-It restates the loss only for speed, and tests hold it equal to the definition. `index.Indexes`
-prepares its answers. Throughout, the name by_x is the gradient of the loss with respect to x.
+It reimplements the loss for speed, and tests check that it equals the reference definition.
+`index.Indexes` prepares the answers. Throughout, by_x is the gradient of the loss with respect to
+x, a "place" is a position in an array, and a "strip" is a SIMD vector of STRIP floats.
+
+A new model family should build on trainables/compiling rather than extend this package.
 """

@@ -22,7 +22,8 @@ from trainables.compiling.lanes import (
 from trainables.compiling.vectors import exp, log1p
 from trainables.crowdste.fused.index import Index
 
-#: So many answers are taken at a time, as several short loops overlap better than one long one.
+#: Answers are processed in blocks of this size, because a CPU pipelines several short loops better
+#: than one long loop.
 BLOCK = 256
 # The scratch rows. An option's distances become their gradient, in place.
 _SECOND, _THIRD, _WEIGHT, _GAP, _SLOPE = (BLOCK * row for row in (1, 2, 3, 4, 7))
@@ -30,7 +31,7 @@ SCRATCH = 10 * BLOCK
 
 
 class Span(NamedTuple):
-    """Some consecutive answers of an `Index`. In `pair`, an answer's options lie `apart`."""
+    """Consecutive answers of an `Index`. `apart` is the stride between options in `pair`."""
 
     options: int
     apart: int
@@ -109,7 +110,8 @@ def scatter(target: Pointer, which: Pointer, size: int, source: Pointer) -> None
 def _choose_of_two(rows: Pointer, count: Pointer, size: int, alpha: float) -> float:
     """Return the loss of a block of anchored answers, and turn its distances into gradients.
 
-    The gap is -log K of the chosen pair less that of the other. A slope is -log K's derivative.
+    The gap is -log K of the chosen pair minus that of the other pair. A slope is the derivative of
+    -log K.
     """
     half = (alpha + 1) / 2
     for n in range(0, size, WIDE):
@@ -141,7 +143,7 @@ def _choose_of_two(rows: Pointer, count: Pointer, size: int, alpha: float) -> fl
 
 @compiled
 def _choose_of_three(rows: Pointer, count: Pointer, size: int, alpha: float) -> float:
-    """Do as `_choose_of_two` for odd-one-out answers, with gaps taken from the nearest pair."""
+    """Like `_choose_of_two` for odd-one-out answers, with gaps relative to the nearest pair."""
     half = (alpha + 1) / 2
     for n in range(0, size, WIDE):
         weight, least = wide(rows, _WEIGHT + n), wide(rows, n)

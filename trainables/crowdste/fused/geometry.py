@@ -1,4 +1,4 @@
-"""The squared distance or the dot product of each pair of points, and the gradients back.
+"""The squared distance or the dot product of each pair of points, and their gradients.
 
 A point is a row of `width` floats: its coordinates, and zeros up to a whole number of strips. Where
 most pairs occur, it is several times as fast to work on tiles: all pairs between two blocks of WIDE
@@ -117,7 +117,7 @@ def multiply(
     width: int,
     result: Pointer,
 ) -> None:
-    """Set `result` to left @ right, where `left` has this shape and these steps down and across."""
+    """Set `result` to left @ right. `left` has this `shape`, and `steps` are its two strides."""
     for column in range(width // WIDE):
         place = column * WIDE
         columns(wide_of(0), left, shape, steps, at(right, place), width, at(result, place), False)
@@ -137,7 +137,7 @@ def columns(
     result: Pointer,
     adding: bool,
 ) -> None:
-    """Do `multiply` for as many columns as `zero` has lanes, perhaps `adding` to the result."""
+    """Like `multiply`, for as many columns as `zero` has lanes. `adding` adds to the result."""
     down, across = steps
     for block in range((shape[0] + ROWS - 1) // ROWS):
         a = b = c = d = zero
@@ -205,7 +205,8 @@ def _backward_tiles(
 ) -> None:
     """Add 2 (diag(G 1) P - G P) for distances, or G P for products, to `by_points`.
 
-    G is `by_values` as a symmetric matrix, whose tiles end transposed. `sums` is like `packed`.
+    G is `by_values` as a symmetric matrix. Its tiles are left transposed afterwards. `sums` has the
+    layout of `packed`.
     """
     size, shape = sizes.depth * WIDE, (sizes.depth, WIDE)
     vectors.clear(sums, (sizes.objects + WIDE - 1) // WIDE * size)

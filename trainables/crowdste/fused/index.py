@@ -1,8 +1,8 @@
-"""Answers as the kernel reads them: each distinct one once, with its count, and each pair once.
+"""The answers as the kernel reads them: distinct answers with their counts, and distinct pairs.
 
-Arrays are padded to whole vectors with repeats that count 0. Answers and pairs are shuffled within
-stretches that fit the cache: in sorted order neighbours would add to the same gradient, and each
-would have to wait for the one before.
+Arrays are padded to whole vectors with duplicates whose count is 0. Answers and pairs are shuffled
+within stretches that fit in the CPU's cache. In sorted order, consecutive items would add to the
+same gradient entry, and each addition would wait for the previous one.
 """
 
 from functools import cached_property
@@ -22,7 +22,8 @@ Places = NDArray[np.uint32]
 #: Matrix products work on this many rows at a time.
 ROWS = 4
 TILE = WIDE * WIDE
-#: Tiles are faster than single pairs if one in this many of their pairs occurs.
+#: Tiles (see `geometry`) are faster than single pairs if at least one in this many of their pairs
+#: occurs.
 SPARSEST_TILES = 4
 _ANSWER_STRETCH, _POINT_STRETCH = 4096, 512
 _NONE = np.zeros(0, np.uint32)
@@ -31,20 +32,21 @@ _NONE = np.zeros(0, np.uint32)
 class Index(NamedTuple):
     """The answers for one kind of ability. The fields with defaults are for matrix ability.
 
-    There each worker has points of their own, and `pair` and `point_ends` count within the worker.
+    With matrix ability each worker has their own points, and `pair` and `point_ends` are numbered
+    within each worker.
     """
 
     options: int
     tiled: bool
-    pairs: int  # how many pairs of objects, with those that only fill a tile
+    pairs: int  # the number of pairs of objects, including those that only pad a tile
     ends: Places  # flat: the two objects of each pair, or the two blocks of each tile
     pair: Places  # (options, answers), flat: the pairs of each answer, the chosen one first
     times: Singles  # (answers,): how often each was given
-    worker: Places  # (answers / STRIP,): whose each strip of answers is
+    worker: Places  # (answers / STRIP,): the worker who gave each strip of answers
     bounds: Places = _NONE  # (workers + 1, 3), flat: each worker's first point, pair and answer
     seen: Places = _NONE  # (points,): each point's object
     point_ends: Places = _NONE  # (pairs of points, 2), flat
-    object_pair: Places = _NONE  # (pairs of points,): the same pair of objects
+    object_pair: Places = _NONE  # (pairs of points,): the corresponding pair of objects
 
 
 class Indexes:
@@ -75,7 +77,8 @@ class Indexes:
         order = shuffled_within(np.arange(len(rows)) // _ANSWER_STRETCH)
         segments = padded_segments(np.array([len(rows)]), WIDE)
         taken = order[segments.source]
-        nobody = np.arange(len(taken) // STRIP) % STRIP  # Several, so that no sum waits.
+        # Several dummy workers, so that consecutive additions do not wait for each other.
+        nobody = np.arange(len(taken) // STRIP) % STRIP
         return self._index(self._pair, rows[taken], count[taken] * segments.real, nobody)
 
     @cached_property

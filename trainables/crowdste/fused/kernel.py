@@ -1,4 +1,4 @@
-"""The kernel: the one entry through which Python runs a compiled fit."""
+"""The kernel, which is the only entry point from Python into a compiled fit."""
 
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from trainables.crowdste.fused.workspace import MatrixWorkspace, Sizes, Terms, W
 from trainables.crowdste.parameters import Shapes
 from trainables.data.answers import Floats
 
-#: Compiled code hears no Ctrl-C, so it returns after about this many answers and parameters.
+#: Compiled code cannot be interrupted by Ctrl-C, so it returns to Python after processing about
+#: this many answers and parameters.
 _WORK_PER_CALL = 10**7
 
 
@@ -36,7 +37,7 @@ class Kernel:
         return self.again(), self._take(self._lbfgs.trial_gradient)
 
     def again(self) -> float:
-        """Return the loss at the last point once more, by the pass that the optimiser makes."""
+        """Evaluate the loss at the trial point again, with the code that the optimiser uses."""
         return _run(*self._arguments, 0)
 
     def minimise(self, start: Floats, curvature: Floats) -> Minimum:
@@ -79,7 +80,7 @@ def _run(
     lbfgs: LBFGS,
     passes: int,
 ) -> float:
-    """Descend for so many passes. With 0, only evaluate the loss at the trial point."""
+    """Run the optimiser for `passes` passes. With 0, only evaluate the loss at the trial point."""
     trial, gradient, loss = at(lbfgs.trial, 0), at(lbfgs.trial_gradient, 0), 0.0
     for _ in range(max(passes, 1)):
         loss = evaluate(sizes, terms, index, work, own, trial, gradient)

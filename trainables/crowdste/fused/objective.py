@@ -1,7 +1,7 @@
 """The loss and its gradient in one pass: from parameters to pairs to answers, and back.
 
-Under matrix ability W is s M^2, so a worker sees the points X M at the scale s = exp(a) dim /
-|M|^2. Workers are then taken one at a time, so that all of a worker's numbers stay in the cache.
+With matrix ability W is s M^2, so a worker sees the points X M at the scale s = exp(a) dim / |M|^2.
+Workers are then processed one at a time, so that each worker's data stays in the CPU's cache.
 """
 
 import math
@@ -108,7 +108,10 @@ def _matrix_loss(
     point: Pointer,
     gradient: Pointer,
 ) -> float:
-    """Return the answers' loss and the matrices' penalty. Add to the gradient by X, and set B's."""
+    """Return the answers' loss plus the matrices' penalty.
+
+    Also add to the gradient by X, and set the gradient by B.
+    """
     entries, mean, by_mean = sizes.entries, at(own.mean, 0), at(own.by_mean, 0)
     distortion, by_distortion = at(point, sizes.distortion), at(gradient, sizes.distortion)
     vectors.clear(mean, entries)

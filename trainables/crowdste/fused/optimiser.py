@@ -1,4 +1,4 @@
-"""L-BFGS by the rules of `descent`. Its caller evaluates the loss wherever it asks."""
+"""L-BFGS as specified in `descent`. The caller evaluates the loss at each trial point."""
 
 import math
 from typing import Any, NamedTuple
@@ -30,17 +30,17 @@ _STATE = np.dtype(
 class LBFGS(NamedTuple):
     """The state of L-BFGS. `inverse` is the diagonal preconditioner, and 0 for padding."""
 
-    trial: Singles  # where the loss is wanted
+    trial: Singles  # the point at which to evaluate the loss next
     trial_gradient: Singles  # and its gradient there
     point: Singles  # the best so far
     gradient: Singles
     direction: Singles
     inverse: Singles
-    steps: Singles  # a ring of the latest steps, with a place for the next
+    steps: Singles  # a ring buffer of the latest steps, with a free slot for the next
     changes: Singles  # the changes of the gradient over those steps
     products: Floats  # of each step with its change
     weights: Floats
-    recent: Floats  # a ring of losses
+    recent: Floats  # a ring buffer of the latest losses
     state: Any
 
     @classmethod
@@ -54,7 +54,7 @@ class LBFGS(NamedTuple):
 
 @compiled
 def advance(lbfgs: LBFGS, loss: float) -> None:
-    """Take in the loss and gradient at the `trial` point, and set the next, or the final status."""
+    """Given the loss and gradient at the `trial` point, set the next point or the final status."""
     state, size = lbfgs.state[0], len(lbfgs.point)
     state.passes += 1
     first, length = state.passes == 1, 1.0
@@ -91,7 +91,7 @@ def advance(lbfgs: LBFGS, loss: float) -> None:
         if state.stored:
             state.stored = 0
             state.slope, state.length = _set_direction(lbfgs), 1.0
-        else:  # That is a minimum only if the gradient promises next to nothing.
+        else:  # No step helps. This is a minimum only if the slope is nearly 0.
             flat = -state.slope <= TOLERANCE * size_of_loss
             state.status = descent.CONVERGED if flat else descent.UNCONVERGED
     for n in range(0, size, WIDE):

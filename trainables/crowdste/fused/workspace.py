@@ -1,4 +1,4 @@
-"""What a compiled pass is told about its fit, and the memory that it works in."""
+"""The sizes, hyperparameters and scratch memory of a compiled fit."""
 
 import itertools
 from functools import lru_cache
@@ -15,7 +15,7 @@ NONE, SCALAR, MATRIX = range(3)
 
 
 class Sizes(NamedTuple):
-    """The sizes in the kernel's vector: that of `Shapes`, with rows and blocks padded by zeros."""
+    """The layout of the kernel's parameter vector: that of `Shapes`, padded with zeros."""
 
     objects: int
     workers: int
@@ -51,7 +51,7 @@ class Sizes(NamedTuple):
 
 
 class Terms(NamedTuple):
-    """The settings of the loss. An `alpha` of 0 stands for the Gaussian kernel."""
+    """The hyperparameters of the loss. An `alpha` of 0 stands for the Gaussian kernel."""
 
     ability: int
     difficulty: bool
@@ -116,9 +116,9 @@ class MatrixWorkspace(NamedTuple):
     seen: Singles  # the rows of X that the worker saw
     points: Singles
     by_points: Singles
-    copies: Singles  # of each entry in M: 1 or 2
-    symmetric: Places  # the entry at each place in M
-    upper: Places  # each entry's places in M
+    copies: Singles  # how often each entry occurs in M: 1 or 2
+    symmetric: Places  # the entry at each position in M
+    upper: Places  # each entry's position in M's upper triangle, and next in its lower one
     lower: Places
 
     @classmethod
