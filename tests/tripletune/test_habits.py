@@ -32,7 +32,7 @@ def opposite(numbered, is_left):
 
 @pytest.mark.parametrize("codes", [(0, 1), (1, 0), (1, 2), (2, 1), (0.0, 1.0), ("0", "1")])
 @pytest.mark.parametrize("missing", [None, -1, -99])
-def test_numbers_that_may_be_places_are_refused_as_y(numbered, is_left, codes, missing):
+def test_numbers_that_may_be_positions_are_refused_as_y(numbered, is_left, codes, missing):
     y = np.where(is_left, *codes).astype(object)
     y[:5] = y[:5] if missing is None else missing
     with pytest.raises(tt.InputError, match="Pass booleans"):

@@ -18,6 +18,7 @@ SETTINGS = (
     Setting("ability", "none", ("none", "scalar", "matrix"), switch=True),
     Setting("difficulty", False, (False, True), switch=True),
     Setting("dim", 4, number=int, least=1, most=1000, coordinates=True),
+    # Fits run in float32, so a lambda above about 1e36 overflows, and its trial fails.
     Setting("lambda0", 1.0, number=float),
     Setting("lambda1", 1.0, number=float, applies=has_ability),
     Setting("lambda2", 10.0, number=float, applies=has_difficulty),

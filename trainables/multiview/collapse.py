@@ -1,4 +1,7 @@
-"""Checking whether a fitted model has fewer distinct, useful views than it was given."""
+"""Checking whether a fitted model has fewer distinct, useful views than it was given.
+
+The thresholds are rules of thumb from simulated crowds and the data set `faces`.
+"""
 
 import itertools
 import math
