@@ -28,8 +28,8 @@ SEEDS, TRIALS = range(2000, 2100), 120
 HONEST_SIZES, HONEST_STUDIES = (150, 300, 600), 20
 #: Whatever the terminal or the report says of a run with a signal, and of no other.
 CLAIMS = re.compile(
-    r"\w is selected:|Winner |it beats|lies between|map is (fairly )?stable|would likely help"
-    r"|like random clicks"
+    r"model predicts \d|Winner |predicts better|the ceiling for|the same similarities|are enough"
+    r"|answers would help|looks? careless"
 )
 
 

@@ -64,6 +64,6 @@ def undrawn_figures(patch):
 
     hurry(patch)
     patch.setattr(page.formats, "files_of", files_of)
-    patch.setattr(page, "_scripts", lambda: {"hash": "The page still holds the map's data."})
+    patch.setattr(page, "_scripts", lambda _: {"hash": "The page still holds the map's data."})
     for name in ("settings", "progress", "importance"):
         patch.setattr(search_charts, name, lambda *arguments: [])

@@ -64,7 +64,7 @@ def of_model(run: AnalysedRun, findings: Findings) -> tuple[Pictures, dict[str, 
     if run.doubt:
         return pictures, facts
     pictures["axes"] = space_charts.axis_strips(findings, looks)
-    pictures["matrix"] = space_charts.matrix(findings, looks)
+    pictures["matrix"] = space_charts.matrix(findings, looks) + space_charts.tree(findings, looks)
     objects = findings.difficulty.join(looks.drop(columns="name"))
     pictures["objects"] = charts.objects(objects, len(PAIRS[run.answers.query]))
     facts |= {"axes": _axes(findings, looks), "objects": _ranking(objects)}
@@ -75,6 +75,7 @@ def of_model(run: AnalysedRun, findings: Findings) -> tuple[Pictures, dict[str, 
             workers = workers.join(people.workers().drop(columns="worker"))
         pictures["viewpoint_tests"] = people_charts.viewpoint_tests(findings)
         pictures["weights"] = people_charts.viewpoint_weights(findings)
+        pictures["weights"] += people_charts.worker_weights(findings)
         pictures["viewpoint_maps"] = people_charts.viewpoint_maps(findings, looks)
         pictures["workers"] = people_charts.workers(
             workers, traits, chance(run.answers, "accuracy")

@@ -21,7 +21,7 @@ _LITTLE = 0.05
 def projection(run: AnalysedRun) -> Paragraph:
     """Say whether more answers would help. The headline follows from the projection's interval."""
     if (table := run.learning_curve) is None:
-        return Paragraph("Whether more answers would help was not examined in this run.")
+        return Paragraph("The benefit of more answers was not examined in this run.")
     if (ahead := table[table["projected"]]).empty:
         return Paragraph("The held-out answers are too few to say whether more would help.")
     return projected_fall(_relative_fall(ahead.iloc[0]))

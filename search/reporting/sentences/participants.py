@@ -26,7 +26,7 @@ from trainables.stats.viewpoints import is_one_task
 
 _DIFFER = "Participants differ in what they attend to."
 _NOT_SHOWN = "Participants are not shown to differ in what they attend to."
-_NOT_TESTED = "Whether participants differ in what they attend to was not tested."
+_NOT_TESTED = "Differences in what participants attend to were not tested."
 #: Below this probability of being careless, a worker counts as careful.
 _RULED_OUT = 0.1
 #: Clusters that keep less of the gain than this leave much of the differences inside them.
@@ -48,10 +48,12 @@ def differences(run: AnalysedRun, findings: Findings) -> Paragraph:
         return _without_weights(run, findings)
     if not people.is_known:
         return Paragraph(
-            _NOT_TESTED, "This run is from an earlier release. Export its model to test it."
+            _NOT_TESTED, "This run is from an earlier release. Export its model to test them."
         )
     if people.tests.empty:
-        return Paragraph(_NOT_TESTED, "Too few of them have both training and held-out answers.")
+        return Paragraph(
+            _NOT_TESTED, "Too few participants have both training and held-out answers."
+        )
     if not people.differ:
         only_one = findings.model.dimensions < 2
         return Paragraph(_NOT_SHOWN, "The map has only one dimension." if only_one else "")
@@ -66,15 +68,15 @@ def _without_weights(run: AnalysedRun, findings: Findings) -> Paragraph:
     if findings is not run.findings:
         return Paragraph(_NOT_TESTED, "This model gives everybody the same dimension weights.")
     if not any(variant.description.has_worker_weights for variant in run.variants):
-        return Paragraph(_NOT_TESTED, "No model in this search allows for that.")
+        return Paragraph(_NOT_TESTED, "No model in this search allows for them.")
     if (between := _gain_on_test(run)) is None:
-        return Paragraph(_NOT_TESTED, "The selected model does not allow for that.")
+        return Paragraph(_NOT_TESTED, "The selected model does not allow for them.")
     if sign_of(between, run.search.metric) > 0:
         return Paragraph(
             "Participants may differ in what they attend to.",
-            "A model that allows for that does better on the test set than the selected one.",
+            "A model with such differences does better on the test set than the selected one.",
         )
-    return Paragraph(_NOT_SHOWN, "Models that allow for that predict no better.")
+    return Paragraph(_NOT_SHOWN, "Models with such differences predict no better.")
 
 
 def _gain_on_test(run: AnalysedRun) -> Interval | None:

@@ -3,7 +3,7 @@
 (() => {
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const FEWEST_ROWS_TO_SEARCH = 2;
+  const FEWEST_ROWS_TO_SEARCH = 4;
   const collator = new Intl.Collator(undefined, { numeric: true });
 
   /** Return what a cell sorts by: its text in a column of names, and else its first number. */

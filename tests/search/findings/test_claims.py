@@ -139,7 +139,9 @@ def test_no_prediction_between_groups_that_no_triplet_connects(search, write, tm
         assert predict.main([str(folder), str(write(text)), "--out", str(tmp_path / "p")]) == 0
         found = pd.read_csv(tmp_path / "p")[["predicted", "p_answer", "p_predicted"]]
         assert found.isna().sum(axis=1).tolist() == [0, 3, 0]
-        assert "In 1 row the objects are in different connected components" in capsys.readouterr().out
+        assert (
+            "In 1 row the objects are in different connected components" in capsys.readouterr().out
+        )
 
 
 @pytest.mark.usefixtures("without_ray")

@@ -65,7 +65,10 @@ def test_the_viewpoints_are_the_planted_ones_and_go_with_the_workers_school(plan
     page = prose_of(planted.path / "report.html")
     assert "form two clusters: 14 rely mostly on side, and 6 rely mostly on size." in page
     assert "with individual weights predicts better than the best model without" in page
-    assert {"viewpoint-1-map", "viewpoint-2-map", "viewpoint-weights"} < set(planted.run.figures())
+    signs = re.findall(r"weight on axis \d \((\w+)\) is (\w+) for the value of school", page)
+    assert set(signs) == {("side", "higher"), ("size", "lower")}  # West comes second.
+    drawn = {"viewpoint-1-map", "viewpoint-2-map", "viewpoint-weights", "worker-weights"}
+    assert drawn < set(planted.run.figures())
 
 
 def test_the_axes_are_explained_by_their_attributes_and_not_by_noise(planted):
@@ -91,10 +94,12 @@ def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(p
 
 def test_every_finding_is_a_table_and_a_method(planted):
     names = ["axes", "places", "neighbours", "attributes", "workers", "viewpoints"]
-    names += ["viewpoint_tests", "viewpoint_weights", "viewpoint_maps"]
+    names += ["viewpoint_tests", "viewpoint_weights", "viewpoint_maps", "worker_weights", "tree"]
     for name in (*(f"best/{each}" for each in names), "dimensions", "learning_curve"):
         table = getattr(planted.run, name.removeprefix("best/"))()
         stored = pd.read_parquet(planted.path / f"{name}.parquet")
+        if name == "best/attributes":  # Files do not name the classes of workers.
+            table.loc[table["about"] == "workers", ["highest", "lowest"]] = pd.NA
         joined = 2 if name in ("best/workers", "best/viewpoints") else 0  # From `data.workers`.
         pd.testing.assert_frame_equal(
             table.iloc[:, : table.shape[1] - joined], stored, check_dtype=False

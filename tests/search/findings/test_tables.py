@@ -1,7 +1,6 @@
 """What is exported of a model: turning, similarities, aggregated answers, workers and groups."""
 
 import itertools
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +14,8 @@ from search import results, run
 from search.findings import tables as module
 from search.findings.space import Map
 from search.findings.tables import Findings
-from search.reporting import conclusions, notices
+from search.reporting import notices
+from search.reporting.sentences import embedding
 from tests.helpers import QUERIES, SWITCHES, planted_views, simulated_answers, variant_id
 from trainables.bayes.posterior import Normal
 from trainables.contract import Fit, Folds
@@ -127,9 +127,11 @@ def test_the_summary_names_every_axis_that_an_attribute_explains():
     size, age, hue = random.normal(size=(3, 36))
     planted = np.column_stack([4 * (mood == 0), size, (mood == 1) * 1 - (mood == 2), age, hue])
     known = {"size": size, "age": age, "hue": hue, "mood": np.array(list("abc"))[mood]}
-    said = conclusions.space(of_points(planted + random.normal(0, 0.1, (36, 5)), **known))[0]
-    assert re.sub(r" \(R².*?\)", "", said) == (
-        "Axes 1 and 3 follow mood, axis 2 follows size, axis 4 follows age and axis 5 follows hue."
+    findings = of_points(planted + random.normal(0, 0.1, (36, 5)), **known)
+    named = ["mood", "size", "mood", "age", "hue"]
+    assert embedding.axis_attributes(findings) == {f"axis {n}": at for n, at in enumerate(named, 1)}
+    assert embedding.meaning(findings).endswith(
+        "two dimensions reflect mood, one reflects size, one reflects age and one reflects hue."
     )
 
 

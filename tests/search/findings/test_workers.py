@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binomtest
 
 from search.findings.tables import Findings
-from search.reporting import conclusions
+from search.reporting.sentences import participants
 from tests.helpers import QUERIES, simulated_answers
 from trainables.data.answers import PAIRS
 from trainables.fitted.model import FittedModel
@@ -43,16 +43,16 @@ def test_being_above_chance_is_a_binomial_test(query):
 
 def test_a_worker_with_two_answers_is_not_cleared():
     answers = simulated_answers(workers=30, ability_spread=0, difficulty_spread=0)
-    assert conclusions.care(findings_of(answers).workers(), True).startswith("Every worker's")
+    assert participants.careless(findings_of(answers).workers()).startswith("Nobody appears")
     few = answers.take((answers.worker > 0) | ((answers.worker == 0).cumsum() <= 2))
     workers = findings_of(few).workers()
-    assert conclusions.undecided(workers).tolist() == [True] + [False] * 29
-    assert "For 1 of 30, the held-out answers are too few" in conclusions.care(workers, True)
+    assert participants.undecided(workers).tolist() == [True] + [False] * 29
+    assert "cannot be ruled out for one of the 30" in participants.careless(workers)
 
 
 def test_a_worker_near_chance_is_not_cleared_by_a_careful_crowd():
     workers = pd.DataFrame({"above_chance": [True, False], "p_careless": 0.001, "careless": False})
-    assert "For 1 of 2" in conclusions.care(workers, True)
+    assert "cannot be ruled out for one of the 2" in participants.careless(workers)
 
 
 def test_parameters_that_have_pooled_are_shown_as_one_value_and_rank_nobody():
@@ -63,8 +63,8 @@ def test_parameters_that_have_pooled_are_shown_as_one_value_and_rank_nobody():
     assert set(workers["pooled"]) == {"ability"}
     assert workers[["ability_low", "ability_high"]].isna().all(axis=None)
     assert workers.sort_values("rank")["agreement"].is_monotonic_decreasing
-    assert conclusions.pooled(findings) == [
-        "The model does not tell the workers apart by their ability."
+    assert participants.caveats(findings) == [
+        "The model does not tell the participants apart by their ability."
     ]
 
 

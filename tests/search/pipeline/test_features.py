@@ -126,7 +126,7 @@ def test_the_run_says_what_the_model_found(study):
     page = (study.run / "report.html").read_text()
     assert f"{back} of {len(axes)} came back under another seed" in page
     assert "The objects had 3 features." in page
-    assert found.plot_map().get_title("left") == "Its two widest axes"
+    assert found.plot_map().get_title("left") == "The two widest axes"
     drawn = found.plot_map().collections[0].get_offsets()
     np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(objects[["x1", "x2"]], axis=0))
 
