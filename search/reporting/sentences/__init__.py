@@ -3,5 +3,3 @@
 `summary` has the main findings. The report's sections take theirs from `models`, `embedding`,
 `participants` and `more_answers`, and `phrases` has the parts that they share.
 """
-
-from search.reporting.sentences.models import verdict as verdict
