@@ -5,20 +5,16 @@ from collections import Counter
 
 import pytest
 
+from tests.docs.pages import MANUAL, README, headings, prose
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def prose(page):
-    """Return a page without its fenced code, where `#` starts a comment and not a heading."""
-    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
 
 
 def anchors(page):
     """Return the anchors that GitHub gives a page's headings, with -1 and so on for repeats."""
     seen, found = Counter(), set()
-    for heading in re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE):
+    for heading in headings(prose(page)):
         slug = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
         found.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)
         seen[slug] += 1
@@ -41,7 +37,7 @@ def test_every_link_resolves(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = {ROOT / link for link in relative_links(PAGES[0])}
+    listed = {ROOT / link for link in relative_links(README)}
     assert set(PAGES[1:]) - listed == set()
 
 
