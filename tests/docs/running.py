@@ -10,7 +10,8 @@
 | `text` | Nothing, as it is output or a synopsis. |
 
 The examples are not rewritten, but `less_work` makes them quick. It changes only how much is
-computed and drawn, and never the answers, the models or the kind of split.
+computed, and never the answers, the search space or the split. The reports of other commands than
+`run` are written, but their figures are not saved.
 """
 
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ from search.config.sources import load_study
 from search.pipeline import searching
 from tests.docs import shell
 from tests.docs.pages import blocks
-from tests.shortcuts import undrawn_figures
+from tests.shortcuts import hurry
 from tests.tripletune.conftest import searching_here
 
 #: A race, and a search that asks for more than `MOST_TRIALS`, runs `FEW_TRIALS`.
@@ -37,7 +38,7 @@ _SMALLEST_SPACE = {"space": {"crowdste": {}}}
 
 @contextmanager
 def less_work():
-    """Searches run without Ray and write no report. Other reports leave their figures undrawn.
+    """Searches run without Ray, and write no report.
 
     A long search runs only a few trials, and `tests.shortcuts.hurry` shortens its diagnostics.
     """
@@ -51,7 +52,7 @@ def less_work():
 
     matplotlib.use("agg")
     with searching_here(), pytest.MonkeyPatch.context() as patch:
-        undrawn_figures(patch)
+        hurry(patch)
         patch.setattr(searching, "run_search", short_search)
         try:
             yield

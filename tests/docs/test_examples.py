@@ -67,7 +67,7 @@ def open_page(inputs, tmp_path, monkeypatch, request):
         yield open_page
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("unsaved_figures")
 @pytest.mark.parametrize("page", OTHERS, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(open_page, page):
     open_page(page).finish()
@@ -108,7 +108,7 @@ def test_the_layouts_and_recipes_give_the_answers_that_they_show(open_page):
     }
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("unsaved_figures")
 def test_the_guide_to_searching_extends_its_run(open_page):
     first, extended = (
         len(tt.load("runs/first").trials()) for _ in open_page(DOCS / "search.md").steps()
@@ -116,7 +116,7 @@ def test_the_guide_to_searching_extends_its_run(open_page):
     assert 0 < first < extended
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("unsaved_figures")
 def test_the_guide_to_results_writes_its_files(open_page):
     open_page(DOCS / "results.md").finish()
     assert Path("figure-1.pdf").read_bytes().startswith(b"%PDF")
@@ -124,7 +124,7 @@ def test_the_guide_to_results_writes_its_files(open_page):
     assert set(pd.read_csv("coordinates.csv").iloc[:, 0]) == NEW_COLOURS.keys()
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("unsaved_figures")
 def test_the_guide_to_python_searches_and_draws(open_page):
     open_page(DOCS / "python.md").finish()
     assert Path("runs/python/leaderboard.csv").is_file()
@@ -133,10 +133,11 @@ def test_the_guide_to_python_searches_and_draws(open_page):
 
 @pytest.mark.usefixtures("own_ray")
 def test_the_guide_to_extending_uses_its_own_model_sampler_and_tuner(open_page):
-    names = open_page(DOCS / "extending.md").finish().names
+    reader = open_page(DOCS / "extending.md")
+    assert max(block.text.count("\n") for block in reader.steps()) <= 15  # Each is short.
     assert set(tt.load("runs/own").leaderboard()["variant"]) == {"tste", "votes"}
-    assert "TPESampler" in tt.load("runs/tuned").methods()
-    assert not names["tuner"].get_results().errors
+    assert "sampler TPESampler" in tt.load("runs/tuned").methods()
+    assert not reader.names["tuner"].get_results().errors
 
 
 FENCE = "```"

@@ -1,8 +1,7 @@
-"""The public names, their examples, the README's, and the command."""
+"""The public names, their examples, and the command."""
 
 import doctest
 import inspect
-import re
 import subprocess
 import sys
 from importlib import metadata
@@ -41,21 +40,6 @@ def test_every_public_name_has_an_example_that_runs():
         assert runner.run(test).failed == 0, name
     pyplot.close("all")
     assert {"Run.workers", "TripletEmbedding.load", "TripletKFold.split"} < public().keys()
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-@pytest.mark.filterwarnings("ignore::tripletune.Notice")
-@pytest.mark.usefixtures("here")
-def test_the_manuals_python_runs(page, tmp_path):
-    matplotlib.use("agg")
-    (crowd := tt.simulate(objects=10, workers=4, answers=400)).answers.to_csv("answers.csv")
-    crowd.embedding.to_csv("vectors.csv")
-    crowd.embedding.rename(index="new {}".format).to_csv("new-vectors.csv")
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
-    exec(re.sub(r"(trials=\d+, )?out=", "trials=3, out=", code), {})
-    assert (tmp_path / "runs" / "mine" / "leaderboard.csv").is_file()
-    assert pyplot.gca().has_data()
-    pyplot.close("all")
 
 
 def test_fitting_and_loading_import_nothing_heavy():

@@ -1,10 +1,7 @@
-"""The trainable under a user's own Tuner, and the examples of docs/extending.md."""
+"""The trainable under a user's own Tuner, and a search with a user's own sampler or pruner."""
 
 import os
-import re
-import shlex
 import signal
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +16,11 @@ from ray.tune.search.optuna import OptunaSearch
 
 import tripletune as tt
 from search.engine.ray.attached import attach
-from tests.helpers import ROOT, planted_views
+from tests.helpers import planted_views
 from tests.shortcuts import hurry
 from trainables.devices import NO_GPU
 from tripletune.__main__ import main
 
-PAGE = (ROOT / "docs" / "extending.md").read_text("utf-8")
-EXAMPLES = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)
 CROWD = planted_views("anchored", objects=12, workers=4, count=900)
 
 
@@ -54,37 +49,27 @@ def run_tuner(trainable, space, points, run_config=None, **asha):
     return results
 
 
-def test_each_example_of_the_manual_is_short():
-    sections = re.split(r"^## ", PAGE, flags=re.MULTILINE)[1:]
-    assert all("```" in section for section in sections)
-    assert max(text.count("\n") for _, text in EXAMPLES) <= 15
-
-
 @pytest.mark.usefixtures("own_ray", "here")
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    hurry(monkeypatch)
-    CROWD.table.to_csv("answers.csv", index=False)
-    names = {"tt": tt, "answers": tt.read_answers("answers.csv")}
-    for (language, text), name in zip(EXAMPLES, ["mine.py", "mine.yaml", *[""] * 9], strict=False):
-        if name:
-            Path(name).write_text(text)
-        elif language == "sh":
-            for line in text.splitlines():
-                assert main([*shlex.split(line)[1:], "--trials=4"]) == 0
-        else:
-            text = text.replace("OptunaSearch()", "OptunaSearch(seed=0)")
-            exec(text.replace("out=", "trials=4, out=").replace("samples=20", "samples=8"), names)
-    sys.modules.pop("mine")
-    assert set(tt.load("runs/own").leaderboard()["variant"]) == {"tste", "votes"}
-    assert "by the sampler TPESampler" in tt.load("runs/tuned").methods()
-    assert tt.load("runs/again").embedding().equals(tt.load("runs/minute").embedding())
-    best = names["tuner"].get_results().get_best_result()
+def test_a_configuration_scores_the_same_under_tune_and_in_a_search():
+    space = {"variant": "crowd-tste-s", "dim": tune.randint(1, 8)}
+    best = run_tuner(tt.trainable(CROWD.table), space, [{"dim": 2}]).get_best_result()
     log = pd.read_csv(Path(best.path, "progress.csv"))
     assert log["fold"].tolist() == [1, 2, 3, 4, 5]
     assert list(Path(best.path).glob("events.out.tfevents*"))
     # The search has the same folds, and so the same score.
-    (searched,) = names["run"].leaderboard()["val_log_loss"]
+    run = tt.search(CROWD.table, best.config, overrides={"search.diagnostics": False})
+    (searched,) = run.leaderboard()["val_log_loss"]
     assert best.metrics["val_log_loss"] == pytest.approx(searched, abs=1e-3)
+
+
+@pytest.mark.usefixtures("here")
+def test_the_winners_config_repeats_a_search_that_had_a_time_limit(monkeypatch):
+    hurry(monkeypatch)
+    CROWD.table.to_csv("answers.csv", index=False)
+    options = ["--data", "answers.csv", "--timeout", "60", "--trials", "4", "--out", "first"]
+    assert main(["run", "crowdste", *options]) == 0
+    assert main(["run", "first/best/config.yaml", "--out", "again"]) == 0
+    assert tt.load("again").embedding().equals(tt.load("first").embedding())
 
 
 @pytest.mark.usefixtures("own_ray")

@@ -13,7 +13,7 @@ from PIL import Image
 
 import tripletune as tt
 from search import align
-from tests.helpers import ROOT, prose_of, snapshot
+from tests.helpers import prose_of, snapshot
 from tests.shortcuts import undrawn_figures
 
 pytestmark = pytest.mark.filterwarnings("ignore::tripletune.Notice")
@@ -122,8 +122,12 @@ def test_a_tiny_study_without_workers_says_what_it_cannot_give(study, folder, mo
     assert "No candidate is shown to predict" in str(result)
 
 
-def test_the_manuals_python_runs_without_ray_or_torch(folder):
-    code = re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "alignment.md").read_text())[1]
-    code += "import sys; print({'ray', 'torch'} & set(sys.modules), len(result.table()))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set() 4\n"
+def test_aligning_from_python_imports_neither_ray_nor_torch(folder):
+    code = (
+        "import sys, tripletune as tt; "
+        "result = tt.align('answers.csv', {'mine': 'vectors.csv'}, out='aligned'); "
+        "result.plot(), result.methods(); "
+        "print({'ray', 'torch'} & set(sys.modules), len(result.table()))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set() 2\n"
     assert (folder / "aligned" / "report.html").is_file()

@@ -1,7 +1,5 @@
 """A small file in each layout, with the `data` keys that it needs."""
 
-from tests.helpers import code_blocks
-
 #: Each holds one answer: worker w1 found cat and dog the most alike, and car the other.
 LAYOUTS = [
     ("anchor,left,right,choice,worker\ncat,car,dog,dog,w1\n", {}),
@@ -152,10 +150,3 @@ TASKS = [
         4,
     ),
 ]
-
-
-def documented(first, end=None):
-    """The examples of docs/layouts.md from the heading `first`, up to the heading `end`."""
-    blocks = code_blocks("layouts.md")
-    headings = [block.heading for block in blocks]
-    return blocks[headings.index(first) : headings.index(end) if end else None]

@@ -4,13 +4,12 @@ import json
 import random as randomness
 
 import numpy as np
-import pandas as pd
 import pytest
 import yaml
 
 from benchmarks import suggestions
+from tests.docs.pages import DOCS, blocks
 from tests.helpers import sweep
-from tests.trainables.data.readers import examples
 from tests.trainables.data.readers.studies import (
     FORMS,
     grid,
@@ -338,29 +337,8 @@ def test_workers_are_found_or_their_likely_columns_named(write, header, worker, 
     assert (nobody.answers.workers, nobody.rows.notes) == ((), [])
 
 
-RECIPES = examples.documented("Packed cells")
+RECIPES = {block.file: block for block in blocks(DOCS / "layouts.md") if block.file}
 TURK = {"anchor": "Input.ref", "left": "Input.t1", "right": "Input.t2", "choice": "Answer.question"}
-
-
-@pytest.mark.parametrize(
-    ("heading", "names", "expected"),
-    [
-        ("Packed cells", ["batch.csv"], ["car cow cat w1", "cat dog car w1"]),
-        ("Parallel lists", ["study.json"], ["car cow cat"] * 2 + ["cat dog car"] * 3),
-        ("Several rows for a question", ["w1.csv"], ["cat dog car w1"]),
-        ("Votes for the odd one", ["votes.csv"], ["car dog cat", *["cat dog car"] * 2]),
-        ("Questions in a second table", ["survey.csv", "shown.csv"], ["cat dog car w1"]),
-        ("Label Studio", ["tasks.json"], ["cat dog car 1"]),
-        ("Anchors that are paths", ["trials.csv"], ["cat dog car"]),
-    ],
-)
-def test_the_recipes_in_the_docs(write, tmp_path, monkeypatch, heading, names, expected):
-    monkeypatch.chdir(tmp_path)
-    *files, recipe = (block for block in RECIPES if block.heading == heading)
-    for name, file in zip(names, files, strict=True):
-        write(file.text, name)
-    exec(recipe.text, {"pd": pd})
-    assert [*map(" ".join, named(study_of(tmp_path / "plain.csv").answers))] == expected
 
 
 SCREENS = "trial_type,trial_index,time_elapsed,stimulus,key,names\n" + "".join(
@@ -373,10 +351,15 @@ SCREENS = "trial_type,trial_index,time_elapsed,stimulus,key,names\n" + "".join(
 @pytest.mark.parametrize(
     ("content", "keys", "found", "recipe"),
     [
-        (RECIPES[0].text, {}, "each pack up to 2 items", "Packed cells"),
-        (RECIPES[0].text, {"columns": TURK}, "each pack up to 2 items", "Packed cells"),
-        (RECIPES[2].text, {}, "(answers, agreement)", "Parallel lists"),
-        (RECIPES[2].text, {"layout": "cblearn"}, "(answers, agreement)", "Parallel lists"),
+        (RECIPES["batch.csv"].text, {}, "each pack up to 2 items", "Packed cells"),
+        (RECIPES["batch.csv"].text, {"columns": TURK}, "each pack up to 2 items", "Packed cells"),
+        (RECIPES["study.json"].text, {}, "(answers, agreement)", "Parallel lists"),
+        (
+            RECIPES["study.json"].text,
+            {"layout": "cblearn"},
+            "(answers, agreement)",
+            "Parallel lists",
+        ),
         (SCREENS, {}, "take 4 rows", "Several rows for a question"),
         (
             SCREENS,
@@ -398,7 +381,7 @@ def test_a_shape_that_no_key_reads_is_named_with_its_recipe(write, content, keys
     message = refusal_of(write(content), **keys)
     assert found in message
     assert f'"{recipe}" in docs/layouts.md, under "Recipes for other files"' in message
-    assert recipe in [block.heading for block in RECIPES]
+    assert recipe in [block.heading for block in RECIPES.values()]
 
 
 def test_dates_are_no_packed_cells(write):

@@ -12,12 +12,10 @@ from trainables.data.readers.form import Form
 from trainables.data.readers.reading import read_answers
 from trainables.errors import InputError
 
-DOCUMENTED = examples.documented("Mechanical Turk", "Rankings")
-EXAMPLES = [*examples.LAYOUTS, *((block.text, block.keys) for block in DOCUMENTED)]
 SALMON = "head,left,right,winner,loser,head_filename,left_filename,right_filename,winner_filename\n"
 
 
-@pytest.mark.parametrize(("text", "keys"), EXAMPLES, ids=range(len(EXAMPLES)))
+@pytest.mark.parametrize(("text", "keys"), examples.LAYOUTS, ids=range(len(examples.LAYOUTS)))
 def test_an_example_of_each_layout(write, text, keys):
     (answer,) = named(study_of(write(text, "w1.csv"), **keys).answers)
     assert answer == ("cat", "dog", "car", "w1")[: 3 if "layout" in keys else 4]

@@ -214,13 +214,7 @@ def test_each_question_of_a_row_may_have_its_own_worker_column(write):
     assert named(study.answers) == [("x", "z", "y", "bob"), ("y", "z", "x", "ann")]
 
 
-DOCUMENTED = zip(examples.documented("Rankings", "Packed cells"), [3, 4], strict=True)
-
-
-@pytest.mark.parametrize(
-    ("text", "keys", "count"),
-    [*examples.TASKS, *((block.text, block.keys, count) for block, count in DOCUMENTED)],
-)
+@pytest.mark.parametrize(("text", "keys", "count"), examples.TASKS)
 def test_an_example_of_each_task_agrees_with_the_line(write, text, keys, count):
     answers = named(study_of(write(text), **keys).answers)
     assert len(answers) == count
