@@ -15,7 +15,6 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import yaml
 
 from search.engine.packs import run_here
 from search.engine.trials import SearchTrials
@@ -50,18 +49,6 @@ def sweep(cases, seed=""):
     if not os.environ.get("TRIPLETUNE_QUICK"):
         return cases
     return Random(seed).sample(cases, -(-len(cases) // 6))
-
-
-def code_blocks(page):
-    """The examples of a page of the docs, each with its heading and any `data` keys below it."""
-    text, blocks = (ROOT / "docs" / page).read_text("utf-8"), []
-    for found in re.finditer(r"```(\w+)\n(.*?)```", text, re.DOTALL):
-        if found[1] == "yaml":
-            blocks[-1].keys = yaml.load(found[2], yaml.BaseLoader)["data"]
-        else:
-            heading = re.findall(r"^#+ (.+)", text[: found.start()], re.MULTILINE)[-1]
-            blocks.append(SimpleNamespace(text=found[2], heading=heading, keys={}))
-    return blocks
 
 
 def variant_id(switches):

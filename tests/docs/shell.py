@@ -7,7 +7,8 @@ and are only checked:
   Ray's schema, and the options of `sbatch` must be ones that we know.
 - For `ray up` and `ray down`, the cluster file must pass Ray's schema.
 - For `pip install`, the target must be this project, with extras that it has.
-- For `make`, the Makefile must have the target.
+- For `make`, the Makefile must have the target. Of `make run`, the search itself is run.
+- For `source .venv/bin/activate`, the Makefile must create that environment.
 """
 
 import re
@@ -25,6 +26,7 @@ from tripletune.__main__ import main
 
 #: The others need a cluster, or take many minutes.
 _RUNNABLE = ("run", "predict", "embed", "export", "report", "compare", "align", "design")
+_MAKEFILE = (ROOT / "Makefile").read_text()
 _SBATCH_OPTION = re.compile(r"--(nodes|gpus-per-node|cpus-per-task)=\d+|--mem(-per-cpu)?=\d+[MG]")
 
 
@@ -50,9 +52,12 @@ def run_command(words):
             _check_batch_job(arguments)
         case ["pip", "install", target]:
             _check_installation(target)
+        case ["make", "run"]:
+            run_command(re.search(r"(?m)^run:.*\n\t\$\(BIN\)/(.+)", _MAKEFILE)[1].split())
         case ["make", target]:
-            rules = re.findall(r"(?m)^(\w+):(?!=)", (ROOT / "Makefile").read_text())
-            assert target in rules, f"the Makefile has no target {target}"
+            assert f"\n{target}:" in _MAKEFILE, f"the Makefile has no target {target}"
+        case ["source", ".venv/bin/activate"]:
+            assert " -m venv .venv\n" in _MAKEFILE
         case _:
             raise AssertionError(f"no test knows how to check this: {shlex.join(words)}")
 

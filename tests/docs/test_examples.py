@@ -76,9 +76,9 @@ def test_the_examples_of_a_page_run(open_page, page):
 def test_only_the_tutorial_is_left_to_the_tests_of_the_report():
     source = (ROOT / "tests" / "search" / "reporting" / "test_report.py").read_text()
     assert set(re.findall(r"[\w-]+\.md\b", source)) == {TUTORIAL.name}
-    assert {(block.language, block.file) for block in blocks(TUTORIAL)} <= {
-        (language, None) for language in ("sh", "python", "text")
-    }
+    # That fixture knows only these languages, and saves no block as a file.
+    assert {block.language for block in blocks(TUTORIAL)} <= {"sh", "python", "text"}
+    assert not any(block.file for block in blocks(TUTORIAL))
 
 
 def test_the_layouts_and_recipes_give_the_answers_that_they_show(open_page):
