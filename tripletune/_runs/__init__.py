@@ -349,7 +349,7 @@ def _colour_column(findings: Findings, color: object) -> pd.Series[Any]:
         raise InputError(
             f"color has no value for any of the run's objects, which are {listing(objects, 3)}."
         )
-    name = "" if values.name is None else values.name
+    name = "" if values.name is None else str(values.name)
     return values.infer_objects().reindex(objects).rename(name)
 
 

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from search.reporting.alignment.sentences import label
-from search.reporting.alignment.study import AlignedStudy, interval_in
+from search.reporting.alignment.study import AlignedStudy
 from search.reporting.figures import panels
 from search.reporting.figures.drawing import BLUE, GREEN, GREY, ORANGE, PALE, Picture
 from search.reporting.figures.lettering import short
+from search.reporting.sentences.phrases import interval_in
 
 _WIDTH = 5.2
 #: For each figure: the column that it draws, its title, and the label of its axis.

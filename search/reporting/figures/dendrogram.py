@@ -35,7 +35,7 @@ class Dendrogram:
         self._lines = LineCollection([], colors=GREY, linewidths=0.8)
         axes.add_collection(self._lines, autolim=False)
         self._dots = axes.scatter([], [], 12, linewidths=0, zorder=3, clip_on=False)
-        self._labels: list[str] = []
+        self._shown = 0.0, [""]
         self._first = list(range(len(names)))  # The first object under each node.
         for pair in linkage[:, :2].astype(int):
             self._first.append(min(self._first[each] for each in pair))
@@ -49,7 +49,9 @@ class Dendrogram:
         axes, count = self._axes, len(self._names)
         height, limit = panels.size_of(axes)[1], 0.5 * panels.cell_of(axes)[0]
         rows = int(np.clip(height / panels.SMALLEST / LINE, 2, min(count, self._most)))
-        size = float(np.clip(height / rows / LINE, panels.SMALLEST, panels.title_size(axes) - 2))
+        size = max(
+            min(height / rows / LINE // 0.5 / 2, panels.title_size(axes) - 2), panels.SMALLEST
+        )
         drawn = dendrogram(self._linkage, rows, "lastp", no_plot=True)
         leaves = drawn["leaves"]
         # SciPy puts the leaves at 5, 15, 25 and so on.
@@ -60,7 +62,7 @@ class Dendrogram:
         labels = [self._label(each, size, limit) for each in leaves]
         axes.set_yticks(range(rows), labels, size=size, parse_math=False)
         axes.set_ylim(rows - 0.4, -0.6)
-        changed, self._labels = labels != self._labels, labels
+        changed, self._shown = (size, labels) != self._shown, (size, labels)
         return changed
 
     def _label(self, node: int, size: float, limit: float) -> str:

@@ -108,7 +108,7 @@ def log_ticks(axis: Axis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def _power_of_ten(value: float, position: int | None) -> str:
+def _power_of_ten(value: float, position: float) -> str:
     factor, exponent = f"{value:.0e}".split("e")
     power = "10" + str(int(exponent)).translate(_RAISED)
     return power if factor == "1" else f"{factor}·{power}"

@@ -115,7 +115,7 @@ class _Placer(Artist):
                 frame, pixels = self._images[row]
                 frame.xy = frame.xybox = x, y
                 frame.set_visible(is_shown)
-                pixels.set_zoom(size / len(pixels.get_data()))
+                pixels.set_zoom(size / len(np.asarray(pixels.get_data())))
             else:
                 self._texts[row].set(
                     text=names[row], position=(x, y), fontsize=size, visible=is_shown

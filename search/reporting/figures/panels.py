@@ -7,7 +7,6 @@ between the layout and those functions until neither changes.
 
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -90,20 +89,24 @@ def _has_own_margins(spec: SubplotSpec | None) -> bool:
 
 def size_of(axes: Axes) -> Floats:
     """Return the width and height of the axes' frame, in points."""
-    return np.asarray(axes.get_position().size * axes.figure.bbox.size * 72 / axes.figure.dpi)
+    return np.asarray(axes.get_position().size * _figure_size(axes))
+
+
+def _figure_size(axes: Axes) -> Floats:
+    return np.array(axes.figure.bbox.size) * 72 / axes.figure.dpi
 
 
 def cell_of(axes: Axes) -> Floats:
     """Return the width and height, in points, that the axes and their text have in the figure."""
     if (spec := axes.get_subplotspec()) is None:
         return size_of(axes)
-    size = axes.figure.bbox.size * 72 / axes.figure.dpi
+    size = _figure_size(axes)
     for each in {spec, spec.get_topmost_subplotspec()}:
         grid = each.get_gridspec()
         widths, heights = np.array(grid.get_width_ratios()), np.array(grid.get_height_ratios())
         size[0] *= widths[each.colspan].sum() / widths.sum()
         size[1] *= heights[each.rowspan].sum() / heights.sum()
-    return np.asarray(size)
+    return size
 
 
 def use_small_fonts(axes: Axes) -> None:
@@ -119,10 +122,6 @@ def title_size(axes: Axes) -> float:
 
 def _font(text: Text) -> float:
     return float(text.get_fontproperties().get_size_in_points())
-
-
-def tick_size(axes: Axes) -> float:
-    return _font(axes.yaxis.get_major_ticks(1)[0].label1)
 
 
 class Wrapping:
@@ -147,7 +146,7 @@ class Wrapping:
 
 
 def _allotted(axes: Axes) -> Floats:
-    return np.asarray(size_of(axes) / axes.get_position().size * axes.get_position(True).size)
+    return np.asarray(axes.get_position(original=True).size * _figure_size(axes))
 
 
 class Thinned(Locator):
@@ -166,7 +165,7 @@ class Thinned(Locator):
         is_x, size = axis is axis.axes.xaxis, _font(axis.get_major_ticks(1)[0].label1)
         *scaled, start, end = axis.get_transform().transform([*ticks, low, high]).ravel()
         at = np.array(scaled) / (end - start) * size_of(axis.axes)[0 if is_x else 1]
-        lengths = np.full(len(ticks), size * 1.1)
+        lengths = np.full(len(ticks), size * 1.05)
         if is_x and self._upright:
             labels = axis.get_major_formatter().format_ticks(list(ticks))
             lengths = np.array([width(each, size) + size / 2 for each in labels])
@@ -195,24 +194,36 @@ def name_rows(
     The `briefer` names are used if any of the others would have to be cut short.
     """
     axes.tick_params(axis="y", length=0)
-    when_resized(axes, partial(_name_rows, axes, names, noun, briefer or names, []))
+    when_resized(axes, _RowNames(axes, names, noun, briefer or names))
 
 
-def _name_rows(
-    axes: Axes, names: Sequence[str], noun: str, briefer: Sequence[str], shown: list[str]
-) -> bool:
-    height, limit = size_of(axes)[1], 0.46 * cell_of(axes)[0]
-    size = float(np.clip(height / len(names) / LINE, SMALLEST, min(_font(axes.xaxis.label), 8)))
-    count = int(np.clip(height / size / LINE + 0.01, 1, len(names)))
-    labels = [wrapped(each, size, limit) for each in names[:count]]
-    if max(each.count("\n") + 1 for each in labels) * size * LINE > height / count + 0.1:
-        labels = [shortened(each, size, limit) for each in briefer[:count]]
-    axes.set_yticks(range(count), labels, size=size, parse_math=False)
-    axes.set_ylim(count - 0.5, -0.5)
-    if count < len(names) or len(shown) not in (0, len(names)):
-        axes.set_ylabel(f"First {count} of {len(names)} {noun}" * (count < len(names)))
-    changed, shown[:] = shown != labels, labels
-    return changed
+class _RowNames:
+    """The adjustment behind `name_rows`."""
+
+    def __init__(self, axes: Axes, names: Sequence[str], noun: str, briefer: Sequence[str]):
+        self._axes, self._names, self._noun, self._briefer = axes, names, noun, briefer
+        self._label, self._shown = axes.get_ylabel(), (0.0, [""])
+        self._count = len(names)
+
+    def __call__(self) -> bool:
+        axes, total = self._axes, len(self._names)
+        height, limit = size_of(axes)[1], 0.46 * cell_of(axes)[0]
+        largest = max(title_size(axes) - 2, _SMALL - 0.5)
+        size = float(np.clip(height / total / LINE // 0.5 / 2, SMALLEST, largest))
+        count = int(np.clip(height / size / LINE, 1, total))
+        labels = [wrapped(each, size, limit) for each in self._names[:count]]
+        if max(each.count("\n") + 1 for each in labels) * size * LINE > height / count:
+            labels = [shortened(each, size, limit) for each in self._briefer[:count]]
+        if (size, labels) == self._shown:
+            return False
+        axes.set_yticks(range(count), labels, size=size, parse_math=False)
+        axes.set_ylim(count - 0.5, -0.5)
+        if count != self._count:
+            axes.set_ylabel(
+                f"First {count} of {total} {self._noun}" if count < total else self._label
+            )
+        self._shown, self._count = (size, labels), count
+        return True
 
 
 class _LegendBelow:
@@ -268,5 +279,5 @@ def legend_below(
     """Put a legend below the axes, where it hides no data. By default it has what has a label."""
     if not handles:
         handles, names = axes.get_legend_handles_labels()
-    names = names or [each.get_label() for each in handles]
+    names = names or [str(each.get_label()) for each in handles]
     when_resized(axes, _LegendBelow(axes, handles, names, title))

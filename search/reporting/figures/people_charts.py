@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,7 @@ def _worker_weights(findings: Findings, axes: Axes) -> None:
     # Each cluster has a band within each row, and a worker has the same height in every row.
     within = np.random.RandomState(0).uniform(0.2, 0.8, len(shares))
     heights = rows + 0.7 * ((cluster + within)[:, None] / len(people.sizes) - 0.5)
-    style = {"linewidths": 0, "alpha": 0.75, "rasterized": len(drawn) > 300}
+    style: dict[str, Any] = {"linewidths": 0, "alpha": 0.75, "rasterized": len(drawn) > 300}
     handles = []
     for at, size in enumerate(people.sizes):
         own, colour = drawn[cluster[drawn] == at], CLASSES[at]

@@ -70,9 +70,9 @@ def matrix(findings: Findings, looks: pd.DataFrame) -> list[Picture]:
     """Draw the similarities of the largest connected component, in the order of its tree."""
     component, which = _largest_component(findings)
     count = len(findings.space.members(component))
-    side = max(4.6, 0.105 * count) + 1.3 if count <= MOST_NAMED else 6.5
+    side = max(4.0, 0.105 * count) + 1.8 if count <= MOST_NAMED else 6.5
     draw = partial(_matrix, findings, looks, component)
-    return [Picture("similarity-matrix", f"Similarity matrix{which}", draw, side, side + 0.9)]
+    return [Picture("similarity-matrix", f"Similarity matrix{which}", draw, side, side + 0.5)]
 
 
 def _matrix(findings: Findings, looks: pd.DataFrame, component: int, axes: Axes) -> None:
@@ -98,7 +98,7 @@ def _matrix(findings: Findings, looks: pd.DataFrame, component: int, axes: Axes)
     names = [shortened(each, 6.5, 0.27 * panels.cell_of(axes).min()) for each in names]
     axes.set_yticks(shown, names, size=6.5, parse_math=False)
     axes.set_xticks(shown, names, size=6.5, parse_math=False, rotation=90)
-    axes.tick_params(length=0)
+    axes.tick_params(length=1.5, width=0.5, pad=1.5)
     axes.spines[:].set_visible(False)
 
 

@@ -122,10 +122,10 @@ class Strips:
             return
         size = 7 if height >= len(looks) * 7 * LINE and self._width >= _NARROW else panels.SMALLEST
         names = looks["name"][: max(int(height / size / LINE), 0)]
-        across, side = (self._width - margin, "left") if is_high else (margin, "right")
+        across, align = (self._width - margin, "left") if is_high else (margin, "right")
         for at, name in enumerate(names):
             down = top + height / 2 + (at - (len(names) - 1) / 2) * size * LINE
-            self._text(across, down, shortened(short(name, 28), size, margin), size, ha=side)
+            self._text(across, down, shortened(short(name, 28), size, margin), size, ha=align)
 
     def _text(self, across: float, down: float, text: str, size: float, **style: Any) -> None:
         self._axes.text(across, down, text, size=size, va="center", parse_math=False, **style)
