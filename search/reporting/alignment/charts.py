@@ -30,7 +30,7 @@ _MARKS: dict[str, dict[str, Any]] = {
 
 def pictures(study: AlignedStudy) -> dict[str, Picture]:
     best = short(label(study.rows[0], study.rows), 26)
-    height = 1.7 + 0.36 * len({row["candidate"] for row in study.rows})
+    height = 2.0 + 0.36 * len({row["candidate"] for row in study.rows})
     return {
         name: Picture(
             name, title.format(best=best), partial(_draw, study, column, axis), height, _WIDTH
@@ -54,7 +54,7 @@ def _draw(study: AlignedStudy, column: str, axis: str, axes: Axes) -> None:
             drawn = axes.errorbar(own[column], at, xerr=errors, ls="", ms=4.5, lw=1.3, **style)
             handles += [drawn] if paired else []
     handles += _references(study, column, axes)
-    panels.name_rows(axes, [short(name) for name in names], "models")
+    panels.name_rows(axes, [short(name, 36) for name in names], "models")
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.set_xlabel(f"{axis}, with {'joint ' if column.startswith('gain') else ''}95% intervals")
     if handles:

@@ -63,7 +63,8 @@ def _by_quantity(axes: Axes, column: "pd.Series[Any]") -> list[str]:
 
 def colour_bar(axes: Axes, scale: ScalarMappable, label: str) -> None:
     """Draw a labelled colour bar to the right of the axes."""
-    bar = axes.figure.colorbar(scale, cax=axes.inset_axes((1.03, 0.15, 0.035, 0.7)))
+    thickness = min(0.035, 8 / panels.size_of(axes)[0])  # At most about 8 points.
+    bar = axes.figure.colorbar(scale, cax=axes.inset_axes((1 + thickness, 0.15, thickness, 0.7)))
     size = max(panels.title_size(axes) - 2, panels.SMALLEST)
     bar.set_label(label, size=size, parse_math=False)
     bar.ax.tick_params(labelsize=size, length=2, pad=2)

@@ -93,7 +93,7 @@ def size_of(axes: Axes) -> Floats:
 
 
 def _figure_size(axes: Axes) -> Floats:
-    return np.array(axes.figure.bbox.size) * 72 / axes.figure.dpi
+    return np.asarray(np.array(axes.figure.bbox.size) * 72 / axes.figure.dpi)
 
 
 def cell_of(axes: Axes) -> Floats:

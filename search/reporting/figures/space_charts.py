@@ -72,7 +72,7 @@ def matrix(findings: Findings, looks: pd.DataFrame) -> list[Picture]:
     count = len(findings.space.members(component))
     side = max(4.0, 0.105 * count) + 1.8 if count <= MOST_NAMED else 6.5
     draw = partial(_matrix, findings, looks, component)
-    return [Picture("similarity-matrix", f"Similarity matrix{which}", draw, side, side + 0.5)]
+    return [Picture("similarity-matrix", f"Similarity matrix{which}", draw, side, side + 0.7)]
 
 
 def _matrix(findings: Findings, looks: pd.DataFrame, component: int, axes: Axes) -> None:
