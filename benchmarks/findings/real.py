@@ -53,13 +53,14 @@ def faces() -> None:
 def draw_faces(folder: Path, out: Path) -> None:
     from matplotlib.figure import Figure
 
-    run, names = tt.load(folder), ["dimensions", "viewpoint-tests", "viewpoint-weights"]
+    run = tt.load(folder)
     with styled():
-        figure = Figure(figsize=(12, 8), layout="constrained")
-        panels = figure.subplot_mosaic([["axes", name] for name in names], width_ratios=[2, 1])
-        for name, axes in panels.items():
-            run.plot(name, axes)
-        figure.savefig(out, dpi=100)
+        figure = Figure(figsize=(10, 3.2), layout="constrained")
+        left, middle, right = figure.subplots(1, 3)
+        run.plot_map(ax=left, color="expression", labels=False)
+        run.plot("dimensions", middle)
+        run.plot("viewpoint-weights", right)
+        figure.savefig(out, dpi=130)
 
 
 def things() -> None:

@@ -91,10 +91,10 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
         return str(number(float(value))) if re.fullmatch(r"-?\d+\.\d{5,}", value) else value
 
     # A hyperparameter that may be a word or a number, such as alpha, has a column of text.
-    mixed = table.filter(regex="^params_").select_dtypes("string")
+    mixed = [name for name in table.filter(regex="^params_") if table[name].dtype == "string"]
     return table.assign(
         **{name: table[name].map(number) for name in table.select_dtypes("float64")},
-        **{name: table[name].map(text, na_action="ignore") for name in mixed},
+        **{str(name): table[name].map(text, na_action="ignore") for name in mixed},
     )
 
 
