@@ -9,6 +9,8 @@ from trainables.stats.associations import associations
 
 #: An attribute is named in the report if its corrected p-value is below this.
 LEVEL = 0.05
+#: An axis is named after an attribute only if that explains this share of its variance.
+NAMING_R2 = 0.25
 #: The findings about workers: their cluster, and what precedes the name of an axis.
 VIEWPOINT, WEIGHT_ON = "viewpoint", "weight on "
 
@@ -39,6 +41,13 @@ def of_workers(people: People, agreement: "pd.Series[float]", known: pd.DataFram
 def clear(table: pd.DataFrame) -> pd.DataFrame:
     """Return the significant rows, the strongest first."""
     return table[table["p_value"] < LEVEL].sort_values("r2", ascending=False, kind="stable")
+
+
+def of_each_axis(table: pd.DataFrame) -> dict[str, str]:
+    """Return the attribute that explains each axis best, for the axes that one explains well."""
+    found = clear(table[table["about"] == "objects"])
+    best = found[found["r2"] >= NAMING_R2].drop_duplicates("finding").sort_index()
+    return dict(zip(best["finding"], best["attribute"], strict=True))
 
 
 def beside(table: pd.DataFrame, known: pd.DataFrame, whose: str) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from search.errors import one_line
-from search.findings.attributes import beside
+from search.findings.attributes import beside, of_each_axis
 from search.findings.space import Map
 from search.findings.tables import Findings
 from search.reporting.figures.drawing import CLASSES
@@ -67,7 +67,10 @@ def _column(name: str, column: "pd.Series[Any]") -> dict[str, Any]:
 
 
 def _map(findings: Findings, own: Map) -> dict[str, Any]:
+    named = of_each_axis(findings.attributes)
+    axes = (findings.space.axis_name(own.view + 1, axis + 1) for axis in range(len(own.shares)))
     return {
+        "attributes": [one_line(named.get(axis, "")) for axis in axes],
         "title": ", ".join(titles(findings, own)),
         "shares": _rounded(own.shares),
         "widest": own.widest,

@@ -11,7 +11,7 @@ from search.findings.tables import Findings
 from search.ranking.comparisons import chance
 from search.reporting.figures import charts, maps, people_charts, search_charts, space_charts
 from search.reporting.figures.drawing import Picture
-from search.reporting.sentences import embedding, participants
+from search.reporting.sentences import participants
 from trainables.data.answers import PAIRS
 
 _MOST_ROWS = 3000
@@ -93,7 +93,7 @@ def _weights(findings: Findings) -> dict[str, Any] | None:
     if shares.empty or len(names) < 2:
         return None
     rows = [*shares[:_MOST_ROWS].iterrows()]
-    return {"axes": names, "attributes": embedding.axis_attributes(findings), "rows": rows}
+    return {"axes": names, "attributes": attributes.of_each_axis(findings.attributes), "rows": rows}
 
 
 def _axes(findings: Findings, looks: pd.DataFrame) -> list[dict[str, Any]]:

@@ -59,12 +59,13 @@ def _phrase(settings: Settings) -> str:
 
 def _in_words(settings: Settings) -> str:
     said = [
-        "It gave each object non-negative values on a few dimensions, and the probability of "
-        "choosing a pair as the most alike was a softmax of the pairs' dot products."
+        "It gave each object non-negative values on a few dimensions. The larger the dot product "
+        "of two objects' values was, the more likely a participant was to match them."
         if settings.sparse
-        else "It represented each object as a point, and the probability of choosing a pair as the "
-        "most alike fell with its distance through a Student-t kernel. Each object had a "
-        "difficulty, which made the answers about it noisier.",
+        else "It represented each object as a point. The similarity of two objects was a "
+        "decreasing Student-t function of their distance, and the more similar they were, the more "
+        "likely a participant was to match them. Each object had a parameter for how noisy the "
+        "answers about it were.",
         {
             "none": "All participants were assumed to answer alike.",
             "scalar": "Each participant had an ability parameter, which set how consistent their "
@@ -84,7 +85,7 @@ def _in_words(settings: Settings) -> str:
         )
     said.append(
         "The model was fitted by mean-field variational inference. It started with "
-        f"{settings.dim:,} dimensions, and priors that were learnt from the data switched off "
-        "those that were not needed."
+        f"{settings.dim:,} dimensions and learnt the variance of each, so that unnecessary "
+        "dimensions shrank to zero."
     )
     return " ".join(said)

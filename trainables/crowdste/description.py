@@ -69,8 +69,9 @@ def _in_words(settings: Settings) -> str:
     }
     difficulty = " Each object had a difficulty, which made the answers about it noisier."
     return (
-        "It represented each object as a point, and the probability of choosing a pair as the most "
-        f"alike fell with its distance through a {curve} kernel. {workers[settings.ability]}"
+        "It represented each object as a point. The similarity of two objects was a decreasing "
+        f"{curve} function of their distance, and the more similar they were, the more likely a "
+        f"participant was to match them. {workers[settings.ability]}"
         f"{difficulty if settings.difficulty else ''} The model was fitted by penalised maximum "
         "likelihood."
     )

@@ -62,10 +62,10 @@ class CrowdSTE(Family):
         """
         fixed = {**self.quick_model(dimensions, has_workers), "lambda1": 1.0, "lambda2": 3.0}
         fixed |= {"difficulty": True, "scalar_difficulty": True}
-        abilities = "an ability for each participant and " if has_workers else "and "
+        abilities = "an ability parameter for each participant, and " if has_workers else "and "
         return {
-            f"a stochastic triplet embedding with a Student-t kernel (df = {alpha:g}), {abilities}"
-            "a difficulty for each object": [
+            f"a stochastic triplet embedding with a Student-t similarity function "
+            f"(df = {alpha:g}), {abilities}a noise parameter for each object": [
                 fixed | {"alpha": alpha, "lambda0": penalty} for penalty in _REFERENCE_PENALTIES
             ]
             for alpha in _REFERENCE_ALPHAS

@@ -69,8 +69,8 @@ def _in_words(settings: Settings) -> str:
         "table": "",
     }
     said = [
-        f"It represented each object as a point{where}{how[settings.encoder]}. The probability of "
-        "choosing a pair as the most alike fell with its distance."
+        f"It represented each object as a point{where}{how[settings.encoder]}. The closer two "
+        "objects were, the more likely a participant was to match them."
     ]
     if settings.encoder == "features":
         said.append("The similarity of the pair's features also counted.")

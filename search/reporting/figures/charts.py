@@ -41,7 +41,7 @@ def _differences(table: pd.DataFrame, metric: Metric, axes: Axes) -> None:
         axes.plot(row["diff_winner"], at, marker, color=colour, markersize=4.5)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     better = "lower" if metric == "log_loss" else "higher"
-    axes.set_xlabel(f"Test {NAMES[metric]} ({better} is better), with 95% intervals")
+    axes.set_xlabel(f"Difference in test {NAMES[metric]} ({better} is better), with 95% intervals")
     names, briefer = (
         [f"{row['rank']}. {row[column]}" for row in rows] for column in ("description", "variant")
     )

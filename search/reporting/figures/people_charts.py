@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from search.findings.attributes import clear
+from search.findings.attributes import of_each_axis
 from search.findings.people import CARE, OWN, SHUFFLED, in_groups
 from search.findings.tables import Findings
 from search.reporting.figures import maps, panels
@@ -115,8 +115,7 @@ def _label_shares(findings: Findings, axes: Axes) -> None:
 
 def _axis_names(findings: Findings) -> list[str]:
     """Name each axis in use, with the attribute of the objects that explains it best, if any."""
-    explained = clear(findings.attributes[findings.attributes["about"] == "objects"])
-    best = explained.drop_duplicates("finding").set_index("finding")["attribute"]
+    best = of_each_axis(findings.attributes)
     names = (findings.space.axis_name(*key) for key in findings.space.coordinates)
     return [f"{name} ({short(best[name], 18)})" if name in best else name for name in names]
 

@@ -85,7 +85,7 @@ class Strips:
         heading, colours = f"{brief} of variance", [BLUE] * len(self._looks)
         for best in explained[explained["finding"] == name][:1].to_dict("records"):
             column, attribute = findings.object_columns[best["attribute"]], short(best["attribute"])
-            heading += f", follows {attribute} (R² = {best['r2']:.2f})"
+            heading += f", reflects {attribute} (R² = {best['r2']:.2f})"
             brief += f", {attribute}"
             if classes := class_colours(column):
                 colours = [classes[None if pd.isna(each) else each] for each in column]

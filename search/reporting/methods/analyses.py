@@ -6,8 +6,9 @@ from search.findings.space import FEWEST_FOR_TSNE
 from search.findings.tables import Findings
 from search.ranking.comparisons import NAMES
 from search.reporting.methods.references import References
-from search.reporting.sentences.phrases import joined, number
+from search.reporting.sentences.phrases import joined, number, number_of
 from trainables.citations import Citation
+from trainables.stats.care import CARELESS_SHARE
 from trainables.stats.viewpoints import LEAST_OF_GAIN
 
 _TSNE = Citation(
@@ -31,24 +32,25 @@ def paragraphs(run: AnalysedRun, references: References) -> dict[str, list[str]]
         "Number of dimensions": _dimensions(run),
         "Reliability": _split_half(run),
         "Amount of data": _learning_curve(run),
-        "Individual differences": _participants(findings) if run.answers.workers else [],
+        "Individual differences": _differences(findings),
+        "Careless participants": _careless(findings) if run.answers.workers else [],
     }
 
 
 def _embedding(run: AnalysedRun, findings: Findings, references: References) -> list[str]:
     basis = "refitted to all answers" if run.search.refit else "fitted to the training answers"
-    axes = "dimensions" if findings.space.has_own_axes else "principal components"
+    axis = "dimension" if findings.space.has_own_axes else "principal component"
     tsne = ""
     if findings.space.sizes.max() >= FEWEST_FOR_TSNE:
         tsne = f", and in a two-dimensional t-SNE layout{references.cite(_TSNE)}"
     said = [
         f"The objects' coordinates and similarities came from the selected model, {basis}.",
-        f"We plotted the objects along its {axes}{tsne}.",
+        f"We plotted the objects along its {number_of(len(findings.axes), axis)}{tsne}.",
     ]
     names = findings.attributes.query("about == 'objects'")["attribute"].unique().tolist()
     if names and not run.doubt:
         said.append(
-            f"To interpret the {axes}, we regressed each of them on each attribute of the objects "
+            f"To interpret the {axis}s, we regressed each of them on each attribute of the objects "
             f"({joined(names)}), with Holm's correction for multiple tests."
         )
     return said
@@ -58,13 +60,15 @@ def _dimensions(run: AnalysedRun) -> list[str]:
     if run.dimensions is None or run.reported_dimension is None:
         return []
     return [
-        "We estimated the number of dimensions separately from the model selection, by "
-        "cross-validating one reference model on all answers with 1, 2, 3 and more dimensions.",
-        f"This model was {run.dimensions['description'].iloc[0]}.",
-        f"We added dimensions for as long as each lowered the log loss by at least {MARGIN:.0%} of "
-        "the model's total improvement over guessing.",
-        f"We also accepted one last dimension that lowered it by at least {LAST_MARGIN:.1%}, if "
-        "that was more than all later dimensions achieved together.",
+        "The compared models differed in ways that could mimic further dimensions, so we estimated "
+        "the number of dimensions with a single reference model.",
+        f"This was {run.dimensions['description'].iloc[0]}.",
+        f"We cross-validated it on all answers with 1 to {len(run.dimensions)} dimensions, and "
+        "took its total improvement to be the log loss of guessing minus its lowest log loss.",
+        f"We counted dimensions for as long as each contributed at least {MARGIN:.0%} of this "
+        "total.",
+        "The first dimension that fell short was also counted if it contributed at least "
+        f"{LAST_MARGIN:.1%} of the total, and more than all the remaining dimensions together.",
     ]
 
 
@@ -72,7 +76,9 @@ def _split_half(run: AnalysedRun) -> list[str]:
     if not (found := run.manifest.diagnostics.get("stability")):
         return []
     units = "participants" if found["halves"] == "workers" else "answers"
-    model = "the reference model" if found["model"] == "reference" else "the selected model"
+    model = "the selected model"
+    if found["model"] == "reference":
+        model = "the reference model, with the estimated number of dimensions,"
     said = [
         f"We split the {units} at random into two halves, fitted {model} to each half, and "
         "computed Spearman's correlation between the two fits' similarities of the pairs of "
@@ -91,37 +97,45 @@ def _learning_curve(run: AnalysedRun) -> list[str]:
         return []
     return [
         "To project the benefit of more data, we refitted the selected model to an eighth, a "
-        "quarter and half of the training answers, and extrapolated its prediction error "
-        f"({NAMES[run.search.metric]}) on held-out answers."
+        "quarter and half of the training answers, and extrapolated its score "
+        f"({NAMES[run.search.metric]}) on held-out answers. We assumed that each doubling of the "
+        "answers gained a fraction of what the previous doubling had gained, and estimated that "
+        "fraction and its uncertainty from these fits, with a prior around one half."
     ]
 
 
-def _participants(findings: Findings) -> list[str]:
+def _differences(findings: Findings) -> list[str]:
     said = []
     if len(tests := findings.people.tests):
         said.append(
             "To test whether participants weighted the dimensions differently, we predicted each "
-            "participant's held-out answers with their own weights, with the average weights, and "
-            "with another participant's weights. Participants counted as differing if their own "
-            "weights gave a significantly lower log loss than both alternatives."
+            "answer from a fit that had not seen it. We did so with the participant's own weights, "
+            "with the average weights, and with another participant's weights. We concluded that "
+            "the participants differed if, over all answers, their own weights gave a lower log "
+            "loss than both alternatives, with 95% intervals that excluded zero."
         )
     if len(tests) > 3:
         said.append(
-            "We then clustered the participants by their weights, using k-means. The share of the "
-            "individual differences that the clusters accounted for was the improvement in log "
-            "loss from the clusters' weights, divided by that from individual weights. We added "
-            "clusters for as long as each raised this share significantly, and by at least "
-            f"{100 * LEAST_OF_GAIN:.0f} percentage points."
+            "Within each fit, we then clustered the participants by their weights, using k-means, "
+            "and predicted the answers with each cluster's mean weights. We added clusters for as "
+            "long as each lowered the log loss reliably by the same test, and by at least "
+            f"{LEAST_OF_GAIN:.0%} of the improvement that individual weights gave over the average "
+            "weights."
         )
     if names := findings.attributes.query("about == 'workers'")["attribute"].unique().tolist():
         said.append(
-            "We regressed the participants' measures on each of their attributes "
-            f"({joined(names)}), with Holm's correction for multiple tests."
+            f"We tested each attribute of the participants ({joined(names)}) against their "
+            "agreement with the model and any weights and clusters, by linear regression with "
+            "Holm's correction for multiple tests."
         )
+    return said
+
+
+def _careless(findings: Findings) -> list[str]:
     judged = "held-out answers" if findings.is_held_out else "answers"
     return [
-        *said,
-        f"We estimated the share of each participant's {judged} that were random, by comparing "
-        "them with the model's predictions. A participant counted as careless if this share was "
-        "more likely than not to exceed three quarters.",
+        f"In a separate analysis, we treated each participant's {judged} as a mixture of answers "
+        "that followed the model and random clicks, and estimated the proportion of random clicks.",
+        "We flagged a participant as careless if the probability was above 0.5 that this "
+        f"proportion exceeded {CARELESS_SHARE:.0%}. Flagged participants were not excluded.",
     ]

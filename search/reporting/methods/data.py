@@ -50,14 +50,12 @@ def _task(data: DataSummary) -> list[str]:
     if questions:
         said = (
             f"They came from {counted(questions, 'ranking')} of options by their similarity to a "
-            "reference object. We took each pair of options that a ranking ordered as one answer."
+            "given object. We took each pair of options that a ranking ordered as one answer."
         )
     elif data.query == "odd_one_out":
         said = "Each answer named the odd one out of three objects, and so the most alike pair."
     else:
-        said = (
-            "Each answer said which of two objects was more similar to a third, reference object."
-        )
+        said = "Each answer said which of two objects was more similar to a third object."
     reversed_ = "Participants had picked the less similar option, so we reversed their answers."
     return [said, reversed_] if data.question == "less_alike" else [said]
 

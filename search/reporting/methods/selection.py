@@ -100,8 +100,11 @@ def _split(run: AnalysedRun) -> list[str]:
     if run.unit == "object":
         said.append("Every held-out answer showed an object that was kept out of training.")
     else:
-        other = " other" if isinstance(test, OwnRows) else ""
-        said.append(f"In every{other} split of the data, {_answers(run.unit)} stayed together.")
+        parts = (
+            "fold" if isinstance(test, OwnRows) or not run.test_set else "fold, or in the test set"
+        )
+        kept = _answers(run.unit)
+        said.append(f"All {kept} were kept together in one cross-validation {parts}.")
     if run.split.unscored is not None:
         count = int(run.split.unscored.sum())
         said.append(
@@ -140,14 +143,21 @@ def _models(run: AnalysedRun, references: References) -> list[str]:
         f"{'The model was one of the' if len(tried) == 1 else 'The models were'} {joined(kinds)}."
         if kinds
         else "",
+        "Some of them had parameters for individual participants, and others did not."
+        if len({description.models_workers for description in tried}) > 1
+        else "",
     ]
 
 
 def _search(run: AnalysedRun, references: References) -> list[str]:
     """Describe the search, naming a sampler or a pruner only where it had a choice to make."""
     records, search = run.records.values(), run.search
+    counts = Counter(record.proposal.variant for record in records).values()
+    fewest, most = min(counts), max(counts)
+    each = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     said = [
-        f"We tried {len(records):,} configurations of the hyperparameters in all, using "
+        f"We tried {len(records):,} configurations of the hyperparameters"
+        f"{f' ({each} for each model)' if len(counts) > 1 else ''}, using "
         f"Optuna{references.cite(_OPTUNA)} and Ray Tune{references.cite(_TUNE)}."
     ]
     is_exhaustive = len(records) >= sum(variant.size for variant in run.variants)
@@ -166,18 +176,19 @@ def _search(run: AnalysedRun, references: References) -> list[str]:
         said.append("These were all the configurations in the search space.")
     else:
         said.append(f"The configurations were chosen {', and later '.join(samplers)}.")
-    lagged = " or because they lagged behind the same model's best" if search.is_race else ""
+    lagged = ", or by comparison with the same model's best" if search.is_race else ""
     said += [
-        f"We stopped {counted(count, 'unpromising configuration')} early, by "
-        f"{_pruner(name, references)}{lagged}."
+        f"We abandoned {counted(count, 'configuration')} part of the way through, because the "
+        f"scores so far were poor, as judged by {_pruner(name, references)}{lagged}."
         for name, count in (+pruned).items()
     ]
     if failed := sum(record.outcome.state == "failed" for record in records):
         said.append(f"The fits of {counted(failed, 'configuration')} failed.")
     if search.is_race:
         said.append(
-            "Each model was tuned until its validation score had stopped improving. The leading "
-            "models and the standard methods were given more attempts to improve."
+            "We stopped tuning a model once several configurations in a row had not improved its "
+            "validation score. We allowed more of these if it had more hyperparameters, if it was "
+            "close to the best score, or if it was a standard method that served as a baseline."
         )
     if run.has_timed_out:
         said.append("A time limit ended the search.")
@@ -204,7 +215,10 @@ def _sampler(name: str, records: Sequence[Record], run: AnalysedRun, references:
     tpe = f"by the tree-structured Parzen estimator{references.cite(_TPE, after='TPE')}"
     if run.manifest.pilot:
         return f"{start}, and then {tpe}"
-    return f"{tpe}, after {number(STARTUP_TRIALS)} initial configurations of each model"
+    return (
+        f"{tpe}, except that each model's first {number(STARTUP_TRIALS)} were default values, "
+        "random draws or other models' best values"
+    )
 
 
 def _pruner(name: str, references: References) -> str:
@@ -253,6 +267,15 @@ def _evaluation(run: AnalysedRun, references: References) -> list[str]:
         if several:
             said.append(
                 "Two models counted as tied if the interval included zero. We did not correct "
-                "for multiple comparisons."
+                "these intervals for multiple comparisons."
             )
+    if (
+        not run.doubt
+        and run.board.winner.proposal.trial in run.test_scores
+        and run.winner_on_repeats
+    ):
+        said.append(
+            "The noise ceiling was the expected score of a model that knew how often people chose "
+            "each option. We estimated it from repeated questions by empirical Bayes."
+        )
     return said

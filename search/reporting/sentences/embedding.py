@@ -27,21 +27,25 @@ _AGREEMENT = ((0.9, "nearly the same"), (0.7, "broadly the same"), (-math.inf, "
 _REPRODUCED = 0.9
 #: Six objects have this many pairs. Fewer pairs often agree by luck: three do one time in six.
 _FEWEST_PAIRS = 15
-#: An axis is named after an attribute only if that explains this share of its variance.
-_NAMING_R2 = 0.25
 
 
 def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
     headline, *_ = dimensions(run, findings)
+    more = _beyond(run.reported_dimension, findings.model.dimensions)
     halves = reliability(run) if run.manifest.diagnostics.get("stability") else ""
-    return Paragraph(headline, together(meaning(findings), halves))
+    return Paragraph(headline, together(more, meaning(findings), halves))
 
 
-def axis_attributes(findings: Findings) -> dict[str, str]:
-    """Return the attribute that explains each axis best, for the axes that one explains well."""
-    found = attributes.clear(findings.attributes).query("about == 'objects'")
-    best = found[found["r2"] >= _NAMING_R2].drop_duplicates("finding").sort_index()
-    return dict(zip(best["finding"], best["attribute"], strict=True))
+def _beyond(reported: int | None, own: int) -> str:
+    """Explain "enough", and say if the selected model has its `own` number of dimensions."""
+    if reported is None or reported == MOST_DIMENSIONS:
+        return ""
+    said = "More would add little to the predictions"
+    if own == reported:
+        return f"{said}."
+    if own > reported:
+        return f"{said}, although the best model itself uses {number(own)}."
+    return f"{said}, and the best model itself uses only {number(own)}."
 
 
 def ends(findings: Findings, view: int, axis: int) -> str:
@@ -62,20 +66,21 @@ def meaning(findings: Findings) -> str:
             f"The objects fall into {number(len(findings.space.sizes))} sets that no question "
             "connects (connected components), so each set has its own map."
         )
-    if not (named := Counter(axis_attributes(findings).values())):
+    if not (named := Counter(attributes.of_each_axis(findings.attributes).values())):
         widest = findings.axes.iloc[int(findings.axes["share"].argmax())]
         extremes = ends(findings, int(widest["view"]), int(widest["axis"]))
-        return f"In the model's map of the objects, the main dimension {extremes}."
+        return f"The model's main dimension {extremes}."
+    if (total := len(findings.axes)) == 1:
+        return f"The model's only dimension reflects {next(iter(named))}."
     parts = [
-        f"{number(count) if at else number_of(count, 'dimension')} "
-        f"{'reflects' if count == 1 else 'reflect'} {name}"
-        for at, (name, count) in enumerate(named.items())
+        f"{number(count)} {'reflects' if count == 1 else 'reflect'} {name}"
+        for name, count in named.items()
     ]
     rest = ""
-    if (unnamed := len(findings.axes) - named.total()) > 0:
-        other = "The other dimension matches" if unnamed == 1 else "The other dimensions match"
-        rest = f"{other} none of the objects' known attributes."
-    return together(f"In the model's map of the objects, {joined(parts)}.", rest)
+    if unnamed := total - named.total():
+        other = "one matches" if unnamed == 1 else f"{number(unnamed)} match"
+        rest = f"The other {other} none of the objects' known attributes."
+    return together(f"Of the model's {number(total)} dimensions, {joined(parts)}.", rest)
 
 
 def direction(row: Mapping[str, Any]) -> str:
@@ -161,9 +166,13 @@ def _evidence(table: pd.DataFrame, count: int, by_chance: float) -> list[str]:
     gain = by_chance - losses.min()
     if count > 1:
         lost = (losses[count - 1] - losses[count]) / gain
-        said.append(f"With one fewer, a model loses {lost:.1%} of its improvement over guessing.")
+        said.append(
+            f"Dimension {count} still contributes {lost:.1%} of a model's total improvement over "
+            "guessing."
+        )
     if (more := len(losses) - count) and (rest := (losses[count] - losses.min()) / gain):
-        said.append(f"Adding up to {number(more)} more gains only {rest:.1%} in all.")
+        following = "The next one adds" if more == 1 else f"On average, the next {number(more)} add"
+        said.append(f"{following} {rest / more:.1%}.")
     elif more:
         said.append("Further dimensions predict no better.")
     elif count < MOST_DIMENSIONS:

@@ -43,7 +43,7 @@ def verdict(run: AnalysedRun) -> Paragraph:
     if run.doubt:
         return _without_signal(run)
     what = f"It is {described(run, board.winner).phrase}."
-    best = "best" if board.winner is board.ordered[0] else "selected"
+    best = _title(run)
     if not run.test_set or board.winner.proposal.trial not in run.test_scores:
         no_test = (
             "There is no test set, so the models cannot be compared fairly."
@@ -57,6 +57,11 @@ def verdict(run: AnalysedRun) -> Paragraph:
         )
     details = together(what, _against_chance(run), _against_baseline(run), _rivals(run))
     return Paragraph(f"The {best} model {_accuracy(run)}.", details)
+
+
+def _title(run: AnalysedRun) -> str:
+    """Return "best", unless the winner was selected for being simpler than the best model."""
+    return "best" if run.board.winner is run.board.ordered[0] else "selected"
 
 
 def _winning_row(run: AnalysedRun) -> "pd.Series[Any]":
@@ -135,7 +140,7 @@ def _rivals(run: AnalysedRun) -> str:
         return f"{subject} of the {len(signs)} other models {verb}"
 
     return together(
-        f"{models(tied)} about as well." if tied else "",
+        f"{models(tied)} about as well as the {_title(run)} one." if tied else "",
         f"{models(better)} better on the test set, which had no part in the selection."
         if better
         else "",
@@ -173,6 +178,5 @@ def ceiling(run: AnalysedRun) -> str:
         f"On the {found.questions:,} {which} that were repeated, the ceiling for accuracy is "
         f"{estimate(found.accuracy, '.1%')}, and the selected model reaches "
         f"{own['repeated_accuracy']:.1%}. The ceiling for log loss is {estimate(found.log_loss)}, "
-        f"and the selected model reaches {own['repeated_log_loss']:.3f}. A model that knows who "
-        "is answering can do better than the ceiling."
+        f"and the selected model reaches {own['repeated_log_loss']:.3f}."
     )

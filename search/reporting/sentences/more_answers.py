@@ -7,7 +7,6 @@ from search.ranking.comparisons import NAMES
 from search.reporting.sentences.phrases import (
     Paragraph,
     difference,
-    estimate,
     interval_in,
     sign_of,
 )
@@ -24,7 +23,8 @@ def projection(run: AnalysedRun) -> Paragraph:
         return Paragraph("The benefit of more answers was not examined in this run.")
     if (ahead := table[table["projected"]]).empty:
         return Paragraph("The held-out answers are too few to say whether more would help.")
-    return projected_fall(_relative_fall(ahead.iloc[0]))
+    error = "log loss" if run.search.metric == "log_loss" else "the share of wrong predictions"
+    return projected_fall(_relative_fall(ahead.iloc[0]), error)
 
 
 def _relative_fall(row: Any) -> Interval:
@@ -35,7 +35,7 @@ def _relative_fall(row: Any) -> Interval:
     return Interval(scale * change.mean, low, high)
 
 
-def projected_fall(fall: Interval) -> Paragraph:
+def projected_fall(fall: Interval, error: str) -> Paragraph:
     """Put in words the share by which twice the answers are projected to lower the error."""
     if fall.high < _LITTLE:
         headline = "More answers would help little."
@@ -43,16 +43,19 @@ def projected_fall(fall: Interval) -> Paragraph:
         headline = "More answers would help."
     else:
         headline = "It is unclear whether more answers would help."
+    said = "Twice as many answers from the same people are"
     if fall.mean < 0.0005:
-        return Paragraph(headline, "Doubling them is not projected to lower the prediction error.")
+        return Paragraph(headline, f"{said} not projected to lower the prediction error.")
     form = ".0%" if fall.mean >= 0.01 and not 0 < fall.low < 0.01 else ".1%"
-    amount = (
-        estimate(fall, form)
+    interval = (
+        f" (95% interval {fall.low:{form}} to {fall.high:{form}})"
         if fall.low > 0
-        else f"{fall.mean:{form}}, though it could be anything from nothing to {fall.high:{form}}"
+        else f", though the gain could be anything from nothing to {fall.high:{form}}"
     )
     return Paragraph(
-        headline, f"Doubling them is projected to lower the prediction error by about {amount}."
+        headline,
+        f"{said} projected to lower the prediction error ({error}) by about {fall.mean:{form}} of "
+        f"its present value{interval}.",
     )
 
 
@@ -61,9 +64,8 @@ def evidence(run: AnalysedRun) -> list[str]:
         return []
     curve, metric = run.manifest.diagnostics["learning_curve"], run.search.metric
     twice, fourfold = (interval_in(row, "change") for _, row in ahead.iterrows())
-    error = "the log loss" if metric == "log_loss" else f"one minus the {NAMES[metric]}"
     return [
-        f"The prediction error is {error}. The last doubling, from {curve['answers'][-2]:,} to "
+        f"The last doubling, from {curve['answers'][-2]:,} to "
         f"{curve['answers'][-1]:,} training answers, changed the {curve['scored_on']} "
         f"{NAMES[metric]} by {difference(Interval(**curve['gain']))}.",
         f"The projected change is {difference(twice)} for twice as many answers, and "

@@ -101,7 +101,7 @@ def _leanings(findings: Findings) -> pd.DataFrame:
 
     Axes that reflect one attribute are one topic, and so are the unexplained axes of one view.
     """
-    space, named = findings.space, embedding.axis_attributes(findings)
+    space, named = findings.space, attributes.of_each_axis(findings.attributes)
 
     def topic(view: int, axis: int) -> str:
         if (name := space.axis_name(view, axis)) in named or not space.has_common_axes:
@@ -131,10 +131,11 @@ def _clusters(findings: Findings) -> str:
             habit += f" ({row['share']:.0%} of their attention)" if is_ambiguous else ""
         parts.append(f"{row['workers']:,} {habit}")
     said = (
-        f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. These "
-        f"clusters account for {_kept(findings):.0%} of the individual differences"
+        f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. "
+        f"Knowing a participant's cluster improves the predictions {_kept(findings):.0%} as much "
+        "as knowing their individual weights"
     )
-    rough = ", so they are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
+    rough = ", so the clusters are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
     return f"{said}{rough}."
 
 
@@ -156,14 +157,17 @@ def evidence(run: AnalysedRun, findings: Findings) -> list[str]:
     if len(tests := findings.people.tests):
         rows = tests.set_index("viewpoints")
         said.append(
-            "Giving each participant their own weights, in place of the average weights, changes "
-            f"the log loss on {tests['answers'].iloc[0]:,} held-out answers by "
-            f"{difference(interval_in(rows.loc[OWN], 'diff_care'))}. A negative change is an "
-            "improvement. Giving them another participant's weights, in place of their own, "
-            f"changes it by {difference(interval_in(rows.loc[SHUFFLED], 'diff_own'))}."
+            f"Each of {tests['answers'].iloc[0]:,} answers was predicted by a fit that had not "
+            "seen it. Compared with the average weights, a participant's own weights change the "
+            f"log loss by {difference(interval_in(rows.loc[OWN], 'diff_care'))}, where a "
+            "fall is an improvement. Another participant's weights change it by "
+            f"{difference(interval_in(rows.loc[SHUFFLED], 'diff_care'))}."
         )
-    if len(findings.people.sizes) > 1:
-        said.append(f"Their cluster's weights give {_kept(findings):.0%} of the improvement.")
+        if (count := len(findings.people.sizes)) > 1 and in_groups(count + 1) in rows.index:
+            said.append(
+                f"The gain from {number(count + 1)} clusters instead of {number(count)} is too "
+                "small or too uncertain to report them."
+            )
     if findings is run.findings and (between := _gain_on_test(run)) is not None:
         relation = {1: "better than", 0: "about as well as", -1: "worse than"}
         said.append(
@@ -189,7 +193,9 @@ def _relation(findings: Findings, row: Mapping[Any, Any]) -> str:
     """Put a row of `attributes` in words. It names no class, as those are private."""
     what = {attributes.VIEWPOINT: "cluster", "agreement": "agreement with the model"}
     finding, attribute = what.get(row["finding"], row["finding"]), row["attribute"]
-    if named := embedding.axis_attributes(findings).get(finding.removeprefix(attributes.WEIGHT_ON)):
+    if named := attributes.of_each_axis(findings.attributes).get(
+        finding.removeprefix(attributes.WEIGHT_ON)
+    ):
         finding += f" ({named})"
     p_value = "p < 0.001" if row["p_value"] < 0.001 else f"p = {row['p_value']:.3f}"
     if pd.isna(row["r"]):

@@ -39,7 +39,7 @@
     showControl(id, options.length > 1);
   }
 
-  const axisName = (map, axis) => `axis ${axis + 1} (${Math.round(100 * map.shares[axis])}%)`;
+  const axisName = (map, axis) => `axis ${axis + 1}${map.attributes[axis] ? `: ${shortened(map.attributes[axis])}` : ""} (${Math.round(100 * map.shares[axis])}%)`;
 
   /** Another map has other axes, and starts from its widest. */
   const forgetAxes = () => ["across", "up"].forEach((id) => byId(id).replaceChildren());
@@ -171,7 +171,7 @@
       { ...at(row), source: data.images[members[row]], sizex: side * perPixel, sizey: side * perPixel, yanchor: "middle" }
     ));
     const annotations = show !== "names" ? [] : apart(rows, (row) => [7 * nameOf(row).length + 8, 18], perPixel).map((row) => (
-      { ...at(row), text: escaped(nameOf(row)), showarrow: false, yshift: 11, font: { size: 11 }, bgcolor: `${theme("paper")}c0` }
+      { ...at(row), text: escaped(nameOf(row)), showarrow: false, yshift: 11, font: { size: 11 } }
     ));
     return Plotly.react(plot, traces(frames), { ...plot.layout, images, annotations }, CONFIGURATION);
   }
@@ -182,7 +182,7 @@
     const axis = (name, title, values) => {
       const [low, high] = [Math.min(...values), Math.max(...values)], margin = 0.12 * (high - low || 1);
       const range = keepsZoom ? [...plot.layout[name].range] : [low - margin, high + margin];
-      return { title: { text: title }, range, zeroline: false, showticklabels: !isTsne(), showgrid: !isTsne(), gridcolor: theme("shade") };
+      return { title: { text: escaped(title) }, range, zeroline: false, showticklabels: !isTsne(), showgrid: !isTsne(), gridcolor: theme("shade") };
     };
     await Plotly.react(plot, traces(null), {
       xaxis: axis("xaxis", coordinates.titles[0], coordinates.x),

@@ -12,6 +12,7 @@ from sklearn.manifold import TSNE
 from benchmarks import clickers
 from search import results, run
 from search.findings import tables as module
+from search.findings.attributes import of_each_axis
 from search.findings.space import Map
 from search.findings.tables import Findings
 from search.reporting import notices
@@ -129,9 +130,9 @@ def test_the_summary_names_every_axis_that_an_attribute_explains():
     known = {"size": size, "age": age, "hue": hue, "mood": np.array(list("abc"))[mood]}
     findings = of_points(planted + random.normal(0, 0.1, (36, 5)), **known)
     named = ["mood", "size", "mood", "age", "hue"]
-    assert embedding.axis_attributes(findings) == {f"axis {n}": at for n, at in enumerate(named, 1)}
+    assert of_each_axis(findings.attributes) == {f"axis {n}": at for n, at in enumerate(named, 1)}
     assert embedding.meaning(findings).endswith(
-        "two dimensions reflect mood, one reflects size, one reflects age and one reflects hue."
+        "two reflect mood, one reflects size, one reflects age and one reflects hue."
     )
 
 

@@ -101,7 +101,7 @@ def test_the_summary_begins_with_accuracy_and_has_no_code_names(tutorial):
         "guessing gives 50%."
     )
     assert not set(re.findall(r"[\w-]+", summary)) & set(board["variant"])
-    assert not re.search(r"log loss|viewpoint|data\.|=\S|_", summary)
+    assert not re.search(r"viewpoint|data\.|=\S|_", summary)
 
 
 def test_the_methods_cite_what_the_bibtex_holds_and_state_no_result(tutorial):

@@ -10,11 +10,15 @@ from trainables.stats.intervals import Interval
 @pytest.mark.parametrize(
     ("fall", "headline", "amount"),
     [
-        ((0.06, 0.03, 0.09), "More answers would help.", "6% (95% interval 3% to 9%)."),
+        (
+            (0.06, 0.03, 0.09),
+            "More answers would help.",
+            "6% of its present value (95% interval 3% to 9%).",
+        ),
         (
             (0.02, 0.004, 0.04),
             "More answers would help little.",
-            "2.0% (95% interval 0.4% to 4.0%).",
+            "2.0% of its present value (95% interval 0.4% to 4.0%).",
         ),
         ((0.013, -0.001, 0.03), "More answers would help little.", "from nothing to 3%."),
         ((0.06, -0.01, 0.2), "It is unclear whether more answers would help.", "nothing to 20%."),
@@ -22,7 +26,7 @@ from trainables.stats.intervals import Interval
     ],
 )
 def test_more_answers_are_said_to_help_only_if_the_interval_excludes_zero(fall, headline, amount):
-    said = more_answers.projected_fall(Interval(*fall))
+    said = more_answers.projected_fall(Interval(*fall), "log loss")
     assert (said.headline, amount in said.details) == (headline, True)
 
 

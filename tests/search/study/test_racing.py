@@ -153,7 +153,7 @@ def test_a_race_that_is_cut_short_goes_on_and_one_that_has_ended_stays(
     assert "up to 720 trials" in said
     assert f"Trials  {count}/{count}" in said
     assert "time limit" not in said
-    assert "until its validation score had stopped improving" in tt.load(out).methods()
+    assert "in a row had not improved its validation score" in tt.load(out).methods()
     scorings = json.loads((out / "run.json").read_text())["test_scorings"]
     for source in ([space, "--out", out], [out]):
         assert f"this run has finished, with {count} trials" in search(source=source)[1]
