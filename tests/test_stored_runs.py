@@ -84,7 +84,7 @@ def test_it_gets_todays_tables_and_report_and_keeps_its_scores_and_model(stored)
         kept = then.columns.drop(bounds)
         pd.testing.assert_frame_equal(now[kept], then[kept])
     assert results.load(folder).leaderboard()["diff_winner_low"].notna().all()
-    assert "What is the space?" in (folder / "report.html").read_text()
+    assert "How are the objects arranged?" in (folder / "report.html").read_text()
     assert export.main([str(folder), "--trial=0", "--out", str(stored / "export")]) == 0
     assert len(results.load(folder, stored / "export").similarities())
 

@@ -63,9 +63,9 @@ def test_parameters_that_have_pooled_are_shown_as_one_value_and_rank_nobody():
     assert set(workers["pooled"]) == {"ability"}
     assert workers[["ability_low", "ability_high"]].isna().all(axis=None)
     assert workers.sort_values("rank")["agreement"].is_monotonic_decreasing
-    assert participants.caveats(findings) == [
-        "The model does not tell the participants apart by their ability."
-    ]
+    not_held_out, pooled = participants.caveats(findings)
+    assert "the answers that its model was fitted to" in not_held_out
+    assert pooled == "The model does not tell the participants apart by their ability."
 
 
 def test_lapses_pool_in_a_crowd_without_any_while_its_abilities_stay_individual():
