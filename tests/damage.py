@@ -135,7 +135,7 @@ class Bench:
         return self._search("--check")[0], lambda said: said.splitlines()[-1]
 
     def _report(self):
-        return report.main([str(self.run)]), lambda said: said.splitlines()[:2]
+        return report.main([str(self.run)]), lambda said: said.splitlines()[0]
 
     def _search(self, *more):
         status = run.main([str(self._place / "space.yaml"), "--out", str(self.run), *more])
@@ -153,7 +153,7 @@ class Bench:
 
 
 def _verdict(said):
-    return re.search(r"(?s)\nWinner .*? by chance", said)[0]
+    return re.search(r"(?s)\nWinner .*?\nMap ", said)[0]
 
 
 def _is_result(line):

@@ -72,7 +72,7 @@ def test_the_manuals_notebook_goes_from_a_frame_to_a_map(tmp_path):
     outputs = [each for cell in notebook.cells for each in cell.get("outputs", ())]
     pages = "".join(each.get("data", {}).get("text/html", "") for each in outputs)
     assert '<progress value="24" max="24">' in pages
-    assert " is selected: " in pages
+    assert "The best model predicts" in pages
     pictures = [
         each["data"]["image/png"] for each in outputs if "image/png" in each.get("data", {})
     ]

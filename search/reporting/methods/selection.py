@@ -55,7 +55,11 @@ _DEFINITIONS = {
     "model's most probable option matched the majority's answer.",
 }
 #: The answers that a split or an interval keeps together, by the kind of cluster.
-_CLUSTERS = {"triplet": "about the same three objects", "worker": "from the same participant"}
+_CLUSTERS = {
+    "triplet": "about the same three objects",
+    "worker": "from the same participant",
+    "question": "to the same question",
+}
 
 
 def paragraphs(run: AnalysedRun, references: References) -> dict[str, list[str]]:

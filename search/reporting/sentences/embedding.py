@@ -123,12 +123,25 @@ def reliability(run: AnalysedRun) -> str:
     word = next(word for least, word in _AGREEMENT if round(correlation, 2) >= least)
     interval = ""
     if found["low"] is not None:
-        interval = f", 95% interval {found['low']:.2f} to {found['high']:.2f}"
+        interval = (
+            f" on average, and {found['low']:.2f} to {found['high']:.2f} in 95% of such splits"
+        )
     warning = ", so the map is not yet reliable" if word == _AGREEMENT[-1][1] else ""
     return (
         f"Two random halves of the {units} give {word} similarities between the objects "
         f"(Spearman's ρ = {correlation:.2f}{interval}){warning}."  # noqa: RUF001
     )
+
+
+def own_reliability(run: AnalysedRun) -> str:
+    """Give the selected model's figure, if the `reliability` is that of the reference model."""
+    found = run.manifest.diagnostics.get("stability")
+    if run.doubt or not found or found["model"] == "winner" or found["pairs"] < _FEWEST_PAIRS:
+        return ""
+    said = f"That figure is for a simple reference model, over {number(found['splits'])} splits."
+    if (own := found["winner_correlation"]) is None:
+        return said
+    return f"{said} The selected model was fitted to one split, and gave {own:.2f}."
 
 
 def dimensions(run: AnalysedRun, findings: Findings) -> list[str]:

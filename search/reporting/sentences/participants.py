@@ -182,7 +182,9 @@ def relations(findings: Findings) -> list[str]:
     """Name the participants' attributes that are related to how they answer, and in which way."""
     if (table := findings.attributes.query("about == 'workers'")).empty:
         return []
-    rows = attributes.clear(table).to_dict("records")
+    # A preference weights a whole view, so the rows for that view's axes repeat each other.
+    table = table.assign(finding=table["finding"].str.replace(r", axis \d+$", "", regex=True))
+    rows = attributes.clear(table).drop_duplicates(["finding", "attribute"]).to_dict("records")
     said = [_relation(findings, row) for row in rows[:_MOST_RELATIONS]]
     if len(rows) > _MOST_RELATIONS:
         said.append(f"attributes.csv has {number(len(rows) - _MOST_RELATIONS)} more.")

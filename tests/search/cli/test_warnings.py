@@ -145,9 +145,9 @@ def test_a_run_of_the_less_alike_records_its_strays_and_predicts_the_right_way(
     data = (stored := AnalysedRun(run)).data
     assert (data.skipped, len(data.stray_rows)) == ({"stray": 1}, 1)
     assert "line 1502" in data.stray_rows[0]
-    paragraph = methods(stored).paragraph
+    paragraph = methods(stored).text
     assert "we reversed their answers" in paragraph
-    assert "skipped (1 invalid row)" in paragraph
+    assert "do not include 1 invalid row" in paragraph
     for file, picked in ((own, "less"), (write(TABLE.to_csv(index=False), "plain.csv"), "more")):
         assert predict.main([str(run), str(file), "--out", str(out)]) == 0
         assert pd.read_parquet(out)["choice"].tolist() == TABLE["choice"].tolist()
@@ -166,7 +166,7 @@ def test_a_run_of_rankings_is_split_and_judged_by_question(write, tmp_path):
     stored = AnalysedRun(run)
     assert stored.rows.groupby("from_question")["fold"].nunique().tolist() == [1] * 200
     assert len(set(stored.test_set.kinds["question"])) == 40
-    assert "200 rankings" in (paragraph := methods(stored).paragraph)
-    assert "split by question" in paragraph
+    assert "200 rankings" in (paragraph := methods(stored).text)
+    assert "answers to the same question were kept together" in paragraph
     assert predict.main([str(run), str(own), "--out", str(out)]) == 0
     assert pd.read_parquet(out)["choice"].tolist() == [f"b{at // 2 % 5}" for at in range(400)]

@@ -68,7 +68,7 @@ def test_custom_models_are_ranked_and_a_faulty_one_fails_alone(searched):
     page = prose_of(searched / "run" / "report.html")
     assert "raised ValueError: as asked" in page
     assert "set an embedding_ of the shape (10,)" in page
-    assert "the estimator Scaling from the module lab_code" in found.methods()
+    assert "The estimator Scaling came from the module lab_code" in found.methods()
 
 
 def test_the_run_holds_tensors_and_none_of_the_code(searched):

@@ -124,8 +124,9 @@ def test_the_run_says_what_the_model_found(study):
     assert {"weight_2_high", "lapse_low", "ability", "p_careless"} < set(found.workers())
     back = (axes["reproducibility"] > 0.9).sum()
     page = (study.run / "report.html").read_text()
-    assert f"{back} of {len(axes)} came back under another seed" in page
-    assert "The objects had 3 features." in page
+    assert "a fit from another random start. It is above 0.9 for every axis." in page
+    assert back == len(axes)
+    assert "The objects were described by 3 features." in page
     assert found.plot_map().get_title("left") == "The two widest axes"
     drawn = found.plot_map().collections[0].get_offsets()
     np.testing.assert_allclose(np.sort(drawn, axis=0), np.sort(objects[["x1", "x2"]], axis=0))

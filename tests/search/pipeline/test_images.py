@@ -1,6 +1,7 @@
 """Searches with images, names and labels, and embedding new images."""
 
 import json
+import re
 import shutil
 import time
 from contextlib import redirect_stdout, suppress
@@ -229,7 +230,7 @@ def test_collapsed_views_are_in_the_tables_and_the_terminal(write, tmp_path, cap
         "data: {path: one.csv}\nsplit: {folds: 1}\nspace: {multiview: {encoder: table, epochs: 10}}"
     )
     assert run.main([str(write(text, "space.yaml")), "--out", str(tmp_path / "run")]) == 0
-    assert "Note    multiview-2: Views collapsed" in capsys.readouterr().out
+    assert re.search("Note .*: Views collapsed", capsys.readouterr().out)
     for name in ("leaderboard.csv", "trials.csv"):
         assert pd.read_csv(tmp_path / "run" / name)["warning"][0].startswith("Views collapsed")
 

@@ -169,9 +169,9 @@ def test_the_gain_is_that_on_the_pilots_own_test_answers(study, monkeypatch):
     undrawn_figures(monkeypatch)
     assert report.main([str(study.folder / "second")]) == 0
     page = html.unescape(prose_of(study.folder / "second" / "report.html"))
-    assert f"predicts better than the pilot's: on the pilot's {len(tested)} test answers" in page
+    assert f"predicts better than the pilot's. On the pilot's {len(tested)} test answers" in page
     assert "The study continued a pilot of" in page
-    assert "They were chosen by a local search from the pilot's best." in page
+    assert "configurations were chosen by a local search from the pilot's best." in page
 
 
 def test_each_variant_starts_from_its_best_trial_in_the_pilot(study):

@@ -75,10 +75,11 @@ def test_the_terminal_shows_progress_leaderboard_and_files_and_nothing_of_ray(fi
 
 
 def test_the_leaderboard_is_each_variants_best_complete_trial(finished):
-    board, trials = (pd.read_csv(finished[1] / name) for name in ("leaderboard.csv", "trials.csv"))
-    assert ",".join(board.columns[:12]) == (
-        "rank,selected,variant,family,trial,trials,val_log_loss,val_log_loss_se,val_accuracy,"
-        "test_log_loss,test_accuracy,seconds"
+    names = "leaderboard", "trials"
+    board, trials = (pd.read_parquet(finished[1] / f"{name}.parquet") for name in names)
+    assert ",".join(board.columns[:10]) == (
+        "rank,description,variant,selected,test_accuracy,test_log_loss,tie_winner,val_log_loss,"
+        "trials,hyperparameters"
     )
     assert trials["trial"].tolist() == list(range(60))
     assert set(trials["state"]) == {"complete", "pruned"}
@@ -227,7 +228,7 @@ def test_a_single_hold_out_tests_the_validated_model_and_one_slot_is_repeatable(
     assert main(arguments(finished[0], "--out", str(tmp_path / "two"), *options)) == 0
     one, two = (pd.read_csv(tmp_path / name / "trials.csv") for name in ("one", "two"))
     pd.testing.assert_frame_equal(*(each.drop(columns=["seconds", "node"]) for each in (one, two)))
-    for row in pd.read_csv(tmp_path / "one" / "leaderboard.csv").to_dict("records"):
+    for row in pd.read_parquet(tmp_path / "one" / "leaderboard.parquet").to_dict("records"):
         scored, fold = refit(tmp_path / "one", row, ["train"])
         assert row["val_log_loss"] == pytest.approx(-scored[fold == "0", 0].mean(), abs=1e-5)
         assert row["test_log_loss"] == pytest.approx(-scored[fold == "test", 0].mean(), abs=1e-5)

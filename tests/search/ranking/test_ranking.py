@@ -239,10 +239,10 @@ def test_a_real_map_is_stable_and_one_of_random_answers_is_not(search, write, ca
     assert real["learning_curve"]["scores"][-1] == pytest.approx(
         read(run.parent / "real", "leaderboard")["test_log_loss"][0]
     )
-    assert "is stable" in about_real
+    assert "nearly the same similarities" in about_real
     assert "not shown to be better" not in about_real
     assert "No model is shown to beat chance" in about_noise
-    assert "The map is" not in about_noise
+    assert "random halves" not in about_noise
 
 
 @pytest.mark.parametrize("refit", [True, False])

@@ -100,7 +100,7 @@ def test_a_job_from_submission_over_a_lost_head_to_its_leaderboard(
     assert pd.read_csv(laptop / "trials.csv")["trial"].tolist() == list(range(budget))
     assert copied.items() < outcomes(laptop).items()
     assert pd.read_csv(laptop / "leaderboard.csv")["test_log_loss"].notna().all()
-    assert "is selected" in (laptop / "report.html").read_text()
+    assert "The best model predicts" in (laptop / "report.html").read_text()
     manifest = json.loads((laptop / "run.json").read_text())
     assert manifest["spec"]["data"]["path"] == [str(laptop.parents[1] / "answers.csv")]
     # In a process of its own, which has not imported Ray under the guard of the tests.

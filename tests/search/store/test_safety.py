@@ -306,7 +306,7 @@ def test_redone_fits_that_differ_replace_only_what_was_lost(copy, monkeypatch, l
     assert search(copy) == 0
     sources = ("predictions.parquet", "best/model.safetensors")
     assert [name for name in sources if contents(copy)[name] != before[name]] == [lost]
-    assert json.loads((copy / "run.json").read_text())["notices"][-1].endswith(f"first: {lost}.")
+    assert json.loads((copy / "run.json").read_text())["notices"][-1].endswith(f"fits: {lost}.")
 
 
 def test_an_older_run_refuses_the_predictions_of_other_rows(tmp_path, capsys):
