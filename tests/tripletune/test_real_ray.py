@@ -77,7 +77,8 @@ def test_the_manuals_notebook_goes_from_a_frame_to_a_map(tmp_path):
         each["data"]["image/png"] for each in outputs if "image/png" in each.get("data", {})
     ]
     assert [base64.b64decode(each)[1:4] for each in pictures] == [b"PNG"] * 2
-    assert [each["text"] for each in outputs if each["output_type"] == "stream"] == []
+    (printed,) = (each["text"] for each in outputs if each["output_type"] == "stream")
+    assert (printed.count("\n"), "Notice: No features of the objects" in printed) == (2, True)
 
 
 def test_interrupting_the_kernel_loses_nothing_and_the_same_call_resumes(tmp_path):

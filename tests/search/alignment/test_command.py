@@ -59,7 +59,10 @@ def test_the_command_writes_what_the_library_returns(folder, capsys):
     assert HOSTILE not in page + result._repr_html_()
     assert all(f'id="{part}"' in page for part in ("verdict", "alignment", "gains", "methods"))
     assert (folder / "out" / "methods.txt").read_text() == result.methods()
-    assert all(words in result.methods() for words in ("Gower", "both workers and objects", "[3]"))
+    assert all(
+        words in result.methods()
+        for words in ("Gower", "both participants and objects", "(Cameron et al., 2011)")
+    )
     assert (folder / "out" / "figures" / "alignment.pdf").read_bytes().startswith(b"%PDF")
 
     axes, table = result.plot(), result.table()

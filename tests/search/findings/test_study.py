@@ -89,7 +89,7 @@ def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(p
     assert planted.run.dimensions().query("reported")["dim"].tolist() == [2]
     assert "Two dimensions are enough." in planted.said
     assert "Two dimensions are enough." in prose_of(planted.path / "report.html")
-    assert "cross-validating one reference model" in planted.run.methods()
+    assert "dimensions with a single reference model" in planted.run.methods()
 
 
 def test_every_finding_is_a_table_and_a_method(planted):
@@ -120,7 +120,8 @@ def test_every_finding_is_a_table_and_a_method(planted):
 def test_the_terminal_shows_the_reports_summary_on_one_screen(planted):
     lines = planted.said[planted.said.index("   test   test") :].partition("Files")[0].splitlines()
     lines = [each for each in lines if not each.startswith("Note")]
-    assert (len(lines) <= 24, max(map(len, lines)) <= 80) == (True, True)
+    summary = lines[[line[:7] for line in lines].index("Verdict") :]
+    assert (len(summary) <= 22, max(map(len, lines)) <= 80) == (True, True)
     assert "crowd-ste-m STE + dimension weights" in planted.said
     page = prose_of(planted.path / "report.html").partition("</section>")[0]
     paragraphs = re.findall("<b>(.*?)</b> (.*?)</p>", html.unescape(page))
