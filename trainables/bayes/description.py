@@ -60,12 +60,12 @@ def _phrase(settings: Settings) -> str:
 def _in_words(settings: Settings) -> str:
     said = [
         "It gave each object non-negative values on a few dimensions. The larger the dot product "
-        "of two objects' values was, the more likely a participant was to match them."
+        "of two objects' values was, the more likely a participant was to judge them alike."
         if settings.sparse
         else "It represented each object as a point. The similarity of two objects was a "
         "decreasing Student-t function of their distance, and the more similar they were, the more "
-        "likely a participant was to match them. Each object had a parameter for how noisy the "
-        "answers about it were.",
+        "likely a participant was to judge them alike. Each object had a parameter for how noisy "
+        "the answers about it were.",
         {
             "none": "All participants were assumed to answer alike.",
             "scalar": "Each participant had an ability parameter, which set how consistent their "

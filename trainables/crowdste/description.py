@@ -71,7 +71,7 @@ def _in_words(settings: Settings) -> str:
     return (
         "It represented each object as a point. The similarity of two objects was a decreasing "
         f"{curve} function of their distance, and the more similar they were, the more likely a "
-        f"participant was to match them. {workers[settings.ability]}"
+        f"participant was to judge them alike. {workers[settings.ability]}"
         f"{difficulty if settings.difficulty else ''} The model was fitted by penalised maximum "
         "likelihood."
     )

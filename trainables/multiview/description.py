@@ -70,7 +70,7 @@ def _in_words(settings: Settings) -> str:
     }
     said = [
         f"It represented each object as a point{where}{how[settings.encoder]}. The closer two "
-        "objects were, the more likely a participant was to match them."
+        "objects were, the more likely a participant was to judge them alike."
     ]
     if settings.encoder == "features":
         said.append("The similarity of the pair's features also counted.")

@@ -60,15 +60,15 @@ def _dimensions(run: AnalysedRun) -> list[str]:
     if run.dimensions is None or run.reported_dimension is None:
         return []
     return [
-        "The compared models differed in ways that could mimic further dimensions, so we estimated "
-        "the number of dimensions with a single reference model.",
+        "A flexible model's other parameters could do the work of a dimension, so we estimated the "
+        "number of dimensions with a single reference model, in which we varied that number.",
         f"This was {run.dimensions['description'].iloc[0]}.",
         f"We cross-validated it on all answers with 1 to {len(run.dimensions)} dimensions, and "
         "took its total improvement to be the log loss of guessing minus its lowest log loss.",
         f"We counted dimensions for as long as each contributed at least {MARGIN:.0%} of this "
         "total.",
-        "The first dimension that fell short was also counted if it contributed at least "
-        f"{LAST_MARGIN:.1%} of the total, and more than all the remaining dimensions together.",
+        f"The first dimension that fell short of {MARGIN:.0%} was also counted if it contributed "
+        f"at least {LAST_MARGIN:.1%} of the total, and more than all later dimensions together.",
     ]
 
 
@@ -100,7 +100,7 @@ def _learning_curve(run: AnalysedRun) -> list[str]:
         "quarter and half of the training answers, and extrapolated its score "
         f"({NAMES[run.search.metric]}) on held-out answers. We assumed that each doubling of the "
         "answers gained a fraction of what the previous doubling had gained, and estimated that "
-        "fraction and its uncertainty from these fits, with a prior around one half."
+        "fraction and its uncertainty from these fits, with a prior centred on one half."
     ]
 
 
@@ -136,6 +136,7 @@ def _careless(findings: Findings) -> list[str]:
     return [
         f"In a separate analysis, we treated each participant's {judged} as a mixture of answers "
         "that followed the model and random clicks, and estimated the proportion of random clicks.",
-        "We flagged a participant as careless if the probability was above 0.5 that this "
-        f"proportion exceeded {CARELESS_SHARE:.0%}. Flagged participants were not excluded.",
+        "We flagged a participant as careless if it was more likely than not that over "
+        f"{CARELESS_SHARE:.0%} of their answers were random.",
+        "Flagged participants were not excluded.",
     ]

@@ -191,8 +191,8 @@ def _search(run: AnalysedRun, references: References) -> list[str]:
     if search.is_race:
         said.append(
             "We stopped tuning a model once several configurations in a row had not improved its "
-            "validation score. We allowed more of these if it had more hyperparameters, if it was "
-            "close to the best score, or if it was a standard method that served as a baseline."
+            "validation score. We waited longer before stopping for models that had more "
+            "hyperparameters, scored close to the best model, or served as baselines."
         )
     if run.has_timed_out:
         said.append("A time limit ended the search.")
@@ -220,8 +220,8 @@ def _sampler(name: str, records: Sequence[Record], run: AnalysedRun, references:
     if run.manifest.pilot:
         return f"{start}, and then {tpe}"
     return (
-        f"{tpe}, except that each model's first {number(STARTUP_TRIALS)} were default values, "
-        "random draws or other models' best values"
+        f"{tpe}, except that up to {number(STARTUP_TRIALS)} initial configurations of each model "
+        "were default values, random draws or other models' best values"
     )
 
 
@@ -279,7 +279,9 @@ def _evaluation(run: AnalysedRun, references: References) -> list[str]:
         and run.winner_on_repeats
     ):
         said.append(
-            "The noise ceiling was the expected score of a model that knew how often people chose "
-            "each option. We estimated it from repeated questions by empirical Bayes."
+            "The noise ceiling was the best score that was possible from knowing the population's "
+            "choice proportions for each question, but not who was answering. Models of individual "
+            "participants could therefore exceed it. We estimated it from repeated questions by "
+            "empirical Bayes."
         )
     return said

@@ -185,7 +185,7 @@ def _evidence(table: pd.DataFrame, count: int, by_chance: float) -> list[str]:
         )
     if (more := len(losses) - count) and (rest := (losses[count] - losses.min()) / gain):
         following = "The next one adds" if more == 1 else f"On average, the next {number(more)} add"
-        said.append(f"{following} {rest / more:.1%}.")
+        said.append(f"{following} {rest / more:.1%}{'' if more == 1 else ' each'}.")
     elif more:
         said.append("Further dimensions predict no better.")
     elif count < MOST_DIMENSIONS:

@@ -1,6 +1,5 @@
 """How the participants differ: in what they attend to, and in how carefully they answer."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from search.findings.tables import Findings
 from search.reporting.sentences import embedding
 from search.reporting.sentences.phrases import (
     Paragraph,
+    capitalised,
     difference,
     interval_in,
     joined,
@@ -33,7 +33,6 @@ _RULED_OUT = 0.1
 _MOST_OF_GAIN = 0.75
 #: A cluster is near the average if none of its shares of attention is this far above the crowd's.
 _NEAR_AVERAGE = 0.05
-_MOST_RELATIONS = 6
 
 
 def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
@@ -120,7 +119,6 @@ def _leanings(findings: Findings) -> pd.DataFrame:
 
 def _clusters(findings: Findings) -> str:
     table, parts = _leanings(findings), []
-    is_ambiguous = table["topic"][table["excess"] >= _NEAR_AVERAGE].duplicated().any()
     for row in table.to_dict("records"):
         relies, is_near = ("relies", "is") if row["workers"] == 1 else ("rely", "are")
         if row["excess"] < _NEAR_AVERAGE and row["share"] <= 0.5:
@@ -128,14 +126,14 @@ def _clusters(findings: Findings) -> str:
         else:
             how = "mostly" if row["share"] > 0.5 else "more than the others"
             habit = f"{relies} {how} on {row['topic']}"
-            habit += f" ({row['share']:.0%} of their attention)" if is_ambiguous else ""
+            habit += f" ({row['share']:.0%} of their attention)"
         parts.append(f"{row['workers']:,} {habit}")
     said = (
         f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. "
-        f"Knowing a participant's cluster improves the predictions {_kept(findings):.0%} as much "
-        "as knowing their individual weights"
+        f"The clusters capture {_kept(findings):.0%} of the gain in prediction that comes from "
+        "giving each participant their own weights"
     )
-    rough = ", so the clusters are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
+    rough = ", so they are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
     return f"{said}{rough}."
 
 
@@ -148,6 +146,7 @@ def attention(findings: Findings) -> list[str]:
         f"{row['share']:.0%} of its attention to {row['topic']}, against {row['crowd']:.0%} on "
         "average."
         for row in _leanings(findings).to_dict("records")
+        if row["excess"] >= _NEAR_AVERAGE
     ]
 
 
@@ -178,38 +177,32 @@ def evidence(run: AnalysedRun, findings: Findings) -> list[str]:
     return said
 
 
-def relations(findings: Findings) -> list[str]:
-    """Name the participants' attributes that are related to how they answer, and in which way."""
+def relations(findings: Findings) -> list[dict[Any, Any]] | None:
+    """Return the clear relations of the participants' attributes, or None if they have none.
+
+    Each row of `attributes` gains its `measure` and its `direction` in words.
+    """
     if (table := findings.attributes.query("about == 'workers'")).empty:
-        return []
+        return None
     # A preference weights a whole view, so the rows for that view's axes repeat each other.
     table = table.assign(finding=table["finding"].str.replace(r", axis \d+$", "", regex=True))
     rows = attributes.clear(table).drop_duplicates(["finding", "attribute"]).to_dict("records")
-    said = [_relation(findings, row) for row in rows[:_MOST_RELATIONS]]
-    if len(rows) > _MOST_RELATIONS:
-        said.append(f"attributes.csv has {number(len(rows) - _MOST_RELATIONS)} more.")
-    return said or ["None of the participants' attributes is shown to relate to their answers."]
+    words = {attributes.VIEWPOINT: "cluster", "agreement": "agreement with the model"}
+    for axis, attribute in attributes.of_each_axis(findings.attributes).items():
+        words[attributes.WEIGHT_ON + axis] = f"{attributes.WEIGHT_ON}{axis} ({attribute})"
+    for row in rows:
+        row["measure"] = capitalised(words.get(row["finding"], row["finding"]))
+        row["direction"] = _direction(row["r"], findings.worker_columns[row["attribute"]])
+    return rows
 
 
-def _relation(findings: Findings, row: Mapping[Any, Any]) -> str:
-    """Put a row of `attributes` in words. It names no class, as those are private."""
-    what = {attributes.VIEWPOINT: "cluster", "agreement": "agreement with the model"}
-    finding, attribute = what.get(row["finding"], row["finding"]), row["attribute"]
-    if named := attributes.of_each_axis(findings.attributes).get(
-        finding.removeprefix(attributes.WEIGHT_ON)
-    ):
-        finding += f" ({named})"
-    p_value = "p < 0.001" if row["p_value"] < 0.001 else f"p = {row['p_value']:.3f}"
-    if pd.isna(row["r"]):
-        return f"Participants' {finding} varies with {attribute} (R² = {row['r2']:.2f}, {p_value})."
-    if pd.api.types.is_numeric_dtype(findings.worker_columns[attribute]):
-        how = f"{'rises' if row['r'] > 0 else 'falls'} with {attribute}"
-    else:
-        how = (
-            f"is {'higher' if row['r'] > 0 else 'lower'} for the value of {attribute} that comes "
-            "second in the alphabet"
-        )
-    return f"Participants' {finding} {how} (r = {row['r']:+.2f}, {p_value})."
+def _direction(r: float, attribute: "pd.Series[Any]") -> str:
+    """Put a correlation's sign in words. No class is named, as participants' values are private."""
+    if pd.isna(r):
+        return "varies"
+    if pd.api.types.is_numeric_dtype(attribute):
+        return "rises with it" if r > 0 else "falls with it"
+    return f"higher in its {'second' if r > 0 else 'first'} class"
 
 
 def undecided(workers: pd.DataFrame) -> "pd.Series[bool]":

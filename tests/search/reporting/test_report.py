@@ -219,6 +219,7 @@ def test_a_browser_shows_it_without_an_error_or_a_request(request, opened, which
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator("script").count() == 4
     assert page.locator("#bold, i, u, img:not([src^='data:'])").count() == 0
+    assert re.findall(r"[a-z)]\.[A-Z]\w+", page.inner_text("body")) == []  # No lost space.
     if which == "hostile":
         assert all(HOSTILE[key] in page.inner_text("body") for key in ("o00", "o01", "o02", "w00"))
 
