@@ -103,6 +103,7 @@ def test_the_layouts_and_recipes_give_the_answers_that_they_show(open_page):
         "Several rows for a question": one,
         "Questions in a second table": one,
         "Votes for the odd one": ["car dog cat", *["cat dog car"] * 2],
+        "A line for each worker": ["car cow cat 1", "cat dog car 1", "dog cat car 2"],
         "Label Studio": ["cat dog car 1"],
         "Anchors that are paths": ["cat dog car"],
     }
