@@ -22,7 +22,7 @@ def accuracy_row(board: pd.DataFrame) -> dict[str, str]:
     crowd = board[board["family"] == "crowdste"].iloc[0]
     return {"Winner": f"`{winner['variant']}`"} | {
         heading: f"{row['test_log_loss']:.3f} ({row['test_accuracy']:.1%})"
-        + " *" * bool(row["tie_winner"] and row is not winner)
+        + " *" * bool(row["tie_winner"] and not row["selected"])
         for heading, row in (
             ("Winner's score", winner),
             ("Best Crowd-(t)STE", crowd),

@@ -40,7 +40,7 @@ def _beyond(reported: int | None, own: int) -> str:
     """Explain "enough", and say if the selected model has its `own` number of dimensions."""
     if reported is None or reported == MOST_DIMENSIONS:
         return ""
-    said = "More would add little to the predictions"
+    said = "Each further dimension would add little to the predictions"
     if own == reported:
         return f"{said}."
     if own > reported:
@@ -121,15 +121,14 @@ def reliability(run: AnalysedRun) -> str:
             "too few pairs of objects to compare."
         )
     word = next(word for least, word in _AGREEMENT if round(correlation, 2) >= least)
-    interval = ""
-    if found["low"] is not None:
-        interval = (
-            f" on average, and {found['low']:.2f} to {found['high']:.2f} in 95% of such splits"
-        )
+    interval, form = "", ".2f"
+    if (low := found["low"]) is not None:
+        form = ".3f" if round(low, 2) == round(found["high"], 2) else form
+        interval = f" on average, and {low:{form}} to {found['high']:{form}} in 95% of such splits"
     warning = ", so the map is not yet reliable" if word == _AGREEMENT[-1][1] else ""
     return (
         f"Two random halves of the {units} give {word} similarities between the objects "
-        f"(Spearman's ρ = {correlation:.2f}{interval}){warning}."  # noqa: RUF001
+        f"(Spearman's ρ = {correlation:{form}}{interval}){warning}."  # noqa: RUF001
     )
 
 
