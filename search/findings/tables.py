@@ -227,6 +227,11 @@ class Findings:
         return pooled_values(self.own.get("workers", pd.DataFrame()))
 
     @property
+    def is_judged_by_own_weights(self) -> bool:
+        """Whether `care` scores a worker under their own weights, and not the average worker's."""
+        return bool(self.people.viewpoints) and _judged_as_themselves(self.model)
+
+    @property
     def worker_traits(self) -> list[WorkerTrait]:
         """The model's traits in which the workers differ."""
         return [trait for trait in worker_traits(self.model) if trait.column not in self.pooled]

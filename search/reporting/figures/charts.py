@@ -125,7 +125,7 @@ def _learning_curve(run: AnalysedRun, table: pd.DataFrame, axes: Axes) -> None:
     axes.set(xscale="log", xlabel="Training answers")
     part = run.manifest.diagnostics["learning_curve"]["scored_on"]
     by_chance = chance(run.answers, metric)
-    axes.set_ylabel(f"{sentence_case(part)} {NAMES[metric]} (chance:\u00a0{by_chance:.3f})")
+    axes.set_ylabel(f"{sentence_case(part)} {NAMES[metric]} (chance: {by_chance:.3f})")
     axes.set_xticks(sizes, [f"{each:,}" for each in sizes])
     axes.xaxis.set_minor_locator(NullLocator())
     panels.legend_below(axes)

@@ -49,7 +49,7 @@ def tree(findings: Findings, looks: pd.DataFrame) -> list[Picture]:
 
 def _tree(findings: Findings, looks: pd.DataFrame, component: int, axes: Axes) -> None:
     members, classes = findings.space.members(component), maps.telling_classes(findings, 0, [0])
-    axes.set_xlabel("Mean dissimilarity (-log\u00a0similarity)")
+    axes.set_xlabel("Mean dissimilarity (-log similarity)")
     dendrogram = Dendrogram(
         axes,
         findings.space.tree(component),

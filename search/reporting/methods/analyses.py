@@ -1,6 +1,7 @@
 """The methods' paragraphs on the findings: dimensions, reliability and individual differences."""
 
 from search.analysis import AnalysedRun
+from search.findings import attributes
 from search.findings.dimensions import LAST_MARGIN, MARGIN
 from search.findings.space import FEWEST_FOR_TSNE
 from search.findings.tables import Findings
@@ -33,6 +34,7 @@ def paragraphs(run: AnalysedRun, references: References) -> dict[str, list[str]]
         "Reliability": _split_half(run),
         "Amount of data": _learning_curve(run),
         "Individual differences": _differences(findings),
+        "Participants' attributes": _attributes(findings),
         "Careless participants": _careless(findings) if run.answers.workers else [],
     }
 
@@ -60,15 +62,15 @@ def _dimensions(run: AnalysedRun) -> list[str]:
     if run.dimensions is None or run.reported_dimension is None:
         return []
     return [
-        "A flexible model's other parameters could do the work of a dimension, so we estimated the "
-        "number of dimensions with a single reference model, in which we varied that number.",
+        "We estimated the number of dimensions separately from the model selection, by varying it "
+        "in a single reference model.",
         f"This was {run.dimensions['description'].iloc[0]}.",
         f"We cross-validated it on all answers with 1 to {len(run.dimensions)} dimensions, and "
         "took its total improvement to be the log loss of guessing minus its lowest log loss.",
         f"We counted dimensions for as long as each contributed at least {MARGIN:.0%} of this "
         "total.",
-        f"The first dimension that fell short of {MARGIN:.0%} was also counted if it contributed "
-        f"at least {LAST_MARGIN:.1%} of the total, and more than all later dimensions together.",
+        "To avoid missing a weak final dimension, we counted one more if it contributed at least "
+        f"{LAST_MARGIN:.1%} of the total, and more than all later dimensions together.",
     ]
 
 
@@ -117,25 +119,42 @@ def _differences(findings: Findings) -> list[str]:
     if len(tests) > 3:
         said.append(
             "Within each fit, we then clustered the participants by their weights, using k-means, "
-            "and predicted the answers with each cluster's mean weights. We added clusters for as "
-            "long as each lowered the log loss reliably by the same test, and by at least "
-            f"{LEAST_OF_GAIN:.0%} of the improvement that individual weights gave over the average "
-            "weights."
-        )
-    if names := findings.attributes.query("about == 'workers'")["attribute"].unique().tolist():
-        said.append(
-            f"We tested each attribute of the participants ({joined(names)}) against their "
-            "agreement with the model and any weights and clusters, by linear regression with "
-            "Holm's correction for multiple tests."
+            "and predicted the answers with each cluster's mean weights. We added a cluster if it "
+            "lowered the log loss compared with one cluster fewer, with a 95% interval that "
+            f"excluded zero. The fall also had to be at least {LEAST_OF_GAIN:.0%} of the "
+            "improvement that individual weights gave over the average weights."
         )
     return said
 
 
-def _careless(findings: Findings) -> list[str]:
-    judged = "held-out answers" if findings.is_held_out else "answers"
+def _attributes(findings: Findings) -> list[str]:
+    rows = findings.attributes.query("about == 'workers'")
+    if rows.empty:
+        return []
+    measures = ["their agreement (the share of their answers that the model predicted)"]
+    if rows["finding"].str.startswith(attributes.WEIGHT_ON).any():
+        measures.insert(0, "the rank of their weight on each dimension")
+    if rows["finding"].eq(attributes.VIEWPOINT).any():
+        measures.insert(0, "their cluster")
     return [
-        f"In a separate analysis, we treated each participant's {judged} as a mixture of answers "
-        "that followed the model and random clicks, and estimated the proportion of random clicks.",
+        f"We described the participants by {joined(measures)}.",
+        f"We regressed {'each of these measures' if measures[1:] else 'this measure'} on each of "
+        f"their attributes ({joined(rows['attribute'].unique().tolist())}), with Holm's correction "
+        "for multiple tests.",
+    ]
+
+
+def _careless(findings: Findings) -> list[str]:
+    whom = (
+        "somebody with their preferences"
+        if findings.is_judged_by_own_weights
+        else "the average participant"
+    )
+    unseen = ["Each prediction came from a fit that had not seen that answer."]
+    return [
+        "We treated each participant's answers as a mixture of random clicks and answers that "
+        f"followed the selected model's predictions for {whom}.",
+        *(unseen if findings.is_held_out else []),
         "We flagged a participant as careless if it was more likely than not that over "
         f"{CARELESS_SHARE:.0%} of their answers were random.",
         "Flagged participants were not excluded.",

@@ -40,12 +40,12 @@ def _beyond(reported: int | None, own: int) -> str:
     """Explain "enough", and say if the selected model has its `own` number of dimensions."""
     if reported is None or reported == MOST_DIMENSIONS:
         return ""
-    said = "Each further dimension would add little to the predictions"
     if own == reported:
-        return f"{said}."
-    if own > reported:
-        return f"{said}, although the best model itself uses {number(own)}."
-    return f"{said}, and the best model itself uses only {number(own)}."
+        return "Each further dimension would add little to the predictions."
+    return (
+        "This number comes from a separate, simpler model, in which each further dimension adds "
+        f"little to the predictions. The best model uses {number(own)}."
+    )
 
 
 def ends(findings: Findings, view: int, axis: int) -> str:

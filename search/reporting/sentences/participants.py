@@ -1,5 +1,6 @@
 """How the participants differ: in what they attend to, and in how carefully they answer."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -37,7 +38,9 @@ _NEAR_AVERAGE = 0.05
 
 def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
     headline, details = differences(run, findings)
-    return Paragraph(headline, together(details, careless(findings.care)))
+    related = [*dict.fromkeys(row["attribute"] for row in relations(findings) or ())]
+    relation = f"How participants answer is related to their {joined(related)}." if related else ""
+    return Paragraph(headline, together(details, relation, careless(findings.care)))
 
 
 def differences(run: AnalysedRun, findings: Findings) -> Paragraph:
@@ -98,7 +101,8 @@ def _kept(findings: Findings) -> float:
 def _leanings(findings: Findings) -> pd.DataFrame:
     """Return each cluster's `topic`, on which its `share` of attention most exceeds the `crowd`'s.
 
-    Axes that reflect one attribute are one topic, and so are the unexplained axes of one view.
+    Axes that reflect one attribute are one topic, and so are the unexplained axes of one view. The
+    topic has a `position` among the cluster's topics, from 0 for the `main` one.
     """
     space, named = findings.space, attributes.of_each_axis(findings.attributes)
 
@@ -114,24 +118,37 @@ def _leanings(findings: Findings) -> pd.DataFrame:
     table["crowd"] = table["share"] / table["weight"]
     sums = table.groupby(["viewpoint", "workers", "topic"])[["share", "crowd"]].sum().reset_index()
     sums["excess"] = sums["share"] - sums["crowd"]
+    by_share = sums.sort_values("share", ascending=False).groupby("viewpoint")
+    sums["position"], sums["main"] = by_share.cumcount(), by_share["topic"].transform("first")
     return sums.sort_values("excess").groupby("viewpoint").last().reset_index()
 
 
+def _habit(row: Mapping[Any, Any]) -> str:
+    """Say what a cluster attends to, from its row of `_leanings`, with its size as the subject."""
+    rely, give, are = ("relies", "gives", "is") if row["workers"] == 1 else ("rely", "give", "are")
+    if row["share"] > 0.5:
+        return f"{rely} mostly on {row['topic']}"
+    if row["excess"] < _NEAR_AVERAGE:
+        return f"{are} close to the average"
+    if row["position"] == 0:
+        return f"{rely} on {row['topic']} more than on anything else"
+    if row["position"] == 1:
+        return f"{rely} on both {row['main']} and {row['topic']}"
+    return f"{give} more weight to {row['topic']} than the others do"
+
+
 def _clusters(findings: Findings) -> str:
-    table, parts = _leanings(findings), []
-    for row in table.to_dict("records"):
-        relies, is_near = ("relies", "is") if row["workers"] == 1 else ("rely", "are")
-        if row["excess"] < _NEAR_AVERAGE and row["share"] <= 0.5:
-            habit = f"{is_near} close to the average"
-        else:
-            how = "mostly" if row["share"] > 0.5 else "more than the others"
-            habit = f"{relies} {how} on {row['topic']}"
-            habit += f" ({row['share']:.0%} of their attention)"
-        parts.append(f"{row['workers']:,} {habit}")
+    rows = _leanings(findings).to_dict("records")
+    habits = [*map(_habit, rows)]
+    parts = [
+        f"{row['workers']:,} {habit}"
+        + (f" ({row['share']:.0%})" if habits.count(habit) > 1 and row["share"] > 0.5 else "")
+        for row, habit in zip(rows, habits, strict=True)
+    ]
     said = (
         f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. "
-        f"The clusters capture {_kept(findings):.0%} of the gain in prediction that comes from "
-        "giving each participant their own weights"
+        f"For predicting answers, these clusters give {_kept(findings):.0%} of the benefit of "
+        "modelling each participant's own weights"
     )
     rough = ", so they are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
     return f"{said}{rough}."
