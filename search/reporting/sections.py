@@ -80,7 +80,9 @@ def of_model(run: AnalysedRun, findings: Findings) -> tuple[Pictures, dict[str, 
         pictures["workers"] = people_charts.workers(
             workers, traits, chance(run.answers, "accuracy")
         )
-        facts["workers"] = _ranking(workers.assign(undecided=participants.undecided(workers)))
+        facts["workers"] = _ranking(
+            workers.assign(undecided=participants.undecided(workers)), first=workers["careless"]
+        )
         facts["weights"] = _weights(findings)
     return pictures, facts
 
@@ -125,6 +127,9 @@ def _calibration(run: AnalysedRun) -> tuple[str, pd.DataFrame] | None:
     return None if scores["p_predicted"].isna().any() else (part, charts.calibration_bins(scores))
 
 
-def _ranking(table: pd.DataFrame) -> Ranking:
-    table = table.sort_values(["group", "rank"], kind="stable")
+def _ranking(table: pd.DataFrame, first: "pd.Series[bool] | bool" = False) -> Ranking:
+    """Sort a table by component and rank, after any rows that are marked to come `first`."""
+    table = table.assign(first=first).sort_values(
+        ["first", "group", "rank"], ascending=[False, True, True], kind="stable"
+    )
     return Ranking(table[:_MOST_ROWS].to_dict("records"), len(table))

@@ -26,7 +26,7 @@ def same_run(path: Path, wanted: Manifest) -> Manifest | None:
     if stored.finished:
         history.read_trials(path, stored)  # It raises if only run.json is from another run.
     raise InputError(
-        f"{path}: holds another run than this, by its {MANIFEST} ({'; '.join(found)}). It is left "
+        f"{path}: holds another run, according to its {MANIFEST} ({'; '.join(found)}). It is left "
         "as it is. For this search, choose another --out. To resume that run: tripletune run "
         f"{shlex.quote(str(path))}"
     )

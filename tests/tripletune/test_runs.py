@@ -86,6 +86,12 @@ def colours_by_id(run, axes):
     return pd.Series(map(matplotlib.colors.to_hex, dots.get_facecolors()), ids).sort_index()
 
 
+def test_colour_codes_are_drawn_as_those_colours(run):
+    codes = {number: ["#ff0000", "#ffff00"][number % 2] for number in range(1, 13)}
+    axes = run.plot_map(color=codes, labels=False)
+    assert (colours_by_id(run, axes).to_dict(), axes.get_legend()) == (codes, None)
+
+
 def test_a_map_is_coloured_by_classes_given_by_id_and_can_drop_its_labels(run):
     parity = pd.Series({each: ["even", "odd"][each % 2] for each in range(20, 1, -1)}, name="kind")
     axes = run.plot_map(color=parity, labels=False)

@@ -53,7 +53,11 @@ def _phrase(settings: Settings) -> str:
         "weights": " in which each participant weights the dimensions differently",
     }
     features = ", informed by the objects' features," if settings.features else ""
-    name = "a sparse Bayesian embedding" if settings.sparse else "a Bayesian embedding"
+    name = (
+        "a Bayesian embedding with sparse, non-negative coordinates"
+        if settings.sparse
+        else "a Bayesian embedding"
+    )
     return f"{name}{features}{workers[settings.ability]}".removesuffix(",")
 
 
@@ -64,8 +68,8 @@ def _in_words(settings: Settings) -> str:
         if settings.sparse
         else "It represented each object as a point. The similarity of two objects was a "
         "decreasing Student-t function of their distance, and the more similar they were, the more "
-        "likely a participant was to judge them alike. Each object had a parameter for how noisy "
-        "the answers about it were.",
+        "likely a participant was to judge them alike. Each object had a parameter "
+        "that added noise to the answers to every question that showed it.",
         {
             "none": "All participants were assumed to answer alike.",
             "scalar": "Each participant had an ability parameter, which set how consistent their "

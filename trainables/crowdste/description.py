@@ -67,7 +67,7 @@ def _in_words(settings: Settings) -> str:
         "matrix": "Each participant had a matrix that stretched the embedding, which set both how "
         "consistent their answers were and how much each direction counted for them.",
     }
-    difficulty = " Each object had a difficulty, which made the answers about it noisier."
+    difficulty = " Each object had a parameter that added noise to the questions that showed it."
     return (
         "It represented each object as a point. The similarity of two objects was a decreasing "
         f"{curve} function of their distance, and the more similar they were, the more likely a "

@@ -235,8 +235,9 @@ class Run(RunTables):
             Two of the axes in use, such as (1, 4). The default is the two widest.
         color
             A column of `data.objects`, "difficulty" or "answers", or else a series or mapping from
-            object ids to values. Classes get a legend, and numbers a colour bar. False draws one
-            colour. The default is the column of classes that best explains the two axes, if any.
+            object ids to values. Classes get a legend, and numbers a colour bar. Values such as
+            "#ff0000" are used as the colours, and False draws one colour. The default is the column
+            of classes that best explains the two axes, if any.
         labels
             Whether objects get their names or images. A small map labels as many as fit legibly.
         ax
@@ -332,7 +333,7 @@ def _colour_column(findings: Findings, color: object) -> pd.Series[Any]:
         if color not in columns:
             raise InputError(
                 f"color: the objects have no column {quoted(color)}. They have {listing(columns)}. "
-                "Any other values can be given as a series or mapping by object id."
+                "Add columns with data.objects, or give a series or mapping by object id."
             )
         return columns[color]
     if not isinstance(color, Mapping | pd.Series):

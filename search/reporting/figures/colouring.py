@@ -36,7 +36,12 @@ def is_quantity(column: "pd.Series[Any]") -> bool:
 
 
 def colour_by(axes: Axes, column: "pd.Series[Any]") -> list[str]:
-    """Return a colour for each value of a column, and add the legend or colour bar."""
+    """Return a colour for each value of a column, and add the legend or colour bar.
+
+    Values such as "#ff0000" are the colours themselves, and get no legend.
+    """
+    if column.dropna().astype(str).str.fullmatch("#[0-9a-fA-F]{6}").all():
+        return [GREY if pd.isna(value) else value for value in column]
     if is_quantity(column):
         return _by_quantity(axes, column)
     counts = column.astype(object).value_counts(sort=False).sort_values(ascending=False)

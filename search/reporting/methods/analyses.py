@@ -67,10 +67,10 @@ def _dimensions(run: AnalysedRun) -> list[str]:
         f"This was {run.dimensions['description'].iloc[0]}.",
         f"We cross-validated it on all answers with 1 to {len(run.dimensions)} dimensions, and "
         "took its total improvement to be the log loss of guessing minus its lowest log loss.",
-        f"We counted dimensions for as long as each contributed at least {MARGIN:.0%} of this "
-        "total.",
-        "To avoid missing a weak final dimension, we counted one more if it contributed at least "
-        f"{LAST_MARGIN:.1%} of the total, and more than all later dimensions together.",
+        "We added dimensions one at a time, for as long as each lowered the log loss by at least "
+        f"{MARGIN:.0%} of this total.",
+        "To avoid missing a weak final dimension, we then added one more if its gain was at least "
+        f"{LAST_MARGIN:.1%} of the total, and larger than the summed gain of the remaining ones.",
     ]
 
 
@@ -118,11 +118,12 @@ def _differences(findings: Findings) -> list[str]:
         )
     if len(tests) > 3:
         said.append(
-            "Within each fit, we then clustered the participants by their weights, using k-means, "
-            "and predicted the answers with each cluster's mean weights. We added a cluster if it "
-            "lowered the log loss compared with one cluster fewer, with a 95% interval that "
-            f"excluded zero. The fall also had to be at least {LEAST_OF_GAIN:.0%} of the "
-            "improvement that individual weights gave over the average weights."
+            "In each cross-validation fold, we then clustered the participants by their weights, "
+            "using k-means, and predicted the answers with each cluster's mean weights. Starting "
+            "from one cluster, we added clusters for as long as each lowered the log loss "
+            "significantly. Each reduction also had to be at least "
+            f"{LEAST_OF_GAIN:.0%} of the improvement that individual weights gave over the average "
+            "weights."
         )
     return said
 
@@ -131,31 +132,34 @@ def _attributes(findings: Findings) -> list[str]:
     rows = findings.attributes.query("about == 'workers'")
     if rows.empty:
         return []
-    measures = ["their agreement (the share of their answers that the model predicted)"]
+    outcomes = ["their agreement with the model"]
     if rows["finding"].str.startswith(attributes.WEIGHT_ON).any():
-        measures.insert(0, "the rank of their weight on each dimension")
+        outcomes.append("their weight on each dimension (as a rank among the participants)")
     if rows["finding"].eq(attributes.VIEWPOINT).any():
-        measures.insert(0, "their cluster")
+        outcomes.append("their membership of each cluster (0 or 1)")
     return [
-        f"We described the participants by {joined(measures)}.",
-        f"We regressed {'each of these measures' if measures[1:] else 'this measure'} on each of "
-        f"their attributes ({joined(rows['attribute'].unique().tolist())}), with Holm's correction "
-        "for multiple tests.",
+        f"We used each attribute of the participants ({joined([*rows['attribute'].unique()])}) as "
+        f"the predictor in linear regressions of {joined(outcomes)}, with Holm's correction for "
+        "multiple tests.",
+        "Agreement was the share of a participant's answers that matched the prediction for "
+        f"{_typical(findings)}.",
     ]
 
 
+def _typical(findings: Findings) -> str:
+    """Say whose predictions a participant's answers were compared with."""
+    if findings.is_judged_by_own_weights:
+        return "somebody with their preferences"
+    return "the average participant"
+
+
 def _careless(findings: Findings) -> list[str]:
-    whom = (
-        "somebody with their preferences"
-        if findings.is_judged_by_own_weights
-        else "the average participant"
-    )
     unseen = ["Each prediction came from a fit that had not seen that answer."]
     return [
         "We treated each participant's answers as a mixture of random clicks and answers that "
-        f"followed the selected model's predictions for {whom}.",
+        f"followed the selected model's predictions for {_typical(findings)}.",
         *(unseen if findings.is_held_out else []),
         "We flagged a participant as careless if it was more likely than not that over "
         f"{CARELESS_SHARE:.0%} of their answers were random.",
-        "Flagged participants were not excluded.",
+        "This flag did not remove anybody from the data that we analysed.",
     ]

@@ -17,7 +17,7 @@ _SCREENS = {
     "min_answers": "gave fewer than {:,} answers",
 }
 _REASONS = {
-    "listed": "by name",
+    "listed": "individually [state your reason]",
     "too fast": "for speed",
     "one-sided": "for favouring one side",
     "failed checks": "for failed attention checks",

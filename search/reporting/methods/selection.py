@@ -180,10 +180,10 @@ def _search(run: AnalysedRun, references: References) -> list[str]:
         said.append("These were all the configurations in the search space.")
     else:
         said.append(f"The configurations were chosen {', and later '.join(samplers)}.")
-    lagged = ", or by comparison with the same model's best" if search.is_race else ""
+    lagged = " or against the same model's best configuration so far" if search.is_race else ""
     said += [
-        f"We abandoned {counted(count, 'configuration')} part of the way through, because the "
-        f"scores so far were poor, as judged by {_pruner(name, references)}{lagged}."
+        f"We abandoned {counted(count, 'configuration')} before their validation was complete, "
+        f"because their first scores were poor, as judged by {_pruner(name, references)}{lagged}."
         for name, count in (+pruned).items()
     ]
     if failed := sum(record.outcome.state == "failed" for record in records):

@@ -12,6 +12,7 @@ from search.findings import attributes
 from search.findings.dimensions import MOST_DIMENSIONS
 from search.findings.tables import Findings
 from search.ranking.comparisons import chance
+from search.reporting.sentences import models
 from search.reporting.sentences.phrases import (
     NO_SIGNAL,
     Paragraph,
@@ -31,20 +32,22 @@ _FEWEST_PAIRS = 15
 
 def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
     headline, *_ = dimensions(run, findings)
-    more = _beyond(run.reported_dimension, findings.model.dimensions)
+    model = f"{models.title(run)} model"
+    more = _beyond(run.reported_dimension, findings.model.dimensions, model)
     halves = reliability(run) if run.manifest.diagnostics.get("stability") else ""
-    return Paragraph(headline, together(more, meaning(findings), halves))
+    return Paragraph(headline, together(more, meaning(findings, model), halves))
 
 
-def _beyond(reported: int | None, own: int) -> str:
+def _beyond(reported: int | None, own: int, model: str) -> str:
     """Explain "enough", and say if the selected model has its `own` number of dimensions."""
     if reported is None or reported == MOST_DIMENSIONS:
         return ""
     if own == reported:
-        return "Each further dimension would add little to the predictions."
+        return "Any further dimension would add little to the predictions."
     return (
-        "This number comes from a separate, simpler model, in which each further dimension adds "
-        f"little to the predictions. The best model uses {number(own)}."
+        f"In a simple model that is used to count dimensions, each one beyond {number(reported)} "
+        f"barely improves the predictions. The map in this report comes from the {model}, which "
+        f"keeps {number(own)}."
     )
 
 
@@ -57,7 +60,7 @@ def ends(findings: Findings, view: int, axis: int) -> str:
     return f'is highest for "{highest}"'
 
 
-def meaning(findings: Findings) -> str:
+def meaning(findings: Findings, model: str = "model") -> str:
     """Say which attributes the dimensions reflect, or else which objects the main one separates."""
     if findings.axes.empty:
         return "The model tells no objects apart."
@@ -69,9 +72,9 @@ def meaning(findings: Findings) -> str:
     if not (named := Counter(attributes.of_each_axis(findings.attributes).values())):
         widest = findings.axes.iloc[int(findings.axes["share"].argmax())]
         extremes = ends(findings, int(widest["view"]), int(widest["axis"]))
-        return f"The model's main dimension {extremes}."
+        return f"The {model}'s largest dimension {extremes}."
     if (total := len(findings.axes)) == 1:
-        return f"The model's only dimension reflects {next(iter(named))}."
+        return f"The {model}'s only dimension reflects {next(iter(named))}."
     parts = [
         f"{number(count)} {'reflects' if count == 1 else 'reflect'} {name}"
         for name, count in named.items()
@@ -80,7 +83,7 @@ def meaning(findings: Findings) -> str:
     if unnamed := total - named.total():
         other = "one matches" if unnamed == 1 else f"{number(unnamed)} match"
         rest = f"The other {other} none of the objects' known attributes."
-    return together(f"Of the model's {number(total)} dimensions, {joined(parts)}.", rest)
+    return together(f"Of the {model}'s {number(total)} dimensions, {joined(parts)}.", rest)
 
 
 def direction(row: Mapping[str, Any]) -> str:
@@ -140,7 +143,7 @@ def own_reliability(run: AnalysedRun) -> str:
     said = f"That figure is for a simple reference model, over {number(found['splits'])} splits."
     if (own := found["winner_correlation"]) is None:
         return said
-    return f"{said} The selected model was fitted to one split, and gave {own:.2f}."
+    return f"{said} For the selected model, a single split gave {own:.2f}."
 
 
 def dimensions(run: AnalysedRun, findings: Findings) -> list[str]:

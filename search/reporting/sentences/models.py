@@ -43,7 +43,7 @@ def verdict(run: AnalysedRun) -> Paragraph:
     if run.doubt:
         return _without_signal(run)
     what = f"It is {described(run, board.winner).phrase}."
-    best = _title(run)
+    best = title(run)
     if not run.test_set or board.winner.proposal.trial not in run.test_scores:
         no_test = (
             "There is no test set, so the models cannot be compared fairly."
@@ -59,7 +59,7 @@ def verdict(run: AnalysedRun) -> Paragraph:
     return Paragraph(f"The {best} model {_accuracy(run)}.", details)
 
 
-def _title(run: AnalysedRun) -> str:
+def title(run: AnalysedRun) -> str:
     """Return "best", unless the winner was selected for being simpler than the best model."""
     return "best" if run.board.winner is run.board.ordered[0] else "selected"
 
@@ -140,7 +140,7 @@ def _rivals(run: AnalysedRun) -> str:
         return f"{subject} of the {len(signs)} other models {verb}"
 
     return together(
-        f"{models(tied)} about as well as the {_title(run)} one." if tied else "",
+        f"{models(tied)} about as well as the {title(run)} one." if tied else "",
         f"{models(better)} better on the test set, which had no part in the selection."
         if better
         else "",

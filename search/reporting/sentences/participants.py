@@ -38,8 +38,11 @@ _NEAR_AVERAGE = 0.05
 
 def summary(run: AnalysedRun, findings: Findings) -> Paragraph:
     headline, details = differences(run, findings)
-    related = [*dict.fromkeys(row["attribute"] for row in relations(findings) or ())]
-    relation = f"How participants answer is related to their {joined(related)}." if related else ""
+    rows = [row for row in relations(findings) or () if row["finding"] != "agreement"]
+    related = [*dict.fromkeys(row["attribute"] for row in rows)]
+    relation = ""
+    if related and findings.people.differ:
+        relation = f"What participants attend to varies with their {joined(related)}."
     return Paragraph(headline, together(details, relation, careless(findings.care)))
 
 
@@ -147,10 +150,10 @@ def _clusters(findings: Findings) -> str:
     ]
     said = (
         f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. "
-        f"For predicting answers, these clusters give {_kept(findings):.0%} of the benefit of "
-        "modelling each participant's own weights"
+        "Predictions improve when each participant has their own weights instead of everybody's "
+        f"average. Using their cluster's average gives {_kept(findings):.0%} of that improvement"
     )
-    rough = ", so they are only a rough summary" if _kept(findings) < _MOST_OF_GAIN else ""
+    rough = ", so people also differ within a cluster" if _kept(findings) < _MOST_OF_GAIN else ""
     return f"{said}{rough}."
 
 

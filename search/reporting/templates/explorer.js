@@ -209,7 +209,7 @@
       const hint = (IS_TOUCH
         ? "Tap an object, or search for it, to see its neighbours. The buttons above the map zoom and pan, and the house shows all."
         : "Click an object, or search for it, to see its neighbours. Escape clears the selection. Drag to zoom in, and double-click to see all.")
-        + (data.images ? " Images are moved apart, with lines to their true positions. Show dots to see those alone." : "");
+        + (data.images ? " Images are moved apart, with lines to their true positions. To see only the positions, choose dots under Show." : "");
       const said = !typed ? hint : matches.length ? `${matches.length} objects match. Enter selects the first.` : "No object matches.";
       return panel.replaceChildren(element("p", said), element("ul", ...matches.slice(0, MOST_MATCHES).map((object) => objectButton(object))));
     }

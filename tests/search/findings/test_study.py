@@ -64,7 +64,7 @@ def test_the_viewpoints_are_the_planted_ones_and_go_with_the_workers_school(plan
     assert planted.run.viewpoint_weights().groupby("viewpoint")["workers"].max().tolist() == [14, 6]
     page = prose_of(planted.path / "report.html")
     assert "form two clusters: 14 rely mostly on side, and 6 rely mostly on size." in page
-    assert "How participants answer is related to their school." in page
+    assert "What participants attend to varies with their school." in page
     assert "with individual weights predicts better than the best model without" in page
     cells = re.sub("<.*?>", " ", page)
     signs = re.findall(r"Weight on axis \d \((\w+)\) +school +higher in its (\w+) class", cells)

@@ -303,8 +303,8 @@ def _resemblance(names: Sequence[str]) -> tuple[str, list[str], list[str]]:
     said = f"the header ({listing(telling, 40)}) fits no known layout"
     for layout in LAYOUTS:
         if len(absent := {name for name in layout.columns[:4] if not header.has(name)}) == 1:
-            lack = f'it lacks "{absent.pop()}" of {listing(dict.fromkeys(layout.columns[:4]))}'
-            return f"{said}: {lack}", telling, []
+            needed = listing(dict.fromkeys(layout.columns[:4]))
+            return f'{said}: of the columns {needed}, it lacks "{absent.pop()}"', telling, []
     return said, telling, []
 
 
