@@ -70,7 +70,8 @@ def _dimensions(run: AnalysedRun) -> list[str]:
         "We added dimensions one at a time, for as long as each lowered the log loss by at least "
         f"{MARGIN:.0%} of this total.",
         "To avoid missing a weak final dimension, we then added one more if its gain was at least "
-        f"{LAST_MARGIN:.1%} of the total, and larger than the summed gain of the remaining ones.",
+        f"{LAST_MARGIN:.1%} of the total, and larger than the combined gain of all dimensions "
+        f"after it, up to dimension {len(run.dimensions)}.",
     ]
 
 
@@ -125,6 +126,8 @@ def _differences(findings: Findings) -> list[str]:
             f"{LEAST_OF_GAIN:.0%} of the improvement that individual weights gave over the average "
             "weights."
         )
+    if len(findings.people.sizes) > 1:
+        said.append("The reported clusters came from the weights of the final fit.")
     return said
 
 
@@ -156,7 +159,8 @@ def _typical(findings: Findings) -> str:
 def _careless(findings: Findings) -> list[str]:
     unseen = ["Each prediction came from a fit that had not seen that answer."]
     return [
-        "We treated each participant's answers as a mixture of random clicks and answers that "
+        "In an analysis that was separate from the model's own parameters, we treated each "
+        "participant's answers as a mixture of random clicks and answers that "
         f"followed the selected model's predictions for {_typical(findings)}.",
         *(unseen if findings.is_held_out else []),
         "We flagged a participant as careless if it was more likely than not that over "

@@ -278,10 +278,13 @@ def _evaluation(run: AnalysedRun, references: References) -> list[str]:
         and run.board.winner.proposal.trial in run.test_scores
         and run.winner_on_repeats
     ):
+        repeated = "several participants had answered"
+        if len(run.answers.workers) < 2:
+            repeated = "had been asked more than once"
         said.append(
             "The noise ceiling was the best score that was possible from knowing the population's "
             "choice proportions for each question, but not who was answering. Models of individual "
-            "participants could therefore exceed it. We estimated it from repeated questions by "
-            "empirical Bayes."
+            "participants could therefore exceed it. We estimated the ceiling by empirical Bayes, "
+            f"from held-out questions that {repeated}."
         )
     return said

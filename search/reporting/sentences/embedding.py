@@ -45,9 +45,9 @@ def _beyond(reported: int | None, own: int, model: str) -> str:
     if own == reported:
         return "Any further dimension would add little to the predictions."
     return (
-        f"In a simple model that is used to count dimensions, each one beyond {number(reported)} "
-        f"barely improves the predictions. The map in this report comes from the {model}, which "
-        f"keeps {number(own)}."
+        f"Report {number(reported)}: in a simple model that is used only to count dimensions, more "
+        f"barely improve the predictions. The map has {number(own)}, because it comes from the "
+        f"{model}, which was chosen for its predictions alone."
     )
 
 

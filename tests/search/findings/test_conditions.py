@@ -125,7 +125,7 @@ def test_the_command_names_the_objects_that_moved_and_python_agrees(folder, tmp_
     assert "<b>old and =new differed" in capsys.readouterr().out
     page = prose_of(tmp_path / "report.html")
     assert "<b>old" not in page
-    assert (page.count("<td>yes</td>"), "o object moved" in page) == (len(result["moved"]), False)
+    assert (page.count(">yes</td>"), "o object moved" in page) == (len(result["moved"]), False)
     assert "Moved more than" in (tmp_path / "figures" / "maps.svg").read_text()
     assert set(pd.read_csv(tmp_path / "maps.csv")["condition"]) == {"<b>old", "'=new"}
     assert {path.name for path in tmp_path.glob("figures/maps.*")} == {"maps.svg", "maps.pdf"}
@@ -161,7 +161,7 @@ def test_the_page_and_its_figures_say_when_no_object_moved(folder, tmp_path):
     tt.load(folder / "run").compare("day", permutations=19, out=tmp_path)
     page = prose_of(tmp_path / "report.html")
     assert "<b>No object moved by more than chance allows.</b>" in page
-    assert page.count("<td>no</td>") == 15
+    assert page.count(">no</td>") == 15
     for name in ("maps", "shifts"):
         figure = (tmp_path / "figures" / f"{name}.svg").read_text()
         assert "no object moved" in figure

@@ -91,7 +91,7 @@ def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(p
     assert planted.run.dimensions().query("reported")["dim"].tolist() == [2]
     assert "Two dimensions are enough." in planted.said
     assert "Two dimensions are enough." in prose_of(planted.path / "report.html")
-    assert "dimensions with a single reference model" in planted.run.methods()
+    assert "varying it in a single reference model" in planted.run.methods()
 
 
 def test_every_finding_is_a_table_and_a_method(planted):
