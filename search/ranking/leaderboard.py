@@ -93,7 +93,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     # A hyperparameter that may be a word or a number, such as alpha, has a column of text.
     mixed = [name for name in table.filter(regex="^params_") if table[name].dtype == "string"]
     return table.assign(
-        **{name: table[name].map(number) for name in table.select_dtypes("float64")},
+        **{str(name): table[name].map(number) for name in table.select_dtypes("float64")},
         **{str(name): table[name].map(text, na_action="ignore") for name in mixed},
     )
 
