@@ -66,16 +66,17 @@ def _in_words(settings: Settings) -> str:
         "It gave each object non-negative values on a few dimensions. The larger the dot product "
         "of two objects' values was, the more likely a participant was to judge them alike."
         if settings.sparse
-        else "It represented each object as a point. The similarity of two objects was a "
-        "decreasing Student-t function of their distance, and the more similar they were, the more "
-        "likely a participant was to judge them alike. Each object had a parameter "
-        "that added noise to the answers to every question that showed it.",
+        else "It represented each object as a point. The similarity of two objects fell with their "
+        "distance like a Student-t density, whose degrees of freedom were fitted. The probability "
+        "of choosing a pair as the most alike was proportional to its similarity (Luce's rule). "
+        "Each object had a parameter that added noise to the questions that showed it.",
         {
             "none": "All participants were assumed to answer alike.",
             "scalar": "Each participant had an ability parameter, which set how consistent their "
             "answers were.",
             "weights": "Each participant had a weight on each dimension, a probability of "
-            "guessing, and an ability parameter that set how consistent their answers were.",
+            "guessing, and an ability parameter. The ability was an exponent on the similarities, "
+            "which set how consistent their answers were.",
         }[settings.ability],
     ]
     if settings.features:
@@ -88,8 +89,8 @@ def _in_words(settings: Settings) -> str:
             "dimensions missed."
         )
     said.append(
-        "The model was fitted by mean-field variational inference. It started with "
-        f"{settings.dim:,} dimensions and learnt the variance of each, so that unnecessary "
-        "dimensions shrank to zero."
+        "The posterior distribution was approximated by mean-field variational inference. The fit "
+        f"started with {settings.dim:,} dimensions and learnt the variance of the coordinates on "
+        "each, so that unnecessary dimensions shrank to zero."
     )
     return " ".join(said)

@@ -69,9 +69,9 @@ def _in_words(settings: Settings) -> str:
     }
     difficulty = " Each object had a parameter that added noise to the questions that showed it."
     return (
-        "It represented each object as a point. The similarity of two objects was a decreasing "
-        f"{curve} function of their distance, and the more similar they were, the more likely a "
-        f"participant was to judge them alike. {workers[settings.ability]}"
+        "It represented each object as a point. The similarity of two objects fell with their "
+        f"distance like a {curve} density. The probability of choosing a pair as the most alike "
+        f"was proportional to its similarity (Luce's rule). {workers[settings.ability]}"
         f"{difficulty if settings.difficulty else ''} The model was fitted by penalised maximum "
         "likelihood."
     )

@@ -69,9 +69,8 @@ def _dimensions(run: AnalysedRun) -> list[str]:
         "took its total improvement to be the log loss of guessing minus its lowest log loss.",
         "We added dimensions one at a time, for as long as each lowered the log loss by at least "
         f"{MARGIN:.0%} of this total.",
-        "To avoid missing a weak final dimension, we then added one more if its gain was at least "
-        f"{LAST_MARGIN:.1%} of the total, and larger than the combined gain of all dimensions "
-        f"after it, up to dimension {len(run.dimensions)}.",
+        "To avoid missing a weak last dimension, we kept the next one too if it gained at least "
+        f"{LAST_MARGIN:.1%} of the total, and more than all later dimensions together.",
     ]
 
 
@@ -90,7 +89,7 @@ def _split_half(run: AnalysedRun) -> list[str]:
     if found["splits"] > 1:
         said.append(
             f"We averaged the correlation over {number(found['splits'])} such splits, and computed "
-            "the interval in which 95% of splits were expected to fall."
+            "a 95% prediction interval for a further split, on Fisher's z scale."
         )
     return said
 
@@ -102,8 +101,8 @@ def _learning_curve(run: AnalysedRun) -> list[str]:
         "To project the benefit of more data, we refitted the selected model to an eighth, a "
         "quarter and half of the training answers, and extrapolated its score "
         f"({NAMES[run.search.metric]}) on held-out answers. We assumed that each doubling of the "
-        "answers gained a fraction of what the previous doubling had gained, and estimated that "
-        "fraction and its uncertainty from these fits, with a prior centred on one half."
+        "answers gained a roughly constant fraction of what the previous doubling had gained, and "
+        "estimated that fraction from these fits, with a broad prior centred on one half."
     ]
 
 
@@ -121,8 +120,8 @@ def _differences(findings: Findings) -> list[str]:
         said.append(
             "In each cross-validation fold, we then clustered the participants by their weights, "
             "using k-means, and predicted the answers with each cluster's mean weights. Starting "
-            "from one cluster, we added clusters for as long as each lowered the log loss "
-            "significantly. Each reduction also had to be at least "
+            "from one cluster, we added clusters for as long as each lowered the log loss, with a "
+            "95% interval that excluded zero. Each reduction also had to be at least "
             f"{LEAST_OF_GAIN:.0%} of the improvement that individual weights gave over the average "
             "weights."
         )
@@ -163,7 +162,8 @@ def _careless(findings: Findings) -> list[str]:
         "participant's answers as a mixture of random clicks and answers that "
         f"followed the selected model's predictions for {_typical(findings)}.",
         *(unseen if findings.is_held_out else []),
-        "We flagged a participant as careless if it was more likely than not that over "
-        f"{CARELESS_SHARE:.0%} of their answers were random.",
+        "We estimated each participant's share of random clicks, with a prior that was learnt from "
+        "all participants. We flagged a participant as careless if their share exceeded "
+        f"{CARELESS_SHARE:.0%} with a posterior probability above one half.",
         "This flag did not remove anybody from the data that we analysed.",
     ]

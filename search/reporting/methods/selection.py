@@ -180,10 +180,10 @@ def _search(run: AnalysedRun, references: References) -> list[str]:
         said.append("These were all the configurations in the search space.")
     else:
         said.append(f"The configurations were chosen {', and later '.join(samplers)}.")
-    lagged = " or against the same model's best configuration so far" if search.is_race else ""
+    lagged = " or they lagged behind the same model's best so far" if search.is_race else ""
     said += [
-        f"We abandoned {counted(count, 'configuration')} before their validation was complete, "
-        f"because their first scores were poor, as judged by {_pruner(name, references)}{lagged}."
+        f"To save time, we abandoned {counted(count, 'configuration')} after the first folds or "
+        f"epochs, because {_pruner(name, references)} ranked them low{lagged}."
         for name, count in (+pruned).items()
     ]
     if failed := sum(record.outcome.state == "failed" for record in records):
@@ -221,7 +221,7 @@ def _sampler(name: str, records: Sequence[Record], run: AnalysedRun, references:
         return f"{start}, and then {tpe}"
     return (
         f"{tpe}, except that up to {number(STARTUP_TRIALS)} initial configurations of each model "
-        "were default values, random draws or other models' best values"
+        "were default values, random draws or the best values of a related model"
     )
 
 
@@ -278,13 +278,14 @@ def _evaluation(run: AnalysedRun, references: References) -> list[str]:
         and run.board.winner.proposal.trial in run.test_scores
         and run.winner_on_repeats
     ):
-        repeated = "several participants had answered"
+        repeated = "two or more participants had answered"
         if len(run.answers.workers) < 2:
             repeated = "had been asked more than once"
         said.append(
             "The noise ceiling was the best score that was possible from knowing the population's "
             "choice proportions for each question, but not who was answering. Models of individual "
-            "participants could therefore exceed it. We estimated the ceiling by empirical Bayes, "
-            f"from held-out questions that {repeated}."
+            "participants could therefore exceed it. We estimated the ceiling from held-out "
+            f"questions that {repeated}, with a prior on the proportions that was fitted to all of "
+            "those questions."
         )
     return said

@@ -44,10 +44,13 @@ def _beyond(reported: int | None, own: int, model: str) -> str:
         return ""
     if own == reported:
         return "Any further dimension would add little to the predictions."
+    uses = f"only {number(own)}"
+    if own > reported:
+        uses = f"{number(own)}, because it was chosen for its predictions"
     return (
-        f"Report {number(reported)}: in a simple model that is used only to count dimensions, more "
-        f"barely improve the predictions. The map has {number(own)}, because it comes from the "
-        f"{model}, which was chosen for its predictions alone."
+        "That count comes from a simpler model, in which any further dimension adds little. The "
+        f"{model} uses {uses}. Report {number(reported)} as the number needed, and show the map "
+        "as it is."
     )
 
 

@@ -160,10 +160,10 @@ def test_the_methods_say_what_happened_and_nothing_else(search):
 
     space = "space.crowdste={ability: {choices: [none, scalar]}, lambda0: {low: 0.1, high: 99}}"
     short = paragraph(table, space, "search={trials: 6, pruner: none}", out="long")
-    assert ("counted as tied" in short, bool(re.search("TPE|We abandoned", short))) == (True, False)
+    assert ("counted as tied" in short, bool(re.search("TPE|abandoned", short))) == (True, False)
     longer = paragraph(table, space, "search={trials: 40, pruner: median}", out="long")
     assert ("we extended" in short, "was scored 2 times" in longer) == (False, True)
-    assert re.search(r"and later by the tree.*TPE.* abandoned \d+ .* judged by the median", longer)
+    assert re.search(r"and later by the tree.*TPE.* abandoned \d+ .* because the median", longer)
 
 
 def test_flipping_every_test_answer_changes_no_trial_and_not_the_winner(

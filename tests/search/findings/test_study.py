@@ -90,7 +90,10 @@ def test_the_axes_are_explained_by_their_attributes_and_not_by_noise(planted):
 def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(planted):
     assert planted.run.dimensions().query("reported")["dim"].tolist() == [2]
     assert "Two dimensions are enough." in planted.said
-    assert "Two dimensions are enough." in prose_of(planted.path / "report.html")
+    page = prose_of(planted.path / "report.html")
+    assert "Two dimensions are enough." in page
+    assert "The best model uses four, because" in page
+    assert "Report two as the number needed" in page
     assert "varying it in a single reference model" in planted.run.methods()
 
 
