@@ -151,7 +151,7 @@ def write_csv(path: Path, table: pd.DataFrame, may_wait: bool = False) -> None:
     """Write a CSV, with an apostrophe before text that a spreadsheet would run as a formula."""
     safe = table.copy(deep=False)
     for name, kind in table.dtypes.items():
-        if not pd.api.types.is_numeric_dtype(kind):
+        if not pd.api.types.is_numeric_dtype(kind) and any(map(_is_formula, table[name].unique())):
             safe[name] = table[name].astype("category").map(_harmless)
     safe = safe.rename(columns=_harmless)
     write_bytes(path, safe.to_csv(index=False, lineterminator="\n").encode(), may_wait)
@@ -177,6 +177,11 @@ def _waiting(path: Path) -> Path:
     return path.with_name(f".{path.name}{_WAITING}")
 
 
+def _is_formula(cell: Any) -> bool:
+    return (
+        isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(cell)
+    )
+
+
 def _harmless(cell: Any) -> Any:
-    formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
-    return f"'{cell}" if formula and not _NUMBER.fullmatch(cell) else cell
+    return f"'{cell}" if _is_formula(cell) else cell
