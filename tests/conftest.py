@@ -1,11 +1,13 @@
 import os
 import shutil
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from search.cli.exits import collect_rarely
 from search.engine import allowance
 from search.engine.ray.local import import_guarded
 from tests.clusters import cluster
@@ -13,6 +15,7 @@ from tests.helpers import ROOT, wait_until
 from tests.shortcuts import unsaved_figures, without_ray  # noqa: F401
 from trainables.data.cache import cache_folder
 
+collect_rarely()
 if find_spec("ray"):  # The tests of trainables/ also run on a GPU machine that lacks it.
     import_guarded()  # Before any test module imports Ray.
 # Searches with a home folder of their own would each compile the kernel.
@@ -25,6 +28,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"real_ray", "real_data", "browser", "tutorial", "hostile", "unsaved_figures"}
+_FILES_WITH_RAY, _SHARED_RAY = set(), ExitStack()
 
 
 @pytest.fixture(scope="session")
@@ -38,8 +42,8 @@ def shared_ray(real_ray):
 
     Give a search `--address` with its `address`. Commands inherit its token from this process.
     """
-    with cluster(cpus=2) as started:
-        yield started
+    with _SHARED_RAY:
+        yield _SHARED_RAY.enter_context(cluster(cpus=2))
 
 
 @pytest.fixture
@@ -65,8 +69,14 @@ def pytest_collection_modifyitems(items):
         if SLOW_FIXTURES & {*item.fixturenames}:
             item.add_marker("slow")
     # The files with Ray are the longest. Begun last, one would leave a core idle.
-    slow = {item.path for item in items if "real_ray" in item.fixturenames}
-    items.sort(key=lambda item: item.path not in slow)
+    _FILES_WITH_RAY.update(item.path for item in items if "real_ray" in item.fixturenames)
+    items.sort(key=lambda item: item.path not in _FILES_WITH_RAY)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.path not in _FILES_WITH_RAY:
+        _SHARED_RAY.close()  # No later file needs it, and even an idle Ray takes processor time.
 
 
 @pytest.fixture(scope="session")
