@@ -68,7 +68,8 @@ def _in_words(settings: Settings) -> str:
         if settings.sparse
         else "It represented each object as a point. The similarity of two objects fell with their "
         "distance like a Student-t density, whose degrees of freedom were fitted. The probability "
-        "of choosing a pair as the most alike was proportional to its similarity (Luce's rule). "
+        "of an answer was proportional to the similarity of the two objects that it put together "
+        "(Luce's rule). "
         "Each object had a parameter that added noise to the questions that showed it.",
         {
             "none": "All participants were assumed to answer alike.",

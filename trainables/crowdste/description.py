@@ -70,8 +70,9 @@ def _in_words(settings: Settings) -> str:
     difficulty = " Each object had a parameter that added noise to the questions that showed it."
     return (
         "It represented each object as a point. The similarity of two objects fell with their "
-        f"distance like a {curve} density. The probability of choosing a pair as the most alike "
-        f"was proportional to its similarity (Luce's rule). {workers[settings.ability]}"
+        f"distance like a {curve} density. The probability of an answer was proportional to the "
+        "similarity of the two objects that it put together (Luce's rule). "
+        f"{workers[settings.ability]}"
         f"{difficulty if settings.difficulty else ''} The model was fitted by penalised maximum "
         "likelihood."
     )

@@ -150,7 +150,16 @@ def _models(run: AnalysedRun, references: References) -> list[str]:
         "Some of them had parameters for individual participants, and others did not."
         if len({description.models_workers for description in tried}) > 1
         else "",
+        _baseline(run) if len(tried) > 1 else "",
     ]
+
+
+def _baseline(run: AnalysedRun) -> str:
+    if run.board.baseline is None:
+        return ""
+    description = described(run, run.board.baseline)
+    alike = "" if description.models_workers else ", which treats all participants alike"
+    return f"The baseline was {description.phrase}{alike}."
 
 
 def _search(run: AnalysedRun, references: References) -> list[str]:
@@ -181,9 +190,11 @@ def _search(run: AnalysedRun, references: References) -> list[str]:
     else:
         said.append(f"The configurations were chosen {', and later '.join(samplers)}.")
     lagged = " or they lagged behind the same model's best so far" if search.is_race else ""
+    has_epochs = any(variant.description.steps > 1 for variant in run.variants)
+    stages = "folds or training epochs" if has_epochs else "cross-validation folds"
     said += [
-        f"To save time, we abandoned {counted(count, 'configuration')} after the first folds or "
-        f"epochs, because {_pruner(name, references)} ranked them low{lagged}."
+        f"To save time, we abandoned {counted(count, 'configuration')} after the first {stages}, "
+        f"because {_pruner(name, references)} ranked them low{lagged}."
         for name, count in (+pruned).items()
     ]
     if failed := sum(record.outcome.state == "failed" for record in records):
@@ -220,8 +231,9 @@ def _sampler(name: str, records: Sequence[Record], run: AnalysedRun, references:
     if run.manifest.pilot:
         return f"{start}, and then {tpe}"
     return (
-        f"{tpe}, except that up to {number(STARTUP_TRIALS)} initial configurations of each model "
-        "were default values, random draws or the best values of a related model"
+        f"{tpe}, which proposes values like those that have scored well, after up to "
+        f"{number(STARTUP_TRIALS)} initial configurations of each model (default values, random "
+        "draws, or the best values of a model that differed in one component)"
     )
 
 
@@ -284,8 +296,7 @@ def _evaluation(run: AnalysedRun, references: References) -> list[str]:
         said.append(
             "The noise ceiling was the best score that was possible from knowing the population's "
             "choice proportions for each question, but not who was answering. Models of individual "
-            "participants could therefore exceed it. We estimated the ceiling from held-out "
-            f"questions that {repeated}, with a prior on the proportions that was fitted to all of "
-            "those questions."
+            "participants could therefore exceed it. We estimated this expected score by empirical "
+            f"Bayes, from the held-out questions that {repeated}."
         )
     return said

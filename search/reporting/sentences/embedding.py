@@ -44,13 +44,13 @@ def _beyond(reported: int | None, own: int, model: str) -> str:
         return ""
     if own == reported:
         return "Any further dimension would add little to the predictions."
-    uses = f"only {number(own)}"
-    if own > reported:
-        uses = f"{number(own)}, because it was chosen for its predictions"
+    counted = "That count comes from a simpler model, in which any further dimension adds little."
+    if own < reported:
+        return f"{counted} The {model} has only {number(own)}."
     return (
-        "That count comes from a simpler model, in which any further dimension adds little. The "
-        f"{model} uses {uses}. Report {number(reported)} as the number needed, and show the map "
-        "as it is."
+        f"{counted} The {model} has {number(own)}, because it was allowed to keep dimensions "
+        f"that barely help. A paper can show the {number(own)}, and say that {number(reported)} "
+        "would suffice."
     )
 
 
@@ -174,7 +174,8 @@ def dimensions(run: AnalysedRun, findings: Findings) -> list[str]:
     if (own := findings.model.dimensions) != count:
         said.append(
             f"The selected model's map has {number_of(own, 'dimension')}, because that "
-            f"model was chosen only for its predictions. The number to report is {number(count)}."
+            f"model was chosen only for its predictions. The number needed is still "
+            f"{number(count)}."
         )
     return said
 

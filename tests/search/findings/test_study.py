@@ -92,8 +92,8 @@ def test_the_planted_two_dimensions_are_reported_although_every_trial_had_four(p
     assert "Two dimensions are enough." in planted.said
     page = prose_of(planted.path / "report.html")
     assert "Two dimensions are enough." in page
-    assert "The best model uses four, because" in page
-    assert "Report two as the number needed" in page
+    assert "The best model has four, because" in page
+    assert "show the four, and say that two would suffice." in page
     assert "varying it in a single reference model" in planted.run.methods()
 
 

@@ -110,6 +110,7 @@ def test_the_methods_cite_what_the_bibtex_holds_and_state_no_result(tutorial):
     trials = len(pd.read_csv(tutorial / "trials.csv"))
     for said in ("3,200 answers", "18 objects, from 40 participants", f"{trials} configurations"):
         assert said in body
+    assert "The baseline was the standard stochastic triplet embedding" in body
     cited = re.findall(r"(\w+)(?: & \w+| et al\.)?, (\d{4})[;)]", body)
     keys = re.findall(r"^@\w+\{(\w+),", (tutorial / "references.bib").read_text("utf-8"), re.M)
     assert sorted({name.lower() + year for name, year in cited}) == keys
