@@ -70,7 +70,7 @@ def _in_words(settings: Settings) -> str:
         "distance like a Student-t density, whose degrees of freedom were fitted. The probability "
         "of an answer was proportional to the similarity of the two objects that it put together "
         "(Luce's rule). "
-        "Each object had a parameter that added noise to the questions that showed it.",
+        "Each object had a parameter that shrank its distances if it was hard to judge.",
         {
             "none": "All participants were assumed to answer alike.",
             "scalar": "Each participant had an ability parameter, which set how consistent their "

@@ -231,9 +231,9 @@ def _sampler(name: str, records: Sequence[Record], run: AnalysedRun, references:
     if run.manifest.pilot:
         return f"{start}, and then {tpe}"
     return (
-        f"{tpe}, which proposes values like those that have scored well, after up to "
-        f"{number(STARTUP_TRIALS)} initial configurations of each model (default values, random "
-        "draws, or the best values of a model that differed in one component)"
+        f"{tpe}, an adaptive search that began after up to {number(STARTUP_TRIALS)} initial "
+        "configurations of each model (default values, random draws, or values that had worked "
+        "well for another model)"
     )
 
 
@@ -296,7 +296,8 @@ def _evaluation(run: AnalysedRun, references: References) -> list[str]:
         said.append(
             "The noise ceiling was the best score that was possible from knowing the population's "
             "choice proportions for each question, but not who was answering. Models of individual "
-            "participants could therefore exceed it. We estimated this expected score by empirical "
-            f"Bayes, from the held-out questions that {repeated}."
+            "participants could therefore exceed it. We estimated the ceiling from the held-out "
+            f"questions that {repeated}, by fitting the distribution of the choice proportions "
+            "over those questions (empirical Bayes)."
         )
     return said
