@@ -9,6 +9,7 @@ from search.ranking.comparisons import NAMES, chance
 from search.ranking.records import Record
 from search.reporting.sentences.phrases import (
     NO_SIGNAL,
+    PREDICTS,
     Paragraph,
     capitalised,
     difference,
@@ -115,8 +116,7 @@ def _against_baseline(run: AnalysedRun) -> str:
             f"{capitalised(phrase)} gets {share:.0%} right, but it estimates the probabilities of "
             f"the answers {'less well' if sign > 0 else 'better'}."
         )
-    relation = {1: "predicts better", 0: "is not shown to predict better", -1: "predicts worse"}
-    return f"It {relation[sign]} than {phrase}, which gets {share:.0%}."
+    return f"It {PREDICTS[sign]} than {phrase}, which gets {share:.0%}."
 
 
 def _rivals(run: AnalysedRun) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from search.analysis import AnalysedRun
 from search.ranking.comparisons import NAMES
 from search.reporting.sentences.phrases import (
+    PREDICTS,
     Paragraph,
     difference,
     interval_in,
@@ -80,9 +81,8 @@ def against_pilot(run: AnalysedRun) -> Paragraph:
             "The gain over the pilot is not known.", "The two runs share no test answers."
         )
     loss, accuracy = (row for _, row in table.iterrows())
-    relation = {1: "predicts better", 0: "is not shown to predict better", -1: "predicts worse"}
     return Paragraph(
-        f"The new model {relation[sign_of(interval_in(loss, 'change'), 'log_loss')]} than the "
+        f"The new model {PREDICTS[sign_of(interval_in(loss, 'change'), 'log_loss')]} than the "
         "pilot's.",
         f"On the pilot's {counted(loss['test_answers'], 'test answer')}, the accuracy went from "
         f"{accuracy['pilot']:.1%} to {accuracy['continued']:.1%}, and the prediction error (log "

@@ -142,7 +142,7 @@ def _habit(row: Mapping[Any, Any]) -> str:
 
 def _clusters(findings: Findings) -> str:
     rows = _leanings(findings).to_dict("records")
-    habits = [*map(_habit, rows)]
+    habits, kept = [*map(_habit, rows)], _kept(findings)
     parts = [
         f"{row['workers']:,} {habit}"
         + (f" ({row['share']:.0%})" if habits.count(habit) > 1 and row["share"] > 0.5 else "")
@@ -151,9 +151,9 @@ def _clusters(findings: Findings) -> str:
     said = (
         f"They form {number(len(parts))} clusters: {', '.join(parts[:-1])}, and {parts[-1]}. "
         "Predictions improve when each participant has their own weights instead of everybody's "
-        f"average. Using their cluster's average gives {_kept(findings):.0%} of that improvement"
+        f"average. Using their cluster's average gives {kept:.0%} of that improvement"
     )
-    rough = ", so people also differ within a cluster" if _kept(findings) < _MOST_OF_GAIN else ""
+    rough = ", so people also differ within a cluster" if kept < _MOST_OF_GAIN else ""
     return f"{said}{rough}."
 
 

@@ -8,6 +8,8 @@ from trainables.stats.intervals import Interval
 from trainables.stats.metrics import Metric
 
 NO_SIGNAL = "no model is shown to beat chance"
+#: How one model compares with another, by the `sign_of` their difference.
+PREDICTS = {1: "predicts better", 0: "is not shown to predict better", -1: "predicts worse"}
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
